@@ -1,0 +1,27 @@
+"""The absence of contamination."""
+
+import numpy as np
+
+import robfw
+
+
+class NoContamination(robfw.Contamination):
+    """The data stay clean."""
+
+    name = "none"
+
+    # So that a link to the amount also works for the clean level of a design.
+    @property
+    def count(self) -> int:
+        return 0
+
+    @property
+    def fraction(self) -> float:
+        return 0.0
+
+    @property
+    def probability(self) -> float:
+        return 0.0
+
+    def apply(self, sample: robfw.Sample, rng: np.random.Generator) -> robfw.Sample:
+        return sample

@@ -1,0 +1,134 @@
+"""Schemes that put their rows at chosen places."""
+
+import itertools
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+import robfw
+from robfw_builtin.contaminations.scheme import Scheme
+from robfw_builtin.settings import Number, Position, coordinates
+
+_NO_GAP = "inliers needs between = [a, b] where the data do not have two labelled clusters"
+
+
+class Outliers(Scheme):
+    """Gross outliers, at a distance from the clean median along the first axis."""
+
+    name = "outliers"
+
+    distance: Number = Field(1e100, description="from the clean median; negative for the other side")
+    layout: Literal["together", "spread"] | None = Field(
+        None,
+        description='"together", or "spread" that far apart; if unset, together, and breakdown tries both',
+    )
+
+    def bad_rows(self, clean: robfw.Sample, count: int, rng: np.random.Generator) -> robfw.Floats:
+        rows = np.tile(np.median(clean.x, axis=0), (count, 1))
+        rows[:, 0] += self.distance * (np.arange(1, count + 1) if self.layout == "spread" else 1)
+        return rows
+
+    def count_limit(self, clean: robfw.Sample) -> int | None:
+        limit = super().count_limit(clean)
+        if self.layout != "spread" or abs(self.distance) < 1e130:
+            return limit
+        in_range = int(robfw.MAX_MAGNITUDE / abs(self.distance) * (1 - 1e-9))
+        return min(in_range, limit or in_range)
+
+    def variants(self, labels: robfw.Ints) -> list[robfw.Contamination]:
+        layouts = [self.layout] if self.layout else ["together", "spread"]
+        return [each.replace(layout=layout) for each in super().variants(labels) for layout in layouts]
+
+
+class PointMass(Scheme):
+    """Copies of one point."""
+
+    name = "point_mass"
+
+    at: Position = Field(description="the point; one number fills every coordinate")
+
+    def positions(self) -> list[tuple[str, Position | None]]:
+        return [("at", self.at)]
+
+    def bad_rows(self, clean: robfw.Sample, count: int, rng: np.random.Generator) -> robfw.Floats:
+        return np.tile(coordinates(self.at, clean.x.shape[1], "at"), (count, 1))
+
+
+class Inliers(Scheme):
+    """Equally spaced points that bridge a gap, ends included. A single point goes in the middle."""
+
+    name = "inliers"
+
+    between: tuple[Position, Position] | None = Field(
+        None, description="the two ends; if unset, the narrowest gap between the true clusters"
+    )
+
+    def positions(self) -> list[tuple[str, Position | None]]:
+        return [("between", end) for end in self.between or ()]
+
+    def check(self, data: robfw.DataSource) -> None:
+        super().check(data)
+        if self.between is None and (data.has_labels() is False or getattr(data, "k", None) == 1):
+            raise robfw.NotApplicable(_NO_GAP)
+
+    def bad_rows(self, clean: robfw.Sample, count: int, rng: np.random.Generator) -> robfw.Floats:
+        if self.between is None:
+            start, end = _narrowest_gap(clean)
+        else:
+            start, end = (coordinates(each, clean.x.shape[1], "between") for each in self.between)
+        return np.linspace(start, end, count) if count > 1 else ((start + end) / 2)[None]
+
+
+def _narrowest_gap(clean: robfw.Sample) -> tuple[robfw.Floats, robfw.Floats]:
+    """Along the line between two clusters' means: where the one ends and the other begins."""
+    labels = np.full(len(clean.x), -1) if clean.labels is None else clean.labels
+    gaps = []
+    clusters = [clean.x[labels == label] for label in np.unique(labels[labels >= 0])]
+    for one, other in itertools.combinations(clusters, 2):
+        origin = one.mean(axis=0)
+        line = other.mean(axis=0) - origin
+        if length := np.linalg.norm(line):
+            direction = line / length
+            ends, begins = ((one - origin) @ direction).max(), ((other - origin) @ direction).min()
+            gaps.append((begins - ends, origin + ends * direction, origin + begins * direction))
+    if not gaps:
+        raise robfw.NotApplicable(_NO_GAP)
+    return min(gaps, key=lambda gap: gap[0])[1:]
+
+
+class Points(Scheme):
+    """Exactly these rows, such as a stored witness. With an amount, the first so many of them."""
+
+    name = "points"
+
+    at: tuple[Position, ...] = Field(
+        min_length=1, description="the rows; a number fills every coordinate of one"
+    )
+
+    @model_validator(mode="after")
+    def _check_count(self) -> Self:
+        if self.probability is not None:
+            raise ValueError("points takes a count or a fraction, since it has only so many rows")
+        self._require(self.count or 0)
+        return self
+
+    def positions(self) -> list[tuple[str, Position | None]]:
+        return [("a row of at", row) for row in self.at]
+
+    def unset(self) -> tuple[str, ...]:
+        return ()
+
+    def count_limit(self, clean: robfw.Sample) -> int:
+        return min(len(self.at), super().count_limit(clean) or len(self.at))
+
+    def bad_rows(self, clean: robfw.Sample, count: int, rng: np.random.Generator) -> robfw.Floats:
+        return np.array([coordinates(row, clean.x.shape[1], "a row of at") for row in self.at[:count]])
+
+    def _usual_count(self, n: int) -> int:
+        return self._require(len(self.at) if super().unset() else super()._usual_count(n))
+
+    def _require(self, count: int) -> int:
+        if count > len(self.at):
+            raise ValueError(f"the amount comes to {count} rows, and at has {len(self.at)}")
+        return count

@@ -1,0 +1,115 @@
+"""What the schemes share: how many bad rows there are, and where in the sample they go."""
+
+import math
+from abc import abstractmethod
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+import robfw
+from robfw_builtin.settings import MAX_ROWS, as_fraction, coordinates
+
+_AMOUNTS = ("count", "fraction", "probability")
+
+
+class Scheme(robfw.Contamination):
+    """A subclass only says what the bad rows are."""
+
+    count: int | None = Field(None, ge=0, le=MAX_ROWS, description="the number of bad rows")
+    fraction: float | None = Field(
+        None, ge=0, le=1, description="their greatest share of the resulting sample"
+    )
+    probability: float | None = Field(None, ge=0, le=1, description="each row's chance of being bad")
+    mode: Literal["add", "replace"] = Field("add", description='"add" rows, or "replace" clean ones')
+    rows: tuple[Annotated[int, Field(ge=0)], ...] | None = Field(
+        None, description="the clean rows to replace first, from 0; any others are picked at random"
+    )
+
+    @abstractmethod
+    def bad_rows(self, clean: robfw.Sample, count: int, rng: np.random.Generator) -> robfw.Floats:
+        """(count, p)"""
+
+    def positions(self) -> list[tuple[str, float | tuple[float, ...] | None]]:
+        """The settings that must have one number, or one for each column of the data."""
+        return []
+
+    @model_validator(mode="after")
+    def _check_amount(self) -> Self:
+        given = [name for name in _AMOUNTS if getattr(self, name) is not None]
+        if len(given) > 1:
+            raise ValueError(f"{' and '.join(given)} each set the amount. Keep one.")
+        if self.mode == "add" and 1 in (self.fraction, self.probability):
+            raise ValueError(
+                f'{given[0]} = 1 cannot be reached by adding rows. Lower it, or set mode = "replace".'
+            )
+        if self.rows is not None and (self.mode == "add" or len(set(self.rows)) < len(self.rows)):
+            raise ValueError('rows needs mode = "replace", and each row once')
+        return self
+
+    def unset(self) -> tuple[str, ...]:
+        return ("count",) if all(getattr(self, name) is None for name in _AMOUNTS) else ()
+
+    def check(self, data: robfw.DataSource) -> None:
+        if shape := data.shape():
+            self._check_shape(*shape)
+
+    def with_count(self, count: int) -> Self:
+        return self.replace(count=count, fraction=None, probability=None)
+
+    def variants(self, labels: robfw.Ints) -> list[robfw.Contamination]:
+        """Which rows go matters as much as what comes, so replacement is also aimed at each cluster."""
+        if self.mode == "add" or self.rows is not None:
+            return [self]
+        clusters = [np.flatnonzero(labels == label).tolist() for label in np.unique(labels[labels >= 0])]
+        return [self, *(self.replace(rows=rows) for rows in sorted(clusters) if len(rows) < len(labels))]
+
+    def apply(self, sample: robfw.Sample, rng: np.random.Generator) -> robfw.Sample:
+        n, columns = sample.x.shape
+        self._check_shape(n, columns)
+        count = self._draw_count(n, rng)
+        if count == 0:
+            return sample
+        if self.mode == "add":
+            return sample.add(self.bad_rows(sample, count, rng))
+        first = np.array(self.rows or (), dtype=np.int64)
+        others = rng.permutation(np.delete(np.arange(n), first))
+        replaced = np.concatenate([first, others])[:count]
+        return sample.replace(replaced, self.replacements(sample, replaced, rng))
+
+    def replacements(
+        self, clean: robfw.Sample, replaced: robfw.Ints, rng: np.random.Generator
+    ) -> robfw.Floats:
+        """The bad rows that take the place of these clean ones."""
+        return self.bad_rows(clean, len(replaced), rng)
+
+    def _draw_count(self, n: int, rng: np.random.Generator) -> int:
+        if self.probability is None:
+            return self._usual_count(n)
+        if self.mode == "replace":
+            return int(rng.binomial(n, self.probability))
+        # Rows arrive, each bad with this probability, until n are clean.
+        return int(rng.negative_binomial(n, 1 - self.probability))
+
+    def _usual_count(self, n: int) -> int:
+        """The count, or for a probability about its mean."""
+        if self.count is not None:
+            return self.count
+        if self.unset():
+            raise robfw.NotApplicable(f"{self.name} has no count, fraction or probability set")
+        share = as_fraction(self.fraction or self.probability or 0.0)
+        if self.mode == "add" and share == 1:
+            return MAX_ROWS + 1
+        return math.floor(n * share / (1 - share) if self.mode == "add" else n * share)
+
+    def _check_shape(self, n: int, columns: int) -> None:
+        for setting, position in self.positions():
+            if position is not None:
+                coordinates(position, columns, setting)
+        if self.rows and max(self.rows) >= n:
+            raise ValueError(f"rows names row {max(self.rows)}, and the data have rows 0 to {n - 1}")
+        count = 0 if self.unset() else self._usual_count(n)
+        if self.mode == "replace" and count > n:
+            raise ValueError(f"count = {count} is more than the {n} rows that there are to replace")
+        if count > MAX_ROWS:
+            raise ValueError(f"this amount adds more than the limit of {MAX_ROWS:,} rows")

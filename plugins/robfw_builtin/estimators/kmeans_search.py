@@ -1,0 +1,138 @@
+"""The global search for trimmed k-means: many short starts, then moves from the best of them."""
+
+import numpy as np
+
+from robfw import Floats, Ints
+from robfw_builtin.estimators.compiled import helper, kernel
+from robfw_builtin.estimators.concentration import (
+    Workspace,
+    assign,
+    concentrate,
+    copy_centers,
+    descend,
+    make_workspace,
+    move_to_means,
+    place,
+)
+
+_MAX_STEPS = 1000
+_START_STEPS = 3
+_MOVE_STEPS = 4
+_FINALISTS = 8
+_GAIN = 1 - 1e-12
+
+# How a row is drawn to become a centre.
+_ANY, _BY_COST, _BY_KEPT_COST, _TRIMMED = range(4)
+
+
+@helper
+def _draw_row(work: Workspace, rule: int, rng: np.random.Generator) -> int:
+    """By cost finds outliers, by kept cost finds missed clusters, and among the trimmed finds tight groups."""
+    costs, labels = work.costs, work.labels
+    n = len(costs)
+    if rule != _ANY:
+        target = 0.0
+        for summing in (True, False):
+            total = 0.0
+            for i in range(n):
+                weight = 1.0 if rule == _TRIMMED else costs[i]
+                total += weight if rule == _BY_COST or (labels[i] < 0) == (rule == _TRIMMED) else 0.0
+                if total > target and not summing:
+                    return i
+            target = total * rng.random()
+    return int(rng.random() * n)
+
+
+@helper
+def _seed(work: Workspace, centers: Floats, style: int, rng: np.random.Generator) -> None:
+    """Put every centre on a row. The first `style` rules each draw all rows alike, and the last mixes them."""
+    for j in range(len(centers)):
+        rule = _ANY if j == 0 else style if style < _TRIMMED else int(rng.random() * 4)
+        if rule != _ANY:
+            assign(work, centers[:j])
+        place(centers, j, work.columns, _draw_row(work, rule, rng))
+
+
+@helper
+def _shake(work: Workspace, centers: Floats, rng: np.random.Generator) -> None:
+    """Move each centre to the mean of a random part of its rows, which reaches the optima next door."""
+    assign(work, centers)
+    labels = work.labels
+    share = 0.5 * rng.random() ** 2
+    stride = np.uint64(rng.random() * 2.0**63) * np.uint64(2) + np.uint64(1)
+    limit = np.uint64(share * 2.0**64)
+    for i in range(len(labels)):
+        mixed = np.uint64(i + 1) * stride
+        mixed = (mixed ^ (mixed >> np.uint64(32))) * stride
+        labels[i] = labels[i] if mixed < limit else -1
+    move_to_means(work.columns, labels, centers, work.sizes)
+
+
+@helper
+def _relocate(work: Workspace, centers: Floats, j: int, rule: int, rng: np.random.Generator) -> None:
+    """Take centre j away, and put it on a row that the others serve badly."""
+    last = len(centers) - 1
+    for d in range(centers.shape[1]):
+        centers[j, d] = centers[last, d]
+    if last:
+        assign(work, centers[:last])
+    place(centers, last, work.columns, _draw_row(work, rule if last else _ANY, rng))
+
+
+@helper
+def _admit(finalists: Floats, totals: Floats, centers: Floats, total: float) -> None:
+    """Keep the best starts, but only one of those that have met."""
+    worst = 0
+    for index in range(len(totals)):
+        if totals[index] * _GAIN <= total <= totals[index] / _GAIN:
+            return
+        if totals[index] > totals[worst]:
+            worst = index
+    if total < totals[worst]:
+        totals[worst] = total
+        copy_centers(finalists[worst], centers)
+
+
+@kernel
+def search(
+    columns: Floats, k: int, kept: int, starts: int, moves: int, rng: np.random.Generator
+) -> tuple[Floats, Ints]:
+    """The best centres found, (k, p), and the labels that they give. `columns` is (p, n)."""
+    work = make_workspace(columns, k, kept)
+    shape = (k, len(columns))
+    best, trial = np.empty(shape), np.empty(shape)
+    finalists, totals = np.empty((_FINALISTS, k, len(columns))), np.empty(_FINALISTS)
+    for index in range(_FINALISTS):
+        totals[index] = np.inf
+
+    for start in range(starts):
+        _seed(work, trial, _ANY if start % 2 else start // 2 % 3 + 1, rng)
+        _admit(finalists, totals, trial, concentrate(work, trial, np.int64(_START_STEPS)))
+    least = np.inf
+    for index in range(_FINALISTS):
+        if totals[index] < np.inf:
+            total = descend(work, finalists[index], np.int64(_MAX_STEPS))
+            if total < least:
+                least = total
+                copy_centers(best, finalists[index])
+
+    # The search ends once `moves` in a row have gained nothing.
+    idle = move = 0
+    while idle < moves and move < 10 * moves and least > 0:
+        copy_centers(trial, best)
+        if move % 3 == 2:
+            _shake(work, trial, rng)
+        else:
+            _relocate(work, trial, int(rng.random() * k), int(rng.random() * 4), rng)
+        move, idle = move + 1, idle + 1
+        total = concentrate(work, trial, np.int64(_MOVE_STEPS))
+        if total < least * 1.02 and not least * _GAIN <= total <= least / _GAIN:
+            total = concentrate(work, trial, np.int64(_MAX_STEPS))
+            if total < least * (1 + 4 / kept) and not least * _GAIN <= total <= least / _GAIN:
+                total = descend(work, trial, np.int64(_MAX_STEPS))
+            if total < least * _GAIN:
+                least, idle = total, 0
+                copy_centers(best, trial)
+
+    assign(work, best)
+    return best, work.labels

@@ -1,0 +1,107 @@
+"""Trimmed k-means (Cuesta-Albertos, Gordaliza and Matrán 1997), and k-means as its case alpha = 0."""
+
+import functools
+import math
+
+import numpy as np
+from pydantic import Field
+
+import robfw
+from robfw_builtin.settings import as_fraction
+
+_TARGET_EXPONENT = 480  # squares and their sums stay finite, with the most room left below
+
+
+def kept_count(n: int, alpha: float) -> int:
+    """ceil(n (1 - alpha)), with no floating-point slip: 1000 rows at 0.07 keep 930."""
+    return max(1, math.ceil(n * (1 - as_fraction(alpha))))
+
+
+class _SquaredPenalty(robfw.Estimator):
+    k: int = Field(ge=1, description="the number of clusters")
+    effort: float = Field(1.0, gt=0, le=1e6, description="multiplies the search's starts and moves")
+
+    def prepare(self) -> None:
+        _compile()
+
+    def _fit(self, x: robfw.Floats, kept: int, rng: np.random.Generator) -> robfw.Fit:
+        from robfw_builtin.estimators.kmeans_search import search
+
+        n, k = len(x), self.k
+        if kept < k:
+            raise robfw.InputError(f"k = {k} is more than the {kept} rows that are kept")
+        # A power of two changes no digit, and keeps the squares of very small data from underflowing.
+        exponent = _TARGET_EXPONENT - math.frexp(np.abs(x).max())[1]
+        columns = np.ascontiguousarray(np.ldexp(x.T, exponent))
+        budget = self.effort * max(1.0, math.sqrt(200 / n))
+        starts, moves = math.ceil(budget * (30 + 10 * k)), math.ceil(budget * (15 + 15 * k))
+        _, labels = search(columns, k, kept, starts, moves, rng)
+
+        labels = _without_empty_clusters(x, labels, k)
+        centers, costs = _means_and_costs(columns.T, labels, k)
+        return robfw.Fit(
+            labels=labels,
+            centers=np.ldexp(centers, -exponent),
+            weights=np.bincount(labels[labels >= 0]) / n,
+            objective=math.ldexp(costs.mean(), -2 * exponent),
+            radius=math.ldexp(math.sqrt(costs.max()), -exponent),
+            converged=True,
+        )
+
+
+class KMeans(_SquaredPenalty):
+    """k-means: the centres with the least mean squared distance from the rows."""
+
+    name = "kmeans"
+
+    def fit(self, x: robfw.Floats, rng: np.random.Generator) -> robfw.Fit:
+        return self._fit(x, len(x), rng)
+
+
+class TrimmedKMeans(_SquaredPenalty):
+    """Trimmed k-means: the centres and the ceil(n (1 - alpha)) rows with the least mean squared distance.
+
+    This is Definition 2 of García-Escudero, Gordaliza and Matrán (1999).
+    """
+
+    name = "trimmed_kmeans"
+
+    alpha: float = Field(0.05, ge=0, lt=1, description="the share of rows to trim")
+
+    def fit(self, x: robfw.Floats, rng: np.random.Generator) -> robfw.Fit:
+        return self._fit(x, kept_count(len(x), self.alpha), rng)
+
+
+@functools.cache
+def _compile() -> None:
+    from robfw_builtin.estimators.compiled import announcing
+
+    with announcing("k-means"):
+        KMeans(k=1).fit([0.0, 1.0])
+
+
+def _without_empty_clusters(x: robfw.Floats, labels: robfw.Ints, k: int) -> robfw.Ints:
+    """A cluster is left empty only when the kept rows cost nothing. It then takes a row of its own."""
+    sizes = np.bincount(labels[labels >= 0], minlength=k)
+    if sizes.all():
+        return labels
+    _, kinds = np.unique(x, axis=0, return_inverse=True)
+    if kinds.max() + 1 < k:
+        raise robfw.InputError(f"k = {k} is more than the {kinds.max() + 1} distinct rows")
+    for empty in np.flatnonzero(sizes == 0):
+        unused = np.flatnonzero(~np.isin(kinds, kinds[labels >= 0]))[0]
+        labels[np.flatnonzero(labels == np.bincount(labels[labels >= 0]).argmax())[-1]] = -1
+        labels[unused] = empty
+    return labels
+
+
+def _means_and_costs(x: robfw.Floats, labels: robfw.Ints, k: int) -> tuple[robfw.Floats, robfw.Floats]:
+    """The clusters' means, and the kept rows' squared distances from them. They depend on the labels alone."""
+    centers, costs = np.empty((k, x.shape[1])), []
+    for j in range(k):
+        members = x[labels == j]
+        offsets = members - members[0]  # exactly 0 for copies of an outlier
+        mean = offsets.mean(axis=0)
+        centers[j] = members[0] + mean
+        costs.append(np.square(offsets - mean).sum(axis=1))
+    return centers, np.concatenate(costs)

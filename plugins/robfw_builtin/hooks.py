@@ -1,0 +1,51 @@
+"""The entry point. It imports nothing heavy: SciPy and Numba are loaded by the methods that use them."""
+
+from importlib.resources import files
+
+import robfw
+from robfw_builtin.contaminations.noise import Cellwise, HeavyTails, UniformNoise
+from robfw_builtin.contaminations.none import NoContamination
+from robfw_builtin.contaminations.placed import Inliers, Outliers, PointMass, Points
+from robfw_builtin.data.csv_source import Csv
+from robfw_builtin.data.elliptical import Normal, StudentT
+from robfw_builtin.data.quantiles import NormalQuantiles
+from robfw_builtin.estimators.trimmed_kmeans import KMeans, TrimmedKMeans
+from robfw_builtin.measures.accuracy import Accuracy
+from robfw_builtin.measures.breakdown_point import BreakdownPoint
+from robfw_builtin.measures.change import ClusterSimilarity, Displacement
+from robfw_builtin.measures.estimates import Estimates
+
+
+@robfw.hookimpl
+def robfw_data_sources() -> list[type[robfw.DataSource]]:
+    return [Normal, StudentT, NormalQuantiles, Csv]
+
+
+@robfw.hookimpl
+def robfw_contaminations() -> list[type[robfw.Contamination]]:
+    return [NoContamination, Outliers, PointMass, Inliers, Points, UniformNoise, HeavyTails, Cellwise]
+
+
+@robfw.hookimpl
+def robfw_estimators() -> list[type[robfw.Estimator]]:
+    return [KMeans, TrimmedKMeans]
+
+
+@robfw.hookimpl
+def robfw_measures() -> list[type[robfw.Plugin]]:
+    return [Estimates, Accuracy, Displacement, ClusterSimilarity, BreakdownPoint]
+
+
+@robfw.hookimpl
+def robfw_views() -> dict[str, str]:
+    return _sql("views")
+
+
+@robfw.hookimpl
+def robfw_queries() -> dict[str, str]:
+    return _sql("queries")
+
+
+def _sql(folder: str) -> dict[str, str]:
+    scripts = sorted(files("robfw_builtin").joinpath(f"sql/{folder}").iterdir(), key=lambda each: each.name)
+    return {each.name.removesuffix(".sql"): each.read_text("utf-8") for each in scripts}

@@ -1,0 +1,76 @@
+"""When a fit has broken down: finite rules for Definitions 3.1, 3.2 and 3.4 of Hennig (2004)."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+import robfw
+from robfw_builtin.measures.partitions import Similarity, clusters_in
+
+Criterion: TypeAlias = Literal["parameter", "classification"]
+
+_RADII = 1e6
+_LEAST_MEMBERSHIP = 1e-6
+
+
+class Judge:
+    """Compares fits of contaminated samples with one clean fit."""
+
+    def __init__(
+        self, clean: robfw.Sample, clean_fit: robfw.Fit, criterion: Criterion, components: int
+    ) -> None:
+        self._clean_labels = clean_fit.labels
+        self._criterion = criterion
+        self._components = components
+        self._middle = np.median(clean.x, axis=0)
+        # Identical rows have no radius, but a centre computed from them may be off in its last digit.
+        radius = max(_lengths(clean.x - self._middle).max(), np.spacing(np.abs(self._middle).max()))
+        self._reach = _RADII * radius
+
+        if criterion == "classification":
+            self._at_stake = len(clusters_in(clean_fit.labels))
+        else:
+            self._at_stake = self._survivors(clean, clean_fit)
+        if self._at_stake < components:
+            raise robfw.NotApplicable(
+                f"the clean fit has {self._at_stake} clusters, so {components} cannot break"
+            )
+
+    def cause(self, sample: robfw.Sample, fit: robfw.Fit) -> str | None:
+        """Why this fit has broken down, or None if it has not."""
+        if self._criterion == "classification":
+            lost = int(Similarity.of(self._clean_labels, sample.origin, fit.labels).dissolved().sum())
+            what = "clusters dissolved"
+        else:
+            lost, what = self._at_stake - self._survivors(sample, fit), "components lost"
+        return f"{lost} of {self._at_stake} {what}" if lost >= self._components else None
+
+    def cause_in(self, trial: robfw.Trial) -> str | None:
+        """The same for a trial. A fit that raises has broken down; a contamination that raises is an error."""
+        sample = trial.sample
+        try:
+            fit = trial.fit
+        except robfw.PluginError as error:
+            if isinstance(error.__cause__, MemoryError):  # that is the machine's limit, not the method's
+                raise
+            return f"the fit failed: {error}"
+        return self.cause(sample, fit)
+
+    def _survivors(self, sample: robfw.Sample, fit: robfw.Fit) -> int:
+        """Components that hold some clean rows, with centre and scale within reach of the clean data."""
+        if fit.centers is None:
+            raise robfw.NotApplicable('the estimator gives no centres; use criterion = "classification"')
+        is_clean = sample.origin >= 0
+        if fit.memberships is None:
+            alive = np.isin(fit.components, fit.labels[is_clean])
+        else:
+            alive = fit.memberships[is_clean].sum(axis=0) > _LEAST_MEMBERSHIP
+        alive &= _lengths(fit.centers - self._middle) <= self._reach
+        if fit.scatters is not None:
+            alive &= np.sqrt(np.abs(np.linalg.eigvalsh(fit.scatters)).max(axis=1)) <= self._reach
+        return int(alive.sum())
+
+
+def _lengths(vectors: robfw.Floats) -> robfw.Floats:
+    """Euclidean lengths, with no overflow or underflow in the squares."""
+    return np.asarray(np.hypot.reduce(vectors, axis=1, initial=0.0))

@@ -1,0 +1,72 @@
+"""Comparing two labellings of the same rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+import robfw
+
+
+def cross_table(first: robfw.Ints, second: robfw.Ints, rows: robfw.Ints, columns: robfw.Ints) -> robfw.Ints:
+    """How often each of the sorted labels `rows` in `first` meets each of `columns` in `second`."""
+    both = np.isin(first, rows) & np.isin(second, columns)
+    flat = np.searchsorted(rows, first[both]) * len(columns) + np.searchsorted(columns, second[both])
+    return np.bincount(flat, minlength=len(rows) * len(columns)).reshape(len(rows), len(columns))
+
+
+def clusters_in(labels: robfw.Ints) -> robfw.Ints:
+    return np.unique(labels[labels >= 0])
+
+
+def adjusted_rand(first: robfw.Ints, second: robfw.Ints) -> float:
+    """Hubert and Arabie's index, in whole numbers. Here -1 is a class like any other."""
+
+    def pairs(counts: robfw.Ints) -> int:
+        return sum(count * (count - 1) // 2 for count in counts[counts > 1].tolist())
+
+    table = cross_table(first, second, np.unique(first), np.unique(second))
+    together, in_first, in_second = pairs(table), pairs(table.sum(axis=1)), pairs(table.sum(axis=0))
+    total = len(first) * (len(first) - 1) // 2
+    ceiling = total * (in_first + in_second) - 2 * in_first * in_second
+    return 2 * (total * together - in_first * in_second) / ceiling if ceiling else 1.0
+
+
+def best_agreement(first: robfw.Ints, second: robfw.Ints) -> int:
+    """The most rows that a one-to-one matching of clusters gets right. Label -1 is in no cluster."""
+    from scipy.optimize import linear_sum_assignment
+
+    table = cross_table(first, second, clusters_in(first), clusters_in(second))
+    return int(table[linear_sum_assignment(table, maximize=True)].sum())
+
+
+@dataclass(frozen=True)
+class Similarity:
+    """Each clean cluster against the clusters that a second fit induces on the same rows.
+
+    Only rows that are still in the sample and that the clean fit put in a cluster count. Trimmed and noise
+    rows are no cluster, so they are no match. `shared` is |C n D|, and `total` is |C| + |D|.
+    """
+
+    clusters: robfw.Ints
+    shared: robfw.Ints
+    total: robfw.Ints
+
+    @classmethod
+    def of(cls, clean_labels: robfw.Ints, origin: robfw.Ints, labels: robfw.Ints) -> "Similarity":
+        counted = (origin >= 0) & (clean_labels[origin] >= 0)
+        before, after = clean_labels[origin[counted]], labels[counted]
+        clusters = clusters_in(clean_labels)
+        table = cross_table(before, after, clusters, np.union1d(after, [-1]))
+        shared = table[:, 1:]
+        return cls(clusters, shared, table.sum(axis=1, keepdims=True) + shared.sum(axis=0))
+
+    def gamma(self) -> robfw.Floats:
+        """Hennig's similarity, 2 |C n D| / (|C| + |D|), to the most similar D."""
+        return np.asarray((2 * self.shared / self.total).max(axis=1, initial=0.0))
+
+    def jaccard(self) -> robfw.Floats:
+        return np.asarray((self.shared / (self.total - self.shared)).max(axis=1, initial=0.0))
+
+    def dissolved(self) -> np.ndarray[tuple[int], np.dtype[np.bool_]]:
+        """Whether gamma is 2/3 or less, (3.2) in Hennig (2004). Rounding must not decide the usual tie."""
+        return np.asarray((3 * self.shared <= self.total).all(axis=1))

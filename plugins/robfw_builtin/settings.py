@@ -1,0 +1,35 @@
+"""Types of setting that several plugins share."""
+
+from fractions import Fraction
+from typing import Annotated, TypeAlias
+
+import numpy as np
+from pydantic import AfterValidator, Field
+
+import robfw
+
+MAX_ROWS = 100_000_000
+
+
+def _in_range(value: float) -> float:
+    if not abs(value) <= robfw.MAX_MAGNITUDE:
+        raise ValueError(f"should be finite and at most {robfw.MAX_MAGNITUDE:g} in size")
+    return value
+
+
+Number: TypeAlias = Annotated[float, AfterValidator(_in_range)]
+Positive: TypeAlias = Annotated[float, Field(gt=0), AfterValidator(_in_range)]
+Rows: TypeAlias = Annotated[int, Field(ge=1, le=MAX_ROWS)]
+Position: TypeAlias = Number | tuple[Number, ...]
+
+
+def coordinates(position: float | tuple[float, ...], columns: int, setting: str) -> robfw.Floats:
+    """A position as a row. One number fills every coordinate."""
+    if isinstance(position, tuple) and len(position) != columns:
+        raise ValueError(f"{setting} has {len(position)} coordinates, and the data have {columns}")
+    return np.full(columns, position, dtype=np.float64)
+
+
+def as_fraction(share: float) -> Fraction:
+    """The ratio that a float stands for, such as 7/100 for 0.07 and 1/3 for 1/3, to count rows exactly."""
+    return Fraction(share).limit_denominator(10**12)

@@ -1,0 +1,58 @@
+"""How much bad data breaks a clustering method, and what its robustness costs."""
+
+from typing import TYPE_CHECKING, Any
+
+from robfw.plugin.arrays import MAX_MAGNITUDE, Floats, Ints
+from robfw.plugin.base import Plugin
+from robfw.plugin.code import module_fingerprint
+from robfw.plugin.errors import InputError, NotApplicable, PluginError
+from robfw.plugin.factors import Contamination, DataSource, Estimator
+from robfw.plugin.file import File
+from robfw.plugin.hooks import hookimpl
+from robfw.plugin.measures import AggregateMeasure, Measure, PopulationMeasure, Result
+from robfw.plugin.trial import Combination, Trial
+from robfw.plugin.values import Fit, Sample
+from robfw.registry.shortcuts import contamination, data_source, estimator, measure
+
+if TYPE_CHECKING:
+    from robfw.api import Results, run
+else:
+
+    def __getattr__(name: str) -> Any:
+        # Workers import this package too, and have no use for the runner or the store.
+        if name in ("Results", "run"):
+            from robfw import api
+
+            return getattr(api, name)
+        raise AttributeError(f"module 'robfw' has no attribute {name!r}")
+
+
+__all__ = [
+    "MAX_MAGNITUDE",
+    "AggregateMeasure",
+    "Combination",
+    "Contamination",
+    "DataSource",
+    "Estimator",
+    "File",
+    "Fit",
+    "Floats",
+    "InputError",
+    "Ints",
+    "Measure",
+    "NotApplicable",
+    "Plugin",
+    "PluginError",
+    "PopulationMeasure",
+    "Result",
+    "Results",
+    "Sample",
+    "Trial",
+    "contamination",
+    "data_source",
+    "estimator",
+    "hookimpl",
+    "measure",
+    "module_fingerprint",
+    "run",
+]

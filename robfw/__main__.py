@@ -1,0 +1,3 @@
+from robfw.cli import main
+
+main()

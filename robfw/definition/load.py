@@ -1,0 +1,132 @@
+"""From TOML to an Experiment. Every error names the file, the table and the key."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from robfw.definition.experiment import FACTORS, Exclusion, Experiment, Table
+from robfw.plugin.errors import InputError, suggest
+from robfw.plugin.file import File
+from robfw.registry.configure import explain, show
+from robfw.registry.local import read_local_code
+from robfw.registry.registry import KINDS, RESERVED_KEYS, Registry
+
+_TABLE_KEYS = (*KINDS, "exclude")
+
+
+class _Header(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    name: str = Field(min_length=1)
+    seed: int = Field(default=0, ge=0)
+    replicates: int = Field(default=1, ge=1)
+    timeout: float | None = Field(default=None, gt=0, le=1e8)
+    plugins: list[str] = []
+
+
+def load_experiment(path: Path) -> Experiment:
+    text = File.read(str(path)).text()
+    try:
+        document = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+
+    given = {"name": path.stem} | {key: value for key, value in document.items() if key not in _TABLE_KEYS}
+    try:
+        header = _Header.model_validate(given)
+    except ValidationError as error:
+        raise InputError(f"{path}: {explain(error, given, [*_Header.model_fields, *_TABLE_KEYS])}") from None
+    try:
+        local = read_local_code(header.plugins, path.parent)
+        registry = Registry(local)
+    except InputError as error:
+        raise InputError(f"{path}: plugins: {error}") from error
+
+    document["contamination"] = document.get("contamination") or [{"use": "none"}]
+    tables = {
+        kind: [_table(where, kind, entries, registry) for where, entries in _listed(path, document, kind)]
+        for kind in KINDS
+    }
+    for kind in KINDS:
+        if not tables[kind]:
+            raise InputError(f"{path}: there is no [[{kind}]] table. `robfw plugins` lists what one can use.")
+    return Experiment(
+        path=path,
+        text=text,
+        name=header.name,
+        seed=header.seed,
+        replicates=header.replicates,
+        timeout=header.timeout,
+        local=local,
+        registry=registry,
+        tables=tables,
+        exclusions=[_exclusion(where, entries) for where, entries in _listed(path, document, "exclude")],
+    )
+
+
+def _listed(path: Path, document: dict[str, Any], key: str) -> list[tuple[str, dict[str, Any]]]:
+    """The tables under `key`, each with the words that locate it."""
+    tables = document.get(key, [])
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        raise InputError(f"{path}: {key} must be written as [[{key}]] tables, with double brackets")
+    return [(f"{path}: [[{key}]] table {number}", table) for number, table in enumerate(tables, 1)]
+
+
+def _table(where: str, kind: str, entries: dict[str, Any], registry: Registry) -> Table:
+    use = entries.get("use")
+    if not isinstance(use, str):
+        raise InputError(f'{where}: use = "NAME" must name the plugin. `robfw plugins` lists them.')
+    try:
+        plugin = registry.plugin(kind, use)
+    except InputError as error:
+        raise InputError(f"{where}: use: {error}") from None
+    label = entries.get("label", use)
+    if not isinstance(label, str) or not label.strip():
+        raise InputError(f"{where}: label = {show(label)}: should be text")
+    where = f"{where} ({label})"
+
+    settings = {key: value for key, value in entries.items() if key not in RESERVED_KEYS}
+    vary, link = entries.get("vary", {}), entries.get("link", {})
+    seen: dict[str, str] = {}
+    for prefix, group in ("", settings), ("vary.", vary), ("link.", link):
+        if not isinstance(group, dict):
+            raise InputError(f"{where}: {prefix[:-1]} needs a setting's name, as in {prefix}SETTING = ...")
+        for key in group:
+            if key not in plugin.model_fields:
+                hint = suggest(key, [*plugin.model_fields, *(() if prefix else RESERVED_KEYS)])
+                if key in _Header.model_fields:
+                    hint = "If it is for the whole experiment, move it above the first table."
+                raise InputError(f"{where}: unknown key {prefix + key!r}. {hint}")
+            if seen.setdefault(key, prefix + key) != prefix + key:
+                raise InputError(f"{where}: {seen[key]} and {prefix}{key} are both set. Keep one.")
+    for key, values in vary.items():
+        if not isinstance(values, list) or not values:
+            raise InputError(f"{where}: vary.{key} = {show(values)}: should be a list of one level or more")
+    links = {key: _link(f"{where}: link.{key} = {show(to)}", kind, to) for key, to in link.items()}
+    return Table(where, plugin, label, settings, vary, links)
+
+
+def _link(where: str, kind: str, target: object) -> tuple[str, str]:
+    # Links point backward only, which is what lets all estimators see the same sample.
+    earlier = FACTORS[: list(KINDS).index(kind)]
+    if not earlier:
+        raise InputError(f"{where}: data come first, so they cannot follow another factor")
+    factor, _, attribute = str(target).partition(".")
+    if factor not in earlier or not attribute:
+        raise InputError(f"{where}: should be {' or '.join(f'{each}.SETTING' for each in earlier)}")
+    return factor, attribute
+
+
+def _exclusion(where: str, entries: dict[str, Any]) -> Exclusion:
+    if not entries:
+        raise InputError(f"{where} is empty. Give it one or more of: {', '.join(KINDS)}.")
+    names = {}
+    for key, value in entries.items():
+        if key not in KINDS:
+            raise InputError(f"{where}: unknown key {key!r}. {suggest(key, KINDS)}")
+        names[key] = tuple(value) if isinstance(value, list) else (value,)
+        if not names[key] or not all(isinstance(name, str) for name in names[key]):
+            raise InputError(f"{where}: {key} = {show(value)}: should be a label or level name, or a list")
+    return Exclusion(where, names)

@@ -1,0 +1,1 @@
+"""Expanding an experiment into levels and combinations, each with its identity."""

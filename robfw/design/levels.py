@@ -1,0 +1,126 @@
+"""The levels of one factor: a table's varied settings crossed, and its links followed."""
+
+import itertools
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from robfw.definition.experiment import Experiment, Table
+from robfw.plugin.base import Plugin, code_fingerprint, identity_settings
+from robfw.plugin.code import digest
+from robfw.plugin.errors import describe, suggest
+from robfw.registry.configure import SettingError, configure, show
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """One value for each of a table's varied settings. Its links are still open."""
+
+    table: Table
+    name: str
+    settings: Mapping[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """A configured plugin. `given` rebuilds it in a worker, and `identity` hashes all that matters of it."""
+
+    name: str
+    label: str
+    plugin: Plugin
+    given: Mapping[str, Any]
+    code: str
+    fingerprint: str
+    identity: str
+
+
+def choices_of(tables: list[Table]) -> list[Choice]:
+    choices: dict[str, Choice] = {}
+    for table in tables:
+        for values in itertools.product(*table.vary.values()):
+            varied = dict(zip(table.vary, values, strict=True))
+            shown = ", ".join(f"{key}={_in_name(value)}" for key, value in varied.items())
+            name = f"{table.label}({shown})" if varied else table.label
+            if name in choices:
+                fix = (
+                    "Remove the repeat." if choices[name].table is table else "Give one table another label."
+                )
+                raise table.error(f"two levels are named {name!r}. {fix}")
+            choices[name] = Choice(table, name, {**table.settings, **varied})
+    return list(choices.values())
+
+
+def _in_name(value: Any) -> str:
+    return (
+        str(value) if isinstance(value, str | float) else json.dumps(value, default=str, ensure_ascii=False)
+    )
+
+
+class LevelMaker:
+    """Turns choices into levels, making each distinct one once."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self._experiment = experiment
+        self._levels: dict[tuple[Choice, str], Level] = {}
+        self._code: dict[type[Plugin], str] = {}
+        self._offered: dict[Level, dict[str, Any]] = {}
+
+    def make(self, choice: Choice, earlier: Mapping[str, Level]) -> Level:
+        linked = {key: self._follow(choice.table, key, earlier) for key in choice.table.link}
+        key = (choice, repr(linked))
+        if key not in self._levels:
+            self._levels[key] = self._configure(choice, {**choice.settings, **linked}, earlier)
+        return self._levels[key]
+
+    def _follow(self, table: Table, key: str, earlier: Mapping[str, Level]) -> Any:
+        factor, attribute = table.link[key]
+        level = earlier[factor]
+        where = f'link.{key} = "{factor}.{attribute}"'
+        if level not in self._offered:
+            try:
+                self._offered[level] = level.plugin.offered()
+            except Exception as error:
+                raise table.error(f"{where}: {factor} {level.name} raised {describe(error)}") from error
+        offered = self._offered[level]
+        if offered.get(attribute) is None:
+            known = [name for name, value in offered.items() if value is not None]
+            hint = "Set it, or exclude this pairing." if attribute in offered else suggest(attribute, known)
+            raise table.error(f"{where}: {factor} {level.name} has no {attribute}. {hint}")
+        return offered[attribute]
+
+    def _configure(self, choice: Choice, given: dict[str, Any], earlier: Mapping[str, Level]) -> Level:
+        table, cls = choice.table, choice.table.plugin
+        try:
+            plugin = configure(cls, given, self._experiment.read)
+        except SettingError as error:
+            raise table.error(f"{error}{self._advice(table, given, error.key, earlier)}") from None
+        try:
+            if cls not in self._code:
+                self._code[cls] = code_fingerprint(cls)
+            overridden = cls.fingerprint is not Plugin.fingerprint
+            fingerprint = str(plugin.fingerprint()) if overridden else self._code[cls]
+            identity = digest(plugin.name, identity_settings(plugin), fingerprint)
+        except Exception as error:
+            raise table.error(f"cannot hash its settings and code: {describe(error)}") from error
+        return Level(choice.name, table.label, plugin, given, self._code[cls], fingerprint, identity)
+
+    def _advice(
+        self, table: Table, given: dict[str, Any], key: str | None, earlier: Mapping[str, Level]
+    ) -> str:
+        if key is None:
+            return ""
+        if key in table.link:
+            factor = table.link[key][0]
+            return f" (link.{key} took it from {factor} {earlier[factor].name})"
+        if key in table.vary:
+            return f" (in vary.{key})"
+        values = given.get(key)
+        if isinstance(values, list) and values:
+            try:
+                configure(table.plugin, given | {key: values[0]}, self._experiment.read)
+            except SettingError as error:
+                if error.key == key:
+                    return ""
+            return f". To try each of these, write vary.{key} = {show(values)}"
+        return ""

@@ -1,0 +1,1 @@
+"""The types that plugins are made of and exchange."""

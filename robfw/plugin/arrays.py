@@ -1,0 +1,84 @@
+"""Turning what users and plugins hand over into checked arrays."""
+
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from robfw.plugin.errors import InputError
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+MAX_MAGNITUDE = 1e150
+"""The largest size of a data value. Its square still fits in a float64."""
+
+
+def as_floats(values: ArrayLike, what: str) -> Floats:
+    """A float64 copy of `values`."""
+    if np.ma.isMaskedArray(values) and np.ma.getmaskarray(values).any():
+        raise InputError(f"{what} has masked values")
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind not in "biufO":
+            raise TypeError(f"its type is {array.dtype}")
+        return np.array(array, dtype=np.float64, order="C")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{what} must be a rectangular array of real numbers: {error}") from None
+
+
+def as_rows(values: ArrayLike, what: str = "x") -> Floats:
+    """A copy of `values` as rows by columns. One-dimensional input is one column."""
+    rows = as_floats(values, what)
+    if rows.ndim not in (1, 2) or rows.size == 0:
+        raise InputError(f"{what} must have at least one row and one column, not the shape {rows.shape}")
+    rows = rows.reshape(len(rows), -1)
+    valid = np.abs(rows) <= MAX_MAGNITUDE
+    if not valid.all():
+        row, column = np.argwhere(~valid)[0]
+        raise InputError(
+            f"{what}[{row}, {column}] is {rows[row, column]}; "
+            f"values must be finite and at most {MAX_MAGNITUDE:g} in size"
+        )
+    return rows
+
+
+def as_indices(values: ArrayLike, what: str, length: int | None = None) -> Ints:
+    """Whole numbers from -1 upward, one for each row."""
+    array = np.asarray(values)
+    if array.ndim != 1 or length not in (None, len(array)):
+        raise InputError(f"{what} must have one entry for each row, not the shape {array.shape}")
+    whole = array.dtype.kind in "biu" or (array.dtype.kind == "f" and np.all(array == np.floor(array)))
+    if not whole or (len(array) and not -1 <= array.min() <= array.max() < 2**62):
+        raise InputError(f"{what} must be whole numbers from -1 upward")
+    return array.astype(np.int64)
+
+
+def as_finite(values: ArrayLike, what: str, shape: tuple[Any, ...]) -> Floats:
+    """A finite array of this shape, in which a name stands for any length."""
+    array = as_floats(values, what)
+    fits = array.ndim == len(shape) and all(
+        isinstance(wanted, str) or wanted == found for wanted, found in zip(shape, array.shape, strict=True)
+    )
+    if not fits:
+        raise InputError(f"{what} must have the shape ({', '.join(map(str, shape))}), not {array.shape}")
+    if not np.isfinite(array).all():
+        raise InputError(f"{what} must be finite")
+    return array
+
+
+def frozen(array: NDArray[Scalar]) -> NDArray[Scalar]:
+    """A read-only copy. It rests on bytes, so not even `setflags` can make it writable."""
+    return np.frombuffer(array.tobytes(), dtype=array.dtype).reshape(array.shape)
+
+
+def as_number(value: object, what: str) -> float:
+    """A real number as a float. None, which means undefined, becomes NaN."""
+    if value is None:
+        return np.nan
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value[()]
+    if not isinstance(value, int | float | np.integer | np.floating | np.bool_):
+        raise InputError(f"{what} must be a number, not {type(value).__name__}")
+    return float(value)

@@ -1,0 +1,107 @@
+"""What every kind of plugin shares: a name, typed settings and an identity."""
+
+import functools
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, ValidationInfo, ValidatorFunctionWrapHandler, field_validator
+from pydantic_core import to_jsonable_python
+
+from robfw.plugin.code import digest, module_fingerprint
+from robfw.plugin.file import File
+
+
+class Plugin(BaseModel):
+    """A frozen bundle of settings, with the methods of its kind."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", validate_default=True)
+
+    kind: ClassVar[str]
+    name: ClassVar[str]
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _check_setting(cls, value: Any, handler: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        annotation = cls.model_fields[str(info.field_name)].annotation
+        if isinstance(value, np.ndarray | np.generic) and annotation is not np.ndarray:
+            value = value.tolist()
+        checked = handler(value)
+        if isinstance(value, bool) and not isinstance(checked, bool):
+            raise ValueError("must not be true or false")
+        return checked
+
+    def replace(self, **settings: Any) -> Self:
+        """A validated copy with these settings changed."""
+        return type(self)(**({key: getattr(self, key) for key in self.model_fields_set} | settings))
+
+    def prepare(self) -> None:
+        """Do slow set-up, such as compiling. A worker calls it before the clock of any trial starts."""
+
+    def fingerprint(self) -> str:
+        """Text that changes whenever stored results should be recomputed. By default, a hash of the code."""
+        return code_fingerprint(type(self))
+
+    def offered(self) -> dict[str, Any]:
+        """What `link` may follow: the settings, and any public property."""
+        cls = type(self)
+        properties = [
+            key
+            for key in dir(cls)
+            if not hasattr(Plugin, key) and key[0] != "_" and _is_attribute(getattr(cls, key, None))
+        ]
+        return {key: getattr(self, key) for key in [*cls.model_fields, *properties]}
+
+
+def _is_attribute(member: object) -> bool:
+    return isinstance(member, property | functools.cached_property | int | float)
+
+
+def code_fingerprint(cls: type[Plugin]) -> str:
+    """A hash of the modules that define the class and its bases outside the framework."""
+    modules = dict.fromkeys(base.__module__ for base in cls.__mro__ if base not in Plugin.__mro__)
+    return digest([module_fingerprint(module) for module in modules if module.partition(".")[0] != "robfw"])
+
+
+def shown_settings(plugin: Plugin) -> dict[str, Any]:
+    """Every resolved setting as JSON, with files by path."""
+    return {key: _plain(getattr(plugin, key), lambda file: file.path) for key in type(plugin).model_fields}
+
+
+def identity_settings(plugin: Plugin) -> dict[str, Any]:
+    """Every resolved setting as JSON, with files by content."""
+    return {
+        key: _plain(getattr(plugin, key), lambda file: {"sha256": file.digest})
+        for key in type(plugin).model_fields
+    }
+
+
+def stream_key(plugin: Plugin) -> str:
+    """What a plugin's random stream depends on: its name and its settings that differ from the defaults.
+
+    So a plugin can gain a setting, or a file can move, and the same numbers are drawn.
+    """
+    changed = {}
+    for key in plugin.model_fields_set:
+        field = type(plugin).model_fields[key]
+        value = _plain(getattr(plugin, key), lambda file: None)
+        default = field.get_default(call_default_factory=True, validated_data=dict(plugin))
+        if value is not None and (field.is_required() or value != _plain(default, lambda file: None)):
+            changed[key] = value
+    return digest(plugin.kind, plugin.name, changed)
+
+
+def _plain(value: Any, show_file: Callable[[File], Any]) -> Any:
+    if isinstance(value, File):
+        return show_file(value)
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else str(value)  # JSON has no infinity
+    if isinstance(value, Mapping | BaseModel):
+        return {str(key): _plain(item, show_file) for key, item in dict(value).items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        items = [_plain(item, show_file) for item in value]
+        return items if isinstance(value, list | tuple) else sorted(items, key=repr)
+    return to_jsonable_python(value)

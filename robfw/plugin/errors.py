@@ -1,0 +1,31 @@
+"""The exceptions that robfw and its plugins exchange, and the wording that messages share."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Something that the user gave is wrong. The message names the cause and stands alone."""
+
+
+class NotApplicable(Exception):
+    """Raised by a plugin to have a result stored as `skipped`, with this reason."""
+
+
+class PluginError(Exception):
+    """A data source, contamination or estimator failed in a trial. `__cause__` is what it raised."""
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, or else lists them."""
+    choices = list(dict.fromkeys(choices))
+    by_folded = {choice.casefold(): choice for choice in choices}
+    if nearest := difflib.get_close_matches(word.casefold(), by_folded, n=1):
+        return f"Did you mean {by_folded[nearest[0]]!r}?"
+    if not choices:
+        return "There are none to choose from."
+    return f"Choose from: {', '.join(choices[:20])}{', ...' if len(choices) > 20 else '.'}"

@@ -1,0 +1,100 @@
+"""The three kinds of plugin that an experiment crosses."""
+
+import functools
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from robfw.plugin.arrays import Ints, as_rows
+from robfw.plugin.base import Plugin
+from robfw.plugin.values import Fit, Sample
+
+
+class DataSource(Plugin):
+    """Makes clean samples."""
+
+    kind: ClassVar[str] = "data"
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator) -> Sample: ...
+
+    def shape(self) -> tuple[int, int] | None:
+        """The rows and columns of every sample, if known. It lets a file be checked before the run."""
+        return None
+
+    def has_labels(self) -> bool | None:
+        """Whether samples come with true labels, if known."""
+        return None
+
+
+class Contamination(Plugin):
+    """Spoils a clean sample."""
+
+    kind: ClassVar[str] = "contamination"
+
+    @abstractmethod
+    def apply(self, sample: Sample, rng: np.random.Generator) -> Sample: ...
+
+    def check(self, data: DataSource) -> None:
+        """Raise ValueError to refuse these data before the run, or NotApplicable to skip them."""
+
+    def unset(self) -> tuple[str, ...]:
+        """Settings that `apply` needs and that were left out for a measure to search over."""
+        return ()
+
+    def with_count(self, count: int) -> "Contamination | None":
+        """The same scheme with exactly `count` bad rows, or None if it has no count."""
+        return self.replace(count=count) if "count" in type(self).model_fields else None
+
+    def count_limit(self, clean: Sample) -> int | None:
+        """The most bad rows that the scheme can give this sample, if there is a limit."""
+        return len(clean.x) if getattr(self, "mode", None) == "replace" else None
+
+    def variants(self, labels: Ints) -> "list[Contamination]":
+        """The forms of this scheme that a breakdown search should try, given the clean fit's labels."""
+        return [self]
+
+
+class Estimator(Plugin):
+    """Clusters a sample.
+
+    A subclass writes `fit(self, x, rng)`, and gets its own float64 copy of the rows and a Generator.
+    Callers may pass any array-like, and for `rng` a Generator, a seed or nothing (seed 0).
+    """
+
+    kind: ClassVar[str] = "estimator"
+
+    if TYPE_CHECKING:
+
+        def fit(self, x: Any, *args: Any, **kwargs: Any) -> Fit: ...
+
+    else:
+
+        @abstractmethod
+        def fit(self, x, rng): ...
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if not hasattr(cls.fit, "checks_input"):
+            cls.fit = _checked(cls.fit)  # type: ignore[method-assign]
+
+
+def _checked(fit: Callable[..., Fit]) -> Callable[..., Fit]:
+    @functools.wraps(fit)
+    def checked_fit(self: Estimator, x: ArrayLike, rng: np.random.Generator | int | None = None) -> Fit:
+        rows = as_rows(x)
+        n, p = rows.shape
+        result = fit(self, rows, np.random.default_rng(0 if rng is None else rng))
+        if not isinstance(result, Fit):
+            raise TypeError(f"fit must return a robfw.Fit, not {type(result).__name__}")
+        if len(result.labels) != n:
+            raise ValueError(f"fit returned {len(result.labels)} labels for {n} rows")
+        if result.centers is not None and result.centers.shape[1] != p:
+            raise ValueError(f"fit returned centers of shape {result.centers.shape} for {p} columns")
+        return result
+
+    checked_fit.checks_input = True  # type: ignore[attr-defined]
+    return checked_fit

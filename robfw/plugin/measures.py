@@ -1,0 +1,74 @@
+"""The three kinds of measure: of a trial, of a combination, and of all its trials together."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeAlias
+
+from robfw.plugin.base import Plugin
+from robfw.plugin.errors import NotApplicable
+from robfw.plugin.trial import Combination, Trial
+
+Values: TypeAlias = Mapping[str, float | None]
+
+
+@dataclass(frozen=True)
+class Result:
+    """Named numbers (None or NaN for undefined), with details that can be written as JSON."""
+
+    values: Values
+    details: Any = None
+
+
+class AnyMeasure(Plugin):
+    """What the three kinds share."""
+
+    kind: ClassVar[str] = "measure"
+
+    headline: ClassVar[tuple[str, ...] | None] = None
+    """The quantities that a run prints at its end. By default, the first two by name."""
+
+    undefined_means: ClassVar[str] = "missing"
+    """The word that the headline has for replicates with no value."""
+
+    def searches(self) -> tuple[str, ...]:
+        """The contamination's settings that this measure sets for itself."""
+        return ()
+
+    def check(self, combination: Combination) -> None:
+        """Raise NotApplicable to skip a combination, or ValueError to refuse it, before the run."""
+
+
+class Measure(AnyMeasure):
+    """Numbers for each trial."""
+
+    @abstractmethod
+    def evaluate(self, trial: Trial) -> Values | Result: ...
+
+
+class PopulationMeasure(AnyMeasure):
+    """Numbers for each combination, from theory. No sample is drawn."""
+
+    @abstractmethod
+    def evaluate(self, combination: Combination) -> Values | Result: ...
+
+
+class AggregateMeasure(AnyMeasure):
+    """Numbers for each combination, from all its trials together."""
+
+    @abstractmethod
+    def collect(self, trial: Trial) -> Any:
+        """What `combine` needs from one trial. It is stored as JSON, so arrays come back as lists."""
+
+    @abstractmethod
+    def combine(self, rows: list[Any]) -> Values | Result:
+        """The result, from the rows of the trials that succeeded, in the order of their replicates."""
+
+
+def require_applicable(measure: AnyMeasure, combination: Combination) -> None:
+    """Raise NotApplicable if it is known, before any sample is drawn, that the measure must be skipped."""
+    contamination = combination.contamination
+    contamination.check(combination.data)
+    if needed := [setting for setting in contamination.unset() if setting not in measure.searches()]:
+        raise NotApplicable(f"{contamination.name} has no {needed[0]} set")
+    measure.check(combination)

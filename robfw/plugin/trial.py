@@ -1,0 +1,141 @@
+"""A combination of three plugins, and one replicate of it."""
+
+import contextlib
+import copy
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from robfw.plugin.base import Plugin, stream_key
+from robfw.plugin.errors import NotApplicable, PluginError, describe
+from robfw.plugin.factors import Contamination, DataSource, Estimator
+from robfw.plugin.streams import Stream
+from robfw.plugin.values import Fit, Sample
+
+Made = TypeVar("Made")
+
+_REFERENCE_ATTEMPTS = 20
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Combination:
+    """One data source, one contamination and one estimator, under an experiment's seed."""
+
+    data: DataSource
+    contamination: Contamination
+    estimator: Estimator
+    seed: int = 0
+
+    def trial(self, replicate: int = 0) -> "Trial":
+        return Trial(self, replicate)
+
+    @cached_property
+    def reference(self) -> "Trial | None":
+        """The first trial whose clean fit works. Measures number clusters after that fit."""
+        with warnings.catch_warnings(action="ignore"):  # they belong to that trial, not to the one asking
+            for trial in map(self.trial, range(_REFERENCE_ATTEMPTS)):
+                with contextlib.suppress(PluginError, NotApplicable):
+                    _ = trial.clean_fit
+                    return trial
+        return None
+
+    @cached_property
+    def _stream_keys(self) -> dict[str, str]:
+        return {plugin.kind: stream_key(plugin) for plugin in (self.data, self.contamination, self.estimator)}
+
+
+@dataclass(eq=False)
+class Trial:
+    """One replicate of a combination. Each sample and fit is made once, when first asked for."""
+
+    combination: Combination
+    replicate: int
+    _measure_key: str = ""
+    _clean_parts: dict[str, Any] = field(default_factory=dict, repr=False)
+    _contaminated_parts: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def data(self) -> DataSource:
+        return self.combination.data
+
+    @property
+    def contamination(self) -> Contamination:
+        return self.combination.contamination
+
+    @property
+    def estimator(self) -> Estimator:
+        return self.combination.estimator
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """The stream of the measure that is being evaluated."""
+        return Stream(self.combination.seed, self.replicate, self._measure_key).generator()
+
+    @property
+    def clean(self) -> Sample:
+        return self._once(self._clean_parts, "sample", self.data, self._draw)
+
+    @property
+    def sample(self) -> Sample:
+        clean = self.clean
+
+        def contaminate(rng: np.random.Generator) -> Sample:
+            sample = _require_sample(self.contamination.apply(clean, rng), "apply")
+            return clean if sample is clean else sample.traced_to(clean)
+
+        return self._once(self._contaminated_parts, "sample", self.contamination, contaminate)
+
+    @property
+    def clean_fit(self) -> Fit:
+        return self._fit(self.clean)
+
+    @property
+    def fit(self) -> Fit:
+        return self._fit(self.sample)
+
+    def with_contamination(self, contamination: Contamination) -> "Trial":
+        """The trial that this replicate would be under another contamination. It shares the clean parts."""
+        combination = replace(self.combination, contamination=contamination)
+        return replace(self, combination=combination, _contaminated_parts={})
+
+    def for_measure(self, key: str) -> "Trial":
+        """This trial with the `rng` of the measure that has this stream key."""
+        return replace(self, _measure_key=key)
+
+    def _draw(self, rng: np.random.Generator) -> Sample:
+        drawn = _require_sample(self.data.draw(rng), "draw")
+        if not drawn._origin_given:
+            return drawn
+        return Sample(x=drawn.x, labels=drawn.labels, centers=drawn.centers)  # a clean row is its own origin
+
+    def _fit(self, sample: Sample) -> Fit:
+        parts = self._clean_parts if sample is self.clean else self._contaminated_parts
+        return self._once(parts, "fit", self.estimator, lambda rng: self.estimator.fit(sample.x, rng))
+
+    def _once(
+        self, parts: dict[str, Any], name: str, plugin: Plugin, make: Callable[[np.random.Generator], Made]
+    ) -> Made:
+        """Call a plugin under its own stream, and remember what it returned or raised."""
+        if name not in parts:
+            stream = Stream(self.combination.seed, self.replicate, self.combination._stream_keys[plugin.kind])
+            try:
+                with stream.seeding_globals():
+                    parts[name] = make(stream.generator())
+            except (Exception, SystemExit) as error:
+                parts[name] = error
+        part = parts[name]
+        if isinstance(part, NotApplicable):
+            raise copy.copy(part)
+        if isinstance(part, BaseException):
+            raise PluginError(f"{plugin.kind} {plugin.name}: {describe(part)}") from part
+        return part  # type: ignore[no-any-return]
+
+
+def _require_sample(value: object, method: str) -> Sample:
+    if not isinstance(value, Sample):
+        raise TypeError(f"{method} must return a robfw.Sample, not {type(value).__name__}")
+    return value

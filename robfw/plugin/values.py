@@ -1,0 +1,152 @@
+"""Samples and fits. Both are checked and read-only, because a trial's measures share them."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from robfw.plugin.arrays import Floats, Ints, as_finite, as_floats, as_indices, as_number, as_rows, frozen
+from robfw.plugin.errors import InputError
+
+
+class _ReadOnly:
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in self.__dict__:
+            raise AttributeError(f"{type(self).__name__} is read-only")
+        super().__setattr__(name, value)
+
+    def __repr__(self) -> str:
+        shown = {name: value for name, value in vars(self).items() if value is not None and name[0] != "_"}
+        with np.printoptions(threshold=20):
+            return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in shown.items())})"
+
+
+class Sample(_ReadOnly):
+    """Data, with the truth about them where it is known.
+
+    x: (n, p). labels: (n,), -1 for an outlier. centers: (k, p), in the order of the labels.
+    origin: (n,), each row's index in the clean sample, -1 for a foreign row.
+    """
+
+    def __init__(
+        self,
+        *,
+        x: ArrayLike,
+        labels: ArrayLike | None = None,
+        centers: ArrayLike | None = None,
+        origin: ArrayLike | None = None,
+    ) -> None:
+        self.x: Floats = frozen(as_rows(x))
+        n, p = self.x.shape
+        self.labels: Ints | None = None if labels is None else frozen(as_indices(labels, "labels", n))
+        self.centers: Floats | None = None if centers is None else _centers(centers, p)
+        self.origin: Ints = frozen(np.arange(n) if origin is None else as_indices(origin, "origin", n))
+        self._origin_given = origin is not None
+
+    def add(self, rows: ArrayLike) -> "Sample":
+        """This sample with foreign rows after its own."""
+        rows = as_floats(rows, "rows").reshape(-1, self.x.shape[1])
+        foreign = np.full(len(rows), -1)
+        return Sample(
+            x=np.concatenate([self.x, rows]),
+            labels=None if self.labels is None else np.concatenate([self.labels, foreign]),
+            centers=self.centers,
+            origin=np.concatenate([self.origin, foreign]),
+        )
+
+    def replace(self, indices: ArrayLike, rows: ArrayLike) -> "Sample":
+        """This sample with foreign rows in the place of those at `indices`."""
+        indices = as_indices(indices, "indices")
+        x = self.x.copy()
+        x[indices] = as_floats(rows, "rows").reshape(-1, x.shape[1])
+        replaced = np.zeros(len(x), dtype=bool)
+        replaced[indices] = True
+        return Sample(
+            x=x,
+            labels=None if self.labels is None else np.where(replaced, -1, self.labels),
+            centers=self.centers,
+            origin=np.where(replaced, -1, self.origin),
+        )
+
+    def traced_to(self, clean: "Sample") -> "Sample":
+        """This contaminated sample, with any truth that it lacks carried over from the clean one."""
+        if self.x.shape[1] != clean.x.shape[1]:
+            raise InputError(f"the sample has {self.x.shape[1]} columns, the clean one {clean.x.shape[1]}")
+        origin = self.origin if self._origin_given else _recognise(self.x, clean.x)
+        if origin.max() >= len(clean.x):
+            raise InputError(f"origin names row {origin.max()} of {len(clean.x)}; a foreign row has -1")
+        labels = self.labels
+        if labels is None and clean.labels is not None:
+            labels = np.where(origin >= 0, clean.labels[origin], -1)
+        centers = clean.centers if self.centers is None else self.centers
+        return Sample(x=self.x, labels=labels, centers=centers, origin=origin)
+
+
+class Fit(_ReadOnly):
+    """What an estimator found. Only the labels are required.
+
+    labels: (n,), from 0, and -1 for a trimmed or noise row. centers: (k, p). scatters: (k, p, p).
+    weights: (k,), summing to 1 less the noise weight. memberships: (n, k). extras: further numbers.
+    """
+
+    def __init__(
+        self,
+        *,
+        labels: ArrayLike,
+        centers: ArrayLike | None = None,
+        scatters: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        memberships: ArrayLike | None = None,
+        objective: float | None = None,
+        radius: float | None = None,
+        converged: bool | None = None,
+        extras: Mapping[str, float] | None = None,
+    ) -> None:
+        self.labels: Ints = frozen(as_indices(labels, "labels"))
+        self.centers: Floats | None = None if centers is None else _centers(centers, "p")
+        k, p = ("k", "p") if self.centers is None else self.centers.shape
+        self.scatters: Floats | None = _optional(scatters, "scatters", (k, p, p))
+        self.weights: Floats | None = _optional(weights, "weights", (k,))
+        self.memberships: Floats | None = _optional(memberships, "memberships", (len(self.labels), k))
+        self.objective = None if objective is None else as_number(objective, "objective")
+        self.radius = None if radius is None else as_number(radius, "radius")
+        self.converged = None if converged is None else bool(converged)
+        self.extras = {key: as_number(value, f"extras[{key!r}]") for key, value in (extras or {}).items()}
+
+        sizes = self._component_counts()
+        if len(sizes) > 1:
+            raise InputError("scatters, weights and memberships disagree on the number of components")
+        if sizes and self.labels.max(initial=-1) >= self.k:
+            raise InputError(f"labels go up to {self.labels.max()}, with {self.k} components; count from 0")
+
+    @property
+    def components(self) -> Ints:
+        """The components' labels: 0 to k - 1 where the fit has parameters, or else the labels in use."""
+        if sizes := self._component_counts():
+            return np.arange(sizes.pop())
+        return np.unique(self.labels[self.labels >= 0])
+
+    @property
+    def k(self) -> int:
+        return len(self.components)
+
+    def _component_counts(self) -> set[int]:
+        by_component = None if self.memberships is None else self.memberships.T
+        return {len(a) for a in (self.centers, self.scatters, self.weights, by_component) if a is not None}
+
+
+def _optional(values: ArrayLike | None, what: str, shape: tuple[int | str, ...]) -> Floats | None:
+    return None if values is None else frozen(as_finite(values, what, shape))
+
+
+def _centers(values: ArrayLike, columns: int | str) -> Floats:
+    centers = as_floats(values, "centers")
+    return frozen(as_finite(centers[:, None] if centers.ndim == 1 else centers, "centers", ("k", columns)))
+
+
+def _recognise(rows: Floats, clean: Floats) -> Ints:
+    """Each row's index in `clean`, by value, or -1. A clean row is recognised once; copies are foreign."""
+    unclaimed: dict[bytes, list[int]] = {}
+    for index in reversed(range(len(clean))):
+        unclaimed.setdefault(clean[index].tobytes(), []).append(index)
+    return np.array([(unclaimed.get(row.tobytes()) or [-1]).pop() for row in rows], dtype=np.int64)

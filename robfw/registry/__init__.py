@@ -1,0 +1,1 @@
+"""Finding plugins, in installed distributions and in local files."""

@@ -1,0 +1,142 @@
+"""Local plugin files: read once with the helpers that they import, and then run from that text.
+
+The text travels with each task, so a worker runs exactly what was hashed and needs no shared disk.
+The modules live in a private package, where their names cannot collide with installed modules.
+"""
+
+import builtins
+import sys
+import traceback
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from robfw.plugin.code import Source, closure, digest, find_in_folder
+from robfw.plugin.errors import InputError, describe
+
+_PREFIX = "_robfw_local_"
+
+
+@dataclass(frozen=True)
+class LocalCode:
+    """`files` maps each listed path to its module, and `folders` each private package to its sources."""
+
+    files: Mapping[str, str]
+    folders: Mapping[str, Mapping[str, Source]]
+
+
+NO_LOCAL_CODE = LocalCode({}, {})
+
+
+def read_local_code(paths: Sequence[str], base: Path) -> LocalCode:
+    files: dict[str, str] = {}
+    folders: dict[str, dict[str, Source]] = {}
+    for path in paths:
+        location = (base / Path(path).expanduser()).resolve()
+        if not location.is_file():
+            raise InputError(f"there is no plugin file {base / path}")
+        if location.suffix != ".py" or "." in location.stem:
+            raise InputError(f"the plugin file {path} must be named NAME.py, with no other dot")
+        package = _PREFIX + digest(str(location.parent))[:8]
+        try:
+            sources = closure(location.stem, partial(_find_beside, location))
+        except SyntaxError as error:
+            raise InputError(f"{error.filename or path}, line {error.lineno}: {error.msg}") from None
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot read the plugin file {path}: {error}") from None
+        folders.setdefault(package, {}).update(sources)
+        if (module := f"{package}.{location.stem}") not in files.values():
+            files[path] = module
+    return LocalCode(files, folders)
+
+
+def _find_beside(plugin_file: Path, module: str) -> Source | None:
+    if module == plugin_file.stem or module.partition(".")[0] not in ("robfw", "robfw_builtin"):
+        source = find_in_folder(plugin_file.parent, module)
+        return source if source and source.path.endswith(".py") else None
+    return None
+
+
+def import_local_code(code: LocalCode) -> dict[str, ModuleType]:
+    """Run the listed files afresh, and return their modules by path."""
+    for name in [name for name in sys.modules if name.partition(".")[0] in code.folders]:
+        del sys.modules[name]
+    _importer.folders.update(code.folders)
+    if code.files and _importer not in sys.meta_path:
+        sys.meta_path.insert(0, _importer)
+
+    modules = {}
+    for path, module in code.files.items():
+        try:
+            modules[path] = import_module(module)
+        except (Exception, SystemExit) as error:
+            own = {source.path for sources in code.folders.values() for source in sources.values()}
+            frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in own]
+            where = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else path
+            raise InputError(f"{where}: {describe(error)}") from error
+    return modules
+
+
+class _Importer(MetaPathFinder, Loader):
+    def __init__(self) -> None:
+        self.folders: dict[str, Mapping[str, Source]] = {}
+
+    def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        package, _, module = fullname.partition(".")
+        if package not in self.folders or (module and not self._holds(package, module)):
+            return None
+        source = self._source(fullname)
+        if source is None:  # the private package itself, or a folder with no __init__.py
+            return ModuleSpec(fullname, self, is_package=True)
+        spec = ModuleSpec(fullname, self, origin=source.path, is_package=source.is_package)
+        spec.has_location = True
+        return spec
+
+    def exec_module(self, module: ModuleType) -> None:
+        if source := self._source(module.__name__):
+            own_import = partial(self._import, module.__name__.partition(".")[0])
+            vars(module)["__builtins__"] = vars(builtins) | {"__import__": own_import}
+            exec(compile(source.text, source.path, "exec", dont_inherit=True), vars(module))
+
+    def get_source(self, fullname: str) -> str | None:
+        source = self._source(fullname)
+        return source.text if source else None
+
+    def sources_of(self, fullname: str) -> dict[str, Source]:
+        """What `module_fingerprint` hashes for a local module."""
+        package, _, module = fullname.partition(".")
+        return closure(module, self.folders[package].get)
+
+    def _source(self, fullname: str) -> Source | None:
+        package, _, module = fullname.partition(".")
+        return self.folders[package].get(module)
+
+    def _holds(self, package: str, module: str) -> bool:
+        return any(f"{name}.".startswith(f"{module}.") for name in self.folders[package])
+
+    def _import(
+        self,
+        package: str,
+        name: str,
+        globals: Any = None,
+        locals: Any = None,
+        fromlist: Sequence[str] | None = (),
+        level: int = 0,
+    ) -> ModuleType:
+        """`import helper` in a local file means the helper beside it."""
+        top = name.partition(".")[0]
+        is_itself = globals is not None and globals.get("__name__") == f"{package}.{top}"
+        shadows_itself = is_itself and "__path__" not in globals  # as in a sklearn.py that imports sklearn
+        if level or shadows_itself or not self._holds(package, top):
+            return builtins.__import__(name, globals, locals, fromlist, level)
+        module = builtins.__import__(f"{package}.{name}", globals, locals, fromlist)
+        return module if fromlist else sys.modules[f"{package}.{top}"]
+
+
+_importer = _Importer()

@@ -1,0 +1,137 @@
+"""The plugins, views and queries on offer."""
+
+import inspect
+from collections.abc import Iterator, Mapping
+from importlib.metadata import entry_points
+from types import ModuleType
+from typing import Any
+
+import pluggy
+
+from robfw.plugin import hooks
+from robfw.plugin.base import Plugin
+from robfw.plugin.errors import InputError, describe, suggest
+from robfw.plugin.factors import Contamination, DataSource, Estimator
+from robfw.plugin.measures import AggregateMeasure, Measure, PopulationMeasure
+from robfw.registry.local import NO_LOCAL_CODE, LocalCode, import_local_code
+
+KINDS: dict[str, tuple[str, tuple[type[Plugin], ...]]] = {
+    "data": ("robfw_data_sources", (DataSource,)),
+    "contamination": ("robfw_contaminations", (Contamination,)),
+    "estimator": ("robfw_estimators", (Estimator,)),
+    "measure": ("robfw_measures", (Measure, PopulationMeasure, AggregateMeasure)),
+}
+RESERVED_KEYS = ("use", "label", "vary", "link")
+_SQL_HOOKS = {"view": "robfw_views", "query": "robfw_queries"}
+
+
+class Registry:
+    """Everything that installed distributions and these local files offer.
+
+    A fault in a local file is an error. An installed plugin that is at fault goes into `broken`,
+    and stops only what asks for it.
+    """
+
+    def __init__(self, local: LocalCode = NO_LOCAL_CODE) -> None:
+        self.broken: dict[str, str] = {}
+        self.versions: dict[str, str] = {}
+        self._offers: dict[str, dict[str, dict[str, Any]]] = {kind: {} for kind in [*KINDS, *_SQL_HOOKS]}
+
+        for point in sorted(entry_points(group="robfw"), key=lambda point: point.value):
+            provider = point.dist.name if point.dist else point.name
+            try:
+                self._add(provider, point.load())
+            except (Exception, SystemExit) as error:
+                self.broken[f"{provider} ({point.value})"] = describe(error)
+            else:
+                self.versions[provider] = point.dist.version if point.dist else ""
+        for path, module in import_local_code(local).items():
+            try:
+                added = self._add(path, module)
+            except Exception as error:
+                cause = error if isinstance(error, InputError) else describe(error)
+                raise InputError(f"{path}: {cause}") from error
+            if not added:
+                raise InputError(f"{path} offers nothing. Mark its robfw_* functions with @robfw.hookimpl.")
+            for kind, name in added:
+                self._only(kind, name)
+
+    def plugin(self, kind: str, name: str) -> type[Plugin]:
+        if name not in self._offers[kind]:
+            other_kinds = [other for other in KINDS if name in self._offers[other]]
+            hint = (
+                f"It belongs in [[{other_kinds[0]}]]." if other_kinds else suggest(name, self._offers[kind])
+            )
+            faults = "".join(f" {provider} failed to load: {why}." for provider, why in self.broken.items())
+            raise InputError(f"there is no {kind} plugin named {name!r}. {hint}{faults}")
+        plugin: type[Plugin] = self._only(kind, name)
+        return plugin
+
+    def listing(self) -> Iterator[tuple[type[Plugin], str]]:
+        """Every plugin class, with its provider."""
+        for kind in KINDS:
+            for _, offers in sorted(self._offers[kind].items()):
+                yield from ((plugin, provider) for provider, plugin in offers.items())
+
+    def views(self) -> dict[str, str]:
+        return {name: self._only("view", name) for name in self._offers["view"]}
+
+    def queries(self) -> dict[str, str]:
+        return {name: self._only("query", name) for name in self._offers["query"]}
+
+    def _only(self, kind: str, name: str) -> Any:
+        offers = self._offers[kind][name]
+        if len(offers) > 1:
+            raise InputError(f"the {kind} name {name!r} is used by both {' and '.join(offers)}. Rename one.")
+        return next(iter(offers.values()))
+
+    def _add(self, provider: str, module: ModuleType) -> list[tuple[str, str]]:
+        offers = _offers_of(module)
+        for (kind, name), offer in offers.items():
+            by_provider = self._offers[kind].setdefault(name, {})
+            if not any(offer is known for known in by_provider.values()):
+                by_provider[f"{provider} ({module.__name__})" if provider in by_provider else provider] = (
+                    offer
+                )
+        return list(offers)
+
+
+def _offers_of(module: ModuleType) -> dict[tuple[str, str], Any]:
+    # A manager for each module tells whose offer or fault it is.
+    manager = pluggy.PluginManager("robfw")
+    manager.add_hookspecs(hooks)
+    manager.register(module)
+    known = [hook for hook, _ in KINDS.values()] + list(_SQL_HOOKS.values())
+    for caller in manager.get_hookcallers(module) or []:
+        if not caller.has_spec() and not all(impl.optionalhook for impl in caller.get_hookimpls()):
+            raise InputError(f"{caller.name} is not a hook. {suggest(caller.name, known)}")
+
+    offers: dict[tuple[str, str], Any] = {}
+    for kind, (hook, bases) in KINDS.items():
+        for classes in getattr(manager.hook, hook)():
+            if isinstance(classes, type | Plugin):
+                raise InputError(f"{hook} must return a list of classes")
+            for plugin in classes:
+                _check_class(plugin, hook, bases)
+                if offers.setdefault((kind, plugin.name), plugin) is not plugin:
+                    raise InputError(f"two {kind} classes have the name {plugin.name!r}. Rename one.")
+    for kind, hook in _SQL_HOOKS.items():
+        for named in getattr(manager.hook, hook)():
+            if not isinstance(named, Mapping) or not all(isinstance(sql, str) for sql in named.values()):
+                raise InputError(f"{hook} must return a dict from names to SQL")
+            offers |= {(kind, name): sql for name, sql in named.items()}
+    return offers
+
+
+def _check_class(plugin: Any, hook: str, bases: tuple[type[Plugin], ...]) -> None:
+    if not (isinstance(plugin, type) and issubclass(plugin, bases)):
+        wanted = " or ".join(f"robfw.{base.__name__}" for base in bases)
+        raise InputError(f"{hook} must return subclasses of {wanted}, not {plugin!r}")
+    if not isinstance(getattr(plugin, "name", None), str):
+        raise InputError(f'{plugin.__name__} has no name. Give it one: name = "...", with no annotation.')
+    if inspect.isabstract(plugin):
+        raise InputError(f"{plugin.__name__} must define {', '.join(sorted(plugin.__abstractmethods__))}")
+    if reserved := [key for key in RESERVED_KEYS if key in plugin.model_fields]:
+        raise InputError(
+            f"{plugin.__name__} has a setting named {reserved[0]}, which experiment files reserve"
+        )

@@ -1,0 +1,42 @@
+"""Installed plugins by name, for use from Python."""
+
+import functools
+from typing import Any
+
+from robfw.plugin.errors import InputError
+from robfw.plugin.factors import Contamination, DataSource, Estimator
+from robfw.registry.configure import configure
+from robfw.registry.registry import Registry
+
+_installed = functools.cache(Registry)
+
+
+def data_source(name: str, /, **settings: Any) -> DataSource:
+    """The data source with this name and these settings."""
+    plugin: DataSource = _make("data", name, settings)
+    return plugin
+
+
+def contamination(name: str, /, **settings: Any) -> Contamination:
+    """The contamination with this name and these settings."""
+    plugin: Contamination = _make("contamination", name, settings)
+    return plugin
+
+
+def estimator(name: str, /, **settings: Any) -> Estimator:
+    """The estimator with this name and these settings: `estimator("kmeans", k=2).fit(x)`."""
+    plugin: Estimator = _make("estimator", name, settings)
+    return plugin
+
+
+def measure(name: str, /, **settings: Any) -> Any:
+    """The measure with this name and these settings. It may be of any of the three kinds."""
+    return _make("measure", name, settings)
+
+
+def _make(kind: str, name: str, settings: dict[str, Any]) -> Any:
+    cls = _installed().plugin(kind, name)
+    try:
+        return configure(cls, settings)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None

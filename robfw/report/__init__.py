@@ -1,0 +1,1 @@
+"""Showing designs, progress and results to people."""

@@ -1,0 +1,81 @@
+"""The comparison that a run ends with: the estimators side by side, for each data set and contamination."""
+
+import itertools
+import math
+from pathlib import Path
+from typing import Any, cast
+
+from robfw.design.design import Design, Point
+from robfw.design.levels import Level
+from robfw.plugin.measures import AnyMeasure
+from robfw.report.formats import as_table, printable
+from robfw.store.query import run_query
+
+_MAX_COMBINATIONS = 48
+_DEFAULT_QUANTITIES = 2
+_SUMMARY = """SELECT estimator, measure, quantity, mean, mcse, failed, missing FROM summary
+WHERE experiment = ? AND data = ? AND contamination = ? ORDER BY quantity"""
+
+
+def headline(design: Design, store: Path) -> str:
+    shown = design.points[:_MAX_COMBINATIONS]
+    blocks = []
+    for names, points in itertools.groupby(shown, lambda point: (point.data.name, point.contamination.name)):
+        summary: dict[tuple[str, str], dict[str | None, Any]] = {}
+        for estimator, measure, quantity, *rest in run_query(
+            store, _SUMMARY, (design.experiment.name, *names)
+        ).rows:
+            summary.setdefault((estimator, measure), {})[quantity] = rest
+        if table := _table(list(points), summary):
+            blocks.append(printable(f"data {names[0]}, contamination {names[1]}") + f"\n{table}")
+    if blocks:
+        blocks.append(
+            "Each figure is a mean over replicates, with its Monte Carlo standard error in brackets.\n"
+        )
+    if hidden := len(design.points) - len(shown):
+        blocks.append(f"{hidden:,} more combinations are in the view `summary`.\n")
+    return "\n".join(blocks)
+
+
+def _table(points: list[Point], summary: dict[tuple[str, str], dict[str | None, Any]]) -> str:
+    measures = {
+        cell.measure.name: cell.measure for point in points for cell in point.cells if not cell.skipped
+    }
+    rows = []
+    for name, level in measures.items():
+        by_estimator = [summary.get((point.estimator.name, name), {}) for point in points]
+        for quantity in _quantities(level, by_estimator):
+            word = cast(AnyMeasure, level.plugin).undefined_means
+            rows.append([name, quantity, *(_figure(stored, quantity, word) for stored in by_estimator)])
+    if not rows:
+        return ""
+    estimators = [point.estimator.name for point in points]
+    if len(estimators) <= 4:
+        return as_table(["measure", "quantity", *estimators], rows)
+    columns = [f"{measure}: {quantity}" if quantity else str(measure) for measure, quantity, *_ in rows]
+    turned = [[name, *(row[index] for row in rows)] for index, name in enumerate(estimators, 2)]
+    return as_table(["estimator", *columns], turned)
+
+
+def _quantities(level: Level, by_estimator: list[dict[str | None, Any]]) -> list[str | None]:
+    stored = sorted({quantity for each in by_estimator for quantity in each if quantity is not None})
+    wanted = [each for each in cast(AnyMeasure, level.plugin).headline or () if each in stored]
+    return [*(wanted or stored[:_DEFAULT_QUANTITIES])] or [None]
+
+
+def _figure(stored: dict[str | None, Any], quantity: str | None, undefined: str) -> str:
+    if quantity not in stored and None not in stored:
+        return ""
+    mean, mcse, failed, missing = stored.get(quantity) or stored[None]
+    parts = [] if mean is None else [_rounded(mean, mcse)]
+    parts += [f"{failed} failed"] if failed else []
+    parts += [f"{missing} {'skipped' if None in stored else undefined}"] if missing else []
+    return ", ".join(parts)
+
+
+def _rounded(mean: float, mcse: float | None) -> str:
+    """The mean to the precision that its standard error allows."""
+    if not mcse or not mean:
+        return f"{mean:.4g}" if mcse is None else f"{mean:.4g} ({mcse:.2g})"
+    digits = min(max(math.floor(math.log10(abs(mean))) - math.floor(math.log10(mcse)) + 2, 2), 6)
+    return f"{mean:.{digits}g} ({mcse:.2g})"

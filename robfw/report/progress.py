@@ -1,0 +1,56 @@
+"""A run's progress bar and messages, on standard error."""
+
+import time
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+_LOG_SECONDS = 30
+
+
+class Display:
+    """Where no bar can be drawn, as in a batch job's log, it prints a line now and then."""
+
+    def __init__(self, *, quiet: bool) -> None:
+        self._console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False)
+        self._live = self._console.is_terminal or self._console.is_jupyter
+        self._progress = Progress(
+            BarColumn(),
+            MofNCompleteColumn(),
+            TextColumn("trials,"),
+            TimeRemainingColumn(),
+            TextColumn("left"),
+            console=self._console,
+            transient=True,
+            disable=quiet or not self._live,
+            speed_estimate_period=600,
+        )
+        self._task = self._progress.add_task("")
+        self._said: set[str] = set()
+        self._logged = time.monotonic()
+
+    def say(self, message: str) -> None:
+        """Print a message, unless another worker has already sent the same."""
+        if message not in self._said:
+            self._said.add(message)
+            self._console.print(message, soft_wrap=True)
+
+    def counting(self, total: int) -> Self:
+        self._progress.update(self._task, total=total)
+        return self
+
+    def __enter__(self) -> Self:
+        self._progress.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._progress.disable:
+            self._progress.stop()
+
+    def advance(self, trials: int) -> None:
+        self._progress.advance(self._task, trials)
+        if not self._live and time.monotonic() - self._logged > _LOG_SECONDS:
+            self._logged = time.monotonic()
+            task = self._progress.tasks[0]
+            self.say(f"{task.completed:,}/{task.total:,} trials, {TimeRemainingColumn().render(task)} left")

@@ -1,0 +1,1 @@
+"""Cutting a design into tasks and executing them in worker processes."""

@@ -1,0 +1,74 @@
+"""The work that a design still needs, given what is stored."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from robfw.design.design import Design, Point
+from robfw.design.levels import Level
+from robfw.runner.task import ONCE
+
+WHOLE = range(ONCE, ONCE + 1)
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    """Replicates of one combination that all lack the same measures."""
+
+    point: Point
+    measures: Mapping[str, Level]  # by the hash to store the results under
+    replicates: range
+    combines: str | None = None  # the hash of the collected rows that an aggregate measure needs
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`once` is for whole combinations. It comes after `trials`, whose rows it may combine."""
+
+    trials: list[Work]
+    once: list[Work]
+
+    @property
+    def trial_count(self) -> int:
+        return sum(len(work.replicates) for work in self.trials)
+
+
+def make_plan(design: Design, stored: Mapping[str, Sequence[range]]) -> Plan:
+    """`stored` gives, for each hash, the runs of replicates that need no computing, in order."""
+    plan = Plan([], [])
+    planned: set[str] = set()  # levels that differ only in name share their results
+    for point in design.points:
+        gaps: dict[str, tuple[Level, list[range]]] = {}
+        for cell in sorted(point.cells, key=lambda cell: cell.measure.identity):
+            if (own := cell.each or cell.once) is None or own in planned:
+                continue
+            planned.add(own)
+            missing = _gaps(stored.get(cell.each, ()), design.experiment.replicates) if cell.each else []
+            if missing:
+                gaps[own] = (cell.measure, missing)
+            if cell.once and (missing or not stored.get(cell.once)):
+                plan.once.append(Work(point, {cell.once: cell.measure}, WHOLE, cell.each))
+        plan.trials.extend(_shared_stretches(point, gaps))
+    return plan
+
+
+def _gaps(stored: Sequence[range], replicates: int) -> list[range]:
+    starts = [0, *(run.stop for run in stored)]
+    stops = [*(run.start for run in stored), replicates]
+    return [gap for start, stop in zip(starts, stops, strict=True) if (gap := range(start, stop))]
+
+
+def _shared_stretches(point: Point, gaps: dict[str, tuple[Level, list[range]]]) -> list[Work]:
+    """Cut the measures' gaps at each other's ends, so that a trial is fitted once for all that it lacks."""
+    toggles: dict[int, set[str]] = {}
+    for cell, (_, missing) in gaps.items():
+        for edge in itertools.chain.from_iterable((gap.start, gap.stop) for gap in missing):
+            toggles.setdefault(edge, set()).add(cell)
+    stretches = []
+    lacking: set[str] = set()
+    for start, stop in itertools.pairwise(sorted(toggles)):
+        lacking ^= toggles[start]
+        if lacking:
+            measures = {cell: level for cell, (level, _) in gaps.items() if cell in lacking}
+            stretches.append(Work(point, measures, range(start, stop)))
+    return stretches

@@ -1,0 +1,104 @@
+"""Opening a store, and refusing untouched any file that is not one."""
+
+import contextlib
+import os
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+
+from sqlalchemy import Connection, Engine, NullPool, create_engine, event
+from sqlalchemy.exc import DBAPIError
+
+from robfw.plugin.errors import InputError
+from robfw.store.schema import APPLICATION_ID, FORMAT, metadata
+
+_BUSY_SECONDS = 60
+
+
+def holds_store(path: Path) -> bool:
+    """True for a store, False where one can be made. Anything else is an error."""
+    if path.is_dir():
+        raise InputError(f"the store {path} is a folder. Name a file, such as {path / 'results.sqlite'}.")
+    if not path.parent.is_dir():
+        raise InputError(f"cannot use the store {path}: there is no folder {path.parent}")
+    if not path.exists() or path.stat().st_size == 0:
+        return False
+    try:
+        with _connected(_engine(path, writing=False)) as connection:
+            application, version, objects = connection.exec_driver_sql(
+                "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+            ).one()
+            pages = connection.exec_driver_sql("PRAGMA page_count").scalar_one()
+    except DBAPIError as error:
+        raise InputError(f"{path} is not a robfw store: {error.orig}") from None
+    if pages and (application, version, objects) == (0, 0, 0):
+        return False
+    if application != APPLICATION_ID:
+        what = "another program's SQLite database" if pages else "some other file"
+        raise InputError(f"{path} is not a robfw store: it is {what}")
+    if version != FORMAT:
+        raise InputError(f"{path} has store format {version}, and this robfw knows {FORMAT}. Upgrade robfw.")
+    return True
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[Connection]:
+    if not holds_store(path):
+        raise InputError(f"there is no store at {path}. `robfw run` makes one, and --store names another.")
+    with _store_errors(path), _connected(_engine(path, writing=False)) as connection:
+        yield connection
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[Connection]:
+    """A connection on which each `begin()` takes the write lock. The store is made if there is none."""
+    holds_store(path)
+    with _store_errors(path), _connected(_engine(path, writing=True)) as connection:
+        with connection.begin():
+            if connection.exec_driver_sql("PRAGMA user_version").scalar_one() == 0:
+                metadata.create_all(connection)
+                connection.exec_driver_sql(f"PRAGMA application_id = {APPLICATION_ID}")
+                connection.exec_driver_sql(f"PRAGMA user_version = {FORMAT}")
+        yield connection
+
+
+@contextlib.contextmanager
+def _store_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except DBAPIError as error:
+        raise InputError(f"cannot use the store {path}: {error.orig}") from error
+
+
+@contextlib.contextmanager
+def _connected(engine: Engine) -> Iterator[Connection]:
+    try:
+        with engine.connect() as connection:
+            yield connection
+    finally:
+        engine.dispose()
+
+
+def _engine(path: Path, *, writing: bool) -> Engine:
+    # A reader opens the file as writable too, so that the last one out removes the write-ahead log.
+    options = "mode=rwc" if writing else "mode=rw"
+    if not writing and not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists():
+        options = "immutable=1"  # the only way to read where the log's index cannot be made
+
+    def connect() -> sqlite3.Connection:
+        uri = f"{path.absolute().as_uri()}?{options}"
+        connection = sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None)
+        settings = ["journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON"]
+        try:
+            for setting in settings if writing else ["query_only = ON"]:
+                connection.execute(f"PRAGMA {setting}")
+        except sqlite3.Error:
+            connection.close()
+            raise
+        return connection
+
+    engine = create_engine("sqlite://", creator=connect, poolclass=NullPool)
+    # The driver would start no transaction for a read or a CREATE.
+    begin = "BEGIN IMMEDIATE" if writing else "BEGIN"
+    event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
+    return engine

@@ -1,0 +1,80 @@
+"""Users' SQL, which can read the store and do nothing else."""
+
+import sqlite3
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sqlalchemy.exc import DBAPIError
+
+from robfw.plugin.errors import InputError, suggest
+from robfw.plugin.file import File
+from robfw.registry.registry import Registry
+from robfw.store.connect import reading
+
+Parameters = Sequence[Any] | Mapping[str, Any]
+
+_READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
+_DESCRIBING = {"table_info", "table_xinfo", "table_list", "integrity_check", "quick_check"}
+_FORMAT = {"user_version", "application_id"}
+
+
+class Rows(NamedTuple):
+    columns: list[str]
+    rows: list[tuple[Any, ...]]
+
+
+def resolve_query(query: str) -> str:
+    """The SQL that `query` stands for: a named query's, a file's, or itself."""
+    word = query.strip()
+    if len(word.split()) == 1 and word.replace("-", "_").isidentifier():
+        named = Registry().queries()
+        if word in named:
+            return named[word]
+        if not Path(word).is_file():
+            raise InputError(f"{word!r} is not SQL, a file or a named query. {suggest(word, named)}")
+        return File.read(word).text()
+    if "\n" not in word and word.lower().endswith(".sql"):
+        return File.read(word).text()
+    return query
+
+
+def run_query(store: Path, sql: str, parameters: Parameters = ()) -> Rows:
+    with reading(store) as connection:
+        views = (
+            connection.exec_driver_sql("SELECT name FROM sqlite_master WHERE type = 'view'").scalars().all()
+        )
+        driver = connection.connection.driver_connection
+        assert driver is not None
+        driver.set_authorizer(_authorize)
+        driver.set_progress_handler(lambda: 0, 100_000)  # lets Python see an interrupt
+        try:
+            bound = dict(parameters) if isinstance(parameters, Mapping) else tuple(parameters)
+            result = connection.exec_driver_sql(sql, bound)
+            if not result.returns_rows:
+                raise InputError("the query holds no statement that returns rows")
+            return Rows(list(result.keys()), [tuple(row) for row in result])
+        except DBAPIError as error:
+            raise _explain(str(error.orig), views) from None
+        finally:
+            driver.set_authorizer(None)
+
+
+def _authorize(action: int, first: str | None, second: str | None, *_: object) -> int:
+    # `query_only` alone would let ATTACH and VACUUM INTO make files.
+    if action == sqlite3.SQLITE_PRAGMA:
+        allowed = str(first).lower() in (_DESCRIBING | _FORMAT if second is None else _DESCRIBING)
+    else:
+        # SQLite asks to update its schema table, and does not, when it first sets up json_each and its like.
+        allowed = action in _READING or (action, first) == (sqlite3.SQLITE_UPDATE, "sqlite_master")
+    return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
+
+
+def _explain(message: str, views: Sequence[str]) -> BaseException:
+    if message == "interrupted":
+        return KeyboardInterrupt()
+    if any(words in message for words in ("not authorized", "authorization denied", "cannot modify")):
+        return InputError("queries are read-only, and this one would change something")
+    if message.startswith("no such table: "):
+        message += f". {suggest(message.removeprefix('no such table: '), views)}"
+    return InputError(f"the query failed: {message}")

@@ -1,0 +1,157 @@
+"""The store's private tables. Any change here needs a new FORMAT and a migration."""
+
+from sqlalchemy import (
+    Boolean,
+    Column,
+    Float,
+    ForeignKey,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+FORMAT = 1
+APPLICATION_ID = 0x726F6266  # "robf"
+FAILED = ("error", "timeout", "crash")
+
+metadata = MetaData()
+
+
+def _reference(name: str, table: str, *, key: bool = False, nullable: bool = False) -> Column[int]:
+    return Column(name, Integer, ForeignKey(f"robfw_{table}.id"), primary_key=key, nullable=nullable)
+
+
+def _id() -> Column[int]:
+    return Column("id", Integer, primary_key=True)
+
+
+# Provenance. Nothing here is ever rewritten, except that a run gets its finishing time.
+
+blobs = Table(
+    "robfw_blobs",
+    metadata,
+    Column("hash", Text, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)
+runs = Table(
+    "robfw_runs",
+    metadata,
+    _id(),
+    Column("experiment", Text, nullable=False),
+    Column("path", Text, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("sources", Text, nullable=False),  # JSON: the local code, with each text by its blob's hash
+    Column("files", Text, nullable=False),  # JSON: data file's path as written -> blob's hash
+    Column("versions", Text, nullable=False),  # JSON: package -> version
+    Column("started", Text, nullable=False),
+    Column("finished", Text),
+)
+
+# Results, under the hash of all that determines them. Experiments share them, and an edit deletes none.
+
+cells = Table(
+    "robfw_cells",
+    metadata,
+    _id(),
+    Column("hash", Text, nullable=False, unique=True),
+    _reference("combines_id", "cells", nullable=True),  # the collected rows behind an aggregate's result
+)
+outcomes = Table(
+    "robfw_outcomes",
+    metadata,
+    _reference("cell_id", "cells", key=True),
+    Column("replicate", Integer, primary_key=True),  # -1 for a combination as a whole
+    Column("status", Text, nullable=False),
+    _reference("run_id", "runs"),
+    Column("n", Integer),
+    Column("seconds", Float, nullable=False),  # of the whole trial
+    Column("details", Text),
+    Column("message", Text),
+    Column("traceback", Text),
+    sqlite_with_rowid=False,
+)
+quantities = Table("robfw_quantities", metadata, _id(), Column("name", Text, nullable=False, unique=True))
+values = Table(
+    "robfw_values",
+    metadata,
+    _reference("cell_id", "cells", key=True),
+    Column("replicate", Integer, primary_key=True),
+    _reference("quantity_id", "quantities", key=True),
+    Column("value", Float),
+    sqlite_with_rowid=False,
+)
+trial_warnings = Table(
+    "robfw_warnings",
+    metadata,
+    Column("combination_hash", Text, primary_key=True),
+    Column("replicate", Integer, primary_key=True),
+    Column("message", Text, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+# What `summary` reads: counts and statistics of a cell's first `span` replicates.
+
+tallies = Table(
+    "robfw_tallies",
+    metadata,
+    _reference("cell_id", "cells", key=True),
+    Column("span", Integer, primary_key=True),
+    Column("outdated", Boolean, nullable=False, index=True),
+    Column("n", Integer),
+    Column("succeeded", Integer, nullable=False, default=0),
+    Column("failed", Integer, nullable=False, default=0),
+    Column("skipped", Integer, nullable=False, default=0),
+    sqlite_with_rowid=False,
+)
+statistics = Table(
+    "robfw_statistics",
+    metadata,
+    _reference("cell_id", "cells", key=True),
+    Column("span", Integer, primary_key=True),
+    _reference("quantity_id", "quantities", key=True),
+    Column("defined", Integer, nullable=False),
+    *(Column(name, Float) for name in ("mean", "sd", "mcse", "median")),
+    sqlite_with_rowid=False,
+)
+
+# Each experiment's current design, which gives the cells their names. Ids follow the file's order.
+
+experiments = Table(
+    "robfw_experiments",
+    metadata,
+    _id(),
+    Column("name", Text, nullable=False, unique=True),
+    Column("seed", Text, nullable=False),  # it may not fit 64 bits
+    Column("replicates", Integer, nullable=False),
+)
+levels = Table(
+    "robfw_levels",
+    metadata,
+    _id(),
+    Column("experiment_id", Integer, nullable=False, index=True),
+    Column("kind", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("label", Text, nullable=False),
+    Column("plugin", Text, nullable=False),
+    Column("params", Text, nullable=False),  # JSON, with files by path
+    Column("settings", Text, nullable=False),  # JSON, with files by content
+    Column("fingerprint", Text, nullable=False),
+    Column("n", Integer),  # a data source's rows, if it declares them
+)
+slots = Table(
+    "robfw_slots",
+    metadata,
+    _id(),
+    Column("experiment_id", Integer, nullable=False, index=True),
+    *(
+        Column(f"{kind}_id", Integer, nullable=False)
+        for kind in ("data", "contamination", "estimator", "measure")
+    ),
+    Column("combination_hash", Text, nullable=False),
+    _reference("cell_id", "cells"),
+    _reference("collected_id", "cells", nullable=True),
+)
+
+views = Table("robfw_views", metadata, Column("name", Text, primary_key=True))  # ours, as against users'
