@@ -11,7 +11,7 @@ from robfw.study import Study
 
 
 class Results:
-    """A store to query. After `run`, `computed` counts the trials that it ran and `failed` all that failed."""
+    """A store to query. After `run`, `computed` counts the trials run, and `failed` all that failed."""
 
     def __init__(
         self, store: str | os.PathLike[str] = "results.sqlite", *, computed: int = 0, failed: int = 0
@@ -22,7 +22,7 @@ class Results:
 
     def query(self, query: str | os.PathLike[str], parameters: Parameters = ()) -> pd.DataFrame:
         """Run read-only SQL, a .sql file or a named query. `parameters` fill its `?` or `:name` marks."""
-        columns, rows = run_query(self.store, resolve_query(os.fspath(query)), parameters)
+        columns, rows = run_query(self.store, resolve_query(self.store, os.fspath(query)), parameters)
         return pd.DataFrame.from_records(rows, columns=columns)
 
     def __repr__(self) -> str:

@@ -70,7 +70,7 @@ def query(
     """Read the store with SQL. Start from the views results, summary, failures and breakdown."""
     from robfw.store.query import resolve_query, run_query
 
-    sys.stdout.write(FORMATS[format](*run_query(store, resolve_query(sql))))
+    sys.stdout.write(FORMATS[format](*run_query(store, resolve_query(store, sql))))
 
 
 @app.command()

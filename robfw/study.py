@@ -26,7 +26,9 @@ class Study:
         self.design = build_design(load_experiment(Path(file)))
         self.store = store
         self._retry_failed = retry_failed
-        check_views(self.design.experiment.registry.views())
+        registry = self.design.experiment.registry
+        check_views(registry.views())
+        registry.queries()  # raises if a name is taken twice
 
         stored: dict[str, list[range]] = {}
         self.stale: Counter[str] = Counter()

@@ -26,7 +26,8 @@ def holds_store(path: Path) -> bool:
     try:
         with _connected(_engine(path, writing=False)) as connection:
             application, version, objects = connection.exec_driver_sql(
-                "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+                "SELECT *, (SELECT count(*) FROM sqlite_master) "
+                "FROM pragma_application_id, pragma_user_version"
             ).one()
             pages = connection.exec_driver_sql("PRAGMA page_count").scalar_one()
     except DBAPIError as error:

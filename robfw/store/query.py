@@ -24,13 +24,13 @@ class Rows(NamedTuple):
     rows: list[tuple[Any, ...]]
 
 
-def resolve_query(query: str) -> str:
+def resolve_query(store: Path, query: str) -> str:
     """The SQL that `query` stands for: a named query's, a file's, or itself."""
     word = query.strip()
     if len(word.split()) == 1 and word.replace("-", "_").isidentifier():
-        named = Registry().queries()
+        named = dict(run_query(store, "SELECT name, sql FROM robfw_queries").rows) | Registry().queries()
         if word in named:
-            return named[word]
+            return str(named[word])
         if not Path(word).is_file():
             raise InputError(f"{word!r} is not SQL, a file or a named query. {suggest(word, named)}")
         return File.read(word).text()

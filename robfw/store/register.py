@@ -4,7 +4,7 @@ import hashlib
 import itertools
 import json
 import platform
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any, TypeVar
@@ -72,7 +72,12 @@ def start_run(connection: Connection, experiment: Experiment) -> int:
         versions=json.dumps({"python": platform.python_version()} | versions | experiment.registry.versions),
         started=_now(),
     )
-    return _inserted_id(connection.execute(run).inserted_primary_key)
+    return connection.execute(run).lastrowid
+
+
+def keep_queries(connection: Connection, queries: Mapping[str, str]) -> None:
+    for name, sql in queries.items():
+        connection.execute(insert(schema.queries).prefix_with("OR REPLACE"), {"name": name, "sql": sql})
 
 
 def finish_run(connection: Connection, run_id: int) -> None:
@@ -96,7 +101,7 @@ def register_design(connection: Connection, design: Design) -> dict[str, int]:
     insert_new(connection, schema.cells, once)
     ids |= cell_ids(connection, (cell.once for cell in cells if cell.once))
 
-    slots = (
+    slots: Iterator[dict[str, Any]] = (
         {f"{level.plugin.kind}_id": level_ids[level] for level in (*point.levels, cell.measure)}
         | {
             "experiment_id": experiment_id,
@@ -143,11 +148,6 @@ def _reset_experiment(connection: Connection, experiment: Experiment) -> int:
     for part in schema.slots, schema.levels:
         connection.execute(delete(part).where(part.c.experiment_id == experiment_id))
     return experiment_id
-
-
-def _inserted_id(key: Sequence[Any] | None) -> int:
-    assert key is not None
-    return int(key[0])
 
 
 def _now() -> str:

@@ -154,4 +154,7 @@ slots = Table(
     _reference("collected_id", "cells", nullable=True),
 )
 
+queries = Table(  # kept here so that those of local plugin files can be asked for by name
+    "robfw_queries", metadata, Column("name", Text, primary_key=True), Column("sql", Text, nullable=False)
+)
 views = Table("robfw_views", metadata, Column("name", Text, primary_key=True))  # ours, as against users'

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 
 import numpy as np
-from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy import Connection, Integer, bindparam, delete, func, insert, select, update
 
 from robfw.plugin.arrays import Floats
 from robfw.store.register import batches
 from robfw.store.schema import FAILED, outcomes, statistics, tallies, values
 
-_CELL, _SPAN = bindparam("cell"), bindparam("limit")
+_CELL, _SPAN = bindparam("cell", type_=Integer), bindparam("limit", type_=Integer)
 _COUNTS = select(
     func.min(outcomes.c.n),
     func.max(outcomes.c.n),

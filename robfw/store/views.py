@@ -14,7 +14,7 @@ _SLOTS = "robfw_slots AS s\nJOIN robfw_experiments AS x ON x.id = s.experiment_i
 )
 _SETTINGS = [f"{kind}_level.label AS {kind}_label, {kind}_level.params AS {kind}_params" for kind in _KINDS]
 _REPLICATE = "nullif(o.replicate, -1) AS replicate"
-_TRIAL = "substr(s.combination_hash, 1, 12) || CASE WHEN o.replicate < 0 THEN '' ELSE '-' || o.replicate END AS trial"
+_TRIAL = "substr(s.combination_hash, 1, 12) || coalesce('-' || nullif(o.replicate, -1), '') AS trial"
 
 
 def _view(n: str, columns: str, joins: str) -> str:

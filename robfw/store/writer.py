@@ -8,7 +8,7 @@ from sqlalchemy import Connection, delete, select
 from robfw.design.design import Design
 from robfw.runner.task import TrialReport
 from robfw.store import schema
-from robfw.store.register import batches, finish_run, insert_new, register_design, start_run
+from robfw.store.register import batches, finish_run, insert_new, keep_queries, register_design, start_run
 from robfw.store.summaries import mark_outdated, refresh_summaries
 from robfw.store.views import install_views
 
@@ -24,6 +24,7 @@ class Writer:
         self._quantity_ids: dict[str, int] = {}
         with connection.begin():
             install_views(connection, design.experiment.registry.views())
+            keep_queries(connection, design.experiment.registry.queries())
             self._run_id = start_run(connection, design.experiment)
             self._cell_ids = register_design(connection, design)
             if retry_failed:

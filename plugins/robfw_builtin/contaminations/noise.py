@@ -19,8 +19,8 @@ class UniformNoise(Scheme):
 
     name = "uniform_noise"
 
-    low: Position | None = Field(None, description="the box's lower corner")
-    high: Position | None = Field(None, description="the box's upper corner")
+    low: Position | None = Field(default=None, description="the box's lower corner")
+    high: Position | None = Field(default=None, description="the box's upper corner")
 
     @model_validator(mode="after")
     def _check_corners(self) -> Self:
@@ -50,11 +50,13 @@ class HeavyTails(Scheme):
 
     name = "heavy_tails"
 
-    at: Position | None = Field(None, description="the centre; if unset, the clean median")
+    at: Position | None = Field(default=None, description="the centre; if unset, the clean median")
     scale: Positive | tuple[Positive, ...] | None = Field(
-        None, description="in the data's units; if unset, 3 standard deviations of each clean column"
+        default=None, description="in the data's units; if unset, 3 standard deviations of each clean column"
     )
-    df: Positive | None = Field(None, description="degrees of freedom of a multivariate t; Normal if unset")
+    df: Positive | None = Field(
+        default=None, description="degrees of freedom of a multivariate t; Normal if unset"
+    )
 
     def positions(self) -> list[tuple[str, Position | None]]:
         return [("at", self.at), ("scale", self.scale)]
@@ -68,12 +70,12 @@ class HeavyTails(Scheme):
 
 
 class Cellwise(Scheme):
-    """Clean rows with one cell, picked at random, shifted. Added rows are such copies of random clean rows."""
+    """Clean rows with one cell, picked at random, shifted. An added row is such a copy of a clean one."""
 
     name = "cellwise"
 
     shift: Position | None = Field(
-        None, description="added to the cell; if unset, 10 standard deviations of its clean column"
+        default=None, description="added to the cell; if unset, 10 standard deviations of its clean column"
     )
 
     def positions(self) -> list[tuple[str, Position | None]]:

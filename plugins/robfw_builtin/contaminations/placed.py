@@ -18,9 +18,9 @@ class Outliers(Scheme):
 
     name = "outliers"
 
-    distance: Number = Field(1e100, description="from the clean median; negative for the other side")
+    distance: Number = Field(default=1e100, description="from the clean median; negative for the other side")
     layout: Literal["together", "spread"] | None = Field(
-        None,
+        default=None,
         description='"together", or "spread" that far apart; if unset, together, and breakdown tries both',
     )
 
@@ -61,7 +61,7 @@ class Inliers(Scheme):
     name = "inliers"
 
     between: tuple[Position, Position] | None = Field(
-        None, description="the two ends; if unset, the narrowest gap between the true clusters"
+        default=None, description="the two ends; if unset, the narrowest gap between the true clusters"
     )
 
     def positions(self) -> list[tuple[str, Position | None]]:

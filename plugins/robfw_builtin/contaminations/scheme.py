@@ -16,14 +16,14 @@ _AMOUNTS = ("count", "fraction", "probability")
 class Scheme(robfw.Contamination):
     """A subclass only says what the bad rows are."""
 
-    count: int | None = Field(None, ge=0, le=MAX_ROWS, description="the number of bad rows")
+    count: int | None = Field(default=None, ge=0, le=MAX_ROWS, description="the number of bad rows")
     fraction: float | None = Field(
-        None, ge=0, le=1, description="their greatest share of the resulting sample"
+        default=None, ge=0, le=1, description="their greatest share of the resulting sample"
     )
-    probability: float | None = Field(None, ge=0, le=1, description="each row's chance of being bad")
-    mode: Literal["add", "replace"] = Field("add", description='"add" rows, or "replace" clean ones')
+    probability: float | None = Field(default=None, ge=0, le=1, description="each row's chance of being bad")
+    mode: Literal["add", "replace"] = Field(default="add", description='"add" rows, or "replace" clean ones')
     rows: tuple[Annotated[int, Field(ge=0)], ...] | None = Field(
-        None, description="the clean rows to replace first, from 0; any others are picked at random"
+        default=None, description="the clean rows to replace first, from 0; any others are picked at random"
     )
 
     @abstractmethod

@@ -23,22 +23,26 @@ class Csv(robfw.DataSource):
 
     path: robfw.File = Field(description="the file, relative to the experiment file")
     columns: tuple[str, ...] | None = Field(
-        None, description="the columns to cluster; if unset, all but labels"
+        default=None, description="the columns to cluster; if unset, all but labels"
     )
-    labels: str | None = Field(None, description="a column of true classes, in which -1 marks an outlier")
+    labels: str | None = Field(
+        default=None, description="a column of true classes, in which -1 marks an outlier"
+    )
     scale: Literal["none", "mad", "sd"] = Field(
-        "none", description='divide columns by "mad" or "sd", or "none"'
+        default="none", description='divide columns by "mad" or "sd", or "none"'
     )
-    n: Rows | None = Field(None, description="rows to draw with replacement; if unset, the file as it is")
+    n: Rows | None = Field(
+        default=None, description="rows to draw with replacement; if unset, the file as it is"
+    )
     missing: Literal["refuse", "drop"] = Field(
-        "refuse", description='"refuse" missing values or "drop" their rows'
+        default="refuse", description='"refuse" missing values or "drop" their rows'
     )
     separator: str | None = Field(
-        None, min_length=1, max_length=1, description="between fields; found if unset"
+        default=None, min_length=1, max_length=1, description="between fields; found if unset"
     )
-    decimal: Literal[".", ","] | None = Field(None, description="the decimal mark; found if unset")
+    decimal: Literal[".", ","] | None = Field(default=None, description="the decimal mark; found if unset")
     header: bool | None = Field(
-        None, description='false if there is none; the columns are then "1", "2", ...'
+        default=None, description='false if there is none; the columns are then "1", "2", ...'
     )
 
     @field_validator("columns")
@@ -99,7 +103,7 @@ def _sample(source: Csv, sheet: Sheet) -> robfw.Sample:
         # A class may well be called "none" or "-".
         unlabelled = [cell.lower() in MISSING - {"none", "-"} for cell in sheet.columns[label_index]]
         absent = np.column_stack([absent, unlabelled])
-    complete = ~absent.any(axis=1)
+    complete = np.asarray(~absent.any(axis=1))
     if not complete.all() and (source.missing == "refuse" or not complete.any()):
         row, column = np.argwhere(absent)[0]
         index = label_index if column == len(indices) and label_index is not None else indices[column]

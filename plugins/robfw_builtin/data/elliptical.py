@@ -19,9 +19,11 @@ class EllipticalMixture(robfw.DataSource):
     scatter_setting: ClassVar[str]
 
     n: Rows = Field(description="rows")
-    means: Matrix = Field(((0.0,),), description="a row for each cluster, or a number each for one column")
+    means: Matrix = Field(
+        default=((0.0,),), description="a row for each cluster, or a number each for one column"
+    )
     weights: tuple[Annotated[float, Field(gt=0, le=1)], ...] | None = Field(
-        None, description="each cluster's probability; equal if unset"
+        default=None, description="each cluster's probability; equal if unset"
     )
 
     @field_validator("means", mode="before")
@@ -100,7 +102,7 @@ class Normal(EllipticalMixture):
     name = "normal"
     scatter_setting = "covariances"
 
-    covariances: Scatters = Field(None, description=_SCATTERS)
+    covariances: Scatters = Field(default=None, description=_SCATTERS)
 
     def _spherical(self, rng: np.random.Generator) -> robfw.Floats:
         return rng.standard_normal(self.shape())
@@ -113,7 +115,7 @@ class StudentT(EllipticalMixture):
     scatter_setting = "scatters"
 
     df: Positive = Field(description="degrees of freedom")
-    scatters: Scatters = Field(None, description=_SCATTERS)
+    scatters: Scatters = Field(default=None, description=_SCATTERS)
 
     def _spherical(self, rng: np.random.Generator) -> robfw.Floats:
         return rng.standard_normal(self.shape()) / np.sqrt(rng.chisquare(self.df, (self.n, 1)) / self.df)

@@ -19,7 +19,9 @@ class NormalQuantiles(robfw.DataSource):
     name = "normal_quantiles"
 
     means: tuple[Number, ...] = Field(min_length=1, description="each cluster's mean")
-    variances: Positive | tuple[Positive, ...] = Field(1.0, description="one for all clusters, or one each")
+    variances: Positive | tuple[Positive, ...] = Field(
+        default=1.0, description="one for all clusters, or one each"
+    )
     sizes: Rows | tuple[Rows, ...] = Field(description="points in a cluster: one for all, or one each")
 
     @model_validator(mode="after")

@@ -123,7 +123,7 @@ def _update(work: Workspace, centers: Floats) -> None:
 
 
 @helper
-def concentrate(work: Workspace, centers: Floats, steps: int) -> float:
+def concentrate(work: Workspace, centers: Floats, steps: np.int64) -> float:
     """Up to `steps` concentration steps, in place. Returns the centres' total cost."""
     total = np.inf
     for step in range(steps + 1):
@@ -190,7 +190,7 @@ def _best_exchange(work: Workspace, centers: Floats) -> tuple[int, int, int]:
 
 
 @helper
-def descend(work: Workspace, centers: Floats, steps: int) -> float:
+def descend(work: Workspace, centers: Floats, steps: np.int64) -> float:
     """Concentrate, and exchange single rows, until neither gains. Returns the centres' total cost."""
     total = concentrate(work, centers, steps)
     trial = np.empty(centers.shape)

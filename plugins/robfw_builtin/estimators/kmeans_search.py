@@ -15,10 +15,10 @@ from robfw_builtin.estimators.concentration import (
     place,
 )
 
-_MAX_STEPS = 1000
-_START_STEPS = 3
-_MOVE_STEPS = 4
+# As NumPy integers, since Numba compiles a helper anew for each plain constant passed to it.
+_MAX_STEPS, _START_STEPS, _MOVE_STEPS = np.int64(1000), np.int64(3), np.int64(4)
 _FINALISTS = 8
+_STEP_MARGIN = 0.02  # what further steps might still gain
 _GAIN = 1 - 1e-12
 
 # How a row is drawn to become a centre.
@@ -27,7 +27,7 @@ _ANY, _BY_COST, _BY_KEPT_COST, _TRIMMED = range(4)
 
 @helper
 def _draw_row(work: Workspace, rule: int, rng: np.random.Generator) -> int:
-    """By cost finds outliers, by kept cost finds missed clusters, and among the trimmed finds tight groups."""
+    """By cost finds outliers, by kept cost finds missed clusters, and among the trimmed, tight groups."""
     costs, labels = work.costs, work.labels
     n = len(costs)
     if rule != _ANY:
@@ -45,7 +45,7 @@ def _draw_row(work: Workspace, rule: int, rng: np.random.Generator) -> int:
 
 @helper
 def _seed(work: Workspace, centers: Floats, style: int, rng: np.random.Generator) -> None:
-    """Put every centre on a row. The first `style` rules each draw all rows alike, and the last mixes them."""
+    """Put every centre on a row, drawn by the rule `style`; for the last rule, by a mix of all four."""
     for j in range(len(centers)):
         rule = _ANY if j == 0 else style if style < _TRIMMED else int(rng.random() * 4)
         if rule != _ANY:
@@ -80,11 +80,21 @@ def _relocate(work: Workspace, centers: Floats, j: int, rule: int, rng: np.rando
 
 
 @helper
+def _have_met(total: float, other: float) -> bool:
+    return other * _GAIN <= total <= other / _GAIN
+
+
+@helper
+def _is_promising(total: float, least: float, margin: float) -> bool:
+    return total < least * (1 + margin) and not _have_met(total, least)
+
+
+@helper
 def _admit(finalists: Floats, totals: Floats, centers: Floats, total: float) -> None:
     """Keep the best starts, but only one of those that have met."""
     worst = 0
     for index in range(len(totals)):
-        if totals[index] * _GAIN <= total <= totals[index] / _GAIN:
+        if _have_met(total, totals[index]):
             return
         if totals[index] > totals[worst]:
             worst = index
@@ -96,8 +106,8 @@ def _admit(finalists: Floats, totals: Floats, centers: Floats, total: float) -> 
 @kernel
 def search(
     columns: Floats, k: int, kept: int, starts: int, moves: int, rng: np.random.Generator
-) -> tuple[Floats, Ints]:
-    """The best centres found, (k, p), and the labels that they give. `columns` is (p, n)."""
+) -> tuple[Ints, bool]:
+    """The labels of the best solution found, and whether it converged. `columns` is (p, n)."""
     work = make_workspace(columns, k, kept)
     shape = (k, len(columns))
     best, trial = np.empty(shape), np.empty(shape)
@@ -107,32 +117,33 @@ def search(
 
     for start in range(starts):
         _seed(work, trial, _ANY if start % 2 else start // 2 % 3 + 1, rng)
-        _admit(finalists, totals, trial, concentrate(work, trial, np.int64(_START_STEPS)))
+        _admit(finalists, totals, trial, concentrate(work, trial, _START_STEPS))
     least = np.inf
     for index in range(_FINALISTS):
         if totals[index] < np.inf:
-            total = descend(work, finalists[index], np.int64(_MAX_STEPS))
+            total = descend(work, finalists[index], _MAX_STEPS)
             if total < least:
                 least = total
                 copy_centers(best, finalists[index])
 
     # The search ends once `moves` in a row have gained nothing.
     idle = move = 0
+    exchange_margin = (4 + 20 * k / kept * k) / kept  # what exchanges of single rows might still gain
     while idle < moves and move < 10 * moves and least > 0:
         copy_centers(trial, best)
-        if move % 3 == 2:
+        if move % 3 == 2 or (k == 1 and move % 3):
             _shake(work, trial, rng)
         else:
             _relocate(work, trial, int(rng.random() * k), int(rng.random() * 4), rng)
         move, idle = move + 1, idle + 1
-        total = concentrate(work, trial, np.int64(_MOVE_STEPS))
-        if total < least * 1.02 and not least * _GAIN <= total <= least / _GAIN:
-            total = concentrate(work, trial, np.int64(_MAX_STEPS))
-            if total < least * (1 + 4 / kept) and not least * _GAIN <= total <= least / _GAIN:
-                total = descend(work, trial, np.int64(_MAX_STEPS))
+        total = concentrate(work, trial, _MOVE_STEPS)
+        if _is_promising(total, least, _STEP_MARGIN + exchange_margin):
+            total = concentrate(work, trial, _MAX_STEPS)
+            if _is_promising(total, least, exchange_margin):
+                total = descend(work, trial, _MAX_STEPS)
             if total < least * _GAIN:
                 least, idle = total, 0
                 copy_centers(best, trial)
 
-    assign(work, best)
-    return best, work.labels
+    converged = not concentrate(work, best, np.int64(1)) < least * _GAIN
+    return work.labels, converged

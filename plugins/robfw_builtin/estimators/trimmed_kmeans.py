@@ -19,7 +19,7 @@ def kept_count(n: int, alpha: float) -> int:
 
 class _SquaredPenalty(robfw.Estimator):
     k: int = Field(ge=1, description="the number of clusters")
-    effort: float = Field(1.0, gt=0, le=1e6, description="multiplies the search's starts and moves")
+    effort: float = Field(default=1.0, gt=0, le=1e6, description="multiplies the search's starts and moves")
 
     def prepare(self) -> None:
         _compile()
@@ -34,18 +34,20 @@ class _SquaredPenalty(robfw.Estimator):
         exponent = _TARGET_EXPONENT - math.frexp(np.abs(x).max())[1]
         columns = np.ascontiguousarray(np.ldexp(x.T, exponent))
         budget = self.effort * max(1.0, math.sqrt(200 / n))
-        starts, moves = math.ceil(budget * (30 + 10 * k)), math.ceil(budget * (15 + 15 * k))
-        _, labels = search(columns, k, kept, starts, moves, rng)
+        starts, moves = math.ceil(budget * (30 + 10 * k)), math.ceil(budget * max(60, 15 + 15 * k))
+        labels, converged = search(columns, k, kept, starts, moves, rng)
 
         labels = _without_empty_clusters(x, labels, k)
         centers, costs = _means_and_costs(columns.T, labels, k)
+        order = np.lexsort(centers.T[::-1])  # the same partition gives the same fit, whichever start found it
+        centers, labels = centers[order], np.append(np.argsort(order), -1)[labels]
         return robfw.Fit(
             labels=labels,
             centers=np.ldexp(centers, -exponent),
             weights=np.bincount(labels[labels >= 0]) / n,
             objective=math.ldexp(costs.mean(), -2 * exponent),
             radius=math.ldexp(math.sqrt(costs.max()), -exponent),
-            converged=True,
+            converged=converged,
         )
 
 
@@ -66,7 +68,7 @@ class TrimmedKMeans(_SquaredPenalty):
 
     name = "trimmed_kmeans"
 
-    alpha: float = Field(0.05, ge=0, lt=1, description="the share of rows to trim")
+    alpha: float = Field(default=0.05, ge=0, lt=1, description="the share of rows to trim")
 
     def fit(self, x: robfw.Floats, rng: np.random.Generator) -> robfw.Fit:
         return self._fit(x, kept_count(len(x), self.alpha), rng)
@@ -77,7 +79,7 @@ def _compile() -> None:
     from robfw_builtin.estimators.compiled import announcing
 
     with announcing("k-means"):
-        KMeans(k=1).fit([0.0, 1.0])
+        KMeans(k=1).fit(np.eye(2), np.random.default_rng(0))
 
 
 def _without_empty_clusters(x: robfw.Floats, labels: robfw.Ints, k: int) -> robfw.Ints:
@@ -96,12 +98,12 @@ def _without_empty_clusters(x: robfw.Floats, labels: robfw.Ints, k: int) -> robf
 
 
 def _means_and_costs(x: robfw.Floats, labels: robfw.Ints, k: int) -> tuple[robfw.Floats, robfw.Floats]:
-    """The clusters' means, and the kept rows' squared distances from them. They depend on the labels alone."""
-    centers, costs = np.empty((k, x.shape[1])), []
+    """The clusters' means, and the kept rows' squared distances from them, from the labels alone."""
+    centers, costs = np.empty((k, x.shape[1])), np.empty(len(x))
     for j in range(k):
         members = x[labels == j]
         offsets = members - members[0]  # exactly 0 for copies of an outlier
         mean = offsets.mean(axis=0)
         centers[j] = members[0] + mean
-        costs.append(np.square(offsets - mean).sum(axis=1))
-    return centers, np.concatenate(costs)
+        costs[labels == j] = np.square(offsets - mean).sum(axis=1)
+    return centers, costs[labels >= 0]

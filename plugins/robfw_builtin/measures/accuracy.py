@@ -25,16 +25,16 @@ class Accuracy(robfw.Measure):
             raise robfw.NotApplicable(_NO_TRUTH)
         fit = trial.fit
         outlier, flagged = truth < 0, fit.labels < 0
-        caught = np.count_nonzero(outlier & flagged)
+        caught = int(np.sum(outlier & flagged))
         right = best_agreement(truth, fit.labels)
-        clean_kept = np.count_nonzero(~outlier & ~flagged)
+        clean_kept = int(np.sum(~outlier & ~flagged))
         values = {
             "adjusted_rand": adjusted_rand(truth, fit.labels),
             "misclassification": _share(len(truth) - right - caught, len(truth)),
             "misclassification_kept": _share(clean_kept - right, clean_kept),
-            "clean_trimmed": _share(np.count_nonzero(~outlier & flagged), np.count_nonzero(~outlier)),
-            "outlier_precision": _share(caught, np.count_nonzero(flagged)),
-            "outlier_recall": _share(caught, np.count_nonzero(outlier)),
+            "clean_trimmed": _share(int(np.sum(~outlier & flagged)), int(np.sum(~outlier))),
+            "outlier_precision": _share(caught, int(np.sum(flagged))),
+            "outlier_recall": _share(caught, int(np.sum(outlier))),
         }
         if fit.centers is not None and trial.sample.centers is not None:
             values["center_squared_error"] = _center_error(trial.sample.centers, fit.centers)

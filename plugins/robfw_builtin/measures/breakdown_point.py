@@ -25,11 +25,15 @@ class BreakdownPoint(robfw.Measure):
     headline = ("count", "point")
     undefined_means = "censored"
 
-    criterion: Criterion = Field("parameter", description='"parameter" or "classification"')
-    components: int = Field(1, ge=1, description="how many clusters must break")
-    max_count: int | None = Field(None, ge=1, description="the most points to try; if unset, the clean rows")
+    criterion: Criterion = Field(default="parameter", description='"parameter" or "classification"')
+    components: int = Field(default=1, ge=1, description="how many clusters must break")
+    max_count: int | None = Field(
+        default=None, ge=1, description="the most points to try; if unset, the clean rows"
+    )
     scan: int | None = Field(
-        None, ge=1, description="try every count up to this one, then stride; if unset, a million over n"
+        default=None,
+        ge=1,
+        description="try every count up to this one, then stride; if unset, a million over n",
     )
 
     def searches(self) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from robfw_builtin.measures.partitions import Similarity
 
 
 class Displacement(robfw.Measure):
-    """How far contamination moves each centre of the clean fit. A centre that is lost moves infinitely far."""
+    """How far contamination moves each centre of the clean fit. A lost centre moves infinitely far."""
 
     name = "displacement"
     headline = ("max_shift",)
@@ -39,7 +39,7 @@ class ClusterSimilarity(robfw.Measure):
         if not len(similarity.clusters):
             raise robfw.NotApplicable("the clean fit has no cluster")
         numbers = cluster_numbers(trial, trial.clean_fit, trial.clean.x)
-        values: dict[str, float] = {"dissolved": np.count_nonzero(similarity.dissolved())}
+        values: dict[str, float] = {"dissolved": int(np.sum(similarity.dissolved()))}
         for name, best in ("gamma", similarity.gamma()), ("jaccard", similarity.jaccard()):
             values[f"min_{name}"] = best.min()
             values |= {f"{name}[{numbers[label]}]": best[i] for i, label in enumerate(similarity.clusters)}

@@ -46,7 +46,7 @@ class Judge:
         return f"{lost} of {self._at_stake} {what}" if lost >= self._components else None
 
     def cause_in(self, trial: robfw.Trial) -> str | None:
-        """The same for a trial. A fit that raises has broken down; a contamination that raises is an error."""
+        """The same for a trial. A fit that raises has broken down; a scheme that raises is an error."""
         sample = trial.sample
         try:
             fit = trial.fit

@@ -16,9 +16,9 @@ class Estimates(robfw.Measure):
         fit = trial.fit
         scalars = {"objective": fit.objective, "radius": fit.radius, "converged": fit.converged}
         values: dict[str, float] = {name: value for name, value in scalars.items() if value is not None}
-        values |= {"k": fit.k, "trimmed": np.count_nonzero(fit.labels < 0)}
+        values |= {"k": fit.k, "trimmed": int(np.sum(fit.labels < 0))}
         for label, j in cluster_numbers(trial, fit, trial.sample.x).items():
-            values[f"size[{j}]"] = np.count_nonzero(fit.labels == label)
+            values[f"size[{j}]"] = int(np.sum(fit.labels == label))
             if fit.weights is not None:
                 values[f"weight[{j}]"] = fit.weights[label]
             if fit.centers is not None:

@@ -1,0 +1,185 @@
+import re
+
+import numba
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+import robfw
+from oracles import enumerated_objective
+from robfw_builtin.estimators import concentration, selection
+from robfw_builtin.estimators.trimmed_kmeans import kept_count
+
+
+def fit(x, k, alpha, rng=0):
+    return robfw.estimator("trimmed_kmeans", k=k, alpha=alpha).fit(x, rng)
+
+
+def blobs(seed=0, n=90):
+    rng = np.random.default_rng(seed)
+    return rng.normal(size=(n, 2)) + np.array([[0, 0], [8, 0], [0, 8]])[np.arange(n) % 3]
+
+
+def test_geyser_objective_is_that_of_tkmeans_for_every_seed(geyser):
+    for seed in range(20):
+        result = fit(geyser, 3, 0.082, seed)
+        assert np.sum(result.labels >= 0) == 249
+        assert result.objective == pytest.approx(0.19372320, abs=5e-9)
+        assert result.converged
+
+
+@pytest.mark.parametrize("kind", ["plain", "ties", "copies of an outlier", "scattered outliers"])
+def test_tiny_samples_equal_enumeration(kind):
+    rng = np.random.default_rng(len(kind))
+    compared = 0
+    for _ in range(60):
+        n, k, alpha = rng.integers(4, 9), rng.integers(1, 5), rng.choice([0, 0.15, 0.3, 0.5])
+        x = rng.normal(size=(n, rng.integers(1, 6)))
+        if kind == "ties":
+            x = x.round()
+        elif kind == "copies of an outlier":
+            x[: rng.integers(1, 4)] = 1e100
+        elif kind == "scattered outliers":
+            x[:2] *= 1e100
+        kept = kept_count(n, alpha)
+        if min(kept, len(np.unique(x, axis=0))) >= k:
+            assert fit(x, k, alpha).objective == pytest.approx(
+                enumerated_objective(x, k, kept), rel=1e-9, abs=0
+            )
+            compared += 1
+    assert compared > 30
+
+
+def test_one_centre_on_a_line_equals_the_best_window():
+    for seed in range(10):
+        x = np.sort(np.random.default_rng(seed).normal(size=400))
+        windows = np.lib.stride_tricks.sliding_window_view(x, 200)
+        assert fit(x, 1, 0.5).objective == pytest.approx(windows.var(axis=1).min(), rel=1e-10)
+
+
+@given(
+    st.integers(0, 10**6),
+    st.integers(6, 700),
+    st.integers(1, 4),
+    st.integers(1, 4),
+    st.sampled_from([0, 0.1, 0.4]),
+)
+def test_labels_centres_radius_and_objective_belong_together(seed, n, p, k, alpha):
+    x = np.random.default_rng(seed).standard_t(2, size=(n, p)).round(seed % 3)
+    assume(len(np.unique(x, axis=0)) >= k)
+    result = fit(x, k, alpha, seed)
+    kept = result.labels >= 0
+    squares = np.square(x[:, None] - result.centers).sum(axis=2)
+    own = squares[kept, result.labels[kept]]
+
+    assert kept.sum() == kept_count(n, alpha)
+    np.testing.assert_allclose(own, squares[kept].min(axis=1), atol=1e-9)
+    assert squares[~kept].min(initial=np.inf) >= own.max() - 1e-9
+    np.testing.assert_allclose(
+        result.centers, [x[result.labels == j].mean(axis=0) for j in range(k)], atol=1e-9
+    )
+    assert (result.objective, result.radius**2) == pytest.approx((own.mean(), own.max()))
+    assert result.weights.sum() == pytest.approx(kept.mean())
+
+
+@pytest.mark.parametrize("copies", [1, 3, 7])
+@pytest.mark.parametrize("place", [1e100, -1e150, 1.1e100 / 3])
+def test_gross_outliers_get_a_cluster_and_leave_the_rest_exact(copies, place):
+    clean = blobs() * 0.025
+    alone = robfw.estimator("kmeans", k=3).fit(clean)
+    result = robfw.estimator("kmeans", k=4).fit(np.vstack([np.full((copies, 2), place), clean]))
+    far = result.labels[0]
+    assert result.centers[far].tolist() == [place, place]
+    np.testing.assert_allclose(np.delete(result.centers, far, axis=0), alone.centers, rtol=1e-12)
+    assert result.objective * (90 + copies) == pytest.approx(alone.objective * 90, rel=1e-12)
+
+
+def test_a_single_outlier_among_thousands_is_isolated():
+    x = np.vstack([blobs(n=6000), [[3000, 0]]])
+    labels = robfw.estimator("kmeans", k=3).fit(x).labels
+    assert np.sum(labels == labels[-1]) == 1
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1, 1e9), (1e-9, 0), (1e-200, 0), (1e148, 0)])
+def test_fit_follows_a_shift_or_a_change_of_units(scale, shift):
+    plain, moved = fit(blobs(), 3, 0.1), fit(blobs() * scale + shift, 3, 0.1)
+    np.testing.assert_array_equal(moved.labels, plain.labels)
+    np.testing.assert_allclose((moved.centers - shift) / scale, plain.centers, atol=1e-6)
+    assert moved.radius / scale == pytest.approx(plain.radius, rel=1e-6)
+
+
+def test_a_constant_column_changes_nothing():
+    padded = fit(np.column_stack([np.full(90, 1e12 / 3), blobs()]), 3, 0.1)
+    assert padded.objective == pytest.approx(fit(blobs(), 3, 0.1).objective, rel=1e-12)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int8, np.uint64])
+def test_other_number_types_give_the_float64_fit(dtype):
+    x = (blobs() * 5 + 30).astype(dtype)
+    assert fit(x, 3, 0.1).objective == fit(x.astype(float), 3, 0.1).objective
+
+
+def test_degenerate_shapes():
+    assert fit([[1.0, 2.0]], 1, 0.5).centers.tolist() == [[1, 2]]
+    wide = np.random.default_rng(0).normal(size=(5, 40))
+    assert fit(wide, 2, 0).objective == pytest.approx(enumerated_objective(wide, 2, 5))
+    point_mass = fit([0.0] * 95 + [1, 2, 3, 4, 5], 2, 0.1)
+    assert (point_mass.objective, sorted(np.bincount(point_mass.labels + 1))) == (0, [1, 10, 89])
+
+
+@pytest.mark.parametrize(
+    ("x", "k", "cause"),
+    [
+        ([1, 1, 2, 2, 2], 3, "2 distinct rows"),
+        ([1, 2], 3, "2 rows"),
+        ([1, np.nan], 1, r"x\[1, 0\] is nan"),
+        ([1, 1e151], 1, "at most 1e"),
+        ([], 1, "at least one row"),
+        (["1", "2"], 1, "real numbers"),
+        ([1j, 2], 1, "real numbers"),
+        (np.ma.masked_equal([1, 2, -99], -99), 1, "masked"),
+    ],
+)
+def test_refusals_name_the_cause(x, k, cause):
+    with pytest.raises(robfw.InputError, match=cause):
+        fit(x, k, 0)
+
+
+def test_kept_count_equals_integer_arithmetic():
+    for n in range(1, 1200, 7):
+        for percent in range(100):
+            assert kept_count(n, percent / 100) == -(-n * (100 - percent) // 100)
+    assert (kept_count(1000, 0.07), kept_count(300, 1 / 3), kept_count(100, 1 - 0.9)) == (930, 200, 90)
+
+
+def test_rng_may_be_a_seed_a_generator_or_nothing():
+    estimator = robfw.estimator("trimmed_kmeans", k=9, effort=0.01)
+    objectives = [estimator.fit(blobs(), rng).objective for rng in (None, 0, np.random.default_rng(0), 1)]
+    assert objectives[0] == objectives[1] == objectives[2] != objectives[3]
+
+
+@given(st.lists(st.sampled_from([0, 1e-300, 1, 1, 2.5, 1e200]) | st.floats(0, 10), min_size=1), st.data())
+def test_trimming_equals_a_stable_sort(costs, data):
+    kept = data.draw(st.integers(1, len(costs)))
+    costs, labels = np.abs(np.array(costs, dtype=float)), np.zeros(len(costs), dtype=np.int64)
+    _trim(costs, labels, kept, data.draw(st.integers(-1, 2**62)))
+    assert set(np.flatnonzero(labels == 0)) == set(np.argsort(costs, kind="stable")[:kept])
+
+
+@numba.njit
+def _trim(costs, labels, kept, guess):
+    selection.trim(costs, labels, kept, guess)
+
+
+@pytest.mark.parametrize("loop", ["nearest", "move_to_means"])
+def test_hot_loops_compile_to_vector_arithmetic(loop):
+    function = getattr(concentration, loop)
+    columns, centers, labels = np.zeros((2, 4)), np.zeros((1, 2)), np.zeros(4, dtype=np.int64)
+    arguments = {
+        "nearest": (columns, centers, np.zeros(4), labels, np.zeros(4)),
+        "move_to_means": (columns, labels, centers, labels),
+    }[loop]
+    signature = tuple(map(numba.typeof, arguments))
+    function.compile(signature)
+    assert re.search(r"fsub[a-z ]* <\d+ x double>", function.inspect_llvm(signature))

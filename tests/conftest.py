@@ -1,0 +1,79 @@
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+import robfw
+from robfw import cli
+
+ROOT = Path(__file__).parent.parent
+
+settings.register_profile("robfw", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("robfw")
+
+
+class Project:
+    """A user's folder, with an experiment file and a store."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.file = folder / "study.toml"
+        self.store = folder / "results.sqlite"
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text), encoding="utf-8")
+        return path
+
+    def run(self, text=None, **options):
+        if text is not None:
+            self.write(self.file.name, text)
+        return robfw.run(self.file, self.store, **{"jobs": 1, "quiet": True} | options)
+
+    def rows(self, sql, *parameters):
+        frame = robfw.Results(self.store).query(sql, parameters)
+        return [tuple(row) for row in frame.astype(object).where(frame.notna(), None).itertuples(index=False)]
+
+    def start(self, *arguments, **options):
+        command = [sys.executable, "-m", "robfw", *arguments]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(command, cwd=self.folder, text=True, **pipes | options)
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+@pytest.fixture
+def command(project, monkeypatch, capsys):
+    """Runs the command line in the project's folder, and returns (exit status, output, messages)."""
+    monkeypatch.chdir(project.folder)
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["robfw", *arguments])
+        with pytest.raises(SystemExit) as ended:
+            cli.main()
+        return ended.value.code, *capsys.readouterr()
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def geyser():
+    return np.loadtxt(ROOT / "experiments/data/faithful_lagged.csv", delimiter=",", skiprows=1)
+
+
+@pytest.fixture(scope="session")
+def data_a():
+    """Hennig's standard example."""
+    return robfw.data_source("normal_quantiles", means=[0, 5], sizes=[25, 25])
+
+
+def trial_of(data, contamination, estimator, replicate=0):
+    return robfw.Combination(data=data, contamination=contamination, estimator=estimator).trial(replicate)

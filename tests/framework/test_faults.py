@@ -1,0 +1,164 @@
+"""Plugins that misbehave cost their own trials only."""
+
+import signal
+import sys
+
+import pytest
+
+FAULTY = """
+import ctypes, os, re, sys, time, warnings
+import numpy as np
+import robfw
+
+class Faulty(robfw.Estimator):
+    name = "faulty"
+    fault: str = "none"
+
+    def fit(self, x, rng):
+        print("chatter")
+        time.sleep(0.02 if self.fault == "slow" else 0)
+        if x[0, 0] > 0 and not os.environ.get("MENDED"):
+            match self.fault:
+                case "raise": raise RuntimeError("no luck")
+                case "exit": sys.exit(3)
+                case "vanish": os._exit(7)
+                case "segfault": ctypes.string_at(0)
+                case "hang": re.match("(a+)+b", "a" * 99)  # in C, holding the GIL
+                case "nonsense": return [1, 2]
+                case "short": return robfw.Fit(labels=[0])
+                case "warn": warnings.warn("take care")
+        return robfw.Fit(labels=np.zeros(len(x)), objective=x[0, 0])
+
+class First(robfw.Measure):
+    name = "first"
+
+    def evaluate(self, trial):
+        return {"x": trial.fit.objective}
+
+class Wordy(robfw.Measure):
+    name = "wordy"
+
+    def evaluate(self, trial):
+        return {"x": "text"}
+
+class Total(robfw.AggregateMeasure):
+    name = "total"
+
+    def collect(self, trial):
+        return {"x": np.array([trial.fit.objective])}
+
+    def combine(self, rows):
+        return {"total": sum(row["x"][0] for row in rows)}
+
+@robfw.hookimpl
+def robfw_estimators():
+    return [Faulty]
+
+@robfw.hookimpl
+def robfw_measures():
+    return [First, Wordy, Total]
+"""
+
+
+def study(faults, measures=("first",), replicates=4, header=""):
+    return f"""
+        {header}
+        seed = 1
+        replicates = {replicates}
+        plugins = ["faulty.py"]
+        data = [{{use = "normal", n = 3}}]
+        estimator = [{{use = "faulty", vary.fault = {list(faults)}}}]
+        measure = [{", ".join(f'{{use = "{name}"}}' for name in measures)}]
+    """
+
+
+@pytest.fixture(autouse=True)
+def plugin(project):
+    project.write("faulty.py", FAULTY)
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_each_fault_costs_its_own_trials_and_failures_says_why(project, jobs):
+    causes = {
+        "raise": ("error", "estimator faulty: RuntimeError: no luck"),
+        "exit": ("error", "SystemExit: 3"),
+        "nonsense": ("error", "must return a robfw.Fit, not list"),
+        "short": ("error", "1 labels for 3 rows"),
+        "vanish": ("crash", "exited with 7"),
+        "segfault": ("crash", "signal 11"),
+        "hang": ("timeout", "timeout = 1 seconds"),
+    }
+    results = project.run(study(["none", *causes], header="timeout = 1"), jobs=jobs)
+    values = "select replicate, value from results where estimator = ? order by 1"
+    sound = project.rows(values, "faulty(fault=none)")
+    hit = [replicate for replicate, value in sound if value > 0]
+    assert len(sound) == 4 > len(hit) > 0
+    assert results.failed == len(hit) * len(causes)
+
+    for fault, (status, message) in causes.items():
+        name = f"faulty(fault={fault})"
+        assert project.rows(values, name) == [row for row in sound if row[0] not in hit]
+        failures = project.rows(
+            "select replicate, status, message, traceback from failures where estimator = ?", name
+        )
+        assert [row[:2] for row in failures] == [(replicate, status) for replicate in hit]
+        assert message in failures[0][2]
+        assert fault not in ("raise", "segfault", "hang") or "faulty.py" in failures[0][3]
+        counts = project.rows("select n, replicates, failed from summary where estimator = ?", name)
+        assert counts == [(3, 4 - len(hit), len(hit))]
+
+
+def test_a_faulty_measure_spares_the_others_and_warnings_are_kept(project):
+    project.run(study(["warn"], ["wordy", "first"]))
+    assert project.rows("select measure, quantity, replicates, failed from summary order by 1") == [
+        ("first", "x", 4, 0),
+        ("wordy", None, 0, 4),
+    ]
+    assert project.rows("select distinct message from failures") == [
+        ("measure wordy: InputError: quantity 'x' must be a number, not str",)
+    ]
+    assert project.rows("select distinct message from warnings") == [("UserWarning: take care",)]
+
+
+def test_failures_stand_until_retried_and_the_aggregate_then_follows(project, monkeypatch):
+    def totals():
+        (expected,), *_ = project.rows("select sum(value) from results where measure = 'first'")
+        ((total, *counts),) = project.rows(
+            "select mean, replicates, failed from summary where measure = 'total'"
+        )
+        assert total == pytest.approx(expected)
+        return counts
+
+    failed = project.run(study(["raise"], ["first", "total"])).failed
+    assert totals() == [4 - failed, failed]
+    monkeypatch.setenv("MENDED", "1")
+    assert project.run().computed == 0
+    assert project.run(retry_failed=True).computed == failed > 0
+    assert totals() == [4, 0]
+    assert project.run(study(["raise"], ["first", "total"], replicates=6)).computed == 2
+    assert totals() == [6, 0]
+
+
+def test_a_run_with_failures_exits_0_and_keeps_plugin_chatter_off_its_output(project):
+    project.write("study.toml", study(["raise"]))
+    process = project.start("run", "study.toml")
+    output, messages = process.communicate()
+    assert process.returncode == 0
+    assert "failed" in output and "chatter" not in output
+    assert "RuntimeError: no luck" in messages
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize("jobs", ["1", "2"])
+def test_an_interrupt_exits_130_and_keeps_what_was_finished(project, jobs):
+    project.write("study.toml", study(["slow"], replicates=5000))
+    with project.start("run", "study.toml", "--jobs", jobs) as process:
+        for _ in range(60):
+            process.stderr.readline()
+        process.send_signal(signal.SIGINT)
+        messages = process.stderr.read()  # it ends only once every worker has gone
+    assert process.returncode == 130
+    assert "Traceback" not in messages
+    ((summarised,),) = project.rows("select replicates from summary")
+    assert project.rows("select count(*) from results") == [(summarised,)]
+    assert project.rows("select * from failures") == []

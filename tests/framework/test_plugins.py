@@ -1,0 +1,196 @@
+import importlib
+import json
+import random
+import sys
+
+import numpy as np
+import pytest
+from pydantic import ValidationError
+
+import robfw
+from conftest import trial_of
+from robfw.plugin.base import shown_settings, stream_key
+from robfw.registry.local import read_local_code
+from robfw.registry.registry import Registry
+
+MEDIAN = '''
+import numpy as np
+import robfw
+
+class Median(robfw.Estimator):
+    """One cluster, centred on the coordinate-wise median."""
+
+    name = "median"
+    shift: float = 0
+
+    def fit(self, x, rng):
+        centers = np.median(x, axis=0, keepdims=True) + self.shift
+        return robfw.Fit(labels=np.zeros(len(x), dtype=int), centers=centers)
+
+@robfw.hookimpl
+def robfw_estimators():
+    return [Median]
+'''
+NORMAL = robfw.data_source("normal", n=12, means=[0, 9])
+
+
+def local_registry(project, *names):
+    return Registry(read_local_code(names, project.folder))
+
+
+@pytest.fixture
+def install(project, monkeypatch):
+    """Puts a distribution with one module on the path."""
+
+    def install_module(name, source):
+        project.write(f"site/{name}.py", source)
+        project.write(
+            f"site/{name}-1.0.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n"
+        )
+        project.write(f"site/{name}-1.0.dist-info/entry_points.txt", f"[robfw]\n{name} = {name}\n")
+        monkeypatch.syspath_prepend(project.folder / "site")
+        importlib.invalidate_caches()
+
+    yield install_module
+    for name in "extra", "wrecked":
+        sys.modules.pop(name, None)
+
+
+def test_an_installed_plugin_is_listed_and_runs_beside_a_broken_one(project, command, install):
+    install("extra", MEDIAN)
+    install("wrecked", "import no_such_module")
+    status, output, _ = command("plugins")
+    assert status == 0
+    assert "median (from extra): One cluster" in output
+    assert "[shift = 0]" in output
+    assert "Failed to load wrecked (wrecked): ModuleNotFoundError" in output
+    project.run("""
+        data = [{use = "normal_quantiles", means = [3], sizes = 5}]
+        estimator = [{use = "median", shift = 1}]
+        measure = [{use = "estimates"}]
+    """)
+    assert project.rows("select value from results where quantity = 'center[0,0]'") == [(4,)]
+
+
+def test_one_plugin_is_explained_in_full(command):
+    assert "the share of rows to trim" in command("plugins", "trimmed_kmeans")[1]
+    assert command("plugins", "kmean")[0] == 2
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("def robfw_estimators", "def robfw_estimator", "Did you mean 'robfw_estimators'"),
+        ("@robfw.hookimpl", "", "offers nothing"),
+        ('"median"', '"kmeans"', "used by both robfw and mine.py"),
+        ('name = "median"', "", "Median has no name"),
+        ("def fit", "def fits", "Median must define fit"),
+        ("[Median]", "[Median()]", "must return subclasses"),
+        ("shift:", "label:", "setting named label"),
+        ("import robfw", "import robfw; 1 / 0", "line 3: ZeroDivisionError"),
+        ("import robfw", "import robfw(", "line 3"),
+    ],
+)
+def test_a_faulty_local_file_is_named(project, old, new, cause):
+    project.write("mine.py", MEDIAN.replace(old, new))
+    with pytest.raises(robfw.InputError, match=r"mine\.py") as error:
+        local_registry(project, "mine.py")
+    assert cause in str(error.value)
+
+
+def test_local_modules_collide_neither_with_each_other_nor_with_installed_ones(project):
+    for folder, shift in ("a", 1), ("b", 2):
+        project.write(f"{folder}/tools/json.py", f"SHIFT = {shift}")
+        source = MEDIAN.replace('"median"', repr(folder)).replace("= 0", "= tools.json.SHIFT")
+        project.write(f"{folder}/random.py", "import random, tools.json\nrandom.Random\n" + source)
+    registry = local_registry(project, "a/random.py", "b/random.py")
+    assert [registry.plugin("estimator", name)().shift for name in "ab"] == [1, 2]
+    assert sys.modules["random"] is random
+    assert "tools" not in sys.modules
+
+
+def test_settings_are_frozen_validated_and_hashed_by_value(project):
+    project.write("mine.py", MEDIAN)
+    median = local_registry(project, "mine.py").plugin("estimator", "median")
+    assert stream_key(median()) == stream_key(median(shift=0.0)) != stream_key(median(shift=1))
+    assert json.dumps(shown_settings(median())) == '{"shift": 0.0}'
+    assert json.dumps(shown_settings(median(shift=np.inf))) == '{"shift": "inf"}'
+    for misuse in lambda: median().replace(shift="far"), lambda: median().replace(shfit=1):
+        with pytest.raises(ValidationError):
+            misuse()
+    with pytest.raises(ValidationError):
+        median().shift = 1
+
+
+@pytest.mark.parametrize(
+    ("parts", "cause"),
+    [
+        ({"labels": [0.5]}, "whole numbers"),
+        ({"labels": [-2]}, "whole numbers"),
+        ({"labels": [1], "centers": [[0.0]]}, "count from 0"),
+        ({"labels": [0], "centers": [[np.nan]]}, "finite"),
+        ({"labels": [0], "centers": [[0.0]], "weights": [0.5, 0.5]}, "weights must have the shape"),
+        ({"labels": [0], "extras": {"note": "text"}}, "must be a number"),
+    ],
+)
+def test_a_nonsensical_fit_is_refused(parts, cause):
+    with pytest.raises(ValueError, match=cause):
+        robfw.Fit(**parts)
+
+
+def test_samples_cannot_be_written_to():
+    sample = robfw.Sample(x=[1, 2])
+    for write in (
+        lambda: sample.x.fill(0),
+        lambda: sample.x.setflags(write=True),
+        lambda: setattr(sample, "x", 0),
+    ):
+        with pytest.raises((ValueError, AttributeError)):
+            write()
+
+
+class Prepend(robfw.Contamination):
+    name = "prepend"
+
+    def apply(self, sample, rng):
+        return robfw.Sample(x=np.vstack([[[99.0]], sample.x, sample.x[:1]]))
+
+
+class Vandal(robfw.Estimator):
+    name = "vandal"
+
+    def fit(self, x, rng):
+        x[:] = 0
+        np.random.seed(1)  # noqa: NPY002
+        random.seed(1)
+        return robfw.Fit(labels=np.zeros(len(x)))
+
+
+class GlobalDraws(robfw.DataSource):
+    name = "global_draws"
+
+    def draw(self, rng):
+        return robfw.Sample(x=[np.random.normal(), random.random()])  # noqa: NPY002
+
+
+def test_foreign_rows_are_recognised_when_a_contamination_gives_no_origin():
+    trial = trial_of(NORMAL, Prepend(), Vandal())
+    assert trial.sample.origin.tolist() == [-1, *range(12), -1]
+    assert trial.sample.labels.tolist() == [-1, *trial.clean.labels, -1]
+
+
+def test_a_plugin_that_seeds_globals_and_overwrites_its_input_affects_no_other():
+    def rows_after_fitting(replicate):
+        trial = trial_of(GlobalDraws(), robfw.contamination("none"), Vandal(), replicate)
+        assert trial.fit is trial.clean_fit
+        return trial.clean.x[:, 0]
+
+    first, second, again = map(rows_after_fitting, [0, 1, 0])
+    assert (first == again).all() and (first != second).all() and first.all()
+
+
+def test_estimators_share_the_sample_and_contaminations_share_the_clean_one():
+    noise = robfw.contamination("uniform_noise", count=3)
+    one, other = (trial_of(NORMAL, noise, robfw.estimator("kmeans", k=k)) for k in (1, 2))
+    np.testing.assert_array_equal(one.sample.x, other.sample.x)
+    np.testing.assert_array_equal(one.clean.x, trial_of(NORMAL, Prepend(), Vandal()).clean.x)

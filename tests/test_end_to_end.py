@@ -1,0 +1,56 @@
+import os
+import subprocess
+import sys
+import sysconfig
+import zipfile
+
+from conftest import ROOT
+
+
+def test_quickstart_shows_breakdown_just_past_the_trimming(project, command):
+    status, output, messages = command("run", str(ROOT / "experiments/quickstart.toml"))
+    assert (status, "0 failed" in messages) == (0, True)
+    assert "data geyser, contamination outliers" in output
+    counts = project.rows(
+        "select n, json_extract(estimator_params, '$.alpha'), min_count, median_count from breakdown"
+    )
+    assert len(counts) == 6
+    for n, alpha, least, median in counts:
+        untrimmable = next(g for g in range(1, n) if 100 * g > round(100 * (alpha or 0)) * (n + g))
+        assert least == median == untrimmable
+
+
+def test_the_wheel_alone_runs_an_experiment_and_says_that_it_compiles(project):
+    def run(*arguments, cwd=project.folder, **options):
+        return subprocess.run(
+            [sys.executable, *arguments], cwd=cwd, check=True, capture_output=True, text=True, **options
+        )
+
+    run("-m", "hatchling", "build", "--target", "wheel", "--directory", str(project.folder), cwd=ROOT)
+    with zipfile.ZipFile(next(project.folder.glob("*.whl"))) as wheel:
+        assert {name.partition("/")[0] for name in wheel.namelist() if ".dist-info" not in name} == {
+            "robfw",
+            "robfw_builtin",
+        }
+        assert {"robfw/py.typed", "robfw_builtin/py.typed"} <= set(wheel.namelist())
+        wheel.extractall(project.folder / "site")
+    project.write(
+        "study.toml",
+        """
+        timeout = 2  # less than compiling takes
+        data = [{use = "normal_quantiles", means = [0, 5], sizes = 25}]
+        contamination = [{use = "outliers"}]
+        estimator = [{use = "trimmed_kmeans", k = 2, alpha = 0.1}]
+        measure = [{use = "breakdown_point"}]
+        """,
+    )
+    # The wheel comes first on the path. The dependencies come from this environment.
+    environment = os.environ | {
+        "PYTHONPATH": f"{project.folder / 'site'}{os.pathsep}{sysconfig.get_path('purelib')}"
+    }
+    assert "Compiling" in run("-S", "-m", "robfw", "run", "study.toml", env=environment).stderr
+    assert project.rows("select min_count from breakdown") == [(6,)]
+    assert (
+        "Compiling"
+        not in run("-S", "-m", "robfw", "run", "study.toml", "--store", "b", env=environment).stderr
+    )
