@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs, so that the others start quickly."""
 
 import contextlib
+import io
 import sys
 from enum import StrEnum
 from importlib.metadata import version
@@ -88,6 +89,8 @@ def plugins(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label may not fit the terminal's encoding
     try:
         app(prog_name="robfw")
     except InputError as error:

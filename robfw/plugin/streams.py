@@ -7,6 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.random.mtrand import get_bit_generator, set_bit_generator
+
+_spare_bit_generators: list[np.random.MT19937] = []
 
 
 @dataclass(frozen=True)
@@ -24,14 +27,18 @@ class Stream:
 
         A plugin that draws from them is then repeatable, and one that seeds them affects no other.
         """
-        numpy_state, python_state = np.random.get_state(), random.getstate()  # noqa: NPY002
+        # Swapping NumPy's bit generator is ten times as quick as saving its state.
+        outer, python_state = get_bit_generator(), random.getstate()
+        own = _spare_bit_generators.pop() if _spare_bit_generators else np.random.MT19937()
+        set_bit_generator(own)
         entropy = self._entropy("globals")
         np.random.seed(entropy % 2**32)  # noqa: NPY002
         random.seed(entropy)
         try:
             yield
         finally:
-            np.random.set_state(numpy_state)  # noqa: NPY002
+            set_bit_generator(outer)
+            _spare_bit_generators.append(own)
             random.setstate(python_state)
 
     def _entropy(self, use: str) -> int:

@@ -128,6 +128,13 @@ def test_csv_labels_give_classes_centres_and_outliers(read):
     assert (sample.labels.tolist(), sample.centers.tolist()) == ([1, 1, 0, -1], [[8], [2]])
 
 
+def test_csv_classes_are_not_split_by_spelling(read):
+    assert read("a,CLASS\n1,caf\u00e9\n2,cafe\u0301\n", labels="class").labels.tolist() == [0, 0]
+    assert read("a,type\n1,Aa\n2,AA\n3,Aa\n4,AA\n", labels="type").labels.tolist() == [1, 0, 1, 0]
+    with pytest.raises(robfw.InputError, match="'Cat' and others 'cat'"):
+        read("a,class\n1,Cat\n2,cat\n3,cat\n", labels="class")
+
+
 @pytest.mark.parametrize("scale", ["mad", "sd"])
 def test_csv_resamples_are_scaled_by_the_whole_file(read, scale):
     column = np.array([1.0, 2, 4, 8, 30])

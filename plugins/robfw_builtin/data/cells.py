@@ -1,6 +1,8 @@
 """Reading a sheet's cells as numbers or as class labels."""
 
 import re
+import unicodedata
+from collections import Counter
 
 import numpy as np
 
@@ -55,6 +57,8 @@ def numbers(sheet: Sheet, index: int, mark: str) -> robfw.Floats:
 
 def class_labels(cells: list[str]) -> robfw.Ints:
     """Classes numbered from 0 in sorted order, by value if all are numbers. The class -1 stays -1."""
+    cells = [unicodedata.normalize("NFKC", cell) for cell in cells]
+    _refuse_slips(cells)
     keys: list[float] | list[str] = cells
     if all(_NUMBER["."].fullmatch(cell.replace(",", ".")) for cell in cells):
         keys = [float(cell.replace(",", ".")) for cell in cells]
@@ -65,6 +69,17 @@ def class_labels(cells: list[str]) -> robfw.Ints:
 
 def locate(sheet: Sheet, row: int, index: int) -> str:
     return f"line {sheet.lines[row]}, column {sheet.names[index]!r}"
+
+
+def _refuse_slips(cells: list[str]) -> None:
+    """A class of one row that is another class but for case or a stray mark is most likely a typing slip."""
+    spellings: dict[str, str] = {}
+    for cell, count in Counter(cells).most_common():
+        usual = spellings.setdefault("".join(filter(str.isprintable, cell)).casefold().rstrip(" .,;"), cell)
+        if usual != cell and count == 1:
+            raise ValueError(
+                f"one row has the class {cell!r} and others {usual!r}. Spell them alike, or apart."
+            )
 
 
 def _ascii_minus(cell: str) -> str:

@@ -123,10 +123,13 @@ def _sample(source: Csv, sheet: Sheet) -> robfw.Sample:
 
 
 def _find(sheet: Sheet, name: str) -> int:
-    if sheet.names.count(name.strip()) != 1:
-        problem = "more than one column" if name.strip() in sheet.names else "no column"
+    """The column with this name, or failing that with this name in another case."""
+    alike = [index for index, each in enumerate(sheet.names) if each.casefold() == name.strip().casefold()]
+    found = [index for index in alike if sheet.names[index] == name.strip()] or alike
+    if len(found) != 1:
+        problem = "more than one column" if found else "no column"
         raise ValueError(f"there is {problem} named {name!r}. The columns are {sheet.names!r:.400}.")
-    return sheet.names.index(name.strip())
+    return found[0]
 
 
 def _data_columns(sheet: Sheet, label_index: int | None) -> list[int]:

@@ -1,10 +1,14 @@
+-- LIKE stands in for the JSON functions, which differ from one client to the next.
 WITH cells AS (
     SELECT experiment, data, n, contamination, estimator, measure,
-        json_extract(measure_params, '$.criterion') AS criterion, max(failed) AS failed,
+        CASE WHEN measure_params LIKE '%"criterion": "classification"%' THEN 'classification'
+            ELSE 'parameter' END AS criterion,
+        max(failed) AS failed,
         data_label, data_params, contamination_label, contamination_params,
         estimator_label, estimator_params, measure_label, measure_params
     FROM summary
-    WHERE json_extract(measure_params, '$.criterion') IN ('parameter', 'classification')
+    WHERE (measure_params LIKE '%"criterion": "parameter"%'
+        OR measure_params LIKE '%"criterion": "classification"%')
         AND (quantity IS NOT NULL OR failed > 0)
     GROUP BY experiment, data, n, contamination, estimator, measure,
         data_label, data_params, contamination_label, contamination_params,
@@ -20,7 +24,8 @@ ranked AS (
             PARTITION BY experiment, data, contamination, estimator, measure, quantity
         ) BETWEEN 0 AND 2 AS central
     FROM results
-    WHERE json_extract(measure_params, '$.criterion') IN ('parameter', 'classification')
+    WHERE (measure_params LIKE '%"criterion": "parameter"%'
+        OR measure_params LIKE '%"criterion": "classification"%')
 ),
 by_quantity AS (
     SELECT experiment, data, contamination, estimator, measure, quantity,

@@ -1,0 +1,50 @@
+"""The manual's examples run."""
+
+import re
+import shutil
+
+import pytest
+
+import robfw
+from conftest import ROOT, Project
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(language):
+    return [
+        pytest.param(block, id=f"{page.stem}-{number}")
+        for page in PAGES
+        for number, block in enumerate(re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.S))
+    ]
+
+
+@pytest.fixture(scope="module")
+def checkout(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("checkout"))
+    shutil.copytree(ROOT / "experiments", project.folder / "experiments")
+    robfw.run(project.folder / "experiments/quickstart.toml", project.store, quiet=True)
+    return project
+
+
+@pytest.mark.parametrize("code", examples("python"))
+def test_python(checkout, monkeypatch, code):
+    monkeypatch.chdir(checkout.folder)
+    exec(code, {"__name__": "__main__"})
+
+
+@pytest.mark.parametrize("sql", examples("sql"))
+def test_sql(checkout, sql):
+    assert checkout.rows(sql)
+
+
+@pytest.mark.parametrize("text", examples("toml"))
+def test_experiment_files(project, text):
+    assert project.run(text, jobs=2).failed == 0
+    assert project.rows("select * from results")
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\(([^)#]+)", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), (page, target)
