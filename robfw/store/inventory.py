@@ -64,7 +64,7 @@ def stale_results(connection: Connection, design: Design) -> Counter[str]:
     }
     current = set(cell_hashes(design))
 
-    shown = (outcomes.c.cell_id == cells.c.id) & (outcomes.c.replicate < known.replicates)
+    shown = (outcomes.c.cell_id == cells.c.id) & (outcomes.c.replicate < slots.c.span)
     old_slots = (
         select(*(slots.c[f"{kind}_id"] for kind in KINDS), cells.c.hash)
         .add_columns(select(func.count()).where(shown).scalar_subquery())

@@ -101,11 +101,13 @@ def register_design(connection: Connection, design: Design) -> dict[str, int]:
     insert_new(connection, schema.cells, once)
     ids |= cell_ids(connection, (cell.once for cell in cells if cell.once))
 
+    span = design.experiment.replicates
     slots: Iterator[dict[str, Any]] = (
         {f"{level.plugin.kind}_id": level_ids[level] for level in (*point.levels, cell.measure)}
         | {
             "experiment_id": experiment_id,
             "combination_hash": point.key,
+            "span": span,
             "cell_id": ids[cell.once or cell.each or ""],
             "collected_id": ids[cell.each] if cell.each and cell.once else None,
         }
@@ -113,7 +115,6 @@ def register_design(connection: Connection, design: Design) -> dict[str, int]:
         for cell in point.cells
     )
     insert_new(connection, schema.slots, slots)
-    span = design.experiment.replicates
     insert_new(
         connection,
         schema.tallies,
@@ -139,7 +140,7 @@ def level_row(level: Level) -> dict[str, Any]:
 
 def _reset_experiment(connection: Connection, experiment: Experiment) -> int:
     table = schema.experiments
-    settings = {"seed": str(experiment.seed), "replicates": experiment.replicates}
+    settings = {"seed": str(experiment.seed)}
     insert_new(connection, table, [{"name": experiment.name} | settings])
     experiment_id: int = connection.execute(
         select(table.c.id).where(table.c.name == experiment.name)

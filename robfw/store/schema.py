@@ -124,7 +124,6 @@ experiments = Table(
     _id(),
     Column("name", Text, nullable=False, unique=True),
     Column("seed", Text, nullable=False),  # it may not fit 64 bits
-    Column("replicates", Integer, nullable=False),
 )
 levels = Table(
     "robfw_levels",
@@ -152,6 +151,7 @@ slots = Table(
     Column("combination_hash", Text, nullable=False),
     _reference("cell_id", "cells"),
     _reference("collected_id", "cells", nullable=True),
+    Column("span", Integer, nullable=False),  # how many replicates the views show
 )
 
 queries = Table(  # kept here so that those of local plugin files can be asked for by name

@@ -30,7 +30,7 @@ CORE_VIEWS = {
     "results": _view(
         "o.n",
         f"{_REPLICATE}, q.name AS quantity, v.value AS value, o.details AS details, {_TRIAL}",
-        """JOIN robfw_outcomes AS o ON o.cell_id = s.cell_id AND o.replicate < x.replicates
+        """JOIN robfw_outcomes AS o ON o.cell_id = s.cell_id AND o.replicate < s.span
 JOIN robfw_values AS v ON v.cell_id = o.cell_id AND v.replicate = o.replicate
 JOIN robfw_quantities AS q ON q.id = v.quantity_id""",
     ),
@@ -43,8 +43,8 @@ t.failed * coalesce(c.succeeded, 1) + coalesce(c.failed, 0) AS failed,
 (t.succeeded + t.skipped - coalesce(m.defined, 0)) * coalesce(c.succeeded, 1)
     + coalesce(c.skipped, 0) AS missing,
 m.mean AS mean, m.sd AS sd, m.mcse AS mcse, m.median AS median""",
-        """JOIN robfw_tallies AS t ON t.cell_id = s.cell_id AND t.span = x.replicates
-LEFT JOIN robfw_tallies AS c ON c.cell_id = s.collected_id AND c.span = x.replicates
+        """JOIN robfw_tallies AS t ON t.cell_id = s.cell_id AND t.span = s.span
+LEFT JOIN robfw_tallies AS c ON c.cell_id = s.collected_id AND c.span = s.span
 LEFT JOIN robfw_statistics AS m ON m.cell_id = t.cell_id AND m.span = t.span
 LEFT JOIN robfw_quantities AS q ON q.id = m.quantity_id
 WHERE t.succeeded + t.failed + t.skipped > 0""",
@@ -52,7 +52,7 @@ WHERE t.succeeded + t.failed + t.skipped > 0""",
     "failures": _view(
         "o.n",
         f"{_REPLICATE}, {_TRIAL}, o.status AS status, o.message AS message, o.traceback AS traceback",
-        """JOIN robfw_outcomes AS o ON o.cell_id IN (s.cell_id, s.collected_id) AND o.replicate < x.replicates
+        """JOIN robfw_outcomes AS o ON o.cell_id IN (s.cell_id, s.collected_id) AND o.replicate < s.span
 WHERE o.status <> 'ok'""",
     ),
     "warnings": f"""SELECT DISTINCT x.name AS experiment, data_level.name AS data, data_level.n AS n,
@@ -60,7 +60,7 @@ contamination_level.name AS contamination, estimator_level.name AS estimator,
 {_REPLICATE}, {_TRIAL}, o.message AS message,
 {", ".join(_SETTINGS[:-1])}
 FROM {_SLOTS}
-JOIN robfw_warnings AS o ON o.combination_hash = s.combination_hash AND o.replicate < x.replicates""",
+JOIN robfw_warnings AS o ON o.combination_hash = s.combination_hash AND o.replicate < s.span""",
     "runs": "SELECT id AS run, experiment, started, finished, path, text, versions FROM robfw_runs",
 }
 
