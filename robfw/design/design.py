@@ -70,7 +70,7 @@ def build_design(experiment: Experiment) -> Design:
     combinations = _check_size(experiment)
     choices = {kind: choices_of(tables) for kind, tables in experiment.tables.items()}
     exclusions = Exclusions(experiment.exclusions, choices)
-    maker = LevelMaker(experiment)
+    maker = LevelMaker(experiment, choices["measure"])
 
     points = []
     for chosen, measures in _included(choices, exclusions):
@@ -119,9 +119,10 @@ def _point(
         contamination=cast(Contamination, levels["contamination"].plugin),
         estimator=cast(Estimator, levels["estimator"].plugin),
         seed=experiment.seed,
+        left_out=levels["contamination"].left_out,
     )
     searched = {name for level in measures.values() for name in cast(AnyMeasure, level.plugin).searches()}
-    for setting in combination.contamination.unset():
+    for setting in combination.unset:
         if setting not in searched:
             raise scheme.table.error(f"{setting} is missing, and no measure searches over it")
     try:

@@ -4,12 +4,15 @@ import itertools
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
 from robfw.definition.experiment import Experiment, Table
 from robfw.plugin.base import Plugin, code_fingerprint, identity_settings
 from robfw.plugin.code import digest
 from robfw.plugin.errors import describe, suggest
+from robfw.plugin.factors import Contamination
+from robfw.plugin.measures import AnyMeasure
 from robfw.registry.configure import SettingError, configure, show
 
 
@@ -33,6 +36,7 @@ class Level:
     code: str
     fingerprint: str
     identity: str
+    left_out: tuple[str, ...]  # required settings that hold a stand-in, since a measure searches over them
 
 
 def choices_of(tables: list[Table]) -> list[Choice]:
@@ -60,11 +64,15 @@ def _in_name(value: Any) -> str:
 class LevelMaker:
     """Turns choices into levels, making each distinct one once."""
 
-    def __init__(self, experiment: Experiment) -> None:
+    def __init__(self, experiment: Experiment, measures: list[Choice]) -> None:
         self._experiment = experiment
         self._levels: dict[tuple[Choice, str], Level] = {}
         self._code: dict[type[Plugin], str] = {}
         self._offered: dict[Level, dict[str, Any]] = {}
+        self._stand_ins: dict[str, Any] = {}
+        for choice in measures:
+            if not choice.table.link:
+                self._stand_ins |= cast(AnyMeasure, self.make(choice, {}).plugin).searches()
 
     def make(self, choice: Choice, earlier: Mapping[str, Level]) -> Level:
         linked = {key: self._follow(choice.table, key, earlier) for key in choice.table.link}
@@ -82,7 +90,7 @@ class LevelMaker:
                 self._offered[level] = level.plugin.offered()
             except Exception as error:
                 raise table.error(f"{where}: {factor} {level.name} raised {describe(error)}") from error
-        offered = self._offered[level]
+        offered = self._offered[level] | dict.fromkeys(level.left_out)
         if offered.get(attribute) is None:
             known = [name for name, value in offered.items() if value is not None]
             hint = "Set it, or exclude this pairing." if attribute in offered else suggest(attribute, known)
@@ -91,6 +99,15 @@ class LevelMaker:
 
     def _configure(self, choice: Choice, given: dict[str, Any], earlier: Mapping[str, Level]) -> Level:
         table, cls = choice.table, choice.table.plugin
+        searched = self._stand_ins if issubclass(cls, Contamination) else {}
+        required = [key for key, field in cls.model_fields.items() if field.is_required()]
+        left_out = tuple(key for key in required if key in searched and key not in given)
+        given |= {key: searched[key] for key in left_out}
+        given |= {  # a plain path is relative to the file too
+            key: str((self._experiment.path.parent / value).absolute())
+            for key, value in given.items()
+            if isinstance(value, str) and cls.model_fields[key].annotation in (Path, Path | None)
+        }
         try:
             plugin = configure(cls, given, self._experiment.read)
         except SettingError as error:
@@ -100,10 +117,12 @@ class LevelMaker:
                 self._code[cls] = code_fingerprint(cls)
             overridden = cls.fingerprint is not Plugin.fingerprint
             fingerprint = str(plugin.fingerprint()) if overridden else self._code[cls]
-            identity = digest(plugin.name, identity_settings(plugin), fingerprint)
+            identity = digest(plugin.name, identity_settings(plugin), fingerprint, *left_out)
         except Exception as error:
             raise table.error(f"cannot hash its settings and code: {describe(error)}") from error
-        return Level(choice.name, table.label, plugin, given, self._code[cls], fingerprint, identity)
+        return Level(
+            choice.name, table.label, plugin, given, self._code[cls], fingerprint, identity, left_out
+        )
 
     def _advice(
         self, table: Table, given: dict[str, Any], key: str | None, earlier: Mapping[str, Level]

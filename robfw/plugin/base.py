@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,7 +19,7 @@ class Plugin(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", validate_default=True)
 
-    kind: ClassVar[str]
+    plugin_kind: ClassVar[str]
     name: ClassVar[str]
 
     @field_validator("*", mode="wrap")
@@ -89,10 +90,12 @@ def stream_key(plugin: Plugin) -> str:
         default = field.get_default(call_default_factory=True, validated_data=dict(plugin))
         if value is not None and (field.is_required() or value != _plain(default, lambda file: None)):
             changed[key] = value
-    return digest(plugin.kind, plugin.name, changed)
+    return digest(plugin.plugin_kind, plugin.name, changed)
 
 
 def _plain(value: Any, show_file: Callable[[File], Any]) -> Any:
+    if isinstance(value, Path) and value.is_file():
+        value = File.read(str(value))
     if isinstance(value, File):
         return show_file(value)
     if isinstance(value, np.ndarray):

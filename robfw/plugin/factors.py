@@ -12,16 +12,18 @@ from robfw.plugin.arrays import Ints, as_rows
 from robfw.plugin.base import Plugin
 from robfw.plugin.values import Fit, Sample
 
+_AMOUNTS = ("count", "fraction", "probability")
+
 
 class DataSource(Plugin):
     """Makes clean samples."""
 
-    kind: ClassVar[str] = "data"
+    plugin_kind: ClassVar[str] = "data"
 
     @abstractmethod
     def draw(self, rng: np.random.Generator) -> Sample: ...
 
-    def shape(self) -> tuple[int, int] | None:
+    def sample_shape(self) -> tuple[int, int] | None:
         """The rows and columns of every sample, if known. It lets a file be checked before the run."""
         return None
 
@@ -33,7 +35,7 @@ class DataSource(Plugin):
 class Contamination(Plugin):
     """Spoils a clean sample."""
 
-    kind: ClassVar[str] = "contamination"
+    plugin_kind: ClassVar[str] = "contamination"
 
     @abstractmethod
     def apply(self, sample: Sample, rng: np.random.Generator) -> Sample: ...
@@ -43,11 +45,15 @@ class Contamination(Plugin):
 
     def unset(self) -> tuple[str, ...]:
         """Settings that `apply` needs and that were left out for a measure to search over."""
-        return ()
+        has_count = "count" in type(self).model_fields
+        return ("count",) if has_count and all(getattr(self, name, None) is None for name in _AMOUNTS) else ()
 
     def with_count(self, count: int) -> "Contamination | None":
         """The same scheme with exactly `count` bad rows, or None if it has no count."""
-        return self.replace(count=count) if "count" in type(self).model_fields else None
+        if "count" not in type(self).model_fields:
+            return None
+        others = {key: getattr(self, key) for key in self.model_fields_set if key not in _AMOUNTS}
+        return self.model_validate(others | {"count": count})
 
     def count_limit(self, clean: Sample) -> int | None:
         """The most bad rows that the scheme can give this sample, if there is a limit."""
@@ -65,7 +71,7 @@ class Estimator(Plugin):
     Callers may pass any array-like, and for `rng` a Generator, a seed or nothing (seed 0).
     """
 
-    kind: ClassVar[str] = "estimator"
+    plugin_kind: ClassVar[str] = "estimator"
 
     if TYPE_CHECKING:
 

@@ -23,7 +23,7 @@ class Result:
 class AnyMeasure(Plugin):
     """What the three kinds share."""
 
-    kind: ClassVar[str] = "measure"
+    plugin_kind: ClassVar[str] = "measure"
 
     headline: ClassVar[tuple[str, ...] | None] = None
     """The quantities that a run prints at its end. By default, the first two by name."""
@@ -31,9 +31,9 @@ class AnyMeasure(Plugin):
     undefined_means: ClassVar[str] = "missing"
     """The word that the headline has for replicates with no value."""
 
-    def searches(self) -> tuple[str, ...]:
-        """The contamination's settings that this measure sets for itself."""
-        return ()
+    def searches(self) -> Mapping[str, Any]:
+        """The contamination's settings that this measure sets for itself, each with one valid value."""
+        return {}
 
     def check(self, combination: Combination) -> None:
         """Raise NotApplicable to skip a combination, or ValueError to refuse it, before the run."""
@@ -69,6 +69,6 @@ def require_applicable(measure: AnyMeasure, combination: Combination) -> None:
     """Raise NotApplicable if it is known, before any sample is drawn, that the measure must be skipped."""
     contamination = combination.contamination
     contamination.check(combination.data)
-    if needed := [setting for setting in contamination.unset() if setting not in measure.searches()]:
+    if needed := [setting for setting in combination.unset if setting not in measure.searches()]:
         raise NotApplicable(f"{contamination.name} has no {needed[0]} set")
     measure.check(combination)

@@ -22,10 +22,11 @@ class Stream:
         return np.random.default_rng(self._entropy("generator"))
 
     @contextlib.contextmanager
-    def seeding_globals(self) -> Iterator[None]:
+    def isolating(self) -> Iterator[None]:
         """Seed NumPy's and Python's global generators for one plugin call, and then put them back.
 
         A plugin that draws from them is then repeatable, and one that seeds them affects no other.
+        NumPy's handling of floating-point errors is likewise the plugin's own.
         """
         # Swapping NumPy's bit generator is ten times as quick as saving its state.
         outer, python_state = get_bit_generator(), random.getstate()
@@ -35,7 +36,8 @@ class Stream:
         np.random.seed(entropy % 2**32)  # noqa: NPY002
         random.seed(entropy)
         try:
-            yield
+            with np.errstate(all="warn", under="ignore"):
+                yield
         finally:
             set_bit_generator(outer)
             _spare_bit_generators.append(own)

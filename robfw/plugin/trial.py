@@ -1,6 +1,5 @@
 """A combination of three plugins, and one replicate of it."""
 
-import contextlib
 import copy
 import warnings
 from collections.abc import Callable
@@ -29,6 +28,14 @@ class Combination:
     contamination: Contamination
     estimator: Estimator
     seed: int = 0
+    left_out: tuple[str, ...] = ()  # the contamination's settings that only hold a stand-in
+    lethal: frozenset[int] = frozenset()  # replicates whose clean fit is known to end its process
+    on_reference: Callable[[int | None], None] = lambda _: None  # told which replicate is being borrowed
+
+    @property
+    def unset(self) -> tuple[str, ...]:
+        """The contamination's settings that are left for a measure to search over."""
+        return (*self.left_out, *self.contamination.unset())
 
     def trial(self, replicate: int = 0) -> "Trial":
         return Trial(self, replicate)
@@ -37,15 +44,23 @@ class Combination:
     def reference(self) -> "Trial | None":
         """The first trial whose clean fit works. Measures number clusters after that fit."""
         with warnings.catch_warnings(action="ignore"):  # they belong to that trial, not to the one asking
-            for trial in map(self.trial, range(_REFERENCE_ATTEMPTS)):
-                with contextlib.suppress(PluginError, NotApplicable):
+            for trial in map(self.trial, sorted(set(range(_REFERENCE_ATTEMPTS)) - self.lethal)):
+                self.on_reference(trial.replicate)
+                try:
                     _ = trial.clean_fit
-                    return trial
+                except (PluginError, NotApplicable):
+                    continue
+                finally:
+                    self.on_reference(None)
+                return trial
         return None
 
     @cached_property
     def _stream_keys(self) -> dict[str, str]:
-        return {plugin.kind: stream_key(plugin) for plugin in (self.data, self.contamination, self.estimator)}
+        return {
+            plugin.plugin_kind: stream_key(plugin)
+            for plugin in (self.data, self.contamination, self.estimator)
+        }
 
 
 @dataclass(eq=False)
@@ -99,7 +114,7 @@ class Trial:
 
     def with_contamination(self, contamination: Contamination) -> "Trial":
         """The trial that this replicate would be under another contamination. It shares the clean parts."""
-        combination = replace(self.combination, contamination=contamination)
+        combination = replace(self.combination, contamination=contamination, left_out=())
         return replace(self, combination=combination, _contaminated_parts={})
 
     def for_measure(self, key: str) -> "Trial":
@@ -121,9 +136,11 @@ class Trial:
     ) -> Made:
         """Call a plugin under its own stream, and remember what it returned or raised."""
         if name not in parts:
-            stream = Stream(self.combination.seed, self.replicate, self.combination._stream_keys[plugin.kind])
+            stream = Stream(
+                self.combination.seed, self.replicate, self.combination._stream_keys[plugin.plugin_kind]
+            )
             try:
-                with stream.seeding_globals():
+                with stream.isolating():
                     parts[name] = make(stream.generator())
             except (Exception, SystemExit) as error:
                 parts[name] = error
@@ -131,7 +148,7 @@ class Trial:
         if isinstance(part, NotApplicable):
             raise copy.copy(part)
         if isinstance(part, BaseException):
-            raise PluginError(f"{plugin.kind} {plugin.name}: {describe(part)}") from part
+            raise PluginError(f"{plugin.plugin_kind} {plugin.name}: {describe(part)}") from part
         return part  # type: ignore[no-any-return]
 
 

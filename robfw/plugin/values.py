@@ -76,6 +76,10 @@ class Sample(_ReadOnly):
         if origin.max() >= len(clean.x):
             raise InputError(f"origin names row {origin.max()} of {len(clean.x)}; a foreign row has -1")
         labels = self.labels
+        if not self._origin_given:
+            if origin.max() < 0:
+                raise InputError("no clean row is in the sample as it was, so the Sample needs an origin")
+            labels = None if labels is None else np.where(origin >= 0, labels, -1)
         if labels is None and clean.labels is not None:
             labels = np.where(origin >= 0, clean.labels[origin], -1)
         centers = clean.centers if self.centers is None else self.centers

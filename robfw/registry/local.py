@@ -5,6 +5,7 @@ The modules live in a private package, where their names cannot collide with ins
 """
 
 import builtins
+import os
 import sys
 import traceback
 from collections.abc import Mapping, Sequence
@@ -43,7 +44,7 @@ def read_local_code(paths: Sequence[str], base: Path) -> LocalCode:
             raise InputError(f"there is no plugin file {base / path}")
         if location.suffix != ".py" or "." in location.stem:
             raise InputError(f"the plugin file {path} must be named NAME.py, with no other dot")
-        package = _PREFIX + digest(str(location.parent))[:8]
+        package = _PREFIX + digest(os.path.relpath(location.parent, base.resolve()))[:8]
         try:
             sources = closure(location.stem, partial(_find_beside, location))
         except SyntaxError as error:
@@ -73,6 +74,7 @@ def import_local_code(code: LocalCode) -> dict[str, ModuleType]:
 
     modules = {}
     for path, module in code.files.items():
+        search_path = list(sys.path)
         try:
             modules[path] = import_module(module)
         except (Exception, SystemExit) as error:
@@ -80,6 +82,14 @@ def import_local_code(code: LocalCode) -> dict[str, ModuleType]:
             frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in own]
             where = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else path
             raise InputError(f"{where}: {describe(error)}") from error
+        finally:
+            added, sys.path[:] = [entry for entry in sys.path if entry not in search_path], search_path
+        own_folder = Path(modules[path].__file__ or "").parent
+        if any(Path(entry).resolve() != own_folder for entry in added):
+            raise InputError(
+                f"{path} adds {added[0]} to sys.path, where edits to a helper would go unnoticed. "
+                "Keep helpers in or below the plugin's folder (`from lib import helper`), or install them."
+            )
     return modules
 
 

@@ -131,7 +131,8 @@ def _check_class(plugin: Any, hook: str, bases: tuple[type[Plugin], ...]) -> Non
         raise InputError(f'{plugin.__name__} has no name. Give it one: name = "...", with no annotation.')
     if inspect.isabstract(plugin):
         raise InputError(f"{plugin.__name__} must define {', '.join(sorted(plugin.__abstractmethods__))}")
-    if reserved := [key for key in RESERVED_KEYS if key in plugin.model_fields]:
+    taken = [*RESERVED_KEYS, *(name for base in bases if issubclass(plugin, base) for name in dir(base))]
+    if reserved := [key for key in plugin.model_fields if key in taken or key == "plugin_kind"]:
         raise InputError(
-            f"{plugin.__name__} has a setting named {reserved[0]}, which experiment files reserve"
+            f"{plugin.__name__} has a setting named {reserved[0]}, a name that robfw uses itself"
         )

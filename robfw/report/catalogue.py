@@ -17,7 +17,7 @@ def list_plugins(registry: Registry) -> str:
     for kind in KINDS:
         lines.append(f"[[{kind}]]")
         for plugin, provider in registry.listing():
-            if plugin.kind == kind:
+            if plugin.plugin_kind == kind:
                 origin = "" if provider == "robfw" else f" (from {provider})"
                 lines.append(f"  {plugin.name}{origin}: {_about(plugin).partition(chr(10))[0]}")
                 if settings := [_brief(key, field) for key, field in plugin.model_fields.items()]:
@@ -37,7 +37,9 @@ def describe_plugin(registry: Registry, name: str) -> str:
                 for key, field in plugin.model_fields.items()
             ]
             settings = as_table(["setting", "default", "meaning"], rows) if rows else "It has no settings.\n"
-            blocks.append(f"[[{plugin.kind}]] {name}, from {provider}\n\n{_about(plugin)}\n\n{settings}")
+            blocks.append(
+                f"[[{plugin.plugin_kind}]] {name}, from {provider}\n\n{_about(plugin)}\n\n{settings}"
+            )
     if not blocks:
         names = (plugin.name for plugin, _ in registry.listing())
         raise InputError(f"there is no plugin named {name!r}. {suggest(name, names)}")

@@ -12,6 +12,8 @@ from robfw.store.query import run_query
 _MAX_LISTED = 12
 _FAILURES = """SELECT count(DISTINCT trial), min(message) FROM failures
 WHERE experiment = ? AND status <> 'skipped'"""
+_SKIPS = """SELECT measure, count(*), message FROM failures
+WHERE experiment = ? AND status = 'skipped' GROUP BY measure, message"""
 
 
 def counted(number: int, noun: str) -> str:
@@ -34,7 +36,7 @@ def dry_run_text(design: Design, plan: Plan, stale: Counter[str]) -> str:
     lines = [size_line(design)]
     levels = design.levels()
     for kind in KINDS:
-        names = list(dict.fromkeys(level.name for level in levels if level.plugin.kind == kind))
+        names = list(dict.fromkeys(level.name for level in levels if level.plugin.plugin_kind == kind))
         lines += _section(f"{kind}: {counted(len(names), 'level')}", names)
     skips = Counter(
         (cell.measure.name, cell.skipped) for point in design.points for cell in point.cells if cell.skipped
@@ -56,7 +58,10 @@ def closing_lines(design: Design, plan: Plan, store: Path, seconds: float) -> li
     lines = [f"Computed {_work(design, plan)} in {seconds:.1f} s; {failed:,} failed. Results are in {store}."]
     if failed:
         lines.append(printable(f"The view `failures` has each cause, such as: {example:.200}"))
-    return lines
+    skips = run_query(store, _SKIPS, (design.experiment.name,)).rows
+    return lines + _section(
+        "Skipped:", [f"{name}, in {counted(count, 'trial')}: {why}" for name, count, why in skips]
+    )
 
 
 def _work(design: Design, plan: Plan) -> str:

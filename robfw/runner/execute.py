@@ -4,7 +4,7 @@ import json
 import time
 import traceback
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,10 @@ from robfw.runner.task import ONCE, Outcome, PluginRef, Task, TrialReport
 class Executor:
     """Holds what one process can reuse from task to task: the registry, the files and the plugins."""
 
-    def __init__(self, local: LocalCode, contents: Mapping[str, bytes]) -> None:
+    def __init__(
+        self, local: LocalCode, contents: Mapping[str, bytes], on_reference: Callable[[int | None], None]
+    ) -> None:
+        self._on_reference = on_reference
         self._registry = Registry(local)
         self._contents = contents
         self._plugins: dict[str, Any] = {}
@@ -36,11 +39,7 @@ class Executor:
         """Set the task's plugins up now, and return an iterator that runs one trial at each step."""
         try:
             if self._combination is None or self._combination[0] != task.key:
-                data, contamination, estimator = (self._plugin(ref, task) for ref in task.factors)
-                made = Combination(
-                    data=data, contamination=contamination, estimator=estimator, seed=task.seed
-                )
-                self._combination = (task.key, made)
+                self._combination = (task.key, self._combine(task))
         except PluginError as error:
             failures = [_failure(cell, error, "") for cell in task.measures]
             return (TrialReport(task.key, each, None, 0.0, failures, []) for each in task.replicates)
@@ -56,6 +55,18 @@ class Executor:
             except (PluginError, NotApplicable) as error:
                 settled.append(_failure(cell, error, ref.name))
         return (_run(task, combination.trial(each), measures, settled) for each in task.replicates)
+
+    def _combine(self, task: Task) -> Combination:
+        data, contamination, estimator = (self._plugin(ref, task) for ref in task.factors)
+        return Combination(
+            data=data,
+            contamination=contamination,
+            estimator=estimator,
+            seed=task.seed,
+            left_out=task.factors[1].left_out,
+            lethal=task.lethal,
+            on_reference=self._on_reference,
+        )
 
     def _plugin(self, ref: PluginRef, task: Task) -> Any:
         key = repr(ref)
@@ -81,7 +92,7 @@ def _run(
     with warnings.catch_warnings(record=True, action="always") as caught:
         for cell, (measure, key) in measures.items():
             try:
-                with Stream(task.seed, trial.replicate, key).seeding_globals():
+                with Stream(task.seed, trial.replicate, key).isolating():
                     outcomes.append(_evaluate(cell, measure, trial.for_measure(key), task))
             except (Exception, SystemExit) as error:
                 outcomes.append(_failure(cell, error, measure.name))
@@ -125,7 +136,7 @@ def _failure(cell: str, error: BaseException, measure: str) -> Outcome:
 
 
 def _clean_rows(trial: Trial) -> int | None:
-    if shape := trial.data.shape():
+    if shape := trial.data.sample_shape():
         return int(shape[0])
     try:
         return None if trial.replicate == ONCE else len(trial.clean.x)

@@ -14,13 +14,14 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 from robfw.plugin.errors import InputError
 from robfw.registry.local import LocalCode
-from robfw.runner.task import Outcome, Status, Task, TrialReport
+from robfw.runner.task import Borrowing, Outcome, Status, Task, TrialReport
 
 _ONE_THREAD = dict.fromkeys(
     [
@@ -41,6 +42,7 @@ class _Died(Exception):
 class _Worker:
     def __init__(self, last_words: Path, notify: Callable[[str], None]) -> None:
         self.ready = False
+        self.borrowing: int | None = None
         self._last_words = last_words
         self._notify = notify
         search_path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
@@ -92,9 +94,12 @@ class _Worker:
                 raise _Died from None
             if isinstance(message, InputError):
                 raise message
-            if not isinstance(message, logging.LogRecord):
+            if isinstance(message, Borrowing):
+                self.borrowing = message.replicate
+            elif isinstance(message, logging.LogRecord):
+                self._notify(message.getMessage())
+            else:
                 return message
-            self._notify(message.getMessage())
 
 
 class WorkerPool:
@@ -110,6 +115,8 @@ class WorkerPool:
         self._started: list[_Worker] = []
         self._idle: list[_Worker] = []
         self._closed = False
+        self._lethal: dict[str, frozenset[int]] = {}
+        self._starter = ThreadPoolExecutor(1)  # on Linux a worker dies with the thread that started it
 
     def __enter__(self) -> Self:
         return self
@@ -121,6 +128,7 @@ class WorkerPool:
             worker.process.kill()
         for worker in self._started:
             worker.close()
+        self._starter.shutdown()
         self._folder.cleanup()
 
     def run(self, task: Task) -> list[TrialReport]:
@@ -129,12 +137,17 @@ class WorkerPool:
         while remaining := task.replicates[len(reports) :]:
             worker = self._take()
             try:
-                for report in worker.run(replace(task, replicates=remaining)):
+                for report in worker.run(
+                    replace(task, replicates=remaining, lethal=self._lethal.get(task.key, task.lethal))
+                ):
                     reports.append(report)
             except _Died:
                 if self._closed:
                     break
                 status, message, dump = worker.cause_of_death(task.timeout)
+                if worker.borrowing is not None:
+                    self._lethal[task.key] = self._lethal.get(task.key, task.lethal) | {worker.borrowing}
+                    continue
                 outcomes = [Outcome(cell, status, message=message, traceback=dump) for cell in task.measures]
                 # A death during set-up would only repeat, so it stands for all that remain.
                 lost = task.replicates[len(reports) :][: 1 if worker.ready else None]
@@ -149,7 +162,8 @@ class WorkerPool:
                 raise RuntimeError("the run has ended")
             if self._idle:
                 return self._idle.pop()
-            worker = _Worker(Path(self._folder.name) / str(len(self._started)), self._notify)
+            last_words = Path(self._folder.name) / str(len(self._started))
+            worker = self._starter.submit(_Worker, last_words, self._notify).result()
             self._started.append(worker)
         worker.send(self._setup)
         return worker

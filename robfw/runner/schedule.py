@@ -66,7 +66,7 @@ def _task(experiment: Experiment, work: Work) -> Task:
 
 
 def _reference(level: Level) -> PluginRef:
-    return PluginRef(level.plugin.kind, level.plugin.name, level.given, level.code)
+    return PluginRef(level.plugin.plugin_kind, level.plugin.name, level.given, level.code, level.left_out)
 
 
 class _Pace:

@@ -20,6 +20,7 @@ class PluginRef:
     name: str
     settings: Mapping[str, Any]
     code: str
+    left_out: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,13 @@ class Task:
     local: LocalCode
     files: Mapping[str, str]  # path as written -> hash of the content
     collected: tuple[str, ...] = ()  # the stored rows, as JSON, for an aggregate measure to combine
+    lethal: frozenset[int] = frozenset()  # replicates that cannot serve as the reference fit
+
+
+class Borrowing(NamedTuple):
+    """A trial has begun on another replicate's clean fit, as its reference, or with None has finished."""
+
+    replicate: int | None
 
 
 class Outcome(NamedTuple):

@@ -1,9 +1,11 @@
 """A worker process. It reads pickled tasks on standard input and answers trial by trial.
 
 It sends a `logging.LogRecord` for a notice, an `InputError` if the run cannot go on, `None` when a
-task's plugins are set up, and then a `TrialReport` for each replicate.
+task's plugins are set up, and then a `TrialReport` for each replicate. `Borrowing` brackets
+the reference fit, so that a death there is not laid at the door of the trial that asked for it.
 """
 
+import ctypes
 import faulthandler
 import logging.handlers
 import os
@@ -15,7 +17,9 @@ from typing import BinaryIO
 
 from robfw.plugin.errors import InputError
 from robfw.runner.execute import Executor
-from robfw.runner.task import Task
+from robfw.runner.task import Borrowing, Task
+
+_SIGNAL_ON_PARENT_DEATH = 1
 
 
 class _Outbox:
@@ -28,15 +32,22 @@ class _Outbox:
 
 
 def serve(inbox: BinaryIO, outbox: _Outbox, last_words: BinaryIO) -> None:
-    executor = Executor(*pickle.load(inbox))
+    def start_clock() -> None:
+        if task.timeout:  # this watchdog is a C thread, so it also ends compiled code that holds the GIL
+            faulthandler.dump_traceback_later(task.timeout, exit=True, file=last_words)
+
+    def on_reference(replicate: int | None) -> None:
+        outbox.put_nowait(Borrowing(replicate))
+        start_clock()
+
+    local, contents = pickle.load(inbox)
+    executor = Executor(local, contents, on_reference)
     while True:
         task: Task = pickle.load(inbox)
         trials = executor.trials(task)
         outbox.put_nowait(None)
         for _ in task.replicates:
-            if task.timeout:
-                # This watchdog is a C thread, so it also ends compiled code that holds the GIL.
-                faulthandler.dump_traceback_later(task.timeout, exit=True, file=last_words)
+            start_clock()
             report = next(trials)
             faulthandler.cancel_dump_traceback_later()
             outbox.put_nowait(report)
@@ -44,6 +55,8 @@ def serve(inbox: BinaryIO, outbox: _Outbox, last_words: BinaryIO) -> None:
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what an interrupt does
+    if sys.platform == "linux":  # elsewhere an orphan ends with its trial, when it finds its pipe closed
+        ctypes.CDLL(None).prctl(_SIGNAL_ON_PARENT_DEATH, signal.SIGKILL)
     # Keep the pipes for ourselves. A plugin reads nothing, and what it prints goes to standard error.
     inbox, outbox = os.fdopen(os.dup(0), "rb"), _Outbox(os.fdopen(os.dup(1), "wb"))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

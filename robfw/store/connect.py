@@ -17,7 +17,11 @@ _BUSY_SECONDS = 60
 
 def holds_store(path: Path) -> bool:
     """True for a store, False where one can be made. Anything else is an error."""
-    if path.is_dir():
+    try:
+        is_folder = path.is_dir()
+    except OSError as error:
+        raise InputError(f"cannot use the store {path}: {error.strerror}") from None
+    if is_folder:
         raise InputError(f"the store {path} is a folder. Name a file, such as {path / 'results.sqlite'}.")
     if not path.parent.is_dir():
         raise InputError(f"cannot use the store {path}: there is no folder {path.parent}")

@@ -9,7 +9,8 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Table, delete, func, insert, select, update
+from sqlalchemy import Connection, Table, delete, func, select, update
+from sqlalchemy.dialects.sqlite import insert
 
 from robfw.definition.experiment import Experiment
 from robfw.design.design import Design
@@ -32,7 +33,7 @@ def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
 def insert_new(connection: Connection, table: Table, rows: Iterable[dict[str, Any]]) -> None:
     """Insert the rows whose keys are not there yet."""
     for batch in batches(rows):
-        connection.execute(insert(table).prefix_with("OR IGNORE"), batch)
+        connection.execute(insert(table).on_conflict_do_nothing(), batch)
 
 
 def cell_ids(connection: Connection, hashes: Iterable[str]) -> dict[str, int]:
@@ -103,7 +104,7 @@ def register_design(connection: Connection, design: Design) -> dict[str, int]:
 
     span = design.experiment.replicates
     slots: Iterator[dict[str, Any]] = (
-        {f"{level.plugin.kind}_id": level_ids[level] for level in (*point.levels, cell.measure)}
+        {f"{level.plugin.plugin_kind}_id": level_ids[level] for level in (*point.levels, cell.measure)}
         | {
             "experiment_id": experiment_id,
             "combination_hash": point.key,
@@ -125,13 +126,13 @@ def register_design(connection: Connection, design: Design) -> dict[str, int]:
 
 def level_row(level: Level) -> dict[str, Any]:
     plugin = level.plugin
-    shape = plugin.shape() if isinstance(plugin, DataSource) else None
+    shape = plugin.sample_shape() if isinstance(plugin, DataSource) else None
     return {
-        "kind": plugin.kind,
+        "kind": plugin.plugin_kind,
         "name": level.name,
         "label": level.label,
         "plugin": plugin.name,
-        "params": json.dumps(shown_settings(plugin), ensure_ascii=False),
+        "params": json.dumps(shown_settings(plugin) | dict.fromkeys(level.left_out), ensure_ascii=False),
         "settings": json.dumps(identity_settings(plugin), sort_keys=True),
         "fingerprint": level.fingerprint,
         "n": int(shape[0]) if shape else None,

@@ -28,7 +28,7 @@ def test_student_t_distances_follow_the_f_law():
 
 def test_a_flat_list_of_means_is_one_column():
     source = robfw.data_source("normal", n=10, means=[0, 5, 9], covariances=[1, 2, 3])
-    assert (source.k, source.shape()) == (3, (10, 1))
+    assert (source.k, source.sample_shape()) == (3, (10, 1))
 
 
 def test_normal_quantiles_follow_definition_4_9():
@@ -107,6 +107,9 @@ def test_csv_as_people_save_it_gives_the_clean_result(read, text):
         ("1,2\n3,4\n", "header = false"),
         ("id,a\n7,1.5\n9,2.5\n", "'id' looks like an id"),
         ("a,b\n", "no rows"),
+        ("a\nInf\n1\n2\n", "'Inf' is not a finite number"),
+        ('a\n1\n""\n3\n', "line 3, column 'a': the value is missing"),
+        ("a,b\n1,2,5\n2,3,5\n", "line 2 has 3 fields"),
         ("", "empty"),
         ("a,b\n1,2\n".encode("utf-16"), "not UTF-8"),
     ],

@@ -162,3 +162,25 @@ def test_an_interrupt_exits_130_and_keeps_what_was_finished(project, jobs):
     ((summarised,),) = project.rows("select replicates from summary")
     assert project.rows("select count(*) from results") == [(summarised,)]
     assert project.rows("select * from failures") == []
+
+
+def test_a_crash_in_the_reference_fit_costs_only_that_replicate(project):
+    project.write("faulty.py", FAULTY.replace("zeros(len(x))", "arange(3)"))
+    project.run(study(["vanish"], ["first"]))
+    crashed = project.rows("select replicate from failures")
+    assert (0,) in crashed and len(crashed) < 4
+    project.run(study(["vanish"], ["estimates"]))
+    assert project.rows("select replicate from failures") == crashed
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux", reason="elsewhere a worker outlives its parent until its trial ends"
+)
+def test_a_hung_worker_ends_with_its_parent(project):
+    project.write("faulty.py", FAULTY.replace("x[0, 0] > 0", "True"))
+    project.write("study.toml", study(["hang"]))
+    with project.start("run", "study.toml", "--jobs", "1") as process:
+        while "chatter" not in process.stderr.readline():
+            assert process.poll() is None
+        process.kill()
+        process.communicate(timeout=30)  # the worker holds the other end of standard error

@@ -87,6 +87,7 @@ def test_one_plugin_is_explained_in_full(command):
         ("def fit", "def fits", "Median must define fit"),
         ("[Median]", "[Median()]", "must return subclasses"),
         ("shift:", "label:", "setting named label"),
+        ("import robfw", "import robfw, sys; sys.path.append('lib')", "adds lib to sys.path"),
         ("import robfw", "import robfw; 1 / 0", "line 3: ZeroDivisionError"),
         ("import robfw", "import robfw(", "line 3"),
     ],
@@ -163,6 +164,7 @@ class Vandal(robfw.Estimator):
         x[:] = 0
         np.random.seed(1)  # noqa: NPY002
         random.seed(1)
+        np.seterr(all="raise")
         return robfw.Fit(labels=np.zeros(len(x)))
 
 
@@ -187,6 +189,7 @@ def test_a_plugin_that_seeds_globals_and_overwrites_its_input_affects_no_other()
 
     first, second, again = map(rows_after_fitting, [0, 1, 0])
     assert (first == again).all() and (first != second).all() and first.all()
+    assert np.geterr()["under"] == "ignore"
 
 
 def test_estimators_share_the_sample_and_contaminations_share_the_clean_one():
@@ -194,3 +197,55 @@ def test_estimators_share_the_sample_and_contaminations_share_the_clean_one():
     one, other = (trial_of(NORMAL, noise, robfw.estimator("kmeans", k=k)) for k in (1, 2))
     np.testing.assert_array_equal(one.sample.x, other.sample.x)
     np.testing.assert_array_equal(one.clean.x, trial_of(NORMAL, Prepend(), Vandal()).clean.x)
+
+
+OWN_PARTS = """
+from pathlib import Path
+import numpy as np
+import robfw
+
+class Column(robfw.DataSource):
+    name = "column"
+    path: Path
+    kind: str = "plain"
+    shape: float = 2.0
+
+    def draw(self, rng):
+        return robfw.Sample(x=np.loadtxt(self.path))
+
+class Far(robfw.Contamination):
+    name = "far"
+    count: int
+    fraction: float | None = None
+
+    def apply(self, sample, rng):
+        count = self.count if self.fraction is None else int(self.fraction * len(sample.x))
+        return robfw.Sample(x=np.append(sample.x, [1e100] * count))
+
+@robfw.hookimpl
+def robfw_data_sources():
+    return [Column]
+
+@robfw.hookimpl
+def robfw_contaminations():
+    return [Far]
+"""
+
+
+def test_plugins_that_know_only_the_basics_get_a_breakdown_search_and_follow_their_file(project):
+    project.write("median.py", MEDIAN)
+    project.write("own.py", OWN_PARTS)
+    study = """
+        plugins = ["median.py", "own.py"]
+        data = [{use = "column", path = "x.txt"}]
+        contamination = [{use = "far", fraction = 0.2}]
+        estimator = [{use = "median"}]
+        measure = [{use = "breakdown_point"}, {use = "displacement"}]
+    """
+    for rows in 5, 7:
+        project.write("x.txt", "\n".join(map(str, range(rows))))
+        project.run(study)
+        assert project.rows("select min_count from breakdown") == [(rows,)]
+    assert project.rows("select measure, status, message from failures") == [
+        ("displacement", "skipped", "far has no count set")
+    ]

@@ -24,6 +24,12 @@ class Outliers(Scheme):
         description='"together", or "spread" that far apart; if unset, together, and breakdown tries both',
     )
 
+    @model_validator(mode="after")
+    def _check_reach(self) -> Self:
+        if self.layout == "spread" and (self.count or 0) * abs(self.distance) > robfw.MAX_MAGNITUDE:
+            raise ValueError(f"count times distance should be at most {robfw.MAX_MAGNITUDE:g} when spread")
+        return self
+
     def bad_rows(self, clean: robfw.Sample, count: int, rng: np.random.Generator) -> robfw.Floats:
         rows = np.tile(np.median(clean.x, axis=0), (count, 1))
         rows[:, 0] += self.distance * (np.arange(1, count + 1) if self.layout == "spread" else 1)
@@ -37,7 +43,7 @@ class Outliers(Scheme):
         return min(in_range, limit or in_range)
 
     def variants(self, labels: robfw.Ints) -> list[robfw.Contamination]:
-        layouts = [self.layout] if self.layout else ["together", "spread"]
+        layouts = [self.layout] if self.layout else [None, "spread"]
         return [each.replace(layout=layout) for each in super().variants(labels) for layout in layouts]
 
 

@@ -47,15 +47,9 @@ class Scheme(robfw.Contamination):
             raise ValueError('rows needs mode = "replace", and each row once')
         return self
 
-    def unset(self) -> tuple[str, ...]:
-        return ("count",) if all(getattr(self, name) is None for name in _AMOUNTS) else ()
-
     def check(self, data: robfw.DataSource) -> None:
-        if shape := data.shape():
+        if shape := data.sample_shape():
             self._check_shape(*shape)
-
-    def with_count(self, count: int) -> Self:
-        return self.replace(count=count, fraction=None, probability=None)
 
     def variants(self, labels: robfw.Ints) -> list[robfw.Contamination]:
         """Which rows go matters as much as what comes, so replacement is also aimed at each cluster."""

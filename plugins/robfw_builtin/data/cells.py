@@ -57,7 +57,7 @@ def numbers(sheet: Sheet, index: int, mark: str) -> robfw.Floats:
 
 def class_labels(cells: list[str]) -> robfw.Ints:
     """Classes numbered from 0 in sorted order, by value if all are numbers. The class -1 stays -1."""
-    cells = [unicodedata.normalize("NFKC", cell) for cell in cells]
+    cells = [unicodedata.normalize("NFKC", _ascii_minus(cell)) for cell in cells]
     _refuse_slips(cells)
     keys: list[float] | list[str] = cells
     if all(_NUMBER["."].fullmatch(cell.replace(",", ".")) for cell in cells):

@@ -62,7 +62,7 @@ class Csv(robfw.DataSource):
         centers = _load(self).centers
         return None if centers is None else len(centers)
 
-    def shape(self) -> tuple[int, int]:
+    def sample_shape(self) -> tuple[int, int]:
         rows, columns = _load(self).x.shape
         return self.n or rows, columns
 
@@ -70,7 +70,7 @@ class Csv(robfw.DataSource):
         return self.labels is not None
 
     def offered(self) -> dict[str, object]:
-        return super().offered() | {"n": self.shape()[0]}
+        return super().offered() | {"n": self.sample_shape()[0]}
 
     def draw(self, rng: np.random.Generator) -> robfw.Sample:
         whole = _load(self)

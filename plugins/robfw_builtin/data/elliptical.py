@@ -50,7 +50,7 @@ class EllipticalMixture(robfw.DataSource):
     def k(self) -> int:
         return len(self.means)
 
-    def shape(self) -> tuple[int, int]:
+    def sample_shape(self) -> tuple[int, int]:
         return self.n, len(self.means[0])
 
     def has_labels(self) -> bool:
@@ -71,7 +71,7 @@ class EllipticalMixture(robfw.DataSource):
 
     def _roots(self) -> list[robfw.Floats]:
         """Each cluster's Cholesky factor."""
-        name, columns = self.scatter_setting, self.shape()[1]
+        name, columns = self.scatter_setting, self.sample_shape()[1]
         given = getattr(self, name) or 1.0
         is_matrix = isinstance(given, tuple) and all(
             isinstance(row, tuple) and not any(isinstance(entry, tuple) for entry in row) for row in given
@@ -105,7 +105,7 @@ class Normal(EllipticalMixture):
     covariances: Scatters = Field(default=None, description=_SCATTERS)
 
     def _spherical(self, rng: np.random.Generator) -> robfw.Floats:
-        return rng.standard_normal(self.shape())
+        return rng.standard_normal(self.sample_shape())
 
 
 class StudentT(EllipticalMixture):
@@ -118,4 +118,6 @@ class StudentT(EllipticalMixture):
     scatters: Scatters = Field(default=None, description=_SCATTERS)
 
     def _spherical(self, rng: np.random.Generator) -> robfw.Floats:
-        return rng.standard_normal(self.shape()) / np.sqrt(rng.chisquare(self.df, (self.n, 1)) / self.df)
+        return rng.standard_normal(self.sample_shape()) / np.sqrt(
+            rng.chisquare(self.df, (self.n, 1)) / self.df
+        )

@@ -39,7 +39,7 @@ class NormalQuantiles(robfw.DataSource):
     def n(self) -> int:
         return sum(self.sizes) if isinstance(self.sizes, tuple) else self.sizes * self.k
 
-    def shape(self) -> tuple[int, int]:
+    def sample_shape(self) -> tuple[int, int]:
         return self.n, 1
 
     def has_labels(self) -> bool:

@@ -31,7 +31,7 @@ def read_sheet(text: str, separator: str | None, header: bool | None) -> Sheet:
     chosen = separator or max(_SEPARATORS, key=lambda each: _support(text, each))
     if not separator and not _support(text, chosen)[0]:
         chosen = ","
-    records = _records(text, chosen)
+    records = _records(re.sub(r'(?m)^""(?=\r?$)', "NA", text), chosen)  # a lone column's missing value
     if not records:
         raise ValueError("the file is empty")
 
@@ -47,7 +47,7 @@ def read_sheet(text: str, separator: str | None, header: bool | None) -> Sheet:
         (_, names), *records = records
     if not records:
         raise ValueError("the file has a header and no rows")
-    if _has_row_names(names, records, certain=chosen != "," or separator is not None):
+    if _has_row_names(names, records, certain=chosen != "," or f'"{records[0][1][0]}",' in text):
         names = ["", *names]
 
     width = len(names)
@@ -104,8 +104,9 @@ def _without_titles(records: list[Record]) -> list[Record]:
         return records
     fullest = max(filled(above[index]) for index in named)
     candidates = [index for index in named if filled(above[index]) >= min(usual, fullest)]
-    # With one column, a title fills as many cells as the header.
-    return records[candidates[-1] if usual == 1 else candidates[0] :]
+    if usual == 1:  # a title fills as many cells as the header, so only a blank line sets it apart
+        candidates = [i for i in candidates if not i or above[i][0] > above[i - 1][0] + 1][-1:] or [0]
+    return records[candidates[0] :]
 
 
 def _has_row_names(names: list[str], records: list[Record], *, certain: bool) -> bool:
@@ -115,6 +116,6 @@ def _has_row_names(names: list[str], records: list[Record], *, certain: bool) ->
     firsts = [cells[0] for _, cells in records]
     if len(set(firsts)) < len(firsts):
         return False
-    # One column with decimal commas looks the same, unless the row names are text or count from 1.
+    # Decimal commas look the same, unless the row names are text, or count from 1 in quotes.
     counts_up = firsts == [str(number) for number in range(1, len(firsts) + 1)]
-    return not any(map(_NUMERIC.fullmatch, firsts)) or (counts_up and (certain or len(names) > 1))
+    return not any(map(_NUMERIC.fullmatch, firsts)) or (counts_up and certain)

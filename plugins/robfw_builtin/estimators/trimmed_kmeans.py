@@ -33,7 +33,8 @@ class _SquaredPenalty(robfw.Estimator):
         # A power of two changes no digit, and keeps the squares of very small data from underflowing.
         exponent = _TARGET_EXPONENT - math.frexp(np.abs(x).max())[1]
         columns = np.ascontiguousarray(np.ldexp(x.T, exponent))
-        budget = self.effort * max(1.0, math.sqrt(200 / n))
+        # Small samples are cheap to search, and heavy trimming multiplies the local optima.
+        budget = self.effort * max(1.0, math.sqrt(200 / n)) * max(1.0, 8 * (1 - kept / n))
         starts, moves = math.ceil(budget * (30 + 10 * k)), math.ceil(budget * max(60, 15 + 15 * k))
         labels, converged = search(columns, k, kept, starts, moves, rng)
 

@@ -3,13 +3,13 @@
 import numpy as np
 
 import robfw
-from robfw_builtin.measures.numbering import squared_distances
+from robfw_builtin.measures.numbering import MatchingMeasure, squared_distances
 from robfw_builtin.measures.partitions import adjusted_rand, best_agreement
 
 _NO_TRUTH = "the data have no true labels"
 
 
-class Accuracy(robfw.Measure):
+class Accuracy(MatchingMeasure):
     """How well the fit recovers the true clusters, outliers and centres."""
 
     name = "accuracy"

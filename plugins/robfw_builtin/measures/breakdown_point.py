@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
 from pydantic import Field
 
 import robfw
@@ -36,8 +37,8 @@ class BreakdownPoint(robfw.Measure):
         description="try every count up to this one, then stride; if unset, a million over n",
     )
 
-    def searches(self) -> tuple[str, ...]:
-        return ("count",)
+    def searches(self) -> dict[str, Any]:
+        return {"count": 1}
 
     def check(self, combination: robfw.Combination) -> None:
         if combination.contamination.with_count(1) is None:
@@ -59,6 +60,8 @@ class BreakdownPoint(robfw.Measure):
             for variant, limit in zip(variants, limits, strict=True):
                 if count <= limit and (scheme := variant.with_count(count)):
                     spoilt = trial.with_contamination(scheme)
+                    if (given := int(np.sum(spoilt.sample.origin < 0))) not in (0, count):
+                        raise ValueError(f"with count = {count}, {scheme.name} gave {given} foreign rows")
                     if cause := judge.cause_in(spoilt):
                         return spoilt, cause
             return None

@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 import robfw
-from robfw_builtin.measures.numbering import cluster_numbers, match_centers
+from robfw_builtin.measures.numbering import MatchingMeasure, cluster_numbers, match_centers
 from robfw_builtin.measures.partitions import Similarity
 
 
-class Displacement(robfw.Measure):
+class Displacement(MatchingMeasure):
     """How far contamination moves each centre of the clean fit. A lost centre moves infinitely far."""
 
     name = "displacement"
@@ -28,7 +28,7 @@ class Displacement(robfw.Measure):
         return {"max_shift": shifts.max(), "mean_shift": shifts.mean(), **each}
 
 
-class ClusterSimilarity(robfw.Measure):
+class ClusterSimilarity(MatchingMeasure):
     """Each clean cluster's best match after contamination, by Hennig's gamma and by Jaccard's coefficient."""
 
     name = "cluster_similarity"

@@ -3,10 +3,10 @@
 import numpy as np
 
 import robfw
-from robfw_builtin.measures.numbering import cluster_numbers
+from robfw_builtin.measures.numbering import MatchingMeasure, cluster_numbers
 
 
-class Estimates(robfw.Measure):
+class Estimates(MatchingMeasure):
     """The fitted parameters, with clusters numbered alike in every replicate."""
 
     name = "estimates"

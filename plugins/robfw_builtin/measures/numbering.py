@@ -1,5 +1,7 @@
 """Numbering clusters, so that `center[0,0]` means the same cluster in every replicate."""
 
+import importlib
+
 import numpy as np
 
 import robfw
@@ -56,3 +58,10 @@ def _locations(fit: robfw.Fit, x: robfw.Floats) -> robfw.Floats:
         return fit.centers
     members = [x[fit.labels == label] for label in fit.components]
     return np.array([np.median(rows if len(rows) else x, axis=0) for rows in members]).reshape(-1, x.shape[1])
+
+
+class MatchingMeasure(robfw.Measure):
+    """A measure that matches clusters. Loading the solver should not count towards a trial's time limit."""
+
+    def prepare(self) -> None:
+        importlib.import_module("scipy.optimize")
