@@ -28,9 +28,15 @@ def cases() -> list[Case]:
     rng = np.random.default_rng(0)
     clusters = robfw.data_source("normal", n=1900, means=[[0, 0], [6, 0], [3, 5]]).draw(rng)
     noisy = robfw.contamination("uniform_noise", count=100).apply(clusters, rng).x
+    m5 = robfw.data_source("m5").draw(rng).x
+    standard = robfw.data_source("normal_quantiles", means=[0, 5], sizes=25).draw(rng).add([10.0]).x
     return [
         Case("geyser", geyser, 3, robfw.estimator("trimmed_kmeans", k=3, alpha=0.082), "tkmeans"),
         Case("clusters, noise", noisy, 3, robfw.estimator("trimmed_kmeans", k=3, alpha=0.1), "tkmeans"),
+        Case("geyser", geyser, 3, robfw.estimator("tclust", k=3, alpha=0.082), "tclust", True),
+        Case("M5", m5, 3, robfw.estimator("tclust", k=3, alpha=0.1, eigenvalue_ratio=50), "tclust", True),
+        Case("two clusters, outlier", standard, 2, robfw.estimator("mixture", k=2), "Mclust", True),
+        Case("M5", m5, 3, robfw.estimator("mixture", k=3), "Mclust", True),
     ]
 
 
@@ -52,7 +58,9 @@ def main() -> None:
     )
     for case in cases():
         ours = time_ours(case)
-        theirs = time_in_r(case.peer, case.x, case.k, ours[0].kept, SEEDS)
+        theirs = time_in_r(
+            case.peer, case.x, case.k, ours[0].kept, SEEDS, getattr(case.estimator, "eigenvalue_ratio", 0)
+        )
         if {each.kept for each in ours + theirs} != {ours[0].kept}:
             raise RuntimeError(f"{case.peer} kept another number of rows on {case.data}")
         sign = -1 if case.maximises else 1

@@ -35,12 +35,12 @@ def rscript() -> str:
     return str(prefix / "bin/Rscript")
 
 
-def time_in_r(method: str, x: robfw.Floats, k: int, kept: int, seeds: int) -> list[Timing]:
+def time_in_r(method: str, x: robfw.Floats, k: int, kept: int, seeds: int, ratio: float) -> list[Timing]:
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder) / "x.csv"
         np.savetxt(data, x, delimiter=",", fmt="%.17g")
         printed = subprocess.run(
-            [rscript(), str(HERE / "peers.R"), method, str(data), str(k), str(kept), str(seeds)],
+            [rscript(), str(HERE / "peers.R"), method, str(data), *map(str, (k, kept, seeds, ratio))],
             env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
             check=True,
             stdout=subprocess.PIPE,

@@ -8,7 +8,10 @@ from robfw_builtin.contaminations.none import NoContamination
 from robfw_builtin.contaminations.placed import Inliers, Outliers, PointMass, Points
 from robfw_builtin.data.csv_source import Csv
 from robfw_builtin.data.elliptical import Normal, StudentT
+from robfw_builtin.data.m5 import M5
 from robfw_builtin.data.quantiles import NormalQuantiles
+from robfw_builtin.estimators.mixture import Mixture
+from robfw_builtin.estimators.tclust import TClust
 from robfw_builtin.estimators.trimmed_kmeans import KMeans, TrimmedKMeans
 from robfw_builtin.measures.accuracy import Accuracy
 from robfw_builtin.measures.breakdown_point import BreakdownPoint
@@ -18,7 +21,7 @@ from robfw_builtin.measures.estimates import Estimates
 
 @robfw.hookimpl
 def robfw_data_sources() -> list[type[robfw.DataSource]]:
-    return [Normal, StudentT, NormalQuantiles, Csv]
+    return [Normal, StudentT, NormalQuantiles, Csv, M5]
 
 
 @robfw.hookimpl
@@ -28,7 +31,7 @@ def robfw_contaminations() -> list[type[robfw.Contamination]]:
 
 @robfw.hookimpl
 def robfw_estimators() -> list[type[robfw.Estimator]]:
-    return [KMeans, TrimmedKMeans]
+    return [KMeans, TrimmedKMeans, Mixture, TClust]
 
 
 @robfw.hookimpl

@@ -1,5 +1,6 @@
 """Types of setting that several plugins share."""
 
+import math
 from fractions import Fraction
 from typing import Annotated, TypeAlias
 
@@ -20,6 +21,9 @@ def _in_range(value: float) -> float:
 Number: TypeAlias = Annotated[float, AfterValidator(_in_range)]
 Positive: TypeAlias = Annotated[float, Field(gt=0), AfterValidator(_in_range)]
 Rows: TypeAlias = Annotated[int, Field(ge=1, le=MAX_ROWS)]
+Effort: TypeAlias = Annotated[
+    float, Field(gt=0, le=1e6, description="multiplies the search's starts and moves")
+]
 Position: TypeAlias = Number | tuple[Number, ...]
 
 
@@ -33,3 +37,8 @@ def coordinates(position: float | tuple[float, ...], columns: int, setting: str)
 def as_fraction(share: float) -> Fraction:
     """The ratio that a float stands for, such as 7/100 for 0.07 and 1/3 for 1/3, to count rows exactly."""
     return Fraction(share).limit_denominator(10**12)
+
+
+def kept_count(n: int, alpha: float) -> int:
+    """ceil(n (1 - alpha)), with no floating-point slip: 1000 rows at 0.07 keep 930."""
+    return max(1, math.ceil(n * (1 - as_fraction(alpha))))

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 import robfw
 from oracles import enumerated_objective
-from robfw_builtin.estimators import concentration, selection
-from robfw_builtin.estimators.trimmed_kmeans import kept_count
+from robfw_builtin.estimators import selection
+from robfw_builtin.estimators.kmeans import concentration
+from robfw_builtin.settings import kept_count
 
 
 def fit(x, k, alpha, rng=0):

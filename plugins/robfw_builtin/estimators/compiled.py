@@ -20,6 +20,16 @@ def helper(function: Function) -> Function:
     return cast(Function, numba.njit(**_HELPER)(function))
 
 
+def vectorised(function: Function) -> Function:
+    """A helper that may fuse a product with a sum."""
+    return cast(Function, numba.njit(fastmath={"nsz", "contract"}, **_HELPER)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Such a helper that is always copied into its caller, whose loop can then vectorise."""
+    return cast(Function, numba.njit(fastmath={"nsz", "contract"}, forceinline=True, **_HELPER)(function))
+
+
 def reduction(function: Function) -> Function:
     """A helper whose sums may be reordered, and so vectorised. Infinities keep their meaning."""
     return cast(Function, numba.njit(fastmath={"reassoc", "nsz", "contract"}, **_HELPER)(function))

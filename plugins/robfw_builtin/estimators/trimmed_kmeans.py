@@ -7,25 +7,20 @@ import numpy as np
 from pydantic import Field
 
 import robfw
-from robfw_builtin.settings import as_fraction
+from robfw_builtin.settings import Effort, kept_count
 
 _TARGET_EXPONENT = 480  # squares and their sums stay finite, with the most room left below
 
 
-def kept_count(n: int, alpha: float) -> int:
-    """ceil(n (1 - alpha)), with no floating-point slip: 1000 rows at 0.07 keep 930."""
-    return max(1, math.ceil(n * (1 - as_fraction(alpha))))
-
-
 class _SquaredPenalty(robfw.Estimator):
     k: int = Field(ge=1, description="the number of clusters")
-    effort: float = Field(default=1.0, gt=0, le=1e6, description="multiplies the search's starts and moves")
+    effort: Effort = 1.0
 
     def prepare(self) -> None:
         _compile()
 
     def _fit(self, x: robfw.Floats, kept: int, rng: np.random.Generator) -> robfw.Fit:
-        from robfw_builtin.estimators.kmeans_search import search
+        from robfw_builtin.estimators.kmeans.search import search
 
         n, k = len(x), self.k
         if kept < k:

@@ -4,7 +4,7 @@ import numpy as np
 
 from robfw import Floats, Ints
 from robfw_builtin.estimators.compiled import helper, kernel
-from robfw_builtin.estimators.concentration import (
+from robfw_builtin.estimators.kmeans.concentration import (
     Workspace,
     assign,
     concentrate,

@@ -1,0 +1,57 @@
+"""The M5 design of García-Escudero, Gordaliza, Matrán and Mayo-Iscar (2008)."""
+
+import math
+
+import numpy as np
+from pydantic import Field
+
+import robfw
+from robfw_builtin.settings import MAX_ROWS, as_fraction
+
+_MEANS = np.array([[0.0, 8.0], [8.0, 0.0], [-8.0, -8.0]])
+_COVARIANCES = np.array(
+    [[[1.0, 0.0], [0.0, 1.0]], [[45.0, 0.0], [0.0, 30.0]], [[15.0, -10.0], [-10.0, 15.0]]]
+)
+_ELLIPSE = -2 * math.log(0.025)  # the 97.5% point of chi-squared on 2 degrees of freedom
+_MAX_BATCHES = 1000
+
+
+class M5(robfw.DataSource):
+    """Three overlapping Normal clusters of very different scales, with uniform noise around them."""
+
+    name = "m5"
+
+    n: int = Field(default=2000, ge=50, le=MAX_ROWS, description="rows, noise included")
+    noise: float = Field(default=0.1, ge=0, le=0.5, description="the share of noise rows, whose label is -1")
+
+    @property
+    def k(self) -> int:
+        return len(_MEANS)
+
+    def sample_shape(self) -> tuple[int, int]:
+        return self.n, 2
+
+    def has_labels(self) -> bool:
+        return True
+
+    def draw(self, rng: np.random.Generator) -> robfw.Sample:
+        noisy = math.floor(self.n * as_fraction(self.noise))
+        large = 2 * (self.n - noisy) // 5
+        labels = np.repeat([0, 1, 2], [self.n - noisy - 2 * large, large, large])
+        roots = np.linalg.cholesky(_COVARIANCES)
+        x = _MEANS[labels] + np.einsum("ide,ie->id", roots[labels], rng.standard_normal((len(labels), 2)))
+        rows = np.concatenate([x, _noise(x, noisy, rng)])
+        return robfw.Sample(x=rows, labels=np.append(labels, np.full(noisy, -1)), centers=_MEANS)
+
+
+def _noise(x: robfw.Floats, count: int, rng: np.random.Generator) -> robfw.Floats:
+    """Uniform on the clusters' box, outside every cluster's 97.5% ellipse."""
+    found = x[:0]
+    for _ in range(_MAX_BATCHES):
+        if len(found) >= count:
+            return found[:count]
+        candidates = rng.uniform(x.min(axis=0), x.max(axis=0), (2 * count + 100, 2))
+        offsets = candidates[:, None] - _MEANS
+        distances = np.einsum("ijd,jde,ije->ij", offsets, np.linalg.inv(_COVARIANCES), offsets)
+        found = np.concatenate([found, candidates[(distances > _ELLIPSE).all(axis=1)]])
+    raise ValueError("the clusters' box leaves no room for noise")

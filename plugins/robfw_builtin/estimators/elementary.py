@@ -1,0 +1,40 @@
+"""exp and log as plain arithmetic. Calls to the C library would keep the loops around them scalar."""
+
+import math
+
+import numpy as np
+
+from robfw_builtin.estimators.compiled import inlined
+
+_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the first has 21 zero bits at its end
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
+_ATANH_SERIES = tuple(2 / power for power in range(21, 0, -2))
+_ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
+_LEAST_EXPONENT = -700.0
+
+
+@inlined
+def exp_nonpositive(x: float) -> float:
+    """exp(x) for x <= 0. Below -700 it is exactly 0, so that no slow subnormal number arises."""
+    clipped = x if x > _LEAST_EXPONENT else _LEAST_EXPONENT
+    twos = np.int32(clipped * (1 / math.log(2)) - 0.5)
+    rest = clipped - twos * _LN2_HIGH - twos * _LN2_LOW
+    series = 0.0
+    for coefficient in _EXP_SERIES:
+        series = series * rest + coefficient
+    value = series * np.int64((np.int64(twos) + 1023) << 52).view(np.float64)
+    return float(value) if x > _LEAST_EXPONENT else 0.0
+
+
+@inlined
+def log_one_plus(x: float) -> float:
+    """log(1 + x) for finite x >= 0."""
+    whole = 1.0 + x
+    bits = np.float64(whole).view(np.int64)
+    twos = (bits - _ROOT_HALF_BITS) >> 52
+    mantissa = np.int64(bits - (twos << 52)).view(np.float64)
+    ratio = x / (2.0 + x) if twos == 0 else (mantissa - 1.0) / (mantissa + 1.0)
+    series = 0.0
+    for coefficient in _ATANH_SERIES:
+        series = series * (ratio * ratio) + coefficient
+    return float(np.int32(twos) * math.log(2) + ratio * series)

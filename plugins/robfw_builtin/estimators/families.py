@@ -1,0 +1,76 @@
+"""The standard spherical densities that mixture components are made from."""
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+import robfw
+
+FamilyName: TypeAlias = Literal["normal", "t", "huber"]
+
+_USUAL_CORNER = 1.345  # 95% efficient for the location of a Normal
+
+
+@dataclass(frozen=True)
+class Family:
+    """A density exp(log_peak - rho(r)) at distance r. `shape` is the degrees of freedom or Huber's corner."""
+
+    name: FamilyName
+    shape: float
+    columns: int
+
+    def rho(self, distance: robfw.Floats) -> robfw.Floats:
+        if self.name == "t":
+            return (self.shape + self.columns) * np.log(np.hypot(1, distance / math.sqrt(self.shape)))
+        inner = np.minimum(distance, self.shape) if self.name == "huber" else distance
+        return inner * (distance - inner / 2)
+
+    @property
+    def log_peak(self) -> float:
+        half = self.columns / 2
+        if self.name == "t":
+            shape = self.shape
+            if shape < 1e7:  # beyond, the difference would cancel, and the Normal's value is as close
+                return (
+                    math.lgamma(shape / 2 + half) - math.lgamma(shape / 2) - half * math.log(shape * math.pi)
+                )
+        return -half * math.log(2 * math.pi) - (
+            math.log(_huber_mass(self, 0.0)) if self.name == "huber" else 0
+        )
+
+    def radius_holding(self, probability: float) -> float:
+        from scipy import optimize, special
+
+        if self.name == "t":
+            return math.sqrt(self.columns * special.fdtri(self.columns, self.shape, probability))
+        if self.name == "normal":
+            return math.sqrt(special.chdtri(self.columns, 1 - probability))
+        outside = (1 - probability) * _huber_mass(self, 0.0)
+        far = self.shape + 50 * self.columns / self.shape
+        return float(optimize.brentq(lambda radius: _huber_mass(self, radius) - outside, 0, far, xtol=1e-12))
+
+
+@functools.cache
+def usual_corner(columns: int) -> float:
+    """1.345 in one column, and in more the radius that holds as much of a Normal."""
+    if columns == 1:
+        return _USUAL_CORNER
+    return Family("normal", 0.0, columns).radius_holding(math.erf(_USUAL_CORNER / math.sqrt(2)))
+
+
+@functools.lru_cache(maxsize=64)
+def _huber_mass(family: Family, radius: float) -> float:
+    """The integral of exp(-rho) beyond a radius, over the whole integral of the Normal's."""
+    from scipy import special
+
+    p, corner = family.columns, family.shape
+    knee = max(radius, corner)
+    core = special.chdtrc(p, radius**2) - special.chdtrc(p, knee**2)
+    log_factor = (
+        corner**2 / 2 - p * math.log(corner) + math.lgamma(p) - math.lgamma(p / 2) - (p / 2 - 1) * math.log(2)
+    )
+    upper = special.gammaincc(p, corner * knee)
+    return float(core + (math.exp(log_factor + math.log(upper)) if upper else 0.0))

@@ -1,0 +1,1 @@
+"""The kernels and the search that `mixture` and `tclust` share."""

@@ -1,0 +1,111 @@
+"""The constrained M-step for scatter matrices.
+
+Every constraint is on eigenvalues, so the maximiser keeps the unconstrained eigenvectors and clips the
+eigenvalues to an interval. `clip_eigenvalues` finds the best interval exactly.
+"""
+
+import math
+
+import numpy as np
+
+from robfw import Floats
+from robfw_builtin.estimators.compiled import helper
+from robfw_builtin.estimators.likelihood.model import EIGENVALUES, SCATTER, WEIGHT, Problem
+
+_MAX_SWEEPS = 60
+
+
+@helper
+def _diagonalise(block: Floats) -> None:
+    """Jacobi's method on one component, which stays accurate when columns have very different units."""
+    p = block.shape[1]
+    axes = SCATTER + p
+    for a in range(p):
+        for d in range(p):
+            block[axes + a, d] = 1.0 if a == d else 0.0
+    for _ in range(_MAX_SWEEPS):
+        rotated = False
+        for a in range(p):
+            for b in range(a + 1, p):
+                first, second, both = block[SCATTER + a, a], block[SCATTER + b, b], block[SCATTER + a, b]
+                if not abs(both) > 1e-16 * math.sqrt(abs(first)) * math.sqrt(abs(second)):
+                    continue
+                rotated = True
+                half = (second - first) / 2
+                tangent = both / (half + math.copysign(math.hypot(half, both), half))
+                cosine = 1 / math.sqrt(1 + tangent * tangent)
+                sine = tangent * cosine
+                for top in (SCATTER, axes):
+                    for d in range(p):
+                        u, v = block[top + a, d], block[top + b, d]
+                        block[top + a, d], block[top + b, d] = cosine * u - sine * v, sine * u + cosine * v
+                for d in range(p):
+                    block[SCATTER + d, a], block[SCATTER + d, b] = (
+                        block[SCATTER + a, d],
+                        block[SCATTER + b, d],
+                    )
+                block[SCATTER + a, a], block[SCATTER + b, b] = first - tangent * both, second + tangent * both
+                block[SCATTER + a, b] = block[SCATTER + b, a] = 0.0
+        if not rotated:
+            break
+    for a in range(p):
+        block[EIGENVALUES, a] = max(block[SCATTER + a, a], 0.0)
+
+
+@helper
+def _pull(model: Floats, first: int, last: int, ratio: float, low: float) -> tuple[float, float]:
+    """The weight of the eigenvalues outside [low, ratio * low], and the `low` that they would choose."""
+    weight = total = 0.0
+    for j in range(first, last):
+        for a in range(model.shape[2]):
+            value = model[j, EIGENVALUES, a]
+            if value <= low or value / ratio > low:
+                weight += model[j, WEIGHT, 0]
+                total += model[j, WEIGHT, 0] * (value if value <= low else value / ratio)
+    return weight, total / weight if weight else low
+
+
+@helper
+def clip_eigenvalues(model: Floats, first: int, last: int, ratio: float, floor: float) -> None:
+    """Clip these components' eigenvalues to the best interval [low, ratio * low] with low >= floor.
+
+    The likelihood is concave in log(low), and its slope changes form only where an end of the interval
+    passes an eigenvalue. So the optimum follows the last such place at which `low` is still pulled up.
+    """
+    p = model.shape[2]
+    least, greatest = np.inf, 0.0
+    for j in range(first, last):
+        for a in range(p):
+            least, greatest = min(least, model[j, EIGENVALUES, a]), max(greatest, model[j, EIGENVALUES, a])
+    low = max(least, floor)
+    if greatest / ratio > low:
+        low = 0.0
+        for j in range(first, last):
+            for a in range(p):
+                for place in (model[j, EIGENVALUES, a], model[j, EIGENVALUES, a] / ratio):
+                    if place > low and _pull(model, first, last, ratio, place)[1] >= place:
+                        low = place
+        low = max(_pull(model, first, last, ratio, low)[1], floor)
+    for j in range(first, last):
+        for a in range(p):
+            model[j, EIGENVALUES, a] = min(max(model[j, EIGENVALUES, a], low), ratio * low)
+
+
+@helper
+def constrain(problem: Problem, model: Floats) -> None:
+    """Replace the scatters by the best that satisfy (2.11) or (2.12) of Hennig (2004)."""
+    k, p = len(model) - 1, model.shape[2]
+    for j in range(k):
+        _diagonalise(model[j])
+    if problem.ratio < np.inf:
+        clip_eigenvalues(model, 0, k, problem.ratio, problem.floor)
+    for j in range(k):
+        clip_eigenvalues(model, j, j + 1, problem.condition, problem.floor)
+        for d in range(p):
+            for e in range(d + 1):
+                total = 0.0
+                for a in range(p):
+                    total += (
+                        model[j, EIGENVALUES, a] * model[j, SCATTER + p + a, d] * model[j, SCATTER + p + a, e]
+                    )
+                model[j, SCATTER + d, e] = model[j, SCATTER + e, d] = total

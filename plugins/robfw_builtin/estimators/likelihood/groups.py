@@ -1,0 +1,190 @@
+"""Starts made from groups of rows: tight neighbourhoods for a new component, and random partitions."""
+
+import math
+
+import numpy as np
+
+from robfw import Floats, Ints
+from robfw_builtin.estimators.compiled import helper, kernel
+from robfw_builtin.estimators.likelihood.model import CENTER, SCATTER, WEIGHT
+
+MAX_NEIGHBOURS = 48
+SMALL_GROUP = 4
+
+
+@helper
+def _squared_distance(columns: Floats, one: int, other: int) -> float:
+    total = 0.0
+    for d in range(len(columns)):
+        total += (columns[d, one] - columns[d, other]) ** 2
+    return total
+
+
+@helper
+def _include(block: Floats, columns: Floats, row: int, offset: Floats) -> None:
+    """Add a row to a group's count, mean and covariance, by Welford's updates."""
+    size = block[WEIGHT, 0] = block[WEIGHT, 0] + 1
+    for d in range(len(columns)):
+        offset[d] = columns[d, row] - block[CENTER, d] if size > 1 else 0.0
+        block[CENTER, d] = block[CENTER, d] + offset[d] / size if size > 1 else columns[d, row]
+        for e in range(d + 1):
+            updated = (block[SCATTER + d, e] + offset[d] * offset[e] / size) * ((size - 1) / size)
+            block[SCATTER + d, e] = block[SCATTER + e, d] = updated
+
+
+@helper
+def _clear(block: Floats) -> None:
+    for row in range(block.shape[0]):
+        for d in range(block.shape[1]):
+            block[row, d] = 0.0
+
+
+@helper
+def _log_volume(block: Floats, floor: float, root: Floats) -> float:
+    """About minus the group's mean log density, less the peak, when its eigenvalues are held to the floor."""
+    total = 0.0
+    for d in range(len(root)):
+        for e in range(d + 1):
+            value = math.e * block[SCATTER + d, e] + (floor if d == e else 0.0)
+            for a in range(e):
+                value -= root[d, a] * root[e, a]
+            least = max(floor, 1e-12 * block[SCATTER + d, d])
+            root[d, e] = value / root[e, e] if d > e else math.sqrt(max(value, least))
+        total += math.log(root[d, d])
+    return total
+
+
+@kernel
+def neighbourhoods(columns: Floats, seeds: Ints, floor: float) -> tuple[Ints, Floats]:
+    """Each seed's nearest rows, itself first, and the log volume of every leading part of that list."""
+    p, n = columns.shape
+    length = min(MAX_NEIGHBOURS, n)
+    rows, volumes = np.empty((len(seeds), length), np.int64), np.empty((len(seeds), length))
+    distances, block, offset, root = np.empty(length), np.empty((2 * p + 3, p)), np.empty(p), np.empty((p, p))
+    for index, seed in enumerate(seeds):
+        found = 0
+        for step in range(n):  # outward from the seed, until the first column alone puts rows out of reach
+            in_reach = False
+            for side in range(2 if step else 1):
+                row = seed - step if side else seed + step
+                if not 0 <= row < n:
+                    continue
+                if found == length and (columns[0, row] - columns[0, seed]) ** 2 >= distances[-1]:
+                    continue
+                in_reach = True
+                distance = _squared_distance(columns, seed, row)
+                if found < length or distance < distances[-1]:
+                    found = min(found + 1, length)
+                    place = found - 1
+                    while place and distances[place - 1] > distance:
+                        distances[place], rows[index, place] = distances[place - 1], rows[index, place - 1]
+                        place -= 1
+                    distances[place], rows[index, place] = distance, row
+            if not in_reach:
+                break
+        _clear(block)
+        for place in range(length):
+            _include(block, columns, rows[index, place], offset)
+            size = place + 1
+            scored = size <= 8 or size % (2 if size <= 16 else 4) == 0 or size == length
+            volumes[index, place] = _log_volume(block, floor, root) if scored else np.inf
+    return rows, volumes
+
+
+@kernel
+def promising_groups(rows: Ints, volumes: Floats, deficits: Floats, wanted: int) -> Ints:
+    """The neighbourhoods that a new component would gain most from, as (seed's index, size).
+
+    `deficits` is each row's log density less the standard peak. The gain is that of a component with its
+    best weight, if the group's rows all had their mean advantage and nothing else were refitted.
+    """
+    n, seeds = len(deficits), len(rows)
+    gains, sizes = np.empty((2, seeds)), np.empty((2, seeds), np.int64)
+    for index in range(seeds):
+        gains[0, index] = gains[1, index] = -np.inf
+        total = 0.0
+        for place in range(rows.shape[1]):
+            total += deficits[rows[index, place]]
+            size = place + 1
+            if volumes[index, place] == np.inf:
+                continue
+            advantage = -volumes[index, place] - total / size
+            gain = surplus = advantage + math.log(size / n)
+            if surplus > 0:
+                rest = (n - size) * math.log((1 - size / n) / -math.expm1(-advantage)) if size < n else 0.0
+                gain = size * surplus + rest
+            kind = int(size > SMALL_GROUP)
+            if gain > gains[kind, index]:
+                gains[kind, index], sizes[kind, index] = gain, size
+
+    chosen, taken, count = np.empty((wanted, 2), np.int64), np.zeros((2, n), np.bool_), 0
+    for turn in range(wanted):
+        kind, best = turn % 2, -1
+        for index in range(seeds):
+            is_free = gains[kind, index] > -np.inf and not taken[kind, rows[index, 0]]
+            if is_free and (best < 0 or gains[kind, index] > gains[kind, best]):
+                best = index
+        if best >= 0:
+            chosen[count, 0], chosen[count, 1] = best, sizes[kind, best]
+            count += 1
+            for place in range((sizes[kind, best] + 1) // 2 if kind else sizes[kind, best]):
+                taken[kind, rows[best, place]] = True
+    return chosen[:count]
+
+
+@kernel
+def group_moments(columns: Floats, rows: Ints, groups: Ints, count: int) -> Floats:
+    """A block for each group, with its share of all rows as weight. `groups` labels `rows`."""
+    p, n = columns.shape
+    blocks, offset = np.zeros((count, 2 * p + 3, p)), np.empty(p)
+    for index in range(len(rows)):
+        _include(blocks[groups[index]], columns, rows[index], offset)
+    for j in range(count):
+        blocks[j, WEIGHT, 0] /= n
+    return blocks
+
+
+@kernel
+def random_partitions(columns: Floats, k: int, count: int, rng: np.random.Generator) -> Floats:
+    """Starts that give each row to the nearest of k random rows.
+
+    They take turns at drawing those uniformly or by squared distance, which finds outliers and gaps, and at
+    using all rows, only the nearer ones, or a few random ones.
+    """
+    p, n = columns.shape
+    models, offset = np.zeros((count, k + 1, 2 * p + 3, p)), np.empty(p)
+    costs, nearest = np.empty(n), np.empty(n, np.int64)
+    for index in range(count):
+        style = index % 6
+        for j in range(k):
+            seed = int(rng.random() * n)
+            if j and (style in (0, 4) or (style == 3 and rng.random() < 0.5)):
+                total = 0.0
+                for i in range(n):
+                    total += costs[i]
+                total *= rng.random()
+                for i in range(n):
+                    total -= costs[i]
+                    if total < 0:
+                        seed = i
+                        break
+            _include(models[index, j], columns, seed, offset)
+            for i in range(n):
+                cost = _squared_distance(columns, seed, i)
+                if j == 0 or cost < costs[i]:
+                    costs[i], nearest[i] = cost, j
+        reach = np.inf if style in (0, 3) else max(costs[int(rng.random() * n)], costs[int(rng.random() * n)])
+        if style == 5:
+            for j in range(k):
+                for _ in range(p + int(3 * rng.random())):
+                    _include(models[index, j], columns, int(rng.random() * n), offset)
+        else:
+            for i in range(n):
+                if costs[i] <= reach:
+                    _include(models[index, nearest[i]], columns, i, offset)
+        total = 0.0
+        for j in range(k):
+            total += models[index, j, WEIGHT, 0]
+        for j in range(k):
+            models[index, j, WEIGHT, 0] /= total
+    return models

@@ -1,0 +1,207 @@
+"""The search for the global maximum, for one number of components or over all of them.
+
+It keeps the best few distinct local maxima for each k. Growing one gives starts for k + 1, and shrinking
+it starts for k - 1, so a round trip re-seeds a component. It ends when no kept maximum near the wanted k
+has a move left to try.
+"""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from robfw import Floats, Ints
+from robfw_builtin.estimators.likelihood.climb import climb
+from robfw_builtin.estimators.likelihood.model import WEIGHT, Problem
+from robfw_builtin.estimators.likelihood.starts import Starts
+
+# (cycles, gain in log-likelihood at which a climb has settled)
+_SCOUT, _SETTLE, _FINISH = (20, 2e-3), (200, 1e-6), (5000, 1e-11)
+_LOOK_AHEAD = 2
+
+
+@dataclass(eq=False)
+class Solution:
+    value: float
+    model: Floats
+    tried: set[str] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
+class Maximum:
+    value: float
+    model: Floats
+    memberships: Floats  # (k + 1, n), with the noise or the trimmed rows last
+    converged: bool
+
+
+class Search:
+    def __init__(self, problem: Problem, effort: float, rng: np.random.Generator) -> None:
+        p, n = problem.columns.shape
+        breadth = effort * min(1.0, max(0.35, math.sqrt(600 / (n * p))))
+        self._problem = problem
+        self._starts = Starts(problem, breadth, rng)
+        self._beam = max(2, round(3 * math.sqrt(breadth)))
+        self._distinct = 1e-8 if problem.kept else 2e-4  # a classification's climb ends exactly
+        self._found: dict[int, list[Solution]] = {}
+        self._highest = math.inf  # above it, maxima only serve as starts, and need not settle
+        self._seeded: set[int] = set()
+        self._grown: set[int] = set()
+        self.offer(self._starts.partition(np.zeros(n, dtype=np.int64)))
+        # One Normal fitted to all rows has no other maximum.
+        self._least_searched = 1 if problem.kept or problem.family or problem.log_noise > -np.inf else 2
+        if self._least_searched == 1:
+            self.offer(self._starts.random(1, 12))
+        if problem.log_noise > -np.inf:
+            self.offer(self._starts.from_noise(6))
+
+    def suggest(self, labels: Ints) -> None:
+        """Try a partition of the rows as a start."""
+        self.offer(self._starts.partition(labels))
+
+    def offer(self, starts: Floats) -> None:
+        """Climb from a stack of starts, and keep what is among the best for its k."""
+        k = starts.shape[1] - 1
+        known = self._found.setdefault(k, [])
+        values = climb(self._problem, starts, *_SCOUT, 2.0)[0]
+        leaders: list[int] = []
+        for index in np.argsort(-values, kind="stable").tolist():
+            if len(leaders) > self._beam or (
+                len(known) == self._beam and values[index] < known[-1].value - 0.5
+            ):
+                break
+            rivals = [values[each] for each in leaders] + [each.value for each in known]
+            if values[index] > -np.inf and all(
+                abs(values[index] - rival) > self._distinct for rival in rivals
+            ):
+                leaders.append(index)
+        if not leaders:
+            return
+        models = starts[leaders]
+        values = values[leaders] if k > self._highest else climb(self._problem, models, *_SETTLE, 2.0)[0]
+        for value, model in zip(values.tolist(), models, strict=True):
+            if all(abs(value - each.value) > self._distinct for each in known):
+                known.append(Solution(value, model))
+        known.sort(key=lambda each: -each.value)
+        del known[self._beam :]
+
+    def for_k(self, k: int) -> Maximum:
+        self._highest = k
+        while k >= self._least_searched and (self._ascend(k) or self._widen(k)):
+            pass
+        return self._finish(k)
+
+    def choose(self, penalty: float, most: int) -> tuple[Maximum, bool]:
+        """The maximum with the best log-likelihood less `penalty` for each component, up to `most` of them.
+
+        Also returns whether a larger number was seen to do better.
+        """
+
+        def best(limit: float) -> int:
+            levels = sorted(k for k, known in self._found.items() if known and k <= limit)
+            return max(levels, key=lambda k: self._found[k][0].value - penalty * k)
+
+        probed = 0
+        while True:
+            k = best(most)
+            if self._ascend(min(k + _LOOK_AHEAD, most + 1)) or self._atomise(k, penalty, most):
+                continue
+            if 2 * k > probed:
+                probed = 3 * (k + _LOOK_AHEAD)
+                self._probe(min(probed, most), penalty)
+            elif not any(self._widen(each) for each in self._contenders(k, penalty, most)):
+                return self._finish(k), best(math.inf) > most
+
+    def _ascend(self, k: int) -> bool:
+        """Grow the best of the lowest level below k that has never been grown."""
+        for level in sorted(self._found):
+            if level < k and level not in self._grown and self._found[level]:
+                self._grown.add(level)
+                self.offer(
+                    self._starts.grow(
+                        self._found[level][0].model, 4 if level < k - 3 else 6 if level < k - 1 else 10
+                    )
+                )
+                self._found[level][0].tried.add("grow")
+                return True
+        return False
+
+    def _widen(self, k: int) -> bool:
+        """Make one move that has not been tried, from or towards level k."""
+        if k not in self._seeded:
+            self._seeded.add(k)
+            self.offer(self._starts.random(k, 6 * min(k, 5) * (4 if self._problem.kept else 1)))
+            return True
+        starts, beam = self._starts, self._beam
+        detour = int(k > 2 or self._least_searched == 1)  # two plain Normals are covered without one
+        for move, size, level, leaders in (
+            (starts.nudge if self._problem.kept else starts.shake, 8, k, beam if self._problem.kept else 1),
+            (starts.shake, 16, k, int(self._problem.kept > 0)),
+            (starts.grow, 8, k - 1, beam),
+            (starts.grow, 6, k, detour),
+            (starts.shrink, 10, k + 1, beam),
+            (starts.shrink, 10, k, 1),
+        ):
+            if move == starts.shrink and level <= self._least_searched:
+                continue
+            if fresh := [
+                each for each in self._found.get(level, [])[:leaders] if move.__name__ not in each.tried
+            ]:
+                for solution in fresh:
+                    solution.tried.add(move.__name__)
+                self.offer(np.concatenate([move(solution.model, size) for solution in fresh]))
+                return True
+        return False
+
+    def _contenders(self, k: int, penalty: float, most: int) -> list[int]:
+        """k, and the levels beside it that a better maximum could plausibly put ahead."""
+        bar = self._found[k][0].value - penalty * k - max(penalty, 3.0)
+        beside = [each for each in (k + 1, k - 1, k + 2) if each <= most and self._found.get(each)]
+        return [k, *(each for each in beside if self._found[each][0].value - penalty * each > bar)]
+
+    def _probe(self, k: int, penalty: float) -> None:
+        """Try far more components and come down while that pays: many clusters in a row look like one."""
+        if 10 * k <= self._problem.columns.shape[1]:
+            self.offer(self._starts.random(k, 2))
+        for level in sorted(self._found, reverse=True):
+            while level > 1 and (known := self._found[level]) and "shrink" not in known[0].tried:
+                if level - 1 in self._grown:
+                    break
+                known[0].tried.add("shrink")
+                self.offer(self._starts.shrink(known[0].model, 2))
+                level -= 1
+                if not self._found[level] or self._found[level][0].value + penalty < known[0].value:
+                    break
+
+    def _atomise(self, k: int, penalty: float, most: int) -> bool:
+        """Try a spike on every distinct row of a component, which can pay although no single spike does."""
+        solution, problem = self._found[k][0], self._problem
+        if "atomise" in solution.tried or problem.ratio < np.inf:
+            return False
+        solution.tried.add("atomise")
+        p, n = problem.columns.shape
+        _, _, shares, densities = climb(problem, solution.model[None].copy(), 0, 0.0, np.inf)
+        labels = shares.argmax(axis=0)
+        atoms = np.cumsum(np.append(False, np.diff(problem.columns).any(axis=0)))
+        log_spike = np.log(np.bincount(atoms)[atoms] / n) + problem.log_peak - p / 2 * math.log(problem.floor)
+        spikes = np.bincount(labels[np.append(True, np.diff(atoms) > 0)], minlength=k + 1)
+        gains = np.bincount(labels, log_spike - densities, minlength=k + 1) - penalty * (spikes - 1)
+        if (paying := (gains > -penalty) & (spikes > 2)).any():
+            _, split = np.unique(np.where(paying[labels], k + 1 + atoms, labels), return_inverse=True)
+            if split.max() <= most:
+                self.suggest(split)
+        return True
+
+    def _finish(self, k: int) -> Maximum:
+        known = self._found[k]
+        models = np.array([each.model for each in known if each.value > known[0].value - 0.05])
+        values = climb(self._problem, models, *_FINISH, np.inf)[0]
+        model = models[values.argmax()][None]
+        weights = model[0, :, WEIGHT, 0]
+        if 0 < weights[-1] < 1e-4:  # EM only approaches a noise weight of 0
+            bare = model.copy()
+            bare[0, :, WEIGHT, 0] = np.append(weights[:-1] / weights[:-1].sum(), 0.0)
+            if climb(self._problem, bare, *_FINISH, np.inf)[0][0] >= values.max() - 1e-9:
+                model = bare
+        (value,), converged, memberships, _ = climb(self._problem, model, *_FINISH, np.inf)
+        return Maximum(float(value), model[0], memberships, converged)

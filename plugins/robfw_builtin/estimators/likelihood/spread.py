@@ -1,0 +1,98 @@
+"""The spread within clusters and the rounding of each column, from which the default tuning comes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from robfw import Floats, Ints
+from robfw_builtin.estimators.likelihood.pilot import separate_groups
+
+_FLOOR_SHARE = 0.15  # of the tighter clusters' spread
+_TIGHT, _TYPICAL = 0.15, 0.5  # quantiles over rows of their group's spread
+_LEAST_GROUP = 5
+_NORMAL_IQR = 1.349
+
+
+@dataclass(frozen=True)
+class Spread:
+    groups: Ints  # (n,)
+    floors: Floats  # (p,)
+    typical: Floats  # (p,)
+
+
+def measure_spread(x: Floats, clusters: int = 1) -> Spread:
+    """`clusters` is how many the user expects. Far more than there are groups must each be narrower."""
+    # A power of two for each column keeps its squares in range.
+    exponents = 480 - np.frexp(np.abs(x).max(axis=0))[1]
+    columns = np.ascontiguousarray(np.ldexp(x, exponents).T)
+    order = np.argsort(columns, axis=1, kind="stable")
+    ordered = np.take_along_axis(columns, order, axis=1)
+    rounding = np.array([_rounding(each) for each in ordered])
+    groups = separate_groups(columns, order, rounding)
+
+    sizes = np.bincount(groups)
+    quartiles = np.array([_quartiles(column, groups, sizes) for column in columns])  # (p, 3, groups)
+    spreads = (quartiles[:, 2] - quartiles[:, 0]) / _NORMAL_IQR
+    tight, typical = np.array(
+        [_pooled(*each, sizes) for each in zip(spreads, ordered, rounding, strict=True)]
+    ).T
+    tight = tight / max(1.0, clusters / (2 * len(sizes))) ** (1 / len(columns))
+    if len(columns) > 1:
+        tight = tight * _unexplained(columns - quartiles[:, 1, groups], typical)
+    floors = np.ldexp(np.maximum(_FLOOR_SHARE * tight, rounding / 2), -exponents)
+
+    # A constant column has no units of its own. Any floor gives it the same clusters.
+    known = floors > 0
+    stand_in = np.exp(np.log(floors[known]).mean()) if known.any() else 1e-3 * (np.abs(x).max() or 1.0)
+    floors = np.where(known, floors, stand_in)
+    return Spread(groups, floors, np.maximum(np.ldexp(typical, -exponents), floors))
+
+
+def _rounding(ordered: Floats) -> float:
+    """The step of the grid that most of a sorted column lies on, or 0 if it has no ties or no grid."""
+    gaps = ordered[1:] - ordered[:-1]
+    if gaps.all() or np.count_nonzero(gaps) < 2:
+        return 0.0
+    edges = np.flatnonzero(gaps)
+    padded = np.concatenate([[np.inf], gaps[edges], [np.inf]])
+    nearest = np.minimum(padded[:-1], padded[1:])  # from each distinct value to the next one
+    rows = np.diff(edges, prepend=-1, append=len(gaps))
+    step = _weighted_quantile(nearest, rows, 0.5)
+    on_grid = np.abs(nearest - step) <= 0.1 * step
+    # Evenly spaced outliers are no grid: a grid has ties of its own.
+    return step if np.count_nonzero(on_grid) >= 3 and np.count_nonzero(rows[on_grid] > 1) >= 2 else 0.0
+
+
+def _quartiles(column: Floats, groups: Ints, sizes: Ints) -> Floats:
+    """(3, groups)"""
+    ordered = column[np.lexsort((column, groups))]
+    places = np.cumsum(sizes) - sizes + np.array([[0.25], [0.5], [0.75]]) * (sizes - 1)
+    below = ordered[places.astype(np.int64)]
+    return np.asarray(below + (places % 1) * (ordered[np.ceil(places).astype(np.int64)] - below))
+
+
+def _pooled(spreads: Floats, ordered: Floats, rounding: float, sizes: Ints) -> tuple[float, float]:
+    """One column's spread in its tighter groups, and in a typical one."""
+    usable = (spreads > 0) & (sizes >= min(_LEAST_GROUP, sizes.max()))
+    if usable.any() and not (rounding and 2 * sizes[usable].sum() < sizes.sum()):
+        tight, typical = (_weighted_quantile(spreads[usable], sizes[usable], at) for at in (_TIGHT, _TYPICAL))
+        return tight, typical
+    gaps = np.diff(ordered)
+    nearest = gaps[gaps > 0].min() / 10 if gaps.any() else 0.0  # point masses, to be told apart
+    return nearest, nearest
+
+
+def _unexplained(residuals: Floats, typical: Floats) -> Floats:
+    """The share of each column's spread that the others leave, so that a narrow ellipse clears the floor."""
+    shares = np.ones(len(residuals))
+    inner = residuals[:, (np.abs(residuals) <= 4 * typical[:, None]).all(axis=0)]
+    if inner.shape[1] >= 2 * len(inner) + 2 and (varies := np.ptp(inner, axis=1) > 0).sum() > 1:
+        correlations = np.corrcoef(inner[varies] / typical[varies, None])
+        shares[varies] = np.diag(np.linalg.inv(correlations + 1e-8 * np.eye(len(correlations)))) ** -0.5
+    return shares
+
+
+def _weighted_quantile(values: Floats, weights: Ints, level: float) -> float:
+    order = np.argsort(values)
+    cumulative = np.cumsum(weights[order])
+    return float(values[order[np.searchsorted(cumulative, level * cumulative[-1])]])

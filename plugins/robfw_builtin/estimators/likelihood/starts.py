@@ -1,0 +1,146 @@
+"""Choosing the starts to try from a fitted model."""
+
+import math
+
+import numpy as np
+
+from robfw import Floats, Ints
+from robfw_builtin.estimators.likelihood import groups, moves
+from robfw_builtin.estimators.likelihood.climb import climb
+from robfw_builtin.estimators.likelihood.model import CENTER, EIGENVALUES, SCATTER, WEIGHT, Problem
+
+_SEED_WORK = 2_000_000  # about the distances computed to find neighbourhoods
+_LEAST_NOISE = 0.01  # EM cannot revive a noise weight of 0
+
+
+class Starts:
+    """`breadth` scales how many each method gives."""
+
+    def __init__(self, problem: Problem, breadth: float, rng: np.random.Generator) -> None:
+        self._problem, self._breadth, self._rng = problem, breadth, rng
+        self._has_noise = problem.log_noise > -np.inf
+        p, n = problem.columns.shape
+        seeds = min(n, max(64, 2000 if p == 1 else _SEED_WORK // (n * p + 50 * p**3)))
+        self._seeds = np.arange(n) if seeds == n else rng.choice(n, seeds, replace=False)
+        self._neighbourhoods: tuple[Ints, Floats] | None = None
+
+    def partition(self, labels: Ints) -> Floats:
+        """One start, with a component for each label."""
+        count = int(labels.max()) + 2
+        return self._with_noise(
+            groups.group_moments(self._problem.columns, np.arange(len(labels)), labels, count)[None]
+        )
+
+    def random(self, k: int, count: int) -> Floats:
+        return self._with_noise(
+            groups.random_partitions(self._problem.columns, k, self._scaled(count), self._rng)
+        )
+
+    def shake(self, model: Floats, count: int) -> Floats:
+        return self._with_noise(moves.shaken(model, self._scaled(count), self._rng))
+
+    def nudge(self, model: Floats, count: int) -> Floats:
+        """Starts for a classification, each with one of the closest calls about a row decided the other way.
+
+        A step ignores that a cluster follows its rows, so such a change can gain although no step makes it.
+        """
+        columns, k = self._problem.columns, len(model) - 1
+        p, n = columns.shape
+        blocks = model[:k]
+        along = blocks[:, SCATTER + p :] @ (columns - blocks[:, CENTER, :, None])
+        with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
+            squares = np.square(along / np.sqrt(blocks[:, EIGENVALUES, :, None])).sum(axis=1)
+            tops = np.log(blocks[:, WEIGHT, 0]) - np.log(blocks[:, EIGENVALUES]).sum(axis=1) / 2
+            terms = tops[:, None] - squares / 2
+            labels, best = terms.argmax(axis=0), terms.max(axis=0)
+            terms[labels, np.arange(n)] = -np.inf
+            kept, trimmed = np.split(np.argsort(-best, kind="stable"), [self._problem.kept])
+            doubtful = np.argsort((best - terms.max(axis=0))[kept])[: count if k > 1 else 0]
+
+        changes = [(place, kept[place], terms[:, kept[place]].argmax()) for place in doubtful]
+        near = range(math.isqrt(count) + 1)
+        changes += [(-1 - i, row, labels[row]) for i in near[: len(kept)] for row in trimmed[: len(near)]]
+        starts = [model]
+        for place, row, label in changes:
+            rows, members = kept.copy(), labels[kept]
+            rows[place], members[place] = row, label
+            starts.append(groups.group_moments(columns, rows, members, k + 1))
+            starts[-1][:, WEIGHT, 0] *= n / len(kept)
+        return np.array(starts)
+
+    def grow(self, model: Floats, count: int) -> Floats:
+        """Starts that add a component where rows are served badly, and about as many that split one."""
+        count, k = self._scaled(count), len(model) - 1
+        # Splitting a spike gains nothing, so wide and heavy components go first.
+        extent = model[:k, WEIGHT, 0] * (
+            np.log(model[:k, EIGENVALUES].max(axis=1)) - np.log(self._problem.floor)
+        )
+        wide = np.argsort(-extent, kind="stable")[: max(1, np.count_nonzero(extent > 0))]
+        turns = np.arange(max(count, min(len(wide), 4 * count)))
+        splits = np.column_stack([wide[turns % len(wide)], turns // len(wide)])
+        return self._with_noise(moves.grown(model, self._additions(model, count), splits, self._rng))
+
+    def from_noise(self, count: int) -> Floats:
+        """Starts with one component, on a tight group, and all other rows as noise."""
+        p = len(self._problem.columns)
+        noise = np.zeros((1, 2 * p + 3, p))
+        noise[0, WEIGHT, 0] = 1.0
+        additions = self._additions(noise, self._scaled(count))
+        return self._with_noise(moves.grown(noise, additions, np.empty((0, 2), np.int64), self._rng))
+
+    def shrink(self, model: Floats, count: int) -> Floats:
+        """Starts that drop a component, or merge it into a neighbour or the noise. The likeliest go on."""
+        k = len(model) - 1
+        centers = model[:k, CENTER]
+        apart = np.square(centers[:, None] - centers).sum(axis=2)
+        np.fill_diagonal(apart, np.inf)
+        neighbours = np.argsort(apart, axis=1)[:, : min(k - 1, 3 if k < 10 else 1)].tolist()
+        pairs = {(max(j, heir), min(j, heir)) for j in range(k) for heir in neighbours[j]}
+        dropped = [(j, k if self._has_noise else -1) for j in range(k)]
+        starts = self._with_noise(moves.shrunk(model, np.array([*sorted(pairs), *dropped])))
+        if len(starts) <= (count := self._scaled(count)):
+            return starts
+        return np.asarray(starts[np.argsort(-climb(self._problem, starts, 0, 0.0, np.inf)[0])[:count]])
+
+    def _additions(self, model: Floats, count: int) -> Floats:
+        problem = self._problem
+        n = problem.columns.shape[1]
+        _, _, shares, densities = climb(problem, model[None].copy(), 0, 0.0, np.inf)
+        by_fit = np.argsort(densities, kind="stable")
+        if problem.kept:  # a trimmed row costs no more than the worst that is kept
+            densities = np.maximum(densities, densities[shares[-1] == 0].min())
+
+        rows, volumes = self._neighbourhoods_for(model, by_fit[:8])
+        chosen = groups.promising_groups(rows, volumes, densities - problem.log_peak, count)
+        members = [rows[seed, :size] for seed, size in chosen.tolist()]
+        # The worst-fitted rows: alone, and together as a wide component for scattered outliers.
+        members += [by_fit[:size] for size in dict.fromkeys([1, min(2, n), math.isqrt(n)])]
+        labels = np.repeat(np.arange(len(members)), [len(each) for each in members])
+        return groups.group_moments(problem.columns, np.concatenate(members), labels, len(members))
+
+    def _neighbourhoods_for(self, model: Floats, worst: Ints) -> tuple[Ints, Floats]:
+        problem = self._problem
+        if problem.ratio < np.inf:  # the floor that a new component would meet
+            floor = max(problem.floor, model[:-1, EIGENVALUES].max() / problem.ratio)
+            seeds = np.union1d(self._rng.permutation(self._seeds)[:100], worst)
+            return groups.neighbourhoods(problem.columns, seeds, floor)
+        if self._neighbourhoods is None:
+            self._neighbourhoods = groups.neighbourhoods(problem.columns, self._seeds, problem.floor)
+        if len(self._seeds) == problem.columns.shape[1]:
+            return self._neighbourhoods
+        (rows, volumes), extra = (
+            self._neighbourhoods,
+            groups.neighbourhoods(problem.columns, worst, problem.floor),
+        )
+        return np.concatenate([rows, extra[0]]), np.concatenate([volumes, extra[1]])
+
+    def _with_noise(self, starts: Floats) -> Floats:
+        if self._has_noise:
+            weights = starts[:, :, WEIGHT, 0]
+            weights[:, -1] = np.maximum(weights[:, -1], _LEAST_NOISE)
+            weights[1::3, -1] = np.maximum(weights[1::3, -1], 0.3)
+            weights /= weights.sum(axis=1, keepdims=True)
+        return starts
+
+    def _scaled(self, count: int) -> int:
+        return max(2, math.ceil(count * self._breadth))

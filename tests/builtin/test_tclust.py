@@ -1,0 +1,67 @@
+import itertools
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import robfw
+
+
+def tclust(**settings):
+    return robfw.estimator("tclust", **settings)
+
+
+def test_geyser_objective_is_that_of_rs_tclust(geyser):
+    for seed in range(20):
+        fit = tclust(k=3, alpha=0.082).fit(geyser, seed)
+        assert (np.sum(fit.labels >= 0), fit.objective) == (249, pytest.approx(-373.295994, abs=5e-7))
+
+
+def test_m5_fit_is_consistent_and_keeps_its_ratio():
+    sample = robfw.data_source("m5").draw(np.random.default_rng(1))
+    fit = tclust(k=3, alpha=0.1, eigenvalue_ratio=20).fit(sample.x)
+    laws = map(stats.multivariate_normal, fit.centers, fit.scatters)
+    terms = np.column_stack([law.logpdf(sample.x) for law in laws]) + np.log(fit.weights / 0.9)
+    kept = np.argsort(-terms.max(axis=1))[:1800]
+    assert fit.objective == pytest.approx(terms.max(axis=1)[kept].sum())
+    np.testing.assert_array_equal(fit.labels[kept], terms.argmax(axis=1)[kept])
+    assert np.exp(np.ptp(np.log(np.linalg.eigvalsh(fit.scatters)))) == pytest.approx(20)
+    np.testing.assert_allclose(fit.centers, sorted(sample.centers.tolist()), atol=0.8)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_tiny_samples_with_equal_variances_equal_enumeration(seed):
+    x = np.random.default_rng(seed).standard_t(2, size=(8, 2))
+    best = -np.inf
+    for labels in map(np.array, itertools.product([-1, 0, 1], repeat=8)):
+        if np.sum(labels < 0) == 1:
+            groups = [x[labels == j] for j in (0, 1) if j in labels]
+            variance = sum(np.square(group - group.mean(axis=0)).sum() for group in groups) / 14
+            mixing = sum(len(group) * np.log(len(group) / 7) for group in groups)
+            best = max(best, mixing - 7 * (np.log(2 * np.pi * variance) + 1))
+    assert tclust(k=2, alpha=0.125, eigenvalue_ratio=1).fit(x).objective == pytest.approx(best)
+
+
+def test_trimmed_outliers_and_units_change_nothing(geyser):
+    plain = tclust(k=3, alpha=0.082).fit(geyser)
+    spoilt = np.vstack([geyser * 1e-9, np.full((3, 2), 1e100)])
+    fit = tclust(k=3, alpha=25 / 274).fit(spoilt)
+    np.testing.assert_array_equal(fit.labels[:271], plain.labels)
+    np.testing.assert_allclose(fit.scatters * 1e18, plain.scatters)
+
+
+def test_kept_rows_on_k_points_are_refused():
+    with pytest.raises(robfw.InputError, match="unbounded"):
+        tclust(k=2, alpha=0.2).fit([0] * 5 + [1] * 4 + [7])
+
+
+def test_m5_has_its_design():
+    sample = robfw.data_source("m5").draw(np.random.default_rng(0))
+    assert np.bincount(sample.labels + 1).tolist() == [200, 360, 720, 720]
+    noise = sample.x[sample.labels < 0]
+    for label, covariance in enumerate([np.eye(2), np.diag([45, 30]), [[15, -10], [-10, 15]]]):
+        np.testing.assert_allclose(
+            np.cov(sample.x[sample.labels == label].T), covariance, rtol=0.2, atol=0.1 * np.max(covariance)
+        )
+        offsets = noise - [[0, 8], [8, 0], [-8, -8]][label]
+        assert (offsets @ np.linalg.inv(covariance) * offsets).sum(axis=1).min() > stats.chi2.ppf(0.975, 2)
