@@ -31,6 +31,9 @@ class AnyMeasure(Plugin):
     undefined_means: ClassVar[str] = "missing"
     """The word that the headline has for replicates with no value."""
 
+    applies_contamination: ClassVar[bool] = True
+    """False for a measure that never asks for the contaminated sample, and so needs none of its settings."""
+
     def searches(self) -> Mapping[str, Any]:
         """The contamination's settings that this measure sets for itself, each with one valid value."""
         return {}
@@ -68,7 +71,8 @@ class AggregateMeasure(AnyMeasure):
 def require_applicable(measure: AnyMeasure, combination: Combination) -> None:
     """Raise NotApplicable if it is known, before any sample is drawn, that the measure must be skipped."""
     contamination = combination.contamination
-    contamination.check(combination.data)
-    if needed := [setting for setting in combination.unset if setting not in measure.searches()]:
-        raise NotApplicable(f"{contamination.name} has no {needed[0]} set")
+    if measure.applies_contamination:
+        contamination.check(combination.data)
+        if needed := [setting for setting in combination.unset if setting not in measure.searches()]:
+            raise NotApplicable(f"{contamination.name} has no {needed[0]} set")
     measure.check(combination)

@@ -30,6 +30,7 @@ class Combination:
     seed: int = 0
     left_out: tuple[str, ...] = ()  # the contamination's settings that only hold a stand-in
     lethal: frozenset[int] = frozenset()  # replicates whose clean fit is known to end its process
+    draws_like: Contamination | None = None  # whose random stream the contamination uses, if not its own
     on_reference: Callable[[int | None], None] = lambda _: None  # told which replicate is being borrowed
 
     @property
@@ -59,7 +60,7 @@ class Combination:
     def _stream_keys(self) -> dict[str, str]:
         return {
             plugin.plugin_kind: stream_key(plugin)
-            for plugin in (self.data, self.contamination, self.estimator)
+            for plugin in (self.data, self.draws_like or self.contamination, self.estimator)
         }
 
 
@@ -112,10 +113,26 @@ class Trial:
     def fit(self) -> Fit:
         return self._fit(self.sample)
 
-    def with_contamination(self, contamination: Contamination) -> "Trial":
-        """The trial that this replicate would be under another contamination. It shares the clean parts."""
-        combination = replace(self.combination, contamination=contamination, left_out=())
+    def with_contamination(
+        self, contamination: Contamination, *, draws_like: Contamination | None = None
+    ) -> "Trial":
+        """The trial that this replicate would be under another contamination. It shares the clean parts.
+
+        With `draws_like` it uses that scheme's random numbers, so that only the settings differ.
+        """
+        combination = replace(
+            self.combination, contamination=contamination, left_out=(), draws_like=draws_like
+        )
         return replace(self, combination=combination, _contaminated_parts={})
+
+    def with_estimator(self, estimator: Estimator) -> "Trial":
+        """The trial that this replicate would be under another estimator. It has the same samples."""
+        if estimator is self.estimator:
+            return self
+        combination = replace(self.combination, estimator=estimator)
+        return replace(
+            self, combination=combination, _clean_parts={"sample": self.clean}, _contaminated_parts={}
+        )
 
     def for_measure(self, key: str) -> "Trial":
         """This trial with the `rng` of the measure that has this stream key."""
