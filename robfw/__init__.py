@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from robfw.plugin.arrays import MAX_MAGNITUDE, Floats, Ints
 from robfw.plugin.base import Plugin
+from robfw.plugin.bounds import Bound, Bounds, BreakdownQuestion
 from robfw.plugin.code import module_fingerprint
 from robfw.plugin.errors import InputError, NotApplicable, PluginError
 from robfw.plugin.factors import Contamination, DataSource, Estimator
@@ -30,6 +31,9 @@ else:
 __all__ = [
     "MAX_MAGNITUDE",
     "AggregateMeasure",
+    "Bound",
+    "Bounds",
+    "BreakdownQuestion",
     "Combination",
     "Contamination",
     "DataSource",

@@ -14,9 +14,13 @@ from robfw_builtin.estimators.mixture import Mixture
 from robfw_builtin.estimators.tclust import TClust
 from robfw_builtin.estimators.trimmed_kmeans import KMeans, TrimmedKMeans
 from robfw_builtin.measures.accuracy import Accuracy
-from robfw_builtin.measures.breakdown_point import BreakdownPoint
+from robfw_builtin.measures.breakdown.bound import BreakdownBound
+from robfw_builtin.measures.breakdown.point import BreakdownPoint
+from robfw_builtin.measures.breakdown.threshold import BreakdownThreshold
+from robfw_builtin.measures.breakdown.worst_case import WorstCaseBreakdown
 from robfw_builtin.measures.change import ClusterSimilarity, Displacement
 from robfw_builtin.measures.estimates import Estimates
+from robfw_builtin.measures.stability import Stability
 
 
 @robfw.hookimpl
@@ -36,7 +40,17 @@ def robfw_estimators() -> list[type[robfw.Estimator]]:
 
 @robfw.hookimpl
 def robfw_measures() -> list[type[robfw.Plugin]]:
-    return [Estimates, Accuracy, Displacement, ClusterSimilarity, BreakdownPoint]
+    return [
+        Estimates,
+        Accuracy,
+        Displacement,
+        ClusterSimilarity,
+        Stability,
+        BreakdownPoint,
+        BreakdownThreshold,
+        BreakdownBound,
+        WorstCaseBreakdown,
+    ]
 
 
 @robfw.hookimpl

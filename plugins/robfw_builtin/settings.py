@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field
 import robfw
 
 MAX_ROWS = 100_000_000
+_MAX_EFFORT = 1e6
 
 
 def _in_range(value: float) -> float:
@@ -22,7 +23,7 @@ Number: TypeAlias = Annotated[float, AfterValidator(_in_range)]
 Positive: TypeAlias = Annotated[float, Field(gt=0), AfterValidator(_in_range)]
 Rows: TypeAlias = Annotated[int, Field(ge=1, le=MAX_ROWS)]
 Effort: TypeAlias = Annotated[
-    float, Field(gt=0, le=1e6, description="multiplies the search's starts and moves")
+    float, Field(gt=0, le=_MAX_EFFORT, description="multiplies the search's starts and moves")
 ]
 Position: TypeAlias = Number | tuple[Number, ...]
 
@@ -32,6 +33,10 @@ def coordinates(position: float | tuple[float, ...], columns: int, setting: str)
     if isinstance(position, tuple) and len(position) != columns:
         raise ValueError(f"{setting} has {len(position)} coordinates, and the data have {columns}")
     return np.full(columns, position, dtype=np.float64)
+
+
+def thorough_effort(effort: float) -> float:
+    return min(20 * max(effort, 1.0), _MAX_EFFORT)
 
 
 def as_fraction(share: float) -> Fraction:

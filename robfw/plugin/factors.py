@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from robfw.plugin.arrays import Ints, as_rows
+from robfw.plugin.arrays import Floats, Ints, as_rows
 from robfw.plugin.base import Plugin
+from robfw.plugin.bounds import Bounds, BreakdownQuestion
 from robfw.plugin.values import Fit, Sample
 
 _AMOUNTS = ("count", "fraction", "probability")
@@ -81,6 +82,26 @@ class Estimator(Plugin):
 
         @abstractmethod
         def fit(self, x, rng): ...
+
+    def more_thorough(self) -> "Estimator | None":
+        """The same estimator with a much longer search for its optimum."""
+        return None
+
+    def frozen_at(self, x: Floats) -> "Estimator | None":
+        """A copy whose data-dependent tuning is fixed at its values for these rows."""
+        return None
+
+    def refit(self, x: Floats, start: Fit) -> Fit | None:
+        """The local optimum for these rows that a fit of other rows leads to, if it is a valid start."""
+        return None
+
+    def merit(self, fit: Fit) -> float | None:
+        """What the estimator maximises, such as a penalised log-likelihood, to rank fits of one sample."""
+        return None
+
+    def breakdown_bounds(self, question: BreakdownQuestion, rng: np.random.Generator) -> Bounds | None:
+        """What theory proves of the breakdown. Raise NotApplicable to say which assumption fails."""
+        return None
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)

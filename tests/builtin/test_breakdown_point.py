@@ -3,7 +3,7 @@ import pytest
 
 import robfw
 from conftest import trial_of
-from robfw_builtin.measures.breakdown_point import first_count
+from robfw_builtin.measures.breakdown.point import first_count
 
 OUTLIERS = robfw.contamination("outliers")
 TRIMMED = robfw.estimator("trimmed_kmeans", k=2, alpha=0.1)

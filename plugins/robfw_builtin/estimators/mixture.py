@@ -10,7 +10,8 @@ from pydantic import Field, model_validator
 import robfw
 from robfw_builtin.estimators.calibration import floor_share, log_improper_density
 from robfw_builtin.estimators.families import Family, FamilyName, usual_corner
-from robfw_builtin.settings import Effort, Positive, coordinates
+from robfw_builtin.estimators.mixture_bounds import mixture_bounds
+from robfw_builtin.settings import Effort, Positive, coordinates, thorough_effort
 
 if TYPE_CHECKING:
     from robfw_builtin.estimators.likelihood.frame import Frame
@@ -95,16 +96,57 @@ class Mixture(robfw.Estimator):
 
     def fit(self, x: robfw.Floats, rng: np.random.Generator) -> robfw.Fit:
         from robfw_builtin.estimators.likelihood.search import Search
-        from robfw_builtin.estimators.likelihood.spread import measure_spread
 
-        most = self._most_components(x)
-        spread = measure_spread(x, self.k if isinstance(self.k, int) else 1)
+        most, spread = self._most_components(x), self._spread(x)
         frame = self._frame(x, spread)
         search = Search(frame.problem, self.effort, rng)
         if 0 < spread.groups.max() <= most:
             search.suggest(spread.groups[frame.order])
-        maximum, extras = self._maximise(search, x, most)
+        return self._as_fit(x, spread, frame, *self._maximise(search, x, most))
 
+    def more_thorough(self) -> Self:
+        return self.replace(effort=thorough_effort(self.effort))
+
+    def frozen_at(self, x: robfw.Floats) -> Self | None:
+        has_floor = self.min_scale is not None or self.min_scale_ratio is not None
+        if has_floor and (self.noise != "improper" or self.noise_density is not None):
+            return None
+        spread = self._spread(x)
+        floors = self._floors(x, spread).tolist()
+        frozen = self.replace(min_scale=floors if len(set(floors)) > 1 else floors[0], max_cluster_scale=None)
+        if self.noise == "improper" and self.noise_density is None:
+            return frozen.replace(noise_density=math.exp(self._log_noise(x, spread)))
+        return frozen
+
+    def refit(self, x: robfw.Floats, start: robfw.Fit) -> robfw.Fit | None:
+        from robfw_builtin.estimators.likelihood.search import local_maximum
+
+        if start.k > self._most_components(x) or (isinstance(self.k, int) and start.k != self.k):
+            return None
+        spread = self._spread(x)
+        frame = self._frame(x, spread)
+        maximum = local_maximum(frame.problem, frame.start_from(start))
+        return self._as_fit(x, spread, frame, maximum, {}) if math.isfinite(maximum.value) else None
+
+    def merit(self, fit: robfw.Fit) -> float | None:
+        return fit.objective if isinstance(self.k, int) else fit.extras[self.k] / 2
+
+    def breakdown_bounds(self, question: robfw.BreakdownQuestion, rng: np.random.Generator) -> robfw.Bounds:
+        return mixture_bounds(self.frozen_at(question.x) or self, question, rng)
+
+    def component_family(self, columns: int) -> Family:
+        if self.family == "huber":
+            return Family("huber", self.corner or usual_corner(columns), columns)
+        return Family(self.family, (self.df or 0.0) if self.family == "t" else 0.0, columns)
+
+    def _spread(self, x: robfw.Floats) -> "Spread":
+        from robfw_builtin.estimators.likelihood.spread import measure_spread
+
+        return measure_spread(x, self.k if isinstance(self.k, int) else 1)
+
+    def _as_fit(
+        self, x: robfw.Floats, spread: "Spread", frame: "Frame", maximum: "Maximum", extras: dict[str, float]
+    ) -> robfw.Fit:
         n, k = len(x), len(maximum.model) - 1
         parameters, deviance = self._parameter_count(k, x.shape[1]), 2 * frame.log_likelihood(maximum)
         extras |= {"bic": deviance - parameters * math.log(n), "aic": deviance - 2 * parameters}
@@ -114,16 +156,6 @@ class Mixture(robfw.Estimator):
             extras["noise_weight"] = maximum.model[-1, 0, 0]
             extras["noise_density"] = math.exp(min(self._log_noise(x, spread), 700))
         return frame.fit(maximum, extras)
-
-    def component_family(self, columns: int) -> Family:
-        shape = (
-            self.df
-            if self.family == "t"
-            else self.corner or usual_corner(columns)
-            if self.family == "huber"
-            else 0
-        )
-        return Family(self.family, shape or 0.0, columns)
 
     def _maximise(self, search: "Search", x: robfw.Floats, most: int) -> "tuple[Maximum, dict[str, float]]":
         if isinstance(self.k, int):

@@ -1,11 +1,18 @@
 """TCLUST (García-Escudero, Gordaliza, Matrán and Mayo-Iscar 2008)."""
 
+from typing import TYPE_CHECKING, Self
+
 import numpy as np
 from pydantic import Field
 
 import robfw
 from robfw_builtin.estimators.families import Family
-from robfw_builtin.settings import Effort, kept_count
+from robfw_builtin.estimators.trimming_bound import trimming_bounds
+from robfw_builtin.settings import Effort, kept_count, thorough_effort
+
+if TYPE_CHECKING:
+    from robfw_builtin.estimators.likelihood.frame import Frame
+    from robfw_builtin.estimators.likelihood.spread import Spread
 
 
 class TClust(robfw.Estimator):
@@ -29,8 +36,34 @@ class TClust(robfw.Estimator):
         compile_kernels()
 
     def fit(self, x: robfw.Floats, rng: np.random.Generator) -> robfw.Fit:
-        from robfw_builtin.estimators.likelihood.frame import Frame, copies_of_rows
         from robfw_builtin.estimators.likelihood.search import Search
+
+        frame, spread = self._frame(x)
+        search = Search(frame.problem, self.effort, rng)
+        if 0 < spread.groups.max() <= self.k:
+            search.suggest(spread.groups[frame.order])
+        return frame.fit(search.for_k(self.k), {})
+
+    def more_thorough(self) -> Self:
+        return self.replace(effort=thorough_effort(self.effort))
+
+    def refit(self, x: robfw.Floats, start: robfw.Fit) -> robfw.Fit | None:
+        from robfw_builtin.estimators.likelihood.search import local_maximum
+
+        if start.k > self.k:
+            return None
+        frame, _ = self._frame(x)
+        maximum = local_maximum(frame.problem, frame.start_from(start))
+        return frame.fit(maximum, {}) if np.isfinite(maximum.value) else None
+
+    def merit(self, fit: robfw.Fit) -> float | None:
+        return fit.objective
+
+    def breakdown_bounds(self, question: robfw.BreakdownQuestion, rng: np.random.Generator) -> robfw.Bounds:
+        return trimming_bounds(question, self.k, self.alpha, dragged=True)
+
+    def _frame(self, x: robfw.Floats) -> "tuple[Frame, Spread]":
+        from robfw_builtin.estimators.likelihood.frame import Frame, copies_of_rows
         from robfw_builtin.estimators.likelihood.spread import measure_spread
 
         (n, p), kept = x.shape, kept_count(len(x), self.alpha)
@@ -41,8 +74,4 @@ class TClust(robfw.Estimator):
             )
         spread = measure_spread(x)
         sizes = np.full(p, spread.floors.max())
-        frame = Frame(x, Family("normal", 0.0, p), sizes, ratio=self.eigenvalue_ratio, kept=kept)
-        search = Search(frame.problem, self.effort, rng)
-        if 0 < spread.groups.max() <= self.k:
-            search.suggest(spread.groups[frame.order])
-        return frame.fit(search.for_k(self.k), {})
+        return Frame(x, Family("normal", 0.0, p), sizes, ratio=self.eigenvalue_ratio, kept=kept), spread

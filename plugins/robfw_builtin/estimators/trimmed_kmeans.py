@@ -2,12 +2,14 @@
 
 import functools
 import math
+from typing import Self
 
 import numpy as np
 from pydantic import Field
 
 import robfw
-from robfw_builtin.settings import Effort, kept_count
+from robfw_builtin.estimators.trimming_bound import trimming_bounds
+from robfw_builtin.settings import Effort, kept_count, thorough_effort
 
 _TARGET_EXPONENT = 480  # squares and their sums stay finite, with the most room left below
 
@@ -19,10 +21,32 @@ class _SquaredPenalty(robfw.Estimator):
     def prepare(self) -> None:
         _compile()
 
-    def _fit(self, x: robfw.Floats, kept: int, rng: np.random.Generator) -> robfw.Fit:
+    def fit(self, x: robfw.Floats, rng: np.random.Generator) -> robfw.Fit:
+        return self._fit(x, None, rng)
+
+    def more_thorough(self) -> Self:
+        return self.replace(effort=thorough_effort(self.effort))
+
+    def refit(self, x: robfw.Floats, start: robfw.Fit) -> robfw.Fit | None:
+        return self._fit(x, start.centers, np.random.default_rng(0)) if start.k == self.k else None
+
+    def merit(self, fit: robfw.Fit) -> float | None:
+        """The log-likelihood of equal spherical Normal clusters, up to a constant."""
+        assert fit.centers is not None
+        values = int(np.sum(fit.labels >= 0)) * len(fit.centers[0])
+        return -values / 2 * math.log(fit.objective or math.ulp(0.0))
+
+    def breakdown_bounds(self, question: robfw.BreakdownQuestion, rng: np.random.Generator) -> robfw.Bounds:
+        return trimming_bounds(question, self.k, self._alpha(), dragged=True)
+
+    def _alpha(self) -> float:
+        return 0.0
+
+    def _fit(self, x: robfw.Floats, start: robfw.Floats | None, rng: np.random.Generator) -> robfw.Fit:
+        """The global search, or given centres to start from, only the descent from them."""
         from robfw_builtin.estimators.kmeans.search import search
 
-        n, k = len(x), self.k
+        n, k, kept = len(x), self.k, kept_count(len(x), self._alpha())
         if kept < k:
             raise robfw.InputError(f"k = {k} is more than the {kept} rows that are kept")
         # A power of two changes no digit, and keeps the squares of very small data from underflowing.
@@ -30,8 +54,12 @@ class _SquaredPenalty(robfw.Estimator):
         columns = np.ascontiguousarray(np.ldexp(x.T, exponent))
         # Small samples are cheap to search, and heavy trimming multiplies the local optima.
         budget = self.effort * max(1.0, math.sqrt(200 / n)) * max(1.0, 8 * (1 - kept / n))
-        starts, moves = math.ceil(budget * (30 + 10 * k)), math.ceil(budget * max(60, 15 + 15 * k))
-        labels, converged = search(columns, k, kept, starts, moves, rng)
+        if start is None:
+            given = np.empty((0, k, len(columns)))
+            starts, moves = math.ceil(budget * (30 + 10 * k)), math.ceil(budget * max(60, 15 + 15 * k))
+        else:
+            given, starts, moves = np.ldexp(start.clip(x.min(axis=0), x.max(axis=0)), exponent)[None], 0, 0
+        labels, converged = search(columns, given, kept, starts, moves, rng)
 
         labels = _without_empty_clusters(x, labels, k)
         centers, costs = _means_and_costs(columns.T, labels, k)
@@ -52,9 +80,6 @@ class KMeans(_SquaredPenalty):
 
     name = "kmeans"
 
-    def fit(self, x: robfw.Floats, rng: np.random.Generator) -> robfw.Fit:
-        return self._fit(x, len(x), rng)
-
 
 class TrimmedKMeans(_SquaredPenalty):
     """Trimmed k-means: the centres and the ceil(n (1 - alpha)) rows with the least mean squared distance.
@@ -66,8 +91,8 @@ class TrimmedKMeans(_SquaredPenalty):
 
     alpha: float = Field(default=0.05, ge=0, lt=1, description="the share of rows to trim")
 
-    def fit(self, x: robfw.Floats, rng: np.random.Generator) -> robfw.Fit:
-        return self._fit(x, kept_count(len(x), self.alpha), rng)
+    def _alpha(self) -> float:
+        return self.alpha
 
 
 @functools.cache

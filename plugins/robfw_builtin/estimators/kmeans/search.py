@@ -105,9 +105,13 @@ def _admit(finalists: Floats, totals: Floats, centers: Floats, total: float) -> 
 
 @kernel
 def search(
-    columns: Floats, k: int, kept: int, starts: int, moves: int, rng: np.random.Generator
+    columns: Floats, given: Floats, kept: int, starts: int, moves: int, rng: np.random.Generator
 ) -> tuple[Ints, bool]:
-    """The labels of the best solution found, and whether it converged. `columns` is (p, n)."""
+    """The labels of the best solution found, and whether it converged.
+
+    `columns` is (p, n). `given` is a stack of starts, (any, k, p), to try beside the random ones.
+    """
+    k = given.shape[1]
     work = make_workspace(columns, k, kept)
     shape = (k, len(columns))
     best, trial = np.empty(shape), np.empty(shape)
@@ -115,8 +119,11 @@ def search(
     for index in range(_FINALISTS):
         totals[index] = np.inf
 
-    for start in range(starts):
-        _seed(work, trial, _ANY if start % 2 else start // 2 % 3 + 1, rng)
+    for start in range(starts + len(given)):
+        if start < starts:
+            _seed(work, trial, _ANY if start % 2 else start // 2 % 3 + 1, rng)
+        else:
+            copy_centers(trial, given[start - starts])
         _admit(finalists, totals, trial, concentrate(work, trial, _START_STEPS))
     least = np.inf
     for index in range(_FINALISTS):

@@ -35,6 +35,12 @@ class Maximum:
     converged: bool
 
 
+def local_maximum(problem: Problem, start: Floats) -> Maximum:
+    """The maximum that a stack of one start leads to."""
+    (value,), converged, memberships, _ = climb(problem, start, *_SETTLE, np.inf)
+    return Maximum(float(value), start[0], memberships, converged)
+
+
 class Search:
     def __init__(self, problem: Problem, effort: float, rng: np.random.Generator) -> None:
         p, n = problem.columns.shape

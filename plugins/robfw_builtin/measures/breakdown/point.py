@@ -1,22 +1,25 @@
 """The fewest points of one contamination scheme that break a fit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 from pydantic import Field
 
 import robfw
-from robfw_builtin.measures.criteria import Criterion, Judge
+from robfw_builtin.measures.breakdown.base import BreakdownSearch, changed_settings
+from robfw_builtin.measures.breakdown.criteria import Judge
 
 Found = TypeVar("Found")
 
-_SCANNED_ROWS = 1_000_000  # the default scan fits about this many rows in all, for each variant
+CENSORED = {"count": None, "point": None, "censored": 1}
+
+_SEARCHED_ROWS = 1_000_000  # a default search fits about this many rows in all
 _LEAST_SCAN = 20
 _STRIDE = 1.1
 
 
-class BreakdownPoint(robfw.Measure):
+class BreakdownPoint(BreakdownSearch):
     """The fewest points of the contamination that break the fit (Hennig 2004, Definitions 3.1, 3.2, 3.4).
 
     It searches over the count, so the contamination's own amount is ignored and may be left out.
@@ -24,10 +27,7 @@ class BreakdownPoint(robfw.Measure):
 
     name = "breakdown_point"
     headline = ("count", "point")
-    undefined_means = "censored"
 
-    criterion: Criterion = Field(default="parameter", description='"parameter" or "classification"')
-    components: int = Field(default=1, ge=1, description="how many clusters must break")
     max_count: int | None = Field(
         default=None, ge=1, description="the most points to try; if unset, the clean rows"
     )
@@ -46,36 +46,44 @@ class BreakdownPoint(robfw.Measure):
                 f"the contamination {combination.contamination.name} has no count to search"
             )
 
-    def evaluate(self, trial: robfw.Trial) -> robfw.Result:
-        self.check(trial.combination)
-        clean = trial.clean
-        judge = Judge(clean, trial.clean_fit, self.criterion, self.components)
-        wanted = self.max_count or len(clean.x)
+    def search(self, trial: robfw.Trial, judge: Judge) -> robfw.Result:
+        n = len(trial.clean.x)
         variants = trial.contamination.variants(trial.clean_fit.labels)
-        limits = [
-            wanted if (own := each.count_limit(clean)) is None else min(own, wanted) for each in variants
-        ]
+        wanted = self.max_count or n
+        limit = max(_count_limit(each, trial.clean, wanted) for each in variants)
 
         def attempt(count: int) -> tuple[robfw.Trial, str] | None:
-            for variant, limit in zip(variants, limits, strict=True):
-                if count <= limit and (scheme := variant.with_count(count)):
-                    spoilt = trial.with_contamination(scheme)
-                    if (given := int(np.sum(spoilt.sample.origin < 0))) not in (0, count):
-                        raise ValueError(f"with count = {count}, {scheme.name} gave {given} foreign rows")
-                    if cause := judge.cause_in(spoilt):
-                        return spoilt, cause
+            for spoilt in spoilt_trials(trial, variants, count):
+                if cause := judge.cause_in(spoilt):
+                    return spoilt, cause
             return None
 
-        scan = min(self.scan or max(_LEAST_SCAN, _SCANNED_ROWS // len(clean.x)), max(limits))
-        first = first_count(attempt, scan, max(limits))
+        scan = min(self.scan or affordable_fits(n), limit)
+        first = first_count(attempt, scan, limit)
         if first is None:
-            details = {"max_count": max(limits), "exhaustive": scan == max(limits)}
-            return robfw.Result({"count": None, "point": None, "censored": 1}, details)
+            return robfw.Result(CENSORED, {"max_count": limit, "exhaustive": scan == limit})
         count, (spoilt, cause) = first
+        settings = changed_settings(trial.contamination, spoilt.contamination)
         return robfw.Result(
             {"count": count, "point": count / len(spoilt.sample.x), "censored": 0},
-            {"cause": cause, "exhaustive": count <= scan + 1, "settings": _changed(trial, spoilt)},
+            {"cause": cause, "exhaustive": count <= scan + 1, "settings": settings},
         )
+
+
+def affordable_fits(rows: int) -> int:
+    return max(_LEAST_SCAN, _SEARCHED_ROWS // rows)
+
+
+def spoilt_trials(
+    trial: robfw.Trial, schemes: Sequence[robfw.Contamination], count: int
+) -> Iterator[robfw.Trial]:
+    """The trial under each of the schemes that can give this many bad rows."""
+    for each in schemes:
+        if _count_limit(each, trial.clean, count) == count and (scheme := each.with_count(count)):
+            spoilt = trial.with_contamination(scheme)
+            if (given := int(np.sum(spoilt.sample.origin < 0))) not in (0, count):
+                raise ValueError(f"with count = {count}, {scheme.name} gave {given} foreign rows")
+            yield spoilt
 
 
 def first_count(attempt: Callable[[int], Found | None], scan: int, limit: int) -> tuple[int, Found] | None:
@@ -94,7 +102,6 @@ def first_count(attempt: Callable[[int], Found | None], scan: int, limit: int) -
     return count, found
 
 
-def _changed(trial: robfw.Trial, spoilt: robfw.Trial) -> dict[str, Any]:
-    """The settings that turn the file's contamination into the one that broke the fit."""
-    before = dict(trial.contamination)
-    return {key: value for key, value in spoilt.contamination if value is not None and value != before[key]}
+def _count_limit(scheme: robfw.Contamination, clean: robfw.Sample, wanted: int) -> int:
+    own = scheme.count_limit(clean)
+    return wanted if own is None else min(own, wanted)

@@ -1,6 +1,7 @@
 """When a fit has broken down: finite rules for Definitions 3.1, 3.2 and 3.4 of Hennig (2004)."""
 
-from typing import Literal, TypeAlias
+import copy
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
@@ -24,26 +25,41 @@ class Judge:
         self._components = components
         self._middle = np.median(clean.x, axis=0)
         # Identical rows have no radius, but a centre computed from them may be off in its last digit.
-        radius = max(_lengths(clean.x - self._middle).max(), np.spacing(np.abs(self._middle).max()))
-        self._reach = _RADII * radius
+        self.radius: float = max(
+            _lengths(clean.x - self._middle).max(), np.spacing(np.abs(self._middle).max())
+        )
+        self._reach = _RADII * self.radius
 
-        if criterion == "classification":
-            self._at_stake = len(clusters_in(clean_fit.labels))
-        else:
-            self._at_stake = self._survivors(clean, clean_fit)
-        if self._at_stake < components:
+        self.aims = clusters_in(clean_fit.labels)  # the clusters whose dissolution counts
+        self.at_stake = len(self.aims) if criterion == "classification" else self._survivors(clean, clean_fit)
+        if self.at_stake < components:
             raise robfw.NotApplicable(
-                f"the clean fit has {self._at_stake} clusters, so {components} cannot break"
+                f"the clean fit has {self.at_stake} clusters, so {components} cannot break"
             )
+
+    def of_cluster(self, label: int) -> Self:
+        """A judge of classification for whom only this cluster counts."""
+        judge = copy.copy(self)
+        judge.aims = np.array([label])
+        return judge
 
     def cause(self, sample: robfw.Sample, fit: robfw.Fit) -> str | None:
         """Why this fit has broken down, or None if it has not."""
         if self._criterion == "classification":
-            lost = int(Similarity.of(self._clean_labels, sample.origin, fit.labels).dissolved().sum())
+            similarity = Similarity.of(self._clean_labels, sample.origin, fit.labels)
+            dissolved = similarity.dissolved()
+            lost, counted = dissolved.sum(), dissolved[np.isin(similarity.clusters, self.aims)].sum()
             what = "clusters dissolved"
         else:
-            lost, what = self._at_stake - self._survivors(sample, fit), "components lost"
-        return f"{lost} of {self._at_stake} {what}" if lost >= self._components else None
+            lost = counted = self.at_stake - self._survivors(sample, fit)
+            what = "components lost"
+        return f"{lost} of {self.at_stake} {what}" if counted >= self._components else None
+
+    def health(self, sample: robfw.Sample, fit: robfw.Fit) -> float:
+        """How far the weakest clusters are from dissolving, on average: 1/3 if untouched, and 0 once gone."""
+        similarity = Similarity.of(self._clean_labels, sample.origin, fit.labels)
+        weakest = np.sort(similarity.gamma()[np.isin(similarity.clusters, self.aims)])[: self._components]
+        return float(np.maximum(weakest - 2 / 3, 0).sum() / self._components)
 
     def cause_in(self, trial: robfw.Trial) -> str | None:
         """The same for a trial. A fit that raises has broken down; a scheme that raises is an error."""

@@ -1,0 +1,1 @@
+"""Breakdown by theorem, by experiment and by adversary."""

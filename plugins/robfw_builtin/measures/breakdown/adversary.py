@@ -1,0 +1,137 @@
+"""The search for fewer points: thin out a witness, then move what is left until it breaks the fit again.
+
+A fit either breaks or holds, which says little about where to move. So where the estimator can refit from
+a start, the search carries a broken solution along as a rival, and climbs the rival's merit less that of
+the fit. Otherwise it climbs the damage done to the clean clusters.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+import robfw
+from robfw_builtin.measures.breakdown.placements import Placements
+from robfw_builtin.measures.breakdown.witness import Referee, Witness
+
+_FRESH_DRAWS = 24
+_THINNINGS = 12
+_MAX_RIVALS = 4
+_CONFIRMATION_COST = 5  # fits charged for a failed confirmation, so that a flaky estimator cannot stall
+
+
+@dataclass(frozen=True)
+class Position:
+    """Points that have not broken the fit. Any margin to a rival outranks mere damage."""
+
+    points: robfw.Floats
+    score: tuple[bool, float]
+    rival: robfw.Fit | None
+
+
+class _Found(Exception):
+    """Ends the attempt in hand, since its count has been beaten."""
+
+
+class Adversary:
+    def __init__(self, referee: Referee, rng: np.random.Generator, budget: int) -> None:
+        trial = referee.trial
+        self._referee, self._rng, self._fits_left = referee, rng, budget
+        self._placements = Placements(trial.clean.x, trial.clean_fit.labels, referee.judge.aims, rng)
+        self._patience = max(15, min(120, budget // 30))
+        self._reductions = _without_one_component(trial.clean_fit)
+        self._witnesses: list[Witness] = []
+        self._closest: Position | None = None  # among those with one point fewer than the best witness
+
+    def search(self, witness: Witness | None, limit: int) -> Witness | None:
+        """The smallest witness found within the budget, of at most `limit` points."""
+        self._witnesses = [witness] if witness else []
+        attempt = 0
+        while self._fits_left > 0:
+            count = len(self._witnesses[-1].points) - 1 if self._witnesses else limit
+            if count == 0:
+                break
+            try:
+                if attempt == 0 and self._witnesses:
+                    start = self._thin(self._witnesses[-1])
+                elif attempt % 3 == 2 and self._closest:
+                    start = self._closest
+                else:
+                    start = self._draw(count)
+                reached = self._climb(start)
+                if self._closest is None or reached.score > self._closest.score:
+                    self._closest = reached
+                attempt += 1
+            except _Found:
+                attempt, self._closest = 0, None
+        return self._witnesses[-1] if self._witnesses else None
+
+    def _thin(self, witness: Witness) -> Position:
+        """Drop a half, a quarter and so on at random. If none of that breaks, the point least missed."""
+        points, rivals = witness.points, [witness.fit] if witness.fit else []
+        dropped = len(points) // 2
+        while dropped > 1:
+            self._try(self._rng.permutation(points)[dropped:], [])
+            dropped //= 2
+        distinct = self._rng.permutation(np.unique(points, axis=0, return_index=True)[1])
+        thinned = (self._try(np.delete(points, row, axis=0), rivals) for row in distinct[:_THINNINGS])
+        return max(thinned, key=lambda position: position.score)
+
+    def _draw(self, count: int) -> Position:
+        """The best of some fresh placements. Smaller ones are tried too, since more points can do less."""
+        rivals = [*self._reductions, *(each.fit for each in self._witnesses if each.fit)]
+        rivals = [rivals[i] for i in self._rng.permutation(len(rivals))[: self._rng.integers(1, _MAX_RIVALS)]]
+        draws = max(1, min(_FRESH_DRAWS, self._patience // 2, self._fits_left))
+        for _ in range(draws // 2):
+            self._try(self._placements.draw(math.ceil(count * self._rng.uniform(0.1, 1))), [])
+        drawn = (self._try(self._placements.draw(count), rivals) for _ in range(draws))
+        return max(drawn, key=lambda position: position.score)
+
+    def _climb(self, position: Position) -> Position:
+        """Keep moves that are no worse, until the pace of gain could not close the gap."""
+        while self._fits_left > 0:
+            before = position.score
+            for _ in range(min(self._patience, self._fits_left)):
+                rivals = [position.rival] if position.rival else []
+                moved = self._try(self._placements.move(position.points), rivals)
+                position = moved if moved.score >= position.score else position
+            gap, gain = -position.score[1], position.score[1] - before[1]
+            if position.score[0] == before[0] and not gain > max(gap, 0) / 8:
+                break
+        return position
+
+    def _try(self, points: robfw.Floats, rivals: list[robfw.Fit]) -> Position:
+        referee, estimator = self._referee, self._referee.trial.estimator
+        self._fits_left -= 1
+        play = referee.play(points)
+        if witness := referee.confirm(play):
+            self._witnesses.append(witness)
+            raise _Found
+        if play.fit is None or play.cause:
+            self._fits_left -= _CONFIRMATION_COST
+            return Position(points, (False, -math.inf), None)
+
+        best = Position(points, (False, -referee.judge.health(play.sample, play.fit)), None)
+        held = estimator.merit(play.fit)
+        for start in rivals if held is not None else ():
+            rival = referee.refit(play.sample, start)
+            if rival and referee.judge.cause(play.sample, rival):
+                merit = estimator.merit(rival)
+                if held is not None and merit is not None and (True, merit - held) > best.score:
+                    best = Position(points, (True, merit - held), rival)
+        return best
+
+
+def _without_one_component(fit: robfw.Fit) -> list[robfw.Fit]:
+    """The clean fit less each component in turn: a rival wherever the estimator chooses their number."""
+    if fit.centers is None or fit.k < 2:
+        return []
+    return [
+        robfw.Fit(
+            labels=np.where(fit.labels == j, -1, fit.labels - (fit.labels > j)),
+            centers=np.delete(fit.centers, j, axis=0),
+            scatters=None if fit.scatters is None else np.delete(fit.scatters, j, axis=0),
+            weights=None if fit.weights is None else np.delete(fit.weights, j),
+        )
+        for j in range(fit.k)
+    ]

@@ -1,0 +1,80 @@
+"""What the breakdown measures share: the question that they answer, and an estimator held still."""
+
+from abc import abstractmethod
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+import robfw
+from robfw_builtin.measures.breakdown.criteria import Criterion, Judge
+from robfw_builtin.measures.numbering import MatchingMeasure, cluster_numbers
+
+
+class BreakdownMeasure(robfw.Measure):
+    criterion: Criterion = Field(default="parameter", description='"parameter" or "classification"')
+    components: int = Field(default=1, ge=1, description="how many clusters must break")
+
+    def evaluate(self, trial: robfw.Trial) -> robfw.Result:
+        # Tuning that followed the added points would let them break the tuning rule, not the method.
+        self.check(trial.combination)
+        estimator = trial.estimator.frozen_at(trial.clean.x) or trial.estimator
+        result = self.evaluate_frozen(trial.with_estimator(estimator), trial)
+        frozen = changed_settings(trial.estimator, estimator)
+        return robfw.Result(result.values, result.details | ({"frozen": frozen} if frozen else {}))
+
+    @abstractmethod
+    def evaluate_frozen(self, trial: robfw.Trial, unfrozen: robfw.Trial) -> robfw.Result: ...
+
+
+class BreakdownSearch(BreakdownMeasure, MatchingMeasure):
+    """A measure that fits contaminated samples until one breaks."""
+
+    undefined_means = "censored"
+
+    cluster: Annotated[int, Field(ge=0)] | Literal["each"] | None = Field(
+        default=None, description='the cluster that must dissolve, or "each" in turn; if unset, any'
+    )
+
+    @model_validator(mode="after")
+    def _check_cluster(self) -> Self:
+        if self.cluster is not None and (self.criterion != "classification" or self.components > 1):
+            raise ValueError('cluster needs criterion = "classification" and components = 1')
+        return self
+
+    @abstractmethod
+    def search(self, trial: robfw.Trial, judge: Judge) -> robfw.Result: ...
+
+    def distance_to_breakdown(self, result: robfw.Result) -> float:
+        """What orders the results that are not censored."""
+        return result.values["count"] or 0
+
+    def evaluate_frozen(self, trial: robfw.Trial, unfrozen: robfw.Trial) -> robfw.Result:
+        clean, fit = trial.clean, trial.clean_fit
+        judge = Judge(clean, fit, self.criterion, self.components)
+        if self.cluster is None:
+            return self.search(trial, judge)
+        numbers = cluster_numbers(unfrozen, fit, clean.x)
+        labels = {number: label for label, number in numbers.items() if label in fit.labels}
+        if self.cluster != "each":
+            if self.cluster not in labels:
+                raise robfw.NotApplicable(f"the clean fit has no cluster {self.cluster}")
+            return self.search(trial, judge.of_cluster(labels[self.cluster]))
+
+        results = {j: self.search(trial, judge.of_cluster(labels[j])) for j in sorted(labels)}
+        weakest = min(
+            results.values(),
+            key=lambda each: float("inf") if each.values["censored"] else self.distance_to_breakdown(each),
+        )
+        each = {f"{name}[{j}]": value for j in results for name, value in results[j].values.items()}
+        clusters = {str(j): result.details for j, result in results.items()}
+        return robfw.Result({**weakest.values, **each}, weakest.details | {"clusters": clusters})
+
+
+def adds_rows(contamination: robfw.Contamination) -> bool:
+    return getattr(contamination, "mode", "add") != "replace"
+
+
+def changed_settings(before: robfw.Plugin, after: robfw.Plugin) -> dict[str, Any]:
+    """The settings to write in a file to turn one plugin into the other."""
+    old = dict(before)
+    return {key: value for key, value in after if value is not None and value != old.get(key)}

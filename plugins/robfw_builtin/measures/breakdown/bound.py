@@ -1,0 +1,47 @@
+"""Breakdown as far as an estimator's theory settles it."""
+
+import robfw
+from robfw_builtin.measures.breakdown.base import BreakdownMeasure, adds_rows
+from robfw_builtin.measures.breakdown.criteria import Judge
+
+
+class BreakdownBound(BreakdownMeasure):
+    """The fewest points that theory leaves possible, and a number that it proves to be enough.
+
+    The bounds hold wherever the points are put, so of the contamination only its mode matters.
+    """
+
+    name = "breakdown_bound"
+    headline = ("lower_count", "upper_count")
+    undefined_means = "unproved"
+    applies_contamination = False
+
+    def searches(self) -> dict[str, int]:
+        return {"count": 1}
+
+    def check(self, combination: robfw.Combination) -> None:
+        if type(combination.estimator).breakdown_bounds is robfw.Estimator.breakdown_bounds:
+            raise robfw.NotApplicable(f"{combination.estimator.name} offers no theorem on its breakdown")
+
+    def evaluate_frozen(self, trial: robfw.Trial, unfrozen: robfw.Trial) -> robfw.Result:
+        # The theorems speak of global optima, and a missed one would raise a lower bound.
+        thorough = trial.with_estimator(trial.estimator.more_thorough() or trial.estimator)
+        clean, fit, adds = thorough.clean, thorough.clean_fit, adds_rows(trial.contamination)
+        question = robfw.BreakdownQuestion(
+            x=clean.x,
+            fit=fit,
+            criterion=self.criterion,
+            mode="add" if adds else "replace",
+            left=Judge(clean, fit, self.criterion, self.components).at_stake - self.components,
+        )
+        bounds = thorough.estimator.breakdown_bounds(question, trial.rng)
+        if bounds is None:
+            raise robfw.NotApplicable(f"{trial.estimator.name} offers no theorem for these settings")
+
+        values: dict[str, float | None] = {}
+        details = {"note": bounds.note} if bounds.note else {}
+        for side, bound in ("lower", bounds.lower), ("upper", bounds.upper):
+            values[f"{side}_count"] = bound.count if bound else None
+            values[side] = bound.count / (len(clean.x) + adds * bound.count) if bound else None
+            details |= {f"{side}_theorem": bound.theorem} if bound else {}
+        return robfw.Result(values, details)

@@ -1,0 +1,123 @@
+"""Random ways to place added points around a clustering, and to move them. They know no particular data."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import robfw
+from robfw import Floats
+
+_GROSS = 1e100
+
+
+class Placements:
+    """`aims` are the labels of the clusters to attack."""
+
+    def __init__(self, x: Floats, labels: robfw.Ints, aims: robfw.Ints, rng: np.random.Generator) -> None:
+        self._x, self._rng = x, rng
+        self._clusters = [x[labels == label] for label in np.unique(labels[labels >= 0])] or [x]
+        self._aims = [x[labels == label] for label in aims if label in labels] or self._clusters
+        self._middle = np.median(x, axis=0)
+        spread = np.quantile(np.abs(x - self._middle), 0.7, axis=0)
+        spread = np.where(spread > 0, spread, np.ptp(x, axis=0))
+        self._spread = np.where(spread > 0, spread, spread.max() or 1.0)
+
+    def draw(self, count: int) -> Floats:
+        """One pattern, or a mixture of two or three."""
+        patterns = (self._gross, self._group, self._bridge, self._copies, self._flanks, self._cloud)
+        parts = min(count, int(self._rng.integers(1, 4)))
+        sizes = 1 + self._rng.multinomial(count - parts, self._rng.dirichlet(np.ones(parts)))
+        chosen = self._rng.choice(len(patterns), parts, p=[0.06, 0.18, 0.26, 0.18, 0.22, 0.1])
+        return _valid(np.concatenate([patterns[i](size) for i, size in zip(chosen, sizes, strict=True)]))
+
+    def move(self, points: Floats) -> Floats:
+        """A neighbour of these points. Larger sets have more of their points moved at once."""
+        rng, moved = self._rng, points.copy()
+        picked = rng.permutation(len(points))[: max(1, round(self._ratio(1, max(1, len(points) / 4))))]
+        step = self._ratio(0.01, 1) * self._spread
+        kind = rng.choice(7, p=[0.3, 0.12, 0.15, 0.13, 0.12, 0.12, 0.06])
+        if kind == 0:
+            moved[picked] += step * rng.standard_normal(moved[picked].shape)
+        elif kind == 1:
+            moved += step / 3 * rng.standard_normal(points.shape)
+        elif kind == 2:  # a point with its near neighbours, so that ties stay ties
+            near = (np.abs(points - points[picked[0]]) <= self._ratio(0.001, 0.5) * self._spread).all(axis=1)
+            moved[near] += step * rng.standard_normal(points.shape[1])
+        elif kind == 3:
+            moved[picked] = self.draw(len(picked))
+        elif kind == 4:
+            moved[picked] = points[rng.integers(len(points))]
+        elif kind == 5:  # out from the data, or in
+            moved[picked] = self._middle + (points[picked] - self._middle) * self._ratio(0.6, 1.6)
+        else:
+            moved[picked] = self._pick(self._pick(self._aims))
+        return _valid(moved)
+
+    def _gross(self, count: int) -> Floats:
+        """Together, evenly spread, or each far beyond the last."""
+        ranks = np.arange(1, count + 1)
+        distances = self._pick([np.ones(count), ranks, np.geomspace(1e-80, 1e40, count)]) * _GROSS
+        return self._middle + distances[:, None] * self._direction() / self._spread.max()
+
+    def _group(self, count: int) -> Floats:
+        """A tight group, from just outside a cluster to far off."""
+        cluster = self._pick(self._aims)
+        reach = self._ratio(0.3, float(self._pick([10, 1e4])))
+        center = np.median(cluster, axis=0) + reach * self._direction()
+        return center + self._pick([0, self._ratio(0.001, 0.3)]) * self._spread * self._normal(count)
+
+    def _bridge(self, count: int) -> Floats:
+        """Along part of the line from one cluster to another."""
+        start, line = self._line()
+        middle, half = self._rng.uniform(0.3, 0.7), self._rng.uniform(0, 0.35)
+        shares = self._pick([np.linspace(-1, 1, count), self._rng.uniform(-1, 1, count)])
+        return start + (middle + half * shares[:, None]) * line
+
+    def _copies(self, count: int) -> Floats:
+        """Copies of a few rows of one cluster, which can each draw a component."""
+        cluster = self._pick(self._aims)
+        kinds = min(round(self._ratio(1, count + 0.4)), len(cluster))
+        rows = self._rng.permutation(cluster)[:kinds]
+        return rows[np.arange(count) % kinds]
+
+    def _flanks(self, count: int) -> Floats:
+        """Moderate outliers beyond two clusters, on one side or both, which widen whatever holds them."""
+        start, line = self._line()
+        sides = self._pick([np.ones(count), -np.ones(count), (-1.0) ** np.arange(count)])
+        reach = self._ratio(0.7, 3) * np.exp(self._ratio(0.01, 0.5) * self._rng.standard_normal(count))
+        return start + (0.5 + sides * reach)[:, None] * line
+
+    def _cloud(self, count: int) -> Floats:
+        around = self._pick([self._x, *self._aims])
+        rows = around[self._rng.integers(len(around), size=count)]
+        return rows + self._ratio(0.05, 5) * self._spread * self._normal(count)
+
+    def _line(self) -> tuple[Floats, Floats]:
+        """From an aim's median to another cluster's, nearer ones more often."""
+        start = np.median(self._pick(self._aims), axis=0)
+        lines = [line for each in self._clusters if (line := np.median(each, axis=0) - start).any()]
+        lines.sort(key=lambda line: np.abs(line / self._spread).sum())
+        if not lines:
+            line = 2 * self._direction()
+            return start - line / 2, line
+        return start, lines[min(self._rng.geometric(0.6), len(lines)) - 1]
+
+    def _direction(self) -> Floats:
+        """One spread long."""
+        vector = self._normal(1)[0]
+        return np.asarray(self._spread * vector / np.linalg.norm(vector))
+
+    def _normal(self, count: int) -> Floats:
+        return self._rng.standard_normal((count, self._x.shape[1]))
+
+    def _ratio(self, least: float, most: float) -> float:
+        """Uniform on a log scale."""
+        return float(least * (most / least) ** self._rng.random())
+
+    def _pick(self, choices: Sequence[Any] | Floats) -> Floats:
+        return np.asarray(choices[int(self._rng.integers(len(choices)))])
+
+
+def _valid(points: Floats) -> Floats:
+    return points.clip(-robfw.MAX_MAGNITUDE, robfw.MAX_MAGNITUDE)

@@ -1,0 +1,131 @@
+"""The value of a contamination's setting at which a fit first breaks."""
+
+import math
+import warnings
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from pydantic import Field, ValidationError, model_validator
+
+import robfw
+from robfw_builtin.measures.breakdown.base import BreakdownSearch
+from robfw_builtin.measures.breakdown.criteria import Judge
+from robfw_builtin.settings import Number
+
+_AMOUNTS = {"count", "fraction", "probability"}
+_PRECISION = 1e-6
+_MAX_BISECTIONS = 80
+_MAX_STEPS_PER_DECADE, _DECADES_IN_FULL = 8, 25
+
+
+class BreakdownThreshold(BreakdownSearch):
+    """The first value of a setting of the contamination that breaks the fit (Hennig 2004, Example 4.8)."""
+
+    name = "breakdown_threshold"
+    headline = ("threshold",)
+
+    setting: str = Field(description="a numeric setting of the contamination")
+    between: tuple[Number, Number] = Field(description="where the search starts, and where it ends")
+    steps: int = Field(default=50, ge=1, le=1_000_000, description="equal steps of the scan before bisection")
+
+    @model_validator(mode="after")
+    def _check_range(self) -> Self:
+        if self.between[0] == self.between[1]:
+            raise ValueError("between should have two different values")
+        return self
+
+    def searches(self) -> dict[str, Any]:
+        amount = {"count": 1} if self.setting in _AMOUNTS else {}
+        return amount | {self.setting: self.between[0]}
+
+    def check(self, combination: robfw.Combination) -> None:
+        scheme = combination.contamination
+        if self.setting not in (settings := type(scheme).model_fields):
+            known = f"Its settings are {', '.join(settings)}" if settings else "It has no settings"
+            raise ValueError(
+                f"the contamination {scheme.name} has no setting {self.setting!r}. {known}. "
+                "Correct it, or [[exclude]] this pairing."
+            )
+        for end in self.between:
+            try:
+                self._at(scheme, end).check(combination.data)
+            except ValidationError as error:
+                reason = error.errors()[0]["msg"].removeprefix("Value error, ")
+                raise ValueError(
+                    f"between: {scheme.name} refuses {self.setting} = {end:g}: {reason}"
+                ) from None
+
+    def search(self, trial: robfw.Trial, judge: Judge) -> robfw.Result:
+        start, end = self.between
+        first = self._at(trial.contamination, start)
+        whole = isinstance(getattr(first, self.setting), int)
+
+        def cause_at(value: float) -> str | None:
+            scheme = self._at(trial.contamination, value)
+            return judge.cause_in(trial.with_contamination(scheme, draws_like=first))
+
+        grid = scan_grid(start, end, self.steps, min(judge.radius, 1.0))
+        held = None
+        for value in dict.fromkeys((grid.round() if whole else grid).tolist()):
+            if cause := cause_at(value):
+                break
+            held = value
+        else:
+            return robfw.Result({"threshold": None, "censored": 1}, {"between": self.between})
+        if held is None:
+            warnings.warn(
+                f"the fit is broken at the start of the range, {self.setting} = {start:g}", stacklevel=2
+            )
+        else:
+            held, value, cause = _bisect(cause_at, held, value, cause, start, whole)
+        return robfw.Result({"threshold": value, "censored": 0}, {"cause": cause, "holds_at": held})
+
+    def distance_to_breakdown(self, result: robfw.Result) -> float:
+        return abs((result.values["threshold"] or 0.0) - self.between[0])
+
+    def _at(self, scheme: robfw.Contamination, value: float) -> robfw.Contamination:
+        dropped = _AMOUNTS if self.setting in _AMOUNTS else set()
+        kept = {key: getattr(scheme, key) for key in scheme.model_fields_set - dropped}
+        return scheme.model_validate(kept | {self.setting: value})
+
+
+def scan_grid(start: float, end: float, steps: int, unit: float) -> robfw.Floats:
+    """Equal steps from start to end, and equal ratios wherever those are finer.
+
+    The ratios are of the value and of the way gone, from a thousandth of `unit`.
+    """
+    low, high = sorted((start, end))
+    ladder = _ladder(unit / 1000, max(abs(low), abs(high), high - low))
+    extra = [ladder, -ladder]
+    if high - low > steps * unit and abs(start) > steps * unit:
+        extra.append(start + math.copysign(1, end - start) * ladder)
+    fine = np.concatenate([each[ladder < 3 * (high - low) / steps] for each in extra])
+    grid = np.union1d(np.linspace(low, high, steps + 1), fine[(low < fine) & (fine < high)])
+    return grid if start < end else grid[::-1]
+
+
+def _ladder(least: float, most: float) -> robfw.Floats:
+    """Eight rungs a decade, and one a decade once it has climbed far."""
+    first, last = math.floor(math.log10(least)), math.ceil(math.log10(most))
+    thinned_from = min(first + _DECADES_IN_FULL, last)
+    exponents = np.append(
+        np.arange(first, thinned_from, 1 / _MAX_STEPS_PER_DECADE), np.arange(thinned_from, last)
+    )
+    return np.asarray(10.0**exponents)
+
+
+def _bisect(
+    cause_at: Callable[[float], str | None], held: float, broke: float, cause: str, start: float, whole: bool
+) -> tuple[float, float, str]:
+    for _ in range(_MAX_BISECTIONS):
+        middle = (held + broke) // 2 if whole else (held + broke) / 2
+        if middle in (held, broke):
+            break
+        if not whole and abs(broke - held) <= _PRECISION * min(abs(broke), abs(broke - start)):
+            break
+        if found := cause_at(middle):
+            broke, cause = middle, found
+        else:
+            held = middle
+    return held, broke, cause

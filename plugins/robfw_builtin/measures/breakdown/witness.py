@@ -1,0 +1,89 @@
+"""Trying a set of added points, and making sure that it breaks the estimator and not just its optimiser."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+import robfw
+from robfw_builtin.contaminations.placed import Points
+from robfw_builtin.measures.breakdown.criteria import Judge
+
+_FURTHER_SEEDS = 5
+_TIE = 1e-9
+
+
+@dataclass(frozen=True)
+class Play:
+    """What a set of points did. `fit` is None if the estimator raised, and `cause` None if it held."""
+
+    points: robfw.Floats
+    sample: robfw.Sample
+    fit: robfw.Fit | None
+    cause: str | None
+
+
+@dataclass(frozen=True)
+class Witness(Play):
+    """A play whose breakdown has been confirmed."""
+
+
+class Referee:
+    def __init__(self, trial: robfw.Trial, judge: Judge) -> None:
+        self.trial = trial
+        self.judge = judge
+        self.rejected = 0
+        self._thorough = trial.estimator.more_thorough()
+        self._held = trial.clean_fit  # the latest fit that did not break
+
+    @property
+    def method(self) -> str:
+        return "a more thorough fit" if self._thorough else f"{_FURTHER_SEEDS} fits with other seeds"
+
+    def play(self, points: robfw.Floats) -> Play:
+        """Fit with these points exactly as a run with the `points` contamination would."""
+        spoilt = self.trial.with_contamination(Points(at=points.tolist()))
+        cause = self.judge.cause_in(spoilt)
+        try:
+            fit = spoilt.fit
+        except robfw.PluginError:
+            return Play(points, spoilt.sample, None, cause)
+        if cause is None:
+            self._held = fit
+        return Play(points, spoilt.sample, fit, cause)
+
+    def confirm(self, play: Play) -> Witness | None:
+        if play.cause is None:
+            return None
+        if self._stands(play):
+            return Witness(play.points, play.sample, play.fit, play.cause)
+        self.rejected += 1
+        return None
+
+    def refit(self, sample: robfw.Sample, start: robfw.Fit) -> robfw.Fit | None:
+        try:
+            return self.trial.estimator.refit(sample.x, start)
+        except robfw.InputError:  # rows that the estimator refuses have no local optimum either
+            return None
+
+    def _stands(self, play: Play) -> bool:
+        """Further fits break too, and no sound solution within reach is better than theirs."""
+        sample, estimator = play.sample, self._thorough or self.trial.estimator
+        broken = [] if play.fit is None else [play.fit]
+        for _ in range(1 if self._thorough else _FURTHER_SEEDS):
+            try:
+                fit = estimator.fit(sample.x, np.random.default_rng(self.trial.rng.integers(2**63)))
+            except MemoryError:
+                raise
+            except Exception:  # as for any contaminated fit, that is a breakdown
+                continue
+            if not self.judge.cause(sample, fit):
+                return False
+            broken.append(fit)
+        merits = [merit for fit in broken if (merit := estimator.merit(fit)) is not None]
+        for start in (self.trial.clean_fit, self._held) if merits else ():
+            sound = self.refit(sample, start)
+            if sound and not self.judge.cause(sample, sound):
+                merit = estimator.merit(sound)
+                if merit is not None and merit > max(merits) + _TIE:
+                    return False
+        return True

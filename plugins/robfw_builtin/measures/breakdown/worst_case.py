@@ -1,0 +1,76 @@
+"""The fewest added points, put anywhere, that are found to break a fit."""
+
+from pydantic import Field
+
+import robfw
+from robfw_builtin.contaminations.noise import Cellwise, HeavyTails, UniformNoise
+from robfw_builtin.contaminations.placed import Inliers, Outliers
+from robfw_builtin.measures.breakdown.adversary import Adversary
+from robfw_builtin.measures.breakdown.base import BreakdownSearch, adds_rows
+from robfw_builtin.measures.breakdown.criteria import Judge
+from robfw_builtin.measures.breakdown.point import CENSORED, affordable_fits, first_count, spoilt_trials
+from robfw_builtin.measures.breakdown.witness import Referee, Witness
+
+_USUAL_BUDGET = 5000
+
+
+class WorstCaseBreakdown(BreakdownSearch):
+    """A search for the fewest added points that break the fit. It stores them, for `points` to replay."""
+
+    name = "worst_case_breakdown"
+    headline = ("count", "point")
+    applies_contamination = False
+
+    budget: int | None = Field(
+        default=None,
+        ge=1,
+        description="fits to spend after the standard schemes; if unset, 5,000 or a million over n if less",
+    )
+    max_count: int | None = Field(
+        default=None, ge=1, description="the most points to try; if unset, the clean rows"
+    )
+
+    def searches(self) -> dict[str, int]:
+        return {"count": 1}
+
+    def check(self, combination: robfw.Combination) -> None:
+        if not adds_rows(combination.contamination):
+            raise robfw.NotApplicable("the adversary adds points, and this contamination replaces them")
+
+    def search(self, trial: robfw.Trial, judge: Judge) -> robfw.Result:
+        n = len(trial.clean.x)
+        limit, budget = self.max_count or n, self.budget or min(_USUAL_BUDGET, affordable_fits(n))
+        referee, schemes = Referee(trial, judge), _standard_schemes(trial)
+
+        def attempt(count: int) -> Witness | None:
+            for spoilt in spoilt_trials(trial, schemes, count):
+                added = spoilt.sample.x[spoilt.sample.origin < 0]
+                if witness := len(added) and referee.confirm(referee.play(added)):
+                    return witness
+            return None
+
+        standard = first_count(attempt, min(affordable_fits(n), budget), limit)
+        witness = Adversary(referee, trial.rng, budget).search(standard[1] if standard else None, limit)
+        details = {"standard_count": standard and standard[0], "rejected": referee.rejected}
+        if witness is None:
+            return robfw.Result(CENSORED, details | {"max_count": limit})
+        count = len(witness.points)
+        return robfw.Result(
+            {"count": count, "point": count / (n + count), "censored": 0},
+            {"witness": witness.points, "cause": witness.cause, "confirmed_by": referee.method} | details,
+        )
+
+
+def _standard_schemes(trial: robfw.Trial) -> list[robfw.Contamination]:
+    """The file's scheme and the built-in ones at their defaults, drawn as `breakdown_point` draws them."""
+    own = [] if trial.combination.left_out else [trial.contamination]
+    usable: list[robfw.Contamination] = []
+    for scheme in [*own, Outliers(), Inliers(), UniformNoise(), HeavyTails(), Cellwise()]:
+        try:
+            scheme.check(trial.data)
+            one = next(spoilt_trials(trial, [scheme], 1), None)
+        except robfw.NotApplicable:
+            continue
+        if one is not None and len(one.sample.x) > len(trial.clean.x):
+            usable += [each for each in scheme.variants(trial.clean_fit.labels) if each not in usable]
+    return usable

@@ -1,0 +1,34 @@
+"""What an estimator is asked about its breakdown, and what its theory answers."""
+
+from dataclasses import dataclass
+
+from robfw.plugin.arrays import Floats
+from robfw.plugin.values import Fit
+
+
+@dataclass(frozen=True, kw_only=True)
+class BreakdownQuestion:
+    """How many bad rows does it take to leave the clean rows `x` at most `left` of the clusters of `fit`?"""
+
+    x: Floats
+    fit: Fit
+    criterion: str  # "parameter" or "classification"
+    mode: str  # "add" or "replace"
+    left: int
+
+
+@dataclass(frozen=True)
+class Bound:
+    """A count of bad rows, with the name of the result that proves it."""
+
+    count: float
+    theorem: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bounds:
+    """Fewer rows than `lower` cannot break the fit, and `upper` rows can. `note` says why one is missing."""
+
+    lower: Bound | None = None
+    upper: Bound | None = None
+    note: str | None = None
