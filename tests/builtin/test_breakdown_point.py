@@ -121,3 +121,15 @@ def test_strides_and_bisection_find_every_monotone_threshold(scan):
             lambda count, threshold=threshold: "broken" if count >= threshold else None, scan, 300
         )
         assert found == ((threshold, "broken") if threshold <= 300 else None)
+
+
+def test_each_cluster_has_its_own_count():
+    """Trimming gives up the small cluster first. Merged with that, the large ones still have a match."""
+    data = robfw.data_source("normal_quantiles", means=[0, 30, 38], sizes=[20, 20, 8])
+    estimator = robfw.estimator("trimmed_kmeans", k=3, alpha=0.05)
+    spread = OUTLIERS.replace(layout="spread")
+    values = breakdown(data, spread, estimator, criterion="classification", cluster="each").values
+    assert [values[name] for name in ("count", "count[0]", "count[1]", "count[2]")] == [3, 4, 4, 3]
+    assert breakdown(data, spread, estimator, criterion="classification", cluster=1).values["count"] == 4
+    with pytest.raises(robfw.NotApplicable, match="no cluster 3"):
+        breakdown(data, spread, estimator, criterion="classification", cluster=3)

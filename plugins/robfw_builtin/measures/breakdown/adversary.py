@@ -17,7 +17,7 @@ from robfw_builtin.measures.breakdown.witness import Referee, Witness
 _FRESH_DRAWS = 24
 _THINNINGS = 12
 _MAX_RIVALS = 4
-_CONFIRMATION_COST = 5  # fits charged for a failed confirmation, so that a flaky estimator cannot stall
+_SCREENING_COST, _CONFIRMATION_COST = 0.2, 5  # in fits
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,8 @@ class Position:
 
     points: robfw.Floats
     score: tuple[bool, float]
-    rival: robfw.Fit | None
+    fit: robfw.Fit | None = None
+    rival: robfw.Fit | None = None
 
 
 class _Found(Exception):
@@ -36,9 +37,9 @@ class _Found(Exception):
 class Adversary:
     def __init__(self, referee: Referee, rng: np.random.Generator, budget: int) -> None:
         trial = referee.trial
-        self._referee, self._rng, self._fits_left = referee, rng, budget
+        self._referee, self._rng, self._fits_left = referee, rng, float(budget)
         self._placements = Placements(trial.clean.x, trial.clean_fit.labels, referee.judge.aims, rng)
-        self._patience = max(15, min(120, budget // 30))
+        self._patience = max(15, min(150, budget // 20))
         self._reductions = _without_one_component(trial.clean_fit)
         self._witnesses: list[Witness] = []
         self._closest: Position | None = None  # among those with one point fewer than the best witness
@@ -81,7 +82,7 @@ class Adversary:
         """The best of some fresh placements. Smaller ones are tried too, since more points can do less."""
         rivals = [*self._reductions, *(each.fit for each in self._witnesses if each.fit)]
         rivals = [rivals[i] for i in self._rng.permutation(len(rivals))[: self._rng.integers(1, _MAX_RIVALS)]]
-        draws = max(1, min(_FRESH_DRAWS, self._patience // 2, self._fits_left))
+        draws = max(1, min(_FRESH_DRAWS, self._patience // 2, int(self._fits_left)))
         for _ in range(draws // 2):
             self._try(self._placements.draw(math.ceil(count * self._rng.uniform(0.1, 1))), [])
         drawn = (self._try(self._placements.draw(count), rivals) for _ in range(draws))
@@ -91,14 +92,27 @@ class Adversary:
         """Keep moves that are no worse, until the pace of gain could not close the gap."""
         while self._fits_left > 0:
             before = position.score
-            for _ in range(min(self._patience, self._fits_left)):
-                rivals = [position.rival] if position.rival else []
-                moved = self._try(self._placements.move(position.points), rivals)
-                position = moved if moved.score >= position.score else position
+            for _ in range(self._patience):
+                points = self._placements.move(position.points)
+                if self._fits_left > 0 and self._is_promising(points, position):
+                    moved = self._try(points, [position.rival] if position.rival else [])
+                    position = moved if moved.score >= position.score else position
             gap, gain = -position.score[1], position.score[1] - before[1]
             if position.score[0] == before[0] and not gain > max(gap, 0) / 8:
                 break
         return position
+
+    def _is_promising(self, points: robfw.Floats, position: Position) -> bool:
+        """Two refits cost far less than a fit, and the margin between them is the most that it could show."""
+        if position.rival is None or position.fit is None:
+            return True
+        self._fits_left -= _SCREENING_COST
+        sample = self._referee.trial.clean.add(points)
+        rival = self._referee.descend(sample, position.rival, broken=True)
+        if rival is None:
+            return False
+        sound = self._referee.descend(sample, position.fit, broken=False)
+        return sound is None or rival.merit - sound.merit >= position.score[1]
 
     def _try(self, points: robfw.Floats, rivals: list[robfw.Fit]) -> Position:
         referee, estimator = self._referee, self._referee.trial.estimator
@@ -109,16 +123,14 @@ class Adversary:
             raise _Found
         if play.fit is None or play.cause:
             self._fits_left -= _CONFIRMATION_COST
-            return Position(points, (False, -math.inf), None)
+            return Position(points, (False, -math.inf))
 
-        best = Position(points, (False, -referee.judge.health(play.sample, play.fit)), None)
-        held = estimator.merit(play.fit)
-        for start in rivals if held is not None else ():
-            rival = referee.refit(play.sample, start)
-            if rival and referee.judge.cause(play.sample, rival):
-                merit = estimator.merit(rival)
-                if held is not None and merit is not None and (True, merit - held) > best.score:
-                    best = Position(points, (True, merit - held), rival)
+        best = Position(points, (False, -referee.judge.health(play.sample, play.fit)))
+        if (held := estimator.merit(play.fit)) is not None:
+            for start in rivals:
+                rival = referee.descend(play.sample, start, broken=True)
+                if rival and (score := (True, rival.merit - held)) > best.score:
+                    best = Position(points, score, play.fit, rival.fit)
         return best
 
 

@@ -58,7 +58,7 @@ class Placements:
         """Together, evenly spread, or each far beyond the last."""
         ranks = np.arange(1, count + 1)
         distances = self._pick([np.ones(count), ranks, np.geomspace(1e-80, 1e40, count)]) * _GROSS
-        return self._middle + distances[:, None] * self._direction() / self._spread.max()
+        return np.asarray(self._middle + distances[:, None] * (self._direction() / self._spread.max()))
 
     def _group(self, count: int) -> Floats:
         """A tight group, from just outside a cluster to far off."""

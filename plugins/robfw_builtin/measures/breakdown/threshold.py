@@ -79,7 +79,9 @@ class BreakdownThreshold(BreakdownSearch):
             )
         else:
             held, value, cause = _bisect(cause_at, held, value, cause, start, whole)
-        return robfw.Result({"threshold": value, "censored": 0}, {"cause": cause, "holds_at": held})
+        return robfw.Result(
+            {"threshold": value, "censored": 0}, {"cause": cause, "holds_at": held, "descending": end < start}
+        )
 
     def distance_to_breakdown(self, result: robfw.Result) -> float:
         return abs((result.values["threshold"] or 0.0) - self.between[0])

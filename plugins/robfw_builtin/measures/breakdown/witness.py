@@ -27,6 +27,12 @@ class Witness(Play):
     """A play whose breakdown has been confirmed."""
 
 
+@dataclass(frozen=True)
+class LocalOptimum:
+    fit: robfw.Fit
+    merit: float
+
+
 class Referee:
     def __init__(self, trial: robfw.Trial, judge: Judge) -> None:
         self.trial = trial
@@ -59,11 +65,16 @@ class Referee:
         self.rejected += 1
         return None
 
-    def refit(self, sample: robfw.Sample, start: robfw.Fit) -> robfw.Fit | None:
+    def descend(self, sample: robfw.Sample, start: robfw.Fit, *, broken: bool) -> LocalOptimum | None:
+        """The optimum that a start leads to, if the estimator can tell and it is broken as asked."""
+        estimator = self.trial.estimator
         try:
-            return self.trial.estimator.refit(sample.x, start)
+            fit = estimator.refit(sample.x.copy(), start)
         except robfw.InputError:  # rows that the estimator refuses have no local optimum either
             return None
+        if fit is None or (merit := estimator.merit(fit)) is None:
+            return None
+        return LocalOptimum(fit, merit) if bool(self.judge.cause(sample, fit)) == broken else None
 
     def _stands(self, play: Play) -> bool:
         """Further fits break too, and no sound solution within reach is better than theirs."""
@@ -81,9 +92,7 @@ class Referee:
             broken.append(fit)
         merits = [merit for fit in broken if (merit := estimator.merit(fit)) is not None]
         for start in (self.trial.clean_fit, self._held) if merits else ():
-            sound = self.refit(sample, start)
-            if sound and not self.judge.cause(sample, sound):
-                merit = estimator.merit(sound)
-                if merit is not None and merit > max(merits) + _TIE:
-                    return False
+            sound = self.descend(sample, start, broken=False)
+            if sound and sound.merit > max(merits) + _TIE:
+                return False
         return True

@@ -1,4 +1,5 @@
 SELECT experiment, data, n, contamination, estimator, measure,
-    min_count, median_count, median_point, replicates, censored, failed
+    lower_count, adversary_count, min_count, median_count, upper_count, median_point, replicates, censored, failed
 FROM breakdown
+WHERE measure_params NOT LIKE '%"between": %'
 ORDER BY experiment, data, contamination, measure, estimator

@@ -1,9 +1,14 @@
--- LIKE stands in for the JSON functions, which differ from one client to the next.
-WITH cells AS (
+-- LIKE and substr stand in for the JSON functions, which differ from one client to the next.
+WITH measured AS (
     SELECT experiment, data, n, contamination, estimator, measure,
         CASE WHEN measure_params LIKE '%"criterion": "classification"%' THEN 'classification'
             ELSE 'parameter' END AS criterion,
+        substr(replace(measure_params, '}', ','), nullif(instr(measure_params, '"components": '), 0) + 14)
+            AS from_components,
+        substr(replace(measure_params, '}', ','), nullif(instr(measure_params, '"cluster": '), 0) + 11)
+            AS from_cluster,
         max(failed) AS failed,
+        max(CASE WHEN quantity = 'lower_count' THEN failed + missing END) AS unproved,
         data_label, data_params, contamination_label, contamination_params,
         estimator_label, estimator_params, measure_label, measure_params
     FROM summary
@@ -14,12 +19,13 @@ WITH cells AS (
         data_label, data_params, contamination_label, contamination_params,
         estimator_label, estimator_params, measure_label, measure_params
 ),
--- A censored value is NULL and ranks last, so a median that depends on one is NULL too.
+-- A censored value is NULL and ranks last in the direction of its search, so a median that depends on one
+-- is NULL too.
 ranked AS (
     SELECT experiment, data, contamination, estimator, measure, quantity, value,
         2 * row_number() OVER (
             PARTITION BY experiment, data, contamination, estimator, measure, quantity
-            ORDER BY value IS NULL, value
+            ORDER BY value IS NULL, CASE WHEN details LIKE '%"descending": true%' THEN -value ELSE value END
         ) - count(*) OVER (
             PARTITION BY experiment, data, contamination, estimator, measure, quantity
         ) BETWEEN 0 AND 2 AS central
@@ -34,22 +40,42 @@ by_quantity AS (
             THEN avg(CASE WHEN central THEN value END) END AS middle
     FROM ranked
     GROUP BY experiment, data, contamination, estimator, measure, quantity
+),
+by_measure AS (
+    SELECT experiment, data, contamination, estimator, measure, max(replicates) AS replicates,
+        CAST(max(CASE WHEN quantity = 'censored' THEN total END) AS INTEGER) AS censored,
+        CAST(max(CASE WHEN quantity = 'count' THEN least END) AS INTEGER) AS min_count,
+        max(CASE WHEN quantity = 'count' THEN middle END) AS median_count,
+        max(CASE WHEN quantity = 'point' THEN least END) AS min_point,
+        max(CASE WHEN quantity = 'point' THEN middle END) AS median_point,
+        max(CASE WHEN quantity = 'threshold' THEN middle END) AS threshold,
+        CAST(max(CASE WHEN quantity = 'lower_count' THEN least END) AS INTEGER) AS lower_count,
+        max(CASE WHEN quantity = 'upper_count' THEN least END) AS upper_count
+    FROM by_quantity
+    GROUP BY experiment, data, contamination, estimator, measure
+),
+cells AS (
+    SELECT *,
+        CASE WHEN substr(from_components, 1, 1) BETWEEN '1' AND '9'
+            THEN CAST(substr(from_components, 1, instr(from_components, ',') - 1) AS INTEGER)
+            ELSE 1 END AS components,
+        CASE WHEN substr(from_cluster, 1, 1) BETWEEN '0' AND '9'
+            THEN CAST(substr(from_cluster, 1, instr(from_cluster, ',') - 1) AS INTEGER) END AS cluster
+    FROM measured
+    LEFT JOIN by_measure USING (experiment, data, contamination, estimator, measure)
 )
-SELECT c.experiment, c.data, c.n, c.contamination, c.estimator, c.measure, c.criterion,
-    coalesce(max(q.replicates), 0) AS replicates,
-    CAST(max(CASE WHEN quantity = 'censored' THEN total END) AS INTEGER) AS censored,
-    CAST(max(CASE WHEN quantity = 'count' THEN least END) AS INTEGER) AS min_count,
-    max(CASE WHEN quantity = 'count' THEN middle END) AS median_count,
-    max(CASE WHEN quantity = 'point' THEN least END) AS min_point,
-    max(CASE WHEN quantity = 'point' THEN middle END) AS median_point,
-    max(CASE WHEN quantity = 'threshold' THEN middle END) AS threshold,
-    CAST(max(CASE WHEN quantity = 'lower_count' THEN least END) AS INTEGER) AS lower_count,
-    CAST(max(CASE WHEN quantity = 'upper_count' THEN least END) AS INTEGER) AS upper_count,
-    c.failed,
-    c.data_label, c.data_params, c.contamination_label, c.contamination_params,
-    c.estimator_label, c.estimator_params, c.measure_label, c.measure_params
-FROM cells AS c
-LEFT JOIN by_quantity AS q USING (experiment, data, contamination, estimator, measure)
-GROUP BY c.experiment, c.data, c.n, c.contamination, c.estimator, c.measure, c.criterion, c.failed,
-    c.data_label, c.data_params, c.contamination_label, c.contamination_params,
-    c.estimator_label, c.estimator_params, c.measure_label, c.measure_params
+SELECT experiment, data, n, contamination, estimator, measure, criterion,
+    coalesce(replicates, 0) AS replicates, censored, min_count, median_count, min_point, median_point, threshold,
+    max(CASE WHEN unproved = 0 THEN lower_count END) OVER question AS lower_count,
+    min(CASE WHEN upper_count < 2e9 THEN CAST(upper_count AS INTEGER) ELSE upper_count END) OVER question
+        AS upper_count,
+    min(CASE WHEN measure_params LIKE '%"budget": %' THEN min_count END) OVER question AS adversary_count,
+    components, cluster, failed,
+    data_label, data_params, contamination_label, contamination_params,
+    estimator_label, estimator_params, measure_label, measure_params
+FROM cells
+-- Bounds and the adversary hold for every contamination of the same mode.
+WINDOW question AS (
+    PARTITION BY experiment, data, estimator, estimator_params, criterion, components, cluster,
+        contamination_params LIKE '%"mode": "replace"%'
+)

@@ -1,0 +1,22 @@
+-- A row for each question: what theory proves, what the adversary found, and the best of the file's schemes.
+WITH counted AS (
+    SELECT *,
+        CASE WHEN contamination_params LIKE '%"mode": "replace"%' THEN 'replace' ELSE 'add' END AS mode,
+        CASE WHEN measure_params NOT LIKE '%"budget": %' THEN min_count END AS scheme_count
+    FROM breakdown
+    WHERE measure_params NOT LIKE '%"between": %'
+),
+ranked AS (
+    SELECT *, first_value(CASE WHEN scheme_count IS NOT NULL THEN contamination END) OVER (
+        PARTITION BY experiment, data, estimator, estimator_params, criterion, components, cluster, mode
+        ORDER BY scheme_count IS NULL, scheme_count, contamination
+    ) AS best_scheme
+    FROM counted
+)
+SELECT experiment, data, n, estimator, criterion, components, cluster, mode,
+    lower_count, adversary_count, min(scheme_count) AS scheme_count, best_scheme, upper_count,
+    sum(censored) AS censored, sum(failed) AS failed
+FROM ranked
+GROUP BY experiment, data, n, estimator, estimator_params, criterion, components, cluster, mode,
+    lower_count, adversary_count, best_scheme, upper_count
+ORDER BY experiment, data, criterion, components, cluster, mode, estimator

@@ -1,0 +1,7 @@
+-- A witness goes as it is into `at` of the contamination `points`.
+SELECT experiment, data, contamination, estimator, measure, replicate, CAST(value AS INTEGER) AS count,
+    json_extract(details, '$.cause') AS cause, json_extract(details, '$.frozen') AS frozen,
+    json_extract(details, '$.witness') AS witness
+FROM results
+WHERE quantity = 'count' AND measure_params LIKE '%"budget": %' AND value IS NOT NULL
+ORDER BY experiment, data, estimator, measure, value, replicate

@@ -1,0 +1,137 @@
+import json
+
+import numpy as np
+import pytest
+
+import robfw
+from adversary import bic_lead_of_one_component
+from brackets import random_bracket
+from conftest import trial_of
+
+NONE = robfw.contamination("none")
+BIC = robfw.estimator("mixture", min_scale=0.025)
+
+
+class Linkage(robfw.Estimator):
+    """Single linkage in one column, cut at gaps of more than 1. It gives labels only."""
+
+    name = "linkage"
+
+    def fit(self, x, rng):
+        order = np.argsort(x[:, 0])
+        labels = np.empty(len(x), dtype=int)
+        labels[order] = np.append(0, np.cumsum(np.diff(x[order, 0]) > 1))
+        return robfw.Fit(labels=labels)
+
+
+class Careless(robfw.Estimator):
+    """Its optimum always has the two clean clusters, but its short search misses it once a row is added."""
+
+    name = "careless"
+    miss: float
+    can_do_better: bool = False
+
+    def fit(self, x, rng):
+        missed = len(x) > 50 and rng.random() < self.miss
+        return robfw.Fit(labels=(x[:, 0] > 2.5) & (not missed))
+
+    def more_thorough(self):
+        return self.replace(miss=0) if self.can_do_better else None
+
+
+def worst_case(data, estimator, **settings):
+    return robfw.measure("worst_case_breakdown", **settings).evaluate(trial_of(data, NONE, estimator))
+
+
+@pytest.mark.parametrize(("sizes", "most"), [([25, 25], 7), ([45, 5], 8)])
+def test_it_beats_the_paper_with_a_witness_that_brute_force_confirms(sizes, most):
+    data = robfw.data_source("normal_quantiles", means=[0, 5], sizes=sizes)
+    result = worst_case(data, BIC, budget=500)
+    assert result.values["count"] == len(result.details["witness"]) <= most
+    x = np.append(data.draw(None).x, result.details["witness"])
+    assert bic_lead_of_one_component(x, 0.025, starts=200, most=3) > 0
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2, 3, 4, 6, 8, 21])
+def test_it_lies_between_the_lower_bound_and_the_standard_schemes(seed):
+    bracket = random_bracket(seed, budget=25, max_count=10)
+    assert (
+        bracket.lower
+        <= bracket.adversary
+        <= min(bracket.standard, np.inf if bracket.upper > 10 else bracket.upper)
+    )
+
+
+def test_from_labels_alone_it_finds_the_shortest_bridge():
+    data = robfw.data_source("normal_quantiles", means=[0, 6.9], sizes=25)
+    gap = np.diff(data.draw(None).x[:, 0]).max()
+    result = worst_case(data, Linkage(), criterion="classification", budget=600)
+    assert result.values["count"] == np.ceil(gap) - 1 < result.details["standard_count"]
+
+
+@pytest.mark.parametrize("estimator", [Careless(miss=1, can_do_better=True), Careless(miss=0.2)])
+def test_an_optimisers_slip_is_no_witness(data_a, estimator):
+    result = worst_case(data_a, estimator, criterion="classification", budget=50, max_count=3)
+    assert result.values == {"count": None, "point": None, "censored": 1}
+
+
+def test_each_cluster_can_be_attacked_on_its_own():
+    data = robfw.data_source("normal_quantiles", means=[0, 6, 12.5], sizes=[40, 10, 6])
+    gaps = np.sort(np.diff(data.draw(None).x[:, 0]))[-2:]
+    assert np.ceil(gaps).tolist() == [3, 5]
+    # A cluster dissolves only when it is joined to one that is at least as large, so the first never can.
+    values = worst_case(data, Linkage(), criterion="classification", cluster="each", budget=900).values
+    assert [values[f"count[{j}]"] for j in range(3)] == [None, 2, 4]
+    assert values["count"] == 2
+
+
+STUDY = """
+    replicates = 1
+    data = [{{use = "normal_quantiles", means = [0, 8], sizes = 12}}]
+    contamination = [{}]
+    estimator = [{{use = "mixture", k = 2, noise = "improper"}}]
+    measure = [{{use = "breakdown_point"}}, {}]
+"""
+
+
+def test_a_stored_witness_replays_and_the_view_brackets_it(project, command):
+    project.run(
+        STUDY.format(
+            '{use = "outliers", vary.mode = ["add", "replace"]}',
+            '{use = "worst_case_breakdown", budget = 40}, {use = "breakdown_bound"}',
+        )
+    )
+    added, replaced = project.rows(
+        """SELECT lower_count, adversary_count, min_count FROM breakdown
+        WHERE measure = 'breakdown_point' ORDER BY contamination"""
+    )
+    assert 1 < added[0] <= added[1] <= added[2]
+    assert replaced[:2] == (None, None)
+
+    [stored] = json.loads(command("query", "witnesses", "--format", "json")[1])
+    project.run(STUDY.format(f'{{use = "points", at = {stored["witness"]}}}', ""))
+    assert project.rows("SELECT min_count FROM breakdown") == [(added[1],)]
+
+
+def test_the_view_keeps_each_question_apart(project):
+    project.run("""
+        replicates = 2
+        data = [{use = "normal_quantiles", means = [0, 9, 18], sizes = [12, 10, 8]}]
+        contamination = [{use = "outliers"}]
+        estimator = [{use = "trimmed_kmeans", k = 3, alpha = 0.1}]
+        measure = [
+            {use = "breakdown_point", vary.components = [1, 2], criterion = "classification"},
+            {use = "breakdown_bound", vary.components = [1, 2], criterion = "classification"},
+            {use = "breakdown_point", label = "one", criterion = "classification", cluster = 1},
+            {use = "breakdown_point", label = "other"},
+        ]
+    """)
+    assert project.rows(
+        """SELECT criterion, components, cluster, upper_count, min_count FROM breakdown
+        WHERE measure_label <> 'breakdown_bound' ORDER BY measure"""
+    ) == [
+        ("classification", 1, None, 4, 4),
+        ("classification", 2, None, 5, 5),
+        ("classification", 1, 1, None, 5),
+        ("parameter", 1, None, None, 4),
+    ]
