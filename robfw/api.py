@@ -34,14 +34,16 @@ def run(
     store: str | os.PathLike[str] = "results.sqlite",
     *,
     jobs: int | None = None,
+    scheduler: str | None = None,
     retry_failed: bool = False,
     quiet: bool = False,
 ) -> Results:
     """Compute whatever the store lacks of this experiment file, on `jobs` cores (by default, all).
 
-    Raises InputError, with the store untouched, if the file or the store is at fault.
+    With `scheduler`, the address of a Dask scheduler, the trials run on its cluster. Raises InputError if the
+    file or the store is at fault, and RunError if the run cannot go on. Finished work is kept either way.
     """
     study = Study(file, Path(store).expanduser(), retry_failed=retry_failed)
-    study.run(jobs=jobs, quiet=quiet)
+    computed = study.run(jobs=jobs, scheduler=scheduler, quiet=quiet)
     failed, _ = failed_trials(study.design, study.store)
-    return Results(study.store, computed=study.plan.trial_count, failed=failed)
+    return Results(study.store, computed=computed.trials, failed=failed)

@@ -14,6 +14,7 @@ from robfw.cli.plugins import plugins
 from robfw.cli.query import query
 from robfw.cli.run import run
 from robfw.plugin.errors import InputError
+from robfw.runner.errors import RunError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in run, query, plugins:
@@ -38,6 +39,6 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # a label may not fit the terminal's encoding
     try:
         app(prog_name="robfw")
-    except InputError as error:
+    except (InputError, RunError) as error:
         print(f"robfw: {error}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,6 +1,7 @@
 """`robfw run`."""
 
 import contextlib
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -9,11 +10,24 @@ import typer
 
 from robfw.cli.options import DEFAULT_STORE, Store
 
+_KEPT = "Finished work is stored, and the same command carries on."
+
+
+class _Terminated(KeyboardInterrupt):
+    pass
+
+
+def _terminate(*_: object) -> None:
+    raise _Terminated
+
 
 def run(
     file: Annotated[Path, typer.Argument(help="The experiment file, in TOML.")],
     store: Store = DEFAULT_STORE,
     jobs: Annotated[int | None, typer.Option(help="Worker processes; by default, one for each core.")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check the file and show the work to do.")
     ] = False,
@@ -21,18 +35,26 @@ def run(
 ) -> None:
     """Compute what the store lacks of an experiment, and print the headline comparison."""
     from robfw.report.headline import headline
-    from robfw.report.overview import dry_run_text
+    from robfw.runner.errors import RunError
     from robfw.study import Study
 
     with contextlib.redirect_stdout(sys.stderr):  # a plugin file may print
         study = Study(file, store, retry_failed=retry_failed)
     if dry_run:
-        sys.stdout.write(dry_run_text(study.design, study.plan, study.stale))
+        sys.stdout.write(study.dry_run())
         return
+    handler = signal.signal(signal.SIGTERM, _terminate)
     try:
-        study.run(jobs=jobs)
+        study.run(jobs=jobs, scheduler=scheduler)
+    except _Terminated:
+        print(f"Terminated. {_KEPT}", file=sys.stderr)
+        raise typer.Exit(128 + signal.SIGTERM) from None
     except KeyboardInterrupt:
-        print("Interrupted. Finished work is stored, and the same command carries on.", file=sys.stderr)
-        raise typer.Exit(130) from None
+        print(f"Interrupted. {_KEPT}", file=sys.stderr)
+        raise typer.Exit(128 + signal.SIGINT) from None
+    except RunError as error:
+        raise RunError(f"{error} {_KEPT}") from error
+    finally:
+        signal.signal(signal.SIGTERM, handler)
     print(file=sys.stderr)
     sys.stdout.write(headline(study.design, store))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from robfw.definition.files import on_disk
 from robfw.plugin.base import Plugin
 from robfw.plugin.errors import InputError
 from robfw.plugin.file import File
@@ -42,18 +43,30 @@ class Exclusion:
     names: Mapping[str, tuple[str, ...]]
 
 
+@dataclass(frozen=True, eq=False)
+class Target:
+    """One `[[precision]]` table: the Monte Carlo standard error to reach for a quantity."""
+
+    where: str
+    measure: str  # a label or level name
+    quantity: str
+    mcse: float
+    min_replicates: int
+
+
 @dataclass(frozen=True)
 class Experiment:
     path: Path
     text: str
     name: str
     seed: int
-    replicates: int
+    replicates: int  # the most, if there are targets
     timeout: float | None
     local: LocalCode
     registry: Registry
     tables: Mapping[str, list[Table]]
     exclusions: list[Exclusion]
+    targets: list[Target]
     files: dict[str, File] = field(default_factory=dict)
 
     def read(self, path: str) -> File:
@@ -61,3 +74,10 @@ class Experiment:
         if path not in self.files:
             self.files[path] = File.read(path, self.path.parent)
         return self.files[path]
+
+    def locate(self, path: str) -> str:
+        """The absolute form of a plain path. If it is a file's, the content is kept like any data file's."""
+        location = str((self.path.parent / path).absolute())
+        return (
+            on_disk(self.read(location)) if location in self.files or Path(location).is_file() else location
+        )

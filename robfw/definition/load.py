@@ -6,14 +6,15 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from robfw.definition.experiment import FACTORS, Exclusion, Experiment, Table
+from robfw.definition.experiment import FACTORS, Exclusion, Experiment, Table, Target
 from robfw.plugin.errors import InputError, suggest
 from robfw.plugin.file import File
+from robfw.plugin.measures import Measure
 from robfw.registry.configure import explain, show
-from robfw.registry.local import read_local_code
+from robfw.registry.local import LocalCode, read_local_code
 from robfw.registry.registry import KINDS, RESERVED_KEYS, Registry
 
-_TABLE_KEYS = (*KINDS, "exclude")
+_TABLE_KEYS = (*KINDS, "exclude", "precision")
 
 
 class _Header(BaseModel):
@@ -26,8 +27,21 @@ class _Header(BaseModel):
     plugins: list[str] = []
 
 
+class _Precision(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    quantity: str = Field(min_length=1)
+    mcse: float = Field(gt=0, allow_inf_nan=False)
+    measure: str | None = None
+    min_replicates: int = Field(default=50, ge=10)
+
+
 def load_experiment(path: Path) -> Experiment:
-    text = File.read(str(path)).text()
+    return parse_experiment(path, File.read(str(path)).text())
+
+
+def parse_experiment(path: Path, text: str, local: LocalCode | None = None) -> Experiment:
+    """`local` stands in for the plugin files on disk."""
     try:
         document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -39,7 +53,7 @@ def load_experiment(path: Path) -> Experiment:
     except ValidationError as error:
         raise InputError(f"{path}: {explain(error, given, [*_Header.model_fields, *_TABLE_KEYS])}") from None
     try:
-        local = read_local_code(header.plugins, path.parent)
+        local = local or read_local_code(header.plugins, path.parent)
         registry = Registry(local)
     except InputError as error:
         raise InputError(f"{path}: plugins: {error}") from error
@@ -63,6 +77,10 @@ def load_experiment(path: Path) -> Experiment:
         registry=registry,
         tables=tables,
         exclusions=[_exclusion(where, entries) for where, entries in _listed(path, document, "exclude")],
+        targets=[
+            _target(where, entries, tables["measure"], header.replicates)
+            for where, entries in _listed(path, document, "precision")
+        ],
     )
 
 
@@ -130,3 +148,24 @@ def _exclusion(where: str, entries: dict[str, Any]) -> Exclusion:
         if not names[key] or not all(isinstance(name, str) for name in names[key]):
             raise InputError(f"{where}: {key} = {show(value)}: should be a label or level name, or a list")
     return Exclusion(where, names)
+
+
+def _target(where: str, entries: dict[str, Any], measures: list[Table], replicates: int) -> Target:
+    try:
+        given = _Precision.model_validate(entries)
+    except ValidationError as error:
+        raise InputError(f"{where}: {explain(error, entries, _Precision.model_fields)}") from None
+    if replicates < given.min_replicates:
+        raise InputError(
+            f"{where}: replicates = {replicates} is the most that a combination may take, and is less than "
+            f"min_replicates = {given.min_replicates}. Raise replicates."
+        )
+    labels = list(dict.fromkeys(table.label for table in measures if issubclass(table.plugin, Measure)))
+    if not labels:
+        raise InputError(f"{where}: no measure gives a value for each trial, so none has a standard error")
+    if given.measure is None and len(labels) > 1:
+        raise InputError(
+            f"{where}: measure is missing. Say which gives {given.quantity}: {', '.join(labels)}."
+        )
+    measure = labels[0] if given.measure is None else given.measure
+    return Target(where, measure, given.quantity, given.mcse, given.min_replicates)

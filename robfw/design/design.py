@@ -3,14 +3,14 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import cast
+from dataclasses import dataclass, replace
+from typing import Literal, cast
 
-from robfw.definition.experiment import FACTORS, Experiment
+from robfw.definition.experiment import FACTORS, Experiment, Target
 from robfw.design.exclusions import Exclusions
 from robfw.design.levels import Choice, Level, LevelMaker, choices_of
 from robfw.plugin.code import digest
-from robfw.plugin.errors import InputError, NotApplicable, describe
+from robfw.plugin.errors import InputError, NotApplicable, describe, suggest
 from robfw.plugin.factors import Contamination, DataSource, Estimator
 from robfw.plugin.measures import AggregateMeasure, AnyMeasure, Measure, require_applicable
 from robfw.plugin.trial import Combination
@@ -33,6 +33,16 @@ class Cell:
     skipped: str | None  # the reason, if it is known before the run
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Goal:
+    """A target of precision, as it applies to one cell."""
+
+    target: Target
+    measure: Level
+    cell: str
+    status: Literal["unfinished", "reached", "not reached", "skipped"]
+
+
 @dataclass(frozen=True, slots=True)
 class Point:
     """One combination of the design. `key` hashes the seed and its three levels."""
@@ -42,10 +52,18 @@ class Point:
     estimator: Level
     key: str
     cells: tuple[Cell, ...]
+    replicates: int  # with goals, as far as they have come
+    goals: tuple[Goal, ...] = ()
 
     @property
     def levels(self) -> tuple[Level, Level, Level]:
         return self.data, self.contamination, self.estimator
+
+    def with_replicates(self, count: int) -> "Point":
+        if count == self.replicates:
+            return self
+        cells = tuple(_cell(self.key, cell.measure, count, cell.skipped) for cell in self.cells)
+        return replace(self, cells=cells, replicates=count)
 
 
 @dataclass(frozen=True)
@@ -56,8 +74,12 @@ class Design:
 
     @property
     def trials(self) -> int:
-        sampled = sum(any(cell.each for cell in point.cells) for point in self.points)
-        return sampled * self.experiment.replicates
+        return sum(point.replicates for point in self.points if any(cell.each for cell in point.cells))
+
+    @property
+    def unsettled(self) -> bool:
+        """Whether some combination has yet to find its number of replicates."""
+        return any(goal.status == "unfinished" for point in self.points for goal in point.goals)
 
     def levels(self) -> list[Level]:
         """Every level in use, in the order of first use."""
@@ -65,12 +87,15 @@ class Design:
         return list(dict.fromkeys(itertools.chain.from_iterable(used)))
 
 
-def build_design(experiment: Experiment) -> Design:
-    """Expand and check the whole experiment. Nothing is drawn or fitted."""
+def build_design(experiment: Experiment, only: Mapping[str, str] | None = None) -> Design:
+    """Expand and check the experiment, or `only` one named level of each factor. Nothing is drawn."""
     combinations = _check_size(experiment)
     choices = {kind: choices_of(tables) for kind, tables in experiment.tables.items()}
     exclusions = Exclusions(experiment.exclusions, choices)
     maker = LevelMaker(experiment, choices["measure"])
+    _check_targets(experiment.targets, choices["measure"])
+    for factor, name in (only or {}).items():
+        choices[factor] = [choice for choice in choices[factor] if choice.name == name]
 
     points = []
     for chosen, measures in _included(choices, exclusions):
@@ -98,6 +123,16 @@ def _check_size(experiment: Experiment) -> int:
                 f"{name} make {combinations * times:,} {product}, and the limit is {limit:,}"
             )
     return combinations
+
+
+def _check_targets(targets: list[Target], measures: list[Choice]) -> None:
+    names = {name: choice for choice in measures for name in (choice.table.label, choice.name)}
+    for target in targets:
+        where = f"{target.where}: measure = {target.measure!r}"
+        if target.measure not in names:
+            raise InputError(f"{where} matches nothing. {suggest(target.measure, names)}")
+        if not issubclass(names[target.measure].table.plugin, Measure):
+            raise InputError(f"{where} gives no value for each trial, so it has no standard error")
 
 
 def _included(
@@ -144,7 +179,22 @@ def _point(
             names = ", ".join(each.name for each in levels.values())
             raise choice.table.error(f"{_refusal(error)} (with {names})") from error
         cells.append(_cell(key, level, experiment.replicates, skipped))
-    return Point(levels["data"], levels["contamination"], levels["estimator"], key, tuple(cells))
+    point = Point(
+        levels["data"], levels["contamination"], levels["estimator"], key, tuple(cells), experiment.replicates
+    )
+    return _with_goals(point, experiment.targets) if experiment.targets else point
+
+
+def _with_goals(point: Point, targets: list[Target]) -> Point:
+    """The point at its first checkpoint. If no target applies to it, it takes all replicates."""
+    goals = tuple(
+        Goal(target, cell.measure, cell.each, "skipped" if cell.skipped else "unfinished")
+        for target in targets
+        for cell in point.cells
+        if cell.each and not cell.once and target.measure in (cell.measure.label, cell.measure.name)
+    )
+    least = (goal.target.min_replicates for goal in goals if goal.status == "unfinished")
+    return replace(point.with_replicates(max(least, default=point.replicates)), goals=goals)
 
 
 def _cell(key: str, measure: Level, replicates: int, skipped: str | None) -> Cell:

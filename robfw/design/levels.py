@@ -4,10 +4,10 @@ import itertools
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, cast
 
 from robfw.definition.experiment import Experiment, Table
+from robfw.definition.files import is_path
 from robfw.plugin.base import Plugin, code_fingerprint, identity_settings
 from robfw.plugin.code import digest
 from robfw.plugin.errors import describe, suggest
@@ -33,6 +33,7 @@ class Level:
     label: str
     plugin: Plugin
     given: Mapping[str, Any]
+    settings_hash: str
     code: str
     fingerprint: str
     identity: str
@@ -75,6 +76,8 @@ class LevelMaker:
                 self._stand_ins |= cast(AnyMeasure, self.make(choice, {}).plugin).searches()
 
     def make(self, choice: Choice, earlier: Mapping[str, Level]) -> Level:
+        if not choice.table.link and (level := self._levels.get((choice, "{}"))):
+            return level
         linked = {key: self._follow(choice.table, key, earlier) for key in choice.table.link}
         key = (choice, repr(linked))
         if key not in self._levels:
@@ -104,9 +107,9 @@ class LevelMaker:
         left_out = tuple(key for key in required if key in searched and key not in given)
         given |= {key: searched[key] for key in left_out}
         given |= {  # a plain path is relative to the file too
-            key: str((self._experiment.path.parent / value).absolute())
+            key: self._experiment.locate(value)
             for key, value in given.items()
-            if isinstance(value, str) and cls.model_fields[key].annotation in (Path, Path | None)
+            if isinstance(value, str) and is_path(cls.model_fields[key])
         }
         try:
             plugin = configure(cls, given, self._experiment.read)
@@ -117,11 +120,20 @@ class LevelMaker:
                 self._code[cls] = code_fingerprint(cls)
             overridden = cls.fingerprint is not Plugin.fingerprint
             fingerprint = str(plugin.fingerprint()) if overridden else self._code[cls]
-            identity = digest(plugin.name, identity_settings(plugin), fingerprint, *left_out)
+            settings = identity_settings(plugin)
+            identity = digest(plugin.name, settings, fingerprint, *left_out)
         except Exception as error:
             raise table.error(f"cannot hash its settings and code: {describe(error)}") from error
         return Level(
-            choice.name, table.label, plugin, given, self._code[cls], fingerprint, identity, left_out
+            choice.name,
+            table.label,
+            plugin,
+            given,
+            digest(settings),
+            self._code[cls],
+            fingerprint,
+            identity,
+            left_out,
         )
 
     def _advice(

@@ -35,7 +35,7 @@ def as_rows(values: ArrayLike, what: str = "x") -> Floats:
         raise InputError(f"{what} must have at least one row and one column, not the shape {rows.shape}")
     rows = rows.reshape(len(rows), -1)
     valid = np.abs(rows) <= MAX_MAGNITUDE
-    if not valid.all():
+    if np.count_nonzero(valid) < valid.size:  # several times as quick as `all` on small samples
         row, column = np.argwhere(~valid)[0]
         raise InputError(
             f"{what}[{row}, {column}] is {rows[row, column]}; "
@@ -70,15 +70,17 @@ def as_finite(values: ArrayLike, what: str, shape: tuple[Any, ...]) -> Floats:
 
 def frozen(array: NDArray[Scalar]) -> NDArray[Scalar]:
     """A read-only copy. It rests on bytes, so not even `setflags` can make it writable."""
-    return np.frombuffer(array.tobytes(), dtype=array.dtype).reshape(array.shape)
+    return np.ndarray(array.shape, array.dtype, array.tobytes())
 
 
 def as_number(value: object, what: str) -> float:
     """A real number as a float. None, which means undefined, becomes NaN."""
+    if isinstance(value, float):
+        return float(value)
     if value is None:
         return np.nan
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value[()]
-    if not isinstance(value, int | float | np.integer | np.floating | np.bool_):
+    if not isinstance(value, int | np.integer | np.floating | np.bool_):
         raise InputError(f"{what} must be a number, not {type(value).__name__}")
     return float(value)

@@ -1,48 +1,59 @@
 """Random streams that depend on the seed, the replicate and one plugin, and on nothing else."""
 
-import contextlib
 import hashlib
 import random
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
+Returned = TypeVar("Returned")
+
 _spare_bit_generators: list[np.random.MT19937] = []
 
 
-@dataclass(frozen=True)
-class Stream:
+class Stream(NamedTuple):
     seed: int
     replicate: int
     key: str
 
     def generator(self) -> np.random.Generator:
-        return np.random.default_rng(self._entropy("generator"))
+        words = np.frombuffer(self.entropy("generator")[::-1], "<u4")  # as NumPy would cut the number up
+        return np.random.Generator(np.random.PCG64(words))
 
-    @contextlib.contextmanager
-    def isolating(self) -> Iterator[None]:
-        """Seed NumPy's and Python's global generators for one plugin call, and then put them back.
+    def entropy(self, use: str) -> bytes:
+        return hashlib.sha256(f"{use} {self.seed} {self.replicate} {self.key}".encode()).digest()[:16]
 
-        A plugin that draws from them is then repeatable, and one that seeds them affects no other.
-        NumPy's handling of floating-point errors is likewise the plugin's own.
-        """
-        # Swapping NumPy's bit generator is ten times as quick as saving its state.
-        outer, python_state = get_bit_generator(), random.getstate()
-        own = _spare_bit_generators.pop() if _spare_bit_generators else np.random.MT19937()
-        set_bit_generator(own)
-        entropy = self._entropy("globals")
+
+class Isolation:
+    """Lends NumPy's and Python's global generators to plugin calls, and on exit puts them back.
+
+    A plugin that draws from them is then repeatable, and one that seeds them affects no other. Saving them
+    costs more than seeding them, so it waits for the first call and serves all that follow.
+    """
+
+    _own: np.random.MT19937 | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._own is not None:
+            set_bit_generator(self._outer)
+            random.setstate(self._python_state)
+            _spare_bit_generators.append(self._own)
+            self._own = None
+
+    def call(self, stream: Stream, function: Callable[..., Returned], *arguments: Any) -> Returned:
+        """Call with the global generators seeded from `stream`, and NumPy's default handling of errors."""
+        if self._own is None:
+            # Swapping NumPy's bit generator is ten times as quick as saving its state.
+            self._outer, self._python_state = get_bit_generator(), random.getstate()
+            self._own = _spare_bit_generators.pop() if _spare_bit_generators else np.random.MT19937()
+        set_bit_generator(self._own)
+        entropy = int.from_bytes(stream.entropy("globals"))
         np.random.seed(entropy % 2**32)  # noqa: NPY002
         random.seed(entropy)
-        try:
-            with np.errstate(all="warn", under="ignore"):
-                yield
-        finally:
-            set_bit_generator(outer)
-            _spare_bit_generators.append(own)
-            random.setstate(python_state)
-
-    def _entropy(self, use: str) -> int:
-        text = f"{use} {self.seed} {self.replicate} {self.key}"
-        return int.from_bytes(hashlib.sha256(text.encode()).digest()[:16], "big")
+        with np.errstate(all="warn", under="ignore"):
+            return function(*arguments)

@@ -12,7 +12,7 @@ import numpy as np
 from robfw.plugin.base import Plugin, stream_key
 from robfw.plugin.errors import NotApplicable, PluginError, describe
 from robfw.plugin.factors import Contamination, DataSource, Estimator
-from robfw.plugin.streams import Stream
+from robfw.plugin.streams import Isolation, Stream
 from robfw.plugin.values import Fit, Sample
 
 Made = TypeVar("Made")
@@ -93,25 +93,23 @@ class Trial:
 
     @property
     def clean(self) -> Sample:
-        return self._once(self._clean_parts, "sample", self.data, self._draw)
+        with Isolation() as isolation:
+            return self._clean(isolation)
 
     @property
     def sample(self) -> Sample:
-        clean = self.clean
-
-        def contaminate(rng: np.random.Generator) -> Sample:
-            sample = _require_sample(self.contamination.apply(clean, rng), "apply")
-            return clean if sample is clean else sample.traced_to(clean)
-
-        return self._once(self._contaminated_parts, "sample", self.contamination, contaminate)
+        with Isolation() as isolation:
+            return self._sample(isolation)
 
     @property
     def clean_fit(self) -> Fit:
-        return self._fit(self.clean)
+        with Isolation() as isolation:
+            return self._fit(self._clean(isolation), isolation)
 
     @property
     def fit(self) -> Fit:
-        return self._fit(self.sample)
+        with Isolation() as isolation:
+            return self._fit(self._sample(isolation), isolation)
 
     def with_contamination(
         self, contamination: Contamination, *, draws_like: Contamination | None = None
@@ -136,7 +134,19 @@ class Trial:
 
     def for_measure(self, key: str) -> "Trial":
         """This trial with the `rng` of the measure that has this stream key."""
-        return replace(self, _measure_key=key)
+        return Trial(self.combination, self.replicate, key, self._clean_parts, self._contaminated_parts)
+
+    def _clean(self, isolation: Isolation) -> Sample:
+        return self._once(self._clean_parts, "sample", self.data, self._draw, isolation)
+
+    def _sample(self, isolation: Isolation) -> Sample:
+        clean = self._clean(isolation)
+
+        def contaminate(rng: np.random.Generator) -> Sample:
+            sample = _require_sample(self.contamination.apply(clean, rng), "apply")
+            return clean if sample is clean else sample.traced_to(clean)
+
+        return self._once(self._contaminated_parts, "sample", self.contamination, contaminate, isolation)
 
     def _draw(self, rng: np.random.Generator) -> Sample:
         drawn = _require_sample(self.data.draw(rng), "draw")
@@ -144,12 +154,19 @@ class Trial:
             return drawn
         return Sample(x=drawn.x, labels=drawn.labels, centers=drawn.centers)  # a clean row is its own origin
 
-    def _fit(self, sample: Sample) -> Fit:
-        parts = self._clean_parts if sample is self.clean else self._contaminated_parts
-        return self._once(parts, "fit", self.estimator, lambda rng: self.estimator.fit(sample.x, rng))
+    def _fit(self, sample: Sample, isolation: Isolation) -> Fit:
+        parts = self._clean_parts if sample is self._clean_parts["sample"] else self._contaminated_parts
+        return self._once(
+            parts, "fit", self.estimator, lambda rng: self.estimator.fit(sample.x, rng), isolation
+        )
 
     def _once(
-        self, parts: dict[str, Any], name: str, plugin: Plugin, make: Callable[[np.random.Generator], Made]
+        self,
+        parts: dict[str, Any],
+        name: str,
+        plugin: Plugin,
+        make: Callable[[np.random.Generator], Made],
+        isolation: Isolation,
     ) -> Made:
         """Call a plugin under its own stream, and remember what it returned or raised."""
         if name not in parts:
@@ -157,8 +174,7 @@ class Trial:
                 self.combination.seed, self.replicate, self.combination._stream_keys[plugin.plugin_kind]
             )
             try:
-                with stream.isolating():
-                    parts[name] = make(stream.generator())
+                parts[name] = isolation.call(stream, make, stream.generator())
             except (Exception, SystemExit) as error:
                 parts[name] = error
         part = parts[name]

@@ -11,9 +11,7 @@ from robfw.plugin.errors import InputError
 
 class _ReadOnly:
     def __setattr__(self, name: str, value: object) -> None:
-        if name in self.__dict__:
-            raise AttributeError(f"{type(self).__name__} is read-only")
-        super().__setattr__(name, value)
+        raise AttributeError(f"{type(self).__name__} is read-only")
 
     def __repr__(self) -> str:
         shown = {name: value for name, value in vars(self).items() if value is not None and name[0] != "_"}
@@ -28,6 +26,12 @@ class Sample(_ReadOnly):
     origin: (n,), each row's index in the clean sample, -1 for a foreign row.
     """
 
+    x: Floats
+    labels: Ints | None
+    centers: Floats | None
+    origin: Ints
+    _origin_given: bool
+
     def __init__(
         self,
         *,
@@ -36,12 +40,15 @@ class Sample(_ReadOnly):
         centers: ArrayLike | None = None,
         origin: ArrayLike | None = None,
     ) -> None:
-        self.x: Floats = frozen(as_rows(x))
-        n, p = self.x.shape
-        self.labels: Ints | None = None if labels is None else frozen(as_indices(labels, "labels", n))
-        self.centers: Floats | None = None if centers is None else _centers(centers, p)
-        self.origin: Ints = frozen(np.arange(n) if origin is None else as_indices(origin, "origin", n))
-        self._origin_given = origin is not None
+        rows = frozen(as_rows(x))
+        n, p = rows.shape
+        vars(self).update(
+            x=rows,
+            labels=None if labels is None else frozen(as_indices(labels, "labels", n)),
+            centers=None if centers is None else _centers(centers, p),
+            origin=frozen(np.arange(n) if origin is None else as_indices(origin, "origin", n)),
+            _origin_given=origin is not None,
+        )
 
     def add(self, rows: ArrayLike) -> "Sample":
         """This sample with foreign rows after its own."""
@@ -93,6 +100,16 @@ class Fit(_ReadOnly):
     weights: (k,), summing to 1 less the noise weight. memberships: (n, k). extras: further numbers.
     """
 
+    labels: Ints
+    centers: Floats | None
+    scatters: Floats | None
+    weights: Floats | None
+    memberships: Floats | None
+    objective: float | None
+    radius: float | None
+    converged: bool | None
+    extras: dict[str, float]
+
     def __init__(
         self,
         *,
@@ -106,16 +123,20 @@ class Fit(_ReadOnly):
         converged: bool | None = None,
         extras: Mapping[str, float] | None = None,
     ) -> None:
-        self.labels: Ints = frozen(as_indices(labels, "labels"))
-        self.centers: Floats | None = None if centers is None else _centers(centers, "p")
-        k, p = ("k", "p") if self.centers is None else self.centers.shape
-        self.scatters: Floats | None = _optional(scatters, "scatters", (k, p, p))
-        self.weights: Floats | None = _optional(weights, "weights", (k,))
-        self.memberships: Floats | None = _optional(memberships, "memberships", (len(self.labels), k))
-        self.objective = None if objective is None else as_number(objective, "objective")
-        self.radius = None if radius is None else as_number(radius, "radius")
-        self.converged = None if converged is None else bool(converged)
-        self.extras = {key: as_number(value, f"extras[{key!r}]") for key, value in (extras or {}).items()}
+        labels = frozen(as_indices(labels, "labels"))
+        centers = None if centers is None else _centers(centers, "p")
+        k, p = ("k", "p") if centers is None else centers.shape
+        vars(self).update(
+            labels=labels,
+            centers=centers,
+            scatters=_optional(scatters, "scatters", (k, p, p)),
+            weights=_optional(weights, "weights", (k,)),
+            memberships=_optional(memberships, "memberships", (len(labels), k)),
+            objective=None if objective is None else as_number(objective, "objective"),
+            radius=None if radius is None else as_number(radius, "radius"),
+            converged=None if converged is None else bool(converged),
+            extras={key: as_number(value, f"extras[{key!r}]") for key, value in (extras or {}).items()},
+        )
 
         sizes = self._component_counts()
         if len(sizes) > 1:

@@ -5,6 +5,7 @@ The modules live in a private package, where their names cannot collide with ins
 """
 
 import builtins
+import linecache
 import os
 import sys
 import traceback
@@ -112,6 +113,9 @@ class _Importer(MetaPathFinder, Loader):
         if source := self._source(module.__name__):
             own_import = partial(self._import, module.__name__.partition(".")[0])
             vars(module)["__builtins__"] = vars(builtins) | {"__import__": own_import}
+            # Tracebacks and debuggers must show this text, whatever the disk now holds.
+            lines = [f"{line}\n" for line in source.text.split("\n")]
+            linecache.cache[source.path] = (len(source.text), None, lines, source.path)
             exec(compile(source.text, source.path, "exec", dont_inherit=True), vars(module))
 
     def get_source(self, fullname: str) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 from robfw.design.design import Design
 from robfw.registry.registry import KINDS
@@ -16,15 +17,24 @@ _SKIPS = """SELECT measure, count(*), message FROM failures
 WHERE experiment = ? AND status = 'skipped' GROUP BY measure, message"""
 
 
+class Computed(NamedTuple):
+    trials: int
+    wholes: int  # results of whole combinations
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def size_line(design: Design) -> str:
     experiment = design.experiment
-    size = f"{counted(len(design.points), 'combination')} x {counted(experiment.replicates, 'replicate')}"
+    up_to = "up to " if experiment.targets else ""
+    size = (
+        f"{counted(len(design.points), 'combination')} x {up_to}{counted(experiment.replicates, 'replicate')}"
+    )
+    trials = experiment.replicates * sum(any(cell.each for cell in point.cells) for point in design.points)
     excluded = f" ({counted(design.excluded, 'combination')} excluded)" if design.excluded else ""
-    return printable(f"{experiment.name}: {size}, {counted(design.trials, 'trial')}{excluded}")
+    return printable(f"{experiment.name}: {size}, {up_to}{counted(trials, 'trial')}{excluded}")
 
 
 def stale_lines(stale: Counter[str]) -> list[str]:
@@ -43,7 +53,8 @@ def dry_run_text(design: Design, plan: Plan, stale: Counter[str]) -> str:
     )
     reasons = [f"{name}, in {counted(count, 'combination')}: {why}" for (name, why), count in skips.items()]
     lines += _section("To be skipped:", reasons) + stale_lines(stale)
-    lines.append(f"To compute: {_work(design, plan)}.")
+    more = ", and then as many more as the precision needs" if design.unsettled else ""
+    lines.append(f"To compute: {_work(design, Computed(plan.trial_count, len(plan.once)))}{more}.")
     return "\n".join(lines) + "\n"
 
 
@@ -53,9 +64,11 @@ def failed_trials(design: Design, store: Path) -> tuple[int, str | None]:
     return count, message
 
 
-def closing_lines(design: Design, plan: Plan, store: Path, seconds: float) -> list[str]:
+def closing_lines(design: Design, computed: Computed, store: Path, seconds: float) -> list[str]:
     failed, example = failed_trials(design, store)
-    lines = [f"Computed {_work(design, plan)} in {seconds:.1f} s; {failed:,} failed. Results are in {store}."]
+    work = _work(design, computed)
+    lines = [f"Computed {work} in {seconds:.1f} s; {failed:,} failed. Results are in {store}."]
+    lines += _precision_lines(design)
     if failed:
         lines.append(printable(f"The view `failures` has each cause, such as: {example:.200}"))
     skips = run_query(store, _SKIPS, (design.experiment.name,)).rows
@@ -64,9 +77,21 @@ def closing_lines(design: Design, plan: Plan, store: Path, seconds: float) -> li
     )
 
 
-def _work(design: Design, plan: Plan) -> str:
-    once = f" and {counted(len(plan.once), 'whole-combination result')}" if plan.once else ""
-    return f"{counted(plan.trial_count, 'trial')} of {design.trials:,}{once}"
+def _precision_lines(design: Design) -> list[str]:
+    if not design.experiment.targets:
+        return []
+    verdicts = [{goal.status for goal in point.goals} - {"skipped"} for point in design.points]
+    reached, short = verdicts.count({"reached"}), sum("not reached" in each for each in verdicts)
+    lines = [f"The precision was reached in {reached:,} of {counted(len(verdicts), 'combination')}."]
+    if short:
+        most = counted(design.experiment.replicates, "replicate")
+        lines.append(f"It was not reached in {short:,}, after {most}. The view `precision` says which.")
+    return lines
+
+
+def _work(design: Design, computed: Computed) -> str:
+    wholes = f" and {counted(computed.wholes, 'whole-combination result')}" if computed.wholes else ""
+    return f"{counted(computed.trials, 'trial')} of {design.trials:,}{wholes}"
 
 
 def _section(title: str, items: list[str]) -> list[str]:

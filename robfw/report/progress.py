@@ -27,6 +27,7 @@ class Display:
             speed_estimate_period=600,
         )
         self._task = self._progress.add_task("")
+        self._total = 0
         self._said: set[str] = set()
         self._logged = time.monotonic()
 
@@ -36,9 +37,10 @@ class Display:
             self._said.add(message)
             self._console.print(message, soft_wrap=True)
 
-    def counting(self, total: int) -> Self:
-        self._progress.update(self._task, total=total)
-        return self
+    def expect(self, trials: int) -> None:
+        """Add these to the total."""
+        self._total += trials
+        self._progress.update(self._task, total=self._total)
 
     def __enter__(self) -> Self:
         self._progress.start()

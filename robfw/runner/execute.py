@@ -1,63 +1,93 @@
-"""Executing a task. Every trial, wherever it runs, goes through `Executor.trials`."""
+"""Executing a task. Every trial of a run, wherever it runs, goes through `Executor.trials`."""
 
-import json
+import errno
+import os
+import platform
 import time
-import traceback
 import warnings
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from robfw.plugin.arrays import as_number
-from robfw.plugin.base import code_fingerprint, stream_key
+from robfw.definition.files import is_path, on_disk
+from robfw.plugin.base import code_fingerprint, identity_settings, stream_key
+from robfw.plugin.code import digest
 from robfw.plugin.errors import InputError, NotApplicable, PluginError, describe
-from robfw.plugin.file import File
-from robfw.plugin.measures import AggregateMeasure, PopulationMeasure, Result, require_applicable
-from robfw.plugin.streams import Stream
+from robfw.plugin.measures import require_applicable
+from robfw.plugin.streams import Isolation, Stream
 from robfw.plugin.trial import Combination, Trial
 from robfw.registry.configure import configure
-from robfw.registry.local import LocalCode
 from robfw.registry.registry import Registry
-from robfw.runner.task import ONCE, Outcome, PluginRef, Task, TrialReport
+from robfw.runner.errors import RunError
+from robfw.runner.outcomes import cause_of, evaluator, failure, storable
+from robfw.runner.task import ONCE, Outcome, PluginRef, Setup, Task, TrialReport, library_versions
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+class _Step(NamedTuple):
+    """A measure that is ready to be taken."""
+
+    name: str
+    stream_key: str
+    evaluate: Callable[[Trial], Outcome]
 
 
 class Executor:
     """Holds what one process can reuse from task to task: the registry, the files and the plugins."""
 
-    def __init__(
-        self, local: LocalCode, contents: Mapping[str, bytes], on_reference: Callable[[int | None], None]
-    ) -> None:
+    def __init__(self, setup: Setup, on_reference: Callable[[int | None], None]) -> None:
+        for name, version in library_versions().items():
+            if version != setup.versions[name]:
+                raise InputError(
+                    f"a worker on {platform.node()} has {name} {version}, and this run began with "
+                    f"{setup.versions[name]}. Give all machines the same environment."
+                )
         self._on_reference = on_reference
-        self._registry = Registry(local)
-        self._contents = contents
-        self._plugins: dict[str, Any] = {}
+        self._registry = Registry(setup.local)
+        self._files = setup.files
+        self._isolation = Isolation()  # never left, since the worker has no random numbers of its own
+        self._plugins: dict[tuple[str, ...], Any] = {}
         self._verified: set[type] = set()
-        self._combination: tuple[str, Combination] | None = None
+        self._combination: tuple[object, Combination] | None = None
 
     def trials(self, task: Task) -> Iterator[TrialReport]:
         """Set the task's plugins up now, and return an iterator that runs one trial at each step."""
         try:
-            if self._combination is None or self._combination[0] != task.key:
-                self._combination = (task.key, self._combine(task))
+            if self._combination is None or self._combination[0] != (task.key, task.lethal):
+                self._combination = ((task.key, task.lethal), self._combine(task))
         except PluginError as error:
-            failures = [_failure(cell, error, "") for cell in task.measures]
-            return (TrialReport(task.key, each, None, 0.0, failures, []) for each in task.replicates)
+            failures: list[Any] = [tuple(_failure(error, ""))] * len(task.measures)
+            return ((None, 0.0, failures, []) for _ in task.replicates)
         combination = self._combination[1]
+        steps = [self._step(ref, combination, task) for ref in task.measures.values()]
+        return (self._run(combination.trial(each), steps) for each in task.replicates)
 
-        measures: dict[str, tuple[Any, str]] = {}
-        settled: list[Outcome] = []
-        for cell, ref in task.measures.items():
-            try:
-                measure = self._plugin(ref, task)
-                require_applicable(measure, combination)
-                measures[cell] = (measure, stream_key(measure))
-            except (PluginError, NotApplicable) as error:
-                settled.append(_failure(cell, error, ref.name))
-        return (_run(task, combination.trial(each), measures, settled) for each in task.replicates)
+    def _step(self, ref: PluginRef, combination: Combination, task: Task) -> _Step:
+        try:
+            measure = self._plugin(ref)
+            require_applicable(measure, combination)
+        except (PluginError, NotApplicable) as error:
+            settled = _failure(error, ref.name)
+            return _Step(ref.name, "", lambda _: settled)
+        return _Step(ref.name, stream_key(measure), evaluator(measure, task.collected))
+
+    def _run(self, trial: Trial, steps: list[_Step]) -> TrialReport:
+        started = time.perf_counter()
+        outcomes: list[Any] = []
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            for name, key, evaluate in steps:
+                stream = Stream(trial.combination.seed, trial.replicate, key)
+                try:
+                    outcome = self._isolation.call(stream, evaluate, trial.for_measure(key))
+                except (Exception, SystemExit) as error:
+                    outcome = _failure(error, name)
+                outcomes.append(tuple(outcome))
+            n = _clean_rows(trial)
+        messages = {storable(describe(each.message)) for each in caught if isinstance(each.message, Warning)}
+        return n, time.perf_counter() - started, outcomes, sorted(messages)
 
     def _combine(self, task: Task) -> Combination:
-        data, contamination, estimator = (self._plugin(ref, task) for ref in task.factors)
+        data, contamination, estimator = map(self._plugin, task.factors)
         return Combination(
             data=data,
             contamination=contamination,
@@ -68,14 +98,10 @@ class Executor:
             on_reference=self._on_reference,
         )
 
-    def _plugin(self, ref: PluginRef, task: Task) -> Any:
-        key = repr(ref)
+    def _plugin(self, ref: PluginRef) -> Any:
+        key = (ref.kind, ref.name, ref.settings_hash, *ref.settings)
         if key not in self._plugins:
-            cls = self._registry.plugin(ref.kind, ref.name)
-            if cls not in self._verified and code_fingerprint(cls) != ref.code:
-                raise InputError(f"the code of {ref.kind} {ref.name} changed during the run. Run it again.")
-            self._verified.add(cls)
-            plugin = configure(cls, ref.settings, lambda path: File(path, self._contents[task.files[path]]))
+            plugin = self._rebuild(ref)
             try:
                 plugin.prepare()
             except (Exception, SystemExit) as error:
@@ -83,56 +109,30 @@ class Executor:
             self._plugins[key] = plugin
         return self._plugins[key]
 
-
-def _run(
-    task: Task, trial: Trial, measures: dict[str, tuple[Any, str]], settled: list[Outcome]
-) -> TrialReport:
-    started = time.perf_counter()
-    outcomes = list(settled)
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        for cell, (measure, key) in measures.items():
-            try:
-                with Stream(task.seed, trial.replicate, key).isolating():
-                    outcomes.append(_evaluate(cell, measure, trial.for_measure(key), task))
-            except (Exception, SystemExit) as error:
-                outcomes.append(_failure(cell, error, measure.name))
-        n = _clean_rows(trial)
-    messages = sorted(
-        {_storable(describe(each.message)) for each in caught if isinstance(each.message, Warning)}
-    )
-    return TrialReport(task.key, trial.replicate, n, time.perf_counter() - started, outcomes, messages)
-
-
-def _evaluate(cell: str, measure: Any, trial: Trial, task: Task) -> Outcome:
-    if isinstance(measure, PopulationMeasure):
-        returned = measure.evaluate(trial.combination)
-    elif not isinstance(measure, AggregateMeasure):
-        returned = measure.evaluate(trial)
-    elif trial.replicate != ONCE:
-        return Outcome(cell, "ok", details=json.dumps(measure.collect(trial), default=_from_numpy))
-    elif task.collected:
-        returned = measure.combine([json.loads(row) for row in task.collected])
-    else:
-        raise NotApplicable("no trial succeeded, so there is nothing to combine")
-
-    result = returned if isinstance(returned, Result) else Result(returned)
-    if not isinstance(result.values, Mapping) or not all(isinstance(name, str) for name in result.values):
-        raise TypeError(f"a measure must return a dict from names to numbers, not {result.values!r:.80}")
-    values = {
-        _storable(name): as_number(value, f"quantity {name!r}") for name, value in result.values.items()
-    }
-    return Outcome(cell, "ok", values, None if result.details is None else _strict_json(result.details))
+    def _rebuild(self, ref: PluginRef) -> Any:
+        cls = self._registry.plugin(ref.kind, ref.name)
+        differs = f"of {ref.kind} {ref.name} on {platform.node()} is not what this run began with"
+        if cls not in self._verified and code_fingerprint(cls) != ref.code:
+            raise InputError(f"the code {differs}. It was edited meanwhile, or the machines differ.")
+        self._verified.add(cls)
+        paths = {
+            key: on_disk(self._files[str(value)])
+            for key, value in ref.settings.items()
+            if is_path(cls.model_fields[key]) and str(value) in self._files
+        }
+        plugin = configure(cls, {**ref.settings, **paths}, self._files.__getitem__)
+        if digest(identity_settings(plugin)) != ref.settings_hash:
+            raise InputError(
+                f"a setting or file {differs}. A setting of type robfw.File would be sent along."
+            )
+        return plugin
 
 
-def _failure(cell: str, error: BaseException, measure: str) -> Outcome:
-    if isinstance(error, NotApplicable):
-        return Outcome(cell, "skipped", message=_storable(str(error)))
-    if isinstance(error, PluginError):
-        message, cause = str(error), error.__cause__ or error
-    else:
-        message, cause = f"measure {measure}: {describe(error)}", error
-    text = "".join(traceback.format_exception(cause))
-    return Outcome(cell, "error", message=_storable(message), traceback=_storable(text))
+def _failure(error: BaseException, measure: str) -> Outcome:
+    cause = cause_of(error)
+    if isinstance(cause, OSError) and cause.errno in _NO_ROOM:  # no finding about the method
+        raise RunError(f"a plugin on {platform.node()} cannot write a file: {os.strerror(cause.errno)}.")
+    return failure(error, measure)
 
 
 def _clean_rows(trial: Trial) -> int | None:
@@ -142,19 +142,3 @@ def _clean_rows(trial: Trial) -> int | None:
         return None if trial.replicate == ONCE else len(trial.clean.x)
     except (PluginError, NotApplicable):
         return None
-
-
-def _strict_json(details: Any) -> str:
-    """JSON that SQL can parse, so with NaN and the infinities as strings."""
-    return json.dumps(json.loads(json.dumps(details, default=_from_numpy), parse_constant=str))
-
-
-def _from_numpy(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    raise TypeError(f"{type(value).__name__} cannot be stored as JSON")
-
-
-def _storable(text: str) -> str:
-    """Text that SQLite accepts, which lone surrogates are not."""
-    return text.encode(errors="backslashreplace").decode()

@@ -36,25 +36,28 @@ class Plan:
 def make_plan(design: Design, stored: Mapping[str, Sequence[range]]) -> Plan:
     """`stored` gives, for each hash, the runs of replicates that need no computing, in order."""
     plan = Plan([], [])
-    planned: set[str] = set()  # levels that differ only in name share their results
+    planned: dict[str, int] = {}  # levels that differ only in name share their results
     for point in design.points:
         gaps: dict[str, tuple[Level, list[range]]] = {}
         for cell in sorted(point.cells, key=lambda cell: cell.measure.identity):
-            if (own := cell.each or cell.once) is None or own in planned:
-                continue
-            planned.add(own)
-            missing = _gaps(stored.get(cell.each, ()), design.experiment.replicates) if cell.each else []
-            if missing:
-                gaps[own] = (cell.measure, missing)
-            if cell.once and (missing or not stored.get(cell.once)):
+            missing: list[range] = []
+            if cell.each and (start := planned.get(cell.each, 0)) < point.replicates:
+                planned[cell.each] = point.replicates
+                if missing := gaps_in(stored.get(cell.each, ()), range(start, point.replicates)):
+                    gaps[cell.each] = (cell.measure, missing)
+            if cell.once and cell.once not in planned and (missing or not stored.get(cell.once)):
+                planned[cell.once] = ONCE
                 plan.once.append(Work(point, {cell.once: cell.measure}, WHOLE, cell.each))
         plan.trials.extend(_shared_stretches(point, gaps))
     return plan
 
 
-def _gaps(stored: Sequence[range], replicates: int) -> list[range]:
-    starts = [0, *(run.stop for run in stored)]
-    stops = [*(run.start for run in stored), replicates]
+def gaps_in(stored: Sequence[range], wanted: range) -> list[range]:
+    """The runs of wanted replicates that are not stored."""
+    if not stored:
+        return [wanted]
+    starts = [wanted.start, *(max(run.stop, wanted.start) for run in stored)]
+    stops = [*(min(run.start, wanted.stop) for run in stored), wanted.stop]
     return [gap for start, stop in zip(starts, stops, strict=True) if (gap := range(start, stop))]
 
 

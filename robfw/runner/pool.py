@@ -5,165 +5,94 @@ limit, and with one job there is none. So joblib schedules `WorkerPool.run`, whi
 """
 
 import contextlib
-import logging
-import os
-import pickle
-import signal
-import subprocess
-import sys
-import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from robfw.plugin.errors import InputError
-from robfw.registry.local import LocalCode
-from robfw.runner.task import Borrowing, Outcome, Status, Task, TrialReport
-
-_ONE_THREAD = dict.fromkeys(
-    [
-        "OMP_NUM_THREADS",
-        "OPENBLAS_NUM_THREADS",
-        "MKL_NUM_THREADS",
-        "VECLIB_MAXIMUM_THREADS",
-        "NUMBA_NUM_THREADS",
-    ],
-    "1",
-)
+from robfw.runner.errors import RunError
+from robfw.runner.process import Died, WorkerProcess
+from robfw.runner.task import Outcome, Setup, Task, TaskResult, TrialReport
 
 
-class _Died(Exception):
-    """The worker's process has ended."""
-
-
-class _Worker:
-    def __init__(self, last_words: Path, notify: Callable[[str], None]) -> None:
-        self.ready = False
-        self.borrowing: int | None = None
-        self._last_words = last_words
-        self._notify = notify
-        search_path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "robfw.runner.worker", str(last_words)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | _ONE_THREAD | {"PYTHONPATH": search_path, "PYTHONHASHSEED": "0"},
-        )
-
-    def send(self, message: object) -> None:
-        assert self.process.stdin
-        with contextlib.suppress(OSError):  # a dead worker shows when its answer is read
-            self.process.stdin.write(pickle.dumps(message))
-            self.process.stdin.flush()
-
-    def run(self, task: Task) -> Iterator[TrialReport]:
-        self.ready = False
-        self.send(task)
-        self._receive()
-        self.ready = True
-        for _ in task.replicates:
-            yield self._receive()
-
-    def cause_of_death(self, timeout: float | None) -> tuple[Status, str, str | None]:
-        """The status, message and traceback for the trial that was running."""
-        self.close()
-        dump = self._last_words.read_text(errors="replace") if self._last_words.exists() else ""
-        if dump.startswith("Timeout"):
-            return "timeout", f"the trial took longer than timeout = {timeout:g} seconds", dump
-        code = self.process.returncode
-        how = (
-            f"was ended by signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exited with {code}"
-        )
-        return "crash", f"the worker process {how}", dump or None
-
-    def close(self) -> None:
-        with contextlib.suppress(OSError), self.process:  # closes the pipes and waits
-            self.process.kill()
-
-    def _receive(self) -> Any:
-        assert self.process.stdout
-        while True:
-            try:
-                message = pickle.load(self.process.stdout)
-            except (EOFError, pickle.UnpicklingError):
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    self.process.wait(5)  # for its own exit status
-                raise _Died from None
-            if isinstance(message, InputError):
-                raise message
-            if isinstance(message, Borrowing):
-                self.borrowing = message.replicate
-            elif isinstance(message, logging.LogRecord):
-                self._notify(message.getMessage())
-            else:
-                return message
+class _Closed(Exception):
+    """The pool has been closed."""
 
 
 class WorkerPool:
-    """Starts a worker for each thread that calls `run` at the same time, and ends them all on exit."""
+    """Starts a worker for each thread that calls `run` at the same time. `close` ends them all."""
 
-    def __init__(
-        self, local: LocalCode, contents: Mapping[str, bytes], notify: Callable[[str], None]
-    ) -> None:
-        self._setup = (local, contents)
+    def __init__(self, setup: Setup, notify: Callable[[str], None]) -> None:
+        self._setup = setup
         self._notify = notify
-        self._folder = tempfile.TemporaryDirectory(prefix="robfw-")
         self._lock = threading.Lock()
-        self._started: list[_Worker] = []
-        self._idle: list[_Worker] = []
+        self._idle: list[WorkerProcess] = []
+        self._busy: set[WorkerProcess] = set()
         self._closed = False
-        self._lethal: dict[str, frozenset[int]] = {}
-        self._starter = ThreadPoolExecutor(1)  # on Linux a worker dies with the thread that started it
 
-    def __enter__(self) -> Self:
-        return self
+    def run(self, task: Task) -> TaskResult:
+        """Run the task until it ends or its worker dies. A trial that ends its worker costs only itself."""
+        reports: list[TrialReport] = []
+        forgiven = False
+        while True:
+            try:
+                with self._worker() as worker:
+                    for report in worker.run(task):
+                        reports.append(report)
+            except _Closed:
+                pass
+            except Died as death:
+                if self._closed or len(reports) == len(task.replicates):
+                    pass
+                elif death.from_outside and (reports or not forgiven):
+                    # A batch system or a user may have sent the signal, so the trial gets a second chance.
+                    forgiven = True
+                    if not reports:
+                        continue
+                elif worker.borrowing is not None:
+                    task = replace(task, lethal=task.lethal | {worker.borrowing})
+                elif not worker.started:
+                    cause = death.last_words.strip().rpartition("\n")[2]
+                    raise RunError(f"a worker could not start: {cause or death}.") from None
+                else:
+                    # A death during set-up would only repeat, so it stands for the whole task.
+                    reports += [self._casualty(task, death)] * (1 if worker.set_up else len(task.replicates))
+            return TaskResult(task, reports)
 
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         with self._lock:
             self._closed = True
-        for worker in self._started:
-            worker.process.kill()
-        for worker in self._started:
-            worker.close()
-        self._starter.shutdown()
-        self._folder.cleanup()
+            for worker in self._busy:
+                worker.kill()
+            while self._idle:
+                self._idle.pop().close()
 
-    def run(self, task: Task) -> list[TrialReport]:
-        """A report for each of the task's replicates. A trial that ends its worker costs only itself."""
-        reports: list[TrialReport] = []
-        while remaining := task.replicates[len(reports) :]:
-            worker = self._take()
-            try:
-                for report in worker.run(
-                    replace(task, replicates=remaining, lethal=self._lethal.get(task.key, task.lethal))
-                ):
-                    reports.append(report)
-            except _Died:
-                if self._closed:
-                    break
-                status, message, dump = worker.cause_of_death(task.timeout)
-                if worker.borrowing is not None:
-                    self._lethal[task.key] = self._lethal.get(task.key, task.lethal) | {worker.borrowing}
-                    continue
-                outcomes = [Outcome(cell, status, message=message, traceback=dump) for cell in task.measures]
-                # A death during set-up would only repeat, so it stands for all that remain.
-                lost = task.replicates[len(reports) :][: 1 if worker.ready else None]
-                reports += [TrialReport(task.key, replicate, None, 0.0, outcomes, []) for replicate in lost]
-            else:
-                self._idle.append(worker)
-        return reports
-
-    def _take(self) -> _Worker:
+    @contextlib.contextmanager
+    def _worker(self) -> Iterator[WorkerProcess]:
         with self._lock:
             if self._closed:
-                raise RuntimeError("the run has ended")
-            if self._idle:
-                return self._idle.pop()
-            last_words = Path(self._folder.name) / str(len(self._started))
-            worker = self._starter.submit(_Worker, last_words, self._notify).result()
-            self._started.append(worker)
-        worker.send(self._setup)
-        return worker
+                raise _Closed
+            try:
+                worker = self._idle.pop() if self._idle else WorkerProcess(self._setup, self._notify)
+            except OSError as error:
+                raise RunError(f"a worker could not start: {error.strerror}.") from error
+            self._busy.add(worker)
+        sound = False
+        try:
+            yield worker
+            sound = True
+        finally:
+            with self._lock:
+                self._busy.remove(worker)
+                if sound and not self._closed:
+                    self._idle.append(worker)
+                else:
+                    worker.close()
+
+    def _casualty(self, task: Task, death: Died) -> TrialReport:
+        outcome = Outcome("crash", message=str(death), traceback=death.last_words or None)
+        if death.timed_out:
+            message = f"the trial took longer than timeout = {self._setup.timeout:g} seconds"
+            outcome = outcome._replace(status="timeout", message=message)
+        outcomes: list[Any] = [tuple(outcome)] * len(task.measures)
+        return None, 0.0, outcomes, []

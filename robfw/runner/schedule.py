@@ -1,89 +1,96 @@
-"""Running a plan on joblib."""
+"""Running tasks through joblib, no faster than their results are taken."""
 
+import itertools
+import queue
 import warnings
-from collections.abc import Callable, Generator, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Generator
+from concurrent.futures import Executor, Future
+from typing import Any
 
 import joblib
 
-from robfw.definition.experiment import Experiment
-from robfw.design.levels import Level
-from robfw.runner.plan import Plan, Work
-from robfw.runner.pool import WorkerPool
-from robfw.runner.task import PluginRef, Task, TrialReport
+from robfw.plugin.errors import InputError, describe
+from robfw.runner.errors import RunError
+from robfw.runner.feed import Feed
+from robfw.runner.task import TaskResult
+from robfw.runner.venue import Venue
 
-_TASK_SECONDS = 0.25  # long enough to hide a task's overhead, and little to lose
-_MAX_TASK_TRIALS = 2000
+_BEAT_SECONDS = 0.1
 
 
-def run_plan(
-    experiment: Experiment,
-    plan: Plan,
-    *,
-    jobs: int | None,
-    collected: Callable[[str], tuple[str, ...]],
-    notify: Callable[[str], None],
-) -> Generator[list[TrialReport], None, None]:
-    """Yield each task's reports as they arrive. Store them before asking for more: `collected` reads them."""
-    contents = {file.digest: file.content for file in experiment.files.values()}
-    pace = _Pace()
-    trial_tasks = (part for work in plan.trials for part in pace.cut(_task(experiment, work)))
-    once_tasks = (
-        replace(_task(experiment, work), collected=collected(work.combines) if work.combines else ())
-        for work in plan.once
+def run_tasks(feed: Feed, venue: Venue) -> Generator[TaskResult | None, None, None]:
+    """Yield each task's result as it arrives, and None ten times a second while none does."""
+    try:
+        while feed.waiting:
+            yield from _one_call(feed, venue)
+    except (InputError, RunError):
+        raise
+    except Exception as error:  # plugins' errors are caught in the workers, so this is the venue's own
+        raise RunError(f"the workers were lost ({describe(error):.300}).") from error
+
+
+def _one_call(feed: Feed, venue: Venue) -> Generator[TaskResult | None, None, None]:
+    """One call of joblib, whose width is fixed. It ends when no task is waiting or the venue outgrows it."""
+    width = venue.width()
+    fits = itertools.takewhile(lambda _: venue.width() <= 2 * width, itertools.count())
+    backend = _PacedBackend(venue.executor)
+    parallel = joblib.Parallel(
+        n_jobs=2,  # with 1, joblib would run the tasks itself; `pre_dispatch` is what sets the width
+        pre_dispatch=width,
+        backend=backend,
+        batch_size=1,
+        return_as="generator_unordered",
     )
-    with WorkerPool(experiment.local, contents, notify) as pool:
-        for tasks in trial_tasks, once_tasks:
-            parallel = joblib.Parallel(
-                n_jobs=jobs or joblib.cpu_count(),
-                backend="threading",
-                batch_size=1,
-                return_as="generator_unordered",
-            )
-            results = parallel(joblib.delayed(pool.run)(task) for task in tasks)
-            try:
-                for reports in results:
-                    pace.observe(reports)
-                    yield reports
-            finally:
-                with warnings.catch_warnings(
-                    action="ignore"
-                ):  # joblib warns of tasks that an interrupt cancels
-                    results.close()
+    tasks = (task for _, task in zip(fits, feed.tasks(width), strict=False))
+    results = parallel(map(joblib.delayed(venue.run), tasks))
+    try:
+        while backend.submitted:
+            if backend.hand_over(_BEAT_SECONDS):
+                feed.observe(result := next(results))
+                yield result
+            else:
+                yield None
+        next(results, None)  # raises what joblib caught while it made a task
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # joblib warns of tasks that an interrupt cancels
+            results.close()
 
 
-def _task(experiment: Experiment, work: Work) -> Task:
-    return Task(
-        key=work.point.key,
-        seed=experiment.seed,
-        factors=tuple(map(_reference, work.point.levels)),
-        measures={cell: _reference(level) for cell, level in work.measures.items()},
-        replicates=work.replicates,
-        timeout=experiment.timeout,
-        local=experiment.local,
-        files={path: file.digest for path, file in experiment.files.items()},
-    )
+class _PacedBackend(joblib.ParallelBackendBase):  # type: ignore[misc]
+    """A joblib backend that tells joblib of a finished task only when the caller is ready for its result.
 
+    joblib submits a task for each that finishes. Its own backends tell it at once, so results would pile up
+    behind a slow disk. Its Dask backend also waits for ever on a task that Dask has given up, and runs the
+    tasks in this process if the cluster has a single thread.
+    """
 
-def _reference(level: Level) -> PluginRef:
-    return PluginRef(level.plugin.plugin_kind, level.plugin.name, level.given, level.code, level.left_out)
+    supports_retrieve_callback = True
 
+    def __init__(self, executor: Executor) -> None:
+        super().__init__(nesting_level=0)
+        self.submitted: dict[Future[Any], Callable[[Future[Any]], None]] = {}
+        self._executor = executor
+        self._finished: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
 
-class _Pace:
-    """Sizes tasks by how long their combination's trials have taken. Sizes never affect results."""
+    def effective_n_jobs(self, n_jobs: int) -> int:
+        return n_jobs
 
-    def __init__(self) -> None:
-        self._sizes: dict[str, int] = {}
+    def submit(self, func: Callable[[], Any], callback: Callable[[Future[Any]], None]) -> Future[Any]:
+        future = self._executor.submit(func)
+        self.submitted[future] = callback
+        future.add_done_callback(self._finished.put)
+        return future
 
-    def cut(self, task: Task) -> Iterator[Task]:
-        remaining = task.replicates
-        while remaining:
-            size = self._sizes.get(task.key, 1)
-            yield replace(task, replicates=remaining[:size])
-            remaining = remaining[size:]
+    def retrieve_result_callback(self, out: Future[Any]) -> Any:
+        if out.cancelled():
+            raise RunError("the connection to the Dask scheduler was lost.")
+        return out.result()
 
-    def observe(self, reports: list[TrialReport]) -> None:
-        # A trial that ended its worker has no time, and is anything but quick.
-        seconds = sum(report.seconds or _TASK_SECONDS for report in reports)
-        affordable = int(len(reports) * _TASK_SECONDS / seconds)
-        self._sizes[reports[0].key] = max(1, min(affordable, 16 * len(reports), _MAX_TASK_TRIALS))
+    def hand_over(self, seconds: float) -> bool:
+        """Wait this long at most for a task to finish, and pass it to joblib."""
+        try:
+            future = self._finished.get(timeout=seconds)
+        except queue.Empty:
+            return False
+        self.submitted.pop(future)(future)
+        return True

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib.metadata import version
 from typing import Any, Literal, NamedTuple
 
+from robfw.plugin.file import File
 from robfw.registry.local import LocalCode
 
 ONCE = -1
@@ -12,13 +14,29 @@ ONCE = -1
 Status = Literal["ok", "skipped", "error", "timeout", "crash"]
 
 
+def library_versions() -> dict[str, str]:
+    """The versions of what makes the numbers, apart from plugins."""
+    return {name: version(name) for name in ("robfw", "numpy", "scipy", "numba")}
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What all tasks of a run share, and so is sent to each worker only once."""
+
+    local: LocalCode
+    files: Mapping[str, File]  # by path as written
+    versions: Mapping[str, str]
+    timeout: float | None
+
+
 @dataclass(frozen=True)
 class PluginRef:
-    """Enough to rebuild a plugin elsewhere, and to tell whether the code there is the same."""
+    """Enough to rebuild a plugin elsewhere, and to tell whether it is the same there."""
 
     kind: str
     name: str
     settings: Mapping[str, Any]
+    settings_hash: str
     code: str
     left_out: tuple[str, ...]
 
@@ -32,23 +50,13 @@ class Task:
     factors: tuple[PluginRef, ...]  # data, contamination, estimator
     measures: Mapping[str, PluginRef]  # by the hash to store the results under
     replicates: range
-    timeout: float | None
-    local: LocalCode
-    files: Mapping[str, str]  # path as written -> hash of the content
     collected: tuple[str, ...] = ()  # the stored rows, as JSON, for an aggregate measure to combine
     lethal: frozenset[int] = frozenset()  # replicates that cannot serve as the reference fit
-
-
-class Borrowing(NamedTuple):
-    """A trial has begun on another replicate's clean fit, as its reference, or with None has finished."""
-
-    replicate: int | None
 
 
 class Outcome(NamedTuple):
     """What one measure gave for one trial."""
 
-    cell: str
     status: Status
     values: Mapping[str, float] = {}
     details: str | None = None  # JSON; for an aggregate measure's trial, the collected row
@@ -56,10 +64,20 @@ class Outcome(NamedTuple):
     traceback: str | None = None
 
 
-class TrialReport(NamedTuple):
-    key: str
-    replicate: int
-    n: int | None  # clean rows
-    seconds: float
-    outcomes: list[Outcome]
-    warnings: list[str]
+# A report is made of bare tuples, since pickling named ones takes several times as long.
+BareOutcome = tuple[Status, Mapping[str, float], str | None, str | None, str | None]
+TrialReport = tuple[int | None, float, list[BareOutcome], list[str]]
+"""The clean rows, the seconds taken, an outcome for each of the task's measures, and the warnings."""
+
+
+class TaskResult(NamedTuple):
+    """Reports for the first of a task's replicates. A task that runs long or dies leaves the rest undone."""
+
+    task: Task
+    reports: list[TrialReport]
+
+
+class Borrowing(NamedTuple):
+    """A trial has begun on another replicate's clean fit, as its reference, or with None has finished."""
+
+    replicate: int | None

@@ -10,9 +10,15 @@ from sqlalchemy import Connection, Engine, NullPool, create_engine, event
 from sqlalchemy.exc import DBAPIError
 
 from robfw.plugin.errors import InputError
+from robfw.runner.errors import RunError
 from robfw.store.schema import APPLICATION_ID, FORMAT, metadata
 
 _BUSY_SECONDS = 60
+_TROUBLES = {
+    sqlite3.SQLITE_FULL: "Make room on its disk.",
+    sqlite3.SQLITE_IOERR: "Is its disk full, or a quota used up?",
+    sqlite3.SQLITE_BUSY: "Another program has been writing to it for a minute.",
+}
 
 
 def holds_store(path: Path) -> bool:
@@ -35,7 +41,7 @@ def holds_store(path: Path) -> bool:
             ).one()
             pages = connection.exec_driver_sql("PRAGMA page_count").scalar_one()
     except DBAPIError as error:
-        raise InputError(f"{path} is not a robfw store: {error.orig}") from None
+        raise _trouble(path, error) or InputError(f"{path} is not a robfw store: {error.orig}") from None
     if pages and (application, version, objects) == (0, 0, 0):
         return False
     if application != APPLICATION_ID:
@@ -48,31 +54,49 @@ def holds_store(path: Path) -> bool:
 
 @contextlib.contextmanager
 def reading(path: Path) -> Iterator[Connection]:
-    if not holds_store(path):
-        raise InputError(f"there is no store at {path}. `robfw run` makes one, and --store names another.")
+    require_store(path)
     with _store_errors(path), _connected(_engine(path, writing=False)) as connection:
         yield connection
 
 
 @contextlib.contextmanager
 def writing(path: Path) -> Iterator[Connection]:
-    """A connection on which each `begin()` takes the write lock. The store is made if there is none."""
-    holds_store(path)
-    with _store_errors(path), _connected(_engine(path, writing=True)) as connection:
-        with connection.begin():
-            if connection.exec_driver_sql("PRAGMA user_version").scalar_one() == 0:
-                metadata.create_all(connection)
-                connection.exec_driver_sql(f"PRAGMA application_id = {APPLICATION_ID}")
-                connection.exec_driver_sql(f"PRAGMA user_version = {FORMAT}")
+    """A connection on which each transaction takes SQLite's write lock. The file is made if there is none."""
+    is_new = not holds_store(path)
+    with _store_errors(path), _connected(_engine(path, writing=True, is_new=is_new)) as connection:
         yield connection
+
+
+def create_tables(connection: Connection) -> None:
+    """Make an empty file a store."""
+    if connection.exec_driver_sql("PRAGMA user_version").scalar_one() == 0:
+        metadata.create_all(connection)
+        connection.exec_driver_sql(f"PRAGMA application_id = {APPLICATION_ID}")
+        connection.exec_driver_sql(f"PRAGMA user_version = {FORMAT}")
+
+
+def require_store(path: Path) -> None:
+    if not holds_store(path):
+        raise InputError(f"there is no store at {path}. `robfw run` makes one, and --store names another.")
 
 
 @contextlib.contextmanager
 def _store_errors(path: Path) -> Iterator[None]:
     try:
         yield
-    except DBAPIError as error:
-        raise InputError(f"cannot use the store {path}: {error.orig}") from error
+    except (DBAPIError, sqlite3.Error) as error:
+        raise _trouble(path, error) or InputError(f"cannot use the store {path}: {_cause(error)}") from error
+
+
+def _trouble(path: Path, error: Exception) -> RunError | None:
+    """An error that lies with the machine, and not with the file."""
+    cause = _cause(error)
+    advice = _TROUBLES.get(getattr(cause, "sqlite_errorcode", 0) & 0xFF)  # the low byte is the primary code
+    return RunError(f"cannot use the store {path}: {cause}. {advice}") if advice else None
+
+
+def _cause(error: Exception) -> BaseException | None:
+    return error.orig if isinstance(error, DBAPIError) else error
 
 
 @contextlib.contextmanager
@@ -84,7 +108,7 @@ def _connected(engine: Engine) -> Iterator[Connection]:
         engine.dispose()
 
 
-def _engine(path: Path, *, writing: bool) -> Engine:
+def _engine(path: Path, *, writing: bool, is_new: bool = False) -> Engine:
     # A reader opens the file as writable too, so that the last one out removes the write-ahead log.
     options = "mode=rwc" if writing else "mode=rw"
     if not writing and not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists():
@@ -93,7 +117,9 @@ def _engine(path: Path, *, writing: bool) -> Engine:
     def connect() -> sqlite3.Connection:
         uri = f"{path.absolute().as_uri()}?{options}"
         connection = sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None)
-        settings = ["journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON"]
+        settings = ["journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"]
+        if is_new:  # deleting then shrinks the file with no VACUUM, which could renumber users' own rows
+            settings.insert(0, "auto_vacuum = FULL")
         try:
             for setting in settings if writing else ["query_only = ON"]:
                 connection.execute(f"PRAGMA {setting}")

@@ -10,17 +10,21 @@ from sqlalchemy import Connection, func, select
 from robfw.design.design import Design
 from robfw.registry.configure import show
 from robfw.registry.registry import KINDS
-from robfw.store.register import batches, cell_hashes, cell_ids, level_row
+from robfw.store.bulk import batches
+from robfw.store.register import cell_hashes, cell_ids, level_row
 from robfw.store.schema import FAILED, cells, experiments, levels, outcomes, slots
 
 
 def stored_replicates(
-    connection: Connection, design: Design, *, retry_failed: bool
+    connection: Connection, design: Design, *, retry_failed: bool, run_id: int | None
 ) -> dict[str, list[range]]:
-    """For each hash, the runs of consecutive replicates that need no computing."""
+    """For each hash, the runs of consecutive replicates that need no computing.
+
+    The failures of the run with this id are not to be retried, or it would never end.
+    """
     usable = outcomes.c.replicate < design.experiment.replicates
     if retry_failed:
-        usable &= outcomes.c.status.not_in(FAILED)
+        usable &= outcomes.c.status.not_in(FAILED) | (outcomes.c.run_id == run_id)
     hashes = {cell_id: key for key, cell_id in cell_ids(connection, cell_hashes(design)).items()}
     replicate = outcomes.c.replicate
 

@@ -10,6 +10,7 @@ from sqlalchemy.exc import DBAPIError
 from robfw.plugin.errors import InputError, suggest
 from robfw.plugin.file import File
 from robfw.registry.registry import Registry
+from robfw.store.bulk import driver_of
 from robfw.store.connect import reading
 
 Parameters = Sequence[Any] | Mapping[str, Any]
@@ -44,8 +45,7 @@ def run_query(store: Path, sql: str, parameters: Parameters = ()) -> Rows:
         views = (
             connection.exec_driver_sql("SELECT name FROM sqlite_master WHERE type = 'view'").scalars().all()
         )
-        driver = connection.connection.driver_connection
-        assert driver is not None
+        driver = driver_of(connection)
         driver.set_authorizer(_authorize)
         driver.set_progress_handler(lambda: 0, 100_000)  # lets Python see an interrupt
         try:

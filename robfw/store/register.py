@@ -1,15 +1,13 @@
 """Recording a run: where it came from, and the design that the views are to show."""
 
 import hashlib
-import itertools
 import json
 import platform
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
-from importlib.metadata import version
-from typing import Any, TypeVar
+from typing import Any
 
-from sqlalchemy import Connection, Table, delete, func, select, update
+from sqlalchemy import Connection, delete, exists, func, select, update
 from sqlalchemy.dialects.sqlite import insert
 
 from robfw.definition.experiment import Experiment
@@ -17,23 +15,9 @@ from robfw.design.design import Design
 from robfw.design.levels import Level
 from robfw.plugin.base import identity_settings, shown_settings
 from robfw.plugin.factors import DataSource
+from robfw.runner.task import library_versions
 from robfw.store import schema
-
-Item = TypeVar("Item")
-
-_BATCH = 10_000  # well below any build's limit on bound variables
-
-
-def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
-    iterator = iter(items)
-    while batch := list(itertools.islice(iterator, _BATCH)):
-        yield batch
-
-
-def insert_new(connection: Connection, table: Table, rows: Iterable[dict[str, Any]]) -> None:
-    """Insert the rows whose keys are not there yet."""
-    for batch in batches(rows):
-        connection.execute(insert(table).on_conflict_do_nothing(), batch)
+from robfw.store.bulk import batches, insert_new, insert_tuples
 
 
 def cell_ids(connection: Connection, hashes: Iterable[str]) -> dict[str, int]:
@@ -63,14 +47,14 @@ def start_run(connection: Connection, experiment: Experiment) -> int:
         for package, sources in experiment.local.folders.items()
     }
     insert_new(connection, schema.blobs, ({"hash": key, "content": value} for key, value in contents.items()))
-    versions = {name: version(name) for name in ("robfw", "numpy", "scipy", "numba")}
+    versions = {"python": platform.python_version()} | library_versions() | experiment.registry.versions
     run = insert(schema.runs).values(
         experiment=experiment.name,
-        path=str(experiment.path),
+        path=str(experiment.path.absolute()),
         text=experiment.text,
         sources=json.dumps({"files": experiment.local.files, "folders": folders}),
         files=json.dumps({path: file.digest for path, file in experiment.files.items()}),
-        versions=json.dumps({"python": platform.python_version()} | versions | experiment.registry.versions),
+        versions=json.dumps(versions),
         started=_now(),
     )
     return connection.execute(run).lastrowid
@@ -102,26 +86,39 @@ def register_design(connection: Connection, design: Design) -> dict[str, int]:
     insert_new(connection, schema.cells, once)
     ids |= cell_ids(connection, (cell.once for cell in cells if cell.once))
 
-    span = design.experiment.replicates
-    slots: Iterator[dict[str, Any]] = (
-        {f"{level.plugin.plugin_kind}_id": level_ids[level] for level in (*point.levels, cell.measure)}
-        | {
-            "experiment_id": experiment_id,
-            "combination_hash": point.key,
-            "span": span,
-            "cell_id": ids[cell.once or cell.each or ""],
-            "collected_id": ids[cell.each] if cell.each and cell.once else None,
-        }
-        for point in design.points
-        for cell in point.cells
-    )
-    insert_new(connection, schema.slots, slots)
-    insert_new(
-        connection,
-        schema.tallies,
-        ({"cell_id": each, "span": span, "outdated": True} for each in ids.values()),
-    )
+    insert_tuples(connection, schema.uses, ((cell_id, experiment_id) for cell_id in ids.values()))
+
+    slot_id = connection.scalar(select(func.max(schema.slots.c.id))) or 0
+    for points in batches(design.points):
+        slots, goals, tallies = [], [], []
+        for point in points:
+            for cell in point.cells:
+                slot_id += 1
+                own = [ids[each] for each in (cell.once, cell.each) if each]
+                named = (level_ids[level] for level in (*point.levels, cell.measure))
+                shown = (own[0], own[1] if len(own) > 1 else None, bool(cell.once), point.replicates)
+                slots.append((slot_id, experiment_id, *named, point.key, *shown))
+                tallies += [(cell_id, point.replicates, True, None, 0, 0, 0) for cell_id in own]
+                goals += [
+                    (None, experiment_id, slot_id, goal.target.quantity, goal.target.mcse, goal.status)
+                    for goal in point.goals
+                    if goal.measure is cell.measure
+                ]
+        for table, added in (schema.slots, slots), (schema.goals, goals), (schema.tallies, tallies):
+            insert_tuples(connection, table, added)
+    drop_unshown_summaries(connection)
     return ids
+
+
+def drop_unshown_summaries(connection: Connection) -> None:
+    """They would be kept current for nothing, and are made again when they are shown again."""
+    slots = schema.slots
+    for table in schema.statistics, schema.tallies:
+        shown = (
+            exists().where(column == table.c.cell_id, slots.c.span == table.c.span)
+            for column in (slots.c.cell_id, slots.c.collected_id)
+        )
+        connection.execute(delete(table).where(*(~each for each in shown)))
 
 
 def level_row(level: Level) -> dict[str, Any]:
@@ -147,7 +144,7 @@ def _reset_experiment(connection: Connection, experiment: Experiment) -> int:
         select(table.c.id).where(table.c.name == experiment.name)
     ).scalar_one()
     connection.execute(update(table).where(table.c.id == experiment_id).values(settings))
-    for part in schema.slots, schema.levels:
+    for part in schema.goals, schema.slots, schema.levels:
         connection.execute(delete(part).where(part.c.experiment_id == experiment_id))
     return experiment_id
 

@@ -19,8 +19,11 @@ FAILED = ("error", "timeout", "crash")
 metadata = MetaData()
 
 
-def _reference(name: str, table: str, *, key: bool = False, nullable: bool = False) -> Column[int]:
-    return Column(name, Integer, ForeignKey(f"robfw_{table}.id"), primary_key=key, nullable=nullable)
+def _reference(
+    name: str, table: str, *, key: bool = False, nullable: bool = False, index: bool = False
+) -> Column[int]:
+    target = ForeignKey(f"robfw_{table}.id")
+    return Column(name, Integer, target, primary_key=key, nullable=nullable, index=index)
 
 
 def _id() -> Column[int]:
@@ -56,7 +59,7 @@ cells = Table(
     metadata,
     _id(),
     Column("hash", Text, nullable=False, unique=True),
-    _reference("combines_id", "cells", nullable=True),  # the collected rows behind an aggregate's result
+    _reference("combines_id", "cells", nullable=True, index=True),  # the rows behind an aggregate's result
 )
 outcomes = Table(
     "robfw_outcomes",
@@ -88,6 +91,14 @@ trial_warnings = Table(
     Column("combination_hash", Text, primary_key=True),
     Column("replicate", Integer, primary_key=True),
     Column("message", Text, primary_key=True),
+    sqlite_with_rowid=False,
+)
+lethal = Table(  # replicates that a run could not use as the reference fit, which a replay must avoid too
+    "robfw_lethal",
+    metadata,
+    Column("combination_hash", Text, primary_key=True),
+    _reference("run_id", "runs", key=True),
+    Column("replicate", Integer, primary_key=True),
     sqlite_with_rowid=False,
 )
 
@@ -149,12 +160,32 @@ slots = Table(
         for kind in ("data", "contamination", "estimator", "measure")
     ),
     Column("combination_hash", Text, nullable=False),
-    _reference("cell_id", "cells"),
-    _reference("collected_id", "cells", nullable=True),
+    _reference("cell_id", "cells", index=True),
+    _reference("collected_id", "cells", nullable=True, index=True),
+    Column("once", Boolean, nullable=False),  # whether the cell's result is of the whole combination
     Column("span", Integer, nullable=False),  # how many replicates the views show
+)
+goals = Table(
+    "robfw_goals",
+    metadata,
+    _id(),
+    Column("experiment_id", Integer, nullable=False, index=True),
+    Column("slot_id", Integer, nullable=False, index=True),
+    Column("quantity", Text, nullable=False),
+    Column("target", Float, nullable=False),
+    Column("status", Text, nullable=False),
+)
+uses = Table(  # every cell that an experiment has ever shown, which tells whose the stale ones are
+    "robfw_uses",
+    metadata,
+    _reference("cell_id", "cells", key=True),
+    Column("experiment_id", Integer, primary_key=True),
+    sqlite_with_rowid=False,
 )
 
 queries = Table(  # kept here so that those of local plugin files can be asked for by name
     "robfw_queries", metadata, Column("name", Text, primary_key=True), Column("sql", Text, nullable=False)
 )
-views = Table("robfw_views", metadata, Column("name", Text, primary_key=True))  # ours, as against users'
+views = Table(  # as we made them, which tells them from users' own
+    "robfw_views", metadata, Column("name", Text, primary_key=True), Column("sql", Text, nullable=False)
+)

@@ -3,27 +3,23 @@
 from collections.abc import Iterable
 
 import numpy as np
-from sqlalchemy import Connection, Integer, bindparam, delete, func, insert, select, update
+from sqlalchemy import Connection, exists, select, update
 
 from robfw.plugin.arrays import Floats
-from robfw.store.register import batches
-from robfw.store.schema import FAILED, outcomes, statistics, tallies, values
+from robfw.store.bulk import batches, driver_of
+from robfw.store.schema import FAILED, outcomes, tallies
 
-_CELL, _SPAN = bindparam("cell", type_=Integer), bindparam("limit", type_=Integer)
-_COUNTS = select(
-    func.min(outcomes.c.n),
-    func.max(outcomes.c.n),
-    func.count().filter(outcomes.c.status == "ok"),
-    func.count().filter(outcomes.c.status.in_(FAILED)),
-    func.count().filter(outcomes.c.status == "skipped"),
-).where(outcomes.c.cell_id == _CELL, outcomes.c.replicate < _SPAN)
-_VALUES = (
-    select(values.c.quantity_id, values.c.value)
-    .where(values.c.cell_id == _CELL, values.c.replicate < _SPAN)
-    .order_by(values.c.replicate)
-)
-_FORGET = delete(statistics).where(statistics.c.cell_id == _CELL, statistics.c.span == _SPAN)
-_RETALLY = update(tallies).where(tallies.c.cell_id == _CELL, tallies.c.span == _SPAN)
+# These go straight to the driver, since a design may have a million cells.
+_RETALLY = f"""UPDATE robfw_tallies SET outdated = 0, (n, succeeded, failed, skipped) = (
+    SELECT CASE WHEN min(n) = max(n) THEN min(n) END, count(*) FILTER (WHERE status = 'ok'),
+        count(*) FILTER (WHERE status IN {FAILED}), count(*) FILTER (WHERE status = 'skipped')
+    FROM robfw_outcomes WHERE cell_id = :cell AND replicate < :span
+) WHERE cell_id = :cell AND span = :span"""
+_VALUES = """SELECT quantity_id, value FROM robfw_values WHERE cell_id = :cell AND replicate < :span
+ORDER BY replicate"""
+_FORGET = "DELETE FROM robfw_statistics WHERE cell_id = :cell AND span = :span"
+_KEEP = "INSERT INTO robfw_statistics VALUES (:cell, :span, :quantity, :defined, :mean, :sd, :mcse, :median)"
+_VALUE_ROW = np.dtype([("quantity", np.int32), ("value", np.float64)])
 
 
 def mark_outdated(connection: Connection, cell_ids: Iterable[int]) -> None:
@@ -32,26 +28,25 @@ def mark_outdated(connection: Connection, cell_ids: Iterable[int]) -> None:
 
 
 def refresh_summaries(connection: Connection) -> None:
-    outdated = select(tallies.c.cell_id, tallies.c.span).where(tallies.c.outdated.is_(True))
-    for cell_id, span in connection.execute(outdated).all():
-        which = {"cell": cell_id, "limit": span}
-        least_n, most_n, succeeded, failed, skipped = connection.execute(_COUNTS, which).one()
-        counts = {"succeeded": succeeded, "failed": failed, "skipped": skipped}
-        n = least_n if least_n == most_n else None
-        connection.execute(_RETALLY, which | counts | {"n": n, "outdated": False})
-
-        by_quantity: dict[int, list[float]] = {}
-        for quantity_id, value in connection.execute(_VALUES, which):
-            defined = by_quantity.setdefault(quantity_id, [])
-            if value is not None:
-                defined.append(value)
-        connection.execute(_FORGET, which)
-        rows = [
-            {"cell_id": cell_id, "span": span, "quantity_id": quantity_id} | summarise(np.array(defined))
-            for quantity_id, defined in by_quantity.items()
-        ]
-        if rows:
-            connection.execute(insert(statistics), rows)
+    is_outdated = tallies.c.outdated.is_(True)
+    is_new = (tallies.c.succeeded + tallies.c.failed + tallies.c.skipped == 0) & ~exists().where(
+        outcomes.c.cell_id == tallies.c.cell_id
+    )
+    connection.execute(update(tallies).where(is_outdated, is_new).values(outdated=False))
+    driver = driver_of(connection)
+    for cell_id, span in connection.execute(
+        select(tallies.c.cell_id, tallies.c.span).where(is_outdated)
+    ).all():
+        which = {"cell": cell_id, "span": span}
+        driver.execute(_RETALLY, which)
+        driver.execute(_FORGET, which)
+        rows = np.fromiter(driver.execute(_VALUES, which), _VALUE_ROW)  # NULL becomes NaN
+        order = np.argsort(rows["quantity"], kind="stable")
+        quantities, starts = np.unique(rows["quantity"][order], return_index=True)
+        for quantity, sample in zip(
+            quantities.tolist(), np.split(rows["value"][order], starts)[1:], strict=True
+        ):
+            driver.execute(_KEEP, which | {"quantity": quantity} | summarise(sample[~np.isnan(sample)]))
 
 
 def summarise(sample: Floats) -> dict[str, float | None]:

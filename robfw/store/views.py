@@ -55,6 +55,16 @@ WHERE t.succeeded + t.failed + t.skipped > 0""",
         """JOIN robfw_outcomes AS o ON o.cell_id IN (s.cell_id, s.collected_id) AND o.replicate < s.span
 WHERE o.status <> 'ok'""",
     ),
+    "precision": _view(
+        "t.n",
+        """g.quantity AS quantity, g.target AS target, g.status AS status, m.mcse AS mcse,
+coalesce(m.defined, 0) AS replicates, t.failed AS failed,
+t.succeeded + t.skipped - coalesce(m.defined, 0) AS missing""",
+        """JOIN robfw_goals AS g ON g.slot_id = s.id
+JOIN robfw_tallies AS t ON t.cell_id = s.cell_id AND t.span = s.span
+LEFT JOIN robfw_quantities AS q ON q.name = g.quantity
+LEFT JOIN robfw_statistics AS m ON m.cell_id = t.cell_id AND m.span = t.span AND m.quantity_id = q.id""",
+    ),
     "warnings": f"""SELECT DISTINCT x.name AS experiment, data_level.name AS data, data_level.n AS n,
 contamination_level.name AS contamination, estimator_level.name AS estimator,
 {_REPLICATE}, {_TRIAL}, o.message AS message,
@@ -78,7 +88,7 @@ def check_views(plugin_views: Mapping[str, str]) -> None:
 
 def install_views(connection: Connection, plugin_views: Mapping[str, str]) -> None:
     """Create or update our views. Whatever users have made in the store stays as it is."""
-    ours = set(connection.scalars(select(schema.views.c.name)))
+    ours = set(connection.scalars(select(schema.views.c.sql)))
     listed = connection.exec_driver_sql("SELECT lower(name), type, sql FROM sqlite_master")
     present = {name: (kind, sql) for name, kind, sql in listed}
     quote = connection.dialect.identifier_preparer.quote_identifier
@@ -89,17 +99,19 @@ def install_views(connection: Connection, plugin_views: Mapping[str, str]) -> No
     changed = []
     try:
         for name, query in {**CORE_VIEWS, **plugin_views}.items():
-            statement = f"CREATE VIEW {quote(name)} AS {query.strip().rstrip(';')}"
+            statement = f"CREATE VIEW {quote(name)} AS {query.strip().rstrip(';').rstrip()}"
             kind, sql = present.get(name.lower(), (None, None))
             if sql == statement:
                 continue
-            if kind and (kind != "view" or name.lower() not in ours):
+            if kind and sql not in ours:
                 raise InputError(
                     f"the store has a {kind} named {name!r}, a name that robfw needs. Rename it."
                 )
             connection.exec_driver_sql(f"DROP VIEW IF EXISTS {quote(name)}")
             connection.exec_driver_sql(statement)
-            connection.execute(insert(schema.views).prefix_with("OR IGNORE"), {"name": name.lower()})
+            kept = connection.exec_driver_sql("SELECT sql FROM sqlite_master WHERE name = ?", (name,))
+            made = {"name": name.lower(), "sql": kept.scalar_one()}  # SQLite may have trimmed the statement
+            connection.execute(insert(schema.views).prefix_with("OR REPLACE"), made)
             changed.append(name)
         for name in changed:  # only now, since one view may rest on another
             connection.exec_driver_sql(f"SELECT * FROM {quote(name)} LIMIT 0")

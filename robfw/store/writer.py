@@ -1,75 +1,103 @@
-"""Writing one run's results, a task at a time."""
+"""Writing one run's results."""
 
-import math
 import time
+from typing import Any
 
 from sqlalchemy import Connection, delete, select
 
+from robfw.definition.experiment import Experiment
 from robfw.design.design import Design
-from robfw.runner.task import TrialReport
+from robfw.runner.task import TaskResult
 from robfw.store import schema
-from robfw.store.register import batches, finish_run, insert_new, keep_queries, register_design, start_run
+from robfw.store.bulk import batches, insert_new, insert_tuples
+from robfw.store.connect import create_tables
+from robfw.store.register import finish_run, keep_queries, register_design, start_run
 from robfw.store.summaries import mark_outdated, refresh_summaries
 from robfw.store.views import install_views
 
+_COMMIT_SECONDS = 0.2  # each commit waits for the disk, so results that arrive close together share one
 _REFRESH_SECONDS = 1.0
-_REFRESH_SHARE = 0.05  # of a run's time, at most, goes on summaries that later results will outdate
+_REFRESH_SHARE = 0.03  # of a run's time, at most, goes on summaries that later results will outdate
 
 
 class Writer:
-    """Each call is one transaction, so the store is whole whenever the process ends."""
+    """Every commit leaves the store whole, so the process may end at any moment.
 
-    def __init__(self, connection: Connection, design: Design, *, retry_failed: bool) -> None:
+    Making one begins a transaction, which the first `show` commits.
+    """
+
+    def __init__(self, connection: Connection, experiment: Experiment) -> None:
         self._connection = connection
+        self._cell_ids: dict[str, int] = {}
         self._quantity_ids: dict[str, int] = {}
-        with connection.begin():
-            install_views(connection, design.experiment.registry.views())
-            keep_queries(connection, design.experiment.registry.queries())
-            self._run_id = start_run(connection, design.experiment)
-            self._cell_ids = register_design(connection, design)
-            if retry_failed:
-                self._forget_failures(design.experiment.replicates)
-            self._refresh()
+        self._arrived: list[TaskResult] = []
+        self._next_commit = self._next_refresh = 0.0
+        self._outdated = False
+        create_tables(connection)
+        install_views(connection, experiment.registry.views())
+        keep_queries(connection, experiment.registry.queries())
+        self.run_id = start_run(connection, experiment)
 
-    def write(self, reports: list[TrialReport]) -> None:
-        with self._connection.begin():
-            outcomes, values, warnings = [], [], []
-            for report in reports:
-                trial = {"run_id": self._run_id, "n": report.n, "seconds": report.seconds}
-                for outcome in report.outcomes:
-                    key = {"cell_id": self._cell_ids[outcome.cell], "replicate": report.replicate}
-                    texts = {
-                        name: getattr(outcome, name) for name in ("status", "details", "message", "traceback")
-                    }
-                    outcomes.append(key | trial | texts)
-                    values += [
-                        key
-                        | {
-                            "quantity_id": self._quantity_id(name),
-                            "value": None if math.isnan(value) else value,
-                        }
-                        for name, value in outcome.values.items()
-                    ]
-                warnings += [
-                    {"combination_hash": report.key, "replicate": report.replicate, "message": message}
-                    for message in report.warnings
-                ]
-            insert_new(self._connection, schema.outcomes, outcomes)
-            insert_new(self._connection, schema.values, values)
-            insert_new(self._connection, schema.trial_warnings, warnings)
-            mark_outdated(self._connection, {self._cell_ids[each.cell] for each in reports[0].outcomes})
+    def show(self, design: Design, *, retry_failed: bool) -> None:
+        """Make this design the one that the views show, and that results will come for."""
+        self._cell_ids = register_design(self._connection, design)
+        if retry_failed:
+            self._forget_failures(design.experiment.name)
+        self.flush()
+
+    def take(self, result: TaskResult | None) -> None:
+        """Store a result within a moment. Call it with None while none arrives, so that this holds."""
+        if result:
+            self._arrived.append(result)
+        if (self._arrived or self._outdated) and time.monotonic() >= self._next_commit:
+            self._commit()
             if time.monotonic() >= self._next_refresh:
                 self._refresh()
 
-    def close(self, *, finished: bool) -> None:
-        with self._connection.begin():
-            self._refresh()
-            if finished:
-                finish_run(self._connection, self._run_id)
+    def flush(self) -> None:
+        """Store all that has arrived, and bring the summaries up to date."""
+        self._commit()
+        self._refresh()
+
+    def finish(self) -> None:
+        finish_run(self._connection, self.run_id)
+        self._commit()
+
+    def _commit(self) -> None:
+        arrived, self._arrived = self._arrived, []
+        for result in arrived:
+            self._insert(result)
+        cells = {self._cell_ids[cell] for task, _ in arrived for cell in task.measures}
+        mark_outdated(self._connection, cells)
+        self._connection.commit()
+        self._outdated |= bool(cells)
+        self._next_commit = time.monotonic() + _COMMIT_SECONDS
+
+    def _insert(self, result: TaskResult) -> None:
+        task, reports = result
+        cell_ids = [self._cell_ids[cell] for cell in task.measures]
+        outcomes: list[tuple[Any, ...]] = []
+        values: list[tuple[Any, ...]] = []
+        warnings: list[tuple[Any, ...]] = []
+        for replicate, (n, seconds, measured, messages) in zip(task.replicates, reports, strict=False):
+            for cell_id, (status, named, details, message, dump) in zip(cell_ids, measured, strict=True):
+                outcomes.append((cell_id, replicate, status, self.run_id, n, seconds, details, message, dump))
+                for name, value in named.items():  # SQLite stores NaN as NULL
+                    values.append((cell_id, replicate, self._quantity_id(name), value))
+            for message in messages:
+                warnings.append((task.key, replicate, message))
+        insert_tuples(self._connection, schema.outcomes, outcomes)
+        insert_tuples(self._connection, schema.values, values)
+        insert_tuples(self._connection, schema.trial_warnings, warnings)
+        insert_tuples(
+            self._connection, schema.lethal, ((task.key, self.run_id, each) for each in task.lethal)
+        )
 
     def _refresh(self) -> None:
         started = time.monotonic()
         refresh_summaries(self._connection)
+        self._connection.commit()
+        self._outdated = False
         now = time.monotonic()
         self._next_refresh = now + max(_REFRESH_SECONDS, (now - started) / _REFRESH_SHARE)
 
@@ -80,18 +108,23 @@ class Writer:
             self._quantity_ids[name] = self._connection.execute(found).scalar_one()
         return self._quantity_ids[name]
 
-    def _forget_failures(self, replicates: int) -> None:
-        """Delete the failures that are to be retried, and whatever was combined without them."""
-        outcomes, cells = schema.outcomes, schema.cells
-        for batch in batches(self._cell_ids.values()):
-            failed = (
-                outcomes.c.cell_id.in_(batch)
-                & outcomes.c.status.in_(schema.FAILED)
-                & (outcomes.c.replicate < replicates)
-            )
-            retried = list(self._connection.scalars(select(outcomes.c.cell_id).where(failed).distinct()))
-            combined = select(cells.c.id).where(cells.c.combines_id.in_(retried))
-            self._connection.execute(delete(outcomes).where(failed))
+    def _forget_failures(self, experiment: str) -> None:
+        """Delete the earlier runs' failures that the views show, and whatever was combined without them."""
+        outcomes, cells, slots = schema.outcomes, schema.cells, schema.slots
+        failed = outcomes.c.status.in_(schema.FAILED) & (outcomes.c.run_id != self.run_id)
+        retried = (
+            select(outcomes.c.cell_id, slots.c.span)
+            .join_from(slots, outcomes, outcomes.c.cell_id.in_([slots.c.cell_id, slots.c.collected_id]))
+            .join(schema.experiments, schema.experiments.c.id == slots.c.experiment_id)
+            .where(schema.experiments.c.name == experiment, failed, outcomes.c.replicate < slots.c.span)
+        )
+        cell_ids = set()
+        for cell_id, span in self._connection.execute(retried.distinct()).all():
+            shown = (outcomes.c.cell_id == cell_id) & (outcomes.c.replicate < span)
+            self._connection.execute(delete(outcomes).where(shown, failed))
+            cell_ids.add(cell_id)
+        for batch in batches(cell_ids):
+            combined = select(cells.c.id).where(cells.c.combines_id.in_(batch))
             for table in outcomes, schema.values:
                 self._connection.execute(delete(table).where(table.c.cell_id.in_(combined)))
-            mark_outdated(self._connection, [*retried, *self._connection.scalars(combined)])
+            mark_outdated(self._connection, [*batch, *self._connection.scalars(combined)])

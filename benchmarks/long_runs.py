@@ -1,0 +1,156 @@
+"""The runner and the store at scale: against SimDesign, against a bare joblib loop, and at a million trials.
+
+It takes about four minutes. Name parts to run only those: simdesign, joblib, million, wide.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+import timeit
+from pathlib import Path
+from typing import NamedTuple
+
+from trivial import spin
+
+HERE = Path(__file__).parent.absolute()
+COMBINATIONS = 10
+
+MEASURED_COMMAND = """
+import atexit, json, resource, robfw.cli
+def report():
+    own, workers = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    print(json.dumps([own.ru_utime + own.ru_stime, workers.ru_utime + workers.ru_stime, own.ru_maxrss]))
+atexit.register(report)
+robfw.cli.main()
+"""
+BARE_LOOP = """
+import sys, joblib, numpy as np
+def trial(seed, steps):
+    x = np.random.default_rng(seed).standard_normal(10)
+    sum(step * step for step in range(steps))
+    return x.mean()
+trials, steps = map(int, sys.argv[1:])
+joblib.Parallel(n_jobs=2)(joblib.delayed(trial)(seed, steps) for seed in range(trials))
+"""
+
+
+class Cost(NamedTuple):
+    """Of a whole command, start-up included."""
+
+    seconds: float
+    parent_seconds: float
+    worker_seconds: float
+    megabytes: float
+
+
+def command(folder: Path, *arguments: str) -> Cost:
+    started = time.perf_counter()
+    ended = subprocess.run(
+        [sys.executable, "-c", MEASURED_COMMAND, *arguments], cwd=folder, capture_output=True, text=True
+    )
+    seconds = time.perf_counter() - started
+    if ended.returncode:
+        sys.exit(ended.stderr)
+    parent, workers, peak = json.loads(ended.stdout.splitlines()[-1])
+    return Cost(seconds, parent, workers, peak / (2**20 if sys.platform == "darwin" else 2**10))
+
+
+def write_study(folder: Path, replicates: int, combinations: int, steps: int = 0, header: str = "") -> None:
+    (folder / "study.toml").write_text(f"""
+        {header}
+        replicates = {replicates}
+        plugins = [{json.dumps(str(HERE / "trivial.py"))}]
+        data = [{{use = "draws"}}]
+        estimator = [{{use = "mean", steps = {steps}, vary.shift = {list(range(combinations))}}}]
+        measure = [{{use = "objective"}}]
+    """)
+
+
+def fresh_run(
+    folder: Path, trials: int, *, combinations: int = COMBINATIONS, steps: int = 0, header: str = ""
+) -> Cost:
+    (folder / "results.sqlite").unlink(missing_ok=True)
+    write_study(folder, trials // combinations, combinations, steps, header)
+    cost = command(folder, "run", "study.toml", "--jobs", "2")
+    print(
+        f"  robfw, {trials:,} trials in {combinations:,} combinations{header and ', '}{header}: "
+        f"{cost.seconds:.1f} s, {trials / cost.seconds:,.0f} a second; CPU for each "
+        f"{cost.parent_seconds / trials * 1e6:.0f} us in the parent and "
+        f"{cost.worker_seconds / trials * 1e6:.0f} us in a worker; parent's peak {cost.megabytes:.0f} MB"
+    )
+    return cost
+
+
+def rscript() -> str:
+    """The Rscript that $RSCRIPT names, or else one installed from conda-forge on first use."""
+    if given := os.environ.get("RSCRIPT"):
+        return given
+    prefix = HERE / ".simdesign"
+    if not (prefix / "bin/Rscript").exists():
+        installer = shutil.which("micromamba") or shutil.which("conda")
+        if not installer:
+            sys.exit("Install micromamba or conda, or set RSCRIPT to an Rscript that has SimDesign.")
+        install = [installer, "create", "-y", "-q", "-p", str(prefix), "-c", "conda-forge", "r-simdesign"]
+        subprocess.run(install, check=True, stdout=sys.stderr)
+    return str(prefix / "bin/Rscript")
+
+
+def against_simdesign(folder: Path) -> None:
+    trials = 200_000
+    sizes = map(str, (COMBINATIONS, trials // COMBINATIONS))
+    peer = float(subprocess.check_output([rscript(), str(HERE / "simdesign.R"), *sizes], cwd=folder))
+    print(f"  SimDesign, without R's start-up: {peer:,.0f} a second")
+    for header in "", "timeout = 60":
+        print(f"  ratio of rates: {trials / fresh_run(folder, trials, header=header).seconds / peer:.2f}")
+
+
+def against_joblib(folder: Path) -> None:
+    trials = 30_000
+    steps = int(0.002 / min(timeit.repeat(lambda: spin(50_000), number=1, repeat=50)) * 50_000)
+    started = time.perf_counter()
+    subprocess.run([sys.executable, "-c", BARE_LOOP, str(trials), str(steps)], check=True)
+    bare = time.perf_counter() - started
+    print(f"  a bare joblib loop of {trials:,} fits of 2 ms: {bare:.1f} s")
+    print(f"  ratio of times: {fresh_run(folder, trials, steps=steps).seconds / bare:.3f}")
+
+
+def at_a_million(folder: Path) -> None:
+    small, large = (fresh_run(folder, trials, combinations=100) for trials in (100_000, 1_000_000))
+    print(f"  ratio of rates: {10 * small.seconds / large.seconds:.2f}")
+    print(f"  the store: {(folder / 'results.sqlite').stat().st_size / 2**20:.0f} MB")
+    for arguments in ("query", "select * from summary"), ("run", "study.toml"), ("experiments",):
+        print(f"  robfw {' '.join(arguments)}: {command(folder, *arguments).seconds:.2f} s")
+
+
+def with_many_combinations(folder: Path) -> None:
+    fresh_run(folder, 100_000, combinations=10_000)
+    for arguments in ("query", "select * from summary"), ("run", "study.toml"):
+        print(f"  robfw {' '.join(arguments)}: {command(folder, *arguments).seconds:.2f} s")
+    study = folder / "study.toml"
+    write_study(folder, 1, 1000)
+    study.write_text(study.read_text().replace('"draws"', f'"draws", vary.n = {list(range(1, 1001))}'))
+    cost = command(folder, "run", "study.toml", "--dry-run", "--store", "none.sqlite")
+    print(f"  a dry run of a million combinations: {cost.seconds:.1f} s, {cost.megabytes:.0f} MB")
+
+
+PARTS = {
+    "simdesign": against_simdesign,
+    "joblib": against_joblib,
+    "million": at_a_million,
+    "wide": with_many_combinations,
+}
+
+
+def main() -> None:
+    for name in sys.argv[1:] or PARTS:
+        print(f"{name} (load average {os.getloadavg()[0]:.1f})", flush=True)
+        with tempfile.TemporaryDirectory() as folder:
+            PARTS[name](Path(folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,68 @@
+"""Taking one measure of one trial, and turning what it returns or raises into plain data."""
+
+import json
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from robfw.plugin.arrays import as_number
+from robfw.plugin.errors import NotApplicable, PluginError, describe
+from robfw.plugin.measures import AggregateMeasure, PopulationMeasure, Result
+from robfw.plugin.trial import Trial
+from robfw.runner.task import ONCE, Outcome
+
+
+def evaluator(measure: Any, collected: Sequence[str]) -> Callable[[Trial], Outcome]:
+    """The function that takes this measure. `collected` are the rows for an aggregate one to combine."""
+
+    def aggregate(trial: Trial) -> Outcome:
+        if trial.replicate != ONCE:
+            return Outcome("ok", details=json.dumps(measure.collect(trial), default=_from_numpy))
+        if not collected:
+            raise NotApplicable("no trial succeeded, so there is nothing to combine")
+        return _success(measure.combine([json.loads(row) for row in collected]))
+
+    if isinstance(measure, AggregateMeasure):
+        return aggregate
+    if isinstance(measure, PopulationMeasure):
+        return lambda trial: _success(measure.evaluate(trial.combination))
+    return lambda trial: _success(measure.evaluate(trial))
+
+
+def failure(error: BaseException, measure: str) -> Outcome:
+    if isinstance(error, NotApplicable):
+        return Outcome("skipped", message=storable(str(error)))
+    message = str(error) if isinstance(error, PluginError) else f"measure {measure}: {describe(error)}"
+    text = "".join(traceback.format_exception(cause_of(error)))
+    return Outcome("error", message=storable(message), traceback=storable(text))
+
+
+def cause_of(error: BaseException) -> BaseException:
+    """What the plugin itself raised."""
+    return error.__cause__ or error if isinstance(error, PluginError) else error
+
+
+def storable(text: str) -> str:
+    """Text that SQLite accepts, which lone surrogates are not."""
+    return str.encode(text, errors="backslashreplace").decode()
+
+
+def _success(returned: Any) -> Outcome:
+    named, details = (returned.values, returned.details) if isinstance(returned, Result) else (returned, None)
+    if not isinstance(named, dict | Mapping) or not all(isinstance(name, str) for name in named):
+        raise TypeError(f"a measure must return a dict from names to numbers, not {named!r:.80}")
+    values = {storable(name): as_number(value, f"quantity {name!r}") for name, value in named.items()}
+    return Outcome("ok", values, None if details is None else _strict_json(details))
+
+
+def _strict_json(details: Any) -> str:
+    """JSON that SQL can parse, so with NaN and the infinities as strings."""
+    return json.dumps(json.loads(json.dumps(details, default=_from_numpy), parse_constant=str))
+
+
+def _from_numpy(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise TypeError(f"{type(value).__name__} cannot be stored as JSON")

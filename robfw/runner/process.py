@@ -1,0 +1,165 @@
+"""The parent's end of one worker process."""
+
+import contextlib
+import io
+import logging
+import os
+import pickle
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from robfw.runner.task import Borrowing, Setup, Task, TrialReport
+from robfw.runner.watchdog import Watchdog
+
+_ONE_THREAD = dict.fromkeys(
+    [
+        "OMP_NUM_THREADS",
+        "OPENBLAS_NUM_THREADS",
+        "MKL_NUM_THREADS",
+        "VECLIB_MAXIMUM_THREADS",
+        "NUMBA_NUM_THREADS",
+    ],
+    "1",
+)
+# The guard leads the worker's process group. However the parent ends, the guard's input closes, and it then
+# ends the worker, even one hung in compiled code, with all that the plugins have started.
+_GUARD = ["/bin/sh", "-c", "trap '' HUP INT TERM; read _; kill -s KILL 0"]
+_NAP_SECONDS = 0.003
+_MANY_TRIALS = 20
+_GRACE_SECONDS = 0.5
+
+
+class Died(Exception):
+    """The worker's process has ended. `last_words` is its traceback, if it left one."""
+
+    def __init__(self, code: int, last_words: str, *, timed_out: bool) -> None:
+        signalled = f"was ended by signal {-code} ({signal.strsignal(-code)})" if code < 0 else ""
+        super().__init__(f"the worker process {signalled or f'exited with {code}'}")
+        self.last_words = last_words
+        self.timed_out = timed_out
+        self.from_outside = (
+            code < 0
+            and not timed_out
+            and -code
+            in (
+                signal.SIGKILL,
+                signal.SIGTERM,
+                signal.SIGHUP,
+                signal.SIGINT,
+            )
+        )
+
+
+class _Pipe(io.FileIO):
+    """Waking for each report of a quick trial would cost more than the trial, so a nap lets them gather."""
+
+    napping = False
+
+    def readinto(self, buffer: Any) -> Any:
+        if self.napping:
+            time.sleep(_NAP_SECONDS)
+        return super().readinto(buffer)
+
+
+class WorkerProcess:
+    """`started`, `set_up` and `borrowing` tell how far it had come, should it die."""
+
+    def __init__(self, setup: Setup, notify: Callable[[str], None]) -> None:
+        self.started = False
+        self.set_up = False
+        self.borrowing: int | None = None
+        self._setup = setup
+        self._notify = notify
+        self._scratch = tempfile.mkdtemp(prefix="robfw-")  # a killed worker cannot tidy up for itself
+        self._guard = None
+        if sys.platform != "win32":  # where an orphan ends with its trial, when it finds its pipe closed
+            silent = subprocess.DEVNULL
+            self._guard = subprocess.Popen(
+                _GUARD, stdin=subprocess.PIPE, stdout=silent, stderr=silent, process_group=0
+            )
+        search_path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
+        settings = {"PYTHONPATH": search_path, "PYTHONHASHSEED": "0", "TMPDIR": self._scratch}
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "robfw.runner.worker"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | _ONE_THREAD | settings,
+            process_group=self._guard.pid if self._guard else None,
+        )
+        assert self._process.stdout
+        self._pipe = _Pipe(self._process.stdout.fileno(), closefd=False)
+        self._answers = io.BufferedReader(self._pipe, 2**16)
+        self._watchdog = Watchdog(setup.timeout, self._end_overdue)
+
+    def run(self, task: Task) -> Iterator[TrialReport]:
+        self.set_up = False
+        if not self.started:
+            self._ask(self._setup)
+            self.started = True
+        self._ask(task)
+        self.set_up = True
+        left = len(task.replicates)
+        self._watchdog.restart()
+        while report := self._receive():
+            self._watchdog.restart()
+            left -= 1
+            self._pipe.napping = left > _MANY_TRIALS
+            yield report
+        self._watchdog.stop()
+        self._pipe.napping = False
+
+    def kill(self) -> None:
+        """End the process. Any thread may call this, while `close` is for the one that reads."""
+        self._process.kill()
+        if self._guard and self._guard.stdin:
+            self._guard.stdin.close()
+            self._guard.wait()
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError), self._process:  # closes the pipes and waits
+            self.kill()
+        self._watchdog.close()
+        shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _end_overdue(self) -> None:
+        self._process.terminate()  # which makes it write its traceback first
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(_GRACE_SECONDS)
+        self.kill()
+
+    def _ask(self, message: object) -> None:
+        assert self._process.stdin
+        with contextlib.suppress(OSError):  # a dead worker shows when its answer is read
+            self._process.stdin.write(pickle.dumps(message))
+            self._process.stdin.flush()
+        self._receive()
+
+    def _receive(self) -> Any:
+        while self._answers.peek().startswith(pickle.PROTO):
+            try:
+                message = pickle.load(self._answers)
+            except (EOFError, pickle.UnpicklingError):
+                break
+            if isinstance(message, Borrowing):
+                self.borrowing = message.replicate
+                self._watchdog.restart()
+            elif isinstance(message, logging.LogRecord):
+                self._notify(message.getMessage())
+            elif isinstance(message, Exception):
+                raise message
+            else:
+                return message
+        timed_out = self._watchdog.overdue
+        self._watchdog.stop()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(30)  # for its own exit status, which writing a core dump can delay
+        self.kill()
+        last_words = self._answers.read().decode(errors="replace")
+        raise Died(self._process.wait(), last_words, timed_out=timed_out)

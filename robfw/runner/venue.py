@@ -1,0 +1,25 @@
+"""Where tasks run. This machine is one such place, and a Dask cluster is another."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import dataclass
+
+import joblib
+
+from robfw.runner.pool import WorkerPool
+from robfw.runner.task import Setup, Task, TaskResult
+
+
+@dataclass(frozen=True)
+class Venue:
+    executor: Executor
+    run: Callable[[Task], TaskResult]
+    width: Callable[[], int]  # how many tasks to have submitted at a time, as things stand
+
+
+@contextlib.contextmanager
+def this_machine(setup: Setup, jobs: int | None, notify: Callable[[str], None]) -> Iterator[Venue]:
+    threads = jobs or joblib.cpu_count()
+    with ThreadPoolExecutor(threads) as executor, contextlib.closing(WorkerPool(setup, notify)) as pool:
+        yield Venue(executor, pool.run, lambda: 2 * threads + 1)
