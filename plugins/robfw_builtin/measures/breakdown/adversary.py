@@ -5,14 +5,17 @@ a start, the search carries a broken solution along as a rival, and climbs the r
 the fit. Otherwise it climbs the damage done to the clean clusters.
 """
 
+import contextlib
+import itertools
 import math
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
 import robfw
 from robfw_builtin.measures.breakdown.placements import Placements
-from robfw_builtin.measures.breakdown.witness import Referee, Witness
+from robfw_builtin.measures.breakdown.witness import Play, Referee, Witness
 
 _FRESH_DRAWS = 24
 _THINNINGS = 12
@@ -41,33 +44,42 @@ class Adversary:
         self._placements = Placements(trial.clean.x, trial.clean_fit.labels, referee.judge.aims, rng)
         self._patience = max(15, min(150, budget // 20))
         self._reductions = _without_one_component(trial.clean_fit)
-        self._witnesses: list[Witness] = []
-        self._closest: Position | None = None  # among those with one point fewer than the best witness
+        self._witnesses: list[Play] = []  # ever smaller; the last ones may still await confirmation
 
     def search(self, witness: Witness | None, limit: int) -> Witness | None:
         """The smallest witness found within the budget, of at most `limit` points."""
         self._witnesses = [witness] if witness else []
-        attempt = 0
         while self._fits_left > 0:
-            count = len(self._witnesses[-1].points) - 1 if self._witnesses else limit
-            if count == 0:
-                break
-            try:
-                if attempt == 0 and self._witnesses:
-                    start = self._thin(self._witnesses[-1])
-                elif attempt % 3 == 2 and self._closest:
-                    start = self._closest
-                else:
-                    start = self._draw(count)
-                reached = self._climb(start)
-                if self._closest is None or reached.score > self._closest.score:
-                    self._closest = reached
-                attempt += 1
-            except _Found:
-                attempt, self._closest = 0, None
-        return self._witnesses[-1] if self._witnesses else None
+            with contextlib.suppress(_Found):
+                count = len(self._witnesses[-1].points) - 1 if self._witnesses else limit
+                if count:
+                    self._attack(count)
+                elif self._confirm_last():
+                    break
+        while not self._confirm_last():
+            pass
+        return cast(Witness, self._witnesses[-1]) if self._witnesses else None
 
-    def _thin(self, witness: Witness) -> Position:
+    def _attack(self, count: int) -> None:
+        """Climb with this many points: from the last witness, then from fresh draws and the closest miss."""
+        closest = self._climb(self._thin(self._witnesses[-1]) if self._witnesses else self._draw(count))
+        if not self._confirm_last():
+            return
+        for is_fresh in itertools.cycle([True, False, True]):
+            if self._fits_left <= 0:
+                return
+            reached = self._climb(self._draw(count) if is_fresh else closest)
+            closest = max(closest, reached, key=lambda position: position.score)
+
+    def _confirm_last(self) -> bool:
+        """Whether the smallest set so far stands. If not, it is dropped."""
+        if not self._witnesses or isinstance(self._witnesses[-1], Witness):
+            return True
+        witness = self._referee.confirm(self._witnesses.pop())
+        self._witnesses += [witness] if witness else []
+        return witness is not None
+
+    def _thin(self, witness: Play) -> Position:
         """Drop a half, a quarter and so on at random. If none of that breaks, the point least missed."""
         points, rivals = witness.points, [witness.fit] if witness.fit else []
         dropped = len(points) // 2
@@ -118,8 +130,9 @@ class Adversary:
         referee, estimator = self._referee, self._referee.trial.estimator
         self._fits_left -= 1
         play = referee.play(points)
-        if witness := referee.confirm(play):
-            self._witnesses.append(witness)
+        # Most finds are soon beaten, so confirming waits until the optimiser has once been caught out.
+        if play.cause and (found := referee.confirm(play) if referee.rejected else play):
+            self._witnesses.append(found)
             raise _Found
         if play.fit is None or play.cause:
             self._fits_left -= _CONFIRMATION_COST

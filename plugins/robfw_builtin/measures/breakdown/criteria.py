@@ -1,6 +1,7 @@
 """When a fit has broken down: finite rules for Definitions 3.1, 3.2 and 3.4 of Hennig (2004)."""
 
 import copy
+import hashlib
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
@@ -23,6 +24,7 @@ class Judge:
         self._clean_labels = clean_fit.labels
         self._criterion = criterion
         self._components = components
+        self._seen: dict[bytes, robfw.Ints] = {}  # so that the searches for each cluster share their fits
         self._middle = np.median(clean.x, axis=0)
         # Identical rows have no radius, but a centre computed from them may be off in its last digit.
         self.radius: float = max(
@@ -46,14 +48,9 @@ class Judge:
     def cause(self, sample: robfw.Sample, fit: robfw.Fit) -> str | None:
         """Why this fit has broken down, or None if it has not."""
         if self._criterion == "classification":
-            similarity = Similarity.of(self._clean_labels, sample.origin, fit.labels)
-            dissolved = similarity.dissolved()
-            lost, counted = dissolved.sum(), dissolved[np.isin(similarity.clusters, self.aims)].sum()
-            what = "clusters dissolved"
-        else:
-            lost = counted = self.at_stake - self._survivors(sample, fit)
-            what = "components lost"
-        return f"{lost} of {self.at_stake} {what}" if counted >= self._components else None
+            return self._dissolution(self._dissolved(sample, fit))
+        lost = self.at_stake - self._survivors(sample, fit)
+        return f"{lost} of {self.at_stake} components lost" if lost >= self._components else None
 
     def health(self, sample: robfw.Sample, fit: robfw.Fit) -> float:
         """How far the weakest clusters are from dissolving, on average: 1/3 if untouched, and 0 once gone."""
@@ -65,12 +62,24 @@ class Judge:
         """The same for a trial. A fit that raises has broken down; a scheme that raises is an error."""
         sample = trial.sample
         try:
-            fit = trial.fit
+            if self._criterion == "parameter":
+                return self.cause(sample, trial.fit)
+            key = hashlib.sha256(sample.x.tobytes() + sample.origin.tobytes()).digest()
+            if key not in self._seen:
+                self._seen[key] = self._dissolved(sample, trial.fit)
+            return self._dissolution(self._seen[key])
         except robfw.PluginError as error:
             if isinstance(error.__cause__, MemoryError):  # that is the machine's limit, not the method's
                 raise
             return f"the fit failed: {error}"
-        return self.cause(sample, fit)
+
+    def _dissolved(self, sample: robfw.Sample, fit: robfw.Fit) -> robfw.Ints:
+        similarity = Similarity.of(self._clean_labels, sample.origin, fit.labels)
+        return similarity.clusters[similarity.dissolved()]
+
+    def _dissolution(self, dissolved: robfw.Ints) -> str | None:
+        is_enough = np.isin(dissolved, self.aims).sum() >= self._components
+        return f"{len(dissolved)} of {self.at_stake} clusters dissolved" if is_enough else None
 
     def _survivors(self, sample: robfw.Sample, fit: robfw.Fit) -> int:
         """Components that hold some clean rows, with centre and scale within reach of the clean data."""

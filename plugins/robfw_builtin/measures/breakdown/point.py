@@ -19,13 +19,7 @@ _LEAST_SCAN = 20
 _STRIDE = 1.1
 
 
-class BreakdownPoint(BreakdownSearch):
-    """The fewest points of the contamination that break the fit (Hennig 2004, Definitions 3.1, 3.2, 3.4).
-
-    It searches over the count, so the contamination's own amount is ignored and may be left out.
-    """
-
-    name = "breakdown_point"
+class CountSearch(BreakdownSearch):
     headline = ("count", "point")
 
     max_count: int | None = Field(
@@ -39,6 +33,15 @@ class BreakdownPoint(BreakdownSearch):
 
     def searches(self) -> dict[str, Any]:
         return {"count": 1}
+
+
+class BreakdownPoint(CountSearch):
+    """The fewest points of the contamination that break the fit (Hennig 2004, Definitions 3.1, 3.2, 3.4).
+
+    It searches over the count, so the contamination's own amount is ignored and may be left out.
+    """
+
+    name = "breakdown_point"
 
     def check(self, combination: robfw.Combination) -> None:
         if combination.contamination.with_count(1) is None:

@@ -1,24 +1,31 @@
 """The fewest added points, put anywhere, that are found to break a fit."""
 
+from collections.abc import Iterator
+
 from pydantic import Field
 
 import robfw
 from robfw_builtin.contaminations.noise import Cellwise, HeavyTails, UniformNoise
 from robfw_builtin.contaminations.placed import Inliers, Outliers
 from robfw_builtin.measures.breakdown.adversary import Adversary
-from robfw_builtin.measures.breakdown.base import BreakdownSearch, adds_rows
+from robfw_builtin.measures.breakdown.base import adds_rows
 from robfw_builtin.measures.breakdown.criteria import Judge
-from robfw_builtin.measures.breakdown.point import CENSORED, affordable_fits, first_count, spoilt_trials
-from robfw_builtin.measures.breakdown.witness import Referee, Witness
+from robfw_builtin.measures.breakdown.point import (
+    CENSORED,
+    CountSearch,
+    affordable_fits,
+    first_count,
+    spoilt_trials,
+)
+from robfw_builtin.measures.breakdown.witness import Play, Referee, Witness
 
 _USUAL_BUDGET = 5000
 
 
-class WorstCaseBreakdown(BreakdownSearch):
+class WorstCaseBreakdown(CountSearch):
     """A search for the fewest added points that break the fit. It stores them, for `points` to replay."""
 
     name = "worst_case_breakdown"
-    headline = ("count", "point")
     applies_contamination = False
 
     budget: int | None = Field(
@@ -26,12 +33,6 @@ class WorstCaseBreakdown(BreakdownSearch):
         ge=1,
         description="fits to spend after the standard schemes; if unset, 5,000 or a million over n if less",
     )
-    max_count: int | None = Field(
-        default=None, ge=1, description="the most points to try; if unset, the clean rows"
-    )
-
-    def searches(self) -> dict[str, int]:
-        return {"count": 1}
 
     def check(self, combination: robfw.Combination) -> None:
         if not adds_rows(combination.contamination):
@@ -40,18 +41,10 @@ class WorstCaseBreakdown(BreakdownSearch):
     def search(self, trial: robfw.Trial, judge: Judge) -> robfw.Result:
         n = len(trial.clean.x)
         limit, budget = self.max_count or n, self.budget or min(_USUAL_BUDGET, affordable_fits(n))
-        referee, schemes = Referee(trial, judge), _standard_schemes(trial)
-
-        def attempt(count: int) -> Witness | None:
-            for spoilt in spoilt_trials(trial, schemes, count):
-                added = spoilt.sample.x[spoilt.sample.origin < 0]
-                if witness := len(added) and referee.confirm(referee.play(added)):
-                    return witness
-            return None
-
-        standard = first_count(attempt, min(affordable_fits(n), budget), limit)
-        witness = Adversary(referee, trial.rng, budget).search(standard[1] if standard else None, limit)
-        details = {"standard_count": standard and standard[0], "rejected": referee.rejected}
+        referee = Referee(trial, judge)
+        standard = _best_standard_scheme(referee, self.scan or affordable_fits(n), limit)
+        witness = Adversary(referee, trial.rng, budget).search(standard, limit)
+        details = {"standard_count": standard and len(standard.points), "rejected": referee.rejected}
         if witness is None:
             return robfw.Result(CENSORED, details | {"max_count": limit})
         count = len(witness.points)
@@ -59,6 +52,27 @@ class WorstCaseBreakdown(BreakdownSearch):
             {"count": count, "point": count / (n + count), "censored": 0},
             {"witness": witness.points, "cause": witness.cause, "confirmed_by": referee.method} | details,
         )
+
+
+def _best_standard_scheme(referee: Referee, scan: int, limit: int) -> Witness | None:
+    trial = referee.trial
+    schemes = _standard_schemes(trial)
+
+    def breaking(count: int) -> Iterator[Play]:
+        for spoilt in spoilt_trials(trial, schemes, count):
+            if len(added := spoilt.sample.x[spoilt.sample.origin < 0]) and referee.judge.cause_in(spoilt):
+                yield referee.play(added)
+
+    # Confirming is slow and seldom fails, so at first only the outcome of the whole scan is confirmed.
+    first = first_count(lambda count: next(breaking(count), None), scan, limit)
+    if first is None:
+        return None
+    if witness := referee.confirm(first[1]):
+        return witness
+    sound = first_count(
+        lambda count: next(filter(None, map(referee.confirm, breaking(count))), None), scan, limit
+    )
+    return sound[1] if sound else None
 
 
 def _standard_schemes(trial: robfw.Trial) -> list[robfw.Contamination]:
