@@ -5,8 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from robfw.plugin.trial import Trial
+from robfw.replay.replay import Replay
 from robfw.report.overview import failed_trials
+from robfw.store.contents import list_experiments
 from robfw.store.query import Parameters, resolve_query, run_query
+from robfw.store.removal import prune, remove_experiment
 from robfw.study import Study
 
 
@@ -24,6 +28,41 @@ class Results:
         """Run read-only SQL, a .sql file or a named query. `parameters` fill its `?` or `:name` marks."""
         columns, rows = run_query(self.store, resolve_query(self.store, os.fspath(query)), parameters)
         return pd.DataFrame.from_records(rows, columns=columns)
+
+    def replay(
+        self,
+        trial: str,
+        *,
+        sample: str | os.PathLike[str] | None = None,
+        debug: bool = False,
+        measure: str | None = None,
+        experiment: str | None = None,
+        edited: bool = False,
+    ) -> Replay:
+        """Rerun one trial in this process, as `robfw replay` does, and print the traceback if it fails.
+
+        There is no time limit, and a crash ends this process. `trial` gives the sample with no such risk.
+        """
+        replay = Replay(self.store, trial, measure=measure, experiment=experiment, edited=edited)
+        replay.run(sample=sample, debug=debug)
+        return replay
+
+    def trial(self, trial: str) -> Trial:
+        """A stored trial, rebuilt. Its samples and fits are made when first asked for."""
+        return Replay(self.store, trial).trial
+
+    def experiments(self) -> pd.DataFrame:
+        """The store's experiments, with their progress."""
+        columns, rows = list_experiments(self.store)
+        return pd.DataFrame.from_records(rows, columns=columns)
+
+    def remove(self, experiment: str) -> int:
+        """Delete an experiment, with the results that no other has used. Returns how many results went."""
+        return remove_experiment(self.store, experiment, lambda _: True)
+
+    def prune(self, experiment: str | None = None) -> int:
+        """Delete the stale results of one experiment, or of all. Returns how many went."""
+        return prune(self.store, experiment, lambda _: True)
 
     def __repr__(self) -> str:
         return f"Results({str(self.store)!r})"

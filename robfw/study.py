@@ -79,8 +79,10 @@ class Study:
             with reading(self.store) as reader:  # the writer's connection would hold the lock
                 return collected_rows(reader, work.combines, work.point.replicates)
 
+        feed = Feed(experiment, collected)
+
         def compute(works: Sequence[Work]) -> None:
-            feed = Feed(experiment, works, collected)
+            feed.add(works)
             display.expect(feed.waiting)
             try:
                 with contextlib.closing(run_tasks(feed, venue)) as arriving:

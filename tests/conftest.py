@@ -1,3 +1,5 @@
+import contextlib
+import sqlite3
 import subprocess
 import sys
 import textwrap
@@ -8,7 +10,10 @@ import pytest
 from hypothesis import settings
 
 import robfw
+from framework import long_study
 from robfw import cli
+from robfw.store.connect import holds_store
+from robfw.store.query import run_query
 
 ROOT = Path(__file__).parent.parent
 
@@ -38,6 +43,26 @@ class Project:
     def rows(self, sql, *parameters):
         frame = robfw.Results(self.store).query(sql, parameters)
         return [tuple(row) for row in frame.astype(object).where(frame.notna(), None).itertuples(index=False)]
+
+    def contents(self):
+        """All that the views say of the results, in a fixed order and without this folder's name."""
+        views = ("results", "summary", "failures", "warnings", "precision")
+        with contextlib.closing(sqlite3.connect(self.store)) as connection:
+            assert connection.execute("pragma integrity_check").fetchall() == [("ok",)]
+            assert connection.execute("pragma foreign_key_check").fetchall() == []
+            return {
+                view: sorted(
+                    repr(row).replace(str(self.folder), "")
+                    for row in connection.execute(f"select * from {view}")
+                )
+                for view in views
+            }
+
+    def count(self, view="results"):
+        """The rows in a view so far, while a run may be starting or writing."""
+        return (
+            run_query(self.store, f"select count(*) from {view}").rows[0][0] if holds_store(self.store) else 0
+        )
 
     def start(self, *arguments, **options):
         command = [sys.executable, "-m", "robfw", *arguments]
@@ -73,6 +98,16 @@ def geyser():
 def data_a():
     """Hennig's standard example."""
     return robfw.data_source("normal_quantiles", means=[0, 5], sizes=[25, 25])
+
+
+@pytest.fixture(scope="session")
+def undisturbed(tmp_path_factory):
+    """The rows of the long study, from one job."""
+    project = Project(tmp_path_factory.mktemp("undisturbed"))
+    long_study.set_up(project).run()
+    contents = project.contents()
+    assert all(contents.values())
+    return contents
 
 
 def trial_of(data, contamination, estimator, replicate=0):

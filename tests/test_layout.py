@@ -7,7 +7,19 @@ import sys
 import robfw
 from conftest import ROOT
 
-ROOMS = ["plugin", "registry", "definition", "design", "runner", "store", "report", "study", "api", "cli"]
+ROOMS = [
+    "plugin",
+    "registry",
+    "definition",
+    "design",
+    "runner",
+    "store",
+    "report",
+    "study",
+    "replay",
+    "api",
+    "cli",
+]
 
 
 def imports(path):

@@ -10,14 +10,16 @@ from typing import Annotated
 
 import typer
 
+from robfw.cli.manage import experiments, prune, remove
 from robfw.cli.plugins import plugins
 from robfw.cli.query import query
+from robfw.cli.replay import replay
 from robfw.cli.run import run
 from robfw.plugin.errors import InputError
 from robfw.runner.errors import RunError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in run, query, plugins:
+for command in run, query, replay, experiments, remove, prune, plugins:
     app.command()(command)
 
 

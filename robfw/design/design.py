@@ -96,6 +96,8 @@ def build_design(experiment: Experiment, only: Mapping[str, str] | None = None) 
     _check_targets(experiment.targets, choices["measure"])
     for factor, name in (only or {}).items():
         choices[factor] = [choice for choice in choices[factor] if choice.name == name]
+        if not choices[factor]:
+            raise InputError(f"{experiment.path} has no {factor} level named {name!r}")
 
     points = []
     for chosen, measures in _included(choices, exclusions):

@@ -50,6 +50,16 @@ def _run(name: str, task: Task) -> TaskResult:
     return pools.pool.run(task) if isinstance(pools, _Pools) else TaskResult(task, [])  # it is shutting down
 
 
+def _close(client: Client) -> None:
+    """If the scheduler has gone, Dask would log a long traceback of its attempt to reconnect."""
+    logger = logging.getLogger("distributed.client")
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        client.close()
+    finally:
+        logger.disabled = was_disabled
+
+
 @contextlib.contextmanager
 def dask_cluster(
     setup: Setup, address: str, jobs: int | None, notify: Callable[[str], None]
@@ -59,7 +69,8 @@ def dask_cluster(
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
-    with contextlib.closing(client):
+    with contextlib.ExitStack() as stack:
+        stack.callback(_close, client)
         name = f"robfw-{client.id}"
         try:
             client.register_plugin(_Lease(name, client.id), name)

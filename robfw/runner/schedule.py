@@ -1,6 +1,7 @@
 """Running tasks through joblib, no faster than their results are taken."""
 
 import itertools
+import operator
 import queue
 import warnings
 from collections.abc import Callable, Generator
@@ -76,7 +77,7 @@ class _PacedBackend(joblib.ParallelBackendBase):  # type: ignore[misc]
         return n_jobs
 
     def submit(self, func: Callable[[], Any], callback: Callable[[Future[Any]], None]) -> Future[Any]:
-        future = self._executor.submit(func)
+        future = self._executor.submit(operator.call, func)  # Dask names a task after its function
         self.submitted[future] = callback
         future.add_done_callback(self._finished.put)
         return future

@@ -58,6 +58,7 @@ def main() -> None:
     sys.stdout = sys.stderr
     faulthandler.enable(outbox.pipe)
     if sys.platform != "win32":
+        signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # its own process group may still print to the terminal
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         faulthandler.register(signal.SIGTERM, outbox.pipe, chain=True)  # tells where a trial ran out of time
         # A plugin's forked child would hold the pipe open, and hide our death.

@@ -88,13 +88,15 @@ def stale_results(connection: Connection, design: Design) -> Counter[str]:
             reasons = [f"{row['kind']} {row['name']} is no longer in the design" for row in gone]
         else:
             reasons = [
-                each for row, level in zip(old, new, strict=True) for each in _changes(row, new_rows[level])
+                each
+                for row, level in zip(old, new, strict=True)
+                for each in level_changes(row, new_rows[level])
             ]
         stale["; ".join(reasons) or "now excluded"] += count
     return stale
 
 
-def _changes(old: Mapping[Any, Any], new: Mapping[str, Any]) -> Iterator[str]:
+def level_changes(old: Mapping[Any, Any], new: Mapping[str, Any]) -> Iterator[str]:
     subject = f"{new['kind']} {new['name']}"
     if old["plugin"] != new["plugin"]:
         yield f"{subject} now uses {new['plugin']}"

@@ -79,13 +79,14 @@ def register_design(connection: Connection, design: Design) -> dict[str, int]:
     )
     insert_new(connection, schema.levels, rows)
 
-    cells = [cell for point in design.points for cell in point.cells]
-    insert_new(connection, schema.cells, ({"hash": cell.each} for cell in cells if cell.each))
-    ids = cell_ids(connection, (cell.each for cell in cells if cell.each))
-    once = ({"hash": cell.once, "combines_id": ids.get(cell.each or "")} for cell in cells if cell.once)
-    insert_new(connection, schema.cells, once)
-    ids |= cell_ids(connection, (cell.once for cell in cells if cell.once))
-
+    cells = [(point.key, cell) for point in design.points for cell in point.cells]
+    insert_tuples(
+        connection, schema.cells, ((None, cell.each, key, None) for key, cell in cells if cell.each)
+    )
+    ids = cell_ids(connection, (cell.each for _, cell in cells if cell.each))
+    once = ((None, cell.once, key, ids.get(cell.each or "")) for key, cell in cells if cell.once)
+    insert_tuples(connection, schema.cells, once)
+    ids |= cell_ids(connection, (cell.once for _, cell in cells if cell.once))
     insert_tuples(connection, schema.uses, ((cell_id, experiment_id) for cell_id in ids.values()))
 
     slot_id = connection.scalar(select(func.max(schema.slots.c.id))) or 0
@@ -108,6 +109,11 @@ def register_design(connection: Connection, design: Design) -> dict[str, int]:
             insert_tuples(connection, table, added)
     drop_unshown_summaries(connection)
     return ids
+
+
+def forget_design(connection: Connection, experiment_id: int) -> None:
+    for part in schema.goals, schema.slots, schema.levels:
+        connection.execute(delete(part).where(part.c.experiment_id == experiment_id))
 
 
 def drop_unshown_summaries(connection: Connection) -> None:
@@ -144,8 +150,7 @@ def _reset_experiment(connection: Connection, experiment: Experiment) -> int:
         select(table.c.id).where(table.c.name == experiment.name)
     ).scalar_one()
     connection.execute(update(table).where(table.c.id == experiment_id).values(settings))
-    for part in schema.goals, schema.slots, schema.levels:
-        connection.execute(delete(part).where(part.c.experiment_id == experiment_id))
+    forget_design(connection, experiment_id)
     return experiment_id
 
 

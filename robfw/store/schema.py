@@ -59,6 +59,7 @@ cells = Table(
     metadata,
     _id(),
     Column("hash", Text, nullable=False, unique=True),
+    Column("combination_hash", Text, nullable=False, index=True),
     _reference("combines_id", "cells", nullable=True, index=True),  # the rows behind an aggregate's result
 )
 outcomes = Table(

@@ -12,6 +12,7 @@ from robfw.store import schema
 from robfw.store.bulk import batches, insert_new, insert_tuples
 from robfw.store.connect import create_tables
 from robfw.store.register import finish_run, keep_queries, register_design, start_run
+from robfw.store.removal import drop_orphaned_notes
 from robfw.store.summaries import mark_outdated, refresh_summaries
 from robfw.store.views import install_views
 
@@ -43,7 +44,7 @@ class Writer:
         self._cell_ids = register_design(self._connection, design)
         if retry_failed:
             self._forget_failures(design.experiment.name)
-        self.flush()
+        self._refresh()
 
     def take(self, result: TaskResult | None) -> None:
         """Store a result within a moment. Call it with None while none arrives, so that this holds."""
@@ -128,3 +129,5 @@ class Writer:
             for table in outcomes, schema.values:
                 self._connection.execute(delete(table).where(table.c.cell_id.in_(combined)))
             mark_outdated(self._connection, [*batch, *self._connection.scalars(combined)])
+        if cell_ids:
+            drop_orphaned_notes(self._connection)

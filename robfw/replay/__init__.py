@@ -1,0 +1,1 @@
+"""Rerunning one stored trial in this process, where it can be watched and debugged."""

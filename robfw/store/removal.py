@@ -1,0 +1,119 @@
+"""Deleting an experiment, or the results that no experiment shows."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+from sqlalchemy import Connection, delete, exists, select
+
+from robfw.plugin.errors import InputError, suggest
+from robfw.store import schema
+from robfw.store.bulk import driver_of
+from robfw.store.connect import require_store, writing
+from robfw.store.lock import locked
+from robfw.store.register import drop_unshown_summaries, forget_design
+
+Cuts = list[tuple[int, int]]
+"""Cells, each with the replicate from which on no view shows it. A cell that none shows at all has -1."""
+
+Confirm = Callable[[int], bool]
+"""Told how many results would be deleted, and asked whether to go on."""
+
+# An aggregate's cell comes before the one that it combines, to which it refers.
+_CUTS = """SELECT c.id, coalesce((
+    SELECT max(span) FROM robfw_slots
+    WHERE (cell_id = c.id OR collected_id = c.id) AND +experiment_id IS NOT :leaving
+), -1)
+FROM robfw_cells AS c
+WHERE :owner IS NULL OR (SELECT min(experiment_id = :owner) FROM robfw_uses WHERE cell_id = c.id)
+ORDER BY c.id DESC"""
+
+
+def prune(store: Path, experiment: str | None, confirm: Confirm) -> int:
+    """Delete the stale results, or those that are this experiment's alone. Returns how many went."""
+    return _delete(store, experiment, confirm, removing=False)
+
+
+def remove_experiment(store: Path, experiment: str, confirm: Confirm) -> int:
+    """Delete the experiment, with the results that no other has ever shown. Returns how many went."""
+    return _delete(store, experiment, confirm, removing=True)
+
+
+def unshown(connection: Connection, *, owner: int | None, leaving: int | None = None) -> Cuts:
+    """With `owner`, only cells that no other experiment has used. `leaving` is taken to show nothing."""
+    found = connection.exec_driver_sql(_CUTS, {"owner": owner, "leaving": leaving})
+    return [(cell_id, start) for cell_id, start in found]
+
+
+def count_results(connection: Connection, cuts: Cuts) -> int:
+    count = "SELECT count(*) FROM robfw_outcomes WHERE cell_id = ? AND replicate >= ?"
+    driver = driver_of(connection)
+    return sum(driver.execute(count, cut).fetchone()[0] for cut in cuts)
+
+
+def drop_orphaned_notes(connection: Connection) -> None:
+    """Delete the warnings and the like of trials that have no outcome any more."""
+    cells, outcomes = schema.cells, schema.outcomes
+    for table, column in (schema.trial_warnings, "replicate"), (schema.lethal, "run_id"):
+        described = exists().where(
+            cells.c.combination_hash == table.c.combination_hash,
+            outcomes.c.cell_id == cells.c.id,
+            outcomes.c[column] == table.c[column],
+        )
+        connection.execute(delete(table).where(~described))
+
+
+def _delete(store: Path, name: str | None, confirm: Confirm, *, removing: bool) -> int:
+    require_store(store)
+    with locked(store), writing(store) as connection:
+        with connection.begin():
+            owner = None if name is None else _experiment_id(connection, name)
+            cuts = unshown(connection, owner=owner, leaving=owner if removing else None)
+            count = count_results(connection, cuts)
+        if not confirm(count):
+            return 0
+        with connection.begin():
+            if removing and owner is not None:
+                _delete_design(connection, owner)
+            _delete_results(connection, cuts)
+            _delete_provenance(connection)
+    return count
+
+
+def _experiment_id(connection: Connection, name: str) -> int:
+    table = schema.experiments
+    ids: dict[str, int] = dict(connection.execute(select(table.c.name, table.c.id)).all())
+    if name not in ids:
+        raise InputError(f"the store has no experiment named {name!r}. {suggest(name, ids)}")
+    return ids[name]
+
+
+def _delete_design(connection: Connection, experiment_id: int) -> None:
+    forget_design(connection, experiment_id)
+    connection.execute(delete(schema.uses).where(schema.uses.c.experiment_id == experiment_id))
+    connection.execute(delete(schema.experiments).where(schema.experiments.c.id == experiment_id))
+    drop_unshown_summaries(connection)
+
+
+def _delete_results(connection: Connection, cuts: Cuts) -> None:
+    driver = driver_of(connection)
+    for table in schema.values, schema.outcomes:
+        driver.executemany(f"DELETE FROM {table.name} WHERE cell_id = ? AND replicate >= ?", cuts)
+    emptied = [(cell_id,) for cell_id, start in cuts if start < 0]
+    driver.executemany("DELETE FROM robfw_uses WHERE cell_id = ?", emptied)
+    driver.executemany("DELETE FROM robfw_cells WHERE id = ?", emptied)
+    drop_orphaned_notes(connection)
+
+
+def _delete_provenance(connection: Connection) -> None:
+    """A run stays for as long as its experiment or one of its results does, and a file as long as a run."""
+    runs, blobs = schema.runs, schema.blobs
+    in_use = select(schema.outcomes.c.run_id).distinct()
+    removed = runs.c.experiment.not_in(select(schema.experiments.c.name))
+    connection.execute(delete(runs).where(removed, runs.c.id.not_in(in_use)))
+    needed = set()
+    for sources, files in connection.execute(select(runs.c.sources, runs.c.files)):
+        needed |= set(json.loads(files).values())
+        needed |= {source[0] for each in json.loads(sources)["folders"].values() for source in each.values()}
+    for unneeded in set(connection.scalars(select(blobs.c.hash))) - needed:
+        connection.execute(delete(blobs).where(blobs.c.hash == unneeded))
