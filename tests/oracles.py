@@ -16,6 +16,22 @@ def enumerated_objective(x, k, kept):
     for group in range(1, 2**n):
         rows = [row for row in range(n) if group >> row & 1]
         cost[group] = apart[np.ix_(rows, rows)].sum() / (2 * len(rows))
+    return _best_partition(cost, n, k, kept)
+
+
+def enumerated_penalty(x, k, kept, penalty):
+    """The same for any penalty in one column. Each group's centre is found on ever finer grids."""
+    n = len(x)
+    groups = (np.arange(2**n)[:, None] >> np.arange(n)) & 1
+    grids, width = np.tile(np.append(np.linspace(min(x), max(x), 201), x), (2**n, 1)), np.ptp(x) / 200
+    for _ in range(11):
+        totals = (penalty(np.abs(grids[:, :, None] - x)) * groups[:, None]).sum(axis=2)
+        centers = grids[np.arange(2**n), totals.argmin(axis=1)]
+        grids, width = centers[:, None] + width * np.arange(-10, 11) / 10, width / 10
+    return _best_partition(totals.min(axis=1).tolist(), n, k, kept)
+
+
+def _best_partition(cost, n, k, kept):
     best = cost
     for _ in range(k - 1):
         best = [min(cost[part] + best[group ^ part] for part in _subsets(group)) for group in range(2**n)]

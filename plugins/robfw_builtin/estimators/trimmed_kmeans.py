@@ -1,130 +1,142 @@
 """Trimmed k-means (Cuesta-Albertos, Gordaliza and Matrán 1997), and k-means as its case alpha = 0."""
 
-import functools
 import math
-from typing import Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 import robfw
+from robfw_builtin.estimators.families import usual_corner
+from robfw_builtin.estimators.penalties import Penalty, huber_penalty, power_penalty, student_penalty
 from robfw_builtin.estimators.trimming_bound import trimming_bounds
-from robfw_builtin.settings import Effort, kept_count, thorough_effort
+from robfw_builtin.settings import Effort, Positive, kept_count, thorough_effort
 
-_TARGET_EXPONENT = 480  # squares and their sums stay finite, with the most room left below
+if TYPE_CHECKING:
+    from robfw_builtin.estimators.kmeans.fitting import Problem
+
+_penalties: dict[tuple[type, str, int], Penalty] = {}  # so that each is compiled once in a process
 
 
-class _SquaredPenalty(robfw.Estimator):
+class _Centers(robfw.Estimator):
     k: int = Field(ge=1, description="the number of clusters")
     effort: Effort = 1.0
 
+    def make_penalty(self, columns: int) -> Penalty:
+        """The penalty for data with so many columns."""
+        return power_penalty(2.0)
+
     def prepare(self) -> None:
-        _compile()
+        from robfw_builtin.estimators.kmeans.fitting import compile_kernels
+
+        penalty = self._penalty(1)
+        penalty.values(np.ones(1))
+        compile_kernels(penalty.is_squared, self._anneals())
 
     def fit(self, x: robfw.Floats, rng: np.random.Generator) -> robfw.Fit:
-        return self._fit(x, None, rng)
+        problem = self._problem(x)
+        return (problem.anneal if self._anneals() else problem.search)(self.effort, rng)
 
     def more_thorough(self) -> Self:
         return self.replace(effort=thorough_effort(self.effort))
 
     def refit(self, x: robfw.Floats, start: robfw.Fit) -> robfw.Fit | None:
-        return self._fit(x, start.centers, np.random.default_rng(0)) if start.k == self.k else None
+        return (
+            self._problem(x).descend(start.centers)
+            if start.k == self.k and start.centers is not None
+            else None
+        )
 
     def merit(self, fit: robfw.Fit) -> float | None:
-        """The log-likelihood of equal spherical Normal clusters, up to a constant."""
-        assert fit.centers is not None
-        values = int(np.sum(fit.labels >= 0)) * len(fit.centers[0])
-        return -values / 2 * math.log(fit.objective or math.ulp(0.0))
+        """The log-likelihood of equal clusters with density exp(-penalty), up to a constant.
+
+        For a pure power, the clusters' scale is fitted too.
+        """
+        assert fit.centers is not None and fit.objective is not None and fit.radius is not None
+        kept, columns = int(np.sum(fit.labels >= 0)), len(fit.centers[0])
+        degree = self._penalty(columns).degree
+        if degree is None:
+            return -kept * fit.objective
+        if 0 < fit.objective < math.inf:
+            return -kept * columns / degree * math.log(fit.objective)
+        # The objective has left float64. The radius is its root to within a factor of kept**(1 / degree).
+        return -kept * columns * math.log(fit.radius or math.ulp(0.0))
 
     def breakdown_bounds(self, question: robfw.BreakdownQuestion, rng: np.random.Generator) -> robfw.Bounds:
-        return trimming_bounds(question, self.k, self._alpha(), dragged=True)
+        penalty = self._penalty(question.x.shape[1])
+        if not penalty.is_unbounded():
+            raise robfw.NotApplicable("the penalty is bounded, so no outlier is sure to get a cluster")
+        return trimming_bounds(question, self.k, self._alpha(), dragged=(penalty.degree or 0) > 1)
 
     def _alpha(self) -> float:
         return 0.0
 
-    def _fit(self, x: robfw.Floats, start: robfw.Floats | None, rng: np.random.Generator) -> robfw.Fit:
-        """The global search, or given centres to start from, only the descent from them."""
-        from robfw_builtin.estimators.kmeans.search import search
+    def _anneals(self) -> bool:
+        return False
 
-        n, k, kept = len(x), self.k, kept_count(len(x), self._alpha())
-        if kept < k:
-            raise robfw.InputError(f"k = {k} is more than the {kept} rows that are kept")
-        # A power of two changes no digit, and keeps the squares of very small data from underflowing.
-        exponent = _TARGET_EXPONENT - math.frexp(np.abs(x).max())[1]
-        columns = np.ascontiguousarray(np.ldexp(x.T, exponent))
-        # Small samples are cheap to search, and heavy trimming multiplies the local optima.
-        budget = self.effort * max(1.0, math.sqrt(200 / n)) * max(1.0, 8 * (1 - kept / n))
-        if start is None:
-            given = np.empty((0, k, len(columns)))
-            starts, moves = math.ceil(budget * (30 + 10 * k)), math.ceil(budget * max(60, 15 + 15 * k))
-        else:
-            given, starts, moves = np.ldexp(start.clip(x.min(axis=0), x.max(axis=0)), exponent)[None], 0, 0
-        labels, converged = search(columns, given, kept, starts, moves, rng)
+    def _penalty(self, columns: int) -> Penalty:
+        key = (type(self), repr([each for each in self if each[0] != "effort"]), columns)
+        if key not in _penalties:
+            _penalties[key] = self.make_penalty(columns)
+        return _penalties[key]
 
-        labels = _without_empty_clusters(x, labels, k)
-        centers, costs = _means_and_costs(columns.T, labels, k)
-        order = np.lexsort(centers.T[::-1])  # the same partition gives the same fit, whichever start found it
-        centers, labels = centers[order], np.append(np.argsort(order), -1)[labels]
-        return robfw.Fit(
-            labels=labels,
-            centers=np.ldexp(centers, -exponent),
-            weights=np.bincount(labels[labels >= 0]) / n,
-            objective=math.ldexp(costs.mean(), -2 * exponent),
-            radius=math.ldexp(math.sqrt(costs.max()), -exponent),
-            converged=converged,
-        )
+    def _problem(self, x: robfw.Floats) -> "Problem":
+        from robfw_builtin.estimators.kmeans.fitting import Problem
+
+        return Problem(x, self.k, kept_count(len(x), self._alpha()), self._penalty(x.shape[1]))
 
 
-class KMeans(_SquaredPenalty):
+class KMeans(_Centers):
     """k-means: the centres with the least mean squared distance from the rows."""
 
     name = "kmeans"
 
 
-class TrimmedKMeans(_SquaredPenalty):
-    """Trimmed k-means: the centres and the ceil(n (1 - alpha)) rows with the least mean squared distance.
+class GeneralizedTrimmedKMeans(_Centers):
+    """Definition 2 of García-Escudero, Gordaliza and Matrán (1999). A subclass writes `make_penalty`."""
+
+    alpha: float = Field(default=0.05, ge=0, lt=1, description="the share of rows to trim")
+    solver: Literal["concentration", "annealing"] = Field(
+        default="concentration", description='"concentration" steps, or the paper\'s "annealing"'
+    )
+
+    def _alpha(self) -> float:
+        return self.alpha
+
+    def _anneals(self) -> bool:
+        return self.solver == "annealing"
+
+
+class TrimmedKMeans(GeneralizedTrimmedKMeans):
+    """Trimmed k-means: the centres and the ceil(n (1 - alpha)) rows with the least mean penalty.
 
     This is Definition 2 of García-Escudero, Gordaliza and Matrán (1999).
     """
 
     name = "trimmed_kmeans"
 
-    alpha: float = Field(default=0.05, ge=0, lt=1, description="the share of rows to trim")
+    penalty: Literal["power", "huber", "student_t"] = Field(
+        default="power", description='of a row\'s distance: a "power", "huber" or "student_t"'
+    )
+    power: float = Field(default=2.0, ge=1, le=500, description="2 gives means, and 1 spatial medians")
+    corner: Positive | None = Field(
+        default=None, description="where Huber's penalty turns straight, in scales; 1.345 in one column"
+    )
+    df: Positive = Field(default=3.0, description="the t's degrees of freedom")
+    scale: Positive = Field(default=1.0, description="of Huber's penalty or the t's, in the data's units")
 
-    def _alpha(self) -> float:
-        return self.alpha
+    @model_validator(mode="after")
+    def _check_unused(self) -> Self:
+        """A setting with no effect is refused, unless the penalty is stated, as it is when varied."""
+        if "penalty" not in self.model_fields_set:
+            for setting in ("corner", "df", "scale"):
+                if getattr(self, setting) != type(self).model_fields[setting].default:
+                    raise ValueError(f'{setting} has no effect while penalty is "power"')
+        return self
 
-
-@functools.cache
-def _compile() -> None:
-    from robfw_builtin.estimators.compiled import announcing
-
-    with announcing("k-means"):
-        KMeans(k=1).fit(np.eye(2), np.random.default_rng(0))
-
-
-def _without_empty_clusters(x: robfw.Floats, labels: robfw.Ints, k: int) -> robfw.Ints:
-    """A cluster is left empty only when the kept rows cost nothing. It then takes a row of its own."""
-    sizes = np.bincount(labels[labels >= 0], minlength=k)
-    if sizes.all():
-        return labels
-    _, kinds = np.unique(x, axis=0, return_inverse=True)
-    if kinds.max() + 1 < k:
-        raise robfw.InputError(f"k = {k} is more than the {kinds.max() + 1} distinct rows")
-    for empty in np.flatnonzero(sizes == 0):
-        unused = np.flatnonzero(~np.isin(kinds, kinds[labels >= 0]))[0]
-        labels[np.flatnonzero(labels == np.bincount(labels[labels >= 0]).argmax())[-1]] = -1
-        labels[unused] = empty
-    return labels
-
-
-def _means_and_costs(x: robfw.Floats, labels: robfw.Ints, k: int) -> tuple[robfw.Floats, robfw.Floats]:
-    """The clusters' means, and the kept rows' squared distances from them, from the labels alone."""
-    centers, costs = np.empty((k, x.shape[1])), np.empty(len(x))
-    for j in range(k):
-        members = x[labels == j]
-        offsets = members - members[0]  # exactly 0 for copies of an outlier
-        mean = offsets.mean(axis=0)
-        centers[j] = members[0] + mean
-        costs[labels == j] = np.square(offsets - mean).sum(axis=1)
-    return centers, costs[labels >= 0]
+    def make_penalty(self, columns: int) -> Penalty:
+        if self.penalty == "huber":
+            return huber_penalty(self.corner or usual_corner(columns), self.scale)
+        if self.penalty == "student_t":
+            return student_penalty(self.df, self.scale, columns)
+        return power_penalty(self.power)

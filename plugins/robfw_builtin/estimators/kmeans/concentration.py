@@ -13,7 +13,7 @@ from robfw_builtin.estimators.compiled import helper, reduction
 from robfw_builtin.estimators.selection import trim
 
 _BLOCK = 512  # rows whose partial distances stay in the first-level cache
-_PROGRESS = 1 - 1e-13  # a smaller gain is rounding
+PROGRESS = 1 - 1e-13  # a smaller gain is rounding
 
 
 class Workspace(NamedTuple):
@@ -108,10 +108,9 @@ def copy_centers(target: Floats, source: Floats) -> None:
 
 
 @helper
-def _update(work: Workspace, centers: Floats) -> None:
-    """Move each centre to its rows' mean, and one that has no rows to the costliest kept row."""
+def fill_empty(work: Workspace, centers: Floats) -> None:
+    """Move a centre that has no rows to the costliest kept row."""
     costs, labels = work.costs, work.labels
-    move_to_means(work.columns, labels, centers, work.sizes)
     for j in range(len(centers)):
         if work.sizes[j] == 0:
             worst, most = 0, -1.0
@@ -128,14 +127,15 @@ def concentrate(work: Workspace, centers: Floats, steps: np.int64) -> float:
     total = np.inf
     for step in range(steps + 1):
         before, total = total, assign(work, centers)
-        if step == steps or not total < before * _PROGRESS:
+        if step == steps or not total < before * PROGRESS:
             break
-        _update(work, centers)
+        move_to_means(work.columns, work.labels, centers, work.sizes)
+        fill_empty(work, centers)
     return total
 
 
 @helper
-def _squared_distance(columns: Floats, row: int, centers: Floats, j: int) -> float:
+def squared_distance(columns: Floats, row: int, centers: Floats, j: int) -> float:
     total = 0.0
     for d in range(len(columns)):
         total += (columns[d, row] - centers[j, d]) ** 2
@@ -165,10 +165,10 @@ def _best_exchange(work: Workspace, centers: Floats) -> tuple[int, int, int]:
             leavers[own], savings[own] = i, saving
         for j in range(k):
             if j != own:
-                price = _squared_distance(columns, i, centers, j) * (sizes[j] / (sizes[j] + 1))
+                price = squared_distance(columns, i, centers, j) * (sizes[j] / (sizes[j] + 1))
                 if own < 0 and price < prices[j]:
                     joiners[j], prices[j] = i, price
-                if saving * _PROGRESS - price > gain:
+                if saving * PROGRESS - price > gain:
                     best, gain = (i, i, j), saving - price
 
     for j in range(k):
@@ -176,15 +176,15 @@ def _best_exchange(work: Workspace, centers: Floats) -> tuple[int, int, int]:
         if joiner < 0:
             continue
         for own in range(k):
-            if own != j and savings[own] * _PROGRESS - prices[j] > gain:
+            if own != j and savings[own] * PROGRESS - prices[j] > gain:
                 best, gain = (leavers[own], joiner, j), savings[own] - prices[j]
-        cost = _squared_distance(columns, joiner, centers, j)
+        cost = squared_distance(columns, joiner, centers, j)
         for i in range(n):
             if labels[i] == j:
                 apart = 0.0
                 for d in range(len(columns)):
                     apart += (columns[d, i] - columns[d, joiner]) ** 2
-                if (costs[i] + apart / sizes[j]) * _PROGRESS - cost > gain:
+                if (costs[i] + apart / sizes[j]) * PROGRESS - cost > gain:
                     best, gain = (i, joiner, j), costs[i] + apart / sizes[j] - cost
     return best
 
@@ -204,7 +204,7 @@ def descend(work: Workspace, centers: Floats, steps: np.int64) -> float:
         work.labels[joiner] = cluster
         move_to_means(work.columns, work.labels, trial, work.sizes)
         after = concentrate(work, trial, steps)
-        if not after < total * _PROGRESS:
+        if not after < total * PROGRESS:
             break
         total = after
         copy_centers(centers, trial)

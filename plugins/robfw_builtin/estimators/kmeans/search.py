@@ -14,15 +14,33 @@ from robfw_builtin.estimators.kmeans.concentration import (
     move_to_means,
     place,
 )
+from robfw_builtin.estimators.kmeans.location import Penalised
+from robfw_builtin.estimators.kmeans.penalised import concentrate_penalised, descend_penalised, settle
 
 # As NumPy integers, since Numba compiles a helper anew for each plain constant passed to it.
 _MAX_STEPS, _START_STEPS, _MOVE_STEPS = np.int64(1000), np.int64(3), np.int64(4)
+_SETTLING_STEPS = np.int64(50)
 _FINALISTS = 8
 _STEP_MARGIN = 0.02  # what further steps might still gain
 _GAIN = 1 - 1e-12
 
 # How a row is drawn to become a centre.
 _ANY, _BY_COST, _BY_KEPT_COST, _TRIMMED = range(4)
+
+
+# No penalty means the square. Numba drops the branch that cannot run, and never compiles what it calls.
+@helper
+def _concentrate(work: Workspace, penalty: Penalised | None, centers: Floats, steps: np.int64) -> float:
+    if penalty is None:
+        return concentrate(work, centers, steps)
+    return concentrate_penalised(work, penalty, centers, steps)
+
+
+@helper
+def _descend(work: Workspace, penalty: Penalised | None, centers: Floats, steps: np.int64) -> float:
+    if penalty is None:
+        return descend(work, centers, steps)
+    return descend_penalised(work, penalty, centers, steps)
 
 
 @helper
@@ -105,9 +123,15 @@ def _admit(finalists: Floats, totals: Floats, centers: Floats, total: float) -> 
 
 @kernel
 def search(
-    columns: Floats, given: Floats, kept: int, starts: int, moves: int, rng: np.random.Generator
-) -> tuple[Ints, bool]:
-    """The labels of the best solution found, and whether it converged.
+    columns: Floats,
+    penalty: Penalised | None,
+    given: Floats,
+    kept: int,
+    starts: int,
+    moves: int,
+    rng: np.random.Generator,
+) -> tuple[Ints, Floats, bool]:
+    """The labels and centres of the best solution found, and whether it converged.
 
     `columns` is (p, n). `given` is a stack of starts, (any, k, p), to try beside the random ones.
     """
@@ -124,11 +148,11 @@ def search(
             _seed(work, trial, _ANY if start % 2 else start // 2 % 3 + 1, rng)
         else:
             copy_centers(trial, given[start - starts])
-        _admit(finalists, totals, trial, concentrate(work, trial, _START_STEPS))
+        _admit(finalists, totals, trial, _concentrate(work, penalty, trial, _START_STEPS))
     least = np.inf
     for index in range(_FINALISTS):
         if totals[index] < np.inf:
-            total = descend(work, finalists[index], _MAX_STEPS)
+            total = _descend(work, penalty, finalists[index], _MAX_STEPS)
             if total < least:
                 least = total
                 copy_centers(best, finalists[index])
@@ -143,14 +167,17 @@ def search(
         else:
             _relocate(work, trial, int(rng.random() * k), int(rng.random() * 4), rng)
         move, idle = move + 1, idle + 1
-        total = concentrate(work, trial, _MOVE_STEPS)
+        total = _concentrate(work, penalty, trial, _MOVE_STEPS)
         if _is_promising(total, least, _STEP_MARGIN + exchange_margin):
-            total = concentrate(work, trial, _MAX_STEPS)
+            total = _concentrate(work, penalty, trial, _MAX_STEPS)
             if _is_promising(total, least, exchange_margin):
-                total = descend(work, trial, _MAX_STEPS)
+                total = _descend(work, penalty, trial, _MAX_STEPS)
             if total < least * _GAIN:
                 least, idle = total, 0
                 copy_centers(best, trial)
 
-    converged = not concentrate(work, best, np.int64(1)) < least * _GAIN
-    return work.labels, converged
+    if penalty is None:
+        converged = not concentrate(work, best, np.int64(1)) < least * _GAIN
+    else:
+        converged = settle(work, penalty, best, _SETTLING_STEPS)
+    return work.labels, best, converged

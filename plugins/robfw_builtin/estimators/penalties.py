@@ -1,0 +1,128 @@
+"""The penalty functions of generalized trimmed k-means (García-Escudero, Gordaliza and Matrán 1999)."""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import robfw
+
+if TYPE_CHECKING:
+    from robfw_builtin.estimators.kmeans.callback import Callback
+
+_FAR = 1e140  # beyond it, 1 + x**2 is x**2, and may overflow
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Penalty:
+    """The paper's Phi: an increasing function of a row's distance from its centre, which is 0 at 0.
+
+    `value` and `slope`, its derivative, take one float and are compiled by Numba. `corners` are the distances
+    at which the slope has a kink. `degree` is set only for a pure power, which then works in any units.
+    """
+
+    value: Callable[[float], float]
+    slope: Callable[[float], float]
+    corners: tuple[float, ...] = ()
+    degree: float | None = None
+
+    @property
+    def is_squared(self) -> bool:
+        return self is power_penalty(2.0)
+
+    def values(self, distances: robfw.Floats) -> robfw.Floats:
+        return np.square(distances) if self.is_squared else self.compiled[0](distances)
+
+    def slopes(self, distances: robfw.Floats) -> robfw.Floats:
+        return 2 * distances if self.is_squared else self.compiled[1](distances)
+
+    def curvatures(self, distances: robfw.Floats) -> robfw.Floats:
+        """The second derivative, at positive distances."""
+        if self.degree is not None:
+            return (self.degree - 1) * self.slopes(distances) / distances
+        return (self.slopes(distances * (1 + 1e-5)) - self.slopes(distances * (1 - 1e-5))) / (
+            2e-5 * distances
+        )
+
+    def growth(self) -> float:
+        """The power of the distance that the penalty grows like: 0 for a logarithm, or if it is bounded."""
+        if self.degree is not None:
+            return self.degree
+        near, far = self.slopes(np.array([1e30, 1e40]))
+        if not far < math.inf:
+            return math.inf
+        return max(0.0, round(1 + math.log10(far / near) / 10, 6)) if far > 0 else 0.0
+
+    def is_unbounded(self) -> bool:
+        near, far = self.values(np.array([1e75, 1e150]))
+        return bool(far > 1.01 * near or far == math.inf)
+
+    @functools.cached_property
+    def compiled(self) -> "tuple[Callback, Callback]":
+        from robfw_builtin.estimators.kmeans.callback import Callback
+
+        value, slope = Callback(self.value, "value"), Callback(self.slope, "slope")
+        _check(value, slope, self.degree)
+        return value, slope
+
+
+def _check(value: "Callback", slope: "Callback", degree: float | None) -> None:
+    """A slope that is not the value's derivative would give centres that look right and are not."""
+    zero, step = np.zeros(1), 1e-6
+    if value(zero)[0] != 0 or not 0 <= slope(zero)[0] < math.inf:
+        raise robfw.InputError("at distance 0, a penalty must have the value 0 and a finite slope")
+    distances = np.geomspace(1.2345e-3, 1.2345e3, 60)
+    values, slopes = value(distances), slope(distances)
+    usable = ~np.isinf(values * 1e10) & ~((values >= 0) & (values < 1e-290))
+    distances, values, slopes = distances[usable], values[usable], slopes[usable]
+    rises = (value(distances * (1 + step)) - value(distances * (1 - step))) / (2 * step * distances)
+    rounding = 1e-8 * np.maximum(values, values.max(initial=0.0).clip(max=1.0)) / distances
+    for wrong, fault in (
+        (~(slopes >= 0), "must not be negative or NaN"),
+        (~(np.abs(rises - slopes) <= 1e-3 * slopes + rounding), "is not the derivative of its value"),
+        (degree is not None and ~np.isclose(slopes * distances, degree * values), "does not fit its degree"),
+    ):
+        if np.any(wrong):
+            raise robfw.InputError(f"the penalty's slope {fault}, at distance {distances[wrong][0]:.4g}")
+
+
+@functools.cache
+def power_penalty(power: float) -> Penalty:
+    """Remark 4.3. Power 1 gives trimmed k-medians."""
+    return Penalty(
+        value=lambda distance: distance**power,
+        slope=lambda distance: power * distance ** (power - 1),
+        degree=power,
+    )
+
+
+@functools.cache
+def huber_penalty(corner: float, scale: float) -> Penalty:
+    """Half the square up to the corner, and a straight line beyond."""
+
+    def value(distance: float) -> float:
+        inner = min(distance / scale, corner)
+        return inner * (distance / scale - inner / 2)
+
+    return Penalty(
+        value=value, slope=lambda distance: min(distance / scale, corner) / scale, corners=(corner * scale,)
+    )
+
+
+@functools.cache
+def student_penalty(df: float, scale: float, columns: int) -> Penalty:
+    """Minus the log-likelihood of a spherical t, counted from its peak."""
+    width, weight = scale * math.sqrt(df), df + columns
+
+    def value(distance: float) -> float:
+        if distance / width < _FAR:
+            return weight / 2 * math.log1p((distance / width) ** 2)
+        return weight * (math.log(distance) - math.log(width))
+
+    def slope(distance: float) -> float:
+        return weight / (distance + width * (width / distance)) if distance > 0 else 0.0
+
+    return Penalty(value=value, slope=slope)
