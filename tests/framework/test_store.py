@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import json
 import shutil
 import sqlite3
@@ -108,7 +109,7 @@ def connect(path):
         (
             "breakdown",
             "measure criterion replicates censored min_count median_count min_point median_point threshold "
-            "lower_count upper_count failed",
+            "lower_count upper_count adversary_count components cluster failed",
         ),
     ],
 )
@@ -117,18 +118,12 @@ def test_views_have_their_columns_in_a_plain_client(finished, view, own):
     last = [f"{factor}_{part}" for factor in factors for part in ("label", "params")]
     with connect(finished.store) as connection:
         cursor = connection.execute(f"select * from {view}")
-        assert [each[0] for each in cursor.description] == [
-            "experiment",
-            "data",
-            "n",
-            *factors[1:3],
-            *own.split(),
-            *last,
-        ]
-        row = cursor.fetchone()
-        assert row[:4] == ("study", "normal", 7, "none")
-        assert json.loads(row[-7])["means"] == [[0], [5]]
+        row, *_ = cursor.fetchall()  # a cursor with rows left would keep the store open, even after `close`
         assert connection.execute("pragma user_version").fetchone() == (1,)
+    first = ["experiment", "data", "n", *factors[1:3]]
+    assert [each[0] for each in cursor.description] == [*first, *own.split(), *last]
+    assert row[:4] == ("study", "normal", 7, "none")
+    assert json.loads(row[-7])["means"] == [[0], [5]]
 
 
 def test_summary_equals_the_statistics_of_results_and_hides_nothing(finished):
@@ -192,6 +187,26 @@ def test_a_reader_does_not_block_a_run(stored):
         reader.execute("begin")
         reader.execute("select * from results").fetchone()
         assert stored.run(f"seed = 1\n{STUDY}").computed == 6
+
+
+def test_no_command_leaves_the_store_open(stored, command):
+    """The last connection to close removes the write-ahead log. None may wait for the garbage collector."""
+    stored.write("study.toml", f"seed = 1\n{STUDY}")
+    overflowing = "select abs(-9223372036854775807 - (replicate = 3)) from results"
+    gc.disable()
+    try:
+        for *arguments, status in (
+            ("run", "study.toml", "--dry-run", 0),
+            ("run", "study.toml", 0),
+            ("query", "means", 0),
+            ("query", overflowing, 2),
+            ("experiments", 0),
+            ("prune", "--yes", 0),
+        ):
+            assert command(*arguments)[0] == status
+            assert not list(stored.folder.glob("*-wal")), arguments
+    finally:
+        gc.enable()
 
 
 def test_the_store_keeps_the_file_and_the_plugin_source(finished):
