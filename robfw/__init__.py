@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from robfw.plugin.arrays import MAX_MAGNITUDE, Floats, Ints
 from robfw.plugin.base import Plugin
 from robfw.plugin.bounds import Bound, Bounds, BreakdownQuestion
+from robfw.plugin.canvas import Canvas
 from robfw.plugin.code import module_fingerprint
 from robfw.plugin.errors import InputError, NotApplicable, PluginError
 from robfw.plugin.factors import Contamination, DataSource, Estimator
@@ -16,12 +17,12 @@ from robfw.plugin.values import Fit, Sample
 from robfw.registry.shortcuts import contamination, data_source, estimator, measure
 
 if TYPE_CHECKING:
-    from robfw.api import Results, run
+    from robfw.api import Results, as_csv, run
 else:
 
     def __getattr__(name: str) -> Any:
         # Workers import this package too, and have no use for the runner or the store.
-        if name in ("Results", "run"):
+        if name in ("Results", "as_csv", "run"):
             from robfw import api
 
             return getattr(api, name)
@@ -34,6 +35,7 @@ __all__ = [
     "Bound",
     "Bounds",
     "BreakdownQuestion",
+    "Canvas",
     "Combination",
     "Contamination",
     "DataSource",
@@ -52,6 +54,7 @@ __all__ = [
     "Results",
     "Sample",
     "Trial",
+    "as_csv",
     "contamination",
     "data_source",
     "estimator",

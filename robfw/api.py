@@ -1,17 +1,24 @@
 """Running experiments and reading stores from Python."""
 
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from robfw.plugin.trial import Trial
+from robfw.registry.local import read_local_code
+from robfw.registry.registry import Registry
 from robfw.replay.replay import Replay
+from robfw.report.formats import as_csv
 from robfw.report.overview import failed_trials
 from robfw.store.contents import list_experiments
 from robfw.store.query import Parameters, resolve_query, run_query
 from robfw.store.removal import prune, remove_experiment
 from robfw.study import Study
+
+__all__ = ["Results", "as_csv", "run"]
 
 
 class Results:
@@ -28,6 +35,32 @@ class Results:
         """Run read-only SQL, a .sql file or a named query. `parameters` fill its `?` or `:name` marks."""
         columns, rows = run_query(self.store, resolve_query(self.store, os.fspath(query)), parameters)
         return pd.DataFrame.from_records(rows, columns=columns)
+
+    def report(
+        self,
+        output: str | os.PathLike[str] = "report.html",
+        *,
+        experiment: str | None = None,
+        figures: str | os.PathLike[str] | None = None,
+        formats: Sequence[str] = ("pdf",),
+        plugins: Sequence[str] = (),
+        summary: str = "",
+    ) -> None:
+        """Write the HTML report, as `robfw report` does, with `summary` as plain text at its head.
+
+        Each figure is also saved in the folder `figures`. `plugins` are local files that add figures.
+        """
+        from robfw.report.document import write_report
+
+        write_report(
+            self.store,
+            Path(output).expanduser(),
+            experiment=experiment,
+            figures=None if figures is None else Path(figures).expanduser(),
+            formats=formats,
+            registry=Registry(read_local_code(plugins, Path())),
+            summary=summary,
+        )
 
     def replay(
         self,
@@ -69,7 +102,7 @@ class Results:
 
 
 def run(
-    file: str | os.PathLike[str],
+    file: str | os.PathLike[str] | Mapping[str, Any],
     store: str | os.PathLike[str] = "results.sqlite",
     *,
     jobs: int | None = None,
@@ -78,6 +111,8 @@ def run(
     quiet: bool = False,
 ) -> Results:
     """Compute whatever the store lacks of this experiment file, on `jobs` cores (by default, all).
+
+    A dict with the file's keys will do too. There `use` may be a plugin class, and a table a plugin itself.
 
     With `scheduler`, the address of a Dask scheduler, the trials run on its cluster. Raises InputError if the
     file or the store is at fault, and RunError if the run cannot go on. Finished work is kept either way.

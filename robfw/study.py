@@ -4,11 +4,13 @@ import contextlib
 import os
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import Connection
 
+from robfw.definition.built import built_experiment
 from robfw.definition.load import load_experiment
 from robfw.design.design import build_design
 from robfw.plugin.errors import InputError
@@ -32,8 +34,12 @@ from robfw.store.writer import Writer
 class Study:
     """Making one checks everything and writes nothing."""
 
-    def __init__(self, file: str | os.PathLike[str], store: Path, *, retry_failed: bool = False) -> None:
-        self.design = build_design(load_experiment(Path(file)))
+    def __init__(
+        self, file: str | os.PathLike[str] | Mapping[str, Any], store: Path, *, retry_failed: bool = False
+    ) -> None:
+        self.design = build_design(
+            built_experiment(file) if isinstance(file, Mapping) else load_experiment(Path(file))
+        )
         self.store = store
         self._retry_failed = retry_failed
         registry = self.design.experiment.registry

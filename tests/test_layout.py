@@ -18,6 +18,7 @@ ROOMS = [
     "study",
     "replay",
     "api",
+    "testing",
     "cli",
 ]
 
@@ -45,7 +46,10 @@ def test_built_in_plugins_use_only_public_names():
     for path in (ROOT / "plugins").rglob("*.py"):
         for name in imports(path):
             assert name[0] != "plugins", path
-            assert name[0] != "robfw" or len(name) == 1 or name[1] in robfw.__all__, (path, name)
+            assert name[0] != "robfw" or len(name) == 1 or name[1] in [*robfw.__all__, "testing"], (
+                path,
+                name,
+            )
 
 
 def test_discovery_and_the_query_command_load_nothing_heavy():

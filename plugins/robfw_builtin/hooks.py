@@ -1,5 +1,6 @@
 """The entry point. It imports nothing heavy: SciPy and Numba are loaded by the methods that use them."""
 
+from collections.abc import Callable
 from importlib.resources import files
 
 import robfw
@@ -11,6 +12,7 @@ from robfw_builtin.data.elliptical import Normal, StudentT
 from robfw_builtin.data.m5 import M5
 from robfw_builtin.data.quantiles import NormalQuantiles
 from robfw_builtin.estimators.mixture import Mixture
+from robfw_builtin.estimators.sklearn_adapter import Sklearn
 from robfw_builtin.estimators.tclust import TClust
 from robfw_builtin.estimators.trimmed_kmeans import KMeans, TrimmedKMeans
 from robfw_builtin.measures.accuracy import Accuracy
@@ -35,7 +37,7 @@ def robfw_contaminations() -> list[type[robfw.Contamination]]:
 
 @robfw.hookimpl
 def robfw_estimators() -> list[type[robfw.Estimator]]:
-    return [KMeans, TrimmedKMeans, Mixture, TClust]
+    return [KMeans, TrimmedKMeans, Mixture, TClust, Sklearn]
 
 
 @robfw.hookimpl
@@ -61,6 +63,20 @@ def robfw_views() -> dict[str, str]:
 @robfw.hookimpl
 def robfw_queries() -> dict[str, str]:
     return _sql("queries")
+
+
+@robfw.hookimpl
+def robfw_figures() -> dict[str, Callable[[robfw.Canvas], None]]:
+    from robfw_builtin.figures import breakdown
+
+    return {"brackets": breakdown.draw_brackets, "witnesses": breakdown.draw_witnesses}
+
+
+@robfw.hookimpl
+def robfw_commands() -> dict[str, Callable[..., None]]:
+    from robfw_builtin.audit.command import audit
+
+    return {"audit": audit}
 
 
 def _sql(folder: str) -> dict[str, str]:

@@ -10,17 +10,22 @@ from typing import Annotated
 
 import typer
 
+from robfw.cli.check import check
 from robfw.cli.manage import experiments, prune, remove
+from robfw.cli.new import new
 from robfw.cli.plugins import plugins
 from robfw.cli.query import query
 from robfw.cli.replay import replay
+from robfw.cli.report import report, table
 from robfw.cli.run import run
 from robfw.plugin.errors import InputError
+from robfw.registry.registry import Registry
 from robfw.runner.errors import RunError
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in run, query, replay, experiments, remove, prune, plugins:
-    app.command()(command)
+_COMMANDS = {
+    each.__name__: each
+    for each in (run, query, table, report, replay, experiments, remove, prune, plugins, check)
+}
 
 
 def _print_version(wanted: bool) -> None:
@@ -29,18 +34,39 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def robfw(
     _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
 ) -> None:
     """How much bad data breaks a clustering method, and what its robustness costs."""
 
 
+def _application(wanted: str) -> typer.Typer:
+    """Plugins' commands are looked for only if the one wanted is not among ours."""
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    app.callback()(robfw)
+    app.add_typer(new, name="new")
+    for command in _COMMANDS.values():
+        app.command()(command)
+    if wanted not in (*_COMMANDS, "new", "--version"):
+        for name, function in Registry().functions("command").items():
+            try:
+                if name in (*_COMMANDS, "new"):
+                    raise InputError("robfw has a command of that name")
+                alone = typer.Typer()
+                alone.command()(function)
+                typer.main.get_command(alone)  # raises if Typer cannot make options of its parameters
+            except Exception as error:
+                print(f"robfw: a plugin's command {name!r} is left out: {error}", file=sys.stderr)
+            else:
+                app.command(name)(function)
+    return app
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label may not fit the terminal's encoding
     try:
-        app(prog_name="robfw")
+        _application("".join(sys.argv[1:2]))(prog_name="robfw")
     except (InputError, RunError) as error:
         print(f"robfw: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

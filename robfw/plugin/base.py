@@ -13,6 +13,8 @@ from pydantic_core import to_jsonable_python
 from robfw.plugin.code import digest, module_fingerprint
 from robfw.plugin.file import File
 
+PINNED_CODE = "__robfw_code__"  # the attribute that holds the hash of a class with no module to import
+
 
 class Plugin(BaseModel):
     """A frozen bundle of settings, with the methods of its kind."""
@@ -36,6 +38,11 @@ class Plugin(BaseModel):
     def replace(self, **settings: Any) -> Self:
         """A validated copy with these settings changed."""
         return type(self)(**({key: getattr(self, key) for key in self.model_fields_set} | settings))
+
+    @classmethod
+    def examples(cls) -> list[dict[str, Any]]:
+        """The settings that `robfw check` tries. A plugin with required settings gives some here."""
+        return [{}]
 
     def prepare(self) -> None:
         """Do slow set-up, such as compiling. A worker calls it before the clock of any trial starts."""
@@ -61,6 +68,8 @@ def _is_attribute(member: object) -> bool:
 
 def code_fingerprint(cls: type[Plugin]) -> str:
     """A hash of the modules that define the class and its bases outside the framework."""
+    if pinned := vars(cls).get(PINNED_CODE):
+        return str(pinned)
     modules = dict.fromkeys(base.__module__ for base in cls.__mro__ if base not in Plugin.__mro__)
     return digest([module_fingerprint(module) for module in modules if module.partition(".")[0] != "robfw"])
 

@@ -32,6 +32,10 @@ class DataSource(Plugin):
         """Whether samples come with true labels, if known."""
         return None
 
+    def axes(self) -> list[tuple[str, float]] | None:
+        """For figures: each column's name, and the factor that restores its original units."""
+        return None
+
 
 class Contamination(Plugin):
     """Spoils a clean sample."""

@@ -1,9 +1,10 @@
 """The hooks through which a module offers plugins."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import pluggy
 
+from robfw.plugin.canvas import Canvas
 from robfw.plugin.factors import Contamination, DataSource, Estimator
 from robfw.plugin.measures import AnyMeasure
 
@@ -39,3 +40,13 @@ def robfw_views() -> Mapping[str, str] | None:
 @hookspec
 def robfw_queries() -> Mapping[str, str] | None:
     """SQL by name, for `robfw query NAME`."""
+
+
+@hookspec
+def robfw_figures() -> Mapping[str, Callable[[Canvas], None]] | None:
+    """Functions by name, each of which may draw figures of an experiment. Only a report calls this."""
+
+
+@hookspec
+def robfw_commands() -> Mapping[str, Callable[..., None]] | None:
+    """Typer command functions by name, for `robfw NAME`. Only the command line calls this."""

@@ -1,7 +1,7 @@
-"""The plugins, views and queries on offer."""
+"""The plugins, views, queries, figures and commands on offer."""
 
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from importlib.metadata import entry_points
 from types import ModuleType
 from typing import Any
@@ -23,6 +23,10 @@ KINDS: dict[str, tuple[str, tuple[type[Plugin], ...]]] = {
 }
 RESERVED_KEYS = ("use", "label", "vary", "link")
 _SQL_HOOKS = {"view": "robfw_views", "query": "robfw_queries"}
+_FUNCTION_HOOKS = {
+    "figure": "robfw_figures",
+    "command": "robfw_commands",
+}  # called on demand: they may be slow
 
 
 class Registry:
@@ -36,6 +40,7 @@ class Registry:
         self.broken: dict[str, str] = {}
         self.versions: dict[str, str] = {}
         self._offers: dict[str, dict[str, dict[str, Any]]] = {kind: {} for kind in [*KINDS, *_SQL_HOOKS]}
+        self._managers: list[tuple[str, pluggy.PluginManager]] = []
 
         for point in sorted(entry_points(group="robfw"), key=lambda point: point.value):
             provider = point.dist.name if point.dist else point.name
@@ -51,7 +56,7 @@ class Registry:
             except Exception as error:
                 cause = error if isinstance(error, InputError) else describe(error)
                 raise InputError(f"{path}: {cause}") from error
-            if not added:
+            if not self._managers[-1][1].get_hookcallers(module):
                 raise InputError(f"{path} offers nothing. Mark its robfw_* functions with @robfw.hookimpl.")
             for kind, name in added:
                 self._only(kind, name)
@@ -79,6 +84,25 @@ class Registry:
     def queries(self) -> dict[str, str]:
         return {name: self._only("query", name) for name in self._offers["query"]}
 
+    def functions(self, kind: str) -> dict[str, Callable[..., None]]:
+        """The figures or the commands. A provider whose hook is at fault goes into `broken`."""
+        hook = _FUNCTION_HOOKS[kind]
+        self._offers[kind] = {}
+        for provider, manager in self._managers:
+            try:
+                for named in getattr(manager.hook, hook)():
+                    if not isinstance(named, Mapping) or not all(map(callable, named.values())):
+                        raise InputError("it must return a dict from names to functions")
+                    for name, function in named.items():
+                        self._offers[kind].setdefault(name, {})[provider] = function
+            except (Exception, SystemExit) as error:
+                self.broken[f"{provider} ({hook})"] = describe(error)
+        for name, offers in list(self._offers[kind].items()):
+            if len(offers) > 1:
+                self.broken[f"the {kind} {name!r}"] = f"both {' and '.join(offers)} use that name"
+                del self._offers[kind][name]
+        return {name: self._only(kind, name) for name in self._offers[kind]}
+
     def _only(self, kind: str, name: str) -> Any:
         offers = self._offers[kind][name]
         if len(offers) > 1:
@@ -86,7 +110,9 @@ class Registry:
         return next(iter(offers.values()))
 
     def _add(self, provider: str, module: ModuleType) -> list[tuple[str, str]]:
-        offers = _offers_of(module)
+        manager = _manager_of(module)
+        offers = _offers_of(manager)
+        self._managers.append((provider, manager))
         for (kind, name), offer in offers.items():
             by_provider = self._offers[kind].setdefault(name, {})
             if not any(offer is known for known in by_provider.values()):
@@ -96,16 +122,19 @@ class Registry:
         return list(offers)
 
 
-def _offers_of(module: ModuleType) -> dict[tuple[str, str], Any]:
-    # A manager for each module tells whose offer or fault it is.
+def _manager_of(module: ModuleType) -> pluggy.PluginManager:
+    """A manager for each module tells whose offer or fault it is."""
     manager = pluggy.PluginManager("robfw")
     manager.add_hookspecs(hooks)
     manager.register(module)
-    known = [hook for hook, _ in KINDS.values()] + list(_SQL_HOOKS.values())
+    known = [hook for hook, _ in KINDS.values()] + [*_SQL_HOOKS.values(), *_FUNCTION_HOOKS.values()]
     for caller in manager.get_hookcallers(module) or []:
         if not caller.has_spec() and not all(impl.optionalhook for impl in caller.get_hookimpls()):
             raise InputError(f"{caller.name} is not a hook. {suggest(caller.name, known)}")
+    return manager
 
+
+def _offers_of(manager: pluggy.PluginManager) -> dict[tuple[str, str], Any]:
     offers: dict[tuple[str, str], Any] = {}
     for kind, (hook, bases) in KINDS.items():
         for classes in getattr(manager.hook, hook)():

@@ -24,6 +24,9 @@ def list_plugins(registry: Registry) -> str:
                     lines.append(f"      {', '.join(settings)}")
         lines.append("")
     lines.append(f"Named queries: {', '.join(registry.queries())}")
+    lines += [
+        f"{kind.capitalize()}s: {', '.join(registry.functions(kind))}" for kind in ("figure", "command")
+    ]
     lines += [f"Failed to load {provider}: {why}" for provider, why in registry.broken.items()]
     return "\n".join([*lines, "`robfw plugins NAME` explains one plugin's settings.\n"])
 

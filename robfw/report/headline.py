@@ -1,7 +1,6 @@
 """The comparison that a run ends with: the estimators side by side, for each data set and contamination."""
 
 import itertools
-import math
 from pathlib import Path
 from typing import Any, cast
 
@@ -9,6 +8,7 @@ from robfw.design.design import Design, Point
 from robfw.design.levels import Level
 from robfw.plugin.measures import AnyMeasure
 from robfw.report.formats import as_table, printable
+from robfw.report.rounding import figure_text
 from robfw.store.query import run_query
 
 _MAX_COMBINATIONS = 48
@@ -67,15 +67,4 @@ def _figure(stored: dict[str | None, Any], quantity: str | None, undefined: str)
     if quantity not in stored and None not in stored:
         return ""
     mean, mcse, failed, missing = stored.get(quantity) or stored[None]
-    parts = [] if mean is None else [_rounded(mean, mcse)]
-    parts += [f"{failed} failed"] if failed else []
-    parts += [f"{missing} {'skipped' if None in stored else undefined}"] if missing else []
-    return ", ".join(parts)
-
-
-def _rounded(mean: float, mcse: float | None) -> str:
-    """The mean to the precision that its standard error allows."""
-    if not mcse or not mean:
-        return f"{mean:.4g}" if mcse is None else f"{mean:.4g} ({mcse:.2g})"
-    digits = min(max(math.floor(math.log10(abs(mean))) - math.floor(math.log10(mcse)) + 2, 2), 6)
-    return f"{mean:.{digits}g} ({mcse:.2g})"
+    return figure_text(mean, mcse, failed, missing, "skipped" if None in stored else undefined)

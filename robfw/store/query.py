@@ -1,5 +1,6 @@
 """Users' SQL, which can read the store and do nothing else."""
 
+import math
 import sqlite3
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -46,6 +47,7 @@ def run_query(store: Path, sql: str, parameters: Parameters = ()) -> Rows:
             connection.exec_driver_sql("SELECT name FROM sqlite_master WHERE type = 'view'").scalars().all()
         )
         driver = driver_of(connection)
+        driver.create_function("sqrt", 1, _square_root, deterministic=True)  # some builds lack it
         driver.set_authorizer(_authorize)
         driver.set_progress_handler(lambda: 0, 100_000)  # lets Python see an interrupt
         try:
@@ -58,6 +60,10 @@ def run_query(store: Path, sql: str, parameters: Parameters = ()) -> Rows:
             raise _explain(str(error.orig), views) from None
         finally:
             driver.set_authorizer(None)
+
+
+def _square_root(value: object) -> float | None:
+    return math.sqrt(value) if isinstance(value, int | float) and value >= 0 else None
 
 
 def _authorize(action: int, first: str | None, second: str | None, *_: object) -> int:

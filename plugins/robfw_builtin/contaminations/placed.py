@@ -1,7 +1,7 @@
 """Schemes that put their rows at chosen places."""
 
 import itertools
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -53,6 +53,10 @@ class PointMass(Scheme):
     name = "point_mass"
 
     at: Position = Field(description="the point; one number fills every coordinate")
+
+    @classmethod
+    def examples(cls) -> list[dict[str, Any]]:
+        return [{"at": 50}]
 
     def positions(self) -> list[tuple[str, Position | None]]:
         return [("at", self.at)]
@@ -111,6 +115,10 @@ class Points(Scheme):
     at: tuple[Position, ...] = Field(
         min_length=1, description="the rows; a number fills every coordinate of one"
     )
+
+    @classmethod
+    def examples(cls) -> list[dict[str, Any]]:
+        return [{"at": [[50, 0], [0, 50], [9, 9]]}]
 
     @model_validator(mode="after")
     def _check_count(self) -> Self:

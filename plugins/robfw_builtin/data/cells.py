@@ -43,9 +43,8 @@ def numbers(sheet: Sheet, index: int, mark: str) -> robfw.Floats:
     """A column's values, with NaN where one is missing."""
     values = np.full(len(sheet.lines), np.nan)
     for row, cell in enumerate(sheet.columns[index]):
-        plain = _ascii_minus(cell)
-        if _NUMBER[mark].fullmatch(plain):
-            values[row] = float(plain.replace(mark, "."))
+        if (number := as_number(cell, mark)) is not None:
+            values[row] = number
             if abs(values[row]) > robfw.MAX_MAGNITUDE:
                 raise ValueError(
                     f"{locate(sheet, row, index)}: {cell} is over {robfw.MAX_MAGNITUDE:g} in size"
@@ -53,6 +52,11 @@ def numbers(sheet: Sheet, index: int, mark: str) -> robfw.Floats:
         elif cell.lower() not in MISSING:
             raise ValueError(_not_a_number(sheet, row, index, mark))
     return values
+
+
+def as_number(cell: str, mark: str) -> float | None:
+    plain = _ascii_minus(cell)
+    return float(plain.replace(mark, ".")) if _NUMBER[mark].fullmatch(plain) else None
 
 
 def class_labels(cells: list[str]) -> robfw.Ints:

@@ -2,8 +2,9 @@
 
 import functools
 import re
+from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
@@ -13,7 +14,19 @@ from robfw_builtin.data.cells import class_labels, decimal_mark, locate, numbers
 from robfw_builtin.data.sheet import MISSING, Sheet, read_sheet
 from robfw_builtin.settings import Rows
 
-_ID_NAME = re.compile(r"(.*[ _.])?(id|index|idx|row|rownames?|obs|no\.?|nr\.?)|#|unnamed: 0", re.IGNORECASE)
+ID_NAME = re.compile(r"(.*[ _.])?(id|index|idx|row|rownames?|obs|no\.?|nr\.?)|#|unnamed: 0", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Table:
+    """A file's sample, with the way back to the file."""
+
+    sample: robfw.Sample
+    sheet: Sheet
+    columns: list[int]  # the sheet's, one for each of the sample's
+    rows: robfw.Ints  # likewise
+    decimal: str
+    units: robfw.Floats  # what each column was divided by
 
 
 class Csv(robfw.DataSource):
@@ -45,6 +58,12 @@ class Csv(robfw.DataSource):
         default=None, description='false if there is none; the columns are then "1", "2", ...'
     )
 
+    @classmethod
+    def examples(cls) -> list[dict[str, Any]]:
+        return [
+            {"path": robfw.File("example.csv", b"x,y,kind\n0,1,a\n1,0,a\n9,8,b\n"), "labels": "kind", "n": 9}
+        ]
+
     @field_validator("columns")
     @classmethod
     def _distinct(cls, columns: tuple[str, ...] | None) -> tuple[str, ...] | None:
@@ -54,26 +73,32 @@ class Csv(robfw.DataSource):
 
     @model_validator(mode="after")
     def _check_file(self) -> Self:
-        _load(self)
+        read_table(self)
         return self
 
     @property
     def k(self) -> int | None:
-        centers = _load(self).centers
+        centers = read_table(self).sample.centers
         return None if centers is None else len(centers)
 
     def sample_shape(self) -> tuple[int, int]:
-        rows, columns = _load(self).x.shape
+        rows, columns = read_table(self).sample.x.shape
         return self.n or rows, columns
 
     def has_labels(self) -> bool:
         return self.labels is not None
 
+    def axes(self) -> list[tuple[str, float]]:
+        table = read_table(self)
+        return [
+            (table.sheet.names[i], unit) for i, unit in zip(table.columns, table.units.tolist(), strict=True)
+        ]
+
     def offered(self) -> dict[str, object]:
         return super().offered() | {"n": self.sample_shape()[0]}
 
     def draw(self, rng: np.random.Generator) -> robfw.Sample:
-        whole = _load(self)
+        whole = read_table(self).sample
         if self.n is None:
             return whole
         rows = rng.integers(len(whole.x), size=self.n)
@@ -82,15 +107,15 @@ class Csv(robfw.DataSource):
 
 
 @functools.lru_cache(maxsize=16)
-def _load(source: Csv) -> robfw.Sample:
+def read_table(source: Csv) -> Table:
     text = source.path.text()
     try:
-        return _sample(source, read_sheet(text, source.separator, source.header))
+        return _table(source, read_sheet(text, source.separator, source.header))
     except ValueError as error:
         raise ValueError(f"{source.path.path}: {error}") from None
 
 
-def _sample(source: Csv, sheet: Sheet) -> robfw.Sample:
+def _table(source: Csv, sheet: Sheet) -> Table:
     label_index = None if source.labels is None else _find(sheet, source.labels)
     indices = [_find(sheet, name) for name in source.columns or ()] or _data_columns(sheet, label_index)
     if label_index in indices:
@@ -112,14 +137,13 @@ def _sample(source: Csv, sheet: Sheet) -> robfw.Sample:
             f"{locate(sheet, row, index)}: the value is missing ({sheet.columns[index][row]!r}). {hint}"
         )
 
-    x = _scaled(x[complete], source.scale, [sheet.names[index] for index in indices])
-    if label_index is None:
-        return robfw.Sample(x=x)
-    labels = class_labels(
-        [cell for cell, kept in zip(sheet.columns[label_index], complete, strict=True) if kept]
-    )
-    centers = [x[labels == label].mean(axis=0) for label in range(labels.max() + 1)]
-    return robfw.Sample(x=x, labels=labels, centers=centers or None)
+    rows = np.flatnonzero(complete)
+    units = _units(x[rows], source.scale, [sheet.names[index] for index in indices])
+    x, labels, centers = x[rows] / units, None, []
+    if label_index is not None:
+        labels = class_labels([sheet.columns[label_index][row] for row in rows])
+        centers = [x[labels == label].mean(axis=0) for label in range(labels.max() + 1)]
+    return Table(robfw.Sample(x=x, labels=labels, centers=centers or None), sheet, indices, rows, mark, units)
 
 
 def _find(sheet: Sheet, name: str) -> int:
@@ -147,16 +171,16 @@ def _data_columns(sheet: Sheet, label_index: int | None) -> list[int]:
         counts_up = (
             whole and len(cells) >= 20 and all(int(c) - int(cells[0]) == i for i, c in enumerate(cells))
         )
-        if len(indices) > 1 and (counts_up or (whole and _ID_NAME.fullmatch(name))):
+        if len(indices) > 1 and (counts_up or (whole and ID_NAME.fullmatch(name))):
             raise ValueError(f"the column {name!r} looks like an id. List the ones to cluster in columns.")
     if not indices:
         raise ValueError("there is no column to cluster")
     return indices
 
 
-def _scaled(x: robfw.Floats, scale: str, names: list[str]) -> robfw.Floats:
+def _units(x: robfw.Floats, scale: str, names: list[str]) -> robfw.Floats:
     if scale == "none":
-        return x
+        return np.ones(x.shape[1])
     deviations = x - np.median(x, axis=0)
     if scale == "mad":
         spread = np.median(np.abs(deviations), axis=0) / NormalDist().inv_cdf(0.75)
@@ -164,6 +188,7 @@ def _scaled(x: robfw.Floats, scale: str, names: list[str]) -> robfw.Floats:
         spread = deviations.std(axis=0, ddof=1) if len(x) > 1 else np.zeros(x.shape[1])
     if not spread.all():
         raise ValueError(
-            f"the {scale} of the column {names[int(spread.argmin())]!r} is 0, so it cannot be scaled"
+            f"the {scale} of the column {names[int(spread.argmin())]!r} is 0, so it cannot be scaled. "
+            f'Leave it out of columns, or set scale = "{"sd" if scale == "mad" else "none"}".'
         )
-    return np.asarray(x / spread)
+    return np.asarray(spread)

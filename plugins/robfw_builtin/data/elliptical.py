@@ -104,6 +104,10 @@ class Normal(EllipticalMixture):
 
     covariances: Scatters = Field(default=None, description=_SCATTERS)
 
+    @classmethod
+    def examples(cls) -> list[dict[str, Any]]:
+        return [{"n": 50, "means": [[0, 0], [5, 0]]}]
+
     def _spherical(self, rng: np.random.Generator) -> robfw.Floats:
         return rng.standard_normal(self.sample_shape())
 
@@ -116,6 +120,10 @@ class StudentT(EllipticalMixture):
 
     df: Positive = Field(description="degrees of freedom")
     scatters: Scatters = Field(default=None, description=_SCATTERS)
+
+    @classmethod
+    def examples(cls) -> list[dict[str, Any]]:
+        return [{"n": 50, "means": [[0, 0], [5, 0]], "df": 1}]
 
     def _spherical(self, rng: np.random.Generator) -> robfw.Floats:
         return rng.standard_normal(self.sample_shape()) / np.sqrt(

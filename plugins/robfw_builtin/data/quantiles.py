@@ -1,7 +1,7 @@
 """The fixed data sets of Hennig (2004)."""
 
 from statistics import NormalDist
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -23,6 +23,10 @@ class NormalQuantiles(robfw.DataSource):
         default=1.0, description="one for all clusters, or one each"
     )
     sizes: Rows | tuple[Rows, ...] = Field(description="points in a cluster: one for all, or one each")
+
+    @classmethod
+    def examples(cls) -> list[dict[str, Any]]:
+        return [{"means": [0, 5], "sizes": 25}]
 
     @model_validator(mode="after")
     def _check_lengths(self) -> Self:

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -56,6 +56,10 @@ class Mixture(robfw.Estimator):
         default=None, ge=1e-6, le=1, description="in place of a floor, the least ratio of any two scales"
     )
     effort: Effort = 1.0
+
+    @classmethod
+    def examples(cls) -> list[dict[str, Any]]:
+        return [{}, {"k": 2, "family": "t", "df": 3}, {"k": 2, "noise": "improper"}]
 
     @model_validator(mode="after")
     def _check_settings(self) -> Self:

@@ -1,6 +1,6 @@
 """TCLUST (García-Escudero, Gordaliza, Matrán and Mayo-Iscar 2008)."""
 
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -29,6 +29,10 @@ class TClust(robfw.Estimator):
         description="the greatest ratio of any two eigenvalues of the covariances",
     )
     effort: Effort = 1.0
+
+    @classmethod
+    def examples(cls) -> list[dict[str, Any]]:
+        return [{"k": 2}]
 
     def prepare(self) -> None:
         from robfw_builtin.estimators.likelihood.frame import compile_kernels

@@ -1,7 +1,7 @@
 """Trimmed k-means (Cuesta-Albertos, Gordaliza and Matrán 1997), and k-means as its case alpha = 0."""
 
 import math
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -21,6 +21,10 @@ _penalties: dict[tuple[type, str, int], Penalty] = {}  # so that each is compile
 class _Centers(robfw.Estimator):
     k: int = Field(ge=1, description="the number of clusters")
     effort: Effort = 1.0
+
+    @classmethod
+    def examples(cls) -> list[dict[str, Any]]:
+        return [{"k": 2}]
 
     def make_penalty(self, columns: int) -> Penalty:
         """The penalty for data with so many columns."""

@@ -1,7 +1,7 @@
 """How well each cluster comes back when the sample is disturbed."""
 
 import warnings
-from typing import Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 from pydantic import Field
@@ -28,6 +28,10 @@ class Stability(MatchingMeasure):
     subset: float = Field(default=0.5, gt=0, lt=1, description="the share of rows in a subset")
     jitter: float = Field(default=0.1, gt=0, le=100, description="in standard deviations within clusters")
     noise: float = Field(default=0.05, gt=0, lt=1, description="the share of rows replaced by uniform noise")
+
+    @classmethod
+    def examples(cls) -> list[dict[str, Any]]:
+        return [{"resamples": 2}]
 
     def evaluate(self, trial: robfw.Trial) -> robfw.Result:
         labels = trial.clean_fit.labels

@@ -29,6 +29,10 @@ class BreakdownThreshold(BreakdownSearch):
     between: tuple[Number, Number] = Field(description="where the search starts, and where it ends")
     steps: int = Field(default=50, ge=1, le=1_000_000, description="equal steps of the scan before bisection")
 
+    @classmethod
+    def examples(cls) -> list[dict[str, Any]]:
+        return [{"setting": "count", "between": [0, 20], "steps": 4}]
+
     @model_validator(mode="after")
     def _check_range(self) -> Self:
         if self.between[0] == self.between[1]:

@@ -1,6 +1,7 @@
 """The fewest added points, put anywhere, that are found to break a fit."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from pydantic import Field
 
@@ -18,6 +19,7 @@ from robfw_builtin.measures.breakdown.point import (
     spoilt_trials,
 )
 from robfw_builtin.measures.breakdown.witness import Play, Referee, Witness
+from robfw_builtin.measures.sketch import sketch
 
 _USUAL_BUDGET = 5000
 
@@ -33,6 +35,17 @@ class WorstCaseBreakdown(CountSearch):
         ge=1,
         description="fits to spend after the standard schemes; if unset, 5,000 or a million over n if less",
     )
+
+    @classmethod
+    def examples(cls) -> list[dict[str, Any]]:
+        return [{"budget": 10, "max_count": 8}]
+
+    def evaluate(self, trial: robfw.Trial) -> robfw.Result:
+        result = super().evaluate(trial)
+        if result.values["censored"]:
+            return result
+        backdrop = sketch(trial.data, trial.clean.x, trial.clean_fit.labels)
+        return robfw.Result(result.values, result.details | {"sketch": backdrop})
 
     def check(self, combination: robfw.Combination) -> None:
         if not adds_rows(combination.contamination):

@@ -1,0 +1,1 @@
+"""A robfw plugin of each kind."""

@@ -1,0 +1,114 @@
+"""The command itself."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import robfw
+from robfw_builtin.audit import experiment, findings, reading, words
+from robfw_builtin.data.cells import as_number
+from robfw_builtin.data.csv_source import Table, read_table
+
+_MAX_K = 30
+
+
+class Scale(StrEnum):
+    mad = "mad"
+    sd = "sd"
+    none = "none"
+
+
+def audit(
+    data: Annotated[str, typer.Argument(metavar="DATA.csv", help="A row for each case, under a header.")],
+    k: Annotated[int, typer.Option("-k", min=1, max=_MAX_K, help="The number of clusters.")],
+    columns: Annotated[
+        list[str] | None,
+        typer.Option(help="Those to cluster, with commas between; by default, all measurements."),
+    ] = None,
+    scale: Annotated[Scale, typer.Option(help="What each column is divided by.")] = Scale.mad,
+    alpha: Annotated[float, typer.Option(min=0, max=0.5, help="The share of rows to trim.")] = 0.05,
+    drop_missing: Annotated[bool, typer.Option("--drop-missing", help="Leave out rows with gaps.")] = False,
+    output: Annotated[Path | None, typer.Option(help="The folder to write; by default DATA_audit.")] = None,
+    separator: Annotated[str | None, typer.Option(help="Between fields, if the file is ambiguous.")] = None,
+    decimal: Annotated[str | None, typer.Option(help="The decimal mark, likewise.")] = None,
+    header: Annotated[bool | None, typer.Option(help="Whether the first row has names, likewise.")] = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**63 - 1)] = 0,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, help="Worker processes; by default, one for each core.")
+    ] = None,
+) -> None:
+    """Say how stable your clusters are, how few added points break each, and which rows are outliers."""
+    settings = {
+        "columns": columns and (columns[0].split(",") if len(columns) == 1 else columns),
+        "scale": scale.value,
+        "missing": "drop" if drop_missing else None,
+        "separator": separator,
+        "decimal": decimal,
+        "header": header,
+    }
+    source, left_out = reading.data_source(
+        data, {key: each for key, each in settings.items() if each is not None}
+    )
+    table = read_table(source)
+    if len(table.rows) < 3 * k:
+        raise robfw.InputError(f"{data} has {len(table.rows)} rows, which is too few to audit {k} clusters")
+
+    folder = output or Path(f"{Path(data).stem}_audit")
+    file, rows_file = folder / f"{experiment.NAME}.toml", folder / "labelled.csv"
+    experiment.require_unedited(file)
+    if rows_file.exists() and (not file.exists() or rows_file.samefile(Path(data).expanduser())):
+        raise robfw.InputError(f"an audit would overwrite {rows_file}. Choose another folder with --output.")
+    _write(file, experiment.experiment_text(source, folder, k, alpha, seed))
+    results = robfw.run(file, folder / "results.sqlite", jobs=jobs)
+
+    found = findings.clusterings(results, source, experiment.estimator_settings(k, alpha), seed)
+    outliers = findings.outliers(table.sample.x, found, alpha)
+    text = words.summary(source, left_out, found, outliers, alpha)
+    sys.stdout.write(text)
+    _write(rows_file, _labelled_rows(table, found, outliers))
+    results.report(folder / "report.html", experiment=experiment.NAME, summary=text)
+    print(f"\nWrote report.html, {rows_file.name} and {file.name} in {folder}.", file=sys.stderr)
+
+
+def _labelled_rows(
+    table: Table, found: dict[str, findings.Clustering | str], outliers: robfw.Ints | None
+) -> str:
+    """Every row of the file as it was, with its line and labels after it. A dropped row has no labels."""
+    sheet, place = table.sheet, {row: place for place, row in enumerate(table.rows.tolist())}
+    added = {
+        f"cluster_{name}": each.labels.tolist() for name, each in found.items() if not isinstance(each, str)
+    }
+    if outliers is not None:
+        flagged = set(outliers.tolist())
+        added["outlier"] = [int(each in flagged) for each in range(len(place))]
+
+    def cell(column: int, text: str) -> Any:
+        """Numbers get a decimal point. Digits alone may be a code, and stay as they are."""
+        number = None if text.isdecimal() else as_number(text, table.decimal)
+        return text if number is None or (column not in table.columns and text[0] == "+") else number
+
+    rows = [
+        [
+            *(cell(column, cells[row]) for column, cells in enumerate(sheet.columns)),
+            line,
+            *(labels[place[row]] if row in place else None for labels in added.values()),
+        ]
+        for row, line in enumerate(sheet.lines)
+    ]
+    names = list(sheet.names)
+    for name in "line", *added:
+        while name in names:
+            name += "_"
+        names.append(name)
+    return robfw.as_csv(names, rows)
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, "utf-8", newline="")
+    except OSError as error:
+        raise robfw.InputError(f"cannot write {path}: {error.strerror}") from None

@@ -1,0 +1,147 @@
+"""Breakdown brackets, and the adversary's points over the data."""
+
+import json
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import robfw
+from robfw_builtin.figures.backdrop import Backdrop
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from pandas import DataFrame
+
+_MAX_PANELS = 24
+
+_BRACKETS = """
+SELECT data, n, estimator, criterion, components, coalesce(cluster, -1) AS cluster,
+    contamination_params LIKE '%"mode": "replace"%' AS replaces,
+    lower_count, upper_count, adversary_count,
+    CASE WHEN measure_params NOT LIKE '%"budget": %' THEN min_count END AS scheme_count,
+    coalesce(censored, 0) AS censored
+FROM breakdown WHERE experiment = :experiment AND measure_params NOT LIKE '%"between": %'"""
+
+_WITNESSES = """
+SELECT data, estimator, measure, min(value) AS count, details FROM results
+WHERE experiment = :experiment AND quantity = 'count' AND value IS NOT NULL AND details LIKE '%"sketch": %'
+GROUP BY data, estimator, measure"""
+
+_MARKS: dict[str, dict[str, Any]] = {
+    "lower_count": {"label": "proved lower bound", "marker": 5, "markersize": 8},
+    "adversary_count": {"label": "adversary", "marker": "o", "markersize": 5.5},
+    "scheme_count": {
+        "label": "best of the file's schemes",
+        "marker": "s",
+        "markersize": 9,
+        "fillstyle": "none",
+    },
+    "upper_count": {"label": "proved upper bound", "marker": 4, "markersize": 8},
+}
+
+
+def draw_brackets(canvas: robfw.Canvas) -> None:
+    rows = canvas.query(_BRACKETS).astype(dict.fromkeys(_MARKS, float))
+    questions: list[tuple[Any, DataFrame]] = list(
+        rows.groupby(["data", "criterion", "components", "cluster", "replaces"], sort=False)
+    )
+    if not questions:
+        return
+    caption = (
+        "The fewest points that break each fit, least over replicates. The truth lies on the bar, between "
+        "what theory rules out and the smallest count found or proved."
+    ) + _only_first(len(questions))
+    questions = questions[:_MAX_PANELS]
+    height = 0.9 + 0.27 * max(each["estimator"].nunique() for _, each in questions)
+    panels = canvas.panels("brackets", caption, [_title(*key) for key, _ in questions], size=(5.4, height))
+    for axes, (_, question) in zip(panels, questions, strict=True):
+        _draw_question(canvas, axes, question)
+
+
+def _title(data: str, criterion: str, components: int, cluster: int, replaces: int) -> str:
+    what = f" of cluster {cluster}" if cluster >= 0 else f" of {components}" if components > 1 else ""
+    return f"{data}: {criterion} breakdown{what}" + " by replacement" * replaces
+
+
+def _draw_question(canvas: robfw.Canvas, axes: "Axes", question: "DataFrame") -> None:
+    least = question.groupby("estimator", sort=False)[list(_MARKS)].min()
+    censored = question.groupby("estimator")["censored"].sum()
+    found = least.drop(columns="upper_count").max(axis=None)
+    edge = 2 * np.nanmax([found, question["n"].astype(float).max(), 5])  # an upper bound can be 1e200
+    for row, (estimator, counts) in enumerate(least.iterrows()):
+        colour = canvas.style(str(estimator))["color"]
+        low, high = (
+            np.nan_to_num(counts["lower_count"], nan=1),
+            np.nan_to_num(counts.iloc[1:].min(), nan=edge),
+        )
+        axes.plot(
+            [low, min(high, edge)], [row, row], color=colour, alpha=0.3, linewidth=5, solid_capstyle="butt"
+        )
+        for name, look in _MARKS.items():
+            if counts[name] <= edge:
+                axes.plot(counts[name], row, color=colour, **look)[0].set_label("")
+        notes = ["none found"] if censored[str(estimator)] and counts.iloc[1:3].isna().all() else []
+        notes += [f"at most {counts['upper_count']:.2g}"] if counts["upper_count"] > edge else []
+        axes.text(edge, row - 0.12, ", ".join(notes), ha="right", va="bottom", size=7, color="0.3")
+    for name, look in _MARKS.items():
+        if (least[name] <= edge).any():
+            axes.plot([], [], color="0.2", linestyle="none", **look)
+    axes.set_yticks(range(len(least)), [canvas.text(name) for name in least.index])
+    axes.set(xscale="log", xlim=(0.75, 1.1 * edge), ylim=(len(least) - 0.5, -0.7), xlabel="bad points")
+
+
+def draw_witnesses(canvas: robfw.Canvas) -> None:
+    found = []
+    rows = canvas.query(_WITNESSES)
+    for data, estimator, measure, text in rows[["data", "estimator", "measure", "details"]].to_numpy():
+        details = json.loads(text)
+        which = f", {measure}" if rows["measure"].nunique() > 1 else ""
+        for cluster, each in details.get("clusters", {"": details}).items():
+            if "witness" in each:
+                count = len(each["witness"])
+                aim = f" against cluster {cluster}" if cluster else ""
+                title = f"{data}, {estimator}{which}: {count} point{'s' * (count > 1)}{aim}"
+                found.append((title, estimator, Backdrop.of(details["sketch"]), each["witness"]))
+    if not found:
+        return
+    caption = (
+        "The fewest added points found to break each fit, over the clean rows and their clusters. Those too "
+        "far off to show are triangles at the edge, and a number counts points that coincide."
+    ) + _only_first(len(found))
+    found = found[:_MAX_PANELS]
+    panels = canvas.panels("witnesses", caption, [title for title, *_ in found], size=(3.6, 2.9))
+    for axes, (_, estimator, backdrop, witness) in zip(panels, found, strict=True):
+        backdrop.draw(canvas, axes)
+        _draw_points(axes, backdrop, backdrop.project(witness), canvas.style(estimator)["color"])
+
+
+def _draw_points(axes: "Axes", backdrop: Backdrop, points: robfw.Floats, colour: str) -> None:
+    low, high = backdrop.reach(2)
+    is_far = np.asarray(((points < low) | (points > high)).any(axis=1))
+    near_low, near_high = backdrop.reach(0.4)
+    shown = np.where(is_far[:, None], points.clip(near_low, near_high), points)
+    places, first, counts = np.unique(shown, axis=0, return_index=True, return_counts=True)
+    for place, row, count in zip(places, first, counts, strict=True):
+        x, y = place if len(place) > 1 else (place[0], 1.25)
+        beyond = (points[row] - place) / (high - low)
+        axis = int(np.abs(beyond).argmax())
+        marker = ("<>", "v^")[axis][int(beyond[axis] > 0)] if is_far[row] else "o"
+        axes.plot(
+            x,
+            y,
+            marker,
+            color=colour,
+            markersize=7 if is_far[row] else 5,
+            markeredgecolor="white",
+            markeredgewidth=0.5,
+        )
+        note = f"{count}" * bool(count > 1) + f" at {points[row, axis]:.2g}" * bool(is_far[row])
+        align = "right" if marker == ">" else "left" if marker == "<" else "center"
+        axes.annotate(
+            note.strip(), (x, y), (0, 5), textcoords="offset points", ha=align, size=7.5, color=colour
+        )
+    axes.margins(0.07, 0.12)
+
+
+def _only_first(panels: int) -> str:
+    return f" These are the first {_MAX_PANELS} of {panels} panels." if panels > _MAX_PANELS else ""

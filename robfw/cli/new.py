@@ -1,0 +1,83 @@
+"""`robfw new`."""
+
+import keyword
+import re
+import string
+import sys
+from enum import StrEnum
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from robfw.plugin.errors import InputError
+
+new = typer.Typer(no_args_is_help=True, help="Write a working starting point.")
+
+
+class Kind(StrEnum):
+    estimator = "estimator"
+    data = "data"
+    contamination = "contamination"
+    measure = "measure"
+
+
+@new.command()
+def experiment(name: Annotated[Path, typer.Argument(help="It is written to NAME.toml.")]) -> None:
+    """Write an experiment file."""
+    path = _with_suffix(name, ".toml")
+    _write(path, _template("experiment.toml").substitute(file=path.name))
+    print(f"Wrote {path}. Next: robfw run {path}", file=sys.stderr)
+
+
+@new.command()
+def plugin(
+    name: Annotated[Path, typer.Argument(help="It is written to NAME.py, and names the plugin.")],
+    kind: Annotated[Kind, typer.Option(help="The kind of plugin.")] = Kind.estimator,
+) -> None:
+    """Write a plugin file, and NAME_study.toml, an experiment that uses it."""
+    from robfw.registry.registry import Registry
+
+    path = _with_suffix(name, ".py")
+    word = path.stem.replace("-", "_")
+    if not re.fullmatch(r"[A-Za-z]\w*", word, re.ASCII):
+        raise InputError(f"{path.stem!r} cannot name a plugin. Use a letter, and then letters, digits and _.")
+    if any((cls.plugin_kind, cls.name) == (kind, word) for cls, _ in Registry().listing()):
+        raise InputError(f"there is already an installed {kind} plugin named {word!r}. Choose another name.")
+    path, study = path.with_stem(word), path.with_name(f"{word}_study.toml")
+    _require_free(study)
+    class_name = "".join(part.capitalize() for part in word.split("_"))
+    class_name += "Plugin" * keyword.iskeyword(class_name)
+    _write(path, _template(f"{kind}.py.txt").substitute(name=word, class_name=class_name))
+
+    text = _template("experiment.toml").substitute(file=study.name)
+    text = text.replace("\n\n[[data]]", f'\nplugins = ["{path.name}"]\n\n[[data]]', 1)
+    setting = 'link.k = "data.k"\n' if kind == Kind.estimator else ""
+    _write(study, f'{text}\n[[{kind}]]\nuse = "{word}"\n{setting}')
+    print(f"Wrote {path} and {study}. Next: robfw check {path}, and robfw run {study}", file=sys.stderr)
+
+
+def _with_suffix(name: Path, suffix: str) -> Path:
+    if not name.name or name.name == "..":
+        raise InputError(f"{str(name)!r} is not a name for a file")
+    return name.with_name(name.name.removesuffix(suffix) + suffix)
+
+
+def _template(name: str) -> string.Template:
+    return string.Template(files("robfw.cli").joinpath(f"templates/{name}").read_text("utf-8"))
+
+
+def _require_free(path: Path) -> None:
+    if path.exists():
+        raise InputError(f"{path} exists already. Choose another name.")
+
+
+def _write(path: Path, text: str) -> None:
+    _require_free(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None

@@ -1,0 +1,69 @@
+"""An experiment built in Python. It becomes a file's text and a local plugin, and runs like any other."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tomli_w
+
+from robfw.definition.experiment import Experiment
+from robfw.definition.load import parse_experiment
+from robfw.plugin.base import Plugin
+from robfw.plugin.errors import InputError
+from robfw.plugin.file import File
+from robfw.registry.local import read_local_code
+from robfw.registry.packed import with_classes
+from robfw.registry.registry import KINDS, Registry
+
+_PATH = Path("experiment")  # names it in messages, and makes paths relative to the working folder
+
+
+def built_experiment(definition: Mapping[str, Any]) -> Experiment:
+    document, classes = dict(definition), dict[type[Plugin], None]()
+    for kind in KINDS.keys() & document.keys():
+        tables = document[kind] if isinstance(document[kind], list | tuple) else [document[kind]]
+        document[kind] = [_as_table(kind, table, classes) for table in tables]
+    document = _as_toml(document, "")
+    paths = document.get("plugins", [])
+    if not isinstance(paths, list) or not all(isinstance(path, str) for path in paths):
+        raise InputError(f"{_PATH}: plugins must be a list of files")
+    local = read_local_code(paths, _PATH.parent)
+    installed = {cls for cls, _ in Registry().listing()}
+    own = sorted(
+        (cls for cls in classes if cls not in installed), key=lambda cls: (cls.plugin_kind, cls.name)
+    )
+    return parse_experiment(_PATH, tomli_w.dumps(document), with_classes(local, own) if own else local)
+
+
+def _as_table(kind: str, table: object, classes: dict[type[Plugin], None]) -> dict[str, Any]:
+    """Classes are replaced by their names, and gathered in `classes`."""
+    entries = dict(table) if isinstance(table, Mapping) else {"use": table}
+    use = entries.get("use")
+    if isinstance(use, Plugin):
+        entries = {key: value for key, value in use if key in use.model_fields_set} | entries
+        use = type(use)
+    if isinstance(use, type):
+        if not issubclass(use, KINDS[kind][1]) or not isinstance(getattr(use, "name", None), str):
+            raise InputError(f'{_PATH}: {use.__name__} is not a {kind} plugin with a name = "..."')
+        classes[use] = None
+        entries["use"] = use.name
+    return entries
+
+
+def _as_toml(value: Any, key: str) -> Any:
+    """A setting of None is left unset."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(name): _as_toml(item, str(name)) for name, item in value.items() if item is not None}
+    if isinstance(value, list | tuple | range):
+        return [_as_toml(item, key) for item in value]
+    if isinstance(value, File | os.PathLike):
+        return value.path if isinstance(value, File) else os.fspath(value)
+    if not isinstance(value, str | int | float):
+        raise InputError(
+            f"{_PATH}: {key} holds {value!r:.60}, and can hold only numbers, text, lists and dicts"
+        )
+    return value

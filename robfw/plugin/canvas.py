@@ -1,0 +1,100 @@
+"""What a report gives to the functions that draw its figures."""
+
+import math
+import re
+import textwrap
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+_MAX_PANELS = 12
+_LOG_SPAN = 1e3
+
+
+@dataclass(frozen=True)
+class Drawing:
+    name: str
+    caption: str
+    figure: "Figure"
+
+
+class Canvas:
+    """One experiment's results, and the figures drawn of them so far."""
+
+    def __init__(
+        self,
+        experiment: str,
+        query: Callable[[str, Mapping[str, Any]], "DataFrame"],
+        levels: Mapping[str, Sequence[str]],
+        styles: Mapping[str, Mapping[str, str]],
+    ) -> None:
+        self.experiment = experiment
+        self.drawings: list[Drawing] = []
+        self._query, self._levels, self._styles = query, levels, styles
+
+    def query(self, sql: str, **parameters: Any) -> "DataFrame":
+        """Run SQL in which `:experiment` is this experiment. Rows come in the file's order of levels."""
+        rows = self._query(sql, {"experiment": self.experiment} | parameters)
+        ranks = {
+            kind: {name: rank for rank, name in enumerate(names)}
+            for kind, names in self._levels.items()
+            if kind in rows
+        }
+        ordered = rows.sort_values(
+            list(ranks), key=lambda column: column.map(ranks[str(column.name)]), kind="stable"
+        )
+        return ordered.reset_index(drop=True)
+
+    def style(self, estimator: str) -> dict[str, Any]:
+        """An estimator's `color`, `marker` and `linestyle`, which are the same in every figure."""
+        return dict(self._styles[estimator])
+
+    def panels(
+        self,
+        name: str,
+        caption: str,
+        titles: Sequence[str] = ("",),
+        *,
+        size: tuple[float, float] = (3.6, 2.7),
+    ) -> "list[Axes]":
+        """New axes, one for each title, of about this size in inches. Many are spread over several figures.
+
+        Whatever is drawn with a `label` goes into the figure's legend.
+        """
+        from matplotlib.figure import Figure
+
+        axes = []
+        for first in range(0, len(titles), _MAX_PANELS):
+            page = titles[first : first + _MAX_PANELS]
+            columns = 2 if len(page) == 4 and size[0] < 6 else max(1, min(len(page), int(11 / size[0])))
+            rows = math.ceil(len(page) / columns)
+            width = max(size[0] * columns, 5.5)
+            figure = Figure(figsize=(width, size[1] * rows + 0.5), layout="constrained")
+            for place, title in enumerate(page, 1):
+                axes.append(figure.add_subplot(rows, columns, place))
+                axes[-1].set_title(textwrap.fill(self.text(title), int(12 * width / columns)))
+            self.drawings.append(Drawing(name, caption, figure))
+        return axes
+
+    @staticmethod
+    def text(words: object) -> str:
+        """A user's words, fit for a figure: on one line, and with no control characters."""
+        return re.sub(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]", lambda match: repr(match[0])[1:-1], str(words))
+
+    @staticmethod
+    def scale_for(values: Iterable[float]) -> dict[str, Any]:
+        """Arguments for `set_xscale` or `set_yscale`: logarithmic if the values span many powers of ten."""
+        finite = np.array([value for value in values if math.isfinite(value)])
+        sizes = np.abs(finite[finite != 0])
+        if len(sizes) and finite.min() > 0 and sizes.max() > _LOG_SPAN * sizes.min():
+            return {"value": "log"}
+        if len(sizes) and sizes.max() > _LOG_SPAN * max(np.quantile(sizes, 0.25), 1e-3):
+            return {"value": "symlog", "linthresh": 10.0 ** math.floor(math.log10(np.quantile(sizes, 0.25)))}
+        return {"value": "linear"}

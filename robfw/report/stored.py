@@ -1,0 +1,108 @@
+"""An experiment as a store has it: its levels in the file's order, and the means of its quantities."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from robfw.plugin.errors import InputError, suggest
+from robfw.store.query import run_query
+
+KINDS = ("data", "contamination", "estimator", "measure")
+
+
+@dataclass(frozen=True, eq=False)
+class StoredLevel:
+    name: str
+    label: str
+    plugin: str
+    params: Mapping[str, Any]
+
+    @cached_property
+    def varied(self) -> dict[str, Any]:
+        """The settings that the name shows, in its order."""
+        shown = re.findall(r"(?:^\(|, )(\w+)=", self.name[len(self.label) :])
+        return {key: self.params[key] for key in shown if key in self.params}
+
+    def name_without(self, *settings: str) -> str:
+        if not self.varied.keys() & settings:
+            return self.name
+        rest = ", ".join(f"{key}={shown(value)}" for key, value in self.varied.items() if key not in settings)
+        return f"{self.label}({rest})" if rest else self.label
+
+
+@dataclass(frozen=True)
+class Mean:
+    """A row of `summary`. `quantity` is None where the measure gave no value at all."""
+
+    levels: Mapping[str, StoredLevel]
+    quantity: str | None
+    n: int | None
+    mean: float | None
+    mcse: float | None
+    replicates: int
+    failed: int
+    missing: int
+
+
+class StoredExperiment:
+    def __init__(self, store: Path, name: str) -> None:
+        self.store, self.name = store, name
+        self.levels: dict[str, dict[str, StoredLevel]] = {kind: {} for kind in KINDS}
+        for kind, level, label, plugin, params in self.rows(
+            """SELECT kind, l.name, label, plugin, params FROM robfw_levels AS l
+            JOIN robfw_experiments AS x ON x.id = l.experiment_id WHERE x.name = ? ORDER BY l.id"""
+        ):
+            self.levels[kind].setdefault(level, StoredLevel(level, label, plugin, json.loads(params)))
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        """The rows of a query whose one parameter is the experiment's name."""
+        return run_query(self.store, sql, [self.name]).rows
+
+    @cached_property
+    def means(self) -> list[Mean]:
+        """In the file's order."""
+        ranks = [{name: rank for rank, name in enumerate(self.levels[kind])} for kind in KINDS]
+        rows = self.rows(
+            f"""SELECT {", ".join(KINDS)}, quantity, n, mean, mcse, replicates, failed, missing
+            FROM summary WHERE experiment = ? ORDER BY quantity"""
+        )
+        rows.sort(key=lambda row: [rank[name] for rank, name in zip(ranks, row, strict=False)])
+        return [
+            Mean({kind: self.levels[kind][name] for kind, name in zip(KINDS, row, strict=False)}, *row[4:])
+            for row in rows
+        ]
+
+    @cached_property
+    def by_quantity(self) -> dict[tuple[str, str], list[Mean]]:
+        """The means of each measure's label and quantity, with the combinations where it gave nothing."""
+        grouped: dict[str, dict[str, list[Mean]]] = {
+            each.label: {} for each in self.levels["measure"].values()
+        }
+        for each in self.means:
+            if each.quantity is not None:
+                grouped[each.levels["measure"].label][each.quantity] = []
+        for each in self.means:
+            lists = grouped[each.levels["measure"].label]
+            for quantity in lists if each.quantity is None else [each.quantity]:
+                lists[quantity].append(each)
+        return {(label, name): lists[name] for label, lists in grouped.items() for name in sorted(lists)}
+
+
+def stored_experiments(store: Path, only: str | None = None) -> list[StoredExperiment]:
+    names = [name for (name,) in run_query(store, "SELECT name FROM robfw_experiments ORDER BY id").rows]
+    if only is not None and only not in names:
+        raise InputError(f"{store} has no experiment named {only!r}. {suggest(only, names)}")
+    if not names:
+        raise InputError(f"{store} holds no experiment")
+    return [StoredExperiment(store, name) for name in names if only in (None, name)]
+
+
+def shown(value: Any) -> str:
+    """A setting's value, as in a level's name."""
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

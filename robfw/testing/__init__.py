@@ -1,0 +1,53 @@
+"""The checks of `robfw check`, for a plugin's own tests.
+
+@robfw.testing.parametrize(Median(), Median(shift=1))
+def test_median(check):
+    check()
+"""
+
+from typing import Any
+
+from robfw.plugin.base import Plugin
+from robfw.plugin.factors import Contamination, DataSource, Estimator
+from robfw.plugin.measures import AnyMeasure
+from robfw.testing.estimators import estimator_checks
+from robfw.testing.measures import measure_checks
+from robfw.testing.samples import contamination_checks, data_source_checks
+from robfw.testing.verdicts import Check, Verdict
+
+__all__ = ["Check", "Verdict", "check_plugin", "checks_of", "parametrize"]
+
+
+def checks_of(plugin: Plugin | type[Plugin]) -> list[Check]:
+    """Every check for a plugin. A class stands for its `examples()`."""
+    if isinstance(plugin, type):
+        return [check for settings in plugin.examples() for check in checks_of(plugin(**settings))]
+    if isinstance(plugin, Estimator):
+        return estimator_checks(plugin)
+    if isinstance(plugin, DataSource):
+        return data_source_checks(plugin)
+    if isinstance(plugin, Contamination):
+        return contamination_checks(plugin)
+    if isinstance(plugin, AnyMeasure):
+        return measure_checks(plugin)
+    raise TypeError(f"{plugin!r} is not a robfw plugin")
+
+
+def check_plugin(plugin: Plugin | type[Plugin]) -> list[Verdict]:
+    """Run every check, and raise one AssertionError that lists all that fail."""
+    verdicts = [check.verdict() for check in checks_of(plugin)]
+    if failed := [f"{each.check}: {each.message}" for each in verdicts if each.status == "failed"]:
+        raise AssertionError(
+            "\n".join([f"{plugin.name} fails {len(failed)} of {len(verdicts)} checks", *failed])
+        )
+    return verdicts
+
+
+def parametrize(*plugins: Plugin | type[Plugin]) -> Any:
+    """A pytest decorator that makes a test of each check, given as the argument `check`."""
+    import pytest
+
+    checks = [check for plugin in plugins for check in checks_of(plugin)]
+    return pytest.mark.parametrize(
+        "check", checks, ids=[f"{each.plugin.name}: {each.name}" for each in checks]
+    )
