@@ -125,7 +125,7 @@ def _section(
     [(started, text, versions)] = stored.rows(_LAST_RUN)
     return {
         "name": stored.name,
-        "progress": (columns[1:], [row[1:] for row in rows if row[0] == stored.name]),
+        "progress": (columns[1:-1], [row[1:-1] for row in rows if row[0] == stored.name]),
         "levels": [
             (
                 kind,

@@ -72,6 +72,31 @@ def test_an_installed_plugin_is_listed_and_runs_beside_a_broken_one(project, com
     assert project.rows("select value from results where quantity = 'center[0,0]'") == [(4,)]
 
 
+def test_an_installed_plugin_adds_commands_and_a_faulty_one_stops_no_other(command, install):
+    install(
+        "extra",
+        """
+        import robfw
+
+        def greet(name: str):
+            print("hello", name)
+
+        def unusable(rows: dict[int, set]):
+            pass
+
+        @robfw.hookimpl
+        def robfw_commands():
+            return {"greet": greet, "unusable": unusable, "run": greet}
+        """,
+    )
+    install("wrecked", "import robfw\n@robfw.hookimpl\ndef robfw_commands(): return [print]")
+    status, output, messages = command("greet", "Ada")
+    assert (status, output) == (0, "hello Ada\n")
+    assert "'unusable' is left out" in messages and "'run' is left out" in messages
+    assert "audit" in command("--help")[1]
+    assert "wrecked (robfw_commands): InputError: it must return a dict" in command("plugins")[1]
+
+
 def test_one_plugin_is_explained_in_full(command):
     assert "the share of rows to trim" in command("plugins", "trimmed_kmeans")[1]
     assert command("plugins", "kmean")[0] == 2

@@ -35,6 +35,10 @@ def audit(
     separator: Annotated[str | None, typer.Option(help="Between fields, if the file is ambiguous.")] = None,
     decimal: Annotated[str | None, typer.Option(help="The decimal mark, likewise.")] = None,
     header: Annotated[bool | None, typer.Option(help="Whether the first row has names, likewise.")] = None,
+    budget: Annotated[
+        int | None,
+        typer.Option(min=0, help="Fits for each search; by default, as many as half a minute allows."),
+    ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**63 - 1)] = 0,
     jobs: Annotated[
         int | None, typer.Option(min=1, help="Worker processes; by default, one for each core.")
@@ -61,7 +65,7 @@ def audit(
     experiment.require_unedited(file)
     if rows_file.exists() and (not file.exists() or rows_file.samefile(Path(data).expanduser())):
         raise robfw.InputError(f"an audit would overwrite {rows_file}. Choose another folder with --output.")
-    _write(file, experiment.experiment_text(source, folder, k, alpha, seed))
+    _write(file, experiment.experiment_text(source, folder, k, alpha, seed, budget))
     results = robfw.run(file, folder / "results.sqlite", jobs=jobs)
 
     found = findings.clusterings(results, source, experiment.estimator_settings(k, alpha), seed)

@@ -27,7 +27,7 @@ def most_points(rows: int) -> int:
     return min(rows, max(50, rows // 4))
 
 
-def experiment_text(source: Csv, folder: Path, k: int, alpha: float, seed: int) -> str:
+def experiment_text(source: Csv, folder: Path, k: int, alpha: float, seed: int, budget: int | None) -> str:
     n, p = source.sample_shape()
     # Searches shrink as fits grow dearer, to keep an audit near half a minute.
     affordable = 4e6 / ((n + 150) * (p + 2) * k * k)
@@ -45,7 +45,7 @@ def experiment_text(source: Csv, folder: Path, k: int, alpha: float, seed: int) 
                 "cluster": "each",
                 "max_count": most_points(n),
                 "scan": 10,
-                "budget": int(min(max(affordable / 2, 20), 300)),
+                "budget": int(min(max(affordable / 2, 20), 300)) if budget is None else budget,
             },
         ),
     ]

@@ -1,0 +1,100 @@
+"""`robfw audit`."""
+
+import re
+import tomllib
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import robfw
+from robfw_builtin.audit.reading import data_source
+
+CLEAN = "width,mass\n1.5,20\n2.25,31\n-3.5,47\n4,52.5\n"
+
+
+def test_an_audit_finds_planted_outliers_and_reports_in_the_original_units(project, command):
+    rng = np.random.default_rng(1)
+    truth = np.repeat([0, 1], 30)
+    frame = pd.DataFrame(
+        {
+            "id": np.arange(1, 61),
+            "<i>mm</i>": (1 + 0.1 * (truth * 8 + rng.standard_normal(60))).round(3),
+            "grams": (5000 + 100 * (truth * 8 + rng.standard_normal(60))).round(),
+            "note": "=1+1",
+        }
+    )
+    frame.loc[7, "grams"], frame.loc[40, "<i>mm</i>"], frame.loc[20, "grams"] = 90_000, -30, np.nan
+    frame.to_csv(project.folder / "plants.csv", sep=";", decimal=",", index=False, encoding="utf-8-sig")
+
+    status, _, message = command("audit", "plants.csv", "-k", "2")
+    assert status == 2 and "line 22, column 'grams'" in message and "--drop-missing" in message
+    status, output, _ = command("audit", "plants.csv", "-k", "2", "--drop-missing", "--budget", "10")
+    said = " ".join(output.split())
+    assert status == 0
+    assert "Left out: id (an id), note (text). Dropped for missing values: line 22." in said
+    assert "scaled by its median absolute deviation" in said
+    assert "2 rows are outliers: lines 9, 42 of the file." in said
+
+    folder = project.folder / "plants_audit"
+    rows = pd.read_csv(folder / "labelled.csv")
+    assert list(rows.index[rows.outlier == 1]) == [7, 40] and set(rows.note) == {"'=1+1"}
+    assert rows.loc[20, ["cluster_tclust", "outlier"]].isna().all()
+    about_trimming = said[said.index("Trimmed k-means") : said.index("tclust,")]
+    clusters = re.findall(
+        r"Cluster (\d): (\d+) rows, centred at <i>mm</i> ([\d.]+), grams (\d+)", about_trimming
+    )
+    assert len(clusters) == about_trimming.count("table, with a match of") == 2
+    for number, size, *centre in clusters:
+        own = rows[rows.cluster_trimmed_kmeans == int(number)]
+        assert len(own) == int(size) and len(set(truth[own.index])) == 1
+        assert list(map(float, centre)) == pytest.approx(
+            own[["<i>mm</i>", "grams"]].mean().tolist(), rel=5e-3
+        )
+    assert re.search(r"\d+ added points? \([\d.]+% of the data\) dissolves? it", about_trimming)
+
+    page = (folder / "report.html").read_text("utf-8")
+    assert "<i>" not in page and "audit-witnesses" in page and "audit-brackets" in page
+    file = folder / "audit.toml"
+    assert tomllib.loads(file.read_text("utf-8"))["data"][0]["scale"] == "mad"
+    assert robfw.run(file, folder / "results.sqlite", quiet=True).computed == 0
+    file.write_text(edited := file.read_text("utf-8").replace("k = 2", "k = 3"), "utf-8")
+    assert command("audit", "plants.csv", "-k", "2", "--drop-missing")[0] == 2
+    assert file.read_text("utf-8") == edited
+
+
+def rows_read(project, text, **settings):
+    source, _ = data_source(str(project.write("data.csv", text)), settings)
+    return source.draw(np.random.default_rng(0)).x.tolist()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeffMy survey;\n\nwidth;mass\n1,5;20\n;\n2,25;31\n-3,5;47\n4;52,5\n",
+        CLEAN.replace(",", "\t"),
+        '"","width","mass"\n"1",1.5,20\n"2",2.25,31\n"3",-3.5,47\n"4",4,52.5\n',
+        "Sample ID,width,site,mass,year\n7,1.5,a,20,1999\n3,2.25,b,31,1999\n9,-3.5,a,47,1999\n1,4,c,52.5,1999\n",
+    ],
+)
+def test_files_as_people_save_them_give_the_clean_rows(project, text):
+    assert (
+        rows_read(project, text)
+        == rows_read(project, CLEAN)
+        == [[1.5, 20], [2.25, 31], [-3.5, 47], [4, 52.5]]
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (CLEAN.replace("31", "3l"), "line 3, column 'mass': '3l'"),
+        (CLEAN.partition("\n")[2], "--no-header"),
+        ("a;b\n1.250;1\n2.500;5\n", '--decimal "."'),
+        ("share,b\n5%,1\n7%,5\n", "column 'share'"),
+        ("name,town\na,b\nc,d\n", "nothing to cluster"),
+    ],
+)
+def test_doubtful_files_get_a_message_in_the_commands_terms(project, text, words):
+    with pytest.raises(robfw.InputError, match=re.escape(words)):
+        rows_read(project, text)

@@ -1,0 +1,103 @@
+"""Experiments built in Python, with classes from a notebook or script."""
+
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+import robfw
+
+CELL = """
+import functools
+import numpy as np
+import robfw
+
+OFFSETS = np.array([1.0, 2.0])
+
+@functools.partial
+def location(x):
+    return np.median(x, axis=0, keepdims=True) + OFFSETS[0] if "a" in {"a", "b", "c"} else None
+
+class Median(robfw.Estimator):
+    name = "median"
+    shift: float = 0.0
+
+    def fit(self, x, rng):
+        return robfw.Fit(labels=np.zeros(len(x), int), centers=location(x) + self.shift)
+
+study = {
+    "name": "built",
+    "replicates": 3,
+    "data": robfw.data_source("normal_quantiles", means=[10], sizes=5),
+    "estimator": [{"use": Median, "vary": {"shift": np.array([0, 100])}}, Median(shift=7)],
+    "measure": ["estimates"],
+}
+"""
+CENTRES = "select estimator, mean from summary where quantity = 'center[0,0]' order by mean"
+
+
+@pytest.fixture
+def notebook(project):
+    """Runs cells in one namespace that no file holds, and then the study."""
+    names = {"__name__": "__main__"}
+
+    def run(cell):
+        exec(cell, names)
+        return robfw.run(names["study"], project.store, jobs=2, quiet=True)
+
+    return run
+
+
+def test_a_notebook_recomputes_only_when_what_the_class_uses_changes(project, notebook):
+    assert notebook(CELL).computed == 9
+    assert project.rows(CENTRES) == [("median(shift=0)", 11), ("median", 18), ("median(shift=100)", 111)]
+    assert notebook(f"unrelated = 1\n\n{CELL}").computed == 0
+    assert notebook("OFFSETS[0] = 3").computed == 9
+    [(trial,), *_] = project.rows("select trial from results where estimator = 'median'")
+    assert robfw.Results(project.store).trial(trial).fit.centers.item() == 20
+    assert notebook("location = lambda x: x[:1] * 0 + 1").computed == 9  # replaying left the class alone
+    assert [mean for _, mean in project.rows(CENTRES)] == [1, 8, 101]
+
+
+def test_a_script_needs_no_main_guard_and_may_be_edited_around_its_classes(project):
+    printed = []
+    for ending in "", "\nprint(end='')":
+        script = project.write("script.py", f"{CELL}\nprint(robfw.run(study, jobs=2).computed){ending}")
+        printed.append(subprocess.check_output([sys.executable, script], cwd=project.folder, text=True))
+    assert printed == ["9\n", "0\n"]
+
+
+def test_a_dict_and_a_file_are_the_same_experiment(project):
+    project.run(
+        'data = [{use = "normal", n = 9}]\nestimator = [{use = "kmeans", k = 1}]\nmeasure = [{use = "estimates"}]'
+    )
+    kmeans = robfw.estimator("kmeans", k=1)
+    built = {
+        "data": {"use": "normal", "n": np.int64(9), "weights": None},
+        "estimator": kmeans,
+        "measure": "estimates",
+    }
+    assert robfw.run(built, project.store, quiet=True).computed == 0
+
+
+def test_what_cannot_run_is_refused_with_its_cause(project):
+    lock = threading.Lock()
+
+    class Locked(robfw.Estimator):
+        name = "locked"
+
+        def fit(self, x, rng):
+            return lock
+
+    study = {"data": {"use": "normal", "n": 9}, "estimator": Locked, "measure": "estimates"}
+    for change, words in (
+        ({}, "Locked uses something that cannot be sent to a worker.*lock"),
+        ({"measure": Locked}, "Locked is not a measure plugin"),
+        ({"estimator": {"use": "kmeans", "k": len}}, "k holds <built-in"),
+        ({"estimator": {"use": "kmeans", "k": [1, 2]}}, "vary.k"),
+    ):
+        with pytest.raises(robfw.InputError, match=words):
+            robfw.run(study | change, project.store)
+    assert not project.store.exists()
