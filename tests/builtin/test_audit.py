@@ -74,7 +74,7 @@ def rows_read(project, text, **settings):
         "\ufeffMy survey;\n\nwidth;mass\n1,5;20\n;\n2,25;31\n-3,5;47\n4;52,5\n",
         CLEAN.replace(",", "\t"),
         '"","width","mass"\n"1",1.5,20\n"2",2.25,31\n"3",-3.5,47\n"4",4,52.5\n',
-        "Sample ID,width,site,mass,year\n7,1.5,a,20,1999\n3,2.25,b,31,1999\n9,-3.5,a,47,1999\n1,4,c,52.5,1999\n",
+        "Sample ID,width,site,mass,lab\n7,1.5,a,20,1\n3,2.25,b,31,1\n9,-3.5,a,47,1\n1,4,c,52.5,1\n",
     ],
 )
 def test_files_as_people_save_them_give_the_clean_rows(project, text):

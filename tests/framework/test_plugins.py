@@ -81,7 +81,7 @@ def test_an_installed_plugin_adds_commands_and_a_faulty_one_stops_no_other(comma
         def greet(name: str):
             print("hello", name)
 
-        def unusable(rows: dict[int, set]):
+        def unusable(rows: int | str):
             pass
 
         @robfw.hookimpl

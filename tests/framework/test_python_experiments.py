@@ -71,7 +71,8 @@ def test_a_script_needs_no_main_guard_and_may_be_edited_around_its_classes(proje
 
 def test_a_dict_and_a_file_are_the_same_experiment(project):
     project.run(
-        'data = [{use = "normal", n = 9}]\nestimator = [{use = "kmeans", k = 1}]\nmeasure = [{use = "estimates"}]'
+        'data = [{use = "normal", n = 9}]\n'
+        'estimator = [{use = "kmeans", k = 1}]\nmeasure = [{use = "estimates"}]'
     )
     kmeans = robfw.estimator("kmeans", k=1)
     built = {
