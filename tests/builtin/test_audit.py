@@ -73,6 +73,7 @@ def rows_read(project, text, **settings):
     [
         "\ufeffMy survey;\n\nwidth;mass\n1,5;20\n;\n2,25;31\n-3,5;47\n4;52,5\n",
         CLEAN.replace(",", "\t"),
+        "id,width,mass\n1.0,1.5,20\n2.0,2.25,31\n3.0,-3.5,47\n4.0,4,52.5\n",
         '"","width","mass"\n"1",1.5,20\n"2",2.25,31\n"3",-3.5,47\n"4",4,52.5\n',
         "Sample ID,width,site,mass,lab\n7,1.5,a,20,1\n3,2.25,b,31,1\n9,-3.5,a,47,1\n1,4,c,52.5,1\n",
     ],
@@ -92,6 +93,8 @@ def test_files_as_people_save_them_give_the_clean_rows(project, text):
         (CLEAN.partition("\n")[2], "--no-header"),
         ("a;b\n1.250;1\n2.500;5\n", '--decimal "."'),
         ("share,b\n5%,1\n7%,5\n", "column 'share'"),
+        ("who,a,b\nx,1,2\ny,2,5\nTotal,3,7\n", "line 4 looks like a total"),
+        ("a,b\n1,2\n2,5\n4,1\n1,1\n3,1\n11,10\n", "line 7 looks like a total"),
         ("name,town\na,b\nc,d\n", "nothing to cluster"),
     ],
 )

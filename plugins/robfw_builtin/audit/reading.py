@@ -3,10 +3,8 @@
 import re
 from typing import Any
 
-import numpy as np
-
 import robfw
-from robfw_builtin.data.cells import as_number
+from robfw_builtin.data.cells import as_number, whole_numbers
 from robfw_builtin.data.csv_source import ID_NAME, Csv
 from robfw_builtin.data.sheet import MISSING, Sheet, read_sheet
 
@@ -79,17 +77,19 @@ def _why_not(name: str, cells: list[str], index: int, *, alone: bool) -> str | N
         return None
     if len(set(filled)) == 1:
         return "constant"
-    is_whole = all(cell.isdecimal() for cell in filled)
+    whole = whole_numbers(filled)
     if ID_NAME.fullmatch(name) and (
-        is_whole or not all(as_number(cell.replace(",", "."), ".") is not None for cell in filled)
+        whole or any(as_number(cell.replace(",", "."), ".") is None for cell in filled)
     ):
         return "an id"
-    if is_whole and is_distinct and len(filled) == len(cells) >= 10:
-        numbers = np.sort(np.array([float(cell) for cell in cells]))
-        if (np.diff(numbers) == 1).all():
-            if numbers[0] > 1:
-                raise ValueError(
-                    f"the column {name!r} counts up, so it may be an id. List the ones to cluster in columns."
-                )
-            return "an id"
+    if (
+        whole
+        and len(whole) == len(cells) >= 10
+        and sorted(whole) == list(range(min(whole), min(whole) + len(whole)))
+    ):
+        if min(whole) > 1:
+            raise ValueError(
+                f"the column {name!r} counts up, so it may be an id. List the ones to cluster in columns."
+            )
+        return "an id"
     return None

@@ -13,6 +13,7 @@ _NUMBER = {
     mark: re.compile(rf"[+-]?(\d+{re.escape(mark)}?\d*|{re.escape(mark)}\d+)([eE][+-]?\d+)?", re.ASCII)
     for mark in ".,"
 }
+_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -57,6 +58,32 @@ def numbers(sheet: Sheet, index: int, mark: str) -> robfw.Floats:
 def as_number(cell: str, mark: str) -> float | None:
     plain = _ascii_minus(cell)
     return float(plain.replace(mark, ".")) if _NUMBER[mark].fullmatch(plain) else None
+
+
+def whole_numbers(cells: list[str]) -> list[int] | None:
+    """The cells as counts, if all of them are, perhaps with a needless decimal place."""
+    matches = [re.fullmatch(r"(\d{1,30})([.,]0{1,2})?", cell, re.ASCII) for cell in cells]
+    return [int(match[1]) for match in matches if match] if all(matches) else None
+
+
+def refuse_totals(sheet: Sheet, x: robfw.Floats) -> None:
+    """A spreadsheet's last row often sums up the others, and would pass for a gross outlier."""
+    is_named = any(
+        _SUMMARY.fullmatch(cells[-1]) and cells[-1] not in cells[:-1]
+        for cells in sheet.columns
+        if len(cells) > 1
+    )
+    is_sum = (
+        len(x) > 5
+        and len(sheet.columns) > 1
+        and x[-1].all()
+        and np.allclose(np.nansum(x[:-1], axis=0), x[-1], 1e-9, 0)
+    )
+    if is_named or is_sum:
+        raise ValueError(
+            f"line {sheet.lines[-1]} looks like a total or mean of the rows above. "
+            "Remove it, or move it up if it is data."
+        )
 
 
 def class_labels(cells: list[str]) -> robfw.Ints:

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 import robfw
-from robfw_builtin.data.cells import class_labels, decimal_mark, locate, numbers
+from robfw_builtin.data.cells import class_labels, decimal_mark, locate, numbers, refuse_totals, whole_numbers
 from robfw_builtin.data.sheet import MISSING, Sheet, read_sheet
 from robfw_builtin.settings import Rows
 
@@ -123,6 +123,7 @@ def _table(source: Csv, sheet: Sheet) -> Table:
 
     mark = source.decimal or decimal_mark(sheet, indices)
     x = np.column_stack([numbers(sheet, index, mark) for index in indices])
+    refuse_totals(sheet, x)
     absent = np.isnan(x)
     if label_index is not None:
         # A class may well be called "none" or "-".
@@ -167,10 +168,8 @@ def _data_columns(sheet: Sheet, label_index: int | None) -> list[int]:
             raise ValueError(
                 f"column {index + 1} has values and no name. Name it, or list the others in columns."
             )
-        whole = all(cell.isdecimal() for cell in cells)
-        counts_up = (
-            whole and len(cells) >= 20 and all(int(c) - int(cells[0]) == i for i, c in enumerate(cells))
-        )
+        whole = whole_numbers(cells)
+        counts_up = whole and len(whole) >= 20 and whole == list(range(whole[0], whole[0] + len(whole)))
         if len(indices) > 1 and (counts_up or (whole and ID_NAME.fullmatch(name))):
             raise ValueError(f"the column {name!r} looks like an id. List the ones to cluster in columns.")
     if not indices:
