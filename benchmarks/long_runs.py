@@ -1,10 +1,11 @@
 """The runner and the store at scale: against SimDesign, against a bare joblib loop, and at a million trials.
 
-It takes about four minutes. Name parts to run only those: simdesign, joblib, million, wide.
+It takes about five minutes. Name parts to run only those: simdesign, joblib, million, wide.
 """
 
 import json
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -108,14 +109,21 @@ def against_simdesign(folder: Path) -> None:
         print(f"  ratio of rates: {trials / fresh_run(folder, trials, header=header).seconds / peer:.2f}")
 
 
+def children_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def against_joblib(folder: Path) -> None:
-    trials = 30_000
+    trials = 20_000
     steps = int(0.002 / min(timeit.repeat(lambda: spin(50_000), number=1, repeat=50)) * 50_000)
-    started = time.perf_counter()
+    started, used = time.perf_counter(), children_seconds()
     subprocess.run([sys.executable, "-c", BARE_LOOP, str(trials), str(steps)], check=True)
-    bare = time.perf_counter() - started
-    print(f"  a bare joblib loop of {trials:,} fits of 2 ms: {bare:.1f} s")
-    print(f"  ratio of times: {fresh_run(folder, trials, steps=steps).seconds / bare:.3f}")
+    bare, bare_cpu = time.perf_counter() - started, children_seconds() - used
+    print(f"  a bare joblib loop of {trials:,} fits of 2 ms: {bare:.1f} s, {bare_cpu:.1f} s of CPU")
+    cost = fresh_run(folder, trials, steps=steps)
+    cpu = cost.parent_seconds + cost.worker_seconds
+    print(f"  ratio of times: {cost.seconds / bare:.3f} (of CPU times: {cpu / bare_cpu:.3f})")
 
 
 def at_a_million(folder: Path) -> None:

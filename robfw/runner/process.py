@@ -3,6 +3,7 @@
 import contextlib
 import io
 import logging
+import math
 import os
 import pickle
 import shutil
@@ -31,9 +32,11 @@ _ONE_THREAD = dict.fromkeys(
 # The guard leads the worker's process group. However the parent ends, the guard's input closes, and it then
 # ends the worker, even one hung in compiled code, with all that the plugins have started.
 _GUARD = ["/bin/sh", "-c", "trap '' HUP INT TERM; read _; kill -s KILL 0"]
-_NAP_SECONDS = 0.003
-_MANY_TRIALS = 20
+_SHORTEST_NAP_SECONDS, _LONGEST_NAP_SECONDS = 0.001, 0.03
+_NAPS_IN_TIMEOUT = 50  # at least, since a trial's clock runs until its report is read
+_PIPE_BYTES = 2**14  # what a pipe holds on any system
 _GRACE_SECONDS = 0.5
+_SENT_SIGNALS = [each for each in signal.Signals if each.name in ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT")]
 
 
 class Died(Exception):
@@ -44,28 +47,36 @@ class Died(Exception):
         super().__init__(f"the worker process {signalled or f'exited with {code}'}")
         self.last_words = last_words
         self.timed_out = timed_out
-        self.from_outside = (
-            code < 0
-            and not timed_out
-            and -code
-            in (
-                signal.SIGKILL,
-                signal.SIGTERM,
-                signal.SIGHUP,
-                signal.SIGINT,
-            )
-        )
+        self.from_outside = not timed_out and -code in _SENT_SIGNALS
 
 
 class _Pipe(io.FileIO):
-    """Waking for each report of a quick trial would cost more than the trial, so a nap lets them gather."""
+    """Waking for each report of a quick trial would cost as much as the trial, so a nap lets them gather."""
 
-    napping = False
+    _due = _reports = _bytes = 0
+    _seconds = 0.0
+
+    def __init__(self, descriptor: int, timeout: float | None) -> None:
+        super().__init__(descriptor, closefd=False)
+        self._longest_nap = min(_LONGEST_NAP_SECONDS, (timeout or math.inf) / _NAPS_IN_TIMEOUT)
+
+    def expect(self, reports: int) -> None:
+        self._due, self._reports, self._bytes = reports, 0, 0
+
+    def note(self, report: TrialReport) -> None:
+        self._reports += 1
+        self._seconds = report[1]
 
     def readinto(self, buffer: Any) -> Any:
-        if self.napping:
-            time.sleep(_NAP_SECONDS)
-        return super().readinto(buffer)
+        if self._reports and self._bytes:
+            # The worker must not be kept waiting, at the end of its task or by a full pipe.
+            trials = min((self._due - self._reports) / 2, _PIPE_BYTES * self._reports / self._bytes)
+            nap = min(trials * self._seconds, self._longest_nap)
+            if nap >= _SHORTEST_NAP_SECONDS:
+                time.sleep(nap)
+        count = super().readinto(buffer)
+        self._bytes += count or 0
+        return count
 
 
 class WorkerProcess:
@@ -94,7 +105,7 @@ class WorkerProcess:
             process_group=self._guard.pid if self._guard else None,
         )
         assert self._process.stdout
-        self._pipe = _Pipe(self._process.stdout.fileno(), closefd=False)
+        self._pipe = _Pipe(self._process.stdout.fileno(), setup.timeout)
         self._answers = io.BufferedReader(self._pipe, 2**16)
         self._watchdog = Watchdog(setup.timeout, self._end_overdue)
 
@@ -105,15 +116,14 @@ class WorkerProcess:
             self.started = True
         self._ask(task)
         self.set_up = True
-        left = len(task.replicates)
+        self._pipe.expect(len(task.replicates))
         self._watchdog.restart()
         while report := self._receive():
             self._watchdog.restart()
-            left -= 1
-            self._pipe.napping = left > _MANY_TRIALS
+            self._pipe.note(report)
             yield report
         self._watchdog.stop()
-        self._pipe.napping = False
+        self._pipe.expect(0)
 
     def kill(self) -> None:
         """End the process. Any thread may call this, while `close` is for the one that reads."""
