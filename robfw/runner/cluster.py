@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from distributed import Client, SchedulerPlugin, WorkerPlugin, get_worker
+from distributed import Client, KilledWorker, SchedulerPlugin, WorkerPlugin, get_worker
 
 from robfw.plugin.errors import InputError, describe
 from robfw.runner.pool import WorkerPool
@@ -92,4 +92,5 @@ def dask_cluster(
             available = threads(time.monotonic() // _RECOUNT_SECONDS)
             return jobs or max(2 * available, _LEAST_WIDTH)
 
-        yield Venue(client.get_executor(pure=False), functools.partial(_run, name), width)
+        # Dask gives a task up when four workers have died under it, as when batch jobs end one after another.
+        yield Venue(client.get_executor(pure=False), functools.partial(_run, name), width, (KilledWorker,))

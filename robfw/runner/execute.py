@@ -4,7 +4,6 @@ import errno
 import os
 import platform
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -18,8 +17,9 @@ from robfw.plugin.trial import Combination, Trial
 from robfw.registry.configure import configure
 from robfw.registry.registry import Registry
 from robfw.runner.errors import RunError
-from robfw.runner.outcomes import cause_of, evaluator, failure, storable
+from robfw.runner.outcomes import cause_of, evaluator, failure
 from robfw.runner.task import ONCE, Outcome, PluginRef, Setup, Task, TrialReport, library_versions
+from robfw.runner.trial_warnings import TrialWarnings
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -74,8 +74,9 @@ class Executor:
     def _run(self, trial: Trial, steps: list[_Step]) -> TrialReport:
         started = time.perf_counter()
         outcomes: list[Any] = []
-        with warnings.catch_warnings(record=True, action="always") as caught:
+        with TrialWarnings(len(steps)) as warned:
             for name, key, evaluate in steps:
+                warned.measure = len(outcomes)
                 stream = Stream(trial.combination.seed, trial.replicate, key)
                 try:
                     outcome = self._isolation.call(stream, evaluate, trial.for_measure(key))
@@ -83,8 +84,7 @@ class Executor:
                     outcome = _failure(error, name)
                 outcomes.append(tuple(outcome))
             n = _clean_rows(trial)
-        messages = {storable(describe(each.message)) for each in caught if isinstance(each.message, Warning)}
-        return n, time.perf_counter() - started, outcomes, sorted(messages)
+        return n, time.perf_counter() - started, outcomes, sorted(warned.heard)
 
     def _combine(self, task: Task) -> Combination:
         data, contamination, estimator = map(self._plugin, task.factors)

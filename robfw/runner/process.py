@@ -30,8 +30,9 @@ _ONE_THREAD = dict.fromkeys(
     "1",
 )
 # The guard leads the worker's process group. However the parent ends, the guard's input closes, and it then
-# ends the worker, even one hung in compiled code, with all that the plugins have started.
-_GUARD = ["/bin/sh", "-c", "trap '' HUP INT TERM; read _; kill -s KILL 0"]
+# ends the worker, even one hung in compiled code, with all that the plugins have started. It also removes the
+# worker's temporary folder, which may hold copies of the user's data.
+_GUARD = ["/bin/sh", "-c", """trap '' HUP INT TERM; read _; rm -rf -- "$1"; kill -s KILL 0""", "robfw-guard"]
 _SHORTEST_NAP_SECONDS, _LONGEST_NAP_SECONDS = 0.001, 0.03
 _NAPS_IN_TIMEOUT = 50  # at least, since a trial's clock runs until its report is read
 _PIPE_BYTES = 2**14  # what a pipe holds on any system
@@ -93,7 +94,7 @@ class WorkerProcess:
         if sys.platform != "win32":  # where an orphan ends with its trial, when it finds its pipe closed
             silent = subprocess.DEVNULL
             self._guard = subprocess.Popen(
-                _GUARD, stdin=subprocess.PIPE, stdout=silent, stderr=silent, process_group=0
+                [*_GUARD, self._scratch], stdin=subprocess.PIPE, stdout=silent, stderr=silent, process_group=0
             )
         search_path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
         settings = {"PYTHONPATH": search_path, "PYTHONHASHSEED": "0", "TMPDIR": self._scratch}

@@ -5,8 +5,8 @@ import operator
 import queue
 import warnings
 from collections.abc import Callable, Generator
-from concurrent.futures import Executor, Future
-from typing import Any
+from concurrent.futures import Future
+from typing import Any, NamedTuple
 
 import joblib
 
@@ -17,6 +17,7 @@ from robfw.runner.task import TaskResult
 from robfw.runner.venue import Venue
 
 _BEAT_SECONDS = 0.1
+_MOST_SUBMISSIONS = 10  # of one task, in case it is itself what brings the machines down
 
 
 def run_tasks(feed: Feed, venue: Venue) -> Generator[TaskResult | None, None, None]:
@@ -34,7 +35,7 @@ def _one_call(feed: Feed, venue: Venue) -> Generator[TaskResult | None, None, No
     """One call of joblib, whose width is fixed. It ends when no task is waiting or the venue outgrows it."""
     width = venue.width()
     fits = itertools.takewhile(lambda _: venue.width() <= 2 * width, itertools.count())
-    backend = _PacedBackend(venue.executor)
+    backend = _PacedBackend(venue)
     parallel = joblib.Parallel(
         n_jobs=2,  # with 1, joblib would run the tasks itself; `pre_dispatch` is what sets the width
         pre_dispatch=width,
@@ -57,6 +58,12 @@ def _one_call(feed: Feed, venue: Venue) -> Generator[TaskResult | None, None, No
             results.close()
 
 
+class _Submission(NamedTuple):
+    call: Callable[[], Any]
+    callback: Callable[[Future[Any]], None]
+    number: int
+
+
 class _PacedBackend(joblib.ParallelBackendBase):  # type: ignore[misc]
     """A joblib backend that tells joblib of a finished task only when the caller is ready for its result.
 
@@ -67,20 +74,17 @@ class _PacedBackend(joblib.ParallelBackendBase):  # type: ignore[misc]
 
     supports_retrieve_callback = True
 
-    def __init__(self, executor: Executor) -> None:
+    def __init__(self, venue: Venue) -> None:
         super().__init__(nesting_level=0)
-        self.submitted: dict[Future[Any], Callable[[Future[Any]], None]] = {}
-        self._executor = executor
+        self.submitted: dict[Future[Any], _Submission] = {}
+        self._venue = venue
         self._finished: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
 
     def effective_n_jobs(self, n_jobs: int) -> int:
         return n_jobs
 
     def submit(self, func: Callable[[], Any], callback: Callable[[Future[Any]], None]) -> Future[Any]:
-        future = self._executor.submit(operator.call, func)  # Dask names a task after its function
-        self.submitted[future] = callback
-        future.add_done_callback(self._finished.put)
-        return future
+        return self._submit(_Submission(func, callback, 1))
 
     def retrieve_result_callback(self, out: Future[Any]) -> Any:
         if out.cancelled():
@@ -93,5 +97,16 @@ class _PacedBackend(joblib.ParallelBackendBase):  # type: ignore[misc]
             future = self._finished.get(timeout=seconds)
         except queue.Empty:
             return False
-        self.submitted.pop(future)(future)
+        submission = self.submitted.pop(future)
+        mishap = not future.cancelled() and isinstance(future.exception(), self._venue.mishaps)
+        if mishap and submission.number < _MOST_SUBMISSIONS:
+            self._submit(submission._replace(number=submission.number + 1))
+            return False
+        submission.callback(future)
         return True
+
+    def _submit(self, submission: _Submission) -> Future[Any]:
+        future = self._venue.executor.submit(operator.call, submission.call)  # Dask needs a named function
+        self.submitted[future] = submission
+        future.add_done_callback(self._finished.put)
+        return future

@@ -66,8 +66,8 @@ class Outcome(NamedTuple):
 
 # A report is made of bare tuples, since pickling named ones takes several times as long.
 BareOutcome = tuple[Status, Mapping[str, float], str | None, str | None, str | None]
-TrialReport = tuple[int | None, float, list[BareOutcome], list[str]]
-"""The clean rows, the seconds taken, an outcome for each of the task's measures, and the warnings."""
+TrialReport = tuple[int | None, float, list[BareOutcome], list[tuple[int, str]]]
+"""The clean rows, the seconds taken, an outcome for each measure, and warnings by the measure's position."""
 
 
 class TaskResult(NamedTuple):

@@ -16,6 +16,7 @@ class Venue:
     executor: Executor
     run: Callable[[Task], TaskResult]
     width: Callable[[], int]  # how many tasks to have submitted at a time, as things stand
+    mishaps: tuple[type[Exception], ...] = ()  # errors after which a task is worth submitting again
 
 
 @contextlib.contextmanager

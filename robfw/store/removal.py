@@ -52,15 +52,18 @@ def count_results(connection: Connection, cuts: Cuts) -> int:
 
 
 def drop_orphaned_notes(connection: Connection) -> None:
-    """Delete the warnings and the like of trials that have no outcome any more."""
-    cells, outcomes = schema.cells, schema.outcomes
-    for table, column in (schema.trial_warnings, "replicate"), (schema.lethal, "run_id"):
-        described = exists().where(
-            cells.c.combination_hash == table.c.combination_hash,
-            outcomes.c.cell_id == cells.c.id,
-            outcomes.c[column] == table.c[column],
-        )
-        connection.execute(delete(table).where(~described))
+    """Delete the warnings and the notes for replays that have no outcome any more."""
+    cells, outcomes, warnings, lethal = schema.cells, schema.outcomes, schema.trial_warnings, schema.lethal
+    warned = exists().where(
+        outcomes.c.cell_id == warnings.c.cell_id, outcomes.c.replicate == warnings.c.replicate
+    )
+    connection.execute(delete(warnings).where(~warned))
+    affected = exists().where(
+        cells.c.combination_hash == lethal.c.combination_hash,
+        outcomes.c.cell_id == cells.c.id,
+        outcomes.c.run_id == lethal.c.run_id,
+    )
+    connection.execute(delete(lethal).where(~affected))
 
 
 def _delete(store: Path, name: str | None, confirm: Confirm, *, removing: bool) -> int:
@@ -99,10 +102,10 @@ def _delete_results(connection: Connection, cuts: Cuts) -> None:
     driver = driver_of(connection)
     for table in schema.values, schema.outcomes:
         driver.executemany(f"DELETE FROM {table.name} WHERE cell_id = ? AND replicate >= ?", cuts)
+    drop_orphaned_notes(connection)
     emptied = [(cell_id,) for cell_id, start in cuts if start < 0]
     driver.executemany("DELETE FROM robfw_uses WHERE cell_id = ?", emptied)
     driver.executemany("DELETE FROM robfw_cells WHERE id = ?", emptied)
-    drop_orphaned_notes(connection)
 
 
 def _delete_provenance(connection: Connection) -> None:

@@ -89,7 +89,7 @@ values = Table(
 trial_warnings = Table(
     "robfw_warnings",
     metadata,
-    Column("combination_hash", Text, primary_key=True),
+    _reference("cell_id", "cells", key=True),
     Column("replicate", Integer, primary_key=True),
     Column("message", Text, primary_key=True),
     sqlite_with_rowid=False,

@@ -70,7 +70,7 @@ contamination_level.name AS contamination, estimator_level.name AS estimator,
 {_REPLICATE}, {_TRIAL}, o.message AS message,
 {", ".join(_SETTINGS[:-1])}
 FROM {_SLOTS}
-JOIN robfw_warnings AS o ON o.combination_hash = s.combination_hash AND o.replicate < s.span""",
+JOIN robfw_warnings AS o ON o.cell_id IN (s.cell_id, s.collected_id) AND o.replicate < s.span""",
     "runs": "SELECT id AS run, experiment, started, finished, path, text, versions FROM robfw_runs",
 }
 

@@ -85,8 +85,8 @@ class Writer:
                 outcomes.append((cell_id, replicate, status, self.run_id, n, seconds, details, message, dump))
                 for name, value in named.items():  # SQLite stores NaN as NULL
                     values.append((cell_id, replicate, self._quantity_id(name), value))
-            for message in messages:
-                warnings.append((task.key, replicate, message))
+            for position, message in messages:
+                warnings.append((cell_ids[position], replicate, message))
         insert_tuples(self._connection, schema.outcomes, outcomes)
         insert_tuples(self._connection, schema.values, values)
         insert_tuples(self._connection, schema.trial_warnings, warnings)

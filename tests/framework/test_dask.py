@@ -12,13 +12,16 @@ import pytest
 from framework.long_study import have_ended, hung_processes, set_up, wait_until
 from robfw.study import Study
 
+# Dask then treats one death as it otherwise would four.
+GIVE_UP_AT_ONCE = {"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "0"}
+
 
 class Cluster:
     def __init__(self, folder):
         self.folder = folder
         self.processes = []
         self._file = folder / "scheduler.json"
-        self.scheduler = self._start("scheduler", "--port", "0")
+        self.scheduler = self._start("scheduler", "--port", "0", **GIVE_UP_AT_ONCE)
         wait_until(lambda: self._file.exists() and self._file.read_text().endswith("}"))
         self.address = json.loads(self._file.read_text())["address"]
 

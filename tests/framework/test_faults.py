@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+import robfw
+
 FAULTY = """
 import ctypes, os, re, sys, time, warnings
 import numpy as np
@@ -41,6 +43,13 @@ class Wordy(robfw.Measure):
     def evaluate(self, trial):
         return {"x": "text"}
 
+class Fussy(robfw.Measure):
+    name = "fussy"
+    quiet: bool = False
+
+    def evaluate(self, trial):
+        return {"x": trial.fit.objective, "ratio": np.float64(1) / self.quiet}
+
 class Total(robfw.AggregateMeasure):
     name = "total"
 
@@ -56,7 +65,7 @@ def robfw_estimators():
 
 @robfw.hookimpl
 def robfw_measures():
-    return [First, Wordy, Total]
+    return [First, Wordy, Fussy, Total]
 """
 
 
@@ -118,6 +127,23 @@ def test_a_faulty_measure_spares_the_others_and_warnings_are_kept(project):
         ("measure wordy: InputError: quantity 'x' must be a number, not str",)
     ]
     assert project.rows("select distinct message from warnings") == [("UserWarning: take care",)]
+
+
+def test_a_warning_stays_in_the_view_for_as_long_as_a_result_that_it_concerns(project):
+    warned = "select message, replicate from warnings order by 1, 2"
+    text = study(["warn"], ["fussy", "first"])
+    project.run(text)
+    hit = project.rows("select replicate from results where measure = 'first' and value > 0 order by 1")
+    of_fits = [("UserWarning: take care", replicate) for (replicate,) in hit]
+    of_measure = [("RuntimeWarning: divide by zero encountered in scalar divide", each) for each in range(4)]
+    assert hit and project.rows(warned) == of_measure + of_fits
+
+    for only, expected in ("fussy", of_measure + of_fits), ("first", of_fits):
+        assert project.run(study(["warn"], [only])).computed == 0
+        assert project.rows(warned) == expected
+    project.run(text.replace('"fussy"', '"fussy", quiet = true'))
+    assert robfw.Results(project.store).prune() == 4
+    assert project.rows(warned) == of_fits
 
 
 def test_failures_stand_until_retried_and_the_aggregate_then_follows(project, monkeypatch):

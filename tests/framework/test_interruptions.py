@@ -32,6 +32,13 @@ def resumed(study):
     return study.contents()
 
 
+def whole_feed(study):
+    design = Study(study.file, study.store).design
+    feed = Feed(design.experiment, lambda _: ())
+    feed.add(make_plan(design, {}).trials)
+    return feed
+
+
 def test_twenty_kills_at_random_moments_lose_and_change_nothing(study, undisturbed):
     moments = random.Random(0)
     stored = 0
@@ -59,6 +66,7 @@ def test_a_signal_leaves_no_worker_behind_even_a_hung_one(study, undisturbed, nu
         process.join()
         assert process.exitcode == status
     wait_until(lambda: have_ended(family + hung))
+    assert not list(study.folder.glob("robfw-*"))  # the workers' temporary folders
     messages = (study.folder / "messages").read_text()
     assert "Traceback" not in messages
     assert number == "SIGKILL" or "Finished work is stored" in messages
@@ -98,21 +106,60 @@ def test_a_plugin_that_finds_the_disk_full_is_not_recorded_as_failing(study):
 
 
 def test_while_a_run_writes_queries_work_and_other_writers_are_refused(study, command):
-    with running(study, pause=0.05):
+    with running(study):
         wait_until(lambda: study.count("summary"))
-        for reader in ("query", "means"), ("query", "breakdown"), ("run", "study.toml", "--dry-run"):
+        hung_processes(study)  # so that the run cannot end first
+        for reader in (
+            ("query", "means"),
+            ("query", "breakdown"),
+            ("table", "objective", "--rows", "data", "--columns", "estimator"),
+            ("report",),
+            ("run", "study.toml", "--dry-run"),
+        ):
             assert command(*reader)[0] == 0
         assert "running" in command("experiments")[1]
-        for writer in ("run", "study.toml"), ("remove", "study", "--yes"):
+        (study.folder / "link.sqlite").symlink_to(study.store)
+        for writer in ("run", "study.toml", "--store", "link.sqlite"), ("remove", "study", "--yes"):
             status, _, message = command(*writer)
             assert (status, "another robfw command is writing" in message) == (2, True)
     assert study.rows("select count(*) from runs") == [(1,)]
 
 
+def test_of_two_runs_that_start_together_each_finishes_or_is_refused(study, undisturbed):
+    with running(study, pause=0) as first, running(study, pause=0) as second:
+        first.join()
+        second.join()
+        assert sorted([first.exitcode, second.exitcode]) in ([0, 0], [0, 2])
+    assert study.contents() == undisturbed
+
+
+def test_every_query_during_a_run_sees_whole_trials(study):
+    whole = """select count(*), coalesce(sum(quantity = 'draw'), 0) * 2 from results
+        where measure = 'objective'"""
+    seen = []
+    with running(study, pause=0.002) as process:
+        wait_until(study.count)
+        while process.is_alive():
+            seen += study.rows(whole)
+            time.sleep(0.02)
+        assert process.exitcode == 0
+    seen += study.rows(whole)
+    assert seen == sorted(seen) and all(values == pairs > 0 for values, pairs in seen)
+
+
+def test_a_task_that_the_venue_keeps_losing_ends_the_run(study):
+    attempts = []
+
+    def run(task):
+        attempts.append(task)
+        raise ConnectionError
+
+    with ThreadPoolExecutor(1) as executor, pytest.raises(RunError, match="the workers were lost"):
+        list(run_tasks(whole_feed(study), Venue(executor, run, lambda: 1, (ConnectionError,))))
+    assert attempts.count(attempts[0]) == 10
+
+
 def test_tasks_wait_for_their_results_to_be_taken(study):
-    design = Study(study.file, study.store).design
-    feed = Feed(design.experiment, lambda _: ())
-    feed.add(make_plan(design, {}).trials)
     started = []
 
     def run(task):
@@ -120,7 +167,7 @@ def test_tasks_wait_for_their_results_to_be_taken(study):
         return TaskResult(task, [(None, 1.0, [], [])] * len(task.replicates))
 
     with ThreadPoolExecutor(2) as executor:
-        arriving = filter(None, run_tasks(feed, Venue(executor, run, lambda: 4)))
+        arriving = filter(None, run_tasks(whole_feed(study), Venue(executor, run, lambda: 4)))
         next(arriving)
         time.sleep(0.1)
         assert len(started) <= 5
