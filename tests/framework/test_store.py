@@ -182,6 +182,22 @@ def test_experiments_share_a_store_and_users_objects_survive(stored):
     assert (stored.rows("select * from notes"), stored.rows("select * from mine")) == ([(1,)], before * 2)
 
 
+def test_users_objects_outlive_the_views_that_they_rest_on_being_replaced(stored):
+    with connect(stored.store) as connection:
+        connection.executescript("""
+            create table notes (a); create index notes_by_a on notes (a);
+            create trigger notes_kept before delete on notes begin select raise(abort, 'no'); end;
+            create view notes_counted as select count(*) from firsts;
+            create view notes_broken as select * from dropped_long_ago;
+        """)
+    users = "select * from sqlite_master where name like 'notes%'"
+    before = stored.rows(users)
+    stored.write("plugins.py", PLUGINS.replace("quantity = 'x'", "quantity = 'k'"))
+    stored.run(retry_failed=True)
+    assert len(before) == 5 and stored.rows(users) == before
+    assert stored.rows("select * from notes_counted") == [(1,)]
+
+
 def test_a_reader_does_not_block_a_run(stored):
     with connect(stored.store) as reader:
         reader.execute("begin")
@@ -238,7 +254,15 @@ def _newer_store(path):
 def test_another_file_is_refused_untouched(stored, command, spoil, cause):
     spoil(stored.store)
     before = {path: path.read_bytes() for path in stored.folder.iterdir()}
-    for arguments in ("run", "study.toml"), ("query", "select 1"):
+    for arguments in (
+        ("run", "study.toml"),
+        ("query", "select 1"),
+        ("report",),
+        ("replay", "0123456789ab-1"),
+        ("experiments",),
+        ("remove", "study", "--yes"),
+        ("prune", "--yes"),
+    ):
         status, _, message = command(*arguments)
         assert (status, cause in message) == (2, True)
     assert {path: path.read_bytes() for path in stored.folder.iterdir()} == before

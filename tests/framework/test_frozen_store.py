@@ -1,0 +1,76 @@
+"""A store of every format so far stays whole, and its results stay valid. `frozen/freeze.py` makes them."""
+
+import contextlib
+import json
+import shutil
+import sqlite3
+from pathlib import Path
+
+import pytest
+
+import robfw
+from robfw.store.connect import create_tables, writing
+from robfw.store.schema import FORMAT
+
+FROZEN = Path(__file__).parent / "frozen"
+
+
+@pytest.fixture(params=range(1, FORMAT + 1))
+def frozen(request):
+    return FROZEN / f"format_{request.param}.sqlite"
+
+
+@pytest.fixture
+def thawed(frozen, project):
+    """A copy of the store, beside the files that it was made from."""
+    shutil.copyfile(frozen, project.store)
+    ((text,),) = project.rows("select text from runs order by run desc limit 1")
+    project.write("study.toml", text)
+    for (content,) in project.rows("select content from robfw_blobs"):
+        (project.folder / ("plugins.py" if b"import" in content else "x.txt")).write_bytes(content)
+    return project
+
+
+def assert_rows_as_frozen(project, frozen):
+    expected = {}
+    for view, row in map(json.loads, frozen.with_suffix(".jsonl").read_text().splitlines()):
+        expected.setdefault(view, []).append(row)
+    assert len(expected) == 8
+    with contextlib.closing(sqlite3.connect(project.store)) as connection:
+        for view, rows in expected.items():
+            earlier = "where run <= 2" if view == "runs" else ""
+            found = connection.execute(f"select {', '.join(rows[0])} from {view} {earlier}").fetchall()
+            assert sorted(found, key=repr) == sorted((tuple(row.values()) for row in rows), key=repr), view
+
+
+def test_a_run_finds_nothing_to_compute_and_changes_no_row(thawed, frozen):
+    assert_rows_as_frozen(thawed, frozen)
+    assert thawed.run().computed == 0
+    assert_rows_as_frozen(thawed, frozen)
+    assert robfw.Results(thawed.store).prune() == 26  # two measures of twelve trials, and two of the whole
+    assert_rows_as_frozen(thawed, frozen)
+
+
+def test_a_fresh_run_draws_the_same_numbers(thawed):
+    everything = "select trial, measure, quantity, value, details from results order by 1, 2, 3"
+    before = thawed.rows(everything)
+    thawed.store.unlink()
+    assert thawed.run().computed == 24
+    assert thawed.rows(everything) == before
+
+
+def test_trials_replay_as_stored(thawed):
+    for (trial,) in thawed.rows("select min(trial) from failures union select min(trial) from results"):
+        measures = robfw.Results(thawed.store).replay(trial).measures
+        assert [each.as_stored for each in measures.values()] == [True, True]
+
+
+def test_the_tables_have_not_changed_without_a_new_format(tmp_path):
+    def layout(store):
+        with writing(store) as connection:
+            create_tables(connection)
+            ours = "select sql from sqlite_master where tbl_name like 'robfw%' and sql not null"
+            return sorted(sql.split() for sql in connection.exec_driver_sql(ours).scalars())
+
+    copy = shutil.copyfile(FROZEN / f"format_{FORMAT}.sqlite", tmp_path / "frozen.sqlite")
+    assert layout(tmp_path / "new.sqlite") == layout(copy)
