@@ -7,11 +7,13 @@ from robfw.plugin.base import Plugin
 from robfw.plugin.bounds import Bound, Bounds, BreakdownQuestion
 from robfw.plugin.canvas import Canvas
 from robfw.plugin.code import module_fingerprint
+from robfw.plugin.equations import EstimatingFunction, Expectations, Rule
 from robfw.plugin.errors import InputError, NotApplicable, PluginError
 from robfw.plugin.factors import Contamination, DataSource, Estimator
 from robfw.plugin.file import File
 from robfw.plugin.hooks import hookimpl
 from robfw.plugin.measures import AggregateMeasure, Measure, PopulationMeasure, Result
+from robfw.plugin.population import Distribution, Population
 from robfw.plugin.trial import Combination, Trial
 from robfw.plugin.values import Fit, Sample
 from robfw.registry.shortcuts import contamination, data_source, estimator, measure
@@ -39,7 +41,10 @@ __all__ = [
     "Combination",
     "Contamination",
     "DataSource",
+    "Distribution",
+    "EstimatingFunction",
     "Estimator",
+    "Expectations",
     "File",
     "Fit",
     "Floats",
@@ -49,9 +54,11 @@ __all__ = [
     "NotApplicable",
     "Plugin",
     "PluginError",
+    "Population",
     "PopulationMeasure",
     "Result",
     "Results",
+    "Rule",
     "Sample",
     "Trial",
     "as_csv",

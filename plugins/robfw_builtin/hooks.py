@@ -23,6 +23,11 @@ from robfw_builtin.measures.breakdown.worst_case import WorstCaseBreakdown
 from robfw_builtin.measures.change import ClusterSimilarity, Displacement
 from robfw_builtin.measures.estimates import Estimates
 from robfw_builtin.measures.stability import Stability
+from robfw_builtin.measures.variance.asymptotic import AsymptoticVariance
+from robfw_builtin.measures.variance.influence import Influence
+from robfw_builtin.measures.variance.monte_carlo import MonteCarloVariance
+from robfw_builtin.measures.variance.sensitivity import SensitivityCurve
+from robfw_builtin.measures.variance.tolerance import ToleranceCoverage
 
 
 @robfw.hookimpl
@@ -52,6 +57,11 @@ def robfw_measures() -> list[type[robfw.Plugin]]:
         BreakdownThreshold,
         BreakdownBound,
         WorstCaseBreakdown,
+        AsymptoticVariance,
+        MonteCarloVariance,
+        Influence,
+        SensitivityCurve,
+        ToleranceCoverage,
     ]
 
 

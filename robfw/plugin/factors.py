@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 from robfw.plugin.arrays import Floats, Ints, as_rows
 from robfw.plugin.base import Plugin
 from robfw.plugin.bounds import Bounds, BreakdownQuestion
+from robfw.plugin.equations import EstimatingFunction
+from robfw.plugin.population import Population
 from robfw.plugin.values import Fit, Sample
 
 _AMOUNTS = ("count", "fraction", "probability")
@@ -34,6 +36,10 @@ class DataSource(Plugin):
 
     def axes(self) -> list[tuple[str, float]] | None:
         """For figures: each column's name, and the factor that restores its original units."""
+        return None
+
+    def population(self) -> Population | None:
+        """The density that the rows are drawn from. Raise NotApplicable to say why there is none."""
         return None
 
 
@@ -67,6 +73,10 @@ class Contamination(Plugin):
     def variants(self, labels: Ints) -> "list[Contamination]":
         """The forms of this scheme that a breakdown search should try, given the clean fit's labels."""
         return [self]
+
+    def population(self, clean: Population, n: int | None) -> Population | None:
+        """What the scheme makes of a population, for n clean rows. Raise NotApplicable to say why nothing."""
+        return None
 
 
 class Estimator(Plugin):
@@ -105,6 +115,10 @@ class Estimator(Plugin):
 
     def breakdown_bounds(self, question: BreakdownQuestion, rng: np.random.Generator) -> Bounds | None:
         """What theory proves of the breakdown. Raise NotApplicable to say which assumption fails."""
+        return None
+
+    def estimating_function(self, columns: int) -> EstimatingFunction | None:
+        """The equations that a fit solves. Raise NotApplicable to say why these settings have none."""
         return None
 
     def __init_subclass__(cls, **kwargs: Any) -> None:

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 import robfw
 from robfw_builtin.contaminations.scheme import Scheme
+from robfw_builtin.distributions import Elliptical, Shifted, uniform_on
 from robfw_builtin.settings import Position, Positive, coordinates
 
 
@@ -39,6 +40,12 @@ class UniformNoise(Scheme):
         _require_order(low, high)
         return rng.uniform(low, high, (count, len(low)))
 
+    def bad_population(self, clean: robfw.Population, count: int | None) -> robfw.Population:
+        if self.low is None or self.high is None:
+            raise self.placed_from_sample("Set low and high")
+        low, high = coordinates(self.low, clean.columns, "low"), coordinates(self.high, clean.columns, "high")
+        return robfw.Population([uniform_on(low, np.diag(high - low))])
+
 
 def _require_order(low: robfw.Floats, high: robfw.Floats) -> None:
     if (low > high).any():
@@ -68,6 +75,15 @@ class HeavyTails(Scheme):
         center = _given_or(np.median(clean.x, axis=0), self.at, "at")
         return center + _given_or(3 * clean.x.std(axis=0), self.scale, "scale") * draws
 
+    def bad_population(self, clean: robfw.Population, count: int | None) -> robfw.Population:
+        if self.at is None or self.scale is None:
+            raise self.placed_from_sample("Set at and scale")
+        center, scale = (
+            coordinates(self.at, clean.columns, "at"),
+            coordinates(self.scale, clean.columns, "scale"),
+        )
+        return robfw.Population([Elliptical(center, np.diag(scale**2), self.df)])
+
 
 class Cellwise(Scheme):
     """Clean rows with one cell, picked at random, shifted. An added row is such a copy of a clean one."""
@@ -83,6 +99,15 @@ class Cellwise(Scheme):
 
     def bad_rows(self, clean: robfw.Sample, count: int, rng: np.random.Generator) -> robfw.Floats:
         return self.replacements(clean, rng.integers(len(clean.x), size=count), rng)
+
+    def bad_population(self, clean: robfw.Population, count: int | None) -> robfw.Population:
+        if self.shift is None or self.mode == "add":
+            raise self.placed_from_sample('Set shift, and mode = "replace"')
+        if not clean.is_independent:
+            raise robfw.NotApplicable("cellwise has a population form only for data with independent rows")
+        shifts = np.diag(coordinates(self.shift, clean.columns, "shift"))
+        parts = [Shifted(part, shift) for part in clean.parts for shift in shifts]
+        return robfw.Population(parts, np.repeat(clean.weights, clean.columns))
 
     def replacements(
         self, clean: robfw.Sample, replaced: robfw.Ints, rng: np.random.Generator

@@ -25,3 +25,6 @@ class NoContamination(robfw.Contamination):
 
     def apply(self, sample: robfw.Sample, rng: np.random.Generator) -> robfw.Sample:
         return sample
+
+    def population(self, clean: robfw.Population, n: int | None) -> robfw.Population:
+        return clean

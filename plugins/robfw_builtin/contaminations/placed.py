@@ -8,8 +8,10 @@ from pydantic import Field, model_validator
 
 import robfw
 from robfw_builtin.contaminations.scheme import Scheme
+from robfw_builtin.distributions import Atoms, uniform_on
 from robfw_builtin.settings import Number, Position, coordinates
 
+_FEW = 20
 _NO_GAP = "inliers needs between = [a, b] where the data do not have two labelled clusters"
 
 
@@ -34,6 +36,9 @@ class Outliers(Scheme):
         rows = np.tile(np.median(clean.x, axis=0), (count, 1))
         rows[:, 0] += self.distance * (np.arange(1, count + 1) if self.layout == "spread" else 1)
         return rows
+
+    def bad_population(self, clean: robfw.Population, count: int | None) -> robfw.Population:
+        raise self.placed_from_sample("Use point_mass")
 
     def count_limit(self, clean: robfw.Sample) -> int | None:
         limit = super().count_limit(clean)
@@ -64,6 +69,9 @@ class PointMass(Scheme):
     def bad_rows(self, clean: robfw.Sample, count: int, rng: np.random.Generator) -> robfw.Floats:
         return np.tile(coordinates(self.at, clean.x.shape[1], "at"), (count, 1))
 
+    def bad_population(self, clean: robfw.Population, count: int | None) -> robfw.Population:
+        return robfw.Population([Atoms(coordinates(self.at, clean.columns, "at")[None])])
+
 
 class Inliers(Scheme):
     """Equally spaced points that bridge a gap, ends included. A single point goes in the middle."""
@@ -87,7 +95,22 @@ class Inliers(Scheme):
             start, end = _narrowest_gap(clean)
         else:
             start, end = (coordinates(each, clean.x.shape[1], "between") for each in self.between)
-        return np.linspace(start, end, count) if count > 1 else ((start + end) / 2)[None]
+        return _spaced(start, end, count)
+
+    def bad_population(self, clean: robfw.Population, count: int | None) -> robfw.Population:
+        """A small count gives those very points. A share fills the segment as the sample grows."""
+        if self.between is None:
+            raise self.placed_from_sample("Set between")
+        start, end = (coordinates(each, clean.columns, "between") for each in self.between)
+        if self.count is not None and self.count <= _FEW:
+            return robfw.Population([Atoms(_spaced(start, end, self.count))])
+        segment = uniform_on(start, (end - start)[None])
+        segment.random = False
+        return robfw.Population([segment])
+
+
+def _spaced(start: robfw.Floats, end: robfw.Floats, count: int) -> robfw.Floats:
+    return np.linspace(start, end, count) if count > 1 else ((start + end) / 2)[None]
 
 
 def _narrowest_gap(clean: robfw.Sample) -> tuple[robfw.Floats, robfw.Floats]:
@@ -138,6 +161,12 @@ class Points(Scheme):
 
     def bad_rows(self, clean: robfw.Sample, count: int, rng: np.random.Generator) -> robfw.Floats:
         return np.array([coordinates(row, clean.x.shape[1], "a row of at") for row in self.at[:count]])
+
+    def bad_population(self, clean: robfw.Population, count: int | None) -> robfw.Population:
+        if not count:
+            raise robfw.NotApplicable("points has a population form only where it comes to one row or more")
+        rows = [coordinates(row, clean.columns, "a row of at") for row in self.at[:count]]
+        return robfw.Population([Atoms(np.array(rows))])
 
     def _usual_count(self, n: int) -> int:
         return self._require(len(self.at) if super().unset() else super()._usual_count(n))

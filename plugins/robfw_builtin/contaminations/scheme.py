@@ -30,6 +30,10 @@ class Scheme(robfw.Contamination):
     def bad_rows(self, clean: robfw.Sample, count: int, rng: np.random.Generator) -> robfw.Floats:
         """(count, p)"""
 
+    def bad_population(self, clean: robfw.Population, count: int | None) -> robfw.Population | None:
+        """The distribution of the bad rows. `count` is about how many a sample has, if that is known."""
+        return None
+
     def positions(self) -> list[tuple[str, float | tuple[float, ...] | None]]:
         """The settings that must have one number, or one for each column of the data."""
         return []
@@ -70,6 +74,28 @@ class Scheme(robfw.Contamination):
         others = rng.permutation(np.delete(np.arange(n), first))
         replaced = np.concatenate([first, others])[:count]
         return sample.replace(replaced, self.replacements(sample, replaced, rng))
+
+    def population(self, clean: robfw.Population, n: int | None) -> robfw.Population | None:
+        """A count stands for the share that it is of a sample of this size."""
+        count = None if n is None else self._usual_count(n)
+        if (share := self.probability if self.fraction is None else self.fraction) is None:
+            if n is None or count is None:
+                raise robfw.NotApplicable("a count is no share of the population while n is unknown")
+            share = count / (n + count if self.mode == "add" else n)
+        if share == 0:
+            return clean
+        if self.rows is not None and not clean.is_independent:
+            raise robfw.NotApplicable("rows picks from data whose rows do not all have one distribution")
+        if (bad := self.bad_population(clean, count)) is None:
+            return None
+        return clean.mixed_with(
+            bad, share, fixed_share=self.probability is None, replacing=self.mode == "replace"
+        )
+
+    def placed_from_sample(self, remedy: str) -> robfw.NotApplicable:
+        return robfw.NotApplicable(
+            f"the contamination {self.name} is placed from the sample, so it has no population. {remedy}."
+        )
 
     def replacements(
         self, clean: robfw.Sample, replaced: robfw.Ints, rng: np.random.Generator

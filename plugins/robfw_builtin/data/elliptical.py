@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 import robfw
+from robfw_builtin.distributions import Elliptical
 from robfw_builtin.settings import Number, Positive, Rows
 
 Matrix: TypeAlias = tuple[tuple[Number, ...], ...]
@@ -64,6 +65,15 @@ class EllipticalMixture(robfw.DataSource):
             members = labels == cluster
             x[members] = mean + x[members] @ root.T
         return robfw.Sample(x=x, labels=labels, centers=self.means)
+
+    def population(self) -> robfw.Population:
+        clusters = zip(np.array(self.means), self._roots(), strict=True)
+        return robfw.Population(
+            [Elliptical(mean, root @ root.T, self._df()) for mean, root in clusters], self.weights
+        )
+
+    def _df(self) -> float | None:
+        return None
 
     @abstractmethod
     def _spherical(self, rng: np.random.Generator) -> robfw.Floats:
@@ -124,6 +134,9 @@ class StudentT(EllipticalMixture):
     @classmethod
     def examples(cls) -> list[dict[str, Any]]:
         return [{"n": 50, "means": [[0, 0], [5, 0]], "df": 1}]
+
+    def _df(self) -> float:
+        return self.df
 
     def _spherical(self, rng: np.random.Generator) -> robfw.Floats:
         return rng.standard_normal(self.sample_shape()) / np.sqrt(

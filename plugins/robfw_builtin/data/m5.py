@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 import robfw
+from robfw_builtin.distributions import Elliptical
 from robfw_builtin.settings import MAX_ROWS, as_fraction
 
 _MEANS = np.array([[0.0, 8.0], [8.0, 0.0], [-8.0, -8.0]])
@@ -33,6 +34,13 @@ class M5(robfw.DataSource):
 
     def has_labels(self) -> bool:
         return True
+
+    def population(self) -> robfw.Population:
+        if self.noise:
+            raise robfw.NotApplicable(
+                "m5 places its noise from the sample's box, so it has no density unless noise = 0"
+            )
+        return robfw.Population(list(map(Elliptical, _MEANS, _COVARIANCES)), [1, 2, 2], fixed_shares=True)
 
     def draw(self, rng: np.random.Generator) -> robfw.Sample:
         noisy = math.floor(self.n * as_fraction(self.noise))

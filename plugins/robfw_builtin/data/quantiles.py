@@ -49,6 +49,9 @@ class NormalQuantiles(robfw.DataSource):
     def has_labels(self) -> bool:
         return True
 
+    def population(self) -> robfw.Population:
+        raise robfw.NotApplicable("normal_quantiles is one fixed data set, and no sample from a density")
+
     def draw(self, rng: np.random.Generator) -> robfw.Sample:
         sizes, scales = np.broadcast_to(self.sizes, self.k), np.sqrt(np.broadcast_to(self.variances, self.k))
         quantile = NormalDist().inv_cdf

@@ -11,6 +11,7 @@ import robfw
 from robfw_builtin.estimators.calibration import floor_share, log_improper_density
 from robfw_builtin.estimators.families import Family, FamilyName, usual_corner
 from robfw_builtin.estimators.mixture_bounds import mixture_bounds
+from robfw_builtin.estimators.mixture_equations import MixtureEquations
 from robfw_builtin.settings import Effort, Positive, coordinates, thorough_effort
 
 if TYPE_CHECKING:
@@ -137,6 +138,24 @@ class Mixture(robfw.Estimator):
 
     def breakdown_bounds(self, question: robfw.BreakdownQuestion, rng: np.random.Generator) -> robfw.Bounds:
         return mixture_bounds(self.frozen_at(question.x) or self, question, rng)
+
+    def estimating_function(self, columns: int) -> robfw.EstimatingFunction:
+        if not isinstance(self.k, int):
+            raise robfw.NotApplicable(f"the {self.k.upper()} chooses k, so the parameters are not fixed")
+        if self.noise == "range":
+            raise robfw.NotApplicable("range noise takes its density from the sample's extremes")
+        family, log_noise = self.component_family(columns), -math.inf
+        if self.noise == "improper":
+            if self.noise_density is not None:
+                log_noise = math.log(self.noise_density)
+            elif self.max_cluster_scale is not None:
+                log_noise = log_improper_density(family, np.full(columns, self.max_cluster_scale))
+            else:
+                raise robfw.NotApplicable(
+                    "the noise density is calibrated on the sample. Set noise_density or max_cluster_scale."
+                )
+        floors = None if self.min_scale_ratio else lambda x: self._floors(x, self._spread(x))
+        return MixtureEquations(self.k, family, log_noise, floors, self.min_scale_ratio)
 
     def component_family(self, columns: int) -> Family:
         if self.family == "huber":

@@ -21,7 +21,7 @@ class Penalty:
     """The paper's Phi: an increasing function of a row's distance from its centre, which is 0 at 0.
 
     `value` and `slope`, its derivative, take one float and are compiled by Numba. `corners` are the distances
-    at which the slope has a kink. `degree` is set only for a pure power, which then works in any units.
+    at which the slope turns sharply. `degree` is set only for a pure power, which then works in any units.
     """
 
     value: Callable[[float], float]
@@ -125,4 +125,4 @@ def student_penalty(df: float, scale: float, columns: int) -> Penalty:
     def slope(distance: float) -> float:
         return weight / (distance + width * (width / distance)) if distance > 0 else 0.0
 
-    return Penalty(value=value, slope=slope)
+    return Penalty(value=value, slope=slope, corners=(2 * width,))

@@ -72,6 +72,11 @@ class _Centers(robfw.Estimator):
             raise robfw.NotApplicable("the penalty is bounded, so no outlier is sure to get a cluster")
         return trimming_bounds(question, self.k, self._alpha(), dragged=(penalty.degree or 0) > 1)
 
+    def estimating_function(self, columns: int) -> robfw.EstimatingFunction:
+        from robfw_builtin.estimators.kmeans.equations import TrimmedEquations
+
+        return TrimmedEquations(self.k, columns, self._alpha(), self._penalty(columns))
+
     def _alpha(self) -> float:
         return 0.0
 

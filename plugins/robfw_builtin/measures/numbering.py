@@ -13,34 +13,63 @@ def squared_distances(first: robfw.Floats, second: robfw.Floats) -> robfw.Floats
     return np.asarray(np.minimum(squares, 1e306))
 
 
-def match_centers(centers: robfw.Floats, reference: robfw.Floats) -> robfw.Ints:
-    """For each centre, the index of its partner in `reference`, or -1 if there are too few.
+def matching_costs(centers: robfw.Floats, reference: robfw.Floats) -> robfw.Floats:
+    """Like squared distance nearby, and logarithmic far away.
 
-    The cost is like squared distance nearby and logarithmic far away. Plain squares would let a centre
-    that has gone to an outlier push a sound one off its own cluster.
+    Plain squares would let a centre that has gone to an outlier push a sound one off its own cluster.
     """
-    from scipy.optimize import linear_sum_assignment
-
     apart = squared_distances(reference, reference)
     nearby = apart[apart > 0].min(initial=np.inf) / 4
     costs = squared_distances(centers, reference)
-    rows, columns = linear_sum_assignment(np.log(costs + nearby) if 0 < nearby < np.inf else costs)
+    return np.log(costs + nearby) if 0 < nearby < np.inf else costs
+
+
+def match_centers(centers: robfw.Floats, reference: robfw.Floats) -> robfw.Ints:
+    """For each centre, the index of its partner in `reference`, or -1 if there are too few."""
+    from scipy.optimize import linear_sum_assignment
+
+    rows, columns = linear_sum_assignment(matching_costs(centers, reference))
     partners = np.full(len(centers), -1)
     partners[rows] = columns
     return partners
 
 
-def cluster_numbers(trial: robfw.Trial, fit: robfw.Fit, x: robfw.Floats) -> dict[int, int]:
-    """The number to store for each component's label, where `fit` is one of the trial's fits of `x`.
+def locations(fit: robfw.Fit, x: robfw.Floats) -> robfw.Floats:
+    """The centres, or for a fit that has none, its clusters' medians."""
+    if fit.centers is not None:
+        return fit.centers
+    members = [x[fit.labels == label] for label in fit.components]
+    return np.array([np.median(rows if len(rows) else x, axis=0) for rows in members]).reshape(-1, x.shape[1])
 
-    The true centres give the numbers if there are as many. Otherwise the combination's reference fit does.
-    """
-    centers, reference = _locations(fit, x), trial.clean.centers
-    if reference is None or len(reference) != len(centers):
-        first = trial.combination.reference or trial
-        reference = _locations(first.clean_fit, first.clean.x) if first is not trial else centers
-        reference = reference[np.argsort(_numbers(reference, first.clean.centers))]
-    return dict(zip(fit.components.tolist(), _numbers(centers, reference).tolist(), strict=True))
+
+def places(fit: robfw.Fit, x: robfw.Floats) -> robfw.Floats:
+    """Each cluster's location and then its scales, if any, which tell apart those that share a centre."""
+    if fit.scatters is None:
+        return locations(fit, x)
+    return np.column_stack([locations(fit, x), np.sqrt(np.abs(np.diagonal(fit.scatters, axis1=1, axis2=2)))])
+
+
+def true_centers(trial: robfw.Trial, k: int) -> robfw.Floats | None:
+    """The true centres, if there are k and all differ."""
+    centers = trial.clean.centers
+    return centers if centers is not None and len(centers) == k == len(np.unique(centers, axis=0)) else None
+
+
+def numbered_places(trial: robfw.Trial, fit: robfw.Fit, x: robfw.Floats) -> robfw.Floats:
+    """What this fit is matched with: the true centres, or else the combination's reference fit."""
+    if (centers := true_centers(trial, fit.k)) is not None:
+        return centers
+    first = trial.combination.reference
+    reference = places(fit, x) if first is None else places(first.clean_fit, first.clean.x)
+    reference = reference[np.argsort(_numbers(reference[:, : x.shape[1]], (first or trial).clean.centers))]
+    return reference[:, : x.shape[1]] if fit.scatters is None else reference
+
+
+def cluster_numbers(trial: robfw.Trial, fit: robfw.Fit, x: robfw.Floats) -> dict[int, int]:
+    """The number to store for each component's label, where `fit` is one of the trial's fits of `x`."""
+    reference = numbered_places(trial, fit, x)
+    numbers = _numbers(places(fit, x)[:, : reference.shape[1]], reference)
+    return dict(zip(fit.components.tolist(), numbers.tolist(), strict=True))
 
 
 def _numbers(centers: robfw.Floats, reference: robfw.Floats | None) -> robfw.Ints:
@@ -50,14 +79,6 @@ def _numbers(centers: robfw.Floats, reference: robfw.Floats | None) -> robfw.Int
     spare = np.flatnonzero(numbers < 0)
     numbers[spare[np.lexsort(centers[spare].T[::-1])]] = len(reference) + np.arange(len(spare))
     return numbers
-
-
-def _locations(fit: robfw.Fit, x: robfw.Floats) -> robfw.Floats:
-    """The centres, or for a fit that has none, its clusters' medians."""
-    if fit.centers is not None:
-        return fit.centers
-    members = [x[fit.labels == label] for label in fit.components]
-    return np.array([np.median(rows if len(rows) else x, axis=0) for rows in members]).reshape(-1, x.shape[1])
 
 
 class MatchingMeasure(robfw.Measure):

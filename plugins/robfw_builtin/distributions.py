@@ -1,0 +1,159 @@
+"""The distributions that the built-in sources and schemes draw from."""
+
+import math
+
+import numpy as np
+
+import robfw
+from robfw import Floats
+
+FARTHEST = 1e30
+"""The Mahalanobis distance at which integrals over heavy tails end."""
+
+
+class Elliptical(robfw.Distribution):
+    """A Normal, or with `df` a multivariate t."""
+
+    def __init__(self, center: Floats, scatter: Floats, df: float | None = None) -> None:
+        super().__init__(center=center, scatter=scatter, tail=df or math.inf)
+        self.df = df
+        self._whitening = np.linalg.inv(self.root).T
+        if df is None:
+            self.reach = math.sqrt(len(self.center)) + 11
+
+    def log_density(self, x: Floats) -> Floats:
+        return self._at_squares(np.square((x - self.center) @ self._whitening).sum(axis=1))
+
+    def log_density_along(self, origin: Floats, directions: Floats, distances: Floats) -> Floats:
+        start, velocity = (origin - self.center) @ self._whitening, directions @ self._whitening
+        speed = np.linalg.norm(velocity, axis=1, keepdims=True)
+        along = velocity @ start[:, None] / speed
+        missed = np.square(start - along * velocity / speed).sum(axis=1, keepdims=True)
+        return self._at_squares(np.square(distances * speed + along) + missed)
+
+    def from_cube(self, uniform: Floats) -> tuple[Floats, Floats]:
+        """In opposite pairs. Radii go far deeper into the tail than draws would, and weigh less for it."""
+        from scipy import special
+
+        p, share = len(self.center), uniform[:, 0]
+        depth = share / (1 - share)
+        beyond = np.exp(-np.minimum(depth, 600))
+        if self.df is None:
+            squares = special.chdtri(p, beyond)
+        else:
+            inverse = special.betaincinv(self.df / 2, p / 2, beyond)
+            squares = self.df * (1 - inverse) / np.maximum(inverse, FARTHEST**-2)
+        weights = np.where((depth < 600) & (squares < FARTHEST**2 / 2), beyond / (1 - share) ** 2, 0.0)
+        offsets = np.sqrt(squares)[:, None] * _directions(uniform[:, 1:], weights) @ self.root.T
+        return self.center + np.concatenate([offsets, -offsets]), np.tile(weights, 2)
+
+    def _at_squares(self, squares: Floats) -> Floats:
+        if self.df is None:
+            return -squares / 2
+        return -(self.df + len(self.center)) / 2 * np.log1p(squares / self.df)
+
+
+def _directions(uniform: Floats, weights: Floats) -> Floats:
+    """Unit vectors that are uniform once their opposites join them."""
+    from scipy import special
+
+    p = uniform.shape[1]
+    if p <= 2:
+        angles = np.pi * uniform[:, 0] * (p - 1)
+        return np.column_stack([np.cos(angles), np.sin(angles)])[:, :p]
+    directions: Floats = special.ndtri(uniform)
+    for _ in range(4):  # towards exactly the second moments of the sphere, which carry most of the error
+        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+        values, axes = np.linalg.eigh(directions.T * weights @ directions)
+        directions = directions @ (axes / np.sqrt(values)) @ axes.T
+    return np.asarray(directions / np.linalg.norm(directions, axis=1, keepdims=True))
+
+
+class Box(robfw.Distribution):
+    """Uniform between two corners."""
+
+    def __init__(self, low: Floats, high: Floats) -> None:
+        super().__init__(center=(low + high) / 2, scatter=np.diag((high - low) ** 2 / 12), low=low, high=high)
+        self.reach = math.sqrt(3 * len(low)) + 1
+
+    def log_density(self, x: Floats) -> Floats:
+        return np.where(((x >= self.low) & (x <= self.high)).all(axis=1), 0.0, -np.inf)
+
+    def log_density_along(self, origin: Floats, directions: Floats, distances: Floats) -> Floats:
+        return np.zeros(distances.shape)  # rays are cut to the box beforehand
+
+    def from_cube(self, uniform: Floats) -> tuple[Floats, Floats]:
+        offsets = (uniform[:, :-1] - 0.5) * (self.high - self.low)
+        return self.center + np.concatenate([offsets, -offsets]), np.ones(2 * len(offsets))
+
+
+class _Singular(robfw.Distribution):
+    has_density = False
+
+    def __init__(self, center: Floats) -> None:
+        super().__init__(center=center, scatter=np.eye(len(center)))
+
+    def log_density(self, x: Floats) -> Floats:
+        return np.full(len(x), -np.inf)
+
+
+class Atoms(_Singular):
+    """Point masses, in equal and fixed numbers."""
+
+    def __init__(self, rows: Floats) -> None:
+        super().__init__(rows[0])
+        self._rows, self.random = rows, len(rows) == 1
+
+    def atoms(self) -> Floats:
+        return self._rows
+
+
+class Flat(_Singular):
+    """Uniform on corner + u @ edges for u in the unit cube: a segment, or a box with sides of no width."""
+
+    def __init__(self, corner: Floats, edges: Floats) -> None:
+        super().__init__(corner + edges.sum(axis=0) / 2)
+        self._edges = edges
+
+    def from_cube(self, uniform: Floats) -> tuple[Floats, Floats]:
+        offsets = (uniform[:, : len(self._edges)] - 0.5) @ self._edges
+        return self.center + np.concatenate([offsets, -offsets]), np.ones(2 * len(offsets))
+
+
+def uniform_on(corner: Floats, edges: Floats) -> robfw.Distribution:
+    """The edges must lie along the axes if there are as many as columns."""
+    edges = edges[edges.any(axis=1)]
+    if not len(edges):
+        return Atoms(corner[None])
+    if len(edges) < len(corner):
+        return Flat(corner, edges)
+    opposite = corner + edges.sum(axis=0)
+    return Box(np.minimum(corner, opposite), np.maximum(corner, opposite))
+
+
+class Shifted(robfw.Distribution):
+    """Another distribution, moved."""
+
+    def __init__(self, part: robfw.Distribution, shift: Floats) -> None:
+        super().__init__(
+            center=part.center + shift,
+            scatter=part.root @ part.root.T,
+            tail=part.tail,
+            low=part.low + shift,
+            high=part.high + shift,
+        )
+        self._part, self._shift, self.reach, self.has_density = part, shift, part.reach, part.has_density
+
+    def log_density(self, x: Floats) -> Floats:
+        return self._part.log_density(x - self._shift)
+
+    def log_density_along(self, origin: Floats, directions: Floats, distances: Floats) -> Floats:
+        return self._part.log_density_along(origin - self._shift, directions, distances)
+
+    def from_cube(self, uniform: Floats) -> tuple[Floats, Floats] | None:
+        made = self._part.from_cube(uniform)
+        return None if made is None else (made[0] + self._shift, made[1])
+
+    def atoms(self) -> Floats | None:
+        rows = self._part.atoms()
+        return None if rows is None else rows + self._shift

@@ -1,0 +1,1 @@
+"""How precise an estimator is, and how one row moves it."""

@@ -1,0 +1,37 @@
+"""The limit of an estimator, and its variance about that limit."""
+
+import numpy as np
+
+import robfw
+from robfw_builtin.measures.numbering import true_centers
+from robfw_builtin.measures.variance.base import LimitMeasure
+from robfw_builtin.measures.variance.quantities import of_each, of_pairs, of_truth
+from robfw_builtin.theory.parameters import is_center
+from robfw_builtin.theory.population import is_contaminated
+
+
+class AsymptoticVariance(LimitMeasure):
+    """What the estimator converges to, and the limit of its covariance times the number of rows.
+
+    This is Theorem 4.1 of García-Escudero, Gordaliza and Matrán (1999), for any estimator that gives its
+    estimating function. It is integrated from the density.
+    """
+
+    name = "asymptotic_variance"
+    headline = ("center_variance", "numerical_error")
+
+    def evaluate(self, combination: robfw.Combination) -> dict[str, float]:
+        limit, names = self.limit(combination)
+        centers = [is_center(name) for name in names]
+        contaminated = is_contaminated(combination.data, combination.contamination)
+        values = {"numerical_error": limit.relative_error, "contaminated": float(contaminated)}
+        if any(centers):
+            values["center_variance"] = float(np.diag(limit.covariance)[centers].sum())
+            values |= of_truth(true_centers(combination.trial(0), limit.root.fit.k))
+        return (
+            values
+            | of_each("estimand", names, limit.estimand)
+            | of_each("estimand_error", names, limit.estimand_error)
+            | of_pairs("asymptotic", names, limit.covariance)
+            | of_pairs("asymptotic_error", names, limit.covariance_error)
+        )

@@ -1,0 +1,57 @@
+"""What the measures of the limit law share."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+import numpy as np
+from pydantic import Field
+
+import robfw
+from robfw_builtin.measures.numbering import cluster_numbers, numbered_places, places
+from robfw_builtin.theory.labels import settled_numbers
+from robfw_builtin.theory.parameters import as_fit, renamed
+from robfw_builtin.theory.population import function_of, population_of
+
+if TYPE_CHECKING:
+    from robfw_builtin.theory.limit import Limit
+
+_ATTEMPTS = 20
+
+
+class LimitMeasure(robfw.PopulationMeasure):
+    tolerance: float = Field(
+        default=0.005,
+        ge=1e-4,
+        le=0.1,
+        description="the numerical error to aim for, relative to the variances",
+    )
+    effort: float = Field(default=1.0, gt=0, le=1000, description="multiplies the work allowed for that aim")
+
+    def prepare(self) -> None:
+        importlib.import_module("robfw_builtin.theory.limit")
+
+    def check(self, combination: robfw.Combination) -> None:
+        function_of(combination.estimator, population_of(combination.data, combination.contamination))
+
+    def limit(self, combination: robfw.Combination) -> tuple["Limit", list[str]]:
+        """The limit law, and its parameters' names with the clusters numbered as they are stored."""
+        from robfw_builtin.theory.limit import limit_of
+
+        limit = limit_of(combination, self.tolerance, self.effort)
+        fit, x = limit.root.fit, limit.root.x
+        if fit.centers is None:
+            return limit, limit.names
+        fit = as_fit(dict(zip(limit.names, limit.estimand.tolist(), strict=True)), fit)
+        reference = numbered_places(combination.trial(0), fit, x)
+        numbers = settled_numbers(places(fit, x), reference, x.shape[1], lambda: _first_fit(combination))
+        return limit, [renamed(name, dict(enumerate(numbers.tolist()))) for name in limit.names]
+
+
+def _first_fit(combination: robfw.Combination) -> tuple[robfw.Floats, robfw.Ints] | None:
+    for trial in map(combination.trial, sorted(set(range(_ATTEMPTS)) - combination.lethal)):
+        try:
+            fit, x = trial.fit, trial.sample.x
+        except (robfw.PluginError, robfw.NotApplicable):
+            continue
+        return places(fit, x), np.array(list(cluster_numbers(trial, fit, x).values()))
+    return None

@@ -1,0 +1,83 @@
+"""Where a curve of influence is evaluated."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from pydantic import BaseModel, Field, model_validator
+
+import robfw
+from robfw import Floats
+from robfw_builtin.measures.numbering import squared_distances
+from robfw_builtin.settings import Position, coordinates
+
+
+class Grid(BaseModel):
+    """Settings for a measure: equally spaced points on a segment, or a list of rows."""
+
+    between: tuple[Position, Position] | None = Field(
+        default=None,
+        description="the ends of the segment; by default it runs through the clusters and beyond",
+    )
+    points: int = Field(default=201, ge=2, le=100_000, description="how many lie on the segment")
+    at: tuple[Position, ...] | None = Field(
+        default=None, min_length=1, description="in place of a segment, these rows"
+    )
+
+    @model_validator(mode="after")
+    def _check_grid(self) -> Self:
+        if self.at is not None and (self.between is not None or "points" in self.model_fields_set):
+            raise ValueError(
+                "at lists the rows, so between and points have no effect. Keep one or the other."
+            )
+        if self.between is not None and self.between[0] == self.between[1]:
+            raise ValueError("between needs two different ends")
+        return self
+
+    def check_columns(self, data: robfw.DataSource) -> None:
+        if shape := data.sample_shape():
+            self._given(shape[1])
+
+    def rows(self, combination: robfw.Combination) -> Floats:
+        """The same for every replicate, contamination and estimator of one data source."""
+        clean = combination.trial(0).clean
+        given = self._given(clean.x.shape[1])
+        if self.at is not None:
+            return np.array(given)
+        start, end = given or _across(clean)
+        return np.linspace(start, end, self.points)
+
+    def curve_details(self, rows: Floats, curves: Mapping[str, Floats]) -> dict[str, Any]:
+        """`position` is the coordinate along the segment, or for a list of rows their number."""
+        line = rows[-1] - rows[0]
+        if rows.shape[1] == 1:
+            position = rows[:, 0]
+        elif self.at is None and line.any():
+            position = rows @ (line / np.hypot.reduce(line))
+        else:
+            position = np.arange(len(rows), dtype=np.float64)
+        listed = {
+            name: np.where(np.isnan(curve), np.array(None), curve) for name, curve in sorted(curves.items())
+        }
+        return {"at": rows, "position": position, "curves": listed}
+
+    def _given(self, columns: int) -> list[Floats]:
+        setting = "an end of between" if self.at is None else "a row of at"
+        return [coordinates(each, columns, setting) for each in self.at or self.between or ()]
+
+
+def _across(clean: robfw.Sample) -> tuple[Floats, Floats]:
+    """Through the two true centres that are farthest apart, or else along the rows' principal axis."""
+    x, centers = clean.x, clean.centers
+    origin, line = np.median(x, axis=0), np.eye(x.shape[1])[0]
+    if centers is None or not len(centers):
+        offsets = x - origin
+        lengths = np.abs(offsets).max(axis=1)
+        line = np.linalg.svd(offsets[lengths <= np.quantile(lengths, 0.9)], full_matrices=False)[2][0]
+    else:
+        one, other = np.unravel_index(squared_distances(centers, centers).argmax(), (len(centers),) * 2)
+        origin, line = centers[one], line if one == other else centers[other] - centers[one]
+    line = line / np.hypot.reduce(line, initial=0.0) * np.sign(line[np.abs(line).argmax()])
+    low, high = np.quantile((x - origin) @ line, [0.05, 0.95])
+    margin = 0.75 * (high - low) or 1.0
+    return origin + (low - margin) * line, origin + (high + margin) * line

@@ -1,0 +1,123 @@
+"""An estimator's variance, from its replicates."""
+
+import collections
+import contextlib
+import importlib
+import math
+from typing import Any
+
+import numpy as np
+
+import robfw
+from robfw import Floats
+from robfw_builtin.measures.numbering import cluster_numbers, numbered_places, places, true_centers
+from robfw_builtin.measures.variance.quantities import of_each, of_pairs, of_truth
+from robfw_builtin.theory.labels import align, settled_numbers
+from robfw_builtin.theory.parameters import is_center, named_parameters, renumbered
+
+
+class MonteCarloVariance(robfw.AggregateMeasure):
+    """The covariance of the estimates across replicates, times the number of rows, with its standard error.
+
+    Clusters are matched across the replicates first. If their number varies, the commonest is taken.
+    """
+
+    name = "monte_carlo_variance"
+    headline = ("center_variance", "center_variance_se")
+
+    def prepare(self) -> None:
+        importlib.import_module("scipy.optimize")
+
+    def collect(self, trial: robfw.Trial) -> dict[str, Any]:
+        fit, x = trial.fit, trial.sample.x
+        if fit.centers is None or not fit.k:
+            raise robfw.NotApplicable(f"the fit of {trial.estimator.name} has no centres")
+        return {
+            "shape": x.shape,
+            "contaminated": trial.sample is not trial.clean,
+            "parameters": named_parameters(fit) | _extra_parameters(trial.estimator, fit, x.shape[1]),
+            "places": places(fit, x),
+            "numbers": list(cluster_numbers(trial, fit, x).values()),
+            "reference": numbered_places(trial, fit, x),
+            "has_truth": true_centers(trial, fit.k) is not None,
+        }
+
+    def combine(self, rows: list[Any]) -> dict[str, float]:
+        usual = collections.Counter(map(_form, rows)).most_common(1)[0][0]
+        used = [row for row in rows if _form(row) == usual]
+        if len(used) < 3:
+            raise robfw.NotApplicable(
+                f"a variance needs 3 replicates with equally many clusters, not {len(used)}"
+            )
+        names, estimates = _matched_estimates(used)
+        size = float(np.mean([row["shape"][0] for row in used]))
+        centers = [is_center(name) for name in names]
+        mean, deviations, units = _standardised(estimates)
+        covariance, error = _covariance(deviations)
+        with np.errstate(over="ignore"):
+            scales = size * np.outer(units, units)
+            widest = units[centers].max()
+            lengths = np.linalg.norm(
+                deviations[:, centers] * (units[centers] / widest), axis=1, keepdims=True
+            )
+            total, total_error = (size * each.item() * widest * widest for each in _covariance(lengths))
+            covariance, error = (
+                np.where(each == 0, 0.0, each * scales.clip(max=1e308)) for each in (covariance, error)
+            )
+        # A source that draws its centres anew for each sample has no one truth.
+        has_truth = all(row["has_truth"] and row["reference"] == used[0]["reference"] for row in used)
+        return (
+            {"center_variance": total, "center_variance_se": total_error, "fitted_rows": size}
+            | {"other_k": len(rows) - len(used), "contaminated": any(row["contaminated"] for row in rows)}
+            | of_truth(np.array(used[0]["reference"]) if has_truth else None)
+            | of_each("monte_carlo_mean", names, mean)
+            | of_pairs("monte_carlo", names, covariance)
+            | of_pairs("monte_carlo_se", names, error)
+        )
+
+
+def _extra_parameters(estimator: robfw.Estimator, fit: robfw.Fit, columns: int) -> dict[str, float]:
+    """The fit's extras that are parameters, and not diagnostics."""
+    names = {"noise_weight"}
+    with contextlib.suppress(robfw.NotApplicable):
+        if fit.extras and (function := estimator.estimating_function(columns)) is not None:
+            names.update(function.names)
+    return {name: value for name, value in fit.extras.items() if name in names}
+
+
+def _form(row: dict[str, Any]) -> tuple[str, ...]:
+    return tuple(row["parameters"])
+
+
+def _matched_estimates(rows: list[Any]) -> tuple[list[str], Floats]:
+    """The parameters' names, and their values as (replicates, names)."""
+    first, fits = rows[0], np.array([row["places"] for row in rows])
+    labels, consensus = align(fits, first["shape"][1])
+    numbers = settled_numbers(
+        consensus,
+        np.reshape(first["reference"], (-1, len((first["reference"] or first["places"])[0]))),
+        first["shape"][1],
+        lambda: (fits[0], np.array(first["numbers"])),
+    )
+    matched = [
+        renumbered(row["parameters"], dict(enumerate(numbers[each].tolist())))
+        for row, each in zip(rows, labels, strict=True)
+    ]
+    names = sorted(matched[0])
+    return names, np.array([[each[name] for name in names] for each in matched])
+
+
+def _standardised(estimates: Floats) -> tuple[Floats, Floats, Floats]:
+    """The mean, and the deviations from it as multiples of a unit for each column, so that none overflows."""
+    offsets = estimates - estimates[0]  # exactly 0 for a centre that stays on an outlier
+    deviations = offsets - offsets.mean(axis=0)
+    units = np.abs(deviations).max(axis=0).clip(min=1e-300)
+    return estimates[0] + offsets.mean(axis=0), deviations / units, units
+
+
+def _covariance(deviations: Floats) -> tuple[Floats, Floats]:
+    """With its standard error, which comes from the fourth moments and so assumes no Normal law."""
+    count, squares = len(deviations), np.square(deviations)
+    products = deviations.T @ deviations / count
+    spread = np.sqrt((squares.T @ squares / count - np.square(products)).clip(min=0))
+    return products * count / (count - 1), spread * count / (count - 1) / math.sqrt(count - 1)

@@ -1,0 +1,14 @@
+-- What robustness costs: each efficiency beside the least median breakdown point of any scheme or adversary.
+WITH points AS (
+    SELECT experiment, data, estimator, criterion, components,
+        CASE WHEN contamination_params LIKE '%"mode": "replace"%' THEN 'replace' ELSE 'add' END AS mode,
+        min(median_point) AS breakdown_point, sum(censored) AS censored, sum(failed) AS failed_searches
+    FROM breakdown
+    WHERE censored IS NOT NULL AND cluster IS NULL AND measure_params NOT LIKE '%"between": %'
+    GROUP BY experiment, data, estimator, criterion, components, mode
+)
+SELECT experiment, data, contamination, estimator, criterion, components, mode, breakdown_point,
+    efficiency, monte_carlo_efficiency, squared_bias, censored, failed + failed_searches AS failed, reason
+FROM points
+LEFT JOIN efficiencies USING (experiment, data, estimator)
+ORDER BY experiment, data, contamination, criterion, components, mode, breakdown_point, estimator

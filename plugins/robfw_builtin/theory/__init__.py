@@ -1,0 +1,1 @@
+"""The limit law of an estimator, from its estimating function and the population."""

@@ -1,0 +1,60 @@
+"""Weighted points that stand for a distribution: randomised quasi-Monte Carlo."""
+
+import weakref
+
+import numpy as np
+from scipy.stats import qmc
+
+import robfw
+from robfw import Floats
+from robfw_builtin.distributions import Elliptical
+
+_POOL = 1 << 15
+_PROPOSAL_DF = 3.0
+
+_latest: weakref.WeakKeyDictionary[robfw.Distribution, tuple[tuple[int, int], tuple[Floats, Floats]]]
+_latest = weakref.WeakKeyDictionary()  # a solver asks for the same nodes again and again
+
+
+def nodes(part: robfw.Distribution, size: int, seed: int) -> tuple[Floats, Floats]:
+    """Points, and positive weights that sum to 1. `size` is a power of 2."""
+    if (atoms := part.atoms()) is not None:
+        return atoms, np.full(len(atoms), 1 / len(atoms))
+    if part not in _latest or _latest[part][0] != (size, seed):
+        # The offset keeps every number off 0, where a quantile is infinite.
+        uniform = qmc.Sobol(len(part.center) + 1, seed=seed).random(size) + 2.0**-31
+        points, weights = part.from_cube(uniform) or _by_importance(part, uniform)
+        if not 0 < weights.sum() < np.inf:
+            raise robfw.InputError(
+                f"the density of {type(part).__name__} is 0 or undefined around its center"
+            )
+        used = weights > 0
+        _latest[part] = (size, seed), (points[used], weights[used] / weights.sum())
+    return _latest[part][1]
+
+
+def _by_importance(part: robfw.Distribution, uniform: Floats) -> tuple[Floats, Floats]:
+    """For a distribution that gives only its density: the nodes of a t with tails as heavy, reweighted."""
+    proposal = Elliptical(part.center, part.root @ part.root.T, min(_PROPOSAL_DF, part.tail))
+    points, weights = proposal.from_cube(uniform)
+    inside = (weights > 0) & ((points >= part.low) & (points <= part.high)).all(axis=1)
+    points, weights = points[inside], weights[inside]
+    with np.errstate(over="ignore", divide="ignore"):
+        ratios = part.log_density(points) - proposal.log_density(points)
+    return points, weights * np.exp(ratios - ratios.max(initial=-np.inf))
+
+
+def pilot_samples(population: robfw.Population, rows: int, count: int) -> list[Floats]:
+    """Samples with each part in its exact share. A part too rare for one row is in every other sample."""
+    rng = np.random.default_rng(0)
+    pools = [nodes(part, max(_POOL, 1 << (4 * rows).bit_length()), 0) for part in population.parts]
+    samples = []
+    for index in range(count):
+        sizes = np.maximum((population.weights * rows + 1e-9).astype(int), (index + 1) % 2)
+        sizes[sizes.argmax()] += rows - sizes.sum()
+        drawn = [
+            points[rng.choice(len(points), size, replace=len(points) < 4 * size, p=weights)]
+            for (points, weights), size in zip(pools, sizes, strict=True)
+        ]
+        samples.append(np.concatenate(drawn))
+    return samples

@@ -1,0 +1,164 @@
+"""Finding the population's solutions.
+
+The estimator's own global search, on several large samples, says where to look. Sampling noise sends it to
+each of the solutions that tie or nearly do. The numbers themselves come from the density alone.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+import robfw
+from robfw import Floats
+from robfw_builtin.measures.numbering import places
+from robfw_builtin.theory.expectation import Equations, checked_psi
+from robfw_builtin.theory.labels import partners
+from robfw_builtin.theory.newton import solve
+from robfw_builtin.theory.nodes import pilot_samples
+from robfw_builtin.theory.parameters import as_fit, is_center, named_parameters, renumbered
+
+_PILOTS = 14
+_SAME = 0.02  # in units
+_MOMENTS = {1.0: "first moment", 2.0: "second moment", 4.0: "fourth moment"}
+
+
+@dataclass(eq=False)
+class Root:
+    theta: Floats
+    slope: Floats
+    loss: float | None
+    fit: robfw.Fit  # a fit of `x` that led here, with the same labels
+    x: Floats
+    start_losses: list[float] = field(default_factory=list)
+
+
+def find_roots(
+    estimator: robfw.Estimator,
+    function: robfw.EstimatingFunction,
+    population: robfw.Population,
+    rule: robfw.Rule,
+    effort: float,
+) -> tuple[Equations, list[Root]]:
+    """The distinct roots that may be the optimum, the best first."""
+    rows = max(2000, 400 * population.columns)
+    samples = pilot_samples(population, rows, math.ceil(_PILOTS * max(effort, 1.0)))
+    _require_moments(population, function.moments, "the estimator")
+    fits = [estimator.fit(x, seed) for seed, x in enumerate(samples)]
+    function = function.tuned_to(samples[0])
+    starts = [_start(function, fit) for fit in fits]
+    equations = Equations(function, population, _units(function, np.array(starts), samples[0], fits[0]))
+    tail_margin(equations, starts[0])
+
+    roots: list[Root] = []
+    failures: list[tuple[float | None, robfw.NotApplicable]] = []
+    for x, fit, start in zip(samples, fits, starts, strict=True):
+        loss = equations.moments(start, rule, slope=False).loss
+        known = functools.partial(_known_root, equations, roots, fit)
+        try:
+            theta, slope = _solve_or_explain(equations, start, rule, known)
+        except robfw.NotApplicable as reason:
+            failures.append((loss, reason))
+            if loss is None or 2 * len(failures) > len(samples):
+                raise
+            continue
+        if (root := known(theta)) is None:
+            equations.check_atoms(theta)
+            roots.append(root := Root(theta, slope, equations.moments(theta, rule, slope=False).loss, fit, x))
+        root.start_losses.append(loss or 0.0)
+
+    if roots[0].loss is None:
+        return equations, roots
+    roots.sort(key=lambda root: root.loss or 0.0)
+    # A start that found no root may stand for the optimum, unless it is worse than all that led to the best.
+    least, worst_start = roots[0].loss or 0.0, max(roots[0].start_losses)
+    for loss, failure in failures:
+        if not (loss or 0.0) > worst_start:
+            raise failure
+    return equations, [root for root in roots if (root.loss or 0.0) - least <= 3 * abs(worst_start - least)]
+
+
+def _known_root(equations: Equations, roots: list[Root], fit: robfw.Fit, theta: Floats) -> Root | None:
+    return next((root for root in roots if _is_same(equations, theta, fit, root)), None)
+
+
+def _is_same(equations: Equations, theta: Floats, fit: robfw.Fit, other: Root) -> bool:
+    """Whether theta, which has the labels of this fit, differs from the root only in its labels."""
+    function = equations.function
+    ones, others = function.report(theta), function.report(other.theta)
+    if fit.centers is not None:
+        own, reference = places(as_fit(ones, fit), other.x), places(as_fit(others, other.fit), other.x)
+        ones = renumbered(ones, dict(enumerate(partners(own, reference, other.x.shape[1]).tolist())))
+    gaps = np.array([ones[name] for name in function.names]) - other.theta
+    return bool(
+        (np.abs(gaps) <= _SAME * equations.units(other.theta) + 4 * np.spacing(np.abs(other.theta))).all()
+    )
+
+
+def growth(
+    function: robfw.EstimatingFunction, theta: Floats, part: robfw.Distribution, mixing: Floats
+) -> float:
+    """The power of the distance that psi @ mixing grows like, far from this part."""
+    directions = np.random.default_rng(0).normal(size=(256, len(part.center))) @ part.root.T
+    near, far = (
+        np.abs(checked_psi(function, part.center + distance * directions, theta) @ mixing).max(axis=0)
+        for distance in (1e20, 1e24)
+    )
+    if not np.isfinite(far).all():
+        return math.inf
+    return round(float(np.log10(far[near > 0] / near[near > 0]).max(initial=0.0)) / 4, 3)
+
+
+def tail_margin(equations: Equations, theta: Floats) -> float:
+    """By how much the population's moments exceed those that psi squared needs."""
+    heaviest = min(equations.population.parts, key=lambda part: part.tail)
+    if heaviest.tail == math.inf:
+        return math.inf
+    needed = 2 * growth(equations.function, theta, heaviest, np.eye(len(theta)))
+    _require_moments(equations.population, needed, "the estimating function's variance")
+    return heaviest.tail - needed
+
+
+def _require_moments(population: robfw.Population, order: float, who: str) -> None:
+    if (tail := min(part.tail for part in population.parts)) <= order:
+        which = _MOMENTS.get(order, f"moment of order {order:g}")
+        raise robfw.NotApplicable(
+            f"{who} needs a {which}, and the population has moments only below order {tail:g}"
+        )
+
+
+def _solve_or_explain(
+    equations: Equations, start: Floats, rule: robfw.Rule, known: Callable[[Floats], Root | None]
+) -> tuple[Floats, Floats]:
+    try:
+        return solve(equations, start, rule, is_known=lambda theta: known(theta) is not None)
+    except robfw.NotApplicable:
+        equations.function.check(start)
+        equations.check_atoms(start)  # a fit lands exactly on such a place, and Newton's steps only near it
+        raise
+
+
+def _start(function: robfw.EstimatingFunction, fit: robfw.Fit) -> Floats:
+    if (own := function.start(fit)) is not None:
+        return np.asarray(own, dtype=np.float64)
+    known = named_parameters(fit) | fit.extras
+    if missing := [name for name in function.names if name not in known]:
+        raise robfw.InputError(
+            f"the estimating function names {missing[0]!r}, and the fit has only {list(known)}"
+        )
+    return np.array([known[name] for name in function.names])
+
+
+def _units(function: robfw.EstimatingFunction, starts: Floats, x: Floats, fit: robfw.Fit) -> Floats:
+    """Each parameter's spread for one row, and for a centre no more than the rows' spread around it."""
+    # Fits may label their clusters differently, so each is compared with the nearest of the others.
+    gaps = np.abs(starts[:, None] - starts) + np.diag(np.full(len(starts), np.inf))[:, :, None]
+    units = np.median(gaps.min(axis=1), axis=0) * len(starts) / 2 * math.sqrt(len(x))
+    if fit.centers is not None and (kept := fit.labels >= 0).any():
+        spread = 1.5 * np.median(np.abs(x[kept] - fit.centers[fit.labels[kept]]), axis=0)
+        for index, name in enumerate(function.names):
+            if is_center(name) and (own := spread[int(name[:-1].rpartition(",")[2])]):
+                units[index] = own
+    return np.asarray(np.where(units > 0, units, np.where(starts[0], np.abs(starts[0]), 1.0)))

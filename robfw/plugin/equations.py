@@ -1,0 +1,85 @@
+"""What an estimator tells theory about itself: the equations that its fit solves."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from robfw.plugin.arrays import Floats
+from robfw.plugin.population import Distribution
+from robfw.plugin.values import Fit
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How finely to integrate. `size` counts points or directions, and `seed` randomises them.
+
+    Each `level` halves whatever step is not random. Errors are judged by varying all three.
+    """
+
+    size: int
+    level: int = 0
+    seed: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Expectations:
+    """Under one distribution: the means of psi, psi psi' and the loss, and the first one's derivative."""
+
+    mean: Floats
+    square: Floats
+    loss: float | None
+    slope: Floats | None
+
+
+class EstimatingFunction(ABC):
+    """The function psi whose sum over the rows is 0 at the fit. A subclass sets `names` and writes `psi`."""
+
+    names: Sequence[str]
+    """The parameters in theta, named as the measure `estimates` names them."""
+
+    gradient_of: int = 0
+    """How many leading columns of psi are minus the gradient of `loss`. Any others are constraints."""
+
+    moments: float = 0.0
+    """The order of moment that the estimator needs to converge. The square of psi is looked after."""
+
+    @abstractmethod
+    def psi(self, x: Floats, theta: Floats) -> Floats:
+        """(n, parameters). It may jump."""
+
+    def loss(self, x: Floats, theta: Floats) -> Floats | None:
+        """(n,) whose mean the estimator minimises. It decides between several roots."""
+        return None
+
+    def slope(self, x: Floats, weights: Floats, theta: Floats) -> Floats | None:
+        """The weighted sum of psi's derivatives, [equation, parameter]. Only for a psi with no jumps."""
+        return None
+
+    def expectations(self, part: Distribution, theta: Floats, rule: Rule) -> Expectations | None:
+        """The integrals over one part of a population, by a method that suits this psi."""
+        return None
+
+    def start(self, fit: Fit) -> Floats | None:
+        """A fit as theta. By default its parameters are looked up by name."""
+        return None
+
+    def tuned_to(self, x: Floats) -> Self:
+        """A copy that knows any constraint that the estimator would take from this large sample."""
+        return self
+
+    def check(self, theta: Floats) -> None:
+        """Raise NotApplicable, naming the constraint, if theta is not allowed."""
+        return
+
+    def check_slope(self, theta: Floats, slope: Floats) -> None:
+        """Raise NotApplicable to explain a derivative that is singular for a known reason."""
+        return
+
+    def units(self, theta: Floats) -> Floats | None:
+        """For each parameter, a change that is large. By default it is judged from fits."""
+        return None
+
+    def report(self, theta: Floats) -> dict[str, float]:
+        """The parameters to store by name, with any that follow from theta."""
+        return dict(zip(self.names, theta.tolist(), strict=True))
