@@ -1,12 +1,15 @@
 """The runner and the store at scale: against SimDesign, against a bare joblib loop, and at a million trials.
 
-It takes about five minutes. Name parts to run only those: simdesign, joblib, million, wide.
+It takes about seven minutes. Name parts to run only those: simdesign, joblib, million, wide.
 """
 
+import contextlib
 import json
 import os
 import resource
 import shutil
+import sqlite3
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -117,19 +120,25 @@ def children_seconds() -> float:
 def against_joblib(folder: Path) -> None:
     trials = 20_000
     steps = int(0.002 / min(timeit.repeat(lambda: spin(50_000), number=1, repeat=50)) * 50_000)
-    started, used = time.perf_counter(), children_seconds()
-    subprocess.run([sys.executable, "-c", BARE_LOOP, str(trials), str(steps)], check=True)
-    bare, bare_cpu = time.perf_counter() - started, children_seconds() - used
-    print(f"  a bare joblib loop of {trials:,} fits of 2 ms: {bare:.1f} s, {bare_cpu:.1f} s of CPU")
-    cost = fresh_run(folder, trials, steps=steps)
-    cpu = cost.parent_seconds + cost.worker_seconds
-    print(f"  ratio of times: {cost.seconds / bare:.3f} (of CPU times: {cpu / bare_cpu:.3f})")
+    ratios = []
+    for _ in range(3):  # in turn, since a machine's speed drifts by more than the difference
+        started, used = time.perf_counter(), children_seconds()
+        subprocess.run([sys.executable, "-c", BARE_LOOP, str(trials), str(steps)], check=True)
+        bare, bare_cpu = time.perf_counter() - started, children_seconds() - used
+        print(f"  a bare joblib loop of {trials:,} fits of 2 ms: {bare:.1f} s, {bare_cpu:.1f} s of CPU")
+        cost = fresh_run(folder, trials, steps=steps)
+        ratios.append((cost.seconds / bare, (cost.parent_seconds + cost.worker_seconds) / bare_cpu))
+    wall, cpu = map(statistics.median, zip(*ratios, strict=True))
+    print(f"  median ratio of times: {wall:.3f} (of CPU times: {cpu:.3f})")
 
 
 def at_a_million(folder: Path) -> None:
     small, large = (fresh_run(folder, trials, combinations=100) for trials in (100_000, 1_000_000))
     print(f"  ratio of rates: {10 * small.seconds / large.seconds:.2f}")
     print(f"  the store: {(folder / 'results.sqlite').stat().st_size / 2**20:.0f} MB")
+    with contextlib.closing(sqlite3.connect(folder / "results.sqlite")) as connection:
+        seconds = timeit.timeit(lambda: connection.execute("select * from summary").fetchall(), number=1)
+    print(f"  summary, in an open connection: {seconds:.3f} s")
     for arguments in ("query", "select * from summary"), ("run", "study.toml"), ("experiments",):
         print(f"  robfw {' '.join(arguments)}: {command(folder, *arguments).seconds:.2f} s")
 

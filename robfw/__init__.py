@@ -17,6 +17,7 @@ from robfw.plugin.population import Distribution, Population
 from robfw.plugin.trial import Combination, Trial
 from robfw.plugin.values import Fit, Sample
 from robfw.registry.shortcuts import contamination, data_source, estimator, measure
+from robfw.runner.errors import RunError
 
 if TYPE_CHECKING:
     from robfw.api import Results, as_csv, run
@@ -59,6 +60,7 @@ __all__ = [
     "Result",
     "Results",
     "Rule",
+    "RunError",
     "Sample",
     "Trial",
     "as_csv",

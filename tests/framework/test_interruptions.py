@@ -13,7 +13,6 @@ import pytest
 
 import robfw
 from framework.long_study import PLUGINS, STUDY, have_ended, hung_processes, running, set_up, wait_until
-from robfw.runner.errors import RunError
 from robfw.runner.feed import Feed
 from robfw.runner.plan import make_plan
 from robfw.runner.schedule import run_tasks
@@ -100,7 +99,7 @@ def test_a_full_disk_ends_the_run_with_one_message(study, undisturbed):
 
 def test_a_plugin_that_finds_the_disk_full_is_not_recorded_as_failing(study):
     study.write("helper.py", "import errno\ndef middle(x):\n    raise OSError(errno.ENOSPC, 'full')")
-    with pytest.raises(RunError, match="No space left"):
+    with pytest.raises(robfw.RunError, match="No space left"):
         study.run()
     assert study.rows("select * from failures where message like '%OSError%'") == []
 
@@ -154,7 +153,7 @@ def test_a_task_that_the_venue_keeps_losing_ends_the_run(study):
         attempts.append(task)
         raise ConnectionError
 
-    with ThreadPoolExecutor(1) as executor, pytest.raises(RunError, match="the workers were lost"):
+    with ThreadPoolExecutor(1) as executor, pytest.raises(robfw.RunError, match="the workers were lost"):
         list(run_tasks(whole_feed(study), Venue(executor, run, lambda: 1, (ConnectionError,))))
     assert attempts.count(attempts[0]) == 10
 
