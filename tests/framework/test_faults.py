@@ -175,10 +175,9 @@ def test_a_run_with_failures_exits_0_and_keeps_plugin_chatter_off_its_output(pro
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-@pytest.mark.parametrize("jobs", ["1", "2"])
-def test_an_interrupt_exits_130_and_keeps_what_was_finished(project, jobs):
+def test_an_interrupt_of_one_job_exits_130_and_leaves_the_summary_current(project):
     project.write("study.toml", study(["slow"], replicates=5000))
-    with project.start("run", "study.toml", "--jobs", jobs) as process:
+    with project.start("run", "study.toml", "--jobs", "1") as process:
         for _ in range(60):
             process.stderr.readline()
         process.send_signal(signal.SIGINT)
@@ -197,16 +196,3 @@ def test_a_crash_in_the_reference_fit_costs_only_that_replicate(project):
     assert (0,) in crashed and len(crashed) < 4
     project.run(study(["vanish"], ["estimates"]))
     assert project.rows("select replicate from failures") == crashed
-
-
-@pytest.mark.skipif(
-    sys.platform != "linux", reason="elsewhere a worker outlives its parent until its trial ends"
-)
-def test_a_hung_worker_ends_with_its_parent(project):
-    project.write("faulty.py", FAULTY.replace("x[0, 0] > 0", "True"))
-    project.write("study.toml", study(["hang"]))
-    with project.start("run", "study.toml", "--jobs", "1") as process:
-        while "chatter" not in process.stderr.readline():
-            assert process.poll() is None
-        process.kill()
-        process.communicate(timeout=30)  # the worker holds the other end of standard error

@@ -106,7 +106,7 @@ def test_a_plugin_that_finds_the_disk_full_is_not_recorded_as_failing(study):
 
 def test_while_a_run_writes_queries_work_and_other_writers_are_refused(study, command):
     with running(study):
-        wait_until(lambda: study.count("summary"))
+        wait_until(lambda: study.count("summary where quantity = 'objective'"))
         hung_processes(study)  # so that the run cannot end first
         for reader in (
             ("query", "means"),
@@ -115,7 +115,8 @@ def test_while_a_run_writes_queries_work_and_other_writers_are_refused(study, co
             ("report",),
             ("run", "study.toml", "--dry-run"),
         ):
-            assert command(*reader)[0] == 0
+            status, _, messages = command(*reader)
+            assert status == 0, messages
         assert "running" in command("experiments")[1]
         (study.folder / "link.sqlite").symlink_to(study.store)
         for writer in ("run", "study.toml", "--store", "link.sqlite"), ("remove", "study", "--yes"):
