@@ -77,9 +77,16 @@ def robfw_queries() -> dict[str, str]:
 
 @robfw.hookimpl
 def robfw_figures() -> dict[str, Callable[[robfw.Canvas], None]]:
-    from robfw_builtin.figures import breakdown
+    from robfw_builtin.figures import breakdown, variance
 
-    return {"brackets": breakdown.draw_brackets, "witnesses": breakdown.draw_witnesses}
+    return {
+        "brackets": breakdown.draw_brackets,
+        "witnesses": breakdown.draw_witnesses,
+        "variances": variance.draw_variances,
+        "efficiency": variance.draw_efficiencies,
+        "influence": variance.draw_influences,
+        "zones": variance.draw_zones,
+    }
 
 
 @robfw.hookimpl

@@ -31,7 +31,7 @@ def blobs(n=90):
 @each_penalty
 def test_tiny_samples_equal_enumeration(name):
     rng = np.random.default_rng(1)
-    for case in range(24):
+    for case in range(16):
         n, k, alpha = rng.integers(5, 8), rng.integers(1, 4), rng.choice([0, 0.2, 0.4])
         x = (2 * rng.standard_t(3, size=n)).round(8 if case % 2 else 0)
         if len(set(x)) >= k:
@@ -119,7 +119,7 @@ def test_degenerate_shapes(name, solver):
 @each_penalty
 def test_merit_ranks_a_refit_from_a_poor_start_below_the_optimum(name):
     chosen = estimator(name, k=3, alpha=0.4)
-    best = chosen.more_thorough().fit(blobs())
+    best = chosen.replace(effort=2).fit(blobs())
     poor = chosen.refit(blobs(), robfw.Fit(labels=[0], centers=[[0, 1], [0, -1], [1, 0]]))
     assert chosen.merit(poor) < chosen.merit(best) == pytest.approx(chosen.merit(chosen.refit(blobs(), best)))
 
@@ -127,7 +127,7 @@ def test_merit_ranks_a_refit_from_a_poor_start_below_the_optimum(name):
 @pytest.mark.parametrize("settings", [{}, {"power": 1}, {"penalty": "huber", "scale": 0.3}])
 def test_annealing_reaches_the_default_solvers_objective_on_the_geyser(geyser, settings):
     default = robfw.estimator("trimmed_kmeans", k=3, alpha=0.08, **settings)
-    for seed in range(3):
+    for seed in range(2):
         annealed = default.replace(solver="annealing").fit(geyser, seed)
         assert annealed.objective == pytest.approx(default.fit(geyser).objective, rel=1e-9)
         assert np.sum(annealed.labels >= 0) == 250

@@ -32,3 +32,9 @@ def require_estimator(estimator: object) -> None:
             f"the first argument must be an estimator, such as robfw.estimator('trimmed_kmeans', k=3), "
             f"not {type(estimator).__name__}"
         )
+
+
+def centers_of(estimator: robfw.Estimator, fit: robfw.Fit) -> robfw.Floats:
+    if fit.centers is None or not fit.k:
+        raise robfw.NotApplicable(f"the fit of {estimator.name} has no centres")
+    return fit.centers

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 import robfw
 from robfw import Floats
-from robfw_builtin.inference.inputs import as_points, require_estimator, require_probability
+from robfw_builtin.inference.inputs import as_points, centers_of, require_estimator, require_probability
 
 ZoneRule: TypeAlias = Literal["split", "paper", "fitted"]
 
@@ -62,13 +62,13 @@ def tolerance_zone(
     if rule == "split":
         held, rank, proved = _order_statistic(len(rows), coverage, guarantee)
         shuffled = generator.permutation(rows)
-        centers = _centers(estimator, estimator.fit(shuffled[held:], generator))
+        centers = centers_of(estimator, estimator.fit(shuffled[held:], generator))
         radius = np.sort(_distances(shuffled[:held], centers))[rank - 1]
         return ToleranceZone(centers=centers, radius=float(radius), coverage=coverage, guarantee=proved)
     if rule == "paper":
         estimator = estimator.replace(alpha=papers_alpha(len(rows), coverage, guarantee))
     fit = estimator.fit(rows, generator)
-    centers = _centers(estimator, fit)
+    centers = centers_of(estimator, fit)
     if fit.radius is None:
         raise robfw.NotApplicable(f'the fit of {estimator.name} has no radius. Use rule = "split".')
     # The fit's radius may be a rounding short of the last kept row, as distances are computed here.
@@ -105,12 +105,6 @@ def _order_statistic(n: int, coverage: float, guarantee: float) -> tuple[int, in
     chances = special.bdtr(np.arange(held), held, coverage)
     rank = min(int(np.searchsorted(chances, guarantee)) + 1, held)
     return held, rank, float(chances[rank - 1])
-
-
-def _centers(estimator: robfw.Estimator, fit: robfw.Fit) -> Floats:
-    if fit.centers is None or not fit.k:
-        raise robfw.NotApplicable(f"the fit of {estimator.name} has no centres")
-    return fit.centers
 
 
 def _distances(rows: Floats, centers: Floats) -> Floats:

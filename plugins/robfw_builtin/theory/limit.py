@@ -14,7 +14,7 @@ import robfw
 from robfw import Floats
 from robfw_builtin.distributions import FARTHEST
 from robfw_builtin.theory.expectation import Equations, Moments, checked_psi, moved
-from robfw_builtin.theory.newton import SINGULAR, curvature, solve
+from robfw_builtin.theory.newton import NEGLIGIBLE, SINGULAR, curvature, negative_inverse, solve
 from robfw_builtin.theory.population import function_of, population_of
 from robfw_builtin.theory.roots import Root, find_roots, tail_margin
 
@@ -128,17 +128,18 @@ def _estimate(equations: Equations, root: Root, rule: robfw.Rule) -> tuple[Limit
     )
     slope, units = slopes[:-1].mean(axis=0), equations.units(theta)
     reported, jacobian = _reported(equations.function, theta, units)
-    response = jacobian @ _inverse(slope, units)
+    response = jacobian @ negative_inverse(slope, units)
     covariance = response @ covariances[:-1].mean(axis=0) @ response.T
     covariance = (covariance + covariance.T) / 2
 
-    responses = np.array([jacobian @ _inverse(each, units) for each in slopes])
+    responses = np.array([jacobian @ negative_inverse(each, units) for each in slopes])
     repeats = np.array([one @ middle @ one.T for one, middle in zip(responses, covariances, strict=True)])
     # Pooling leaves a share of the bias that each repeat has from inverting a noisy matrix.
     random = _spread(repeats[:-1]) + np.abs(repeats[:-1].mean(axis=0) - covariance) / (_REPEATS - 1)
     systematic = 2 * np.abs(repeats[-1] - repeats[-2])
     deviations = np.sqrt(np.abs(np.diag(covariance)))
-    rounding = 1e-7 * np.abs(response) @ np.sqrt(moments[0].square)
+    noise = np.abs(response) @ np.sqrt(moments[0].square)
+    rounding = 1e-7 * noise
     scales = np.outer(deviations, deviations)
     cut_off = FARTHEST ** -tail_margin(equations, theta)
     error = random + systematic + np.outer(rounding, rounding) + (_SOLVER_ERROR + 2 * cut_off) * scales
@@ -148,6 +149,7 @@ def _estimate(equations: Equations, root: Root, rule: robfw.Rule) -> tuple[Limit
 
     shifts, estimand = (thetas - theta) @ jacobian.T, np.array(list(reported.values()))
     resolution = (_SOLVER_ERROR / 10 * units + np.spacing(np.abs(theta))) @ np.abs(jacobian.T)
+    resolution += NEGLIGIBLE * noise
     limit = Limit(
         names=list(reported),
         estimand=estimand,
@@ -172,7 +174,7 @@ def _require_regular(limit: Limit) -> None:
     if free and curvature(root.slope * units, units, free)[0].min() <= 0:
         raise robfw.NotApplicable(f"{SINGULAR}, or it is a saddle between solutions that are equally good")
     pull = np.sqrt(equations.moments(root.theta, _FIRST_RULE, slope=False).square)
-    if (np.abs(_inverse(root.slope, units)) @ pull > _FLAT * units).any():
+    if (np.abs(negative_inverse(root.slope, units)) @ pull > _FLAT * units).any():
         raise robfw.NotApplicable(f"{SINGULAR}, as for a median in an empty gap")
     if not limit.relative_error <= _USELESS:
         raise robfw.NotApplicable(
@@ -180,15 +182,6 @@ def _require_regular(limit: Limit) -> None:
             f"{limit.relative_error:.0%}): the derivative is singular or nearly so, a moment barely exists, "
             "or distant contamination swamps the clean rows"
         )
-
-
-def _inverse(slope: Floats, units: Floats) -> Floats:
-    """Minus the inverse, taken where rows and columns have like sizes."""
-    sizes = np.abs(slope * units).max(axis=1, keepdims=True)
-    balanced = slope * units / sizes
-    if not np.isfinite(balanced).all() or not np.linalg.cond(balanced) < 1e9:
-        raise robfw.NotApplicable(SINGULAR)
-    return np.asarray(-units[:, None] * np.linalg.inv(balanced) / sizes.T)
 
 
 def _reported(

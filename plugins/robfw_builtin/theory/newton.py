@@ -9,6 +9,7 @@ from robfw import Floats
 from robfw_builtin.theory.expectation import Equations
 
 SINGULAR = "the derivative of the estimating function is singular, so the solution is not isolated"
+NEGLIGIBLE = 1e-9  # a mean of psi, over its root mean square
 
 # Sizes of steps, in the parameters' units.
 _LONGEST, _SHORT, _SETTLED = 0.4, 0.15, 1e-6
@@ -43,6 +44,8 @@ def solve(
         slow = size > 0.5 * np.abs(before).max()
         if size < _SETTLED or (slow and turned and size < grain):
             return theta + step * units / (1 if size < _SETTLED else 2), slope
+        if slow and (np.abs(moments.mean) <= NEGLIGIBLE * np.sqrt(moments.square)).all():
+            return theta, slope  # on a ridge of roots, along which the steps are only noise
         limit = min(limit, size) / 2 if slow and turned else min(_LONGEST, 1.3 * limit)
         stale, before = slow, step
         step = step * min(1.0, limit / size)
@@ -88,3 +91,12 @@ def curvature(slope: Floats, units: Floats, free: int) -> tuple[Floats, Floats, 
         raise robfw.NotApplicable(SINGULAR)
     values, axes = np.linalg.eigh((hessian + hessian.T) / 2 / sizes / sizes[:, None])
     return values, axes, sizes
+
+
+def negative_inverse(slope: Floats, units: Floats) -> Floats:
+    """It is taken where rows and columns have like sizes."""
+    sizes = np.abs(slope * units).max(axis=1, keepdims=True)
+    balanced = slope * units / sizes
+    if not np.isfinite(balanced).all() or not np.linalg.cond(balanced) < 1e9:
+        raise robfw.NotApplicable(SINGULAR)
+    return np.asarray(-units[:, None] * np.linalg.inv(balanced) / sizes.T)

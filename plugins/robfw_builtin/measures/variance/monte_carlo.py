@@ -38,7 +38,7 @@ class MonteCarloVariance(robfw.AggregateMeasure):
             "parameters": named_parameters(fit) | _extra_parameters(trial.estimator, fit, x.shape[1]),
             "places": places(fit, x),
             "numbers": list(cluster_numbers(trial, fit, x).values()),
-            "reference": numbered_places(trial, fit, x),
+            "reference": numbered_places(trial, fit, x).tolist(),
             "has_truth": true_centers(trial, fit.k) is not None,
         }
 

@@ -8,15 +8,15 @@ import robfw
 
 
 def of_each(kind: str, names: Sequence[str], values: robfw.Floats) -> dict[str, float]:
-    """Such as `estimand(radius)`."""
-    return {f"{kind}({name})": value for name, value in zip(names, values.tolist(), strict=True)}
+    """Such as `estimand[radius]`."""
+    return {f"{kind}[{name}]": value for name, value in zip(names, values.tolist(), strict=True)}
 
 
 def of_pairs(kind: str, names: Sequence[str], matrix: robfw.Floats) -> dict[str, float]:
-    """Such as `asymptotic(center[0,0]; radius)`, once for each pair."""
+    """Such as `asymptotic[center[0,0]; radius]`, once for each pair."""
     order = sorted(range(len(names)), key=lambda index: names[index])
     return {
-        f"{kind}({names[i]}; {names[j]})": float(matrix[i, j])
+        f"{kind}[{names[i]}; {names[j]}]": float(matrix[i, j])
         for rank, i in enumerate(order)
         for j in order[rank:]
     }
@@ -24,4 +24,4 @@ def of_pairs(kind: str, names: Sequence[str], matrix: robfw.Floats) -> dict[str,
 
 def of_truth(centers: robfw.Floats | None) -> dict[str, float]:
     entries = () if centers is None else np.ndenumerate(centers)
-    return {f"truth(center[{j},{d}])": float(value) for (j, d), value in entries}
+    return {f"truth[center[{j},{d}]]": float(value) for (j, d), value in entries}

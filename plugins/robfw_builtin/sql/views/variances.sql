@@ -1,4 +1,4 @@
--- The measures store a covariance as kind(parameter; other), once for each pair.
+-- The measures store a covariance as kind[parameter; other], once for each pair.
 WITH stored AS (
     SELECT experiment, data, n, contamination, estimator, measure, quantity, mean AS value,
         replicates, failed, missing, data_label, data_params, contamination_label, contamination_params,
@@ -18,8 +18,8 @@ chosen AS (
     WHERE place = 1
 ),
 named AS (
-    SELECT *, substr(quantity, 1, instr(quantity, '(') - 1) AS kind,
-        substr(substr(quantity, 1, length(quantity) - 1), instr(quantity, '(') + 1) AS inside
+    SELECT *, substr(quantity, 1, instr(quantity, '[') - 1) AS kind,
+        substr(substr(quantity, 1, length(quantity) - 1), instr(quantity, '[') + 1) AS inside
     FROM stored JOIN chosen USING (experiment, data, contamination, estimator, measure)
 ),
 pairs AS (

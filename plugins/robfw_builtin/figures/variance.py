@@ -1,0 +1,210 @@
+"""Variance by theory and by simulation, efficiency against breakdown, influence, and tolerance zones."""
+
+import json
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+import robfw
+from robfw_builtin.figures.backdrop import Backdrop
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from pandas import DataFrame
+
+_MAX_PANELS = 24
+_MAX_CLUSTERS = 3
+
+_VARIANCES = """
+SELECT data, contamination, estimator, asymptotic, monte_carlo, monte_carlo_se, failed + missing AS left_out
+FROM variances WHERE experiment = :experiment AND parameter = other AND asymptotic > 0 AND monte_carlo > 0"""
+
+_CURVES = """
+SELECT data, contamination, estimator, measure, replicate IS NULL AS is_limit, details FROM results
+WHERE experiment = :experiment AND quantity = 'gross_error_sensitivity' AND details LIKE '%"curves": %'"""
+
+_ZONES = """
+SELECT data, contamination, estimator, measure, value, details FROM results
+WHERE experiment = :experiment AND replicate = 0 AND quantity = 'sample_coverage'
+    AND details LIKE '%"sketch": %'"""
+
+
+def draw_variances(canvas: robfw.Canvas) -> None:
+    rows = canvas.query(_VARIANCES)
+    caption = (
+        "Each parameter's variance times the number of rows, by simulation and in the limit. They agree on "
+        "the diagonal. Bars are two Monte Carlo standard errors each way."
+    ) + " Some replicates failed or had another number of clusters, and are left out." * bool(
+        rows["left_out"].any()
+    )
+    for axes, panel in _panels(canvas, "variances", caption, _by_population(rows), (3.6, 3.3)):
+        both = panel[["asymptotic", "monte_carlo"]].to_numpy(dtype=float)
+        ends = both.min() / 1.4, both.max() * 1.4
+        axes.plot(ends, ends, color="0.6", linewidth=0.8)
+        for estimator, own in panel.groupby("estimator", sort=False):
+            style: dict[str, Any] = canvas.style(str(estimator)) | {"linestyle": "none"}
+            x, y, error = own[["asymptotic", "monte_carlo", "monte_carlo_se"]].to_numpy(dtype=float).T
+            axes.vlines(
+                x, (y - 2 * error).clip(min=ends[0]), y + 2 * error, color=style["color"], linewidth=0.8
+            )
+            axes.plot(x, y, label=canvas.text(estimator), **style)
+        axes.set(xscale="log", yscale="log", xlim=ends, ylim=ends, xlabel="asymptotic", ylabel="simulated")
+
+
+def draw_efficiencies(canvas: robfw.Canvas) -> None:
+    named = files("robfw_builtin").joinpath("sql/queries/efficiency_breakdown.sql").read_text("utf-8")
+    rows = canvas.query(f"SELECT * FROM (\n{named}) WHERE experiment = :experiment")
+    rows = rows.astype(dict.fromkeys(["breakdown_point", "efficiency", "monte_carlo_efficiency"], float))
+    groups, omitted = [], int(rows["contamination"].isna().sum())
+    keys = ["data", "contamination", "criterion", "components", "mode"]
+    for (data, contamination, criterion, components, mode), panel in _grouped(rows, keys):
+        # One panel never mixes ratios from theory with ratios from simulation.
+        kind = max(("efficiency", "monte_carlo_efficiency"), key=lambda column: panel[column].count())
+        shown = panel.dropna(subset=["breakdown_point", kind]).rename(columns={kind: "shown"})
+        omitted += len(panel) - len(shown)
+        what = f"{criterion} breakdown" + f" of {components}" * (components > 1)
+        if len(shown):
+            label = what + " by replacement" * (mode == "replace")
+            groups.append(
+                (_title(data, contamination), shown.assign(label=label, simulated=kind != "efficiency"))
+            )
+    caption = (
+        "The centres' efficiency, relative to the most precise estimator on the same data, against the least "
+        "median breakdown point found. Lines join one estimator's levels."
+    ) + f" {omitted} with no variance or no breakdown found are left out." * bool(omitted)
+    for axes, panel in _panels(canvas, "efficiency", caption, groups, (3.6, 2.9)):
+        for _, levels in panel.groupby(panel["estimator"].str.partition("(")[0]):
+            colour = canvas.style(levels["estimator"].iloc[0])["color"]
+            axes.plot(levels["breakdown_point"], levels["shown"], color=colour, alpha=0.3)
+        for estimator, own in panel.groupby("estimator", sort=False):
+            style: dict[str, Any] = canvas.style(str(estimator)) | {
+                "linestyle": "none",
+                "markersize": 6,
+                "clip_on": False,
+            }
+            axes.plot(own["breakdown_point"], own["shown"], label=canvas.text(estimator), **style)
+        kind = "simulated" if panel["simulated"].any() else "asymptotic"
+        axes.set(xlabel=panel["label"].iloc[0], ylabel=f"{kind} efficiency", ylim=(0, 1.05))
+        axes.set_xlim(0, 1.08 * panel["breakdown_point"].max())
+
+
+def draw_influences(canvas: robfw.Canvas) -> None:
+    groups: list[tuple[str, Any]] = []
+    for title, panel in _by_population(canvas.query(_CURVES)):
+        lines = [
+            _Curves(estimator, bool(is_limit), [json.loads(text) for text in own["details"]])
+            for (estimator, _, is_limit), own in _grouped(panel, ["estimator", "measure", "is_limit"])
+        ]
+        spans = np.ptp([row for line in lines for row in line.details[0]["at"]], axis=0)
+        column = int(spans.argmax())
+        # Without trimming, a radius is only the distance of the farthest row.
+        trims = {line.estimator for line in lines if line.is_limit and line.has("radius")}
+        for name in [*(f"center[{j},{column}]" for j in range(_MAX_CLUSTERS)), "radius"]:
+            having = [
+                each for each in lines if each.has(name) and (name != "radius" or each.estimator in trims)
+            ]
+            groups += [(f"{title}: {name}", (name, having))] * bool(having)
+    caption = (
+        "How a row at each place on the grid moves an estimate, times the number of rows. Lines are "
+        "influence functions, and markers the median of the replicates' sensitivity curves."
+    )
+    for axes, (name, lines) in _panels(canvas, "influence", caption, groups, (3.6, 2.7)):
+        axes.axhline(0, color="0.6", linewidth=0.8)
+        peaks = [peak for line in lines if (peak := _draw_curve(canvas, axes, name, line)) > 0]
+        if peaks and max(peaks) > 100 * (usual := np.quantile(peaks, 0.5, method="lower")):
+            axes.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(max(usual, 1e-6 * max(peaks)))))
+        axes.set(xlabel="position on the grid", ylabel="influence")
+
+
+class _Curves(NamedTuple):
+    """One measure's details for one estimator, from each replicate or from the limit."""
+
+    estimator: str
+    is_limit: bool
+    details: list[dict[str, Any]]
+
+    def has(self, name: str) -> bool:
+        return name in self.details[0]["curves"]
+
+
+def _draw_curve(canvas: robfw.Canvas, axes: "Axes", name: str, line: _Curves) -> float:
+    """Returns the greatest height drawn."""
+    order = np.argsort(line.details[0]["position"])
+    position = np.array(line.details[0]["position"])[order]
+    curves = np.array([each["curves"][name] for each in line.details if name in each["curves"]], dtype=float)
+    finite = [values[np.isfinite(values)] for values in curves.T[order]]
+    heights = np.array([np.median(values) if len(values) else np.nan for values in finite])
+    style = canvas.style(line.estimator)
+    if line.is_limit and len(position) >= 10:
+        steps = np.abs(np.diff(heights))  # a jump is left open, since no value lies on it
+        around = np.maximum(np.append(steps[1:], 0), np.append(0, steps[:-1]))
+        jumps = 1 + np.flatnonzero((steps > 5 * around) & (steps > 0.02 * np.ptp(np.nan_to_num(heights))))
+        position, heights = np.insert(position, jumps, np.nan), np.insert(heights, jumps, np.nan)
+        style.update(marker="")
+    else:
+        style.update(linestyle="none", markersize=3)
+    axes.plot(position, heights, label=canvas.text(line.estimator), **style)
+    return float(np.abs(np.nan_to_num(heights)).max())
+
+
+def draw_zones(canvas: robfw.Canvas) -> None:
+    groups = [
+        (f"{_title(data, contamination)}, {estimator}, {measure}", (estimator, inside, json.loads(text)))
+        for data, contamination, estimator, measure, inside, text in canvas.query(_ZONES).to_numpy()
+    ]
+    caption = (
+        "The first replicate's tolerance zone over its rows. Crosses are outside it. With more than two "
+        "columns this is the zone's shadow on two of them."
+    )
+    for axes, (estimator, inside, details) in _panels(canvas, "zones", caption, groups, (3.6, 3.4)):
+        backdrop, colour = Backdrop.of(details["sketch"]), canvas.style(estimator)["color"]
+        backdrop.draw(canvas, axes)
+        for line in axes.lines:
+            line.set_label("outside the zone" if line.get_label() == "trimmed or noise" else "")
+        _draw_zone(axes, backdrop, backdrop.project(details["centers"]), details["radius"], colour)
+        axes.set_title(
+            f"{axes.get_title()}\nradius {details['radius']:.3g}, holding {inside:.1%} of the rows"
+        )
+
+
+def _draw_zone(axes: "Axes", backdrop: Backdrop, centers: robfw.Floats, radius: float, colour: str) -> None:
+    from matplotlib.colors import to_rgb
+    from matplotlib.patches import Ellipse
+
+    low, high = backdrop.reach(3)
+    centers = centers[((low <= centers) & (centers <= high)).all(axis=1)]
+    reach = np.minimum(radius * backdrop.units, 10 * (high - low))
+    tint = tuple(0.86 + 0.14 * np.array(to_rgb(colour)))  # opaque, so that overlapping balls are one shape
+    for center in centers:
+        if len(center) == 1:
+            axes.axvspan(center[0] - reach[0], center[0] + reach[0], color=tint, zorder=0.2)
+            axes.axvline(center[0], color=colour)
+            continue
+        axes.add_patch(Ellipse(center, *2 * reach, fill=False, edgecolor=colour, linewidth=2, zorder=0.1))
+        axes.add_patch(Ellipse(center, *2 * reach, facecolor=tint, zorder=0.2))
+        axes.plot(*center, "s", color=colour, markersize=6, markeredgecolor="white")
+    if len(reach) > 1 and reach[0] == reach[1]:
+        axes.set_aspect("equal", adjustable="datalim")
+
+
+def _panels(
+    canvas: robfw.Canvas, name: str, caption: str, groups: list[tuple[str, Any]], size: tuple[float, float]
+) -> "list[tuple[Axes, Any]]":
+    """Axes for each title, with what is to be drawn on them."""
+    shown = groups[:_MAX_PANELS]
+    caption += f" These are the first {len(shown)} of {len(groups)} panels." * (len(shown) < len(groups))
+    panels = canvas.panels(name, caption, [title for title, _ in shown], size=size)
+    return [(axes, content) for axes, (_, content) in zip(panels, shown, strict=True)]
+
+
+def _grouped(rows: "DataFrame", keys: list[str]) -> "list[tuple[Any, DataFrame]]":
+    return list(rows.groupby(keys, sort=False))
+
+
+def _by_population(rows: "DataFrame") -> list[tuple[str, Any]]:
+    return [(_title(*key), panel) for key, panel in _grouped(rows, ["data", "contamination"])]
+
+
+def _title(data: str, contamination: str) -> str:
+    return data if contamination == "none" else f"{data}, {contamination}"

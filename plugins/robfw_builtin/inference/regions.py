@@ -1,0 +1,102 @@
+"""Estimates with their covariance, and the intervals and regions that follow."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import robfw
+from robfw import Floats
+from robfw_builtin.inference.inputs import as_points, require_probability
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ConfidenceRegion:
+    """The ellipsoid of points within Mahalanobis distance `radius` of `center`, under `covariance`."""
+
+    center: Floats
+    covariance: Floats
+    radius: float
+
+    def contains(self, points: ArrayLike) -> Any:
+        """True or False for one point, and an array of them for rows."""
+        rows, is_single = as_points(points, len(self.center))
+        whitened = np.linalg.solve(np.linalg.cholesky(self.covariance), (rows - self.center).T)
+        inside = np.hypot.reduce(whitened, axis=0, initial=0.0) <= self.radius
+        return bool(inside[0]) if is_single else inside
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Uncertainty:
+    """Arrays are in the order of `names`: the coordinates of `fit.centers`, and then any radius.
+
+    `covariance` is that of the estimates themselves, not multiplied by n. `freedom` gives each
+    variance's degrees of freedom.
+    """
+
+    fit: robfw.Fit
+    names: list[str]
+    estimates: Floats
+    covariance: Floats
+    freedom: Floats
+    resamples: int  # 0 for the sandwich
+
+    @property
+    def method(self) -> str:
+        return "bootstrap" if self.resamples else "sandwich"
+
+    @property
+    def standard_errors(self) -> Floats:
+        return np.sqrt(np.diag(self.covariance))
+
+    def intervals(self, level: float = 0.95) -> Floats:
+        """(names, 2): the ends of each parameter's own interval."""
+        from scipy import special
+
+        require_probability(level=level)
+        margins = special.stdtrit(self.freedom, (1 + level) / 2) * self.standard_errors
+        return np.column_stack([self.estimates - margins, self.estimates + margins])
+
+    def region(self, cluster: int | None = None, level: float = 0.95) -> ConfidenceRegion:
+        """Hotelling's ellipsoid for one centre, or for all of them together as one flat point."""
+        from scipy import special
+
+        require_probability(level=level)
+        assert self.fit.centers is not None
+        k, p = self.fit.centers.shape
+        if cluster is not None and cluster not in range(k):
+            raise robfw.InputError(f"cluster must be from 0 to {k - 1}, not {cluster!r}")
+        own = slice(k * p) if cluster is None else slice(int(cluster) * p, int(cluster) * p + p)
+        covariance, size = self.covariance[own, own], len(self.estimates[own])
+        freedom, scales = self.freedom[own].min(), self.standard_errors[own]
+        if (
+            0 < self.resamples <= size + 1
+            or freedom < p
+            or not scales.all()
+            or np.linalg.eigvalsh(covariance / scales / scales[:, None]).min() < 1e-12
+        ):
+            raise robfw.NotApplicable(
+                "the covariance is singular, so there is no region: a column is constant or follows from the "
+                "others, or there are too few resamples"
+            )
+        # Each cluster's rows estimate a block of p coordinates, while resamples estimate the whole matrix.
+        spare = min(freedom - p + 1, (self.resamples or math.inf) - size)
+        inflation = max(
+            freedom / (freedom - p + 1),
+            (self.resamples - 1) / (self.resamples - size) if self.resamples else 1.0,
+        )
+        radius = math.sqrt(size * inflation * special.fdtri(size, spare, level))
+        return ConfidenceRegion(center=self.estimates[own], covariance=covariance, radius=radius)
+
+    def __repr__(self) -> str:
+        width = max(map(len, self.names))
+        rows = zip(self.names, self.estimates, self.standard_errors, self.intervals(), strict=True)
+        return "\n".join(
+            [f"{'':{width}} {'estimate':>13} {'s.e.':>10}   95% interval ({self.method})"]
+            + [
+                f"{name:{width}} {estimate:13.6g} {error:10.3g}   {low:.6g} to {high:.6g}"
+                for name, estimate, error, (low, high) in rows
+            ]
+        )
