@@ -1,6 +1,7 @@
 """The runner and the store at scale: against SimDesign, against a bare joblib loop, and at a million trials.
 
 It takes about seven minutes. Name parts to run only those: simdesign, joblib, million, wide.
+A run that got much less than two cores shared them with something else, and its time says little.
 """
 
 import contextlib
@@ -50,6 +51,10 @@ class Cost(NamedTuple):
     worker_seconds: float
     megabytes: float
 
+    @property
+    def cpu_seconds(self) -> float:
+        return self.parent_seconds + self.worker_seconds
+
 
 def command(folder: Path, *arguments: str) -> Cost:
     started = time.perf_counter()
@@ -82,7 +87,8 @@ def fresh_run(
     cost = command(folder, "run", "study.toml", "--jobs", "2")
     print(
         f"  robfw, {trials:,} trials in {combinations:,} combinations{header and ', '}{header}: "
-        f"{cost.seconds:.1f} s, {trials / cost.seconds:,.0f} a second; CPU for each "
+        f"{cost.seconds:.1f} s, {trials / cost.seconds:,.0f} a second on "
+        f"{cost.cpu_seconds / cost.seconds:.2f} cores; CPU for each "
         f"{cost.parent_seconds / trials * 1e6:.0f} us in the parent and "
         f"{cost.worker_seconds / trials * 1e6:.0f} us in a worker; parent's peak {cost.megabytes:.0f} MB"
     )
@@ -127,7 +133,7 @@ def against_joblib(folder: Path) -> None:
         bare, bare_cpu = time.perf_counter() - started, children_seconds() - used
         print(f"  a bare joblib loop of {trials:,} fits of 2 ms: {bare:.1f} s, {bare_cpu:.1f} s of CPU")
         cost = fresh_run(folder, trials, steps=steps)
-        ratios.append((cost.seconds / bare, (cost.parent_seconds + cost.worker_seconds) / bare_cpu))
+        ratios.append((cost.seconds / bare, cost.cpu_seconds / bare_cpu))
     wall, cpu = map(statistics.median, zip(*ratios, strict=True))
     print(f"  median ratio of times: {wall:.3f} (of CPU times: {cpu:.3f})")
 
