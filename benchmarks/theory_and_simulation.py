@@ -30,7 +30,7 @@ ESTIMATORS: dict[str, tuple[robfw.DataSource, robfw.Contamination, robfw.Estimat
     "improper noise": (
         COLUMN,
         SEGMENT,
-        robfw.estimator("mixture", k=2, noise="improper", noise_density=0.02),
+        robfw.estimator("mixture", k=2, noise="improper", noise_density=0.06),
     ),
 }
 

@@ -128,6 +128,12 @@ def test_trimmed_gross_outliers_only_use_up_some_of_alpha():
         (STANDARD, robfw.estimator("mixture", k=1, noise="range"), CLEAN, "range noise"),
         (STANDARD, robfw.estimator("mixture", k="bic"), CLEAN, "chooses k"),
         (STANDARD, robfw.estimator("mixture", k=2), point_mass(50, fraction=0.05), "spike"),
+        (
+            COLUMN,
+            robfw.estimator("mixture", k=2, noise="improper", noise_density=0.06),
+            CLEAN,
+            "weight of the noise",
+        ),
         (STANDARD, MEAN, robfw.contamination("uniform_noise", fraction=0.1), "placed from the sample"),
         (STANDARD, MEAN, robfw.contamination("outliers", count=1), "placed from the sample"),
         (STANDARD, robfw.estimator("tclust", k=1), CLEAN, "no estimating function"),

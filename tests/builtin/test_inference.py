@@ -67,6 +67,11 @@ def test_resamples_that_break_down_are_not_passed_off_as_normal():
         uncertainty(robfw.estimator("trimmed_kmeans", k=1, alpha=0.1), x, method="bootstrap", resamples=60)
 
 
+def test_discrete_data_get_a_warning():
+    with pytest.warns(UserWarning, match="assume a density"):
+        uncertainty(MEAN, ROWS[:, 0].round())
+
+
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
@@ -131,6 +136,17 @@ def test_coverage_equals_the_share_of_a_large_sample(scheme, settings, method, p
     )
     assert found.details["method"] == method
     assert found.values["coverage"] == pytest.approx(inside.mean(), abs=0.003)
+
+
+def test_a_point_mass_that_sets_the_radius_is_covered():
+    data = robfw.data_source("normal", n=200, means=[[0, 0]])
+    scheme, measure = (
+        robfw.contamination("point_mass", at=[7.1, 3.3], fraction=0.2),
+        robfw.measure("tolerance_coverage"),
+    )
+    estimator = robfw.estimator("trimmed_kmeans", k=1, alpha=0.4, effort=0.05)
+    for replicate in range(20):
+        assert measure.evaluate(trial_of(data, scheme, estimator, replicate)).values["coverage"] > 0.999
 
 
 def test_one_fixed_data_set_has_a_zone_and_no_coverage():

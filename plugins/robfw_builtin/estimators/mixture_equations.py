@@ -16,6 +16,8 @@ from robfw import Floats
 from robfw_builtin.estimators.families import Family
 
 _SLACK = 1 - 1e-7  # a fit on a constraint satisfies it only to rounding
+# Under Normal tails, improper noise always keeps a weight such as 1e-8, whose limit law no sample reaches.
+_LEAST_WEIGHT = 1e-5
 
 
 class _Component(NamedTuple):
@@ -113,9 +115,11 @@ class MixtureEquations(robfw.EstimatingFunction):
 
     def check(self, theta: Floats) -> None:
         _, scatters, weights = self._split(theta)
-        if weights.min() <= 0:
+        if weights.min() < _LEAST_WEIGHT:
             which = "the noise" if self._weight_names[weights.argmin()] == "noise_weight" else "a component"
-            raise robfw.NotApplicable(f"a constraint binds at the optimum: the weight of {which} is 0")
+            raise robfw.NotApplicable(
+                f"a constraint binds at the optimum: the weight of {which} is 0, or nearly"
+            )
         if self._ratio is not None:
             values = np.linalg.eigvalsh(scatters)
             if not values.min() > _SLACK * self._ratio**2 * values.max():

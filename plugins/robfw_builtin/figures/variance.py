@@ -141,7 +141,7 @@ def _draw_curve(canvas: robfw.Canvas, axes: "Axes", name: str, line: _Curves) ->
         around = np.maximum(np.append(steps[1:], 0), np.append(0, steps[:-1]))
         jumps = 1 + np.flatnonzero((steps > 5 * around) & (steps > 0.02 * np.ptp(np.nan_to_num(heights))))
         position, heights = np.insert(position, jumps, np.nan), np.insert(heights, jumps, np.nan)
-        style.update(marker="")
+        style.update(markevery=[])  # the marker shows only in the legend
     else:
         style.update(linestyle="none", markersize=3)
     axes.plot(position, heights, label=canvas.text(line.estimator), **style)

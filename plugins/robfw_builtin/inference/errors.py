@@ -1,5 +1,6 @@
 """Standard errors for the centres that are fitted to one sample."""
 
+import warnings
 from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
 import numpy as np
@@ -47,6 +48,8 @@ def uncertainty(
     centers = centers_of(estimator, fit)
     k, p = centers.shape
     sizes = _sizes(fit, rows)
+    if 2 * len(np.unique(rows[fit.labels >= 0], axis=0)) < sizes.sum():
+        warnings.warn("most rows repeat others, and these standard errors assume a density", stacklevel=2)
     equations = _trimmed_equations(estimator, p)
     names = list(equations.names) if equations else [f"center[{j},{d}]" for j, d in np.ndindex(k, p)]
     freedom = np.append(np.repeat(sizes - 1.0, p), len(rows) - 1.0)[: len(names)]

@@ -15,6 +15,7 @@ def mass_within(population: robfw.Population, centers: Floats, radius: float) ->
     """The mass, and the gap between two independent rules as a measure of its error."""
     centers = np.unique(centers, axis=0)
     function = TrimmedEquations(len(centers), population.columns, _ALPHA, power_penalty(2.0))
+    radius *= 1 + 1e-14  # a point mass that sets the radius is inside, however its distance rounds
     theta, size = np.append(centers, radius), 256 if population.columns <= 2 else 2048
     equations = Equations(function, population, np.ones(len(theta)))
     with np.errstate(all="ignore"):  # in the sums that are not needed here

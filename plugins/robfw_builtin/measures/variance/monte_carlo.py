@@ -15,6 +15,8 @@ from robfw_builtin.measures.variance.quantities import of_each, of_pairs, of_tru
 from robfw_builtin.theory.labels import align, settled_numbers
 from robfw_builtin.theory.parameters import is_center, named_parameters, renumbered
 
+_FEW = 30
+
 
 class MonteCarloVariance(robfw.AggregateMeasure):
     """The covariance of the estimates across replicates, times the number of rows, with its standard error.
@@ -120,4 +122,6 @@ def _covariance(deviations: Floats) -> tuple[Floats, Floats]:
     count, squares = len(deviations), np.square(deviations)
     products = deviations.T @ deviations / count
     spread = np.sqrt((squares.T @ squares / count - np.square(products)).clip(min=0))
+    if count < _FEW:  # so few show too little of their tails
+        spread = np.maximum(spread, np.sqrt(np.outer(np.diag(products), np.diag(products)) + products**2))
     return products * count / (count - 1), spread * count / (count - 1) / math.sqrt(count - 1)
