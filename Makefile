@@ -15,8 +15,8 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-benchmark: $(VENV)/.installed
-	$(BIN)/python benchmarks/against_r.py
+benchmark: $(VENV)/.installed-dev
+	$(BIN)/python benchmarks/against_peers.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

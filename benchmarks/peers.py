@@ -1,24 +1,30 @@
-"""Installing and running the R packages that robfw is compared with."""
+"""Installing the packages that robfw is compared with, and timing a fit in a process of its own."""
 
+import json
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import robfw
 
 HERE = Path(__file__).parent
+IN_R = ("tkmeans", "tclust", "Mclust")
+
+_ONE_CORE = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
 
 
 class Timing(NamedTuple):
-    seconds: float
-    objective: float
-    kept: int
+    seconds: float  # the median over seeds
+    megabytes: float  # the process's peak, its interpreter included
+    objectives: list[float]
+    kept: set[int]
 
 
 def rscript() -> str:
@@ -35,18 +41,29 @@ def rscript() -> str:
     return str(prefix / "bin/Rscript")
 
 
-def time_in_r(method: str, x: robfw.Floats, k: int, kept: int, seeds: int, ratio: float) -> list[Timing]:
+def time_in_python(method: str, x: robfw.Floats, seeds: int, settings: dict[str, Any]) -> Timing:
+    return _time([sys.executable, str(HERE / "time_fit.py"), method], x, [seeds, json.dumps(settings)])
+
+
+def time_in_r(method: str, x: robfw.Floats, seeds: int, settings: dict[str, Any], kept: int) -> Timing:
+    arguments = [settings["k"], kept, seeds, settings.get("eigenvalue_ratio", 12)]
+    return _time([rscript(), str(HERE / "peers.R"), method], x, arguments)
+
+
+def _time(program: list[str], x: robfw.Floats, arguments: list[Any]) -> Timing:
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder) / "x.csv"
         np.savetxt(data, x, delimiter=",", fmt="%.17g")
-        printed = subprocess.run(
-            [rscript(), str(HERE / "peers.R"), method, str(data), *map(str, (k, kept, seeds, ratio))],
-            env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
-            check=True,
-            stdout=subprocess.PIPE,
-            text=True,
-        ).stdout
-    rows = (line.split() for line in printed.splitlines())
-    return [
-        Timing(float(seconds), float(objective), int(rows_kept)) for seconds, objective, rows_kept in rows
-    ]
+        command = [*program, str(data), *map(str, arguments)]
+        with subprocess.Popen(command, env=os.environ | _ONE_CORE, stdout=subprocess.PIPE, text=True) as process:
+            assert process.stdout is not None
+            rows = [line.split() for line in process.stdout]
+            _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{program[-1]} failed")
+    return Timing(
+        statistics.median(float(row[0]) for row in rows),
+        usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10),
+        [float(row[1]) for row in rows],
+        {int(row[2]) for row in rows},
+    )
