@@ -8,7 +8,7 @@ demo: $(VENV)/.installed
 	$(BIN)/robfw run experiments/quickstart.toml
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -26,7 +26,9 @@ def compare(case: Case) -> str:
     sign = 1 if case.estimator == "trimmed_kmeans" else -1
     worst, best = max(sign * each for each in ours.objectives), min(sign * each for each in theirs.objectives)
     ratio = theirs.seconds / ours.seconds
-    verdict = "WORSE OBJECTIVE" if worst > best + 1e-10 * abs(best) else "met" if ratio >= case.target else "SLOWER"
+    verdict = (
+        "WORSE OBJECTIVE" if worst > best + 1e-10 * abs(best) else "met" if ratio >= case.target else "SLOWER"
+    )
     return _LINE.format(
         case.estimator,
         case.peer,
@@ -41,7 +43,9 @@ def compare(case: Case) -> str:
 
 
 if __name__ == "__main__":
-    columns = "ours, peer, data, our ms, peer's ms, ratio, target, our MB, peer's MB, our worst, peer's best, "
+    columns = (
+        "ours, peer, data, our ms, peer's ms, ratio, target, our MB, peer's MB, our worst, peer's best, "
+    )
     print(_LINE.format(*columns.split(", ")))
     for case in CASES:
         if not sys.argv[1:] or {case.estimator, case.peer} & set(sys.argv[1:]):

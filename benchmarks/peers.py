@@ -55,7 +55,9 @@ def _time(program: list[str], x: robfw.Floats, arguments: list[Any]) -> Timing:
         data = Path(folder) / "x.csv"
         np.savetxt(data, x, delimiter=",", fmt="%.17g")
         command = [*program, str(data), *map(str, arguments)]
-        with subprocess.Popen(command, env=os.environ | _ONE_CORE, stdout=subprocess.PIPE, text=True) as process:
+        with subprocess.Popen(
+            command, env=os.environ | _ONE_CORE, stdout=subprocess.PIPE, text=True
+        ) as process:
             assert process.stdout is not None
             rows = [line.split() for line in process.stdout]
             _, status, usage = os.wait4(process.pid, 0)

@@ -70,6 +70,15 @@ class Project:
         return subprocess.Popen(command, cwd=self.folder, text=True, **pipes | options)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def compiled(worker_id):
+    """Parallel test processes begin on different kernels, and then load each other's."""
+    estimators = [robfw.estimator("mixture"), robfw.estimator("kmeans", k=1)]
+    estimators.append(robfw.estimator("trimmed_kmeans", k=1, power=1))
+    for estimator in {"master": [], "gw0": estimators}.get(worker_id, estimators[::-1]):
+        estimator.prepare()
+
+
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)

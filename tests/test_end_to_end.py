@@ -20,7 +20,7 @@ def test_quickstart_shows_breakdown_just_past_the_trimming(project, command):
         assert least == median == untrimmable
 
 
-def test_the_wheel_alone_runs_an_experiment_and_says_that_it_compiles(project):
+def test_a_read_only_wheel_runs_an_experiment_and_one_worker_compiles(project):
     def run(*arguments, cwd=project.folder, **options):
         return subprocess.run(
             [sys.executable, *arguments], cwd=cwd, check=True, capture_output=True, text=True, **options
@@ -34,9 +34,12 @@ def test_the_wheel_alone_runs_an_experiment_and_says_that_it_compiles(project):
         }
         assert {"robfw/py.typed", "robfw_builtin/py.typed"} <= set(wheel.namelist())
         wheel.extractall(project.folder / "site")
+    for package in (project.folder / "site").rglob("__init__.py"):  # as unwritable as a read-only install
+        (package.parent / "__pycache__").touch()
     project.write(
         "study.toml",
         """
+        replicates = 4
         timeout = 2  # less than compiling takes
         data = [{use = "normal_quantiles", means = [0, 5], sizes = 25}]
         contamination = [{use = "outliers"}]
@@ -46,9 +49,14 @@ def test_the_wheel_alone_runs_an_experiment_and_says_that_it_compiles(project):
     )
     # The wheel comes first on the path. The dependencies come from this environment.
     environment = os.environ | {
-        "PYTHONPATH": f"{project.folder / 'site'}{os.pathsep}{sysconfig.get_path('purelib')}"
+        "PYTHONPATH": f"{project.folder / 'site'}{os.pathsep}{sysconfig.get_path('purelib')}",
+        "XDG_CACHE_HOME": str(project.folder / "cache"),
+        "HOME": str(project.folder),
     }
-    assert "Compiling" in run("-S", "-m", "robfw", "run", "study.toml", env=environment).stderr
+    first = run(
+        "-S", "-m", "robfw", "run", "study.toml", "--jobs", "2", env=environment | {"NUMBA_DEBUG_CACHE": "1"}
+    )
+    assert "Compiling" in first.stderr and first.stderr.count("[cache] data saved") == 1
     assert project.rows("select min_count from breakdown") == [(6,)]
     assert (
         "Compiling"

@@ -8,11 +8,12 @@ from scipy import optimize
 from robfw_builtin.estimators.elementary import exp_nonpositive, log_one_plus
 from robfw_builtin.estimators.families import Family
 from robfw_builtin.estimators.likelihood import groups
-from robfw_builtin.estimators.likelihood.climb import climb
+from robfw_builtin.estimators.likelihood.climb import Pace, climb, examine
 from robfw_builtin.estimators.likelihood.constraints import constrain
+from robfw_builtin.estimators.likelihood.expectation import expect, make_workspace
 from robfw_builtin.estimators.likelihood.frame import Frame
+from robfw_builtin.estimators.likelihood.maximisation import maximise
 from robfw_builtin.estimators.likelihood.model import CENTER, EIGENVALUES, SCATTER, WEIGHT
-from robfw_builtin.estimators.likelihood.steps import expect, make_workspace, maximise
 
 seeds = st.integers(0, 10**6)
 
@@ -47,13 +48,8 @@ def test_the_ratio_constraint_equals_a_numerical_optimum(seed, k, p, ratio):
     scatters, weights = roots @ roots.transpose(0, 2, 1), rng.dirichlet(np.ones(k))
     model = np.zeros((1, k + 1, 2 * p + 3, p))
     model[0, :k, WEIGHT, 0], model[0, :k, SCATTER : SCATTER + p] = weights, scatters
-    climb(
-        Frame(np.zeros((3, p)), Family("normal", 0, p), np.ones(p), ratio=ratio).problem,
-        model,
-        0,
-        0.0,
-        np.inf,
-    )
+    problem = Frame(np.zeros((3, p)), Family("normal", 0, p), np.ones(p), ratio=ratio).problem
+    model[0] = examine(problem, model[0]).model
     constrained = model[0, :k, SCATTER : SCATTER + p]
     ours = weights @ (
         np.linalg.slogdet(constrained)[1] + np.linalg.solve(constrained, scatters).trace(0, 1, 2)
@@ -72,7 +68,7 @@ def test_the_ratio_constraint_equals_a_numerical_optimum(seed, k, p, ratio):
 
 @given(
     seeds,
-    st.integers(1, 3),
+    st.integers(1, 5),
     st.sampled_from(["normal", "t", "huber"]),
     st.sampled_from([{}, {"log_noise": -6.0}, {"ratio": 9.0}, {"ratio": 9.0, "kept": 50}]),
 )
@@ -85,8 +81,8 @@ def test_no_step_lowers_the_likelihood_and_a_climb_ends_at_a_fixed_point(seed, p
         model[0, :, WEIGHT, 0] = 0.25
     values = _plain_steps(problem, model[0].copy(), 30)
     assert np.diff(values).min() > -1e-9
-    assert climb(problem, model, 3000, 0.0, np.inf)[0][0] >= values[1] - 1e-9
-    _, _, shares, _ = climb(problem, model, 0, 0.0, np.inf)
+    assert climb(problem, model, Pace(3000, 0.0, np.inf))[0] >= values[1] - 1e-9
+    shares = examine(problem, model[0]).memberships
     np.testing.assert_allclose(
         shares[:3].sum(axis=1) / settings.get("kept", 60), model[0, :3, WEIGHT, 0], atol=1e-5
     )
@@ -100,6 +96,6 @@ def test_no_step_lowers_the_likelihood_and_a_climb_ends_at_a_fixed_point(seed, p
 def test_neighbourhoods_equal_sorted_distances(seed, p, n):
     x = np.random.default_rng(seed).normal(size=(n, p)).round(1)
     x = x[np.argsort(x[:, 0])]
-    rows, _ = groups.neighbourhoods(np.ascontiguousarray(x.T), np.arange(n), 0.01)
+    rows = groups.neighbours(np.ascontiguousarray(x.T), np.arange(n))
     distances = np.square(x[:, None] - x).sum(axis=2)
     np.testing.assert_allclose(np.take_along_axis(distances, rows, 1), np.sort(distances)[:, : rows.shape[1]])

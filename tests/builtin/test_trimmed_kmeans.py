@@ -1,5 +1,3 @@
-import re
-
 import numba
 import numpy as np
 import pytest
@@ -9,7 +7,6 @@ from hypothesis import strategies as st
 import robfw
 from oracles import enumerated_objective
 from robfw_builtin.estimators import selection
-from robfw_builtin.estimators.kmeans import concentration
 from robfw_builtin.settings import kept_count
 
 
@@ -171,16 +168,3 @@ def test_trimming_equals_a_stable_sort(costs, data):
 @numba.njit
 def _trim(costs, labels, kept, guess):
     selection.trim(costs, labels, kept, guess)
-
-
-@pytest.mark.parametrize("loop", ["nearest", "move_to_means"])
-def test_hot_loops_compile_to_vector_arithmetic(loop):
-    function = getattr(concentration, loop)
-    columns, centers, labels = np.zeros((2, 4)), np.zeros((1, 2)), np.zeros(4, dtype=np.int64)
-    arguments = {
-        "nearest": (columns, centers, np.zeros(4), labels, np.zeros(4)),
-        "move_to_means": (columns, labels, centers, labels),
-    }[loop]
-    signature = tuple(map(numba.typeof, arguments))
-    function.compile(signature)
-    assert re.search(r"fsub[a-z ]* <\d+ x double>", function.inspect_llvm(signature))

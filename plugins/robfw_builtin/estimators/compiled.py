@@ -3,48 +3,63 @@
 import contextlib
 import logging
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from filelock import FileLock
 from numba.core import event
 
 import robfw
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_HELPER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_LONGEST_WAIT = 300  # seconds
+_INNER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+# Counting references to arrays costs more than the arithmetic on small samples, and makes threads collide.
+_BORROWING = _INNER | {"_nrt": False}
+
+
+def allocating(function: Function) -> Function:
+    """A function that only kernels call, and that makes arrays or calls one that does."""
+    return cast(Function, numba.njit(_nrt=True, **_INNER)(function))
 
 
 def helper(function: Function) -> Function:
-    """A function that only kernels call, with strict floating point."""
-    return cast(Function, numba.njit(**_HELPER)(function))
+    """A function that only kernels call, with strict floating point. It neither makes nor returns arrays."""
+    return cast(Function, numba.njit(**_BORROWING)(function))
 
 
 def vectorised(function: Function) -> Function:
     """A helper that may fuse a product with a sum."""
-    return cast(Function, numba.njit(fastmath={"nsz", "contract"}, **_HELPER)(function))
+    return cast(Function, numba.njit(fastmath={"nsz", "contract"}, **_BORROWING)(function))
 
 
 def inlined(function: Function) -> Function:
     """Such a helper that is always copied into its caller, whose loop can then vectorise."""
-    return cast(Function, numba.njit(fastmath={"nsz", "contract"}, forceinline=True, **_HELPER)(function))
+    return cast(Function, numba.njit(fastmath={"nsz", "contract"}, forceinline=True, **_BORROWING)(function))
 
 
 def reduction(function: Function) -> Function:
     """A helper whose sums may be reordered, and so vectorised. Infinities keep their meaning."""
-    return cast(Function, numba.njit(fastmath={"reassoc", "nsz", "contract"}, **_HELPER)(function))
+    return cast(Function, numba.njit(fastmath={"reassoc", "nsz", "contract"}, **_BORROWING)(function))
 
 
 def kernel(function: Function) -> Function:
     """A function that Python calls. It is compiled on first use and cached on disk."""
     # Numba's cache goes by this name and by this one file, so the name must carry the helpers' code.
     function.__qualname__ += f"_{robfw.module_fingerprint(function.__module__)[:12]}"
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with contextlib.suppress(
+        RuntimeError
+    ):  # neither the package's folder nor the user's cache can be written
+        compiled.enable_caching()
+    return cast(Function, compiled)
 
 
 @contextlib.contextmanager
-def announcing(what: str) -> Iterator[None]:
-    """Log a notice if anything has to be compiled inside the block."""
+def compiling(what: str, main_kernel: Any) -> Iterator[None]:
+    """Log a notice if anything is compiled inside the block. Other processes wait, and load the cache."""
 
     class Announcer(event.Listener):  # type: ignore[misc]
         announced = False
@@ -57,5 +72,10 @@ def announcing(what: str) -> Iterator[None]:
         def on_end(self, _: object) -> None:
             pass
 
-    with event.install_listener("numba:compile", Announcer()):
+    with contextlib.ExitStack() as stack:
+        if folder := main_kernel.stats.cache_path:
+            with contextlib.suppress(OSError, NotImplementedError):  # with no lock, the work is only repeated
+                lock = FileLock(Path(folder) / f"{main_kernel.__name__}.lock", timeout=_LONGEST_WAIT)
+                stack.enter_context(lock)
+        stack.enter_context(event.install_listener("numba:compile", Announcer()))
         yield

@@ -15,8 +15,9 @@ from robfw_builtin.estimators.mixture_equations import MixtureEquations
 from robfw_builtin.settings import Effort, Positive, coordinates, thorough_effort
 
 if TYPE_CHECKING:
+    from robfw_builtin.estimators.likelihood.climb import Maximum
     from robfw_builtin.estimators.likelihood.frame import Frame
-    from robfw_builtin.estimators.likelihood.search import Maximum, Search
+    from robfw_builtin.estimators.likelihood.search import Search
     from robfw_builtin.estimators.likelihood.spread import Spread
 
 _CONSTRAINTS = ("min_scale", "max_cluster_scale", "min_scale_ratio")
@@ -97,14 +98,14 @@ class Mixture(robfw.Estimator):
     def prepare(self) -> None:
         from robfw_builtin.estimators.likelihood.frame import compile_kernels
 
-        compile_kernels()
+        compile_kernels(trimming=False)
 
     def fit(self, x: robfw.Floats, rng: np.random.Generator) -> robfw.Fit:
-        from robfw_builtin.estimators.likelihood.search import Search
+        from robfw_builtin.estimators.likelihood.subsample import SubsampleSearch
 
         most, spread = self._most_components(x), self._spread(x)
         frame = self._frame(x, spread)
-        search = Search(frame.problem, self.effort, rng)
+        search = SubsampleSearch(frame.problem, self.effort, rng)
         if 0 < spread.groups.max() <= most:
             search.suggest(spread.groups[frame.order])
         return self._as_fit(x, spread, frame, *self._maximise(search, x, most))

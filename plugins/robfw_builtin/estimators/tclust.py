@@ -37,13 +37,13 @@ class TClust(robfw.Estimator):
     def prepare(self) -> None:
         from robfw_builtin.estimators.likelihood.frame import compile_kernels
 
-        compile_kernels()
+        compile_kernels(trimming=True)
 
     def fit(self, x: robfw.Floats, rng: np.random.Generator) -> robfw.Fit:
-        from robfw_builtin.estimators.likelihood.search import Search
+        from robfw_builtin.estimators.likelihood.subsample import SubsampleSearch
 
         frame, spread = self._frame(x)
-        search = Search(frame.problem, self.effort, rng)
+        search = SubsampleSearch(frame.problem, self.effort, rng)
         if 0 < spread.groups.max() <= self.k:
             search.suggest(spread.groups[frame.order])
         return frame.fit(search.for_k(self.k), {})
@@ -76,6 +76,6 @@ class TClust(robfw.Estimator):
                 f"the likelihood is unbounded: {self.k} clusters can shrink onto {kept} of the {n} rows, "
                 "which is all that are kept. Lower k or alpha."
             )
-        spread = measure_spread(x)
+        spread = measure_spread(x, rough=True)
         sizes = np.full(p, spread.floors.max())
         return Frame(x, Family("normal", 0.0, p), sizes, ratio=self.eigenvalue_ratio, kept=kept), spread

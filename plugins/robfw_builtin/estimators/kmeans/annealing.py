@@ -11,18 +11,12 @@ import math
 import numpy as np
 
 from robfw import Floats, Ints
-from robfw_builtin.estimators.compiled import helper, kernel
+from robfw_builtin.estimators.compiled import allocating, helper, kernel
+from robfw_builtin.estimators.kmeans.assignment import Workspace, assign, make_workspace, squared_distance
 from robfw_builtin.estimators.kmeans.callback import call
-from robfw_builtin.estimators.kmeans.concentration import (
-    Workspace,
-    assign,
-    fill_empty,
-    make_workspace,
-    move_to_means,
-    place,
-    squared_distance,
-)
+from robfw_builtin.estimators.kmeans.concentration import fill_empty, place
 from robfw_builtin.estimators.kmeans.location import Penalised, unit_for
+from robfw_builtin.estimators.kmeans.means import move_to_means
 from robfw_builtin.estimators.kmeans.penalised import ROUGH, move_to_locations
 
 # Temperatures are in units of the kept rows' mean penalty, which falls as the clusters form.
@@ -43,13 +37,13 @@ def _follow(work: Workspace, penalty: Penalised | None, groups: Ints, centers: F
     for i in range(len(groups)):
         work.labels[i] = groups[i]
     if penalty is None:
-        move_to_means(work.columns, work.labels, centers, work.sizes)
+        move_to_means(work, centers)
     else:
         move_to_locations(work, penalty, centers, ROUGH)
     fill_empty(work, centers)
 
 
-@helper
+@allocating
 def _sweep(
     work: Workspace,
     penalty: Penalised | None,

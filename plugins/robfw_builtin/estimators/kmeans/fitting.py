@@ -6,11 +6,13 @@ import math
 import numpy as np
 
 import robfw
-from robfw_builtin.estimators.compiled import announcing
+from robfw_builtin.estimators.compiled import compiling
 from robfw_builtin.estimators.kmeans.annealing import anneal
+from robfw_builtin.estimators.kmeans.large import search_large
 from robfw_builtin.estimators.kmeans.location import Penalised
 from robfw_builtin.estimators.kmeans.search import search
 from robfw_builtin.estimators.penalties import Penalty, power_penalty
+from robfw_builtin.estimators.threads import is_large
 
 _TARGET_EXPONENT = 480  # squares and their sums stay finite, with the most room left below
 _SWEEPS = 100
@@ -35,6 +37,9 @@ class Problem:
     def search(self, effort: float, rng: np.random.Generator) -> robfw.Fit:
         budget, k = self._budget(effort), self._k
         starts, moves = math.ceil(budget * (30 + 10 * k)), math.ceil(budget * max(60, 15 + 15 * k))
+        if is_large(self._columns):
+            best = search_large(self._columns, self._compiled, k, self._kept, starts, moves, rng)
+            return self._solve(best[None], 0, 0, rng)
         return self._solve(np.empty((0, k, len(self._columns))), starts, moves, rng)
 
     def anneal(self, effort: float, rng: np.random.Generator) -> robfw.Fit:
@@ -54,8 +59,8 @@ class Problem:
 
     def _solve(self, given: robfw.Floats, starts: int, moves: int, rng: np.random.Generator) -> robfw.Fit:
         rows, exponent = self._columns.T, self._exponent
-        labels, centers, converged = search(
-            self._columns, self._compiled, given, self._kept, starts, moves, rng
+        labels, centers, _, converged = search(
+            self._columns, self._compiled, given, math.inf, self._kept, starts, moves, rng
         )
         labels = _without_empty_clusters(self._x, labels, self._k)
         if self._compiled is None:
@@ -101,7 +106,7 @@ class Problem:
 @functools.cache
 def compile_kernels(squared: bool, annealing: bool) -> None:
     problem, rng = Problem(np.eye(2), 1, 2, power_penalty(2.0 if squared else 1.0)), np.random.default_rng(0)
-    with announcing("k-means" if squared else "k-means with other penalties"):
+    with compiling("k-means" if squared else "k-means with other penalties", search):
         (problem.anneal if annealing else problem.search)(1.0, rng)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robfw import Floats
-from robfw_builtin.estimators.compiled import helper, reduction
+from robfw_builtin.estimators.compiled import allocating, helper, reduction
 from robfw_builtin.estimators.kmeans.callback import call
 
 _LINE_STEPS = 60
@@ -143,7 +143,7 @@ def _line_search(
 
 @reduction
 def _newton_step(
-    penalty: Penalised, size: int, center: Floats, unit: float, weights: float, step: Floats
+    penalty: Penalised, size: int, center: Floats, unit: float, weights: float, step: Floats, hessian: Floats
 ) -> None:
     """Turn the step to the reweighted mean into Newton's, with any negative curvature left out."""
     members, distances, bends, p = penalty.members, penalty.distances, penalty.along, len(center)
@@ -153,7 +153,6 @@ def _newton_step(
         curvature = max(0.0, (bends[i] / distances[i] - weight) / _NUDGE)
         bends[i] = (curvature - weight) / weights if distances[i] > 0 else 0.0
         penalty.across[i] = 1 / distances[i] if distances[i] > 0 else 0.0
-    hessian = np.empty((p, p))
     for d in range(p):
         for e in range(d + 1):
             total, one, other = 1 + 1e-12 if d == e else 0.0, center[d], center[e]
@@ -187,14 +186,14 @@ def _rests_on(penalty: Penalised, size: int, row: int, center: Floats, scratch: 
     return True
 
 
-@helper
+@allocating
 def locate(penalty: Penalised, size: int, center: Floats, steps: np.int64) -> bool:
     """Move the centre towards the Phi-mean of the first `size` members, and say whether it got there.
 
     Steps towards the reweighted mean, which are safe, alternate with Newton's, which follow a narrow valley.
     """
     p = len(center)
-    scratch = np.empty((4, p))
+    scratch, hessian = np.empty((4, p)), np.empty((p, p))
     pull, direction, idle = scratch[2], scratch[3], 0
     for count in range(steps):
         nearest, farthest = _measure(penalty, size, center)
@@ -217,7 +216,7 @@ def locate(penalty: Penalised, size: int, center: Floats, steps: np.int64) -> bo
         for d in range(p):
             direction[d] = pull[d] / weights
         if count % 2 and p > 1 and resisted == 0:
-            _newton_step(penalty, size, center, unit, weights, direction)
+            _newton_step(penalty, size, center, unit, weights, direction, hessian)
         length = math.sqrt(_dot(direction, direction))
         first = _dot(pull, direction) / length - resisted
         if not first > 0:  # rounding has spoilt Newton's step

@@ -9,16 +9,10 @@ import math
 import numpy as np
 
 from robfw import Floats
-from robfw_builtin.estimators.compiled import helper, reduction
+from robfw_builtin.estimators.compiled import allocating, helper, reduction
+from robfw_builtin.estimators.kmeans.assignment import Workspace, assign, squared_distance
 from robfw_builtin.estimators.kmeans.callback import call
-from robfw_builtin.estimators.kmeans.concentration import (
-    PROGRESS,
-    Workspace,
-    assign,
-    copy_centers,
-    fill_empty,
-    squared_distance,
-)
+from robfw_builtin.estimators.kmeans.concentration import PROGRESS, copy_centers, fill_empty
 from robfw_builtin.estimators.kmeans.location import Penalised, locate, unit_for
 
 # Steps towards each Phi-mean: while the clusters are rough, as they settle, and at the end.
@@ -87,7 +81,7 @@ def _take_least(keys: Floats) -> int:
     return best if found else -1
 
 
-@helper
+@allocating
 def _exchanges(work: Workspace, centers: Floats, count: int) -> np.ndarray:
     """Rows of (leaver, joiner, cluster): the nearest calls between two clusters, and at the radius."""
     labels, n = work.labels, len(work.labels)
@@ -114,7 +108,7 @@ def _exchanges(work: Workspace, centers: Floats, count: int) -> np.ndarray:
     return moves[:found]
 
 
-@helper
+@allocating
 def descend_penalised(work: Workspace, penalty: Penalised, centers: Floats, steps: np.int64) -> float:
     """Concentrate, and exchange single rows, until neither gains. Returns the centres' total.
 
@@ -141,7 +135,7 @@ def descend_penalised(work: Workspace, penalty: Penalised, centers: Floats, step
     return total
 
 
-@helper
+@allocating
 def settle(work: Workspace, penalty: Penalised, centers: Floats, steps: np.int64) -> bool:
     """Make the centres exact for their own rows. The total cannot tell: a kept outlier may swamp it."""
     labels = np.empty(len(work.labels), np.int64)

@@ -3,19 +3,14 @@
 import numpy as np
 
 from robfw import Floats, Ints
-from robfw_builtin.estimators.compiled import helper, kernel
-from robfw_builtin.estimators.kmeans.concentration import (
-    Workspace,
-    assign,
-    concentrate,
-    copy_centers,
-    descend,
-    make_workspace,
-    move_to_means,
-    place,
-)
+from robfw_builtin.estimators.compiled import helper, inlined, kernel
+from robfw_builtin.estimators.kmeans.assignment import Workspace, assign, make_workspace
+from robfw_builtin.estimators.kmeans.concentration import concentrate, copy_centers, place
+from robfw_builtin.estimators.kmeans.exchange import descend
 from robfw_builtin.estimators.kmeans.location import Penalised
+from robfw_builtin.estimators.kmeans.means import move_to_means
 from robfw_builtin.estimators.kmeans.penalised import concentrate_penalised, descend_penalised, settle
+from robfw_builtin.estimators.lanes import WIDTH, Lanes, filled, if_label, load, store, summed
 
 # As NumPy integers, since Numba compiles a helper anew for each plain constant passed to it.
 _MAX_STEPS, _START_STEPS, _MOVE_STEPS = np.int64(1000), np.int64(3), np.int64(4)
@@ -43,21 +38,34 @@ def _descend(work: Workspace, penalty: Penalised | None, centers: Floats, steps:
     return descend_penalised(work, penalty, centers, steps)
 
 
+@inlined
+def _chances(work: Workspace, rule: int, first: int) -> Lanes:
+    count = len(work.costs) - first
+    costs, labels = load(work.costs, first, count), load(work.labels, first, count)
+    if rule == _TRIMMED:
+        return if_label(labels, -1, 1.0)
+    return costs if rule == _BY_COST else costs - if_label(labels, -1, costs)
+
+
 @helper
 def _draw_row(work: Workspace, rule: int, rng: np.random.Generator) -> int:
     """By cost finds outliers, by kept cost finds missed clusters, and among the trimmed, tight groups."""
-    costs, labels = work.costs, work.labels
-    n = len(costs)
+    n = len(work.costs)
     if rule != _ANY:
-        target = 0.0
-        for summing in (True, False):
-            total = 0.0
-            for i in range(n):
-                weight = 1.0 if rule == _TRIMMED else costs[i]
-                total += weight if rule == _BY_COST or (labels[i] < 0) == (rule == _TRIMMED) else 0.0
-                if total > target and not summing:
-                    return i
-            target = total * rng.random()
+        total = filled(0.0)
+        for first in range(0, n, WIDTH):
+            total += _chances(work, rule, first)
+        target = summed(total) * rng.random()
+        for first in range(0, n, WIDTH):
+            chances = _chances(work, rule, first)
+            if target < summed(chances):
+                store(work.block, 0, WIDTH, chances)
+                for lane in range(WIDTH):
+                    target -= work.block[lane]
+                    if target < 0:
+                        return first + lane
+                break
+            target -= summed(chances)
     return int(rng.random() * n)
 
 
@@ -83,7 +91,7 @@ def _shake(work: Workspace, centers: Floats, rng: np.random.Generator) -> None:
         mixed = np.uint64(i + 1) * stride
         mixed = (mixed ^ (mixed >> np.uint64(32))) * stride
         labels[i] = labels[i] if mixed < limit else -1
-    move_to_means(work.columns, labels, centers, work.sizes)
+    move_to_means(work, centers)
 
 
 @helper
@@ -126,14 +134,16 @@ def search(
     columns: Floats,
     penalty: Penalised | None,
     given: Floats,
+    known: float,
     kept: int,
     starts: int,
     moves: int,
     rng: np.random.Generator,
-) -> tuple[Ints, Floats, bool]:
-    """The labels and centres of the best solution found, and whether it converged.
+) -> tuple[Ints, Floats, float, bool]:
+    """The labels, centres and total of the best solution found, and whether it converged.
 
-    `columns` is (p, n). `given` is a stack of starts, (any, k, p), to try beside the random ones.
+    `columns` is (p, n). `given` is a stack of starts, (any, k, p), to try beside the random ones. If the
+    first is a local optimum already, `known` may be its total, and the labels are set only if it is beaten.
     """
     k = given.shape[1]
     work = make_workspace(columns, k, kept)
@@ -143,13 +153,15 @@ def search(
     for index in range(_FINALISTS):
         totals[index] = np.inf
 
-    for start in range(starts + len(given)):
+    for start in range(starts + len(given) if known == np.inf else 0):
         if start < starts:
             _seed(work, trial, _ANY if start % 2 else start // 2 % 3 + 1, rng)
         else:
             copy_centers(trial, given[start - starts])
         _admit(finalists, totals, trial, _concentrate(work, penalty, trial, _START_STEPS))
-    least = np.inf
+    least = known
+    if known < np.inf:
+        copy_centers(best, given[0])
     for index in range(_FINALISTS):
         if totals[index] < np.inf:
             total = _descend(work, penalty, finalists[index], _MAX_STEPS)
@@ -176,8 +188,10 @@ def search(
                 least, idle = total, 0
                 copy_centers(best, trial)
 
-    if penalty is None:
+    if least == known < np.inf:
+        converged = True
+    elif penalty is None:
         converged = not concentrate(work, best, np.int64(1)) < least * _GAIN
     else:
         converged = settle(work, penalty, best, _SETTLING_STEPS)
-    return work.labels, best, converged
+    return work.labels, best, least, converged

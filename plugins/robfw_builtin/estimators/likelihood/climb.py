@@ -1,24 +1,46 @@
 """Climbing from starts to local maxima, by EM with the squared extrapolation of Varadhan and Roland."""
 
 import math
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from robfw import Floats
 from robfw_builtin.estimators.compiled import helper, kernel
-from robfw_builtin.estimators.likelihood.constraints import constrain
-from robfw_builtin.estimators.likelihood.model import CENTER, EIGENVALUES, SCATTER, WEIGHT, Problem
-from robfw_builtin.estimators.likelihood.steps import Workspace, expect, make_workspace, maximise
+from robfw_builtin.estimators.elementary import log_one_plus
+from robfw_builtin.estimators.likelihood.constraints import constrain, constrain_for_climbing
+from robfw_builtin.estimators.likelihood.expectation import Workspace, expect, make_workspace
+from robfw_builtin.estimators.likelihood.maximisation import maximise
+from robfw_builtin.estimators.likelihood.model import (
+    CENTER,
+    EIGENVALUES,
+    SCATTER,
+    WEIGHT,
+    Problem,
+    copy_blocks,
+)
+from robfw_builtin.estimators.threads import in_parallel, is_large, thread_count
 
 _PATIENCE = 40  # a climb is given up if this many cycles at its present pace would not reach the bar
+_ROUND = 8
 
 
-@helper
-def copy_blocks(target: Floats, source: Floats, count: int) -> None:
-    for j in range(count):
-        for row in range(source.shape[1]):
-            for d in range(source.shape[2]):
-                target[j, row, d] = source[j, row, d]
+class Pace(NamedTuple):
+    cycles: int
+    tolerance: float  # the gain in log-likelihood at which a climb has settled
+    margin: float  # a climb that lags this far behind an earlier one is given up
+
+
+STAY = Pace(0, 0.0, math.inf)
+
+
+class Maximum(NamedTuple):
+    value: float
+    model: Floats
+    memberships: Floats  # (k + 1, n), with the noise or the trimmed rows last
+    densities: Floats  # (n,) as logarithms
+    converged: bool
 
 
 @helper
@@ -31,7 +53,7 @@ def _leap_length(start: Floats, first: Floats, second: Floats) -> float:
         if weight <= 0:
             continue
         for a in range(p):
-            variance += second[j, EIGENVALUES, a] / p
+            variance += second[j, SCATTER + a, a] / p
         for row in range(SCATTER + p if j < k else 1):
             unit = weight if row == WEIGHT else math.sqrt(variance) if row == CENTER else variance
             for d in range(1 if row == WEIGHT else 0 if row == EIGENVALUES else p):
@@ -42,7 +64,7 @@ def _leap_length(start: Floats, first: Floats, second: Floats) -> float:
 
 
 @helper
-def _leap(problem: Problem, start: Floats, first: Floats, second: Floats, length: float) -> None:
+def _leap(start: Floats, first: Floats, second: Floats, length: float) -> None:
     """Overwrite `first` with the extrapolation of the three."""
     total = 0.0
     for j in range(len(start)):
@@ -54,7 +76,6 @@ def _leap(problem: Problem, start: Floats, first: Floats, second: Floats, length
         total += first[j, WEIGHT, 0]
     for j in range(len(start)):
         first[j, WEIGHT, 0] /= total
-    constrain(problem, first)
 
 
 @helper
@@ -75,7 +96,8 @@ def _climb(
             latest = second
             length = min(_leap_length(model, first, second), reach)
             if length > 1:
-                _leap(problem, model, first, second, length)
+                _leap(model, first, second, length)
+                constrain_for_climbing(problem, first, work.gram)
                 if expect(problem, first, work) >= reached:
                     maximise(problem, first, work)
                     latest, reach = first, min(max(reach, 4 * length), 1e6)
@@ -94,24 +116,51 @@ def _climb(
 
 
 @kernel
-def climb(
-    problem: Problem, models: Floats, cycles: int, tolerance: float, margin: float
+def _climb_all(
+    problem: Problem, models: Floats, cycles: int, tolerance: float, margin: float, bar: float, describe: bool
 ) -> tuple[Floats, bool, Floats, Floats]:
-    """Climb from each of a stack of starts, in place, giving up those that lag `margin` behind the best.
-
-    Returns their log-likelihoods. For the last one it also returns whether it settled, its memberships
-    (k + 1, n) and its rows' log densities.
-    """
     work = make_workspace(problem, models.shape[1] - 1)
     spare = np.empty((2, models.shape[1], models.shape[2], models.shape[3]))
-    values, best, settled = np.empty(len(models)), -np.inf, False
+    values, settled = np.empty(len(models)), False
     for index in range(len(models)):
-        constrain(problem, models[index])
-        value, settled = _climb(problem, models[index], work, spare, cycles, tolerance, best - margin)
+        constrain_for_climbing(problem, models[index], work.gram)
+        value, settled = _climb(problem, models[index], work, spare, cycles, tolerance, bar)
         values[index] = value if value > -np.inf else -np.inf  # NaN too
-        best = max(best, values[index])
-    if cycles:
-        expect(problem, models[-1], work)
-    for i in range(len(work.best)):
-        work.best[i] += math.log(work.total[i])
+        bar = max(bar, values[index] - margin)
+    if describe:
+        if cycles:
+            expect(problem, models[-1], work)
+        for i in range(len(work.best)):
+            work.best[i] += log_one_plus(work.total[i] - 1)
+        constrain(problem, models[-1])
     return values, settled, work.shares, work.best
+
+
+def climb(problem: Problem, models: Floats, pace: Pace, bar: float = -math.inf) -> Floats:
+    """Climb from each of a stack of starts, in place, and return their log-likelihoods.
+
+    Those that lag behind `bar` are given up. Only `examine` gives a model its true eigenvalues.
+    """
+    if not is_large(problem.columns):
+        return _values(problem, models, pace, bar)
+
+    # In rounds of a fixed size, so that no start's bar depends on the number of threads.
+    values, alone = np.empty(len(models)), pace._replace(margin=math.inf)
+    for first in range(0, len(models), _ROUND):
+        stack = models[first : first + _ROUND]
+        bar = max(bar, float(values[:first].max(initial=-math.inf)) - pace.margin)
+        parts = np.array_split(stack, min(thread_count(), len(stack)))
+        climbed = in_parallel(partial(_values, problem, each, alone, bar) for each in parts)
+        values[first : first + _ROUND] = np.concatenate(climbed)
+    return values
+
+
+def _values(problem: Problem, models: Floats, pace: Pace, bar: float) -> Floats:
+    return _climb_all(problem, models, *pace, bar, False)[0]
+
+
+def examine(problem: Problem, start: Floats, pace: Pace = STAY) -> Maximum:
+    """Climb from a copy of one model, and describe where that ends."""
+    model, n = start[None].copy(), problem.columns.shape[1]
+    (value,), converged, shares, densities = _climb_all(problem, model, *pace, -math.inf, True)
+    return Maximum(float(value), model[0], shares[:, :n], densities[:n], converged)

@@ -109,3 +109,73 @@ def constrain(problem: Problem, model: Floats) -> None:
                         model[j, EIGENVALUES, a] * model[j, SCATTER + p + a, d] * model[j, SCATTER + p + a, e]
                     )
                 model[j, SCATTER + d, e] = model[j, SCATTER + e, d] = total
+
+
+@helper
+def _factorise(block: Floats, sign: float, shift: float, out: Floats) -> bool:
+    """L D L' of sign * (scatter - shift I), with D on `out`'s diagonal. False if that is not definite."""
+    for d in range(block.shape[1]):
+        for e in range(d + 1):
+            value = sign * (block[SCATTER + d, e] - (shift if d == e else 0.0))
+            for a in range(e):
+                value -= out[d, a] * out[a, e]
+            out[e, d] = value  # the upper triangle holds D L'
+            if e < d:
+                out[d, e] = value / out[e, e]
+        if not out[d, d] > 0:
+            return False
+    return True
+
+
+@helper
+def _is_inside(block: Floats, low: float, high: float, scratch: Floats) -> bool:
+    """Whether all the eigenvalues lie between these."""
+    trace = 0.0
+    for d in range(block.shape[1]):
+        trace += block[SCATTER + d, d]
+    return _factorise(block, 1.0, low, scratch) and (trace < high or _factorise(block, -1.0, high, scratch))
+
+
+@helper
+def _triangulate(block: Floats, scratch: Floats) -> None:
+    p = block.shape[1]
+    _factorise(block, 1.0, 0.0, scratch)
+    for a in range(p):
+        block[EIGENVALUES, a] = scratch[a, a]
+        for d in range(p):
+            block[SCATTER + p + a, d] = 1.0 if a == d else 0.0
+        for e in range(a):
+            for d in range(e + 1):
+                block[SCATTER + p + a, d] -= scratch[a, e] * block[SCATTER + p + e, d]
+
+
+@helper
+def constrain_for_climbing(problem: Problem, model: Floats, scratch: Floats) -> None:
+    """`constrain`, but a scatter that plainly needs no change is only factorised, which is far quicker.
+
+    D then stands in for its eigenvalues and the inverse of L for its eigenvectors: the density is the same.
+    """
+    k, p = len(model) - 1, model.shape[2]
+    if p <= 2:
+        constrain(problem, model)
+    elif problem.ratio == np.inf:
+        for j in range(k):
+            if _is_inside(model[j], problem.floor, problem.floor * problem.condition, scratch):
+                _triangulate(model[j], scratch)
+            else:
+                constrain(problem, model[j : j + 2])
+    else:
+        least, greatest, ratio = np.inf, 0.0, min(problem.ratio, problem.condition)
+        for j in range(k):
+            for d in range(p):
+                least, greatest = (
+                    min(least, model[j, SCATTER + d, d]),
+                    max(greatest, model[j, SCATTER + d, d]),
+                )
+        low = max(problem.floor, math.sqrt(least / ratio) * math.sqrt(greatest))
+        for j in range(k):
+            if not _is_inside(model[j], low, ratio * low, scratch):
+                constrain(problem, model)
+                return
+        for j in range(k):
+            _triangulate(model[j], scratch)

@@ -7,8 +7,9 @@ import numpy as np
 
 import robfw
 from robfw import Floats
-from robfw_builtin.estimators.compiled import announcing
+from robfw_builtin.estimators.compiled import compiling
 from robfw_builtin.estimators.families import Family
+from robfw_builtin.estimators.likelihood.climb import Maximum
 from robfw_builtin.estimators.likelihood.model import (
     CENTER,
     EIGENVALUES,
@@ -19,8 +20,9 @@ from robfw_builtin.estimators.likelihood.model import (
     WEIGHT,
     Problem,
 )
-from robfw_builtin.estimators.likelihood.search import Maximum, Search
-from robfw_builtin.estimators.likelihood.spread import measure_spread
+from robfw_builtin.estimators.likelihood.pilot import separate_groups
+from robfw_builtin.estimators.likelihood.search import Search
+from robfw_builtin.estimators.likelihood.spread import measure_spread, row_order
 
 MAX_CONDITION = 1e12
 _CODES = {"normal": NORMAL, "t": STUDENT_T, "huber": HUBER}
@@ -45,7 +47,7 @@ class Frame:
         condition: float = MAX_CONDITION,
         kept: int = 0,
     ) -> None:
-        self.order = np.lexsort(x.T[::-1])
+        self.order = row_order(x)
         with np.errstate(over="ignore"):
             span = (np.abs(x).max(axis=0) / floors).max()
         if not span < _MAX_SPAN:
@@ -73,14 +75,14 @@ class Frame:
         return maximum.value - (self.problem.kept or len(self.order)) * self._log_volume
 
     def start_from(self, fit: robfw.Fit) -> Floats:
-        """A fit's parameters as a stack of one start."""
+        """A fit's parameters as a start."""
         assert fit.centers is not None and fit.scatters is not None and fit.weights is not None
         k, p = fit.centers.shape
-        start = np.zeros((1, k + 1, 2 * p + 3, p))
+        start = np.zeros((k + 1, 2 * p + 3, p))
         noise = max(1 - fit.weights.sum(), 1e-3) if self.problem.log_noise > -math.inf else 0.0
-        start[0, :, WEIGHT, 0] = np.append(fit.weights, noise) / (fit.weights.sum() + noise)
-        start[0, :k, CENTER] = fit.centers / self._units
-        start[0, :k, SCATTER : SCATTER + p] = fit.scatters / self._units / self._units[:, None]
+        start[:, WEIGHT, 0] = np.append(fit.weights, noise) / (fit.weights.sum() + noise)
+        start[:k, CENTER] = fit.centers / self._units
+        start[:k, SCATTER : SCATTER + p] = fit.scatters / self._units / self._units[:, None]
         return start
 
     def fit(self, maximum: Maximum, extras: dict[str, float]) -> robfw.Fit:
@@ -120,14 +122,17 @@ def condition_limit(typical: Floats) -> float:
 
 def copies_of_rows(x: Floats) -> robfw.Ints:
     """How often each distinct row occurs, the most frequent first."""
-    ordered = x[np.lexsort(x.T)]
+    if np.diff(np.sort(x[:, 0])).all():
+        return np.ones(len(x), np.int64)
+    ordered = x[row_order(x)]
     firsts = np.flatnonzero(np.append(True, (ordered[1:] != ordered[:-1]).any(axis=1)))
     return np.sort(np.diff(firsts, append=len(x)))[::-1]
 
 
 @functools.cache
-def compile_kernels() -> None:
+def compile_kernels(trimming: bool) -> None:
+    """A search that is wide enough to call every kernel."""
     x = np.arange(12.0)[:, None] ** 2
-    with announcing("mixtures and tclust"):
-        frame = Frame(x, Family("normal", 0.0, 1), measure_spread(x).floors)
-        Search(frame.problem, 0.1, np.random.default_rng(0)).for_k(2)
+    with compiling("tclust" if trimming else "mixtures", separate_groups):
+        frame = Frame(x, Family("normal", 0.0, 1), measure_spread(x).floors, kept=10 * trimming)
+        Search(frame.problem, 0.1, np.random.default_rng(0)).for_k(3)

@@ -5,31 +5,37 @@ import math
 import numpy as np
 
 from robfw import Floats, Ints
-from robfw_builtin.estimators.compiled import helper, kernel
-from robfw_builtin.estimators.likelihood.model import CENTER, SCATTER, WEIGHT
+from robfw_builtin.estimators.compiled import helper, kernel, vectorised
+from robfw_builtin.estimators.lanes import WIDTH, filled, load, store
+from robfw_builtin.estimators.likelihood.model import CENTER, SCATTER, WEIGHT, copy_blocks
 
 MAX_NEIGHBOURS = 48
 SMALL_GROUP = 4
 
 
-@helper
-def _squared_distance(columns: Floats, one: int, other: int) -> float:
-    total = 0.0
-    for d in range(len(columns)):
-        total += (columns[d, one] - columns[d, other]) ** 2
-    return total
+@vectorised
+def _measure_from(columns: Floats, seed: int, first: int, out: Floats) -> None:
+    """Squared distances from one row to a lane's width of them."""
+    (p, n), total = columns.shape, filled(0.0)
+    for d in range(p):
+        offset = load(columns, d * n + first, n - first) - columns[d, seed]
+        total += offset * offset
+    store(out, first, n - first, total)
 
 
 @helper
-def _include(block: Floats, columns: Floats, row: int, offset: Floats) -> None:
-    """Add a row to a group's count, mean and covariance, by Welford's updates."""
-    size = block[WEIGHT, 0] = block[WEIGHT, 0] + 1
+def _include(block: Floats, columns: Floats, row: int, offset: Floats, times: float) -> None:
+    """Add a row to a group's count, mean and covariance by Welford's updates, or with -1 take it out."""
+    before = block[WEIGHT, 0]
+    size = block[WEIGHT, 0] = before + times
+    share = times / size if size else 0.0
     for d in range(len(columns)):
-        offset[d] = columns[d, row] - block[CENTER, d] if size > 1 else 0.0
-        block[CENTER, d] = block[CENTER, d] + offset[d] / size if size > 1 else columns[d, row]
-        for e in range(d + 1):
-            updated = (block[SCATTER + d, e] + offset[d] * offset[e] / size) * ((size - 1) / size)
-            block[SCATTER + d, e] = block[SCATTER + e, d] = updated
+        offset[d] = columns[d, row] - block[CENTER, d] if before else 0.0
+        block[CENTER, d] = block[CENTER, d] + offset[d] * share if before else columns[d, row]
+    for d in range(len(columns)):
+        pull = offset[d] * share
+        for e in range(len(columns)):
+            block[SCATTER + d, e] = (block[SCATTER + d, e] + pull * offset[e]) * (1 - share)
 
 
 @helper
@@ -55,40 +61,54 @@ def _log_volume(block: Floats, floor: float, root: Floats) -> float:
 
 
 @kernel
-def neighbourhoods(columns: Floats, seeds: Ints, floor: float) -> tuple[Ints, Floats]:
-    """Each seed's nearest rows, itself first, and the log volume of every leading part of that list."""
-    p, n = columns.shape
+def neighbours(columns: Floats, seeds: Ints) -> Ints:
+    """Each seed's nearest rows, itself first."""
+    n = columns.shape[1]
     length = min(MAX_NEIGHBOURS, n)
-    rows, volumes = np.empty((len(seeds), length), np.int64), np.empty((len(seeds), length))
-    distances, block, offset, root = np.empty(length), np.empty((2 * p + 3, p)), np.empty(p), np.empty((p, p))
+    rows, distances, apart = np.empty((len(seeds), length), np.int64), np.empty(length), np.empty(n)
     for index, seed in enumerate(seeds):
-        found = 0
+        found, reach = 0, np.inf
         for step in range(n):  # outward from the seed, until the first column alone puts rows out of reach
-            in_reach = False
+            if step % WIDTH == 0:
+                left, right = max(seed - step, 0), min(seed + step, n - 1)
+                if not (
+                    (seed >= step and (columns[0, left] - columns[0, seed]) ** 2 < reach)
+                    or (seed + step < n and (columns[0, right] - columns[0, seed]) ** 2 < reach)
+                ):
+                    break
+                _measure_from(columns, seed, right, apart)
+                _measure_from(columns, seed, max(left - WIDTH + 1, 0), apart)
             for side in range(2 if step else 1):
                 row = seed - step if side else seed + step
-                if not 0 <= row < n:
-                    continue
-                if found == length and (columns[0, row] - columns[0, seed]) ** 2 >= distances[-1]:
-                    continue
-                in_reach = True
-                distance = _squared_distance(columns, seed, row)
-                if found < length or distance < distances[-1]:
+                if 0 <= row < n and apart[row] < reach:
                     found = min(found + 1, length)
                     place = found - 1
-                    while place and distances[place - 1] > distance:
+                    while place and distances[place - 1] > apart[row]:
                         distances[place], rows[index, place] = distances[place - 1], rows[index, place - 1]
                         place -= 1
-                    distances[place], rows[index, place] = distance, row
-            if not in_reach:
-                break
+                    distances[place], rows[index, place] = apart[row], row
+                    reach = distances[-1] if found == length else np.inf
+    return rows
+
+
+@kernel
+def log_volumes(columns: Floats, rows: Ints, floor: float) -> Floats:
+    """Of the leading parts of each list of rows. Those not worth scoring are infinite."""
+    p, length = len(columns), rows.shape[1]
+    volumes, block, offset, root = (
+        np.empty(rows.shape),
+        np.empty((2 * p + 3, p)),
+        np.empty(p),
+        np.empty((p, p)),
+    )
+    for index in range(len(rows)):
         _clear(block)
         for place in range(length):
-            _include(block, columns, rows[index, place], offset)
+            _include(block, columns, rows[index, place], offset, 1.0)
             size = place + 1
             scored = size <= 8 or size % (2 if size <= 16 else 4) == 0 or size == length
             volumes[index, place] = _log_volume(block, floor, root) if scored else np.inf
-    return rows, volumes
+    return volumes
 
 
 @kernel
@@ -138,10 +158,27 @@ def group_moments(columns: Floats, rows: Ints, groups: Ints, count: int) -> Floa
     p, n = columns.shape
     blocks, offset = np.zeros((count, 2 * p + 3, p)), np.empty(p)
     for index in range(len(rows)):
-        _include(blocks[groups[index]], columns, rows[index], offset)
+        _include(blocks[groups[index]], columns, rows[index], offset, 1.0)
     for j in range(count):
         blocks[j, WEIGHT, 0] /= n
     return blocks
+
+
+@kernel
+def exchanged(columns: Floats, model: Floats, kept: int, exchanges: Ints) -> Floats:
+    """For each (leaver, its cluster, joiner, its cluster), the moments in `model` with that change made."""
+    p, n = columns.shape
+    starts, offset = np.empty((len(exchanges), *model.shape)), np.empty(p)
+    for index in range(len(exchanges)):
+        start = starts[index]
+        copy_blocks(start, model, len(model))
+        for j in range(len(model)):
+            start[j, WEIGHT, 0] = np.rint(model[j, WEIGHT, 0] * n)
+        _include(start[exchanges[index, 1]], columns, exchanges[index, 0], offset, -1.0)
+        _include(start[exchanges[index, 3]], columns, exchanges[index, 2], offset, 1.0)
+        for j in range(len(model)):
+            start[j, WEIGHT, 0] /= kept
+    return starts
 
 
 @kernel
@@ -153,7 +190,7 @@ def random_partitions(columns: Floats, k: int, count: int, rng: np.random.Genera
     """
     p, n = columns.shape
     models, offset = np.zeros((count, k + 1, 2 * p + 3, p)), np.empty(p)
-    costs, nearest = np.empty(n), np.empty(n, np.int64)
+    costs, apart, nearest = np.empty(n), np.empty(n), np.empty(n, np.int64)
     for index in range(count):
         style = index % 6
         for j in range(k):
@@ -168,20 +205,21 @@ def random_partitions(columns: Floats, k: int, count: int, rng: np.random.Genera
                     if total < 0:
                         seed = i
                         break
-            _include(models[index, j], columns, seed, offset)
+            _include(models[index, j], columns, seed, offset, 1.0)
+            for first in range(0, n, WIDTH):
+                _measure_from(columns, seed, first, apart)
             for i in range(n):
-                cost = _squared_distance(columns, seed, i)
-                if j == 0 or cost < costs[i]:
-                    costs[i], nearest[i] = cost, j
+                is_nearer = j == 0 or apart[i] < costs[i]
+                costs[i], nearest[i] = apart[i] if is_nearer else costs[i], j if is_nearer else nearest[i]
         reach = np.inf if style in (0, 3) else max(costs[int(rng.random() * n)], costs[int(rng.random() * n)])
         if style == 5:
             for j in range(k):
                 for _ in range(p + int(3 * rng.random())):
-                    _include(models[index, j], columns, int(rng.random() * n), offset)
+                    _include(models[index, j], columns, int(rng.random() * n), offset, 1.0)
         else:
             for i in range(n):
                 if costs[i] <= reach:
-                    _include(models[index, nearest[i]], columns, i, offset)
+                    _include(models[index, nearest[i]], columns, i, offset, 1.0)
         total = 0.0
         for j in range(k):
             total += models[index, j, WEIGHT, 0]

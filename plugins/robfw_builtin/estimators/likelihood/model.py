@@ -9,12 +9,14 @@ used. In a component's block, the rows are:
     SCATTER + d     row d of the scatter
     SCATTER + p + a the eigenvector of eigenvalue a
 
-A start sets only weights, centres and scatters. `constraints.constrain` fills in the rest.
+A start sets only weights, centres and scatters. `constraints.constrain` fills in the rest. During a
+climb, a quicker factorisation may stand in for the eigenvalues and eigenvectors.
 """
 
 from typing import NamedTuple
 
 from robfw import Floats
+from robfw_builtin.estimators.compiled import helper
 
 WEIGHT, CENTER, EIGENVALUES, SCATTER = range(4)
 NORMAL, STUDENT_T, HUBER = range(3)
@@ -30,3 +32,11 @@ class Problem(NamedTuple):
     ratio: float  # the greatest ratio of any two components' eigenvalues; inf for none
     condition: float  # the greatest ratio of one component's eigenvalues
     kept: int  # rows in a trimmed classification likelihood; 0 for a mixture likelihood
+
+
+@helper
+def copy_blocks(target: Floats, source: Floats, count: int) -> None:
+    for j in range(count):
+        for row in range(source.shape[1]):
+            for d in range(source.shape[2]):
+                target[j, row, d] = source[j, row, d]

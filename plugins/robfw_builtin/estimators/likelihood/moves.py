@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from robfw import Floats, Ints
-from robfw_builtin.estimators.compiled import helper, kernel
+from robfw_builtin.estimators.compiled import allocating, helper, kernel
 from robfw_builtin.estimators.likelihood.model import CENTER, EIGENVALUES, SCATTER, WEIGHT
 
 
@@ -17,7 +17,7 @@ def _copy(target: Floats, source: Floats, weight_factor: float) -> None:
     target[WEIGHT, 0] *= weight_factor
 
 
-@helper
+@allocating
 def _stack(model: Floats, count: int, change: int) -> Floats:
     """Copies of the model with room for one more component, or with one fewer. The noise stays last."""
     k = len(model) - 1

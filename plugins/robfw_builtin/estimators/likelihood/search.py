@@ -11,12 +11,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from robfw import Floats, Ints
-from robfw_builtin.estimators.likelihood.climb import climb
+from robfw_builtin.estimators.likelihood.climb import Maximum, Pace, climb, examine
 from robfw_builtin.estimators.likelihood.model import WEIGHT, Problem
 from robfw_builtin.estimators.likelihood.starts import Starts
+from robfw_builtin.estimators.threads import is_large
 
-# (cycles, gain in log-likelihood at which a climb has settled)
-_SCOUT, _SETTLE, _FINISH = (20, 2e-3), (200, 1e-6), (5000, 1e-11)
+_SCOUT, _SETTLE, _FINISH = Pace(20, 2e-3, 2.0), Pace(200, 1e-6, 2.0), Pace(5000, 1e-11, math.inf)
 _LOOK_AHEAD = 2
 
 
@@ -27,18 +27,9 @@ class Solution:
     tried: set[str] = field(default_factory=set)
 
 
-@dataclass(frozen=True)
-class Maximum:
-    value: float
-    model: Floats
-    memberships: Floats  # (k + 1, n), with the noise or the trimmed rows last
-    converged: bool
-
-
 def local_maximum(problem: Problem, start: Floats) -> Maximum:
-    """The maximum that a stack of one start leads to."""
-    (value,), converged, memberships, _ = climb(problem, start, *_SETTLE, np.inf)
-    return Maximum(float(value), start[0], memberships, converged)
+    """The maximum that a start leads to."""
+    return examine(problem, start, _SETTLE)
 
 
 class Search:
@@ -49,6 +40,9 @@ class Search:
         self._starts = Starts(problem, breadth, rng)
         self._beam = max(2, round(3 * math.sqrt(breadth)))
         self._distinct = 1e-8 if problem.kept else 2e-4  # a classification's climb ends exactly
+        self._nudges = problem.kept > 0 and not is_large(problem.columns)  # one row of so many gains nothing
+        if is_large(problem.columns):
+            self._distinct = 1e-7 * n
         self._found: dict[int, list[Solution]] = {}
         self._highest = math.inf  # above it, maxima only serve as starts, and need not settle
         self._seeded: set[int] = set()
@@ -65,36 +59,33 @@ class Search:
         """Try a partition of the rows as a start."""
         self.offer(self._starts.partition(labels))
 
-    def offer(self, starts: Floats) -> None:
-        """Climb from a stack of starts, and keep what is among the best for its k."""
+    def offer(self, starts: Floats, bar: float = -math.inf) -> None:
+        """Climb from a stack of starts, and keep what is among the best for its k and not below `bar`."""
         k = starts.shape[1] - 1
         known = self._found.setdefault(k, [])
-        values = climb(self._problem, starts, *_SCOUT, 2.0)[0]
-        leaders: list[int] = []
-        for index in np.argsort(-values, kind="stable").tolist():
-            if len(leaders) > self._beam or (
-                len(known) == self._beam and values[index] < known[-1].value - 0.5
-            ):
+        values = climb(self._problem, starts, _SCOUT, bar)
+        self._note(starts, values)
+        if len(known) == self._beam:
+            bar = max(bar, known[-1].value - 0.5)
+        leaders, seen = list[int](), [each.value for each in known]
+        for value, index in sorted(zip((-values).tolist(), range(len(values)), strict=True)):
+            if len(leaders) > self._beam or not -value > bar:
                 break
-            rivals = [values[each] for each in leaders] + [each.value for each in known]
-            if values[index] > -np.inf and all(
-                abs(values[index] - rival) > self._distinct for rival in rivals
-            ):
+            if self._is_new(-value, seen):
                 leaders.append(index)
+                seen.append(-value)
         if not leaders:
             return
         models = starts[leaders]
-        values = values[leaders] if k > self._highest else climb(self._problem, models, *_SETTLE, 2.0)[0]
+        values = values[leaders] if k > self._highest else climb(self._problem, models, _SETTLE)
         for value, model in zip(values.tolist(), models, strict=True):
-            if all(abs(value - each.value) > self._distinct for each in known):
+            if self._is_new(value, [each.value for each in known]):
                 known.append(Solution(value, model))
         known.sort(key=lambda each: -each.value)
         del known[self._beam :]
 
     def for_k(self, k: int) -> Maximum:
-        self._highest = k
-        while k >= self._least_searched and (self._ascend(k) or self._widen(k)):
-            pass
+        self._exhaust(k)
         return self._finish(k)
 
     def choose(self, penalty: float, most: int) -> tuple[Maximum, bool]:
@@ -118,6 +109,17 @@ class Search:
             elif not any(self._widen(each) for each in self._contenders(k, penalty, most)):
                 return self._finish(k), best(math.inf) > most
 
+    def _note(self, models: Floats, values: Floats) -> None:
+        """Every scouted start passes through here."""
+
+    def _is_new(self, value: float, seen: list[float]) -> bool:
+        return all(abs(value - each) > self._distinct for each in seen)
+
+    def _exhaust(self, k: int) -> None:
+        self._highest = k
+        while k >= self._least_searched and (self._ascend(k) or self._widen(k)):
+            pass
+
     def _ascend(self, k: int) -> bool:
         """Grow the best of the lowest level below k that has never been grown."""
         for level in sorted(self._found):
@@ -132,22 +134,22 @@ class Search:
                 return True
         return False
 
-    def _widen(self, k: int) -> bool:
-        """Make one move that has not been tried, from or towards level k."""
-        if k not in self._seeded:
+    def _widen(self, k: int, *, nearby: bool = False) -> bool:
+        """Make one move that has not been tried, from or towards level k, or only a `nearby` one."""
+        if k not in self._seeded and not nearby:
             self._seeded.add(k)
             self.offer(self._starts.random(k, 6 * min(k, 5) * (4 if self._problem.kept else 1)))
             return True
         starts, beam = self._starts, self._beam
         detour = int(k > 2 or self._least_searched == 1)  # two plain Normals are covered without one
         for move, size, level, leaders in (
-            (starts.nudge if self._problem.kept else starts.shake, 8, k, beam if self._problem.kept else 1),
+            (starts.nudge if self._nudges else starts.shake, 8, k, beam if self._nudges else 1),
             (starts.shake, 16, k, int(self._problem.kept > 0)),
             (starts.grow, 8, k - 1, beam),
             (starts.grow, 6, k, detour),
             (starts.shrink, 10, k + 1, beam),
             (starts.shrink, 10, k, 1),
-        ):
+        )[: 2 if nearby else None]:
             if move == starts.shrink and level <= self._least_searched:
                 continue
             if fresh := [
@@ -186,7 +188,7 @@ class Search:
             return False
         solution.tried.add("atomise")
         p, n = problem.columns.shape
-        _, _, shares, densities = climb(problem, solution.model[None].copy(), 0, 0.0, np.inf)
+        _, _, shares, densities, _ = examine(problem, solution.model)
         labels = shares.argmax(axis=0)
         atoms = np.cumsum(np.append(False, np.diff(problem.columns).any(axis=0)))
         log_spike = np.log(np.bincount(atoms)[atoms] / n) + problem.log_peak - p / 2 * math.log(problem.floor)
@@ -201,13 +203,13 @@ class Search:
     def _finish(self, k: int) -> Maximum:
         known = self._found[k]
         models = np.array([each.model for each in known if each.value > known[0].value - 0.05])
-        values = climb(self._problem, models, *_FINISH, np.inf)[0]
-        model = models[values.argmax()][None]
-        weights = model[0, :, WEIGHT, 0]
+        if len(models) > 1:
+            models = models[[climb(self._problem, models, _FINISH).argmax()]]
+        maximum = examine(self._problem, models[0], _FINISH)
+        weights = maximum.model[:, WEIGHT, 0]
         if 0 < weights[-1] < 1e-4:  # EM only approaches a noise weight of 0
-            bare = model.copy()
-            bare[0, :, WEIGHT, 0] = np.append(weights[:-1] / weights[:-1].sum(), 0.0)
-            if climb(self._problem, bare, *_FINISH, np.inf)[0][0] >= values.max() - 1e-9:
-                model = bare
-        (value,), converged, memberships, _ = climb(self._problem, model, *_FINISH, np.inf)
-        return Maximum(float(value), model[0], memberships, converged)
+            start = maximum.model.copy()
+            start[:, WEIGHT, 0] = np.append(weights[:-1] / weights[:-1].sum(), 0.0)
+            if (bare := examine(self._problem, start, _FINISH)).value >= maximum.value - 1e-9:
+                return bare
+        return maximum

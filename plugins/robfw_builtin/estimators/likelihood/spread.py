@@ -11,33 +11,63 @@ _FLOOR_SHARE = 0.15  # of the tighter clusters' spread
 _TIGHT, _TYPICAL = 0.15, 0.5  # quantiles over rows of their group's spread
 _LEAST_GROUP = 5
 _NORMAL_IQR = 1.349
+_MOST_ROWS, _MOST_STRAYS = 2000, 500
 
 
 @dataclass(frozen=True)
 class Spread:
-    groups: Ints  # (n,)
+    groups: Ints  # (n,), with -1 for the rows of a large sample that were not looked at
     floors: Floats  # (p,)
     typical: Floats  # (p,)
 
 
-def measure_spread(x: Floats, clusters: int = 1) -> Spread:
-    """`clusters` is how many the user expects. Far more than there are groups must each be narrower."""
+def measure_spread(x: Floats, clusters: int = 1, *, rough: bool = False) -> Spread:
+    """`clusters` is how many the user expects. Far more than there are groups must each be narrower.
+
+    `rough` floors ignore correlations.
+    """
+    if len(x) <= 2 * _MOST_ROWS:
+        return _measure(x, clusters, rough)
+    rows, groups = _representatives(x), np.full(len(x), -1)
+    spread = _measure(x[rows], clusters, rough)
+    groups[rows] = spread.groups
+    return Spread(groups, spread.floors, spread.typical)
+
+
+def row_order(x: Floats) -> Ints:
+    """Sorts the rows by their first column, then by their second, and so on."""
+    order = np.argsort(x[:, 0])
+    first = x[order, 0]
+    return order if (first[1:] > first[:-1]).all() else np.lexsort(x.T[::-1])
+
+
+def _representatives(x: Floats) -> Ints:
+    """Rows spread evenly through the sorted sample, and some of any that lie far outside their box."""
+    order = row_order(x)
+    even = order[((np.arange(_MOST_ROWS) + 0.5) * (len(x) / _MOST_ROWS)).astype(np.int64)]
+    low, high = x[even].min(axis=0), x[even].max(axis=0)
+    is_stray = ((x < low - (high - low)) | (x > high + (high - low))).any(axis=1)
+    strays = order[is_stray[order]]
+    return np.concatenate([even, strays[:: len(strays) // _MOST_STRAYS + 1]])
+
+
+def _measure(x: Floats, clusters: int, rough: bool) -> Spread:
     # A power of two for each column keeps its squares in range.
     exponents = 480 - np.frexp(np.abs(x).max(axis=0))[1]
     columns = np.ascontiguousarray(np.ldexp(x, exponents).T)
-    order = np.argsort(columns, axis=1, kind="stable")
+    order = np.argsort(columns, axis=1)
     ordered = np.take_along_axis(columns, order, axis=1)
     rounding = np.array([_rounding(each) for each in ordered])
-    groups = separate_groups(columns, order, rounding)
+    groups = separate_groups(columns, order.copy(), rounding)
 
     sizes = np.bincount(groups)
-    quartiles = np.array([_quartiles(column, groups, sizes) for column in columns])  # (p, 3, groups)
+    quartiles = _quartiles(ordered, groups[order], sizes)
     spreads = (quartiles[:, 2] - quartiles[:, 0]) / _NORMAL_IQR
     tight, typical = np.array(
         [_pooled(*each, sizes) for each in zip(spreads, ordered, rounding, strict=True)]
     ).T
     tight = tight / max(1.0, clusters / (2 * len(sizes))) ** (1 / len(columns))
-    if len(columns) > 1:
+    if len(columns) > 1 and not rough:
         tight = tight * _unexplained(columns - quartiles[:, 1, groups], typical)
     floors = np.ldexp(np.maximum(_FLOOR_SHARE * tight, rounding / 2), -exponents)
 
@@ -63,12 +93,12 @@ def _rounding(ordered: Floats) -> float:
     return step if np.count_nonzero(on_grid) >= 3 and np.count_nonzero(rows[on_grid] > 1) >= 2 else 0.0
 
 
-def _quartiles(column: Floats, groups: Ints, sizes: Ints) -> Floats:
-    """(3, groups)"""
-    ordered = column[np.lexsort((column, groups))]
+def _quartiles(ordered: Floats, groups: Ints, sizes: Ints) -> Floats:
+    """(p, 3, groups), from the sorted columns and the group of each of their entries."""
+    grouped = np.take_along_axis(ordered, np.argsort(groups.astype(np.uint16), axis=1, kind="stable"), axis=1)
     places = np.cumsum(sizes) - sizes + np.array([[0.25], [0.5], [0.75]]) * (sizes - 1)
-    below = ordered[places.astype(np.int64)]
-    return np.asarray(below + (places % 1) * (ordered[np.ceil(places).astype(np.int64)] - below))
+    below = grouped[:, places.astype(np.int64)]
+    return np.asarray(below + (places % 1) * (grouped[:, np.ceil(places).astype(np.int64)] - below))
 
 
 def _pooled(spreads: Floats, ordered: Floats, rounding: float, sizes: Ints) -> tuple[float, float]:

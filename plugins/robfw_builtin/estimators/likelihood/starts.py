@@ -1,12 +1,13 @@
 """Choosing the starts to try from a fitted model."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
 from robfw import Floats, Ints
 from robfw_builtin.estimators.likelihood import groups, moves
-from robfw_builtin.estimators.likelihood.climb import climb
+from robfw_builtin.estimators.likelihood.climb import STAY, Maximum, climb, examine
 from robfw_builtin.estimators.likelihood.model import CENTER, EIGENVALUES, SCATTER, WEIGHT, Problem
 
 _SEED_WORK = 2_000_000  # about the distances computed to find neighbourhoods
@@ -21,15 +22,15 @@ class Starts:
         self._has_noise = problem.log_noise > -np.inf
         p, n = problem.columns.shape
         seeds = min(n, max(64, 2000 if p == 1 else _SEED_WORK // (n * p + 50 * p**3)))
+        seeds = min(seeds, 200) if problem.ratio < np.inf else seeds
         self._seeds = np.arange(n) if seeds == n else rng.choice(n, seeds, replace=False)
-        self._neighbourhoods: tuple[Ints, Floats] | None = None
 
     def partition(self, labels: Ints) -> Floats:
-        """One start, with a component for each label."""
-        count = int(labels.max()) + 2
-        return self._with_noise(
-            groups.group_moments(self._problem.columns, np.arange(len(labels)), labels, count)[None]
-        )
+        """One start, with a component for each label. Rows labelled -1 are left out."""
+        rows = np.flatnonzero(labels >= 0)
+        start = groups.group_moments(self._problem.columns, rows, labels[rows], int(labels.max()) + 2)
+        start[:, WEIGHT, 0] *= len(labels) / len(rows)
+        return self._with_noise(start[None])
 
     def random(self, k: int, count: int) -> Floats:
         return self._with_noise(
@@ -37,6 +38,7 @@ class Starts:
         )
 
     def shake(self, model: Floats, count: int) -> Floats:
+        model = examine(self._problem, model).model
         return self._with_noise(moves.shaken(model, self._scaled(count), self._rng))
 
     def nudge(self, model: Floats, count: int) -> Floats:
@@ -46,7 +48,7 @@ class Starts:
         """
         columns, k = self._problem.columns, len(model) - 1
         p, n = columns.shape
-        blocks = model[:k]
+        blocks = model[:k]  # in either of their forms, the axes and eigenvalues give the density
         along = blocks[:, SCATTER + p :] @ (columns - blocks[:, CENTER, :, None])
         with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
             squares = np.square(along / np.sqrt(blocks[:, EIGENVALUES, :, None])).sum(axis=1)
@@ -57,20 +59,20 @@ class Starts:
             kept, trimmed = np.split(np.argsort(-best, kind="stable"), [self._problem.kept])
             doubtful = np.argsort((best - terms.max(axis=0))[kept])[: count if k > 1 else 0]
 
-        changes = [(place, kept[place], terms[:, kept[place]].argmax()) for place in doubtful]
-        near = range(math.isqrt(count) + 1)
-        changes += [(-1 - i, row, labels[row]) for i in near[: len(kept)] for row in trimmed[: len(near)]]
-        starts = [model]
-        for place, row, label in changes:
-            rows, members = kept.copy(), labels[kept]
-            rows[place], members[place] = row, label
-            starts.append(groups.group_moments(columns, rows, members, k + 1))
-            starts[-1][:, WEIGHT, 0] *= n / len(kept)
-        return np.array(starts)
+        near = math.isqrt(count) + 1
+        pairs = [
+            (leaver, joiner) for leaver in kept[::-1][:near].tolist() for joiner in trimmed[:near].tolist()
+        ]
+        exchanges = [(row, labels[row], row, terms[:, row].argmax()) for row in kept[doubtful].tolist()]
+        exchanges += [(leaver, labels[leaver], joiner, labels[joiner]) for leaver, joiner in pairs]
+        moments = groups.group_moments(columns, kept, labels[kept], k + 1)
+        changed = groups.exchanged(columns, moments, len(kept), np.array(exchanges, np.int64).reshape(-1, 4))
+        return np.concatenate([model[None], changed])
 
     def grow(self, model: Floats, count: int) -> Floats:
         """Starts that add a component where rows are served badly, and about as many that split one."""
-        count, k = self._scaled(count), len(model) - 1
+        current = examine(self._problem, model)
+        model, count, k = current.model, self._scaled(count), len(model) - 1
         # Splitting a spike gains nothing, so wide and heavy components go first.
         extent = model[:k, WEIGHT, 0] * (
             np.log(model[:k, EIGENVALUES].max(axis=1)) - np.log(self._problem.floor)
@@ -78,14 +80,14 @@ class Starts:
         wide = np.argsort(-extent, kind="stable")[: max(1, np.count_nonzero(extent > 0))]
         turns = np.arange(max(count, min(len(wide), 4 * count)))
         splits = np.column_stack([wide[turns % len(wide)], turns // len(wide)])
-        return self._with_noise(moves.grown(model, self._additions(model, count), splits, self._rng))
+        return self._with_noise(moves.grown(model, self._additions(current, count), splits, self._rng))
 
     def from_noise(self, count: int) -> Floats:
         """Starts with one component, on a tight group, and all other rows as noise."""
         p = len(self._problem.columns)
         noise = np.zeros((1, 2 * p + 3, p))
         noise[0, WEIGHT, 0] = 1.0
-        additions = self._additions(noise, self._scaled(count))
+        additions = self._additions(examine(self._problem, noise), self._scaled(count))
         return self._with_noise(moves.grown(noise, additions, np.empty((0, 2), np.int64), self._rng))
 
     def shrink(self, model: Floats, count: int) -> Floats:
@@ -100,13 +102,15 @@ class Starts:
         starts = self._with_noise(moves.shrunk(model, np.array([*sorted(pairs), *dropped])))
         if len(starts) <= (count := self._scaled(count)):
             return starts
-        return np.asarray(starts[np.argsort(-climb(self._problem, starts, 0, 0.0, np.inf)[0])[:count]])
+        return np.asarray(starts[np.argsort(-climb(self._problem, starts, STAY))[:count]])
 
-    def _additions(self, model: Floats, count: int) -> Floats:
+    def _additions(self, current: Maximum, count: int) -> Floats:
         problem = self._problem
         n = problem.columns.shape[1]
-        _, _, shares, densities = climb(problem, model[None].copy(), 0, 0.0, np.inf)
-        by_fit = np.argsort(densities, kind="stable")
+        _, model, shares, densities, _ = current
+        wanted = min(n, max(8, math.isqrt(n)))
+        by_fit = np.flatnonzero(densities <= np.partition(densities, wanted - 1)[wanted - 1])
+        by_fit = by_fit[np.argsort(densities[by_fit], kind="stable")]
         if problem.kept:  # a trimmed row costs no more than the worst that is kept
             densities = np.maximum(densities, densities[shares[-1] == 0].min())
 
@@ -118,21 +122,26 @@ class Starts:
         labels = np.repeat(np.arange(len(members)), [len(each) for each in members])
         return groups.group_moments(problem.columns, np.concatenate(members), labels, len(members))
 
+    @cached_property
+    def _neighbours(self) -> Ints:
+        return groups.neighbours(self._problem.columns, self._seeds)
+
+    @cached_property
+    def _volumes(self) -> Floats:
+        return groups.log_volumes(self._problem.columns, self._neighbours, self._problem.floor)
+
     def _neighbourhoods_for(self, model: Floats, worst: Ints) -> tuple[Ints, Floats]:
-        problem = self._problem
+        problem, columns = self._problem, self._problem.columns
         if problem.ratio < np.inf:  # the floor that a new component would meet
             floor = max(problem.floor, model[:-1, EIGENVALUES].max() / problem.ratio)
-            seeds = np.union1d(self._rng.permutation(self._seeds)[:100], worst)
-            return groups.neighbourhoods(problem.columns, seeds, floor)
-        if self._neighbourhoods is None:
-            self._neighbourhoods = groups.neighbourhoods(problem.columns, self._seeds, problem.floor)
-        if len(self._seeds) == problem.columns.shape[1]:
-            return self._neighbourhoods
-        (rows, volumes), extra = (
-            self._neighbourhoods,
-            groups.neighbourhoods(problem.columns, worst, problem.floor),
-        )
-        return np.concatenate([rows, extra[0]]), np.concatenate([volumes, extra[1]])
+            chosen = self._rng.permutation(len(self._seeds))[:64]
+            rows = np.concatenate([self._neighbours[chosen], groups.neighbours(columns, worst)])
+            return rows, groups.log_volumes(columns, rows, floor)
+        if len(self._seeds) == columns.shape[1]:
+            return self._neighbours, self._volumes
+        rows = groups.neighbours(columns, worst)
+        volumes = groups.log_volumes(columns, rows, problem.floor)
+        return np.concatenate([self._neighbours, rows]), np.concatenate([self._volumes, volumes])
 
     def _with_noise(self, starts: Floats) -> Floats:
         if self._has_noise:

@@ -1,0 +1,95 @@
+"""Large fits: what subsamples cost in quality, how time and memory grow, and what threads gain."""
+
+import math
+import os
+import sys
+import time
+import tracemalloc
+from collections import Counter
+from typing import Any
+from unittest import mock
+
+import numba
+import numpy as np
+
+import robfw
+from cases import clusters_with_noise
+from robfw_builtin.estimators.kmeans import fitting
+from robfw_builtin.estimators.likelihood.subsample import SubsampleSearch
+
+SETTINGS: dict[str, dict[str, Any]] = {
+    "trimmed_kmeans": {"alpha": 0.1},
+    "tclust": {"alpha": 0.1},
+    "mixture": {},
+}
+PROBLEMS = 40
+
+
+def awkward_problem(seed: int, n: int) -> tuple[robfw.Floats, int]:
+    """Clusters of unequal sizes, often with the wrong k, and with a few far rows or more than are trimmed."""
+    rng = np.random.default_rng([2026, seed])
+    k, p = int(rng.integers(2, 6)), int(rng.choice([1, 2, 3, 5]))
+    labels = rng.choice(k, n, p=rng.dirichlet(np.full(k, 3)))
+    x = rng.normal(size=(n, p)) * rng.uniform(0.6, 1.5, (k, p))[labels] + rng.normal(0, 5, (k, p))[labels]
+    far = int(rng.choice([0, 1, 3, 20, n // 10, n // 10 + 1]))
+    x[:far] = rng.choice([40, 1e4, 1e100]) * (1 + rng.choice([0, 1]) * rng.normal(size=(far, p)))
+    return x, max(2, k + int(rng.integers(-1, 2)))
+
+
+def quality() -> None:
+    """Against the search on all rows. A miss is 1e-4: of the objective, or of the log-likelihood per row."""
+    for name, settings in SETTINGS.items():
+        outcomes: Counter[str] = Counter()
+        for seed in range(PROBLEMS):
+            x, k = awkward_problem(seed, 20_000 if name == "trimmed_kmeans" else 6_000)
+            estimator = robfw.estimator(name, k=k, **settings)
+            ours = estimator.fit(x, seed).objective or 0.0
+            with (
+                mock.patch.object(fitting, "is_large", return_value=False),
+                mock.patch.object(SubsampleSearch, "_is_settled", return_value=False),
+            ):
+                plain = estimator.fit(x, seed).objective or 0.0
+            gain = math.log(plain / ours) if name == "trimmed_kmeans" else (ours - plain) / len(x)
+            outcomes["better" if gain > 1e-4 else "worse" if gain < -1e-4 else "same"] += 1
+        print(f"{name}: {dict(outcomes)}", flush=True)
+
+
+def seconds(estimator: robfw.Estimator, x: robfw.Floats, threads: int) -> float:
+    """The median of three seeds."""
+    times = []
+    for seed in range(3):
+        with mock.patch.object(numba.config, "NUMBA_NUM_THREADS", threads):
+            started = time.perf_counter()
+            estimator.fit(x, seed)
+            times.append(time.perf_counter() - started)
+    return float(np.median(times))
+
+
+def megabytes(estimator: robfw.Estimator, x: robfw.Floats) -> float:
+    """The peak of what one fit allocates, in NumPy and in the kernels."""
+    tracemalloc.start()
+    with mock.patch.object(numba.config, "NUMBA_NUM_THREADS", 1):
+        estimator.fit(x)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 2**20
+
+
+def growth() -> None:
+    cores, samples = os.cpu_count() or 1, [clusters_with_noise(n) for n in (100_000, 1_000_000)]
+    for name, settings in SETTINGS.items():
+        estimator = robfw.estimator(name, k=5, **settings)
+        estimator.prepare()
+        times, peaks = [seconds(estimator, x, 1) for x in samples], [megabytes(estimator, x) for x in samples]
+        print(
+            f"{name}: {times[0]:.2f} s to {times[1]:.2f} s ({times[1] / times[0]:.1f} times), "
+            f"{peaks[0]:.0f} MB to {peaks[1]:.0f} MB ({peaks[1] / peaks[0]:.1f} times); "
+            f"{times[1] / seconds(estimator, samples[1], cores):.2f} times as fast on {cores} cores",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    for part in quality, growth:
+        if part.__name__ in (sys.argv[1:] or [part.__name__]):
+            part()

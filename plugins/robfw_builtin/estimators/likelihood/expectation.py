@@ -1,0 +1,210 @@
+"""The E-step (Lemma 2.1 of Hennig 2004), in the log domain."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from robfw import Floats, Ints
+from robfw_builtin.estimators.compiled import allocating, helper, inlined
+from robfw_builtin.estimators.elementary import exp_nonpositive, log_one_plus
+from robfw_builtin.estimators.lanes import (
+    WIDTH,
+    aligned,
+    filled,
+    if_label,
+    if_less,
+    leading,
+    load,
+    store,
+    summed,
+)
+from robfw_builtin.estimators.likelihood.model import (
+    CENTER,
+    EIGENVALUES,
+    NORMAL,
+    SCATTER,
+    STUDENT_T,
+    WEIGHT,
+    Problem,
+)
+from robfw_builtin.estimators.selection import trim
+
+BLOCK = 8 * WIDTH  # rows that stay in the first-level cache
+_SHRINK = 2.0**-400  # applied before squaring a distance, which may be 1e150 over a scale of 1e-50
+_FAR = 1e140
+
+
+class Workspace(NamedTuple):
+    """Rows are padded to a whole number of lanes, so that no loop ends in a slow remainder."""
+
+    shares: Floats  # (k + 1, padded) memberships, with the noise last
+    damping: Floats  # (k, padded) root of the weight that a t or Huber component gives a row
+    best: Floats  # (padded,) the greatest term of each row's density, as a logarithm
+    total: Floats  # (padded,) the density over that term
+    labels: Ints  # (padded,)
+    cutoff: Ints  # (1,)
+    block: Floats  # ((p + 2) * BLOCK,) offsets from a centre, by column
+    whitening: Floats  # (k, p + 1, p) from offsets to shrunken standard units, with a row of zeros
+    log_tops: Floats  # (k,) each component's weighted log density at its centre
+    gram: Floats  # (p + 2, p + 2)
+
+
+@allocating
+def make_workspace(problem: Problem, k: int) -> Workspace:
+    p, n = problem.columns.shape
+    padded, damped = -(-n // WIDTH) * WIDTH, 0 if problem.family == NORMAL else k
+    cutoff = np.empty(1, np.int64)
+    cutoff[0] = -1
+    return Workspace(
+        aligned((k + 1) * padded).reshape(k + 1, padded),
+        aligned(damped * padded).reshape(damped, padded),
+        aligned(padded),
+        aligned(padded),
+        aligned(padded).view(np.int64),
+        cutoff,
+        aligned((p + 2) * BLOCK),
+        aligned(k * (p + 1) * p).reshape(k, p + 1, p),
+        np.empty(k),
+        np.empty((p + 2, p + 2)),
+    )
+
+
+@inlined
+def _prepare(problem: Problem, model: Floats, work: Workspace) -> bool:
+    """Set the whitening and the tops. Returns whether every whitening is a lower triangle."""
+    p, triangular = model.shape[2], True
+    for j in range(len(model) - 1):
+        work.log_tops[j] = np.log(model[j, WEIGHT, 0]) + problem.log_peak
+        for a in range(p):
+            work.log_tops[j] -= 0.5 * math.log(model[j, EIGENVALUES, a])
+            inverse = _SHRINK / math.sqrt(model[j, EIGENVALUES, a])
+            for d in range(p):
+                work.whitening[j, a, d] = model[j, SCATTER + p + a, d] * inverse
+                triangular &= d <= a or model[j, SCATTER + p + a, d] == 0
+    return triangular
+
+
+@inlined
+def distances(
+    columns: Floats, model: Floats, work: Workspace, triangular: bool, start: int, end: int
+) -> None:
+    """Put these rows' squared Mahalanobis distances, shrunken, in the shares."""
+    (p, n), tile, whitening = columns.shape, work.block, work.whitening
+    for first in range(start, end, WIDTH):
+        for j in range(len(whitening)):
+            for d in range(p):
+                store(tile, d * WIDTH, WIDTH, load(columns, d * n + first, n - first) - model[j, CENTER, d])
+            square = filled(0.0)
+            for a in range(0, p, 2):  # two axes at a time share each load
+                one = other = filled(0.0)
+                for d in range(min(a + 2, p) if triangular else p):
+                    offset = load(tile, d * WIDTH, WIDTH)
+                    one += offset * whitening[j, a, d]
+                    other += offset * whitening[j, a + 1, d]
+                square += one * one + other * other
+            store(work.shares, j * len(work.best) + first, WIDTH, square)
+
+
+@inlined
+def _log_densities(problem: Problem, work: Workspace, j: int, start: int, end: int) -> None:
+    """Turn one component's distances into its weighted log densities, and set the rows' damping."""
+    shape, log_top, out = problem.shape, work.log_tops[j], work.shares[j, start:end]
+    if problem.family == NORMAL:
+        for i in range(len(out)):
+            out[i] = log_top - min(out[i], (_FAR * _SHRINK) ** 2) * (0.5 / _SHRINK**2)
+        return
+    damping = work.damping[j, start:end]
+    if problem.family == STUDENT_T:
+        power, unit = (shape + len(problem.columns)) / 2, 1 / math.sqrt(shape)
+        gain = math.sqrt(2 * power) * unit
+        for i in range(len(out)):
+            scaled = min(math.sqrt(out[i]) * (1 / _SHRINK) * unit, 1e300)
+            near = scaled < _FAR  # beyond that, 1 + scaled**2 is scaled**2, and may overflow
+            logarithm = log_one_plus(scaled * scaled if near else scaled)
+            out[i] = log_top - power * (logarithm if near else 2 * logarithm)
+            damping[i] = gain / (math.sqrt(1 + scaled * scaled) if near else scaled)
+    else:
+        for i in range(len(out)):
+            distance = min(math.sqrt(out[i]) * (1 / _SHRINK), 1e290)
+            inner = min(distance, shape)
+            out[i] = log_top - inner * (distance - 0.5 * inner)
+            damping[i] = math.sqrt(shape / max(distance, shape))
+
+
+@inlined
+def normalise(work: Workspace, terms: int, n: int, start: int, end: int) -> float:
+    """Turn these rows' log densities into shares, and return their log-likelihood."""
+    shares, padded, sums, products = work.shares, len(work.best), filled(0.0), filled(1.0)
+    for first in range(start, end, WIDTH):
+        best = load(shares, first, WIDTH)
+        for j in range(1, terms):
+            term = load(shares, j * padded + first, WIDTH)
+            best = if_less(best, term, term, best)
+        store(work.best, first, WIDTH, best)
+        sums += leading(best, n - first)
+    tops, totals = work.best[start:end], work.total[start:end]
+    for j in range(terms):
+        out = shares[j, start:end]
+        for i in range(len(out)):
+            out[i] = exp_nonpositive(out[i] - tops[i])
+            totals[i] = totals[i] + out[i] if j else out[i]
+    for first in range(start, end, WIDTH):
+        total = load(work.total, first, WIDTH)
+        products *= leading(total - 1.0, n - first) + 1.0
+        inverse = leading(filled(1.0) / total, n - first)
+        for j in range(terms):
+            store(shares, j * padded + first, WIDTH, load(shares, j * padded + first, WIDTH) * inverse)
+    # Each total lies between 1 and the number of terms, so one logarithm serves the product of 32 of them.
+    store(work.block, 0, WIDTH, products)
+    result = float(summed(sums))
+    for lane in range(0, WIDTH, 4):
+        result += math.log(
+            work.block[lane] * work.block[lane + 1] * (work.block[lane + 2] * work.block[lane + 3])
+        )
+    return result
+
+
+@inlined
+def _classify(work: Workspace, n: int, kept: int) -> float:
+    """Give each row wholly to its best component, and trim the worst."""
+    shares, k, padded, ceiling = work.shares, len(work.log_tops), len(work.best), -np.inf
+    for j in range(k):
+        ceiling = max(ceiling, work.log_tops[j])
+    for first in range(0, n, WIDTH):
+        best, labels = filled(-np.inf), filled(0)
+        for j in range(k):
+            term = load(shares, j * padded + first, WIDTH)
+            best, labels = if_less(best, term, term, best), if_less(best, term, j, labels)
+        store(work.best, first, WIDTH, best)
+        store(work.labels, first, WIDTH, labels)
+        store(work.total, first, WIDTH, filled(np.inf))
+        store(work.total, first, n - first, if_less(best, ceiling, filled(ceiling) - best, 0.0))
+    work.cutoff[0] = trim(work.total, work.labels, kept, work.cutoff[0])
+    result = filled(0.0)
+    for first in range(0, n, WIDTH):
+        best, labels = load(work.best, first, WIDTH), load(work.labels, first, WIDTH)
+        for j in range(k):
+            store(shares, j * padded + first, WIDTH, if_label(labels, j, 1.0))
+            result += if_label(labels, j, best)
+        store(shares, k * padded + first, WIDTH, if_label(labels, -1, 1.0))
+        store(work.total, first, WIDTH, filled(1.0))
+    return float(summed(result))
+
+
+@helper
+def expect(problem: Problem, model: Floats, work: Workspace) -> float:
+    """Set the memberships, and return the model's log-likelihood."""
+    k, n, padded = len(model) - 1, problem.columns.shape[1], len(work.best)
+    triangular, has_noise, result = _prepare(problem, model, work), problem.log_noise > -np.inf, 0.0
+    level = np.log(model[k, WEIGHT, 0]) + problem.log_noise if has_noise else 0.0
+    for start in range(0, padded, BLOCK):
+        end = min(start + BLOCK, padded)
+        distances(problem.columns, model, work, triangular, start, end)
+        for j in range(k):
+            _log_densities(problem, work, j, start, end)
+        for first in range(start, end if has_noise else start, WIDTH):
+            store(work.shares, k * padded + first, WIDTH, filled(level))
+        if not problem.kept:
+            result += normalise(work, k + has_noise, n, start, end)
+    return _classify(work, n, problem.kept) if problem.kept else result

@@ -1,0 +1,97 @@
+"""The M-step (Lemma 2.1 of Hennig 2004).
+
+For t and Huber components it reweights the rows once. That maximises a minorant of (2.14), so the likelihood
+still cannot fall.
+"""
+
+import numpy as np
+
+from robfw import Floats
+from robfw_builtin.estimators.compiled import helper, inlined
+from robfw_builtin.estimators.lanes import WIDTH, filled, load, root, store, summed
+from robfw_builtin.estimators.likelihood.constraints import constrain_for_climbing
+from robfw_builtin.estimators.likelihood.expectation import BLOCK, Workspace
+from robfw_builtin.estimators.likelihood.model import CENTER, NORMAL, SCATTER, WEIGHT, Problem
+
+
+@inlined
+def _size(work: Workspace, j: int) -> float:
+    total = filled(0.0)
+    for first in range(0, len(work.best), WIDTH):
+        total += load(work.shares, j * len(work.best) + first, WIDTH)
+    return float(summed(total))
+
+
+@inlined
+def moments(problem: Problem, model: Floats, work: Workspace, j: int) -> None:
+    """Sum the weighted products of (offsets from the centre, 1) into the lower triangle of `gram`."""
+    columns, block, gram, padded = problem.columns, work.block, work.gram, len(work.best)
+    p, n = columns.shape
+    for d in range(p + 2):
+        for e in range(p + 2):
+            gram[d, e] = 0.0
+    for first in range(0, n, BLOCK):
+        rows = min(BLOCK, n - first)
+        for i in range(0, rows, WIDTH):
+            weight = load(work.shares, j * padded + first + i, WIDTH)
+            if not problem.kept:  # 0 and 1 are their own roots
+                weight = root(weight)
+            if problem.family != NORMAL:
+                weight *= load(work.damping, j * padded + first + i, WIDTH)
+            for d in range(p):
+                offset = load(columns, d * n + first + i, rows - i) - model[j, CENTER, d]
+                store(block, d * BLOCK + i, WIDTH, offset * weight)
+            store(block, p * BLOCK + i, WIDTH, weight)
+        for d in range(0, p + 1, 2):  # two by two, so that each load serves two products
+            for e in range(0, d + 1, 2):
+                upper_left = upper_right = lower_left = lower_right = filled(0.0)
+                for i in range(0, rows, WIDTH):
+                    upper, lower = load(block, d * BLOCK + i, WIDTH), load(block, (d + 1) * BLOCK + i, WIDTH)
+                    left, right = load(block, e * BLOCK + i, WIDTH), load(block, (e + 1) * BLOCK + i, WIDTH)
+                    upper_left += upper * left
+                    upper_right += upper * right
+                    lower_left += lower * left
+                    lower_right += lower * right
+                gram[d, e] += summed(upper_left)
+                gram[d, e + 1] += summed(upper_right)
+                gram[d + 1, e] += summed(lower_left)
+                gram[d + 1, e + 1] += summed(lower_right)
+
+
+@inlined
+def _refit(problem: Problem, model: Floats, work: Workspace, j: int, size: float) -> None:
+    """Set one component's centre and scatter.
+
+    Moments about the old centre serve the new one only if the move is small beside the spread. A longer one
+    loses digits, and from 1e100 away is off by 1e84, so the moments are then taken again.
+    """
+    p, gram, before = model.shape[2], work.gram, np.inf
+    while True:
+        moments(problem, model, work, j)
+        weight, longest = gram[p, p], 0.0
+        for d in range(p):
+            origin = model[j, CENTER, d]
+            model[j, CENTER, d] += gram[p, d] / weight if weight > 0 else 0.0
+            move = gram[p + 1, d] = model[j, CENTER, d] - origin
+            if weight * move * move > max(0.9 * gram[d, d], problem.floor * size):
+                longest = max(longest, abs(move))
+        if not 0 < longest < 1e-3 * before:
+            break
+        before = longest
+    for d in range(p):
+        for e in range(d + 1):
+            moved = gram[p + 1, d] * (gram[p, e] - weight * gram[p + 1, e]) + gram[p + 1, e] * gram[p, d]
+            model[j, SCATTER + d, e] = model[j, SCATTER + e, d] = (gram[d, e] - moved) / size
+
+
+@helper
+def maximise(problem: Problem, model: Floats, work: Workspace) -> None:
+    """Update the model in place from the memberships. A component with no rows only loses its weight."""
+    k, rows = len(model) - 1, problem.kept or problem.columns.shape[1]
+    for j in range(k):
+        size = _size(work, j)
+        model[j, WEIGHT, 0] = size / rows
+        if size > 1e-200:
+            _refit(problem, model, work, j, size)
+    model[k, WEIGHT, 0] = _size(work, k) / rows if problem.log_noise > -np.inf else 0.0
+    constrain_for_climbing(problem, model, work.gram)

@@ -1,0 +1,107 @@
+"""The search for a fixed k in a large sample, which a subsample can often settle."""
+
+import math
+
+import numpy as np
+
+from robfw import Floats
+from robfw_builtin.estimators.likelihood.climb import Maximum, Pace, examine
+from robfw_builtin.estimators.likelihood.model import Problem
+from robfw_builtin.estimators.likelihood.search import Search
+
+_LEAST_ROWS, _ROWS_PER_COORDINATE = 1000, 20
+_MOST_RIVALS, _RANKED = 5, 25
+_SAME = 0.5  # maxima this close in log-likelihood are taken for one
+_SURPRISE = 50.0  # a row this much less likely than any in the subsample can reshape the fit
+_GLANCE = Pace(1, 0.0, math.inf)
+
+
+class _Pilot(Search):
+    """The search in the subsample, which remembers the also-rans."""
+
+    def __init__(self, problem: Problem, k: int, effort: float, rng: np.random.Generator) -> None:
+        self._k = k
+        self._seen: list[tuple[float, Floats]] = []
+        super().__init__(problem, effort, rng)
+        self._exhaust(k)
+
+    def _note(self, models: Floats, values: Floats) -> None:
+        if models.shape[1] - 1 == self._k:
+            self._seen += [each for each in zip(values.tolist(), models, strict=True) if each[0] > -math.inf]
+
+    def contenders(self) -> tuple[list[Floats], Floats] | None:
+        """The maxima that could be best in the whole sample, and the best with one component fewer.
+
+        Those are within four standard errors of the best. None if they are many, or if the BIC doubts
+        that the subsample has k components.
+        """
+        p, n = self._problem.columns.shape
+        ranked: list[tuple[float, Floats]] = []
+        for value, model in sorted(self._seen, key=lambda each: -each[0]):
+            if not ranked or value < ranked[-1][0] - _SAME:
+                ranked.append((value, model))
+        fewer = self._found.get(self._k - 1)
+        if not ranked or not fewer or ranked[0][0] - fewer[0].value < (p + 1) * (p + 2) / 4 * math.log(n):
+            return None
+        rivals = [best := examine(self._problem, ranked[0][1])]
+        for _, model in ranked[1:_RANKED]:
+            other = examine(self._problem, model)
+            error = (_terms(self._problem, best) - _terms(self._problem, other)).std() * math.sqrt(n)
+            is_variant = self._problem.kept and any(_are_alike(other, each) for each in rivals)
+            if best.value - other.value < 4 * error and not is_variant:
+                rivals.append(other)
+        return ([each.model for each in rivals], fewer[0].model) if len(rivals) <= _MOST_RIVALS else None
+
+
+def _terms(problem: Problem, maximum: Maximum) -> Floats:
+    """Each row's share of the log-likelihood. A trimmed row costs no more than the worst that is kept."""
+    least = np.partition(maximum.densities, -problem.kept)[-problem.kept] if problem.kept else -math.inf
+    return maximum.densities.clip(max(least, -1e100))
+
+
+def _are_alike(one: Maximum, other: Maximum) -> bool:
+    """Whether two classifications differ only in a few rows of each cluster."""
+    first, second = one.memberships[:-1], other.memberships[:-1]
+    shared = first @ second.T
+    either = first.sum(axis=1)[:, None] + second.sum(axis=1) - shared
+    return bool((shared >= 0.9 * either).any(axis=1).all())
+
+
+class SubsampleSearch(Search):
+    def __init__(self, problem: Problem, effort: float, rng: np.random.Generator) -> None:
+        super().__init__(problem, effort, rng)
+        self._effort, self._rng = effort, rng
+
+    def for_k(self, k: int) -> Maximum:
+        self._highest = k
+        if not self._is_settled(k):
+            return super().for_k(k)
+        while self._problem.kept and self._widen(k, nearby=True):  # single rows' labels can still gain
+            pass
+        return self._finish(k)
+
+    def _is_settled(self, k: int) -> bool:
+        """Climb on all rows from the subsample's contenders.
+
+        They settle it, unless it lacks an outlier or all rows have a better use for a component.
+        """
+        problem, (p, n) = self._problem, self._problem.columns.shape
+        size = max(_LEAST_ROWS, _ROWS_PER_COORDINATE * k * p)
+        size = math.ceil(max(1.0, self._effort) * size * n / (problem.kept or n))
+        if k == 1 or n < 4 * size:
+            return False
+        rows = np.sort(self._rng.choice(n, size, replace=False))
+        part = problem._replace(columns=problem.columns.take(rows, axis=1), kept=-(-problem.kept * size // n))
+        if not (found := _Pilot(part, k, self._effort, self._rng).contenders()):
+            return False
+        rivals, fewer = found
+        seen, whole = (_terms(each, examine(each, rivals[0])).min() for each in (part, problem))
+        if whole < seen - _SURPRISE:
+            return False
+        suggested = self._found.pop(k, [])
+        self.offer(np.array(rivals))
+        reached = max((each.value for each in self._found[k]), default=-math.inf)
+        self.offer(self._starts.grow(examine(problem, fewer, _GLANCE).model, 6), reached + _SAME)
+        if suggested:
+            self.offer(np.array([each.model for each in suggested]), reached + _SAME)
+        return bool(self._found[k]) and self._found[k][0].value == reached

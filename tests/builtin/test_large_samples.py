@@ -1,0 +1,68 @@
+"""Subsamples and threads change no result that matters."""
+
+import numba
+import numpy as np
+import pytest
+from scipy import stats
+
+import robfw
+from robfw_builtin.estimators.threads import LARGE_ROWS
+
+MEANS = np.array([[0.0, 0, 0], [9, 0, 0], [0, 14, 0]])
+METHODS = {
+    "trimmed_kmeans": {"name": "trimmed_kmeans", "alpha": 0.1},
+    "medians": {"name": "trimmed_kmeans", "alpha": 0.1, "power": 1},
+    "tclust": {"name": "tclust", "alpha": 0.1},
+    "mixture": {"name": "mixture"},
+}
+
+
+def method(key, k):
+    settings = dict(METHODS[key])
+    return robfw.estimator(settings.pop("name"), k=k, **settings)
+
+
+@pytest.fixture(scope="module")
+def large():
+    return robfw.data_source("normal", n=LARGE_ROWS + 7, means=MEANS).draw(np.random.default_rng(0))
+
+
+@pytest.mark.parametrize("key", METHODS)
+def test_any_number_of_threads_gives_the_same_bits_and_the_true_centres(large, monkeypatch, key):
+    fits = []
+    for threads in 1, 3:
+        monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", threads)
+        fits.append(method(key, 3).fit(large.x, 5))
+    for part in "labels", "centers", "objective":
+        np.testing.assert_array_equal(*(getattr(each, part) for each in fits))
+    assert np.linalg.norm(fits[0].centers[:, None] - MEANS, axis=2).min(axis=0).max() < 0.08
+
+
+@pytest.mark.parametrize("key", ["trimmed_kmeans", "tclust"])
+def test_one_outlier_more_than_is_trimmed_takes_a_cluster_from_the_nearest_pair(large, key):
+    for outliers, broken in (2000, False), (2001, True):
+        x = large.x[:LARGE_ROWS].copy()
+        x[:outliers] = 1e100 * np.arange(1, outliers + 1)[:, None]
+        fit = method(key, 3).fit(x)
+        assert (fit.centers.max() > 1e99) == broken
+        first, second, third = (
+            np.median(fit.labels[2001:][large.labels[2001:LARGE_ROWS] == j]) for j in range(3)
+        )
+        assert (first == second) == broken and third not in (first, second)
+
+
+@pytest.mark.parametrize("name", ["kmeans", "mixture"])
+def test_a_lone_outlier_that_no_subsample_holds_gets_its_cluster(large, name):
+    fit = robfw.estimator(name, k=4).fit(large.add([[1e5, 0, 0]]).x)
+    assert np.sum(fit.labels == fit.labels[-1]) == 1
+
+
+def test_a_mixture_is_a_fixed_point_of_em_on_all_rows(large):
+    fit = method("mixture", 3).fit(large.x)
+    parts = zip(fit.weights, fit.centers, fit.scatters, strict=True)
+    joint = np.array(
+        [weight * stats.multivariate_normal(at, scatter).pdf(large.x) for weight, at, scatter in parts]
+    )
+    assert fit.objective == pytest.approx(np.log(joint.sum(axis=0)).sum(), rel=1e-12)
+    for shares, scatter in zip(joint / joint.sum(axis=0), fit.scatters, strict=True):
+        np.testing.assert_allclose(np.cov(large.x.T, aweights=shares, bias=True), scatter, atol=1e-7)
