@@ -110,6 +110,27 @@ def test_the_means_variance_follows_the_schemes_sampling(data, amount, variance)
     )
 
 
+@pytest.mark.parametrize(
+    ("scheme", "settings"),
+    [
+        ("cellwise", {"shift": [30, -20], "fraction": 0.2, "mode": "replace"}),
+        ("inliers", {"between": [[0, 0], [60, 30]], "fraction": 0.3}),
+        ("heavy_tails", {"at": 20, "scale": [5, 20], "df": 9, "probability": 0.2}),
+        ("points", {"at": [[40, 0], [0, 90]] * 10}),
+        ("point_mass", {"at": 0, "fraction": 0.5, "mode": "replace"}),
+    ],
+)
+def test_each_schemes_population_gives_the_mean_and_variance_of_its_samples_means(scheme, settings):
+    # The clusters of m5 have fixed sizes, which cellwise has no theory for.
+    data = PAPER.replace(n=100) if scheme == "cellwise" else robfw.data_source("m5", n=100, noise=0)
+    scheme = robfw.contamination(scheme, **settings)
+    found, rng = limit(data, MEAN.replace(effort=0.01), scheme), np.random.default_rng(0)
+    samples = [scheme.apply(data.draw(rng), rng).x[:, 0] for _ in range(1000)]
+    means, rows = np.array([each.mean() for each in samples]), np.mean([len(each) for each in samples])
+    assert found["estimand[center[0,0]]"] == pytest.approx(means.mean(), abs=0.15)
+    assert entry(found, "center[0,0]") == pytest.approx(rows * means.var(), rel=0.15)
+
+
 def test_trimmed_gross_outliers_only_use_up_some_of_alpha():
     dirty = limit(STANDARD, trimmed(k=1, alpha=0.6), point_mass(1e100, fraction=0.2))
     assert entry(dirty, "center[0,0]") == pytest.approx(14.0201 / 0.8, rel=1e-4)
