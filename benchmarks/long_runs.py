@@ -8,7 +8,6 @@ import contextlib
 import json
 import os
 import resource
-import shutil
 import sqlite3
 import statistics
 import subprocess
@@ -19,6 +18,7 @@ import timeit
 from pathlib import Path
 from typing import NamedTuple
 
+from peers import rscript
 from trivial import spin
 
 HERE = Path(__file__).parent.absolute()
@@ -95,24 +95,14 @@ def fresh_run(
     return cost
 
 
-def rscript() -> str:
-    """The Rscript that $RSCRIPT names, or else one installed from conda-forge on first use."""
-    if given := os.environ.get("RSCRIPT"):
-        return given
-    prefix = HERE / ".simdesign"
-    if not (prefix / "bin/Rscript").exists():
-        installer = shutil.which("micromamba") or shutil.which("conda")
-        if not installer:
-            sys.exit("Install micromamba or conda, or set RSCRIPT to an Rscript that has SimDesign.")
-        install = [installer, "create", "-y", "-q", "-p", str(prefix), "-c", "conda-forge", "r-simdesign"]
-        subprocess.run(install, check=True, stdout=sys.stderr)
-    return str(prefix / "bin/Rscript")
-
-
 def against_simdesign(folder: Path) -> None:
     trials = 200_000
     sizes = map(str, (COMBINATIONS, trials // COMBINATIONS))
-    peer = float(subprocess.check_output([rscript(), str(HERE / "simdesign.R"), *sizes], cwd=folder))
+    peer = float(
+        subprocess.check_output(
+            [rscript("simdesign", "r-simdesign"), str(HERE / "simdesign.R"), *sizes], cwd=folder
+        )
+    )
     print(f"  SimDesign, without R's start-up: {peer:,.0f} a second")
     for header in "", "timeout = 60":
         print(f"  ratio of rates: {trials / fresh_run(folder, trials, header=header).seconds / peer:.2f}")

@@ -27,17 +27,17 @@ class Timing(NamedTuple):
     kept: set[int]
 
 
-def rscript() -> str:
+def rscript(environment: str, *packages: str) -> str:
     """The Rscript that $RSCRIPT names, or else one installed from conda-forge on first use."""
     if given := os.environ.get("RSCRIPT"):
         return given
-    prefix = HERE / ".peers"
+    prefix = HERE / f".{environment}"
     if not (prefix / "bin/Rscript").exists():
         installer = shutil.which("micromamba") or shutil.which("conda")
         if not installer:
-            sys.exit("Install micromamba or conda, or set RSCRIPT to an Rscript that has the peers.")
+            sys.exit("Install micromamba or conda, or set RSCRIPT to an Rscript that has the packages.")
         command = [installer, "create", "-y", "-q", "-p", str(prefix), "-c", "conda-forge"]
-        subprocess.run([*command, "r-tclust", "r-mclust"], check=True, stdout=sys.stderr)
+        subprocess.run([*command, *packages], check=True, stdout=sys.stderr)
     return str(prefix / "bin/Rscript")
 
 
@@ -47,7 +47,7 @@ def time_in_python(method: str, x: robfw.Floats, seeds: int, settings: dict[str,
 
 def time_in_r(method: str, x: robfw.Floats, seeds: int, settings: dict[str, Any], kept: int) -> Timing:
     arguments = [settings["k"], kept, seeds, settings.get("eigenvalue_ratio", 12)]
-    return _time([rscript(), str(HERE / "peers.R"), method], x, arguments)
+    return _time([rscript("peers", "r-tclust", "r-mclust"), str(HERE / "peers.R"), method], x, arguments)
 
 
 def _time(program: list[str], x: robfw.Floats, arguments: list[Any]) -> Timing:

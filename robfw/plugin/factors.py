@@ -54,6 +54,10 @@ class Contamination(Plugin):
     def check(self, data: DataSource) -> None:
         """Raise ValueError to refuse these data before the run, or NotApplicable to skip them."""
 
+    def is_idle(self) -> bool:
+        """Whether `apply` always returns its sample as it is, and so need not be called."""
+        return False
+
     def unset(self) -> tuple[str, ...]:
         """Settings that `apply` needs and that were left out for a measure to search over."""
         has_count = "count" in type(self).model_fields

@@ -141,6 +141,8 @@ class Trial:
 
     def _sample(self, isolation: Isolation) -> Sample:
         clean = self._clean(isolation)
+        if self.contamination.is_idle():
+            return clean
 
         def contaminate(rng: np.random.Generator) -> Sample:
             sample = _require_sample(self.contamination.apply(clean, rng), "apply")

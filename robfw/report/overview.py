@@ -13,6 +13,7 @@ from robfw.store.query import run_query
 _MAX_LISTED = 12
 _FAILURES = """SELECT count(DISTINCT trial), min(message) FROM failures
 WHERE experiment = ? AND status <> 'skipped'"""
+_WARNINGS = "SELECT count(DISTINCT trial), min(message) FROM warnings WHERE experiment = ?"
 _SKIPS = """SELECT measure, count(*), message FROM failures
 WHERE experiment = ? AND status = 'skipped' GROUP BY measure, message"""
 
@@ -71,6 +72,13 @@ def closing_lines(design: Design, computed: Computed, store: Path, seconds: floa
     lines += _precision_lines(design)
     if failed:
         lines.append(printable(f"The view `failures` has each cause, such as: {example:.200}"))
+    warned, warning = run_query(store, _WARNINGS, (design.experiment.name,)).rows[0]
+    if warned:
+        lines.append(
+            printable(
+                f"The view `warnings` has some from {counted(warned, 'trial')}, such as: {warning:.200}"
+            )
+        )
     skips = run_query(store, _SKIPS, (design.experiment.name,)).rows
     return lines + _section(
         "Skipped:", [f"{name}, in {counted(count, 'trial')}: {why}" for name, count, why in skips]

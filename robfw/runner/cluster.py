@@ -1,5 +1,6 @@
 """Running on a Dask cluster. Each of its workers keeps a `WorkerPool` for as long as the run lasts."""
 
+import asyncio
 import contextlib
 import functools
 import logging
@@ -50,14 +51,24 @@ def _run(name: str, task: Task) -> TaskResult:
     return pools.pool.run(task) if isinstance(pools, _Pools) else TaskResult(task, [])  # it is shutting down
 
 
-def _close(client: Client) -> None:
-    """If the scheduler has gone, Dask would log a long traceback of its attempt to reconnect."""
-    logger = logging.getLogger("distributed.client")
-    was_disabled, logger.disabled = logger.disabled, True
+@contextlib.contextmanager
+def _without_connection_tracebacks() -> Iterator[None]:
+    """If the scheduler goes, Dask logs one for each heartbeat and each attempt to reconnect."""
+
+    def is_news(record: logging.LogRecord) -> bool:
+        return not (record.exc_info and isinstance(record.exc_info[1], OSError | asyncio.CancelledError))
+
+    loggers = [
+        logging.getLogger(name)
+        for name in ("distributed.client", "distributed.batched", "tornado.application", "asyncio")
+    ]
+    for logger in loggers:
+        logger.addFilter(is_news)
     try:
-        client.close()
+        yield
     finally:
-        logger.disabled = was_disabled
+        for logger in loggers:
+            logger.removeFilter(is_news)
 
 
 @contextlib.contextmanager
@@ -70,7 +81,8 @@ def dask_cluster(
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
     with contextlib.ExitStack() as stack:
-        stack.callback(_close, client)
+        stack.enter_context(_without_connection_tracebacks())
+        stack.callback(client.close)
         name = f"robfw-{client.id}"
         try:
             client.register_plugin(_Lease(name, client.id), name)

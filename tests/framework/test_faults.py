@@ -117,7 +117,7 @@ def test_each_fault_costs_its_own_trials_and_failures_says_why(project, jobs):
         assert counts == [(3, 4 - len(hit), len(hit))]
 
 
-def test_a_faulty_measure_spares_the_others_and_warnings_are_kept(project):
+def test_a_faulty_measure_spares_the_others_and_warnings_are_kept(project, command):
     project.run(study(["warn"], ["wordy", "first"]))
     assert project.rows("select measure, quantity, replicates, failed from summary order by 1") == [
         ("first", "x", 4, 0),
@@ -127,6 +127,7 @@ def test_a_faulty_measure_spares_the_others_and_warnings_are_kept(project):
         ("measure wordy: InputError: quantity 'x' must be a number, not str",)
     ]
     assert project.rows("select distinct message from warnings") == [("UserWarning: take care",)]
+    assert "such as: UserWarning: take care" in command("run", "study.toml")[2]
 
 
 def test_a_warning_stays_in_the_view_for_as_long_as_a_result_that_it_concerns(project):

@@ -26,5 +26,8 @@ class NoContamination(robfw.Contamination):
     def apply(self, sample: robfw.Sample, rng: np.random.Generator) -> robfw.Sample:
         return sample
 
+    def is_idle(self) -> bool:
+        return type(self).apply is NoContamination.apply
+
     def population(self, clean: robfw.Population, n: int | None) -> robfw.Population:
         return clean
