@@ -22,7 +22,8 @@ from robfw_builtin.estimators.likelihood.model import (
 )
 from robfw_builtin.estimators.threads import in_parallel, is_large, thread_count
 
-_PATIENCE = 40  # a climb is given up if this many cycles at its present pace would not reach the bar
+# A climb is given up if so many cycles at its present pace would not reach the bar: after one, two, or more.
+_PATIENCE = (360.0, 120.0, 40.0)
 _ROUND = 8
 
 
@@ -90,7 +91,8 @@ def _climb(
         maximise(problem, first, work)
         reached = expect(problem, first, work)
         latest = first
-        if not problem.kept:  # a classification has nothing smooth to extrapolate
+        # A classification has nothing smooth to extrapolate, and nor has a step that is all but idle.
+        if not problem.kept and not 0 < reached - value < 0.01 * tolerance:
             copy_blocks(second, first, blocks)
             maximise(problem, second, work)
             latest = second
@@ -110,7 +112,7 @@ def _climb(
         copy_blocks(model, latest, blocks)
         if gain < tolerance:
             return value, True
-        if cycle >= 2 and value + _PATIENCE * gain < bar:
+        if value + _PATIENCE[min(cycle, 2)] * gain < bar:
             break
     return value, False
 

@@ -18,6 +18,7 @@ from robfw_builtin.estimators.threads import is_large
 
 _SCOUT, _SETTLE, _FINISH = Pace(20, 2e-3, 2.0), Pace(200, 1e-6, 2.0), Pace(5000, 1e-11, math.inf)
 _LOOK_AHEAD = 2
+_NUDGING_REACH = 10.0  # single rows will not close a wider gap in log-likelihood
 
 
 @dataclass(eq=False)
@@ -47,9 +48,9 @@ class Search:
         self._highest = math.inf  # above it, maxima only serve as starts, and need not settle
         self._seeded: set[int] = set()
         self._grown: set[int] = set()
-        self.offer(self._starts.partition(np.zeros(n, dtype=np.int64)))
         # One Normal fitted to all rows has no other maximum.
         self._least_searched = 1 if problem.kept or problem.family or problem.log_noise > -np.inf else 2
+        self.offer(self._starts.partition(np.zeros(n, dtype=np.int64)))
         if self._least_searched == 1:
             self.offer(self._starts.random(1, 12))
         if problem.log_noise > -np.inf:
@@ -63,21 +64,24 @@ class Search:
         """Climb from a stack of starts, and keep what is among the best for its k and not below `bar`."""
         k = starts.shape[1] - 1
         known = self._found.setdefault(k, [])
-        values = climb(self._problem, starts, _SCOUT, bar)
+        ahead = known[0].value - _SCOUT.margin if known else -math.inf
+        values = climb(self._problem, starts, _SCOUT, max(bar, ahead))
         self._note(starts, values)
         if len(known) == self._beam:
             bar = max(bar, known[-1].value - 0.5)
         leaders, seen = list[int](), [each.value for each in known]
-        for value, index in sorted(zip((-values).tolist(), range(len(values)), strict=True)):
-            if len(leaders) > self._beam or not -value > bar:
+        order, previous = np.argsort(-values, kind="stable"), math.inf
+        for index, value in zip(order.tolist(), values[order].tolist(), strict=True):
+            if len(leaders) > self._beam or not value > bar:
                 break
-            if self._is_new(-value, seen):
-                leaders.append(index)
-                seen.append(-value)
+            if previous - value > self._distinct:
+                previous = value
+                leaders += [index] if self._is_new(value, seen) else []
         if not leaders:
             return
         models = starts[leaders]
-        values = values[leaders] if k > self._highest else climb(self._problem, models, _SETTLE)
+        is_rough = k > self._highest or k == 1 < self._least_searched
+        values = values[leaders] if is_rough else climb(self._problem, models, _SETTLE, ahead)
         for value, model in zip(values.tolist(), models, strict=True):
             if self._is_new(value, [each.value for each in known]):
                 known.append(Solution(value, model))
@@ -152,8 +156,10 @@ class Search:
         )[: 2 if nearby else None]:
             if move == starts.shrink and level <= self._least_searched:
                 continue
+            known = self._found.get(level, [])
+            bar = known[0].value - _NUDGING_REACH if known and move == starts.nudge else -math.inf
             if fresh := [
-                each for each in self._found.get(level, [])[:leaders] if move.__name__ not in each.tried
+                each for each in known[:leaders] if move.__name__ not in each.tried and each.value >= bar
             ]:
                 for solution in fresh:
                     solution.tried.add(move.__name__)

@@ -22,7 +22,7 @@ class Starts:
         self._has_noise = problem.log_noise > -np.inf
         p, n = problem.columns.shape
         seeds = min(n, max(64, 2000 if p == 1 else _SEED_WORK // (n * p + 50 * p**3)))
-        seeds = min(seeds, 200) if problem.ratio < np.inf else seeds
+        seeds = min(seeds, 128) if problem.ratio < np.inf else seeds
         self._seeds = np.arange(n) if seeds == n else rng.choice(n, seeds, replace=False)
 
     def partition(self, labels: Ints) -> Floats:
