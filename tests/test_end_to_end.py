@@ -32,7 +32,7 @@ def test_a_read_only_wheel_runs_an_experiment_and_one_worker_compiles(project):
             "robfw",
             "robfw_builtin",
         }
-        assert {"robfw/py.typed", "robfw_builtin/py.typed"} <= set(wheel.namelist())
+        assert {"robfw/py.typed", "robfw_builtin/py.typed", "robfw/report/page.html"} <= set(wheel.namelist())
         wheel.extractall(project.folder / "site")
     for package in (project.folder / "site").rglob("__init__.py"):  # as unwritable as a read-only install
         (package.parent / "__pycache__").touch()
@@ -58,6 +58,8 @@ def test_a_read_only_wheel_runs_an_experiment_and_one_worker_compiles(project):
     )
     assert "Compiling" in first.stderr and first.stderr.count("[cache] data saved") == 1
     assert project.rows("select min_count from breakdown") == [(6,)]
+    run("-S", "-m", "robfw", "new", "plugin", "mine", env=environment)
+    assert (project.folder / "mine_study.toml").exists()
     assert (
         "Compiling"
         not in run("-S", "-m", "robfw", "run", "study.toml", "--store", "b", env=environment).stderr
