@@ -202,7 +202,7 @@ class RobustMixture(DensityMixin, _Wrapper):  # type: ignore[misc]
     def _log_joint(self, X: ArrayLike) -> Floats:
         components = np.maximum(self._log_densities(self._offsets(X), self.family_), -1e308)
         with np.errstate(divide="ignore"):
-            noise = np.log(self.noise_weight_ * self.fit_.extras.get("noise_density", 0.0))
+            noise = np.log(self.noise_weight_) + self.fit_.extras.get("log_noise_density", 0.0)
         return np.column_stack([components, np.full(len(components), noise)])
 
 

@@ -6,6 +6,7 @@ import string
 import sys
 from enum import StrEnum
 from importlib.resources import files
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -43,6 +44,8 @@ def plugin(
     word = path.stem.replace("-", "_")
     if not re.fullmatch(r"[A-Za-z]\w*", word, re.ASCII):
         raise InputError(f"{path.stem!r} cannot name a plugin. Use a letter, and then letters, digits and _.")
+    if find_spec(word) and not path.with_stem(word).exists():
+        raise InputError(f"{word}.py would hide Python's module of that name. Choose another.")
     if any((cls.plugin_kind, cls.name) == (kind, word) for cls, _ in Registry().listing()):
         raise InputError(f"there is already an installed {kind} plugin named {word!r}. Choose another name.")
     path, study = path.with_stem(word), path.with_name(f"{word}_study.toml")

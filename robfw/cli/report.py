@@ -54,5 +54,10 @@ def table(
         [each.strip() for given in side or [] for each in given.split(",")] for side in (rows, columns)
     )
     across = across or ([] if "estimator" in down else ["estimator"])
-    made = pivot.table(store, quantity, down, across, experiment, measure)
+    made, stored = pivot.table(store, quantity, down, across, experiment, measure)
+    if stored.progress["state"] != "finished":
+        print(
+            "The run is {state}: this table has {done:,} of its {trials:,} trials.".format(**stored.progress),
+            file=sys.stderr,
+        )
     sys.stdout.write(FORMATS[format](*(made.as_numbers() if format in ("csv", "json") else made.as_text())))

@@ -22,7 +22,6 @@ from robfw.report.palette import estimator_styles
 from robfw.report.pivot import pivot
 from robfw.report.stored import Mean, StoredExperiment, shown, stored_experiments
 from robfw.report.trends import draw_trends
-from robfw.store.contents import list_experiments
 from robfw.store.query import run_query
 
 _MAX_FIGURES, _MAX_TABLES, _MAX_ROWS = 60, 60, 300  # of one experiment; one measure; one table
@@ -121,11 +120,11 @@ def _section(
 
     notes += [f"Failed to load {provider}: {why}" for provider, why in registry.broken.items()]
 
-    columns, rows = list_experiments(stored.store)
+    progress = {key: value for key, value in stored.progress.items() if key not in ("experiment", "file")}
     [(started, text, versions)] = stored.rows(_LAST_RUN)
     return {
         "name": stored.name,
-        "progress": (columns[1:-1], [row[1:-1] for row in rows if row[0] == stored.name]),
+        "progress": (list(progress), [list(progress.values())]),
         "levels": [
             (
                 kind,
@@ -170,7 +169,9 @@ def _measures(
                 draw_trends(canvas, label, name, means[name])
                 draw_nested_loop(canvas, label, name, means[name])
             room -= len(canvas.drawings)
-            table = pivot(means[name], [], ["estimator"]).as_text(plugin.undefined_means)
+            table = pivot(
+                means[name], [], ["estimator"], plugin.undefined_means, stored.unsettled_kinds
+            ).as_text()
             quantities.append(
                 {"name": name, "main": name in main, "table": table, "figures": album.take(canvas)}
             )

@@ -1,13 +1,16 @@
 """One quantity's means as a table, with factors for its rows and columns."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from robfw.plugin.errors import InputError, suggest
+from robfw.plugin.measures import AnyMeasure
+from robfw.registry.registry import Registry
 from robfw.report.rounding import figure_text
-from robfw.report.stored import KINDS, Mean, shown, stored_experiments
+from robfw.report.stored import KINDS, Mean, StoredExperiment, shown, stored_experiments
 
 Key = tuple[str, ...]
 
@@ -17,15 +20,19 @@ class Pivot:
     row_factors: list[str]
     columns: list[str]
     cells: dict[Key, dict[str, Mean]]
+    missing_means: str  # the measure's word for replicates with no value
 
-    def as_text(self, missing_means: str = "missing") -> tuple[list[str], list[list[Any]]]:
+    def as_text(self) -> tuple[list[str], list[list[Any]]]:
         """A cell is a mean with its standard error."""
 
         def text(each: Mean | None) -> str:
             if each is None:
                 return ""
-            word = "skipped" if each.quantity is None else missing_means
-            return figure_text(each.mean, each.mcse, each.failed, each.missing, word)
+            word = "skipped" if each.quantity is None else self.missing_means
+            mean = (
+                math.nan if each.mean is None and each.replicates else each.mean
+            )  # infinities of both signs
+            return figure_text(mean, each.mcse, each.failed, each.missing, word)
 
         rows = [[*key, *(text(row.get(name)) for name in self.columns)] for key, row in self.cells.items()]
         return [*self.row_factors, *self.columns], rows
@@ -46,10 +53,16 @@ class Pivot:
         return [*self.row_factors, *(f"{name} {part}" for name, part in pairs)], rows
 
 
-def pivot(means: Sequence[Mean], rows: Sequence[str], columns: Sequence[str]) -> Pivot:
+def pivot(
+    means: Sequence[Mean],
+    rows: Sequence[str],
+    columns: Sequence[str],
+    missing_means: str,
+    unsettled: Sequence[str] = (),
+) -> Pivot:
     """A factor is a kind of plugin, or one of its settings such as `estimator.alpha`.
 
-    Nothing is averaged: whatever else differs between the means joins the rows.
+    Nothing is averaged: whatever else differs between the means joins the rows, as do the `unsettled` kinds.
     """
     asked = [*rows, *columns]
     settings = {f"{kind}.{key}" for each in means for kind in KINDS for key in each.levels[kind].params}
@@ -71,7 +84,11 @@ def pivot(means: Sequence[Mean], rows: Sequence[str], columns: Sequence[str]) ->
         apart = [other.partition(".")[2] for other in asked if other.startswith(f"{kind}.")]
         return each.levels[kind].name_without(*apart, *(["n"] if kind == "data" and "n" in asked else []))
 
-    further = [kind for kind in KINDS if kind not in asked and len({level(each, kind) for each in means}) > 1]
+    further = [
+        kind
+        for kind in KINDS
+        if kind not in asked and (kind in unsettled or len({level(each, kind) for each in means}) > 1)
+    ]
     row_factors = [*further, *rows]
     cells: dict[Key, dict[str, Mean]] = {}
     names: dict[str, None] = {}
@@ -79,7 +96,7 @@ def pivot(means: Sequence[Mean], rows: Sequence[str], columns: Sequence[str]) ->
         name = ", ".join(_heading(factor, level(each, factor)) for factor in columns) or "mean"
         names[name] = None
         cells.setdefault(tuple(level(each, factor) for factor in row_factors), {})[name] = each
-    return Pivot(row_factors, list(names), _grouped(cells))
+    return Pivot(row_factors, list(names), _grouped(cells), missing_means)
 
 
 def table(
@@ -89,7 +106,7 @@ def table(
     columns: Sequence[str],
     experiment: str | None = None,
     measure: str | None = None,
-) -> Pivot:
+) -> tuple[Pivot, StoredExperiment]:
     experiments = stored_experiments(store, experiment)
     having = [each for each in experiments if any(name == quantity for _, name in each.by_quantity)]
     if not having:
@@ -110,7 +127,12 @@ def table(
     if not chosen:
         offered = (each.levels["measure"].name for each in means)
         raise InputError(f"no measure named {measure!r} gives {quantity}. {suggest(str(measure), offered)}")
-    return pivot(chosen, rows, columns)
+    stored, measures = (
+        having[0],
+        {cls.name: cls for cls, _ in Registry().listing() if issubclass(cls, AnyMeasure)},
+    )
+    word = measures.get(chosen[0].levels["measure"].plugin, AnyMeasure).undefined_means
+    return pivot(chosen, rows, columns, word, stored.unsettled_kinds), stored
 
 
 def _heading(factor: str, level: str) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from robfw.plugin.errors import InputError, suggest
+from robfw.store.contents import list_experiments
 from robfw.store.query import run_query
 
 KINDS = ("data", "contamination", "estimator", "measure")
@@ -61,6 +62,18 @@ class StoredExperiment:
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         """The rows of a query whose one parameter is the experiment's name."""
         return run_query(self.store, sql, [self.name]).rows
+
+    @cached_property
+    def progress(self) -> dict[str, Any]:
+        """Its row of `robfw experiments`."""
+        columns, rows = list_experiments(self.store)
+        return next(dict(zip(columns, row, strict=True)) for row in rows if row[0] == self.name)
+
+    @property
+    def unsettled_kinds(self) -> list[str]:
+        """The factors that vary in the file, if the results so far may not show it."""
+        is_finished = self.progress["state"] == "finished"
+        return [] if is_finished else [kind for kind in KINDS[:3] if len(self.levels[kind]) > 1]
 
     @cached_property
     def means(self) -> list[Mean]:

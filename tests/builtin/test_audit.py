@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 
 import robfw
+from robfw_builtin.audit.command import _labelled_rows
 from robfw_builtin.audit.reading import data_source
+from robfw_builtin.data.csv_source import read_table
 
 CLEAN = "width,mass\n1.5,20\n2.25,31\n-3.5,47\n4,52.5\n"
 
@@ -101,3 +103,14 @@ def test_files_as_people_save_them_give_the_clean_rows(project, text):
 def test_doubtful_files_get_a_message_in_the_commands_terms(project, text, words):
     with pytest.raises(robfw.InputError, match=re.escape(words)):
         rows_read(project, text)
+
+
+def test_the_labelled_rows_keep_every_digit_of_the_other_columns(project):
+    text = "a;code;dose\n1,5;250.10;-9007199254740993\n2;V58;0,10\n3;12E3;\n"
+    source, _ = data_source(str(project.write("data.csv", text)), {"columns": ["a"]})
+    assert _labelled_rows(read_table(source), {}, None).split() == [
+        "a,code,dose,line",
+        "1.5,250.10,-9007199254740993,2",
+        "2,V58,0.10,3",
+        "3,12E3,,4",
+    ]

@@ -236,3 +236,38 @@ def test_degenerate_data():
 def test_refusals_give_the_reason(settings, x, cause):
     with pytest.raises(robfw.InputError, match=cause):
         mixture(**settings).fit(x)
+
+
+def test_a_criterion_looks_past_a_run_of_near_misses():
+    """Two and three components fall just short of one, and four win."""
+    x = np.append(A, [-4.37, 2.44, 2.45, 2.84, 9.42, 11.86])
+    best = max(robfw.estimator("mixture", k=k, min_scale=0.025).fit(x).extras["bic"] for k in range(1, 8))
+    for seed in range(5):
+        fit = robfw.estimator("mixture", min_scale=0.025).fit(x, seed)
+        assert (fit.k, fit.extras["bic"]) == (4, pytest.approx(best))
+
+
+@pytest.mark.parametrize("strays", [0, 2, 10, 30])
+def test_rows_off_the_grid_do_not_hide_the_rounding(strays):
+    rng, truth = np.random.default_rng(strays), np.repeat([0, 1], 100)
+    x = np.round(1.5 + 0.35 * (rng.normal(size=(200, 2)) + 8 * truth[:, None]))
+    fit = robfw.estimator("mixture", k=2, noise="improper").fit(
+        np.vstack([x, rng.uniform(1, 5, (strays, 2))])
+    )
+    assert fit.extras["min_scale"] == 0.5
+    assert np.mean(fit.labels[:200] == truth) > 0.98
+
+
+def test_two_values_are_a_code_beside_a_measurement_and_clusters_alone():
+    rng, truth = np.random.default_rng(0), np.repeat([0, 1], 100)
+    code = rng.integers(2, size=200)
+    fit = robfw.estimator("mixture", k=2).fit(np.column_stack([rng.normal(8.0 * truth), code]))
+    np.testing.assert_array_equal(fit.labels, truth)
+    np.testing.assert_array_equal(robfw.estimator("mixture").fit(code).labels, code)
+
+
+def test_an_isolated_outlier_is_its_own_centre_to_the_last_digit():
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        x = np.vstack([rng.normal(size=(30, 5)), 1e100 * rng.uniform(1, 2, (1, 5))])
+        np.testing.assert_array_equal(robfw.estimator("mixture", k=2).fit(x).centers[1], x[-1])

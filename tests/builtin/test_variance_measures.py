@@ -172,3 +172,20 @@ def test_the_views_queries_and_figures_of_a_study(project, command):
         if each.get_label() == "mean" and len(each.get_xdata()) > 2
     ]
     np.testing.assert_allclose(line.get_ydata(), line.get_xdata(), atol=1e-3)
+
+
+def test_a_variance_lost_to_rounding_is_no_number_and_no_rival(project):
+    project.run(
+        """
+        replicates = 8
+        data = [{use = "normal", n = 40}]
+        contamination = [{use = "outliers", count = 2}]
+        estimator = [{use = "kmeans", k = 1}, {use = "trimmed_kmeans", k = 1, alpha = 0.1}]
+        measure = [{use = "monte_carlo_variance"}]
+        """
+    )
+    assert project.rows("select estimator from failures where message like '%rounding hides%'") == [
+        ("kmeans",)
+    ]
+    sql = "select estimator, monte_carlo_efficiency from efficiencies where monte_carlo is not null"
+    assert project.rows(sql) == [("trimmed_kmeans", 1)]

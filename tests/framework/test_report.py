@@ -1,9 +1,11 @@
 """`robfw report`, `robfw table` and paired differences."""
 
 import base64
+import contextlib
 import csv
 import io
 import re
+import sqlite3
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -161,6 +163,27 @@ def test_a_table_suggests_what_was_meant(study, command, arguments, words):
     assert (status, words in message) == (2, True)
 
 
+def test_a_table_says_censored_and_shows_that_a_run_is_unfinished(project, command):
+    project.run(
+        """
+        data = [{use = "normal", n = 20}]
+        contamination = [{use = "outliers", vary.distance = [1, 2]}]
+        estimator = [{use = "kmeans", k = 1}]
+        measure = [{use = "breakdown_point", max_count = 1}]
+        """
+    )
+    assert command("table", "count")[1].count("1 censored") == 2
+    with contextlib.closing(sqlite3.connect(project.store)) as connection, connection:
+        for table in (
+            "robfw_tallies",
+            "robfw_statistics",
+            "robfw_outcomes",
+        ):  # as if the second had never been run
+            connection.execute(f"delete from {table} where cell_id = (select max(cell_id) from {table})")
+    _, output, message = command("table", "count")
+    assert "outliers(distance=" in output and "unfinished: this table has 1 of its 2 trials" in message
+
+
 def test_paired_differences_are_those_of_the_shared_replicates(study):
     first, second = values_of(study, ODD), values_of(study, "z")
     differences = [first[each] - second[each] for each in first]
@@ -179,6 +202,7 @@ def test_paired_differences_are_those_of_the_shared_replicates(study):
         (1374.2, 17.3, "1374 (17)"),
         (-0.00001, 0.0996, "0.00 (0.10)"),
         (1.234e100, 5e97, "1.2340e+100 (5.0e+97)"),
+        (1e9 + 0.25, 9.4e-5, "1000000000.250000 (0.000094)"),
         (15.0, 0.0, "15 (0)"),
         (0.25, None, "0.25"),
     ],

@@ -1,6 +1,7 @@
 """The command itself."""
 
 import sys
+from collections import UserString
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,6 +12,7 @@ import robfw
 from robfw_builtin.audit import experiment, findings, reading, words
 from robfw_builtin.data.cells import as_number
 from robfw_builtin.data.csv_source import Table, read_table
+from robfw_builtin.data.sheet import MISSING
 
 _MAX_K = 30
 
@@ -89,14 +91,10 @@ def _labelled_rows(
         flagged = set(outliers.tolist())
         added["outlier"] = [int(each in flagged) for each in range(len(place))]
 
-    def cell(column: int, text: str) -> Any:
-        """Numbers get a decimal point. Digits alone may be a code, and stay as they are."""
-        number = None if text.isdecimal() else as_number(text, table.decimal)
-        return text if number is None or (column not in table.columns and text[0] == "+") else number
-
+    columns = [_cells(cells, table.decimal) for cells in sheet.columns]
     rows = [
         [
-            *(cell(column, cells[row]) for column, cells in enumerate(sheet.columns)),
+            *(cells[row] for cells in columns),
             line,
             *(labels[place[row]] if row in place else None for labels in added.values()),
         ]
@@ -108,6 +106,16 @@ def _labelled_rows(
             name += "_"
         names.append(name)
     return robfw.as_csv(names, rows)
+
+
+def _cells(cells: list[str], decimal: str) -> list[Any]:
+    """Every character stays, since a number may be a code, but a column of numbers gets a decimal point."""
+    if not all(as_number(cell, decimal) is not None or cell.lower() in MISSING for cell in cells):
+        return cells
+    pointed = [cell.replace(decimal, ".").replace("\u2212", "-") for cell in cells]
+    return [
+        UserString(cell) if cell[:1] == "-" and cell[1:] else cell for cell in pointed
+    ]  # a minus is no formula
 
 
 def _write(path: Path, text: str) -> None:

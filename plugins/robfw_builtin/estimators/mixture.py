@@ -178,7 +178,8 @@ class Mixture(robfw.Estimator):
             extras["min_scale"] = self._floors(x, spread).min()
         if self.noise != "none":
             extras["noise_weight"] = maximum.model[-1, 0, 0]
-            extras["noise_density"] = math.exp(min(self._log_noise(x, spread), 700))
+            extras["log_noise_density"] = logarithm = self._log_noise(x, spread)
+            extras["noise_density"] = math.exp(logarithm) if abs(logarithm) < 700 else math.nan
         return frame.fit(maximum, extras)
 
     def _maximise(self, search: "Search", x: robfw.Floats, most: int) -> "tuple[Maximum, dict[str, float]]":

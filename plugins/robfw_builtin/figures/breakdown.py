@@ -19,7 +19,7 @@ SELECT data, n, estimator, criterion, components, coalesce(cluster, -1) AS clust
     contamination_params LIKE '%"mode": "replace"%' AS replaces,
     lower_count, upper_count, adversary_count,
     CASE WHEN measure_params NOT LIKE '%"budget": %' THEN min_count END AS scheme_count,
-    coalesce(censored, 0) AS censored
+    coalesce(censored, 0) AS censored, failed
 FROM breakdown WHERE experiment = :experiment AND measure_params NOT LIKE '%"between": %'"""
 
 _WITNESSES = """
@@ -66,6 +66,7 @@ def _title(data: str, criterion: str, components: int, cluster: int, replaces: i
 def _draw_question(canvas: robfw.Canvas, axes: "Axes", question: "DataFrame") -> None:
     least = question.groupby("estimator", sort=False)[list(_MARKS)].min()
     censored = question.groupby("estimator")["censored"].sum()
+    failed = question.groupby("estimator")["failed"].max().fillna(0)
     found = least.drop(columns="upper_count").max(axis=None)
     edge = 2 * np.nanmax([found, question["n"].astype(float).max(), 5])  # an upper bound can be 1e200
     for row, (estimator, counts) in enumerate(least.iterrows()):
@@ -74,14 +75,22 @@ def _draw_question(canvas: robfw.Canvas, axes: "Axes", question: "DataFrame") ->
             np.nan_to_num(counts["lower_count"], nan=1),
             np.nan_to_num(counts.iloc[1:].min(), nan=edge),
         )
+        is_known = bool(counts.notna().any() or censored[str(estimator)])
         axes.plot(
-            [low, min(high, edge)], [row, row], color=colour, alpha=0.3, linewidth=5, solid_capstyle="butt"
+            [low, min(high, edge) if is_known else low],
+            [row, row],
+            color=colour,
+            alpha=0.3,
+            linewidth=5,
+            solid_capstyle="butt",
         )
         for name, look in _MARKS.items():
             if counts[name] <= edge:
                 axes.plot(counts[name], row, color=colour, **look)[0].set_label("")
         notes = ["none found"] if censored[str(estimator)] and counts.iloc[1:3].isna().all() else []
         notes += [f"at most {counts['upper_count']:.2g}"] if counts["upper_count"] > edge else []
+        notes += [f"{failed[str(estimator)]:.0f} failed"] if failed[str(estimator)] else []
+        notes += [] if is_known or notes else ["no result"]
         axes.text(edge, row - 0.12, ", ".join(notes), ha="right", va="bottom", size=7, color="0.3")
     for name, look in _MARKS.items():
         if (least[name] <= edge).any():

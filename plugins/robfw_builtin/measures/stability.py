@@ -44,11 +44,15 @@ class Stability(MatchingMeasure):
         spread = _spread_within_clusters(trial.clean.x, labels)
         streams = dict(zip(get_args(Resampling), trial.rng.spawn(4), strict=True))
 
+        # Jitter undoes rounding and a bootstrap makes ties, and neither should move the estimator's tuning.
+        estimator = trial.estimator.frozen_at(sample.x) or trial.estimator
         matches: dict[str, robfw.Floats] = {}  # (resamples, clusters), NaN where a cluster had no row
         errors: list[Exception] = []
         for kind in dict.fromkeys(self.resampling):
             resamples = (self._resample(kind, sample, spread, streams[kind]) for _ in range(self.resamples))
-            matches[kind] = np.array([_matches(trial, each, streams[kind], errors) for each in resamples])
+            matches[kind] = np.array(
+                [_matches(estimator, labels, each, streams[kind], errors) for each in resamples]
+            )
         if errors:
             warnings.warn(f"some resamples' fits raised, and count as no match: {errors[0]!r}", stacklevel=2)
 
@@ -85,11 +89,14 @@ class Stability(MatchingMeasure):
 
 
 def _matches(
-    trial: robfw.Trial, resample: robfw.Sample, rng: np.random.Generator, errors: list[Exception]
+    estimator: robfw.Estimator,
+    clean_labels: robfw.Ints,
+    resample: robfw.Sample,
+    rng: np.random.Generator,
+    errors: list[Exception],
 ) -> robfw.Floats:
-    clean_labels = trial.clean_fit.labels
     try:
-        labels = trial.estimator.fit(resample.x, rng.spawn(1)[0]).labels
+        labels = estimator.fit(resample.x, rng.spawn(1)[0]).labels
     except MemoryError:
         raise
     except Exception as error:

@@ -47,7 +47,7 @@ class Frame:
         condition: float = MAX_CONDITION,
         kept: int = 0,
     ) -> None:
-        self.order = row_order(x)
+        self._x, self.order = x, row_order(x)
         with np.errstate(over="ignore"):
             span = (np.abs(x).max(axis=0) / floors).max()
         if not span < _MAX_SPAN:
@@ -96,6 +96,7 @@ class Frame:
         memberships = np.empty((n, len(used) + 1))
         memberships[self.order] = maximum.memberships[np.append(used, -1)].T
         labels = memberships.argmax(axis=1)
+        own = self._x[memberships.argmax(axis=0)[:-1]]  # a centre on a far row must not be rounded off it
 
         least, greatest = blocks[:, EIGENVALUES].min(axis=1), blocks[:, EIGENVALUES].max(axis=1)
         if problem.ratio == math.inf:
@@ -105,7 +106,7 @@ class Frame:
         capped = (greatest >= least * problem.condition * (1 - 1e-9)).any()
         return robfw.Fit(
             labels=np.where(labels == len(used), -1, labels),
-            centers=blocks[:, CENTER] * self._units,
+            centers=np.where(blocks[:, CENTER] == own / self._units, own, blocks[:, CENTER] * self._units),
             scatters=blocks[:, SCATTER : SCATTER + p] * self._units * self._units[:, None],
             weights=blocks[:, WEIGHT, 0] * ((problem.kept or n) / n),
             memberships=memberships[:, :-1],

@@ -17,7 +17,6 @@ from robfw_builtin.estimators.likelihood.starts import Starts
 from robfw_builtin.estimators.threads import is_large
 
 _SCOUT, _SETTLE, _FINISH = Pace(20, 2e-3, 2.0), Pace(200, 1e-6, 2.0), Pace(5000, 1e-11, math.inf)
-_LOOK_AHEAD = 2
 _NUDGING_REACH = 10.0  # single rows will not close a wider gap in log-likelihood
 
 
@@ -40,6 +39,7 @@ class Search:
         self._problem = problem
         self._starts = Starts(problem, breadth, rng)
         self._beam = max(2, round(3 * math.sqrt(breadth)))
+        self._look_ahead = 2 + int(math.log(max(effort, 1.0), 4))
         self._distinct = 1e-8 if problem.kept else 2e-4  # a classification's climb ends exactly
         self._nudges = problem.kept > 0 and not is_large(problem.columns)  # one row of so many gains nothing
         if is_large(problem.columns):
@@ -105,10 +105,12 @@ class Search:
         probed = 0
         while True:
             k = best(most)
-            if self._ascend(min(k + _LOOK_AHEAD, most + 1)) or self._atomise(k, penalty, most):
+            # Gains can come late, as when a wide component has held the outliers that spikes would take.
+            close = max(self._within(k, penalty, most, penalty / 2))
+            if self._ascend(min(close + self._look_ahead, most + 1)) or self._atomise(k, penalty, most):
                 continue
             if 2 * k > probed:
-                probed = 3 * (k + _LOOK_AHEAD)
+                probed = 3 * (k + 2)
                 self._probe(min(probed, most), penalty)
             elif not any(self._widen(each) for each in self._contenders(k, penalty, most)):
                 return self._finish(k), best(math.inf) > most
@@ -167,11 +169,19 @@ class Search:
                 return True
         return False
 
+    def _within(self, k: int, penalty: float, most: int, gap: float) -> list[int]:
+        """The levels whose penalised log-likelihood is within `gap` of level k's."""
+        bar = self._found[k][0].value - penalty * k - gap
+        levels = (each for each, known in self._found.items() if known and each <= most)
+        return [each for each in levels if each == k or self._found[each][0].value - penalty * each > bar]
+
     def _contenders(self, k: int, penalty: float, most: int) -> list[int]:
-        """k, and the levels beside it that a better maximum could plausibly put ahead."""
-        bar = self._found[k][0].value - penalty * k - max(penalty, 3.0)
-        beside = [each for each in (k + 1, k - 1, k + 2) if each <= most and self._found.get(each)]
-        return [k, *(each for each in beside if self._found[each][0].value - penalty * each > bar)]
+        """k, and then the levels that a better maximum could plausibly put ahead, the nearest first."""
+        levels = self._within(k, penalty, most, max(penalty, 3.0))
+        return sorted(
+            (each for each in levels if -1 <= each - k <= 2 * self._look_ahead),
+            key=lambda each: (abs(each - k), -each),
+        )
 
     def _probe(self, k: int, penalty: float) -> None:
         """Try far more components and come down while that pays: many clusters in a row look like one."""

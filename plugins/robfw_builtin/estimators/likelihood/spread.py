@@ -57,7 +57,7 @@ def _measure(x: Floats, clusters: int, rough: bool) -> Spread:
     columns = np.ascontiguousarray(np.ldexp(x, exponents).T)
     order = np.argsort(columns, axis=1)
     ordered = np.take_along_axis(columns, order, axis=1)
-    rounding = np.array([_rounding(each) for each in ordered])
+    rounding = _rounding(ordered)
     groups = separate_groups(columns, order.copy(), rounding)
 
     sizes = np.bincount(groups)
@@ -78,15 +78,39 @@ def _measure(x: Floats, clusters: int, rough: bool) -> Spread:
     return Spread(groups, floors, np.maximum(np.ldexp(typical, -exponents), floors))
 
 
-def _rounding(ordered: Floats) -> float:
-    """The step of the grid that most of a sorted column lies on, or 0 if it has no ties or no grid."""
-    gaps = ordered[1:] - ordered[:-1]
-    if gaps.all() or np.count_nonzero(gaps) < 2:
+def _rounding(ordered: Floats) -> Floats:
+    """For each sorted column, the step of the grid that most of it lies on, or 0."""
+    steps, pairs, varies = np.zeros(len(ordered)), np.zeros(len(ordered)), False
+    for d, column in enumerate(ordered):
+        is_new = column[1:] > column[:-1]
+        if is_new.all() or not is_new.any():
+            varies |= bool(is_new.any())
+            continue
+        firsts = np.flatnonzero(np.append(True, is_new))
+        values, rows = column[firsts], np.diff(firsts, append=len(column))
+        # A few rows off the grid would hide it, so the common values are also taken alone.
+        common = rows >= max(2, 0.2 * _weighted_quantile(rows.astype(np.float64), rows, 0.5))
+        steps[d] = _grid_step(values, rows)
+        if 3 * rows[common].sum() >= 2 * len(column):
+            steps[d] = max(steps[d], _grid_step(values[common], rows[common]))
+        first, second = np.argsort(-rows, kind="stable")[:2]
+        is_pair = rows[second] >= max(2, 0.05 * len(column)) and rows[first] + rows[second] >= 0.75 * len(
+            column
+        )
+        if is_pair and not steps[d]:
+            pairs[d] = abs(values[first] - values[second])
+        else:
+            varies = True
+    # Beside other measurements, two values are a code such as 0 and 1. Alone, they are the clusters.
+    return np.maximum(steps, pairs) if varies else steps
+
+
+def _grid_step(values: Floats, rows: Ints) -> float:
+    """From distinct values and the rows that have each."""
+    if len(values) < 3:
         return 0.0
-    edges = np.flatnonzero(gaps)
-    padded = np.concatenate([[np.inf], gaps[edges], [np.inf]])
-    nearest = np.minimum(padded[:-1], padded[1:])  # from each distinct value to the next one
-    rows = np.diff(edges, prepend=-1, append=len(gaps))
+    padded = np.concatenate([[np.inf], np.diff(values), [np.inf]])
+    nearest = np.minimum(padded[:-1], padded[1:])
     step = _weighted_quantile(nearest, rows, 0.5)
     on_grid = np.abs(nearest - step) <= 0.1 * step
     # Evenly spaced outliers are no grid: a grid has ties of its own.

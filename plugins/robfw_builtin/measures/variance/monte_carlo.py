@@ -38,6 +38,7 @@ class MonteCarloVariance(robfw.AggregateMeasure):
             "shape": x.shape,
             "contaminated": trial.sample is not trial.clean,
             "parameters": named_parameters(fit) | _extra_parameters(trial.estimator, fit, x.shape[1]),
+            "swamped": _is_swamped(trial),
             "places": places(fit, x),
             "numbers": list(cluster_numbers(trial, fit, x).values()),
             "reference": numbered_places(trial, fit, x).tolist(),
@@ -55,6 +56,8 @@ class MonteCarloVariance(robfw.AggregateMeasure):
         size = float(np.mean([row["shape"][0] for row in used]))
         centers = [is_center(name) for name in names]
         mean, deviations, units = _standardised(estimates)
+        if any(row["swamped"] for row in used) and (units <= 64 * np.spacing(np.abs(mean)))[centers].any():
+            raise robfw.NotApplicable("outliers drag a centre so far that rounding hides how it varies")
         covariance, error = _covariance(deviations)
         with np.errstate(over="ignore"):
             scales = size * np.outer(units, units)
@@ -76,6 +79,18 @@ class MonteCarloVariance(robfw.AggregateMeasure):
             | of_pairs("monte_carlo", names, covariance)
             | of_pairs("monte_carlo_se", names, error)
         )
+
+
+def _is_swamped(trial: robfw.Trial) -> bool:
+    """Whether clean rows belong to a centre so large that they cannot change its digits."""
+    fit = trial.fit
+    assert fit.centers is not None
+    holders = np.unique(fit.labels[(trial.sample.origin >= 0) & (fit.labels >= 0)])
+    return bool(
+        np.spacing(np.abs(fit.centers[holders]).max(initial=0))
+        > 1e-3 * np.ptp(trial.clean.x, axis=0).max()
+        > 0
+    )
 
 
 def _extra_parameters(estimator: robfw.Estimator, fit: robfw.Fit, columns: int) -> dict[str, float]:

@@ -1,4 +1,5 @@
 -- A row for each question: what theory proves, what the adversary found, and the best of the file's schemes.
+-- `censored` and `failed` count the replicates of the search that has most.
 WITH counted AS (
     SELECT *,
         CASE WHEN contamination_params LIKE '%"mode": "replace"%' THEN 'replace' ELSE 'add' END AS mode,
@@ -15,7 +16,7 @@ ranked AS (
 )
 SELECT experiment, data, n, estimator, criterion, components, cluster, mode,
     lower_count, adversary_count, min(scheme_count) AS scheme_count, best_scheme, upper_count,
-    sum(censored) AS censored, sum(failed) AS failed
+    max(censored) AS censored, max(failed) AS failed
 FROM ranked
 GROUP BY experiment, data, n, estimator, estimator_params, criterion, components, cluster, mode,
     lower_count, adversary_count, best_scheme, upper_count

@@ -20,8 +20,8 @@ errors AS (
     GROUP BY experiment, data, contamination, estimator
 )
 SELECT experiment, data, n, contamination, estimator, coordinates, asymptotic, monte_carlo, monte_carlo_se,
-    min(asymptotic) OVER rivals / nullif(asymptotic, 0) AS efficiency,
-    min(monte_carlo) OVER rivals / nullif(monte_carlo, 0) AS monte_carlo_efficiency,
+    min(nullif(asymptotic, 0)) OVER rivals / nullif(asymptotic, 0) AS efficiency,
+    min(nullif(monte_carlo, 0)) OVER rivals / nullif(monte_carlo, 0) AS monte_carlo_efficiency,
     squared_bias, contaminated, replicates, failed, missing, reason,
     data_label, data_params, contamination_label, contamination_params, estimator_label, estimator_params
 FROM totals
