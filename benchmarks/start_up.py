@@ -27,7 +27,6 @@ def main() -> None:
             ("quickstart, compiling", 1, ["run", QUICKSTART, "--jobs", "2", "--store", "first.sqlite"]),
             ("quickstart, compiled", 1, ["run", QUICKSTART, "--jobs", "2"]),
             ("quickstart, all stored", 5, ["run", QUICKSTART]),
-            ("--help", 5, ["--help"]),
             ("query", 5, ["query", "select * from summary"]),
             ("named query", 5, ["query", "breakdown"]),
         ]:

@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import robfw
+from robfw_builtin.estimators.likelihood import subsample
 from robfw_builtin.estimators.threads import LARGE_ROWS
 
 MEANS = np.array([[0.0, 0, 0], [9, 0, 0], [0, 14, 0]])
@@ -57,7 +58,9 @@ def test_a_lone_outlier_that_no_subsample_holds_gets_its_cluster(large, name):
     assert np.sum(fit.labels == fit.labels[-1]) == 1
 
 
-def test_a_mixture_is_a_fixed_point_of_em_on_all_rows(large):
+@pytest.mark.parametrize("huge", [LARGE_ROWS, 10**9])
+def test_a_mixture_is_a_fixed_point_of_em_on_all_rows(large, monkeypatch, huge):
+    monkeypatch.setattr(subsample, "HUGE_ROWS", huge)
     fit = method("mixture", 3).fit(large.x)
     parts = zip(fit.weights, fit.centers, fit.scatters, strict=True)
     joint = np.array(

@@ -39,7 +39,7 @@ def audit(
     header: Annotated[bool | None, typer.Option(help="Whether the first row has names, likewise.")] = None,
     budget: Annotated[
         int | None,
-        typer.Option(min=1, help="Fits for each search; by default, as many as half a minute allows."),
+        typer.Option(min=1, help="Fits for each search; by default, fewer for larger data."),
     ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**63 - 1)] = 0,
     jobs: Annotated[

@@ -11,6 +11,7 @@ from robfw import Floats
 Result = TypeVar("Result")
 
 LARGE_ROWS = 20_000
+HUGE_ROWS = 200_000  # among so many, maxima that differ in a few rows' labels agree to about eight digits
 
 
 def is_large(columns: Floats) -> bool:

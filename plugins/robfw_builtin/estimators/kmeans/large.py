@@ -8,7 +8,7 @@ import numpy as np
 from robfw import Floats
 from robfw_builtin.estimators.kmeans.location import Penalised
 from robfw_builtin.estimators.kmeans.search import search
-from robfw_builtin.estimators.threads import in_parallel
+from robfw_builtin.estimators.threads import HUGE_ROWS, in_parallel
 
 _SUBSAMPLES, _LEAST_ROWS, _ROWS_PER_CENTER = 4, 2048, 256
 _TASKS, _MOVES_PER_TASK = 12, 3
@@ -53,10 +53,9 @@ def search_large(
     least, best = min(found, key=lambda each: each[0])
     disagree = max(total for total, _ in found) > least * (1 + _MISLED)
     idle, patience, allowance = 0, moves if disagree else moves // 3, 10 * moves
+    each_task = _MOVES_PER_TASK - (n >= HUGE_ROWS)  # the third is a shake, which changes only a few rows
     while idle < patience and allowance > 0 and least > 0:
-        tasks = [
-            partial(solve, columns, best[None], least, 0, _MOVES_PER_TASK, each) for each in streams(_TASKS)
-        ]
+        tasks = [partial(solve, columns, best[None], least, 0, each_task, each) for each in streams(_TASKS)]
         before, (least, best) = least, min(in_parallel(tasks), key=lambda each: each[0])
         idle = idle + _TASKS * _MOVES_PER_TASK if least > before * (1 - _NEGLIGIBLE) else 0
         patience = moves if least < before * (1 - _MISLED) else patience

@@ -8,6 +8,7 @@ from robfw import Floats
 from robfw_builtin.estimators.likelihood.climb import Maximum, Pace, examine
 from robfw_builtin.estimators.likelihood.model import Problem
 from robfw_builtin.estimators.likelihood.search import Search
+from robfw_builtin.estimators.threads import HUGE_ROWS
 
 _LEAST_ROWS, _ROWS_PER_COORDINATE = 1000, 20
 _MOST_RIVALS, _RANKED = 5, 25
@@ -76,7 +77,8 @@ class SubsampleSearch(Search):
         self._highest = k
         if not self._is_settled(k):
             return super().for_k(k)
-        while self._problem.kept and self._widen(k, nearby=True):  # single rows' labels can still gain
+        is_polished = self._problem.kept and self._problem.columns.shape[1] < HUGE_ROWS
+        while is_polished and self._widen(k, nearby=True):  # single rows' labels can still gain
             pass
         return self._finish(k)
 
@@ -90,18 +92,38 @@ class SubsampleSearch(Search):
         size = math.ceil(max(1.0, self._effort) * size * n / (problem.kept or n))
         if k == 1 or n < 4 * size:
             return False
-        rows = np.sort(self._rng.choice(n, size, replace=False))
-        part = problem._replace(columns=problem.columns.take(rows, axis=1), kept=-(-problem.kept * size // n))
+        part = self._subsample(size)
         if not (found := _Pilot(part, k, self._effort, self._rng).contenders()):
             return False
         rivals, fewer = found
         seen, whole = (_terms(each, examine(each, rivals[0])).min() for each in (part, problem))
         if whole < seen - _SURPRISE:
             return False
-        suggested = self._found.pop(k, [])
+        # With no surprising row, only a group that a large subsample shows could be worth a whole component.
+        # Under trimming, one outlier more or fewer decides that.
+        is_reduced = n >= HUGE_ROWS > 4 * size and not problem.kept
+        judge = (
+            SubsampleSearch(self._subsample(HUGE_ROWS // 2), self._effort, self._rng) if is_reduced else self
+        )
+        suggested = [each.model for each in self._found.get(k, [])]
+        if not judge._confirms(rivals, fewer, suggested):
+            return False
+        if is_reduced:
+            self.offer(np.array([each.model for each in judge._found[k]]))
+        return bool(self._found[k])
+
+    def _confirms(self, rivals: list[Floats], fewer: Floats, suggested: list[Floats]) -> bool:
+        """Whether the best of the rivals beats the suggestions, and every new component added to `fewer`."""
+        k = len(fewer)
+        self._found[k] = []
         self.offer(np.array(rivals))
         reached = max((each.value for each in self._found[k]), default=-math.inf)
-        self.offer(self._starts.grow(examine(problem, fewer, _GLANCE).model, 6), reached + _SAME)
+        self.offer(self._starts.grow(examine(self._problem, fewer, _GLANCE).model, 6), reached + _SAME)
         if suggested:
-            self.offer(np.array([each.model for each in suggested]), reached + _SAME)
+            self.offer(np.array(suggested), reached + _SAME)
         return bool(self._found[k]) and self._found[k][0].value == reached
+
+    def _subsample(self, size: int) -> Problem:
+        problem, n = self._problem, self._problem.columns.shape[1]
+        rows = np.sort(self._rng.choice(n, size, replace=False))
+        return problem._replace(columns=problem.columns.take(rows, axis=1), kept=-(-problem.kept * size // n))
