@@ -1,6 +1,7 @@
 """Plugin classes from a notebook or script, which no worker can import, packed into a local module."""
 
 import base64
+import functools
 import io
 import pickle
 from collections.abc import Sequence
@@ -22,11 +23,17 @@ class _Copier(cloudpickle.Pickler):  # type: ignore[misc]
     """Loading a class where it was defined would overwrite its methods, so each load makes a new class."""
 
     def reducer_override(self, value: Any) -> Any:
+        if hasattr(type(value), "cache_info") and not is_importable(value):  # pickle would send only its name
+            return _cached, (value.__wrapped__, value.cache_parameters())
         reduced = super().reducer_override(value)
         if isinstance(value, type) and isinstance(reduced, tuple) and len(reduced) > 2:
             make, (*arguments, _tracking_id, extra), *rest = reduced
             return make, (*arguments, None, extra), *rest
         return reduced
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
 
 
 def with_classes(local: LocalCode, classes: Sequence[type[Plugin]]) -> LocalCode:

@@ -16,9 +16,13 @@ import robfw
 
 OFFSETS = np.array([1.0, 2.0])
 
+@functools.cache
+def offset():
+    return OFFSETS[0]
+
 @functools.partial
 def location(x):
-    return np.median(x, axis=0, keepdims=True) + OFFSETS[0] if "a" in {"a", "b", "c"} else None
+    return np.median(x, axis=0, keepdims=True) + offset() if "a" in {"a", "b", "c"} else None
 
 class Median(robfw.Estimator):
     name = "median"
