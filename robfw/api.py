@@ -33,8 +33,7 @@ class Results:
 
     def query(self, query: str | os.PathLike[str], parameters: Parameters = ()) -> pd.DataFrame:
         """Run read-only SQL, a .sql file or a named query. `parameters` fill its `?` or `:name` marks."""
-        columns, rows = run_query(self.store, resolve_query(self.store, os.fspath(query)), parameters)
-        return pd.DataFrame.from_records(rows, columns=columns)
+        return run_query(self.store, resolve_query(self.store, os.fspath(query)), parameters).as_frame()
 
     def report(
         self,
@@ -86,8 +85,7 @@ class Results:
 
     def experiments(self) -> pd.DataFrame:
         """The store's experiments, with their progress."""
-        columns, rows = list_experiments(self.store)
-        return pd.DataFrame.from_records(rows, columns=columns)
+        return list_experiments(self.store).as_frame()
 
     def remove(self, experiment: str) -> int:
         """Delete an experiment, with the results that no other has used. Returns how many results went."""

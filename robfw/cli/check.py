@@ -35,9 +35,10 @@ def check(
         registry = Registry(code)
     classes = [cls for cls, provider in registry.listing() if plugin == (provider if is_file else cls.name)]
     if not classes:
-        faults = "".join(f" {provider} failed to load: {why}." for provider, why in registry.broken.items())
         hint = "" if is_file else " " + suggest(plugin, (cls.name for cls, _ in registry.listing()))
-        raise InputError(f"there is no plugin {'in' if is_file else 'named'} {plugin!r}.{hint}{faults}")
+        raise InputError(
+            f"there is no plugin {'in' if is_file else 'named'} {plugin!r}.{hint}{registry.faults()}"
+        )
     given = dict(map(_setting, settings or []))
     known = [key for cls in classes for key in cls.model_fields]
     if unknown := [key for key in given if key not in known]:

@@ -63,13 +63,17 @@ class Canvas:
         titles: Sequence[str] = ("",),
         *,
         size: tuple[float, float] = (3.6, 2.7),
+        most: int | None = None,
     ) -> "list[Axes]":
         """New axes, one for each title, of about this size in inches. Many are spread over several figures.
 
-        Whatever is drawn with a `label` goes into the figure's legend.
+        Whatever is drawn with a `label` goes into the figure's legend. Only the first `most` titles get axes,
+        and the caption then says so.
         """
         from matplotlib.figure import Figure
 
+        if most is not None and len(titles) > most:
+            caption, titles = f"{caption} These are the first {most} of {len(titles)} panels.", titles[:most]
         axes = []
         for first in range(0, len(titles), _MAX_PANELS):
             page = titles[first : first + _MAX_PANELS]

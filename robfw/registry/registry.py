@@ -67,10 +67,13 @@ class Registry:
             hint = (
                 f"It belongs in [[{other_kinds[0]}]]." if other_kinds else suggest(name, self._offers[kind])
             )
-            faults = "".join(f" {provider} failed to load: {why}." for provider, why in self.broken.items())
-            raise InputError(f"there is no {kind} plugin named {name!r}. {hint}{faults}")
+            raise InputError(f"there is no {kind} plugin named {name!r}. {hint}{self.faults()}")
         plugin: type[Plugin] = self._only(kind, name)
         return plugin
+
+    def faults(self) -> str:
+        """Sentences to end a message about a plugin that was not found."""
+        return "".join(f" {provider} failed to load: {why}." for provider, why in self.broken.items())
 
     def listing(self) -> Iterator[tuple[type[Plugin], str]]:
         """Every plugin class, with its provider."""

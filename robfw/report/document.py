@@ -14,13 +14,12 @@ import pandas as pd
 
 from robfw.plugin.canvas import Canvas, Drawing
 from robfw.plugin.errors import InputError, describe
-from robfw.plugin.measures import AnyMeasure
 from robfw.registry.registry import Registry
 from robfw.report import pictures
 from robfw.report.nested_loop import draw_nested_loop
 from robfw.report.palette import estimator_styles
 from robfw.report.pivot import pivot
-from robfw.report.stored import Mean, StoredExperiment, shown, stored_experiments
+from robfw.report.stored import Mean, StoredExperiment, measure_class, shown, stored_experiments
 from robfw.report.trends import draw_trends
 from robfw.store.query import run_query
 
@@ -103,8 +102,7 @@ def _section(
     stored: StoredExperiment, registry: Registry, styles: Mapping[str, Mapping[str, str]], album: _Album
 ) -> dict[str, Any]:
     def query(sql: str, parameters: Mapping[str, Any]) -> pd.DataFrame:
-        columns, rows = run_query(stored.store, sql, parameters)
-        return pd.DataFrame.from_records(rows, columns=columns)
+        return run_query(stored.store, sql, parameters).as_frame()
 
     canvas = Canvas(stored.name, query, {kind: list(each) for kind, each in stored.levels.items()}, styles)
     findings, notes = [], []
@@ -155,10 +153,7 @@ def _measures(
     stored: StoredExperiment, registry: Registry, canvas: Canvas, album: _Album
 ) -> Iterator[dict[str, Any]]:
     """Each measure's tables and figures. Its headline quantities come first, and the others are folded."""
-    classes = {cls.name: cls for cls, _ in registry.listing() if issubclass(cls, AnyMeasure)}
-    plugins = {
-        level.label: classes.get(level.plugin, AnyMeasure) for level in stored.levels["measure"].values()
-    }
+    plugins = {level.label: measure_class(registry, level) for level in stored.levels["measure"].values()}
     for label, plugin in plugins.items():
         means = {name: each for (measure, name), each in stored.by_quantity.items() if measure == label}
         main = [name for name in plugin.headline or () if name in means] or list(means)[:2]

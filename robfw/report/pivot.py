@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from robfw.plugin.errors import InputError, suggest
-from robfw.plugin.measures import AnyMeasure
-from robfw.registry.registry import Registry
+from robfw.registry.registry import KINDS, Registry
 from robfw.report.rounding import figure_text
-from robfw.report.stored import KINDS, Mean, StoredExperiment, shown, stored_experiments
+from robfw.report.stored import Mean, StoredExperiment, measure_class, shown, stored_experiments
 
 Key = tuple[str, ...]
 
@@ -127,11 +126,7 @@ def table(
     if not chosen:
         offered = (each.levels["measure"].name for each in means)
         raise InputError(f"no measure named {measure!r} gives {quantity}. {suggest(str(measure), offered)}")
-    stored, measures = (
-        having[0],
-        {cls.name: cls for cls, _ in Registry().listing() if issubclass(cls, AnyMeasure)},
-    )
-    word = measures.get(chosen[0].levels["measure"].plugin, AnyMeasure).undefined_means
+    stored, word = having[0], measure_class(Registry(), chosen[0].levels["measure"]).undefined_means
     return pivot(chosen, rows, columns, word, stored.unsettled_kinds), stored
 
 

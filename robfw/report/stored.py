@@ -8,11 +8,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from robfw.definition.experiment import FACTORS
 from robfw.plugin.errors import InputError, suggest
+from robfw.plugin.measures import AnyMeasure
+from robfw.registry.registry import KINDS, Registry
 from robfw.store.contents import list_experiments
 from robfw.store.query import run_query
-
-KINDS = ("data", "contamination", "estimator", "measure")
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +74,7 @@ class StoredExperiment:
     def unsettled_kinds(self) -> list[str]:
         """The factors that vary in the file, if the results so far may not show it."""
         is_finished = self.progress["state"] == "finished"
-        return [] if is_finished else [kind for kind in KINDS[:3] if len(self.levels[kind]) > 1]
+        return [] if is_finished else [kind for kind in FACTORS if len(self.levels[kind]) > 1]
 
     @cached_property
     def means(self) -> list[Mean]:
@@ -112,6 +113,12 @@ def stored_experiments(store: Path, only: str | None = None) -> list[StoredExper
     if not names:
         raise InputError(f"{store} holds no experiment")
     return [StoredExperiment(store, name) for name in names if only in (None, name)]
+
+
+def measure_class(registry: Registry, level: StoredLevel) -> type[AnyMeasure]:
+    """The base class stands in for a plugin that is not installed."""
+    classes = {cls.name: cls for cls, _ in registry.listing() if issubclass(cls, AnyMeasure)}
+    return classes.get(level.plugin, AnyMeasure)
 
 
 def shown(value: Any) -> str:

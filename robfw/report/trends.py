@@ -8,7 +8,8 @@ import numpy as np
 
 from robfw.plugin.arrays import Floats
 from robfw.plugin.canvas import Canvas
-from robfw.report.stored import KINDS, Mean, shown
+from robfw.registry.registry import KINDS
+from robfw.report.stored import Mean, shown
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,12 +31,8 @@ def draw_trends(canvas: Canvas, measure: str, quantity: str, means: Sequence[Mea
         categories = [] if is_numeric else list(dict.fromkeys(map(shown, values)))
         drawn = [each for series in panels.values() for line in series.values() for each in line]
         caption = f"The mean {quantity} ({measure}) against the {kind}'s {setting}. {BANDS}{caveats(drawn)}"
-        if len(panels) > _MAX_PANELS:
-            caption += f" These are the first {_MAX_PANELS} of {len(panels)} panels."
-        titles = list(panels)[:_MAX_PANELS]
-        for axes, title in zip(
-            canvas.panels(f"{measure}-{quantity}-{setting}", caption, titles), titles, strict=True
-        ):
+        all_axes = canvas.panels(f"{measure}-{quantity}-{setting}", caption, list(panels), most=_MAX_PANELS)
+        for axes, title in zip(all_axes, panels, strict=False):
             for number, (name, line) in enumerate(panels[title].items()):
                 # Lines through one label's other varied settings share its colour, and must still differ.
                 style = canvas.style(line[0].levels["estimator"].name)

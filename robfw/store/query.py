@@ -4,7 +4,7 @@ import math
 import sqlite3
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sqlalchemy.exc import DBAPIError
 
@@ -13,6 +13,9 @@ from robfw.plugin.file import File
 from robfw.registry.registry import Registry
 from robfw.store.bulk import driver_of
 from robfw.store.connect import reading
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 Parameters = Sequence[Any] | Mapping[str, Any]
 
@@ -24,6 +27,11 @@ _FORMAT = {"user_version", "application_id"}
 class Rows(NamedTuple):
     columns: list[str]
     rows: list[tuple[Any, ...]]
+
+    def as_frame(self) -> "DataFrame":
+        from pandas import DataFrame
+
+        return DataFrame.from_records(self.rows, columns=self.columns)
 
 
 def resolve_query(store: Path, query: str) -> str:

@@ -1,26 +1,20 @@
 """Checks of a measure, on combinations of the installed plugins."""
 
-import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from robfw.plugin.arrays import Floats, as_number
+from robfw.plugin.arrays import Floats
 from robfw.plugin.errors import NotApplicable
 from robfw.plugin.factors import Contamination, Estimator
-from robfw.plugin.measures import (
-    AggregateMeasure,
-    AnyMeasure,
-    Measure,
-    PopulationMeasure,
-    Result,
-    require_applicable,
-)
+from robfw.plugin.measures import AggregateMeasure, AnyMeasure, require_applicable
 from robfw.plugin.trial import Combination
 from robfw.plugin.values import Fit
 from robfw.registry import shortcuts
+from robfw.runner.outcomes import evaluator
+from robfw.runner.task import ONCE, Outcome
 from robfw.testing.verdicts import Check, Remark, or_refusal, require, require_repeatable
 
 _REPLICATES = 6
@@ -82,35 +76,13 @@ def _combination(contamination: Contamination, **factors: Any) -> Combination:
     return Combination(contamination=contamination, **usual | factors)
 
 
-def _evaluate(measure: AnyMeasure, combination: Combination) -> tuple[dict[str, float], str]:
-    """The numbers and details as a run would store them."""
+def _evaluate(measure: AnyMeasure, combination: Combination) -> Outcome:
+    """What a run would store."""
     require_applicable(measure, combination)
+    replicate, collected = 0, []
     if isinstance(measure, AggregateMeasure):
-        rows = [measure.collect(combination.trial(replicate)) for replicate in range(_REPLICATES)]
-        returned = measure.combine(json.loads(_as_json(rows, "what collect returns")))
-    elif isinstance(measure, PopulationMeasure):
-        returned = measure.evaluate(combination)
-    else:
-        assert isinstance(measure, Measure)
-        returned = measure.evaluate(combination.trial())
-    result = returned if isinstance(returned, Result) else Result(returned)
-    require(
-        isinstance(result.values, Mapping)
-        and result.values
-        and all(isinstance(key, str) for key in result.values),
-        "it must return a dict from names to numbers, or a robfw.Result of one",
-    )
-    return {name: as_number(value, name) for name, value in result.values.items()}, _as_json(
-        result.details, "details"
-    )
-
-
-def _as_json(value: Any, what: str) -> str:
-    def from_numpy(item: Any) -> Any:
-        require(
-            isinstance(item, np.ndarray | np.generic),
-            f"{what} cannot be written as JSON: {type(item).__name__}",
-        )
-        return item.tolist()
-
-    return json.dumps(value, default=from_numpy)
+        collect, replicate = evaluator(measure, ()), ONCE
+        collected = [str(collect(combination.trial(each)).details) for each in range(_REPLICATES)]
+    outcome = evaluator(measure, collected)(combination.trial(replicate))
+    require(outcome.values, "it must return a dict from names to numbers, or a robfw.Result of one")
+    return outcome

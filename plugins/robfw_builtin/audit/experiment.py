@@ -1,10 +1,11 @@
 """The experiment that an audit runs, as a file for the user to edit."""
 
 import hashlib
-import json
 import os
 from pathlib import Path
 from typing import Any
+
+import tomli_w
 
 import robfw
 from robfw_builtin.data.csv_source import Csv
@@ -73,8 +74,4 @@ def _checksum(text: str) -> str:
 
 
 def _table(kind: str, use: str, settings: dict[str, Any]) -> str:
-    """JSON's strings, numbers and lists are TOML's too, but for one control character."""
-    lines = [
-        f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in ({"use": use} | settings).items()
-    ]
-    return "\n".join([f"[[{kind}]]", *lines, ""]).replace("\x7f", "\\u007f")
+    return f"[[{kind}]]\n{tomli_w.dumps({'use': use} | settings)}"

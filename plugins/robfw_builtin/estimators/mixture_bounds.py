@@ -54,7 +54,7 @@ def _fixed_k(mixture: "Mixture", k: int, question: BreakdownQuestion) -> Bounds:
 
 
 def _improper_noise(mixture: "Mixture", question: BreakdownQuestion, rng: np.random.Generator) -> Bounds:
-    log_noise = math.log(question.fit.extras["noise_density"])
+    log_noise = question.fit.extras["log_noise_density"]
     if _log_peak_density(mixture, question.fit) <= log_noise:
         raise NotApplicable("Theorem 4.11 needs a component at the floor to be denser than the noise")
     only_noise = len(question.x) * log_noise
@@ -73,7 +73,7 @@ def improper_noise_guarantee(mixture: "Mixture", x: robfw.Floats, fit: robfw.Fit
     with np.errstate(divide="ignore", over="ignore"):
         heights = np.log(fit.weights / scales) + family.log_peak
         clusters = np.logaddexp.reduce(heights - family.rho(np.abs(x - fit.centers.T) / scales), axis=1)
-    noise = math.log((fit.extras["noise_weight"] + g / n) * fit.extras["noise_density"])
+    noise = math.log(fit.extras["noise_weight"] + g / n) + fit.extras["log_noise_density"]
     added = g * (noise - _log_peak_density(mixture, fit)) - (n + g) * math.log1p(g / n)
     return float(np.logaddexp(clusters, noise).sum()) + added
 
@@ -81,7 +81,7 @@ def improper_noise_guarantee(mixture: "Mixture", x: robfw.Floats, fit: robfw.Fit
 def _bic(mixture: "Mixture", question: BreakdownQuestion, rng: np.random.Generator) -> Bounds:
     x, fit, left, has_noise = question.x, question.fit, question.left, mixture.noise == "range"
     n, s, theorem = len(x), fit.k, "Theorem 4.16" if has_noise else "Theorem 4.13"
-    if has_noise and _log_peak_density(mixture, fit) < math.log(fit.extras["noise_density"]):
+    if has_noise and _log_peak_density(mixture, fit) < fit.extras["log_noise_density"]:
         raise NotApplicable("Theorem 4.16 needs a component at the floor to be as dense as the noise")
     if left == 0:
         raise NotApplicable(f"{theorem} compares with fewer components, so it cannot bound the loss of all")

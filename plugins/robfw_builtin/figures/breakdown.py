@@ -7,12 +7,11 @@ import numpy as np
 
 import robfw
 from robfw_builtin.figures.backdrop import Backdrop
+from robfw_builtin.figures.panels import MAX_PANELS, panels_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from pandas import DataFrame
-
-_MAX_PANELS = 24
 
 _BRACKETS = """
 SELECT data, n, estimator, criterion, components, coalesce(cluster, -1) AS cluster,
@@ -50,11 +49,10 @@ def draw_brackets(canvas: robfw.Canvas) -> None:
     caption = (
         "The fewest points that break each fit, least over replicates. The truth lies on the bar, between "
         "what theory rules out and the smallest count found or proved."
-    ) + _only_first(len(questions))
-    questions = questions[:_MAX_PANELS]
-    height = 0.9 + 0.27 * max(each["estimator"].nunique() for _, each in questions)
-    panels = canvas.panels("brackets", caption, [_title(*key) for key, _ in questions], size=(5.4, height))
-    for axes, (_, question) in zip(panels, questions, strict=True):
+    )
+    height = 0.9 + 0.27 * max(each["estimator"].nunique() for _, each in questions[:MAX_PANELS])
+    groups = [(_title(*key), question) for key, question in questions]
+    for axes, question in panels_of(canvas, "brackets", caption, groups, (5.4, height)):
         _draw_question(canvas, axes, question)
 
 
@@ -110,16 +108,14 @@ def draw_witnesses(canvas: robfw.Canvas) -> None:
                 count = len(each["witness"])
                 aim = f" against cluster {cluster}" if cluster else ""
                 title = f"{data}, {estimator}{which}: {count} point{'s' * (count > 1)}{aim}"
-                found.append((title, estimator, Backdrop.of(details["sketch"]), each["witness"]))
+                found.append((title, (estimator, Backdrop.of(details["sketch"]), each["witness"])))
     if not found:
         return
     caption = (
         "The fewest added points found to break each fit, over the clean rows and their clusters. Those too "
         "far off to show are triangles at the edge, and a number counts points that coincide."
-    ) + _only_first(len(found))
-    found = found[:_MAX_PANELS]
-    panels = canvas.panels("witnesses", caption, [title for title, *_ in found], size=(3.6, 2.9))
-    for axes, (_, estimator, backdrop, witness) in zip(panels, found, strict=True):
+    )
+    for axes, (estimator, backdrop, witness) in panels_of(canvas, "witnesses", caption, found, (3.6, 2.9)):
         backdrop.draw(canvas, axes)
         _draw_points(axes, backdrop, backdrop.project(witness), canvas.style(estimator)["color"])
 
@@ -150,7 +146,3 @@ def _draw_points(axes: "Axes", backdrop: Backdrop, points: robfw.Floats, colour:
             note.strip(), (x, y), (0, 5), textcoords="offset points", ha=align, size=7.5, color=colour
         )
     axes.margins(0.07, 0.12)
-
-
-def _only_first(panels: int) -> str:
-    return f" These are the first {_MAX_PANELS} of {panels} panels." if panels > _MAX_PANELS else ""

@@ -8,12 +8,12 @@ import numpy as np
 
 import robfw
 from robfw_builtin.figures.backdrop import Backdrop
+from robfw_builtin.figures.panels import panels_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from pandas import DataFrame
 
-_MAX_PANELS = 24
 _MAX_CLUSTERS = 3
 
 _VARIANCES = """
@@ -38,7 +38,7 @@ def draw_variances(canvas: robfw.Canvas) -> None:
     ) + " Some replicates failed or had another number of clusters, and are left out." * bool(
         rows["left_out"].any()
     )
-    for axes, panel in _panels(canvas, "variances", caption, _by_population(rows), (3.6, 3.3)):
+    for axes, panel in panels_of(canvas, "variances", caption, _by_population(rows), (3.6, 3.3)):
         both = panel[["asymptotic", "monte_carlo"]].to_numpy(dtype=float)
         ends = both.min() / 1.4, both.max() * 1.4
         axes.plot(ends, ends, color="0.6", linewidth=0.8)
@@ -73,7 +73,7 @@ def draw_efficiencies(canvas: robfw.Canvas) -> None:
         "The centres' efficiency, relative to the most precise estimator on the same data, against the least "
         "median breakdown point found. Lines join one estimator's levels."
     ) + f" {omitted} with no variance or no breakdown found are left out." * bool(omitted)
-    for axes, panel in _panels(canvas, "efficiency", caption, groups, (3.6, 2.9)):
+    for axes, panel in panels_of(canvas, "efficiency", caption, groups, (3.6, 2.9)):
         for _, levels in panel.groupby(panel["estimator"].str.partition("(")[0]):
             colour = canvas.style(levels["estimator"].iloc[0])["color"]
             axes.plot(levels["breakdown_point"], levels["shown"], color=colour, alpha=0.3)
@@ -109,7 +109,7 @@ def draw_influences(canvas: robfw.Canvas) -> None:
         "How a row at each place on the grid moves an estimate, times the number of rows. Lines are "
         "influence functions, and markers the median of the replicates' sensitivity curves."
     )
-    for axes, (name, lines) in _panels(canvas, "influence", caption, groups, (3.6, 2.7)):
+    for axes, (name, lines) in panels_of(canvas, "influence", caption, groups, (3.6, 2.7)):
         axes.axhline(0, color="0.6", linewidth=0.8)
         peaks = [peak for line in lines if (peak := _draw_curve(canvas, axes, name, line)) > 0]
         if peaks and max(peaks) > 100 * (usual := np.quantile(peaks, 0.5, method="lower")):
@@ -157,7 +157,7 @@ def draw_zones(canvas: robfw.Canvas) -> None:
         "The first replicate's tolerance zone over its rows. Crosses are outside it. With more than two "
         "columns this is the zone's shadow on two of them."
     )
-    for axes, (estimator, inside, details) in _panels(canvas, "zones", caption, groups, (3.6, 3.4)):
+    for axes, (estimator, inside, details) in panels_of(canvas, "zones", caption, groups, (3.6, 3.4)):
         backdrop, colour = Backdrop.of(details["sketch"]), canvas.style(estimator)["color"]
         backdrop.draw(canvas, axes)
         for line in axes.lines:
@@ -186,16 +186,6 @@ def _draw_zone(axes: "Axes", backdrop: Backdrop, centers: robfw.Floats, radius: 
         axes.plot(*center, "s", color=colour, markersize=6, markeredgecolor="white")
     if len(reach) > 1 and reach[0] == reach[1]:
         axes.set_aspect("equal", adjustable="datalim")
-
-
-def _panels(
-    canvas: robfw.Canvas, name: str, caption: str, groups: list[tuple[str, Any]], size: tuple[float, float]
-) -> "list[tuple[Axes, Any]]":
-    """Axes for each title, with what is to be drawn on them."""
-    shown = groups[:_MAX_PANELS]
-    caption += f" These are the first {len(shown)} of {len(groups)} panels." * (len(shown) < len(groups))
-    panels = canvas.panels(name, caption, [title for title, _ in shown], size=size)
-    return [(axes, content) for axes, (_, content) in zip(panels, shown, strict=True)]
 
 
 def _grouped(rows: "DataFrame", keys: list[str]) -> "list[tuple[Any, DataFrame]]":

@@ -14,7 +14,7 @@ _OF_CLUSTER = re.compile(r"(center|scatter|weight)\[(\d+)(.*)\]")
 
 
 def named_parameters(fit: robfw.Fit) -> dict[str, float]:
-    """A fit's numbers under the names that `estimates` gives them, with its own labels as cluster numbers."""
+    """A fit's parameters under the names that are stored, with its own labels as cluster numbers."""
     values = {} if fit.radius is None else {"radius": fit.radius}
     for name, array in ("center", fit.centers), ("scatter", fit.scatters), ("weight", fit.weights):
         for index, value in () if array is None else np.ndenumerate(array):

@@ -9,7 +9,7 @@ import robfw
 from robfw_builtin.estimators.compiled import compiling
 from robfw_builtin.estimators.kmeans.annealing import anneal
 from robfw_builtin.estimators.kmeans.large import search_large
-from robfw_builtin.estimators.kmeans.location import Penalised
+from robfw_builtin.estimators.kmeans.location import with_room
 from robfw_builtin.estimators.kmeans.search import search
 from robfw_builtin.estimators.penalties import Penalty, power_penalty
 from robfw_builtin.estimators.threads import is_large
@@ -31,8 +31,9 @@ class Problem:
         self._compiled = None
         if not penalty.is_squared:
             (value, slope), unit = penalty.compiled, math.ldexp(1.0, -self._exponent)
-            room = np.empty_like(self._columns), *np.empty((4, len(x)))
-            self._compiled = Penalised(value.address, slope.address, float(penalty.degree or 0), unit, *room)
+            self._compiled = with_room(
+                value.address, slope.address, float(penalty.degree or 0), unit, self._columns
+            )
 
     def search(self, effort: float, rng: np.random.Generator) -> robfw.Fit:
         budget, k = self._budget(effort), self._k

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from robfw import Floats
-from robfw_builtin.estimators.kmeans.location import Penalised
+from robfw_builtin.estimators.kmeans.location import Penalised, with_room
 from robfw_builtin.estimators.kmeans.search import search
 from robfw_builtin.estimators.threads import HUGE_ROWS, in_parallel
 
@@ -37,7 +37,7 @@ def search_large(
     ) -> tuple[float, Floats]:
         share = -(-kept * rows.shape[1] // n)
         _, centers, total, _ = search(
-            rows, penalty and with_room(penalty, rows), given, known, share, starts, moves, rng
+            rows, penalty and with_room(*penalty[:4], rows), given, known, share, starts, moves, rng
         )
         return total, centers
 
@@ -61,8 +61,3 @@ def search_large(
         patience = moves if least < before * (1 - _MISLED) else patience
         allowance -= _TASKS * _MOVES_PER_TASK
     return best
-
-
-def with_room(penalty: Penalised, columns: Floats) -> Penalised:
-    """The same penalty with working arrays of its own, for these rows."""
-    return Penalised(*penalty[:4], np.empty_like(columns), *np.empty((4, columns.shape[1])))

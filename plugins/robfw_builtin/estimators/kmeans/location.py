@@ -33,6 +33,11 @@ class Penalised(NamedTuple):
     across: Floats
 
 
+def with_room(value: int, slope: int, degree: float, unit: float, columns: Floats) -> Penalised:
+    """A penalty with working arrays of its own, for these rows."""
+    return Penalised(value, slope, degree, unit, np.empty_like(columns), *np.empty((4, columns.shape[1])))
+
+
 @helper
 def unit_for(penalty: Penalised, farthest: float) -> float:
     """A pure power is taken of distances relative to the farthest, so that it stays in range."""

@@ -10,6 +10,7 @@ import numpy as np
 
 import robfw
 from robfw import Floats
+from robfw_builtin.inference.inputs import centers_of
 from robfw_builtin.measures.numbering import cluster_numbers, numbered_places, places, true_centers
 from robfw_builtin.measures.variance.quantities import of_each, of_pairs, of_truth
 from robfw_builtin.theory.labels import align, settled_numbers
@@ -32,13 +33,12 @@ class MonteCarloVariance(robfw.AggregateMeasure):
 
     def collect(self, trial: robfw.Trial) -> dict[str, Any]:
         fit, x = trial.fit, trial.sample.x
-        if fit.centers is None or not fit.k:
-            raise robfw.NotApplicable(f"the fit of {trial.estimator.name} has no centres")
+        centers = centers_of(trial.estimator, fit)
         return {
             "shape": x.shape,
             "contaminated": trial.sample is not trial.clean,
             "parameters": named_parameters(fit) | _extra_parameters(trial.estimator, fit, x.shape[1]),
-            "swamped": _is_swamped(trial),
+            "swamped": _is_swamped(trial, centers),
             "places": places(fit, x),
             "numbers": list(cluster_numbers(trial, fit, x).values()),
             "reference": numbered_places(trial, fit, x).tolist(),
@@ -81,15 +81,12 @@ class MonteCarloVariance(robfw.AggregateMeasure):
         )
 
 
-def _is_swamped(trial: robfw.Trial) -> bool:
+def _is_swamped(trial: robfw.Trial, centers: Floats) -> bool:
     """Whether clean rows belong to a centre so large that they cannot change its digits."""
     fit = trial.fit
-    assert fit.centers is not None
     holders = np.unique(fit.labels[(trial.sample.origin >= 0) & (fit.labels >= 0)])
     return bool(
-        np.spacing(np.abs(fit.centers[holders]).max(initial=0))
-        > 1e-3 * np.ptp(trial.clean.x, axis=0).max()
-        > 0
+        np.spacing(np.abs(centers[holders]).max(initial=0)) > 1e-3 * np.ptp(trial.clean.x, axis=0).max() > 0
     )
 
 
