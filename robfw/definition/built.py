@@ -1,30 +1,35 @@
 """An experiment built in Python. It becomes a file's text and a local plugin, and runs like any other."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tomli_w
 
-from robfw.definition.experiment import Experiment
+from robfw.definition.experiment import NONE, Experiment
 from robfw.definition.load import parse_experiment
 from robfw.plugin.base import Plugin
 from robfw.plugin.errors import InputError
 from robfw.plugin.file import File
 from robfw.registry.local import read_local_code
 from robfw.registry.packed import with_classes
-from robfw.registry.registry import KINDS, Registry
+from robfw.registry.registry import KINDS, RESERVED_KEYS, Registry
 
 _PATH = Path("experiment")  # names it in messages, and makes paths relative to the working folder
 
 
 def built_experiment(definition: Mapping[str, Any]) -> Experiment:
-    document, classes = dict(definition), dict[type[Plugin], None]()
+    document, classes = _without_none(definition, definition), dict[type[Plugin], None]()
     for kind in KINDS.keys() & document.keys():
         tables = document[kind] if isinstance(document[kind], list | tuple) else [document[kind]]
         document[kind] = [_as_table(kind, table, classes) for table in tables]
+    for key in {"exclude", "precision"} & document.keys():
+        if isinstance(tables := document[key], list | tuple):
+            document[key] = [
+                _without_none(each, each) if isinstance(each, Mapping) else each for each in tables
+            ]
     document = _as_toml(document, "")
     paths = document.get("plugins", [])
     if not isinstance(paths, list) or not all(isinstance(path, str) for path in paths):
@@ -49,15 +54,21 @@ def _as_table(kind: str, table: object, classes: dict[type[Plugin], None]) -> di
             raise InputError(f'{_PATH}: {use.__name__} is not a {kind} plugin with a name = "..."')
         classes[use] = None
         entries["use"] = use.name
-    return entries
+    return _without_none(entries, RESERVED_KEYS)
+
+
+def _without_none(entries: Mapping[str, Any], keys: Container[str]) -> dict[str, Any]:
+    """For robfw's own keys None means unset. For a plugin's settings it is a value like any other."""
+    return {key: value for key, value in entries.items() if value is not None or key not in keys}
 
 
 def _as_toml(value: Any, key: str) -> Any:
-    """A setting of None is left unset."""
+    if value is None:
+        return NONE
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):
-        return {str(name): _as_toml(item, str(name)) for name, item in value.items() if item is not None}
+        return {str(name): _as_toml(item, str(name)) for name, item in value.items()}
     if isinstance(value, list | tuple | range):
         return [_as_toml(item, key) for item in value]
     if isinstance(value, File | os.PathLike):

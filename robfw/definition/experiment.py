@@ -14,6 +14,7 @@ from robfw.registry.local import LocalCode
 from robfw.registry.registry import Registry
 
 FACTORS = ("data", "contamination", "estimator")
+NONE = {"none": True}  # stands for None in a setting, since TOML has no such value
 
 
 @dataclass(frozen=True, eq=False)

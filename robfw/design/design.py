@@ -1,5 +1,6 @@
 """The factorial design: every combination, with the measures to take of it."""
 
+import contextlib
 import itertools
 import math
 from collections.abc import Iterator, Mapping
@@ -10,7 +11,7 @@ from robfw.definition.experiment import FACTORS, Experiment, Target
 from robfw.design.exclusions import Exclusions
 from robfw.design.levels import Choice, Level, LevelMaker, choices_of
 from robfw.plugin.code import digest
-from robfw.plugin.errors import InputError, NotApplicable, describe, suggest
+from robfw.plugin.errors import InputError, NotApplicable, PluginError, describe, suggest
 from robfw.plugin.factors import Contamination, DataSource, Estimator
 from robfw.plugin.measures import AggregateMeasure, AnyMeasure, Measure, require_applicable
 from robfw.plugin.trial import Combination
@@ -88,7 +89,7 @@ class Design:
 
 
 def build_design(experiment: Experiment, only: Mapping[str, str] | None = None) -> Design:
-    """Expand and check the experiment, or `only` one named level of each factor. Nothing is drawn."""
+    """Expand and check the experiment, or `only` one named level of each factor. Nothing is fitted."""
     combinations = _check_size(experiment)
     choices = {kind: choices_of(tables) for kind, tables in experiment.tables.items()}
     exclusions = Exclusions(experiment.exclusions, choices)
@@ -105,7 +106,7 @@ def build_design(experiment: Experiment, only: Mapping[str, str] | None = None) 
         for factor in FACTORS:
             levels[factor] = maker.make(chosen[factor], levels)
         measure_levels = {choice: maker.make(choice, levels) for choice in measures}
-        points.append(_point(experiment, chosen["contamination"], levels, measure_levels))
+        points.append(_point(experiment, chosen, levels, measure_levels))
     if not points:
         raise InputError(f"{experiment.path}: the [[exclude]] tables leave nothing to run")
     return Design(experiment, points, combinations - len(points))
@@ -149,7 +150,7 @@ def _included(
 
 
 def _point(
-    experiment: Experiment, scheme: Choice, levels: dict[str, Level], measures: dict[Choice, Level]
+    experiment: Experiment, chosen: dict[str, Choice], levels: dict[str, Level], measures: dict[Choice, Level]
 ) -> Point:
     combination = Combination(
         data=cast(DataSource, levels["data"].plugin),
@@ -158,6 +159,7 @@ def _point(
         seed=experiment.seed,
         left_out=levels["contamination"].left_out,
     )
+    scheme = chosen["contamination"]
     searched = {name for level in measures.values() for name in cast(AnyMeasure, level.plugin).searches()}
     for setting in combination.unset:
         if setting not in searched:
@@ -168,6 +170,12 @@ def _point(
         pass  # each cell records it
     except Exception as error:
         raise scheme.table.error(f"{_refusal(error)} (with data {levels['data'].name})") from error
+    try:
+        _check_shape(combination)
+    except Exception as error:
+        raise chosen["estimator"].table.error(
+            f"{_refusal(error)} (with data {levels['data'].name})"
+        ) from error
 
     key = digest(experiment.seed, [levels[factor].identity for factor in FACTORS])
     cells = []
@@ -185,6 +193,19 @@ def _point(
         levels["data"], levels["contamination"], levels["estimator"], key, tuple(cells), experiment.replicates
     )
     return _with_goals(point, experiment.targets) if experiment.targets else point
+
+
+def _check_shape(combination: Combination) -> None:
+    if not (shape := combination.data.sample_shape()):
+        return
+    try:
+        combination.estimator.check_shape(*shape)
+    except ValueError:
+        if combination.unset or combination.contamination.is_idle():
+            raise
+        # The contamination may add the rows that are lacking, which only a sample can tell.
+        with contextlib.suppress(PluginError, NotApplicable):  # the trials will record it
+            combination.estimator.check_shape(*combination.trial().sample.x.shape)
 
 
 def _with_goals(point: Point, targets: list[Target]) -> Point:

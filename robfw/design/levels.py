@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, cast
 
-from robfw.definition.experiment import Experiment, Table
+from robfw.definition.experiment import NONE, Experiment, Table
 from robfw.definition.files import is_path
 from robfw.plugin.base import Plugin, code_fingerprint, identity_settings
 from robfw.plugin.code import digest
@@ -43,8 +43,9 @@ class Level:
 def choices_of(tables: list[Table]) -> list[Choice]:
     choices: dict[str, Choice] = {}
     for table in tables:
+        fixed = {key: _with_none(value) for key, value in table.settings.items()}
         for values in itertools.product(*table.vary.values()):
-            varied = dict(zip(table.vary, values, strict=True))
+            varied = dict(zip(table.vary, map(_with_none, values), strict=True))
             shown = ", ".join(f"{key}={_in_name(value)}" for key, value in varied.items())
             name = f"{table.label}({shown})" if varied else table.label
             if name in choices:
@@ -52,8 +53,14 @@ def choices_of(tables: list[Table]) -> list[Choice]:
                     "Remove the repeat." if choices[name].table is table else "Give one table another label."
                 )
                 raise table.error(f"two levels are named {name!r}. {fix}")
-            choices[name] = Choice(table, name, {**table.settings, **varied})
+            choices[name] = Choice(table, name, fixed | varied)
     return list(choices.values())
+
+
+def _with_none(value: Any) -> Any:
+    if isinstance(value, dict):
+        return None if value == NONE else {key: _with_none(item) for key, item in value.items()}
+    return [_with_none(item) for item in value] if isinstance(value, list) else value
 
 
 def _in_name(value: Any) -> str:

@@ -24,6 +24,9 @@ class Plugin(BaseModel):
     plugin_kind: ClassVar[str]
     name: ClassVar[str]
 
+    files_are_data: ClassVar[bool] = False
+    """True if the plugin never runs or unpickles a file that a setting names, so that anyone's is safe."""
+
     @field_validator("*", mode="wrap")
     @classmethod
     def _check_setting(cls, value: Any, handler: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
@@ -50,6 +53,10 @@ class Plugin(BaseModel):
     def fingerprint(self) -> str:
         """Text that changes whenever stored results should be recomputed. By default, a hash of the code."""
         return code_fingerprint(type(self))
+
+    def stored_files(self) -> Mapping[str, bytes]:
+        """By setting, what a store keeps in place of its file. With it, the results must be the same."""
+        return {}
 
     def offered(self) -> dict[str, Any]:
         """What `link` may follow: the settings, and any public property."""

@@ -101,6 +101,9 @@ class Estimator(Plugin):
         @abstractmethod
         def fit(self, x, rng): ...
 
+    def check_shape(self, rows: int, columns: int) -> None:
+        """Raise ValueError to refuse, before the run, samples that are too small for these settings."""
+
     def more_thorough(self) -> "Estimator | None":
         """The same estimator with a much longer search for its optimum."""
         return None

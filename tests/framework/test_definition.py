@@ -139,3 +139,27 @@ def test_spelling_out_a_default_keeps_the_identity(project):
         build_design(load_experiment(project.write("a.toml", text))).points[0].key for text in (VALID, spelt)
     }
     assert len(keys) == 1
+
+
+@pytest.mark.parametrize(
+    ("k", "contamination", "kept"),
+    [
+        (10**9, '"none"', 18),
+        (19, '"none"', 18),
+        (10**9, '"outliers", count = 10', 27),
+        (27, '"outliers", count = 10', None),
+    ],
+)
+def test_more_clusters_than_rows_are_refused_before_the_run(project, command, k, contamination, kept):
+    project.write(
+        "study.toml",
+        f"""
+        data = [{{use = "normal", n = 20}}]
+        contamination = [{{use = {contamination}}}]
+        estimator = [{{use = "trimmed_kmeans", k = {k}, alpha = 0.1}}]
+        measure = [{{use = "estimates"}}]
+        """,
+    )
+    status, _, message = command("run", "study.toml", "--dry-run")
+    assert status == (2 if kept else 0)
+    assert not kept or f"(trimmed_kmeans): k = {k} is more than the {kept} rows that are kept" in message

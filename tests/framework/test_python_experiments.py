@@ -106,3 +106,34 @@ def test_what_cannot_run_is_refused_with_its_cause(project):
         with pytest.raises(robfw.InputError, match=words):
             robfw.run(study | change, project.store)
     assert not project.store.exists()
+
+
+def test_a_setting_of_none_is_a_value_and_not_the_default(project):
+    class Capped(robfw.Estimator):
+        name = "capped"
+        cap: float | None = 1.0
+        options: dict[str, float | None] = {"floor": 0.0}  # noqa: RUF012
+
+        def fit(self, x, rng):
+            floor = 100 if self.options["floor"] is None else 0
+            return robfw.Fit(
+                labels=np.zeros(len(x)), objective=floor + (10 if self.cap is None else self.cap)
+            )
+
+    estimators = [
+        {"use": Capped, "label": None, "vary": {"cap": [None, 2]}},
+        {"use": Capped(cap=None), "label": "instance"},
+        {"use": Capped, "label": "nested", "options": {"floor": None}},
+        {"use": Capped, "label": "as_in_toml", "cap": {"none": True}},
+    ]
+    study = {"timeout": None, "data": {"use": "normal", "n": 3}, "measure": "estimates"}
+    robfw.run(study | {"estimator": estimators}, project.store, jobs=1, quiet=True)
+    assert dict(project.rows("select estimator, value from results where quantity = 'objective'")) == {
+        "capped(cap=null)": 10,
+        "capped(cap=2)": 2,
+        "instance": 10,
+        "nested": 101,
+        "as_in_toml": 10,
+    }
+    with pytest.raises(robfw.InputError, match="alpha = null: should be a valid number"):
+        robfw.run(study | {"estimator": {"use": "trimmed_kmeans", "k": 1, "alpha": None}}, project.store)

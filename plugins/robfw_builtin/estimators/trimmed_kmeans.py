@@ -30,6 +30,10 @@ class _Centers(robfw.Estimator):
         """The penalty for data with so many columns."""
         return power_penalty(2.0)
 
+    def check_shape(self, rows: int, columns: int) -> None:
+        if self.k > (kept := kept_count(rows, self._alpha())):
+            raise ValueError(f"k = {self.k} is more than the {kept} rows that are kept")
+
     def prepare(self) -> None:
         from robfw_builtin.estimators.kmeans.fitting import compile_kernels
 
