@@ -15,22 +15,22 @@ MAX_MAGNITUDE = 1e150
 """The largest size of a data value. Its square still fits in a float64."""
 
 
-def as_floats(values: ArrayLike, what: str) -> Floats:
-    """A float64 copy of `values`."""
+def as_floats(values: ArrayLike, what: str, *, copy: bool = True) -> Floats:
+    """`values` as float64. Without `copy`, they may be the very array."""
     if np.ma.isMaskedArray(values) and np.ma.getmaskarray(values).any():
         raise InputError(f"{what} has masked values")
     try:
         array = np.asarray(values)
         if array.dtype.kind not in "biufO":
             raise TypeError(f"its type is {array.dtype}")
-        return np.array(array, dtype=np.float64, order="C")
+        return np.array(array, dtype=np.float64, order="C", copy=copy or None)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{what} must be a rectangular array of real numbers: {error}") from None
 
 
-def as_rows(values: ArrayLike, what: str = "x") -> Floats:
-    """A copy of `values` as rows by columns. One-dimensional input is one column."""
-    rows = as_floats(values, what)
+def as_rows(values: ArrayLike, what: str = "x", *, copy: bool = True) -> Floats:
+    """`values` as rows by columns. One-dimensional input is one column."""
+    rows = as_floats(values, what, copy=copy)
     if rows.ndim not in (1, 2) or rows.size == 0:
         raise InputError(f"{what} must have at least one row and one column, not the shape {rows.shape}")
     rows = rows.reshape(len(rows), -1)

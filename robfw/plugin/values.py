@@ -40,7 +40,7 @@ class Sample(_ReadOnly):
         centers: ArrayLike | None = None,
         origin: ArrayLike | None = None,
     ) -> None:
-        rows = frozen(as_rows(x))
+        rows = frozen(as_rows(x, copy=False))
         n, p = rows.shape
         vars(self).update(
             x=rows,

@@ -1,5 +1,7 @@
 """`robfw audit`."""
 
+import ntpath
+import os
 import re
 import tomllib
 
@@ -8,6 +10,7 @@ import pandas as pd
 import pytest
 
 import robfw
+from robfw_builtin.audit import experiment, findings, folders
 from robfw_builtin.audit.command import _labelled_rows
 from robfw_builtin.audit.reading import data_source
 from robfw_builtin.data.csv_source import read_table
@@ -114,3 +117,69 @@ def test_the_labelled_rows_keep_every_digit_of_the_other_columns(project):
         "2,V58,0.10,3",
         "3,12E3,,4",
     ]
+
+
+@pytest.fixture
+def audit(project, command, monkeypatch):
+    """Audits a file by k-means alone, and draws nothing."""
+    monkeypatch.setattr(experiment, "estimator_settings", lambda k, alpha: {"kmeans": {"k": k}})
+    monkeypatch.setattr(findings, "outliers", lambda *_: None)
+    monkeypatch.setattr(robfw.Results, "report", lambda *_, **__: None)
+    project.write("site1/data.csv", CLEAN)
+    project.write("site2/data.csv", CLEAN.replace("47", "48"))
+    return lambda *arguments: command("audit", "-k", "1", "--budget", "1", "--jobs", "1", *arguments)
+
+
+def files_in(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_files_of_one_name_each_keep_their_audit(project, audit):
+    assert audit("site1/data.csv")[0] == 0
+    first = files_in(project.folder / "data_audit")
+    for _ in range(2):
+        status, _, message = audit("site2/data.csv")
+        assert status == 0 and message.endswith("in data_audit_2.\n")
+    assert ",48," in (project.folder / "data_audit_2/labelled.csv").read_text()
+    status, _, message = audit("site2/data.csv", "--output", "data_audit")
+    assert status == 2 and "holds the audit of" in message and "site1" in message
+    assert files_in(project.folder / "data_audit") == first
+
+
+def test_edits_to_the_labelled_rows_survive_even_if_made_during_an_audit(project, audit, monkeypatch):
+    assert audit("site1/data.csv")[0] == 0
+    rows = project.folder / "data_audit/labelled.csv"
+    edited = rows.read_bytes() + b"checked by me\n"
+    monkeypatch.setattr(findings, "outliers", lambda *_: rows.write_bytes(edited) and None)
+    assert audit("site1/data.csv")[0] == 2 and rows.read_bytes() == edited
+    before = files_in(rows.parent)
+    status, _, message = audit("site1/data.csv", "--seed", "1")
+    assert status == 2 and "labelled.csv may hold your edits" in message
+    assert files_in(rows.parent) == before
+
+
+@pytest.mark.parametrize("name", ["report.html", "labelled.csv", "audit.toml"])
+def test_a_file_that_no_audit_wrote_is_left_alone(project, audit, name):
+    own = project.write(f"out/{name}", "mine")
+    assert audit("site1/data.csv", "--output", "out")[0] == 2
+    assert files_in(own.parent) == {name: b"mine"}
+
+
+def test_each_sheet_of_a_workbook_has_its_own_folder(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    with pd.ExcelWriter("book.xlsx") as book:
+        for name in "x", "y":
+            pd.DataFrame({"a": [1.5, 2, 4]}).to_excel(book, sheet_name=name, index=False)
+    with pytest.raises(robfw.InputError, match='--sheet "x"'):
+        data_source("book.xlsx", {})
+    x, y = (data_source("book.xlsx", {"sheet": name})[0] for name in "xy")
+    folder = folders.default_folder(x)
+    folders.write_experiment(folder, experiment.experiment_text(x, folder, 1, 0.05, 0, None))
+    assert [folders.default_folder(each).name for each in (x, y)] == ["book_audit", "book_audit_2"]
+
+
+def test_data_on_another_drive_are_named_by_their_absolute_path(project, monkeypatch):
+    file = project.write("data.csv", CLEAN)
+    source, _ = data_source(str(file), {})
+    monkeypatch.setattr(os.path, "relpath", lambda *_: ntpath.relpath(r"C:\data.csv", r"D:\audit"))
+    assert experiment.path_from(project.folder / "out", source) == file.resolve().as_posix()

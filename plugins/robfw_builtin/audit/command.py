@@ -2,6 +2,7 @@
 
 import sys
 from collections import UserString
+from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,10 +10,9 @@ from typing import Annotated, Any
 import typer
 
 import robfw
-from robfw_builtin.audit import experiment, findings, reading, words
-from robfw_builtin.data.cells import as_number
+from robfw_builtin.audit import experiment, findings, folders, reading, words
+from robfw_builtin.data.cells import MINUS, as_number, is_missing
 from robfw_builtin.data.csv_source import Table, read_table
-from robfw_builtin.data.sheet import MISSING
 
 _MAX_K = 30
 
@@ -24,7 +24,7 @@ class Scale(StrEnum):
 
 
 def audit(
-    data: Annotated[str, typer.Argument(metavar="DATA.csv", help="A row for each case, under a header.")],
+    data: Annotated[str, typer.Argument(metavar="DATA", help="A CSV file, text table or workbook.")],
     k: Annotated[int, typer.Option("-k", min=1, max=_MAX_K, help="The number of clusters.")],
     columns: Annotated[
         list[str] | None,
@@ -34,6 +34,7 @@ def audit(
     alpha: Annotated[float, typer.Option(min=0, max=0.5, help="The share of rows to trim.")] = 0.05,
     drop_missing: Annotated[bool, typer.Option("--drop-missing", help="Leave out rows with gaps.")] = False,
     output: Annotated[Path | None, typer.Option(help="The folder to write; by default DATA_audit.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="A workbook's sheet, if several hold numbers.")] = None,
     separator: Annotated[str | None, typer.Option(help="Between fields, if the file is ambiguous.")] = None,
     decimal: Annotated[str | None, typer.Option(help="The decimal mark, likewise.")] = None,
     header: Annotated[bool | None, typer.Option(help="Whether the first row has names, likewise.")] = None,
@@ -51,6 +52,7 @@ def audit(
         "columns": columns and (columns[0].split(",") if len(columns) == 1 else columns),
         "scale": scale.value,
         "missing": "drop" if drop_missing else None,
+        "sheet": sheet,
         "separator": separator,
         "decimal": decimal,
         "header": header,
@@ -62,21 +64,19 @@ def audit(
     if len(table.rows) < 3 * k:
         raise robfw.InputError(f"{data} has {len(table.rows)} rows, which is too few to audit {k} clusters")
 
-    folder = output or Path(f"{Path(data).stem}_audit")
-    file, rows_file = folder / f"{experiment.NAME}.toml", folder / "labelled.csv"
-    experiment.require_unedited(file)
-    if rows_file.exists() and (not file.exists() or rows_file.samefile(Path(data).expanduser())):
-        raise robfw.InputError(f"an audit would overwrite {rows_file}. Choose another folder with --output.")
-    _write(file, experiment.experiment_text(source, folder, k, alpha, seed, budget))
+    folder = output or folders.default_folder(source)
+    folders.require_free(folder, source)
+    file = folder / folders.EXPERIMENT
+    folders.write_experiment(folder, experiment.experiment_text(source, folder, k, alpha, seed, budget))
     results = robfw.run(file, folder / "results.sqlite", jobs=jobs)
 
     found = findings.clusterings(results, source, experiment.estimator_settings(k, alpha), seed)
-    outliers = findings.outliers(table.sample.x, found, alpha)
-    text = words.summary(source, left_out, found, outliers, alpha)
+    outliers = findings.outliers(table.x, found, alpha)
+    text = words.summary(source, table, left_out, found, outliers, alpha)
     sys.stdout.write(text)
-    _write(rows_file, _labelled_rows(table, found, outliers))
-    results.report(folder / "report.html", experiment=experiment.NAME, summary=text)
-    print(f"\nWrote report.html, {rows_file.name} and {file.name} in {folder}.", file=sys.stderr)
+    folders.write_rows(folder, _labelled_rows(table, found, outliers))
+    results.report(folder / folders.REPORT, experiment=experiment.NAME, summary=text)
+    print(f"\nWrote {folders.REPORT}, {folders.ROWS} and {file.name} in {folder}.", file=sys.stderr)
 
 
 def _labelled_rows(
@@ -91,14 +91,14 @@ def _labelled_rows(
         flagged = set(outliers.tolist())
         added["outlier"] = [int(each in flagged) for each in range(len(place))]
 
-    columns = [_cells(cells, table.decimal) for cells in sheet.columns]
+    columns = [_cells(cells, table.decimal) for cells in sheet.columns()]
     rows = [
         [
             *(cells[row] for cells in columns),
             line,
             *(labels[place[row]] if row in place else None for labels in added.values()),
         ]
-        for row, line in enumerate(sheet.lines)
+        for row, line in enumerate(sheet.lines.tolist())
     ]
     names = list(sheet.names)
     for name in "line", *added:
@@ -108,19 +108,11 @@ def _labelled_rows(
     return robfw.as_csv(names, rows)
 
 
-def _cells(cells: list[str], decimal: str) -> list[Any]:
+def _cells(cells: tuple[str, ...], decimal: str) -> Sequence[Any]:
     """Every character stays, since a number may be a code, but a column of numbers gets a decimal point."""
-    if not all(as_number(cell, decimal) is not None or cell.lower() in MISSING for cell in cells):
+    if not all(as_number(cell, decimal) is not None or is_missing(cell) for cell in cells):
         return cells
-    pointed = [cell.replace(decimal, ".").replace("\u2212", "-") for cell in cells]
+    pointed = [cell.replace(decimal, ".").replace(MINUS, "-") for cell in cells]
     return [
         UserString(cell) if cell[:1] == "-" and cell[1:] else cell for cell in pointed
     ]  # a minus is no formula
-
-
-def _write(path: Path, text: str) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, "utf-8", newline="")
-    except OSError as error:
-        raise robfw.InputError(f"cannot write {path}: {error.strerror}") from None

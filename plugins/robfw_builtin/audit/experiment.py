@@ -1,17 +1,15 @@
 """The experiment that an audit runs, as a file for the user to edit."""
 
-import hashlib
+import contextlib
 import os
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
-import robfw
 from robfw_builtin.data.csv_source import Csv
 
 NAME = "audit"
-_SEAL = "# As written by robfw audit, this file's checksum is "
 
 
 def estimator_settings(k: int, alpha: float) -> dict[str, dict[str, Any]]:
@@ -33,7 +31,7 @@ def experiment_text(source: Csv, folder: Path, k: int, alpha: float, seed: int, 
     # Searches shrink as fits grow dearer, to keep an audit near half a minute.
     affordable = 4e6 / ((n + 150) * (p + 2) * k * k)
     data = {key: value for key, value in source if key in source.model_fields_set and key != "path"}
-    path = Path(os.path.relpath(Path(source.path.path).expanduser().resolve(), folder.resolve())).as_posix()
+    path = path_from(folder, source)
     tables = [
         _table("data", "csv", {"label": Path(path).stem.strip() or "data", "path": path} | data),
         *(_table("estimator", name, each) for name, each in estimator_settings(k, alpha).items()),
@@ -55,22 +53,15 @@ def experiment_text(source: Csv, folder: Path, k: int, alpha: float, seed: int, 
         "# A greater budget can find smaller sets of points that break a cluster.\n"
         f'name = "{NAME}"\nseed = {seed}\nreplicates = 1\n'
     )
-    body = "\n".join([head, *tables])
-    return f"{body}\n{_SEAL}{_checksum(body)}\n"
+    return "\n".join([head, *tables])
 
 
-def require_unedited(file: Path) -> None:
-    if file.exists():
-        body, _, checksum = robfw.File.read(str(file)).text().replace("\r\n", "\n").rpartition(f"\n{_SEAL}")
-        if checksum.strip() != _checksum(body):
-            raise robfw.InputError(
-                f"{file} has been edited, and an audit would overwrite it. "
-                "Choose another folder with --output, or run the file with robfw run."
-            )
-
-
-def _checksum(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:12]
+def path_from(folder: Path, source: Csv) -> str:
+    """The way from the audit's folder to its data."""
+    path = Path(source.path.path).expanduser().resolve()
+    with contextlib.suppress(ValueError):  # on Windows, no relative path leads to another drive
+        path = Path(os.path.relpath(path, folder.resolve()))
+    return path.as_posix()
 
 
 def _table(kind: str, use: str, settings: dict[str, Any]) -> str:

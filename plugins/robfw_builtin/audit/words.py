@@ -8,7 +8,7 @@ import numpy as np
 import robfw
 from robfw_builtin.audit.experiment import most_points
 from robfw_builtin.audit.findings import Clustering
-from robfw_builtin.data.csv_source import Csv, Table, read_table
+from robfw_builtin.data.csv_source import Csv, Table
 
 _VERDICTS = ((0.85, "Highly stable"), (0.75, "Stable"), (0.6, "Doubtful"), (0.0, "Not stable"))
 _SCALES = {"mad": "its median absolute deviation (times 1.4826)", "sd": "its standard deviation"}
@@ -23,12 +23,12 @@ _LISTED = 20
 
 def summary(
     source: Csv,
+    table: Table,
     left_out: dict[str, str],
     found: dict[str, Clustering | str],
     outliers: robfw.Ints | None,
     alpha: float,
 ) -> str:
-    table = read_table(source)
     paragraphs = [_about_data(source, table, left_out)]
     for name, each in found.items():
         paragraphs.append(
@@ -71,7 +71,7 @@ def _about_fit(name: str, clustering: Clustering, table: Table) -> str:
     n, aside = len(clustering.labels), int(np.sum(clustering.labels < 0))
     how = "calls {} noise" if name == "mixture" else "trims {}"
     lines = [_METHODS[name] + (f", {how.format(_count(aside, 'row'))}" if aside else "") + ":"]
-    x = table.sample.x * table.units
+    x = table.x * table.units
     widths = np.quantile(np.abs(x - np.median(x, axis=0)), 0.75, axis=0)
     for j, center in clustering.centers.items():
         size = int(np.sum(clustering.labels == j))

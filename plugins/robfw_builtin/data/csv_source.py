@@ -1,7 +1,7 @@
-"""Data from a CSV file."""
+"""Data from a table in a text file or a workbook."""
 
 import functools
-import re
+import unicodedata
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any, Literal, Self
@@ -10,33 +10,37 @@ import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 import robfw
-from robfw_builtin.data.cells import class_labels, decimal_mark, locate, numbers, refuse_totals, whole_numbers
-from robfw_builtin.data.sheet import MISSING, Sheet, read_sheet
+from robfw_builtin.data import extract
+from robfw_builtin.data.cells import MISSING, class_labels
+from robfw_builtin.data.ids import Id, find_ids
+from robfw_builtin.data.sheet import Converted, Sheet, read_sheet, wrong_width
+from robfw_builtin.data.values import read_numbers, refuse_short_rows, refuse_totals
 from robfw_builtin.settings import Rows
-
-ID_NAME = re.compile(r"(.*[ _.])?(id|index|idx|row|rownames?|obs|no\.?|nr\.?)|#|unnamed: 0", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Table:
-    """A file's sample, with the way back to the file."""
+    """A file's clustered values and classes, with the way back to the file."""
 
-    sample: robfw.Sample
+    x: robfw.Floats
+    labels: robfw.Ints | None
     sheet: Sheet
-    columns: list[int]  # the sheet's, one for each of the sample's
+    columns: list[int]  # the sheet's, one for each of x's
     rows: robfw.Ints  # likewise
     decimal: str
     units: robfw.Floats  # what each column was divided by
 
 
 class Csv(robfw.DataSource):
-    """The rows of a CSV file, or resamples of them."""
+    """The rows of a CSV file, another text table or a workbook, or resamples of them."""
 
     name = "csv"
+    files_are_data = True
 
     path: robfw.File = Field(description="the file, relative to the experiment file")
+    sheet: str | None = Field(default=None, description="a workbook's sheet; if unset, the one with numbers")
     columns: tuple[str, ...] | None = Field(
-        default=None, description="the columns to cluster; if unset, all but labels"
+        default=None, description="the columns to cluster; if unset, all but labels and ids"
     )
     labels: str | None = Field(
         default=None, description="a column of true classes, in which -1 marks an outlier"
@@ -73,32 +77,32 @@ class Csv(robfw.DataSource):
 
     @model_validator(mode="after")
     def _check_file(self) -> Self:
-        read_table(self)
+        _data(self)
         return self
 
     @property
     def k(self) -> int | None:
-        centers = read_table(self).sample.centers
+        centers = _data(self).sample.centers
         return None if centers is None else len(centers)
 
     def sample_shape(self) -> tuple[int, int]:
-        rows, columns = read_table(self).sample.x.shape
+        rows, columns = _data(self).sample.x.shape
         return self.n or rows, columns
 
     def has_labels(self) -> bool:
         return self.labels is not None
 
     def axes(self) -> list[tuple[str, float]]:
-        table = read_table(self)
-        return [
-            (table.sheet.names[i], unit) for i, unit in zip(table.columns, table.units.tolist(), strict=True)
-        ]
+        return list(_data(self).axes)
+
+    def stored_files(self) -> dict[str, bytes]:
+        return {"path": extract.pack(_data(self))}
 
     def offered(self) -> dict[str, object]:
         return super().offered() | {"n": self.sample_shape()[0]}
 
     def draw(self, rng: np.random.Generator) -> robfw.Sample:
-        whole = read_table(self).sample
+        whole = _data(self).sample
         if self.n is None:
             return whole
         rows = rng.integers(len(whole.x), size=self.n)
@@ -107,49 +111,87 @@ class Csv(robfw.DataSource):
 
 
 @functools.lru_cache(maxsize=16)
+def _data(source: Csv) -> extract.Extract:
+    if extract.is_packed(source.path.content):
+        x, labels, axes = extract.unpack(source.path.content)
+    else:
+        table = read_table(source)
+        x, labels, names = table.x, table.labels, [table.sheet.names[index] for index in table.columns]
+        axes = list(zip(names, table.units.tolist(), strict=True))
+        del table  # to make room for the sample's copy of x
+    centers = [] if labels is None else [x[labels == each].mean(axis=0) for each in range(labels.max() + 1)]
+    return extract.Extract(robfw.Sample(x=x, labels=labels, centers=centers or None), axes)
+
+
 def read_table(source: Csv) -> Table:
-    text = source.path.text()
     try:
-        return _table(source, read_sheet(text, source.separator, source.header))
+        return _table(source)
     except ValueError as error:
         raise ValueError(f"{source.path.path}: {error}") from None
 
 
-def _table(source: Csv, sheet: Sheet) -> Table:
+def _table(source: Csv) -> Table:
+    sheet, converted = read_sheet(
+        source.path.content,
+        sheet=source.sheet,
+        separator=source.separator,
+        decimal=source.decimal,
+        header=source.header,
+    )
     label_index = None if source.labels is None else _find(sheet, source.labels)
-    indices = [_find(sheet, name) for name in source.columns or ()] or _data_columns(sheet, label_index)
+    indices = [_find(sheet, name) for name in source.columns or ()]
+    indices = indices or _data_columns(sheet, converted, label_index)
     if label_index in indices:
         raise ValueError(f"{source.labels!r} is in both columns and labels")
 
-    mark = source.decimal or decimal_mark(sheet, indices)
-    x = np.column_stack([numbers(sheet, index, mark) for index in indices])
+    x, mark = read_numbers(sheet, converted, indices, source.decimal)
+    del converted  # it may be a second copy of x
     refuse_totals(sheet, x)
-    absent = np.isnan(x)
-    if label_index is not None:
-        # A class may well be called "none" or "-".
-        unlabelled = [cell.lower() in MISSING - {"none", "-"} for cell in sheet.columns[label_index]]
-        absent = np.column_stack([absent, unlabelled])
-    complete = np.asarray(~absent.any(axis=1))
-    if not complete.all() and (source.missing == "refuse" or not complete.any()):
-        row, column = np.argwhere(absent)[0]
-        index = label_index if column == len(indices) and label_index is not None else indices[column]
-        hint = 'Set missing = "drop" to leave out such rows.' if complete.any() else "No row is complete."
-        raise ValueError(
-            f"{locate(sheet, row, index)}: the value is missing ({sheet.columns[index][row]!r}). {hint}"
-        )
+    classes = [] if label_index is None else sheet.text(label_index)
+    rows = _complete_rows(sheet, x, indices, classes, label_index, source.missing)
+    refuse_short_rows(sheet, rows)
+    if len(rows) < len(x):
+        x, classes = x[rows], classes and [classes[row] for row in rows.tolist()]
 
-    rows = np.flatnonzero(complete)
-    units = _units(x[rows], source.scale, [sheet.names[index] for index in indices])
-    x, labels, centers = x[rows] / units, None, []
-    if label_index is not None:
-        labels = class_labels([sheet.columns[label_index][row] for row in rows])
-        centers = [x[labels == label].mean(axis=0) for label in range(labels.max() + 1)]
-    return Table(robfw.Sample(x=x, labels=labels, centers=centers or None), sheet, indices, rows, mark, units)
+    units = _units(x, source.scale, [sheet.names[index] for index in indices])
+    x /= units
+    return Table(x, class_labels(classes) if classes else None, sheet, indices, rows, mark, units)
+
+
+def _complete_rows(
+    sheet: Sheet,
+    x: robfw.Floats,
+    indices: list[int],
+    classes: list[str],
+    label_index: int | None,
+    missing: str,
+) -> robfw.Ints:
+    absent = np.isnan(x)
+    # A class may well be called "none" or "-".
+    if unlabelled := {cell for cell in set(classes) if cell.lower() in MISSING - {"none", "-"}}:
+        absent = np.column_stack([absent, [cell in unlabelled for cell in classes]])
+    if not absent.any():
+        return np.arange(len(x))
+    rows = np.flatnonzero(~absent.any(axis=1))
+    if missing == "refuse" or not len(rows):
+        row, column = divmod(int(absent.argmax()), absent.shape[1])
+        index = label_index if column == len(indices) and label_index is not None else indices[column]
+        hint = 'Set missing = "drop" to leave out such rows.' if len(rows) else "No row is complete."
+        if sheet.records.widths[sheet.rows[row]] <= sheet.fields[index]:
+            raise ValueError(f"{wrong_width(sheet.records, sheet.rows[row], sheet.layout)} {hint}")
+        raise ValueError(
+            f"{sheet.locate(row, index)}: the value is missing ({sheet.cells(row)[index]!r}). {hint}"
+        )
+    return rows
 
 
 def _find(sheet: Sheet, name: str) -> int:
-    """The column with this name, or failing that with this name in another case."""
-    alike = [index for index, each in enumerate(sheet.names) if each.casefold() == name.strip().casefold()]
+    """The column with this name, or failing that with this name in another case or without a header's #."""
+
+    def folded(text: str) -> str:
+        return unicodedata.normalize("NFC", text).lstrip("# ").strip().casefold()
+
+    alike = [index for index, each in enumerate(sheet.names) if folded(each) == folded(name)]
     found = [index for index in alike if sheet.names[index] == name.strip()] or alike
     if len(found) != 1:
         problem = "more than one column" if found else "no column"
@@ -157,24 +199,21 @@ def _find(sheet: Sheet, name: str) -> int:
     return found[0]
 
 
-def _data_columns(sheet: Sheet, label_index: int | None) -> list[int]:
-    """Every column but the labels and the row names. One that may only number the rows is an error."""
+def _data_columns(sheet: Sheet, converted: Converted, label_index: int | None) -> list[int]:
+    """Every column but the labels and the ids. A source cannot report a guess, so a likely id is an error."""
     indices = [index for index in range(len(sheet.names)) if index != label_index]
-    if not sheet.names[0] and len(set(sheet.columns[0])) == len(sheet.lines):
-        indices = [index for index in indices if index]
+    ids = find_ids(sheet, converted, indices)
     for index in indices:
-        name, cells = sheet.names[index], sheet.columns[index]
-        if not name:
+        name = sheet.names[index]
+        if not name and index not in ids:
             raise ValueError(
                 f"column {index + 1} has values and no name. Name it, or list the others in columns."
             )
-        whole = whole_numbers(cells)
-        counts_up = whole and len(whole) >= 20 and whole == list(range(whole[0], whole[0] + len(whole)))
-        if len(indices) > 1 and (counts_up or (whole and ID_NAME.fullmatch(name))):
+        if ids.get(index) is Id.LIKELY:
             raise ValueError(f"the column {name!r} looks like an id. List the ones to cluster in columns.")
-    if not indices:
+    if len(ids) == len(indices):
         raise ValueError("there is no column to cluster")
-    return indices
+    return [index for index in indices if index not in ids]
 
 
 def _units(x: robfw.Floats, scale: str, names: list[str]) -> robfw.Floats:

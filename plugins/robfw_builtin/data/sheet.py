@@ -1,121 +1,203 @@
-"""Finding the table in a CSV file as people save it: its separator, header and rows."""
+"""A file's table. Each line is the header, a row, a blank, a comment or a title, or the file is refused."""
 
-import csv
 import io
-import itertools
-import re
-from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-_SEPARATORS = "\t;,|"  # a tie goes to the first, as commas may also be decimal marks
-_SAMPLED_ROWS = 200
-_NUMERIC = re.compile(r"[+\-\u2212]?[.,]?\d[\d.,]*([eE][+-]?\d+)?")
-MISSING = {"", "na", "n/a", "nan", "null", "none", "#n/a", ".", "-", "?"}
+import numpy as np
 
-Record = tuple[int, list[str]]  # the line's number, and its cells
+import robfw
+from robfw_builtin.data.cells import MINUS, MISSING, as_number
+from robfw_builtin.data.formats import table_text
+from robfw_builtin.data.layout import Layout, find_layout
+from robfw_builtin.data.records import Records, split_records, unclosed_quote
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_MISSING = [spelt for word in MISSING for spelt in (word, word.upper(), word.title())] + ["NaN"]
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """A table of text. A column with no name, such as R's row names, has the name ""."""
+    """The rows and columns that are not empty. A column with no name, such as R's row names, has the name "".
+
+    Cells stay in the file's bytes until they are asked for, since as strings they take ten times the room.
+    """
 
     names: list[str]
-    columns: list[list[str]]
-    lines: list[int]
-    separator: str
+    records: Records
+    rows: robfw.Ints  # each row's record
+    fields: list[int]  # each column's place in a record
+    layout: Layout
+
+    @cached_property
+    def lines(self) -> robfw.Ints:
+        return self.records.lines[self.rows]
+
+    def cells(self, row: int) -> list[str]:
+        cells = self.records.cells(self.rows[row])
+        return [cells[field] if field < len(cells) else "" for field in self.fields]
+
+    def columns(self) -> list[tuple[str, ...]]:
+        """Every cell."""
+        return list(zip(*map(self.cells, range(len(self.rows))), strict=True))
+
+    def sample(self, column: int) -> list[str]:
+        """The column's first cells."""
+        field = self.fields[column]
+        return [cells[field] for cells in self.layout.sample if field < len(cells)]
+
+    def text(self, column: int) -> list[str]:
+        field, cells = self.fields[column], list[str]()
+        for _, frame in _frames(self.records, self.rows, [field], dtype=object, na_filter=False):
+            cells += map(str.strip, frame[field].tolist())
+        return cells
+
+    def locate(self, row: int, column: int) -> str:
+        return f"line {self.records.lines[self.rows[row]]}, column {self.names[column]!r}"
 
 
-def read_sheet(text: str, separator: str | None, header: bool | None) -> Sheet:
-    if declared := re.match(r'"?sep=(.)"?[\r\n]', text):  # Excel's own hint
-        separator, text = separator or declared[1], text[declared.end() - 1 :]
-    chosen = separator or max(_SEPARATORS, key=lambda each: _support(text, each))
-    if not separator and not _support(text, chosen)[0]:
-        chosen = ","
-    records = _records(re.sub(r'(?m)^""(?=\r?$)', "NA", text), chosen)  # a lone column's missing value
-    if not records:
-        raise ValueError("the file is empty")
+@dataclass(frozen=True)
+class Converted:
+    """What pandas made of the columns that begin with numbers.
 
-    records = _without_titles(records)
-    if header is None and _is_numeric(records[0][1]):
+    A missing value is NaN. A cell that must be looked at again is infinite, which no valid number is.
+    """
+
+    values: robfw.Floats
+    columns: list[int]  # the sheet's, one for each of these
+    decimal: str
+
+    def column(self, column: int) -> robfw.Floats:
+        if column in self.columns:
+            return self.values[:, self.columns.index(column)]
+        return np.broadcast_to(np.inf, len(self.values))
+
+
+def read_sheet(
+    content: bytes, *, sheet: str | None, separator: str | None, decimal: str | None, header: bool | None
+) -> tuple[Sheet, Converted]:
+    records = split_records(table_text(content, sheet), separator)
+    layout = find_layout(records, header)
+    rows = _checked_rows(records, layout)
+    if layout.is_ambiguous:
         raise ValueError(
-            f"line {records[0][0]} holds numbers where the columns' names should be. "
-            "Set header = false if it is data, or header = true if those are the names."
+            f"line {records.lines[rows[0]]} holds numbers where the columns' names should be. "
+            "Set header = false if it is data, or header = true if those are the names. "
+            "If it is a note, begin it with #."
         )
-    if header is False:
-        names = [str(number) for number in range(1, max(len(cells) for _, cells in records) + 1)]
-    else:
-        (_, names), *records = records
-    if not records:
+
+    decimal = decimal or _likely_decimal(records.separator, layout.sample)
+    values, may_be_blank = _convert(records, rows, layout.numeric, decimal)
+    blank = [row for row in np.flatnonzero(may_be_blank) if not any(records.cells(rows[row]))]
+    if len(blank) == len(rows):
         raise ValueError("the file has a header and no rows")
-    if _has_row_names(names, records, certain=chosen != "," or f'"{records[0][1][0]}",' in text):
-        names = ["", *names]
+    if blank and layout.width > 1:  # pandas writes a lone column's missing value as ""
+        rows, values = np.delete(rows, blank), np.delete(values, blank, axis=0)
 
-    width = len(names)
-    for line, cells in records:
-        if any(cells[width:]):
-            hint = ' If the commas are decimal marks, set separator = ";".' if chosen == "," else ""
-            raise ValueError(f"line {line} has {len(cells)} fields, and the header has {width}.{hint}")
-    columns = [[cells[index] if index < len(cells) else "" for _, cells in records] for index in range(width)]
-    used = [index for index in range(width) if (names[index] and header is not False) or any(columns[index])]
-    return Sheet([names[i] for i in used], [columns[i] for i in used], [line for line, _ in records], chosen)
+    names = layout.names or [str(field + 1) for field in range(layout.width)]
+    fields = _used_fields(records, rows, layout)
+    converted = Converted(values, [fields.index(field) for field in layout.numeric], decimal)
+    return Sheet([names[field] for field in fields], records, rows, fields, layout), converted
 
 
-def _records(text: str, separator: str, limit: int | None = None) -> list[Record]:
-    """The rows that are not blank."""
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    stripped = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
-    try:
-        return list(itertools.islice((record for record in stripped if any(record[1])), limit))
-    except csv.Error as error:
-        raise ValueError(f"line {reader.line_num} is not CSV: {error}") from None
+def usual_decimal(separator: str) -> str:
+    return "," if separator == ";" else "."
 
 
-def _support(text: str, separator: str) -> tuple[bool, int]:
-    """Whether the separator splits most of the first rows alike, and how many numbers that reveals."""
-    try:
-        rows = [cells for _, cells in _records(text, separator, _SAMPLED_ROWS)]
-    except ValueError:
-        return False, 0
-    split = [cells for cells in rows if len(cells) > 1]
-    has_number = sum(any(_NUMERIC.fullmatch(cell) for cell in cells) for cells in split)
-    return has_number > 0 and 2 * len(split) >= len(rows), has_number
+def _likely_decimal(separator: str, sample: list[list[str]]) -> str:
+    """Only speed rests on this guess, since the columns that are chosen settle the mark."""
+    numbers = (
+        mark for row in sample for cell in row for mark in ".," if mark in cell and as_number(cell, mark)
+    )
+    return next(numbers, usual_decimal(separator))
 
 
-def _is_numeric(cells: list[str]) -> bool:
-    """Whether a row has a number in it, and so looks like data."""
-    return any(_NUMERIC.fullmatch(cell) for cell in cells)
+def _checked_rows(records: Records, layout: Layout) -> robfw.Ints:
+    """The records that are rows. Only the unusual ones need to be looked at one by one."""
+    for position in np.flatnonzero(np.diff(records.lines) > 1).tolist():
+        # Two stray quotes make one valid cell of all the rows between them.
+        lines = (records.split(line.replace('"', "")) for line in records.raw(position).splitlines())
+        rows = sum(
+            len(each) >= layout.width and layout.count_numbers(each) == len(layout.numeric) for each in lines
+        )
+        if layout.numeric and rows > (position >= layout.first):
+            raise unclosed_quote(records.lines[position])
+
+    first_bytes = records.first_bytes()
+    is_row = (first_bytes != ord("\n")) & (first_bytes != ord("\r"))
+    is_row[: layout.first] = False
+    is_unusual = (first_bytes == ord("#")) | (records.widths != layout.width)
+    if layout.width == 1:
+        is_unusual |= np.isin(first_bytes, list(b" \t"))
+    is_unusual[: records.preamble.stop] = True
+    hint = ' If the commas are decimal marks, set separator = ";".' if records.separator == "," else ""
+    for position in np.flatnonzero(is_row & is_unusual).tolist():
+        cells = records.cells(position)
+        is_row[position] = any(cells) and not layout.is_comment(records, position)
+        may_be_header = layout.is_ambiguous and cells == layout.sample[0]
+        if is_row[position] and any(cells[layout.width :]) and not may_be_header:
+            raise ValueError(f"{wrong_width(records, position, layout)}{hint}")
+    return np.flatnonzero(is_row)
 
 
-def _without_titles(records: list[Record]) -> list[Record]:
-    """Drop the lines above the header: those with no number that fill fewer cells than it does."""
-
-    def filled(record: Record) -> int:
-        return sum(map(bool, record[1]))
-
-    above = list(itertools.takewhile(lambda record: not _is_numeric(record[1]), records))
-    if not above or len(above) == len(records):
-        return records
-    # The header is the first row that is about as full as the data. A later one could be a row of NAs.
-    usual = Counter(map(filled, records[len(above) :][:_SAMPLED_ROWS])).most_common(1)[0][0]
-    named = [
-        index for index, (_, cells) in enumerate(above) if not {each.lower() for each in cells} <= MISSING
-    ]
-    if not named:
-        return records
-    fullest = max(filled(above[index]) for index in named)
-    candidates = [index for index in named if filled(above[index]) >= min(usual, fullest)]
-    if usual == 1:  # a title fills as many cells as the header, so only a blank line sets it apart
-        candidates = [i for i in candidates if not i or above[i][0] > above[i - 1][0] + 1][-1:] or [0]
-    return records[candidates[0] :]
+def wrong_width(records: Records, position: int, layout: Layout) -> str:
+    count, others = len(records.cells(position)), "the header has" if layout.names else "other rows have"
+    return (
+        f"line {records.lines[position]} has {count} field{'s' * (count > 1)}, and {others} {layout.width}."
+    )
 
 
-def _has_row_names(names: list[str], records: list[Record], *, certain: bool) -> bool:
-    """R's write.table leaves the row names' column out of the header."""
-    if not all(len(cells) == len(names) + 1 and cells[-1] for _, cells in records):
-        return False
-    firsts = [cells[0] for _, cells in records]
-    if len(set(firsts)) < len(firsts):
-        return False
-    # Decimal commas look the same, unless the row names are text, or count from 1 in quotes.
-    counts_up = firsts == [str(number) for number in range(1, len(firsts) + 1)]
-    return not any(map(_NUMERIC.fullmatch, firsts)) or (counts_up and certain)
+def _convert(records: Records, rows: robfw.Ints, fields: list[int], decimal: str) -> tuple[robfw.Floats, Any]:
+    """The fields as numbers, and which rows have none."""
+    import pandas as pd
+
+    options: dict[str, Any] = {"decimal": decimal, "na_values": _MISSING, "keep_default_na": False}
+    if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):  # whose default can be off in the last digit
+        options["float_precision"] = "round_trip"
+    values, lacking = np.empty((len(rows), len(fields))), np.ones(len(rows), bool)
+    for part, frame in _frames(records, rows, fields, **options) if fields else ():
+        if unread := [field for field, dtype in frame.dtypes.items() if dtype.kind not in "iuf"]:
+            frame = frame.drop(columns=unread).reindex(columns=fields, fill_value=np.inf)
+        values[part] = block = frame.to_numpy(np.float64)
+        lacking[part] = ~np.isfinite(block).any(axis=1)
+    return values, lacking
+
+
+def _frames(
+    records: Records, rows: robfw.Ints, fields: list[int], **options: Any
+) -> Iterator[tuple[slice, "DataFrame"]]:
+    import pandas as pd
+
+    # Under a row of zeros, pandas finds every field even if all rows are short, and takes no True for a 1.
+    zeros = (records.separator.join("0" * (fields[-1] + 1)) + "\n").encode()
+    for part, text in records.blocks(rows):
+        if "decimal" in options and not text.isascii():
+            text = text.replace(MINUS.encode(), b"-")
+        frame = pd.read_csv(
+            io.BytesIO(zeros + text),
+            sep=r"\s+" if records.separator == " " else records.separator,
+            escapechar=records.escape,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            header=None,
+            usecols=fields,
+            low_memory=False,
+            **options,
+        )
+        if len(frame) != part.stop - part.start + 1:
+            raise ValueError(f"from line {records.lines[rows[part.start]]} on, it is unclear where rows end")
+        yield part, frame.iloc[1:]
+
+
+def _used_fields(records: Records, rows: robfw.Ints, layout: Layout) -> list[int]:
+    """Those with a name or a value."""
+    used = {field for field, name in enumerate(layout.names or ()) if name}
+    used |= {field for cells in layout.sample for field, cell in enumerate(cells[: layout.width]) if cell}
+    if rest := [field for field in range(layout.width) if field not in used]:
+        for _, frame in _frames(records, rows, rest, dtype=object, na_filter=False):
+            used |= {field for field in rest if any(cell.strip() for cell in frame[field].unique())}
+    return sorted(used)
