@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 import robfw
 
 _CLUSTER_COUNTS = ("n_clusters", "n_components")
+_CENTERS = ("cluster_centers_", "centroids_", "medoids_")
 
 
 class Sklearn(robfw.Estimator):
@@ -42,20 +43,24 @@ class Sklearn(robfw.Estimator):
     def fit(self, x: robfw.Floats, rng: np.random.Generator) -> robfw.Fit:
         model = self._model(int(rng.integers(2**32)))
         labels = np.maximum(model.fit_predict(x.copy()), -1)
+        # A component that has no rows is no cluster. Bayesian mixtures leave their spare ones so by design.
+        used = np.unique(labels[labels >= 0])
+        labels = np.where(labels < 0, -1, np.searchsorted(used, labels))
         if hasattr(model, "means_") and hasattr(model, "covariance_type"):
+            weights, memberships = model.weights_[used], model.predict_proba(x)[:, used]
             return robfw.Fit(
                 labels=labels,
-                centers=model.means_,
-                scatters=_full_covariances(model),
-                weights=model.weights_,
-                memberships=model.predict_proba(x),
+                centers=model.means_[used],
+                scatters=_full_covariances(model)[used],
+                weights=weights / weights.sum(),  # any shortfall would be taken for noise
+                memberships=memberships / memberships.sum(axis=1, keepdims=True),
                 objective=model.score_samples(x).sum(),
                 converged=model.converged_,
             )
-        centers = getattr(model, "cluster_centers_", None)
+        centers = next((getattr(model, name) for name in _CENTERS if hasattr(model, name)), None)
         return robfw.Fit(
             labels=labels,
-            centers=centers if centers is not None and len(centers) else None,
+            centers=np.asarray(centers)[used] if centers is not None and len(used) else None,
             objective=model.inertia_ / len(x) if hasattr(model, "inertia_") else None,
         )
 
