@@ -3,6 +3,8 @@
 A command imports what it needs inside its function, so that the others start quickly.
 """
 
+import contextlib
+import errno
 import io
 import sys
 from importlib.metadata import version
@@ -22,6 +24,7 @@ from robfw.plugin.errors import InputError
 from robfw.registry.registry import Registry
 from robfw.runner.errors import RunError
 
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _COMMANDS = {
     each.__name__: each
     for each in (run, query, table, report, replay, experiments, remove, prune, plugins, check)
@@ -63,10 +66,23 @@ def _application(wanted: str) -> typer.Typer:
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a label may not fit the terminal's encoding
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            # Windows would write a file in its code page. A label may not fit a terminal's encoding.
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     try:
-        _application("".join(sys.argv[1:2]))(prog_name="robfw")
+        try:
+            _application("".join(sys.argv[1:2]))(prog_name="robfw")
+        finally:
+            sys.stdout.flush()  # at exit it would be too late to say why it failed
     except (InputError, RunError) as error:
         print(f"robfw: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except OSError as error:
+        if error.errno not in (*_NO_ROOM, errno.EPIPE):
+            raise
+        with contextlib.suppress(OSError):
+            sys.stdout.close()  # or Python would try again at exit
+        if error.errno != errno.EPIPE:  # a reader such as `head` may stop when it likes
+            print(f"robfw: cannot write {error.filename or 'the output'}: {error.strerror}", file=sys.stderr)
+        sys.exit(1)

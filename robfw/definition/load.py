@@ -15,6 +15,8 @@ from robfw.registry.local import LocalCode, read_local_code
 from robfw.registry.registry import KINDS, RESERVED_KEYS, Registry
 
 _TABLE_KEYS = (*KINDS, "exclude", "precision")
+_MAX_DEPTH = 50  # far more than any setting needs, and far less than overflows Python's stack
+_MAX_DIGITS = 300  # so that every integer can be printed, or made a float
 
 
 class _Header(BaseModel):
@@ -42,11 +44,7 @@ def load_experiment(path: Path) -> Experiment:
 
 def parse_experiment(path: Path, text: str, local: LocalCode | None = None) -> Experiment:
     """`local` stands in for the plugin files on disk."""
-    try:
-        document = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from None
-
+    document = _document(path, text)
     given = {"name": path.stem} | {key: value for key, value in document.items() if key not in _TABLE_KEYS}
     try:
         header = _Header.model_validate(given)
@@ -82,6 +80,33 @@ def parse_experiment(path: Path, text: str, local: LocalCode | None = None) -> E
             for where, entries in _listed(path, document, "precision")
         ],
     )
+
+
+def _document(path: Path, text: str) -> dict[str, Any]:
+    too_deep = InputError(f"{path}: lists and tables are nested more than {_MAX_DEPTH} deep")
+    too_long = InputError(f"{path}: an integer has more than {_MAX_DIGITS} digits")
+    try:
+        document = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+    except RecursionError:
+        raise too_deep from None
+    except ValueError:  # Python's own limit on digits
+        raise too_long from None
+    # Dotted keys and hexadecimal numbers get past the parser at any size.
+    values, limit = list(document.values()), 10**_MAX_DIGITS
+    for _ in range(_MAX_DEPTH):
+        if any(isinstance(value, int) and abs(value) >= limit for value in values):
+            raise too_long
+        nested = (
+            each.values() if isinstance(each, dict) else each
+            for each in values
+            if isinstance(each, dict | list)
+        )
+        values = [value for each in nested for value in each]
+    if values:
+        raise too_deep
+    return document
 
 
 def _listed(path: Path, document: dict[str, Any], key: str) -> list[tuple[str, dict[str, Any]]]:

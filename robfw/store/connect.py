@@ -1,18 +1,23 @@
 """Opening a store, and refusing untouched any file that is not one."""
 
 import contextlib
+import functools
 import os
 import sqlite3
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePath
+from urllib.parse import quote
 
 from sqlalchemy import Connection, Engine, NullPool, create_engine, event
 from sqlalchemy.exc import DBAPIError
 
 from robfw.plugin.errors import InputError
 from robfw.runner.errors import RunError
+from robfw.store.bulk import driver_of
 from robfw.store.schema import APPLICATION_ID, FORMAT, metadata
+from robfw.store.watch import Watch, file_state
 
+_LEAST_SQLITE = (3, 30)  # for FILTER on an aggregate
 _BUSY_SECONDS = 60
 _TROUBLES = {
     sqlite3.SQLITE_FULL: "Make room on its disk.",
@@ -23,6 +28,11 @@ _TROUBLES = {
 
 def holds_store(path: Path) -> bool:
     """True for a store, False where one can be made. Anything else is an error."""
+    if sqlite3.sqlite_version_info < _LEAST_SQLITE:
+        raise InputError(
+            f"the store needs SQLite {'.'.join(map(str, _LEAST_SQLITE))} or later, and this Python has "
+            f"{sqlite3.sqlite_version}. Use a Python with a newer one, such as python.org's or conda's."
+        )
     try:
         is_folder = path.is_dir()
     except OSError as error:
@@ -55,16 +65,32 @@ def holds_store(path: Path) -> bool:
 @contextlib.contextmanager
 def reading(path: Path) -> Iterator[Connection]:
     require_store(path)
+    unlocked = file_state(path) if _is_read_only(path) else None
     with _store_errors(path), _connected(_engine(path, writing=False)) as connection:
         yield connection
+    if unlocked and unlocked != file_state(path):
+        raise InputError(f"the store {path} was written to while it was being read. Try again.")
 
 
 @contextlib.contextmanager
 def writing(path: Path) -> Iterator[Connection]:
     """A connection on which each transaction takes SQLite's write lock. The file is made if there is none."""
     is_new = not holds_store(path)
+    if path.exists() and not os.access(path, os.W_OK):
+        raise InputError(f"the store {path} is read-only. Make it writable, or name another --store.")
     with _store_errors(path), _connected(_engine(path, writing=True, is_new=is_new)) as connection:
-        yield connection
+        watch = Watch(path, driver_of(connection), functools.partial(_connect, path.absolute()))
+        connection.info[Watch] = watch
+        event.listen(connection, "commit", lambda _: watch.check())
+        try:
+            yield connection
+        finally:
+            watch.close(connection.close)
+
+
+def require_in_place(connection: Connection) -> None:
+    """Raise if this writer's store has been deleted or replaced. A writer that goes on must call it often."""
+    connection.info[Watch].check()
 
 
 def create_tables(connection: Connection) -> None:
@@ -108,15 +134,28 @@ def _connected(engine: Engine) -> Iterator[Connection]:
         engine.dispose()
 
 
+def _is_read_only(path: Path) -> bool:
+    """Whether there is no write-ahead log, and a reader could not make one or could not remove it again."""
+    file = path.resolve()
+    return (
+        not (os.access(file, os.W_OK) and os.access(file.parent, os.W_OK))
+        and not Path(f"{file}-wal").exists()
+    )
+
+
+def _connect(path: PurePath, options: str) -> sqlite3.Connection:
+    # `as_uri` would make the server of a Windows share the URI's host, which SQLite refuses.
+    location = quote(os.fsencode(path.as_posix()), safe="/:")
+    uri = f"file://{location if location.startswith('/') else '/' + location}?{options}"
+    return sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None)
+
+
 def _engine(path: Path, *, writing: bool, is_new: bool = False) -> Engine:
     # A reader opens the file as writable too, so that the last one out removes the write-ahead log.
-    options = "mode=rwc" if writing else "mode=rw"
-    if not writing and not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists():
-        options = "immutable=1"  # the only way to read where the log's index cannot be made
+    options = "mode=rwc" if writing else "immutable=1" if _is_read_only(path) else "mode=rw"
 
     def connect() -> sqlite3.Connection:
-        uri = f"{path.absolute().as_uri()}?{options}"
-        connection = sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None)
+        connection = _connect(path.absolute(), options)
         settings = ["journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"]
         if is_new:  # deleting then shrinks the file with no VACUUM, which could renumber users' own rows
             settings.insert(0, "auto_vacuum = FULL")

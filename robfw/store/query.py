@@ -64,6 +64,8 @@ def run_query(store: Path, sql: str, parameters: Parameters = ()) -> Rows:
             if not result.returns_rows:
                 raise InputError("the query holds no statement that returns rows")
             return Rows(list(result.keys()), [tuple(row) for row in result])
+        except OverflowError:
+            raise InputError("a parameter of the query is too large for SQLite's 64-bit integers") from None
         except DBAPIError as error:
             raise _explain(str(error.orig), views) from None
         finally:

@@ -10,7 +10,7 @@ from robfw.design.design import Design
 from robfw.runner.task import TaskResult
 from robfw.store import schema
 from robfw.store.bulk import batches, insert_new, insert_tuples
-from robfw.store.connect import create_tables
+from robfw.store.connect import create_tables, require_in_place
 from robfw.store.register import finish_run, keep_queries, register_design, start_run
 from robfw.store.removal import drop_orphaned_notes
 from robfw.store.summaries import mark_outdated, refresh_summaries
@@ -48,6 +48,7 @@ class Writer:
 
     def take(self, result: TaskResult | None) -> None:
         """Store a result within a moment. Call it with None while none arrives, so that this holds."""
+        require_in_place(self._connection)
         if result:
             self._arrived.append(result)
         if (self._arrived or self._outdated) and time.monotonic() >= self._next_commit:
