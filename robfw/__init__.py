@@ -14,6 +14,7 @@ from robfw.plugin.file import File
 from robfw.plugin.hooks import hookimpl
 from robfw.plugin.measures import AggregateMeasure, Measure, PopulationMeasure, Result
 from robfw.plugin.population import Distribution, Population
+from robfw.plugin.setup_time import untimed
 from robfw.plugin.trial import Combination, Trial
 from robfw.plugin.values import Fit, Sample
 from robfw.registry.shortcuts import contamination, data_source, estimator, measure
@@ -71,4 +72,5 @@ __all__ = [
     "measure",
     "module_fingerprint",
     "run",
+    "untimed",
 ]

@@ -70,18 +70,20 @@ class Results:
         measure: str | None = None,
         experiment: str | None = None,
         edited: bool = False,
+        trust: bool = False,
     ) -> Replay:
         """Rerun one trial in this process, as `robfw replay` does, and print the traceback if it fails.
 
         There is no time limit, and a crash ends this process. `trial` gives the sample with no such risk.
+        Code in a store that someone else made runs only with `trust`.
         """
-        replay = Replay(self.store, trial, measure=measure, experiment=experiment, edited=edited)
+        replay = Replay(self.store, trial, measure=measure, experiment=experiment, edited=edited, trust=trust)
         replay.run(sample=sample, debug=debug)
         return replay
 
-    def trial(self, trial: str) -> Trial:
-        """A stored trial, rebuilt. Its samples and fits are made when first asked for."""
-        return Replay(self.store, trial).trial
+    def trial(self, trial: str, *, trust: bool = False) -> Trial:
+        """A stored trial, rebuilt as by `replay`. Its samples and fits are made when first asked for."""
+        return Replay(self.store, trial, trust=trust).trial
 
     def experiments(self) -> pd.DataFrame:
         """The store's experiments, with their progress."""
@@ -106,16 +108,19 @@ def run(
     jobs: int | None = None,
     scheduler: str | None = None,
     retry_failed: bool = False,
+    recompute: str | Sequence[str] = (),
     quiet: bool = False,
 ) -> Results:
     """Compute whatever the store lacks of this experiment file, on `jobs` cores (by default, all).
 
     A dict with the file's keys will do too. There `use` may be a plugin class, and a table a plugin itself.
+    `recompute` names plugins, labels or levels to compute anew, after a change that robfw cannot see.
 
     With `scheduler`, the address of a Dask scheduler, the trials run on its cluster. Raises InputError if the
     file or the store is at fault, and RunError if the run cannot go on. Finished work is kept either way.
     """
-    study = Study(file, Path(store).expanduser(), retry_failed=retry_failed)
+    names = [recompute] if isinstance(recompute, str) else recompute
+    study = Study(file, Path(store).expanduser(), retry_failed=retry_failed, recompute=names)
     computed = study.run(jobs=jobs, scheduler=scheduler, quiet=quiet)
     failed, _ = failed_trials(study.design, study.store)
     return Results(study.store, computed=computed.trials, failed=failed)

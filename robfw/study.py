@@ -1,9 +1,9 @@
 """An experiment file and a store, taken through every step from checking to the last write."""
 
 import contextlib
+import importlib
 import os
 import time
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,21 @@ from sqlalchemy import Connection
 
 from robfw.definition.built import built_experiment
 from robfw.definition.load import load_experiment
+from robfw.definition.portable import with_portable_paths
 from robfw.design.design import build_design
+from robfw.design.history import History
+from robfw.design.inputs import Present
 from robfw.plugin.errors import InputError
-from robfw.report.overview import Computed, closing_lines, dry_run_text, size_line, stale_lines
+from robfw.registry.session import Session, modules_behind
+from robfw.report.overview import (
+    Computed,
+    closing_lines,
+    dry_run_text,
+    session_lines,
+    size_line,
+    stale_lines,
+    version_lines,
+)
 from robfw.report.progress import Display
 from robfw.runner.errors import RunError
 from robfw.runner.feed import Feed
@@ -23,10 +35,14 @@ from robfw.runner.schedule import run_tasks
 from robfw.runner.signals import DeferredSignals, Stopped
 from robfw.runner.task import Setup, library_versions
 from robfw.runner.venue import Venue, this_machine
-from robfw.store.connect import holds_store, reading, writing
+from robfw.store.connect import holds_store, reading, require_in_place, writing
 from robfw.store.evidence import advance_by_precision
-from robfw.store.inventory import collected_rows, stale_results, stored_replicates
+from robfw.store.inventory import collected_rows, other_versions, stale_results, stored_replicates
 from robfw.store.lock import locked
+from robfw.store.migrate import upgrade
+from robfw.store.namesakes import refuse_namesake
+from robfw.store.provenance import start_run
+from robfw.store.revisions import InputLog, read_history
 from robfw.store.views import check_views
 from robfw.store.writer import Writer
 
@@ -35,25 +51,43 @@ class Study:
     """Making one checks everything and writes nothing."""
 
     def __init__(
-        self, file: str | os.PathLike[str] | Mapping[str, Any], store: Path, *, retry_failed: bool = False
+        self,
+        file: str | os.PathLike[str] | Mapping[str, Any],
+        store: Path,
+        *,
+        retry_failed: bool = False,
+        recompute: Sequence[str] = (),
     ) -> None:
-        self.design = build_design(
-            built_experiment(file) if isinstance(file, Mapping) else load_experiment(Path(file))
-        )
         self.store = store
         self._retry_failed = retry_failed
-        registry = self.design.experiment.registry
-        check_views(registry.views())
-        registry.queries()  # raises if a name is taken twice
-        holds_store(store)  # raises if the file is something else
+        self._session = Session()
+        importlib.invalidate_caches()  # a module may have been written since this process last looked
+        experiment = with_portable_paths(
+            built_experiment(file) if isinstance(file, Mapping) else load_experiment(Path(file))
+        )
+        classes = (table.plugin for tables in experiment.tables.values() for table in tables)
+        self._session.examine(modules_behind(classes, experiment.local))
+        self._history = History(Present(experiment.files.folder, self._session))
+        if holds_store(store):  # raises if the file is something else
+            with reading(store) as connection:
+                self._history = read_history(connection, experiment.name, self._history.present)
+        self.design = build_design(experiment, self._history)
+        if recompute:
+            self._history.recomputed.update(self.design.subjects(recompute))
+            self.design = build_design(experiment, self._history)
+        self._values = self._session.to_send()
+        check_views(experiment.registry.views())
+        experiment.registry.queries()  # raises if a name is taken twice
 
     def dry_run(self) -> str:
         if not holds_store(self.store):
-            return dry_run_text(self.design, make_plan(self.design, {}), Counter())
+            return dry_run_text(self.design, make_plan(self.design, {}), [])
         with reading(self.store) as connection:
-            stale = stale_results(connection, self.design)
+            refuse_namesake(connection, self.design, self.store)
+            notes = stale_lines(stale_results(connection, self.design, self._history))
             plan = self._plan(connection, run_id=None)
-        return dry_run_text(self.design, plan, stale)
+            notes += version_lines(other_versions(connection, self.design), plan)
+        return dry_run_text(self.design, plan, notes)
 
     def run(self, *, jobs: int | None, scheduler: str | None = None, quiet: bool = False) -> Computed:
         if jobs is not None and jobs < 1:
@@ -77,11 +111,16 @@ class Study:
     ) -> Computed:
         """Compute what is missing, in stages if targets of precision make it depend on the results."""
         experiment = self.design.experiment
-        writer = Writer(connection, experiment)
+        upgrade(connection)
+        refuse_namesake(connection, self.design, self.store)
+        run_id = start_run(connection, self.design, self.store)
+        writer = Writer(connection, experiment, run_id)
+        inputs = InputLog(connection, run_id, self.design, self._history, display.say)
 
         def collected(work: Work) -> tuple[str, ...]:
             if not work.combines:
                 return ()
+            require_in_place(connection)
             with reading(self.store) as reader:  # the writer's connection would hold the lock
                 return collected_rows(reader, work.combines, work.point.replicates)
 
@@ -93,6 +132,7 @@ class Study:
             try:
                 with contextlib.closing(run_tasks(feed, venue)) as arriving:
                     for result in arriving:
+                        inputs.take(result.uses if result else ())
                         writer.take(result)
                         display.advance(len(result.reports) if result else 0)
                         signals.check()
@@ -101,12 +141,14 @@ class Study:
                 raise
             writer.flush()
 
-        notes = [size_line(self.design), *stale_lines(stale_results(connection, self.design))]
+        notes = [size_line(self.design), *session_lines(self._session.names)]
+        notes += stale_lines(stale_results(connection, self.design, self._history))
+        others = other_versions(connection, self.design)
         trials = 0
         while True:
             plan = self._plan(connection, writer.run_id)
             writer.show(self.design, retry_failed=self._retry_failed)
-            for line in notes:
+            for line in notes + version_lines(others, plan):
                 display.say(line)
             compute(plan.trials)
             trials += plan.trial_count
@@ -130,7 +172,9 @@ class Study:
         self, jobs: int | None, scheduler: str | None, display: Display
     ) -> contextlib.AbstractContextManager[Venue]:
         experiment = self.design.experiment
-        setup = Setup(experiment.local, experiment.files, library_versions(), experiment.timeout)
+        setup = Setup(
+            experiment.local, experiment.files, self._values, library_versions(), experiment.timeout
+        )
         if scheduler is None:
             return this_machine(setup, jobs, display.say)
         try:

@@ -71,6 +71,14 @@ class Project:
 
 
 @pytest.fixture(scope="session", autouse=True)
+def user_state(tmp_path_factory):
+    """Keeps the tests' key and folders out of the real user's."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
 def compiled(worker_id):
     """Parallel test processes begin on different kernels, and then load each other's."""
     estimators = [robfw.estimator("mixture"), robfw.estimator("kmeans", k=1)]
@@ -82,6 +90,18 @@ def compiled(worker_id):
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.fixture
+def on_path(project, monkeypatch):
+    """Puts the project's folder `site` on the path, and afterwards forgets the modules from there."""
+    site = project.folder / "site"
+    site.mkdir()
+    monkeypatch.syspath_prepend(site)
+    yield
+    for name, module in list(sys.modules.items()):
+        if str(vars(module).get("__file__")).startswith(str(site)):
+            del sys.modules[name]
 
 
 @pytest.fixture

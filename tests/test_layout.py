@@ -8,6 +8,7 @@ import robfw
 from conftest import ROOT
 
 ROOMS = [
+    "machine",
     "plugin",
     "registry",
     "definition",

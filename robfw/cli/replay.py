@@ -22,6 +22,9 @@ def replay(
     edited: Annotated[
         bool, typer.Option("--edited", help="Use the files as they now are on disk, to try a fix.")
     ] = False,
+    trust: Annotated[
+        bool, typer.Option("--trust", help="Run the code in a store that someone else made.")
+    ] = False,
     format: Format = DEFAULT_FORMAT,
 ) -> None:
     """Rerun one trial from the store in the foreground, with the full traceback. Exits 1 if it fails."""
@@ -29,7 +32,7 @@ def replay(
 
     faulthandler.enable(2)
     with contextlib.redirect_stdout(sys.stdout if debug else sys.stderr):  # a plugin may print
-        replayed = Replay(store, trial, measure=measure, experiment=experiment, edited=edited)
+        replayed = Replay(store, trial, measure=measure, experiment=experiment, edited=edited, trust=trust)
         replayed.run(sample=sample, debug=debug, timed=True)
     if (rows := replayed.rows()).rows:
         sys.stdout.write(FORMATS[format](*rows))

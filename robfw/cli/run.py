@@ -32,6 +32,10 @@ def run(
         bool, typer.Option("--dry-run", help="Check the file and show the work to do.")
     ] = False,
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Run failed trials again.")] = False,
+    recompute: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Compute this plugin, label or level anew. It may be repeated."),
+    ] = None,
 ) -> None:
     """Compute what the store lacks of an experiment, and print the headline comparison."""
     from robfw.report.headline import headline
@@ -39,7 +43,7 @@ def run(
     from robfw.study import Study
 
     with contextlib.redirect_stdout(sys.stderr):  # a plugin file may print
-        study = Study(file, store, retry_failed=retry_failed)
+        study = Study(file, store, retry_failed=retry_failed, recompute=recompute or ())
     if dry_run:
         sys.stdout.write(study.dry_run())
         return

@@ -17,7 +17,7 @@ from robfw.registry.local import read_local_code
 from robfw.registry.packed import with_classes
 from robfw.registry.registry import KINDS, RESERVED_KEYS, Registry
 
-_PATH = Path("experiment")  # names it in messages, and makes paths relative to the working folder
+BUILT_PATH = Path("experiment")  # names it in messages, and makes paths relative to the working folder
 
 
 def built_experiment(definition: Mapping[str, Any]) -> Experiment:
@@ -33,13 +33,13 @@ def built_experiment(definition: Mapping[str, Any]) -> Experiment:
     document = _as_toml(document, "")
     paths = document.get("plugins", [])
     if not isinstance(paths, list) or not all(isinstance(path, str) for path in paths):
-        raise InputError(f"{_PATH}: plugins must be a list of files")
-    local = read_local_code(paths, _PATH.parent)
+        raise InputError(f"{BUILT_PATH}: plugins must be a list of files")
+    local = read_local_code(paths, BUILT_PATH.parent)
     installed = {cls for cls, _ in Registry().listing()}
     own = sorted(
         (cls for cls in classes if cls not in installed), key=lambda cls: (cls.plugin_kind, cls.name)
     )
-    return parse_experiment(_PATH, tomli_w.dumps(document), with_classes(local, own) if own else local)
+    return parse_experiment(BUILT_PATH, tomli_w.dumps(document), with_classes(local, own) if own else local)
 
 
 def _as_table(kind: str, table: object, classes: dict[type[Plugin], None]) -> dict[str, Any]:
@@ -51,7 +51,7 @@ def _as_table(kind: str, table: object, classes: dict[type[Plugin], None]) -> di
         use = type(use)
     if isinstance(use, type):
         if not issubclass(use, KINDS[kind][1]) or not isinstance(getattr(use, "name", None), str):
-            raise InputError(f'{_PATH}: {use.__name__} is not a {kind} plugin with a name = "..."')
+            raise InputError(f'{BUILT_PATH}: {use.__name__} is not a {kind} plugin with a name = "..."')
         classes[use] = None
         entries["use"] = use.name
     return _without_none(entries, RESERVED_KEYS)
@@ -75,6 +75,6 @@ def _as_toml(value: Any, key: str) -> Any:
         return value.path if isinstance(value, File) else os.fspath(value)
     if not isinstance(value, str | int | float):
         raise InputError(
-            f"{_PATH}: {key} holds {value!r:.60}, and can hold only numbers, text, lists and dicts"
+            f"{BUILT_PATH}: {key} holds {value!r:.60}, and can hold only numbers, text, lists and dicts"
         )
     return value

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from robfw.definition.files import on_disk
+from robfw.definition.files import Files
 from robfw.plugin.base import Plugin
 from robfw.plugin.errors import InputError
-from robfw.plugin.file import File
 from robfw.registry.local import LocalCode
 from robfw.registry.registry import Registry
 
@@ -68,17 +68,7 @@ class Experiment:
     tables: Mapping[str, list[Table]]
     exclusions: list[Exclusion]
     targets: list[Target]
-    files: dict[str, File] = field(default_factory=dict)
 
-    def read(self, path: str) -> File:
-        """A data file that a setting names, relative to the experiment file. It is read only once."""
-        if path not in self.files:
-            self.files[path] = File.read(path, self.path.parent)
-        return self.files[path]
-
-    def locate(self, path: str) -> str:
-        """The absolute form of a plain path. If it is a file's, the content is kept like any data file's."""
-        location = str((self.path.parent / path).absolute())
-        return (
-            on_disk(self.read(location)) if location in self.files or Path(location).is_file() else location
-        )
+    @cached_property
+    def files(self) -> Files:
+        return Files(self.path.parent.resolve())

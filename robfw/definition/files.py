@@ -1,33 +1,66 @@
-"""Data files for plugins that open a path for themselves."""
+"""The data files that settings name. Each is read once, and goes to the workers with its content."""
 
-import atexit
 import contextlib
-import functools
-import tempfile
+import os
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-from pydantic.fields import FieldInfo
-
+from robfw.definition.path_settings import map_paths
+from robfw.machine.paths import locate
+from robfw.machine.scratch import scratch_folder
+from robfw.plugin.base import Plugin
 from robfw.plugin.file import File
+from robfw.registry.configure import configure
 
 
-def is_path(field: FieldInfo) -> bool:
-    return field.annotation in (Path, Path | None)
+class Files:
+    """Paths are relative to `folder`. A copy in another process finds the same files with no disk."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.contents: dict[Path, bytes] = {}
+        self._locations: dict[str, Path] = {}
+        self._files: dict[str, File] = {}
+
+    def location(self, path: str) -> Path:
+        if path not in self._locations:
+            self._locations[path] = locate(path, self.folder)
+        return self._locations[path]
+
+    def configure(self, cls: type[Plugin], given: Mapping[str, Any]) -> tuple[Plugin, frozenset[Path]]:
+        """The plugin with these settings, and the files that it names."""
+        named = set()
+
+        def read(path: str) -> File:
+            named.add(self.location(path))
+            return self._read(path)
+
+        def openable(path: str, kind: type) -> str:
+            if kind is File:
+                return path
+            location = self.location(path)
+            is_file = location in self.contents or os.path.isfile(location)  # noqa: PTH113
+            return str(_on_disk(read(path), location) if is_file else location)
+
+        return configure(cls, map_paths(cls, given, openable), read), frozenset(named)
+
+    def _read(self, path: str) -> File:
+        if path not in self._files:
+            location = self.location(path)
+            if location not in self.contents:
+                short = location.relative_to(Path.cwd()) if location.is_relative_to(Path.cwd()) else location
+                self.contents[location] = File.read(str(short)).content
+            self._files[path] = File(path, self.contents[location])
+        return self._files[path]
 
 
-def on_disk(file: File) -> str:
-    """The file's own path if this machine has the same content there, or else that of a temporary copy."""
+def _on_disk(file: File, location: Path) -> Path:
+    """The file's own place if this machine has the same content there, or else that of a temporary copy."""
     with contextlib.suppress(OSError):
-        if Path(file.path).read_bytes() == file.content:
-            return file.path
-    copy = Path(_copies().name) / file.digest / Path(file.path).name
+        if location.read_bytes() == file.content:
+            return location
+    copy = scratch_folder() / file.digest / location.name
     copy.parent.mkdir(exist_ok=True)
     copy.write_bytes(file.content)
-    return str(copy)
-
-
-@functools.cache
-def _copies() -> "tempfile.TemporaryDirectory[str]":
-    folder = tempfile.TemporaryDirectory(prefix="robfw-")
-    atexit.register(folder.cleanup)
-    return folder
+    return copy

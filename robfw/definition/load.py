@@ -11,6 +11,7 @@ from robfw.plugin.errors import InputError, suggest
 from robfw.plugin.file import File
 from robfw.plugin.measures import Measure
 from robfw.registry.configure import explain, show
+from robfw.registry.fresh import require_timely_import
 from robfw.registry.local import LocalCode, read_local_code
 from robfw.registry.registry import KINDS, RESERVED_KEYS, Registry
 
@@ -52,6 +53,7 @@ def parse_experiment(path: Path, text: str, local: LocalCode | None = None) -> E
         raise InputError(f"{path}: {explain(error, given, [*_Header.model_fields, *_TABLE_KEYS])}") from None
     try:
         local = local or read_local_code(header.plugins, path.parent)
+        require_timely_import(local, header.timeout)
         registry = Registry(local)
     except InputError as error:
         raise InputError(f"{path}: plugins: {error}") from error

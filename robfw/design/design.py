@@ -3,18 +3,21 @@
 import contextlib
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal, cast
 
 from robfw.definition.experiment import FACTORS, Experiment, Target
 from robfw.design.exclusions import Exclusions
+from robfw.design.history import History, subjects_of
+from robfw.design.inputs import Present
 from robfw.design.levels import Choice, Level, LevelMaker, choices_of
 from robfw.plugin.code import digest
 from robfw.plugin.errors import InputError, NotApplicable, PluginError, describe, suggest
 from robfw.plugin.factors import Contamination, DataSource, Estimator
 from robfw.plugin.measures import AggregateMeasure, AnyMeasure, Measure, require_applicable
 from robfw.plugin.trial import Combination
+from robfw.registry.session import Session
 
 MAX_TRIALS = 100_000_000
 MAX_CELLS = 1_000_000
@@ -87,13 +90,34 @@ class Design:
         used = ((*point.levels, *(cell.measure for cell in point.cells)) for point in self.points)
         return list(dict.fromkeys(itertools.chain.from_iterable(used)))
 
+    def subjects(self, names: Iterable[str]) -> set[str]:
+        """What to recompute for these names. A plugin's name stands for it with any settings."""
+        known: dict[str, set[str]] = {}
+        for level in self.levels():
+            whole, configured = subjects_of(level.plugin, level.settings_hash)
+            for name, subject in (
+                (level.plugin.name, whole),
+                (level.label, configured),
+                (level.name, configured),
+            ):
+                known.setdefault(name, set()).add(subject)
+        for name in names:
+            if name not in known:
+                raise InputError(
+                    f"there is no plugin, label or level {name!r} to recompute. {suggest(name, known)}"
+                )
+        return {subject for name in names for subject in known[name]}
 
-def build_design(experiment: Experiment, only: Mapping[str, str] | None = None) -> Design:
+
+def build_design(
+    experiment: Experiment, history: History | None = None, only: Mapping[str, str] | None = None
+) -> Design:
     """Expand and check the experiment, or `only` one named level of each factor. Nothing is fitted."""
+    history = history or History(Present(experiment.files.folder, Session()))
     combinations = _check_size(experiment)
     choices = {kind: choices_of(tables) for kind, tables in experiment.tables.items()}
     exclusions = Exclusions(experiment.exclusions, choices)
-    maker = LevelMaker(experiment, choices["measure"])
+    maker = LevelMaker(experiment, choices["measure"], history)
     _check_targets(experiment.targets, choices["measure"])
     for factor, name in (only or {}).items():
         choices[factor] = [choice for choice in choices[factor] if choice.name == name]

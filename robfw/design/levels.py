@@ -4,16 +4,17 @@ import itertools
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, cast
 
 from robfw.definition.experiment import NONE, Experiment, Table
-from robfw.definition.files import is_path
-from robfw.plugin.base import Plugin, code_fingerprint, identity_settings
+from robfw.design.history import History, Revision, plugin_key, subjects_of
+from robfw.plugin.base import Plugin, code_fingerprint, identity_settings, text_fingerprint
 from robfw.plugin.code import digest
 from robfw.plugin.errors import describe, suggest
 from robfw.plugin.factors import Contamination
 from robfw.plugin.measures import AnyMeasure
-from robfw.registry.configure import SettingError, configure, show
+from robfw.registry.configure import SettingError, show
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +34,10 @@ class Level:
     label: str
     plugin: Plugin
     given: Mapping[str, Any]
+    files: frozenset[Path]  # those that its settings name
     settings_hash: str
     code: str
-    fingerprint: str
+    revision: Revision
     identity: str
     left_out: tuple[str, ...]  # required settings that hold a stand-in, since a measure searches over them
 
@@ -72,10 +74,11 @@ def _in_name(value: Any) -> str:
 class LevelMaker:
     """Turns choices into levels, making each distinct one once."""
 
-    def __init__(self, experiment: Experiment, measures: list[Choice]) -> None:
-        self._experiment = experiment
+    def __init__(self, experiment: Experiment, measures: list[Choice], history: History) -> None:
+        self._files = experiment.files
+        self._history = history
         self._levels: dict[tuple[Choice, str], Level] = {}
-        self._code: dict[type[Plugin], str] = {}
+        self._code: dict[type[Plugin], tuple[str, str]] = {}
         self._offered: dict[Level, dict[str, Any]] = {}
         self._stand_ins: dict[str, Any] = {}
         for choice in measures:
@@ -113,34 +116,27 @@ class LevelMaker:
         required = [key for key, field in cls.model_fields.items() if field.is_required()]
         left_out = tuple(key for key in required if key in searched and key not in given)
         given |= {key: searched[key] for key in left_out}
-        given |= {  # a plain path is relative to the file too
-            key: self._experiment.locate(value)
-            for key, value in given.items()
-            if isinstance(value, str) and is_path(cls.model_fields[key])
-        }
         try:
-            plugin = configure(cls, given, self._experiment.read)
+            plugin, files = self._files.configure(cls, given)
         except SettingError as error:
             raise table.error(f"{error}{self._advice(table, given, error.key, earlier)}") from None
         try:
             if cls not in self._code:
-                self._code[cls] = code_fingerprint(cls)
-            overridden = cls.fingerprint is not Plugin.fingerprint
-            fingerprint = str(plugin.fingerprint()) if overridden else self._code[cls]
-            settings = identity_settings(plugin)
-            identity = digest(plugin.name, settings, fingerprint, *left_out)
+                self._code[cls] = code_fingerprint(cls), text_fingerprint(cls)
+            code, _ = fingerprints = self._code[cls]
+            if cls.fingerprint is not Plugin.fingerprint:
+                fingerprints = (own := str(plugin.fingerprint())), own
+            settings = identity_settings(plugin, self._files.folder)
+            settings_hash = digest(settings)
         except Exception as error:
             raise table.error(f"cannot hash its settings and code: {describe(error)}") from error
+        revision = self._history.choose(plugin_key(cls), *fingerprints)
+        recomputed = [self._history.recomputed[each] for each in subjects_of(plugin, settings_hash)]
+        identity = digest(
+            plugin.name, settings, revision.token, *left_out, *(recomputed if any(recomputed) else ())
+        )
         return Level(
-            choice.name,
-            table.label,
-            plugin,
-            given,
-            digest(settings),
-            self._code[cls],
-            fingerprint,
-            identity,
-            left_out,
+            choice.name, table.label, plugin, given, files, settings_hash, code, revision, identity, left_out
         )
 
     def _advice(
@@ -156,7 +152,7 @@ class LevelMaker:
         values = given.get(key)
         if isinstance(values, list) and values:
             try:
-                configure(table.plugin, given | {key: values[0]}, self._experiment.read)
+                self._files.configure(table.plugin, given | {key: values[0]})
             except SettingError as error:
                 if error.key == key:
                     return ""

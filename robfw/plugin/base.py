@@ -2,18 +2,27 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationInfo, ValidatorFunctionWrapHandler, field_validator
 from pydantic_core import to_jsonable_python
 
-from robfw.plugin.code import digest, module_fingerprint
+from robfw.machine.paths import portable_name
+from robfw.plugin.code import digest, module_fingerprint, module_sources
 from robfw.plugin.file import File
 
-PINNED_CODE = "__robfw_code__"  # the attribute that holds the hash of a class with no module to import
+SENT_CLASS = "__robfw_sent__"  # the attribute that holds a class's `SentClass`
+
+
+class SentClass(NamedTuple):
+    """What stands in for the module of a class that was sent by value."""
+
+    fingerprint: str
+    modules: Sequence[str]  # those that its code refers to
+    definitions: Sequence[str]  # the functions and classes that came with it
 
 
 class Plugin(BaseModel):
@@ -54,10 +63,6 @@ class Plugin(BaseModel):
         """Text that changes whenever stored results should be recomputed. By default, a hash of the code."""
         return code_fingerprint(type(self))
 
-    def stored_files(self) -> Mapping[str, bytes]:
-        """By setting, what a store keeps in place of its file. With it, the results must be the same."""
-        return {}
-
     def offered(self) -> dict[str, Any]:
         """What `link` may follow: the settings, and any public property."""
         cls = type(self)
@@ -73,25 +78,52 @@ def _is_attribute(member: object) -> bool:
     return isinstance(member, property | functools.cached_property | int | float)
 
 
-def code_fingerprint(cls: type[Plugin]) -> str:
-    """A hash of the modules that define the class and its bases outside the framework."""
-    if pinned := vars(cls).get(PINNED_CODE):
-        return str(pinned)
+def sent_class(cls: type[Plugin]) -> SentClass | None:
+    return vars(cls).get(SENT_CLASS)
+
+
+def defining_modules(cls: type[Plugin]) -> list[str]:
+    """The modules of the class and its bases, outside the framework."""
     modules = dict.fromkeys(base.__module__ for base in cls.__mro__ if base not in Plugin.__mro__)
-    return digest([module_fingerprint(module) for module in modules if module.partition(".")[0] != "robfw"])
+    return [module for module in modules if module.partition(".")[0] != "robfw"]
 
 
-def shown_settings(plugin: Plugin) -> dict[str, Any]:
-    """Every resolved setting as JSON, with files by path."""
-    return {key: _plain(getattr(plugin, key), lambda file: file.path) for key in type(plugin).model_fields}
+def code_fingerprint(cls: type[Plugin]) -> str:
+    """A hash of the class's code, which comments do not change."""
+    sent = sent_class(cls)
+    return sent.fingerprint if sent else digest(list(map(module_fingerprint, defining_modules(cls))))
 
 
-def identity_settings(plugin: Plugin) -> dict[str, Any]:
-    """Every resolved setting as JSON, with files by content."""
-    return {
-        key: _plain(getattr(plugin, key), lambda file: {"sha256": file.digest})
-        for key in type(plugin).model_fields
-    }
+def text_fingerprint(cls: type[Plugin]) -> str:
+    """A hash of the same code letter for letter. Stores have results under it, so it must never change."""
+    if sent := sent_class(cls):
+        return sent.fingerprint
+    closures = map(module_sources, defining_modules(cls))
+    return digest([digest({name: source.text for name, source in each.items()}) for each in closures])
+
+
+def shown_settings(plugin: Plugin, folder: Path = Path()) -> dict[str, Any]:
+    """Every resolved setting as JSON, with files by their path from the experiment's `folder`."""
+
+    def show(file: File | Path) -> str:
+        return _name(Path(file.path) if isinstance(file, File) else file, folder)
+
+    return {key: _plain(getattr(plugin, key), show) for key in type(plugin).model_fields}
+
+
+def identity_settings(plugin: Plugin, folder: Path) -> dict[str, Any]:
+    """Every resolved setting as JSON, with files by content, and other paths as from `folder`."""
+
+    def show(file: File | Path) -> Any:
+        if isinstance(file, Path) and file.is_file():
+            file = File.read(str(file))
+        return {"sha256": file.digest} if isinstance(file, File) else _name(file, folder)
+
+    return {key: _plain(getattr(plugin, key), show) for key in type(plugin).model_fields}
+
+
+def _name(path: Path, folder: Path) -> str:
+    return portable_name(path, folder) if path.is_absolute() else path.as_posix()
 
 
 def stream_key(plugin: Plugin) -> str:
@@ -109,10 +141,8 @@ def stream_key(plugin: Plugin) -> str:
     return digest(plugin.plugin_kind, plugin.name, changed)
 
 
-def _plain(value: Any, show_file: Callable[[File], Any]) -> Any:
-    if isinstance(value, Path) and value.is_file():
-        value = File.read(str(value))
-    if isinstance(value, File):
+def _plain(value: Any, show_file: Callable[[File | Path], Any]) -> Any:
+    if isinstance(value, File | Path):
         return show_file(value)
     if isinstance(value, np.ndarray):
         value = value.tolist()

@@ -2,7 +2,7 @@
 
 import functools
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -37,6 +37,10 @@ class DataSource(Plugin):
     def axes(self) -> list[tuple[str, float]] | None:
         """For figures: each column's name, and the factor that restores its original units."""
         return None
+
+    def stored_files(self) -> Mapping[str, bytes]:
+        """By setting, what a store keeps in place of its file. With it, the samples must be the same."""
+        return {}
 
     def population(self) -> Population | None:
         """The density that the rows are drawn from. Raise NotApplicable to say why there is none."""

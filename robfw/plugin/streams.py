@@ -1,5 +1,6 @@
 """Random streams that depend on the seed, the replicate and one plugin, and on nothing else."""
 
+import functools
 import hashlib
 import random
 from collections.abc import Callable
@@ -8,9 +9,13 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
+from robfw.plugin.forks import call_plugin
+from robfw.plugin.numba_generators import NumbaGenerators
+
 Returned = TypeVar("Returned")
 
 _spare_bit_generators: list[np.random.MT19937] = []
+_numba_generators = functools.cache(NumbaGenerators)
 
 
 class Stream(NamedTuple):
@@ -27,7 +32,7 @@ class Stream(NamedTuple):
 
 
 class Isolation:
-    """Lends NumPy's and Python's global generators to plugin calls, and on exit puts them back.
+    """Lends NumPy's, Numba's and Python's global generators to plugin calls, and on exit puts them back.
 
     A plugin that draws from them is then repeatable, and one that seeds them affects no other. Saving them
     costs more than seeding them, so it waits for the first call and serves all that follow.
@@ -42,6 +47,7 @@ class Isolation:
         if self._own is not None:
             set_bit_generator(self._outer)
             random.setstate(self._python_state)
+            _numba_generators().restore(self._numba_state)
             _spare_bit_generators.append(self._own)
             self._own = None
 
@@ -50,10 +56,12 @@ class Isolation:
         if self._own is None:
             # Swapping NumPy's bit generator is ten times as quick as saving its state.
             self._outer, self._python_state = get_bit_generator(), random.getstate()
+            self._numba_state = _numba_generators().save()
             self._own = _spare_bit_generators.pop() if _spare_bit_generators else np.random.MT19937()
         set_bit_generator(self._own)
         entropy = int.from_bytes(stream.entropy("globals"))
         np.random.seed(entropy % 2**32)  # noqa: NPY002
         random.seed(entropy)
+        _numba_generators().seed(entropy)
         with np.errstate(all="warn", under="ignore"):
-            return function(*arguments)
+            return call_plugin(function, *arguments)

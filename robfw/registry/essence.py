@@ -1,46 +1,41 @@
-"""A hash of a class that has no source file of its own: of its code, and of all that the code refers to.
+"""Hashes of objects in memory, such as a class that has no source file of its own.
 
-It is the same when a cell or script is run again, and when lines around the class change.
+A hash is the same when a cell or script is run again, and when comments or lines around the code change.
 """
 
+import dis
 import functools
 import hashlib
-import io
 import pickle
 import sys
-import sysconfig
 from collections.abc import Iterator
-from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 from pydantic import BaseModel
 
-from robfw.plugin.base import Plugin
-from robfw.plugin.code import module_fingerprint
+from robfw.machine.ownership import is_users
+from robfw.plugin.base import SentClass
 
-_BOOKKEEPING = (
-    "_abc_",
-    "__pydantic_",
-    "__class_vars__",
-    "__private_",
-    "__abstractmethods__",
-    "__signature__",
-)
-_PLACES = (
-    "__dict__",
-    "__weakref__",
-    "__module__",
-    "__doc__",
-    "__firstlineno__",
-    "__slotnames__",
-    "__annotations__",
-)
+_BOOKKEEPING = ("_abc_", "__pydantic_", "__annotate")
 
 
-def class_fingerprint(cls: type[Plugin]) -> str:
-    _Describer(described := io.BytesIO()).dump(cls)
-    return hashlib.sha256(described.getvalue()).hexdigest()[:32]
+def describe_class(cls: type) -> SentClass:
+    describer = _Describer(with_globals=True)
+    return SentClass(describer.digest(cls), sorted(describer.modules), sorted(describer.definitions))
+
+
+def value_fingerprint(value: Any) -> str:
+    """A hash of the value, and of all that any code in it refers to."""
+    return _Describer(with_globals=True).digest(value)
+
+
+def shallow_fingerprint(value: Any, *, is_definition: bool) -> str:
+    """A hash that leaves out the globals of code. A definition counts by its code, and not by its name."""
+    describer = _Describer(with_globals=False)
+    if is_definition:
+        describer.defined = value.__module__, value.__qualname__
+    return describer.digest(value)
 
 
 def is_importable(value: Any) -> bool:
@@ -53,12 +48,37 @@ def is_importable(value: Any) -> bool:
     )
 
 
+def members_of(definition: type | FunctionType) -> dict[str, Any]:
+    """Its attributes, less what Python and its libraries record about it."""
+    return {
+        name: member
+        for name, member in vars(definition).items()
+        if not name.startswith(_BOOKKEEPING)
+        and type(member).__name__ not in ("member_descriptor", "getset_descriptor")
+        and (not name.startswith("__") or isinstance(member, FunctionType) or _wrapped(member))
+    }
+
+
+def definition_name(code: CodeType) -> str:
+    """The outermost function or class that the code is part of."""
+    return code.co_qualname.partition(".")[0]
+
+
 class _Describer(pickle.Pickler):
     """Pickle walks the data. Code is replaced by a description that leaves out where and when it was made."""
 
-    def __init__(self, file: io.BytesIO) -> None:
-        super().__init__(file, protocol=4)
+    def __init__(self, *, with_globals: bool) -> None:
+        self.modules: set[str] = set()  # those referred to by name
+        self.definitions: set[str] = set()  # those described
+        self.defined: tuple[str, str] | None = None
+        self._with_globals = with_globals
         self._met: dict[Any, int] = {}
+        self._hash = hashlib.sha256()
+        super().__init__(SimpleNamespace(write=self._hash.update), protocol=4)
+
+    def digest(self, value: Any) -> str:
+        self.dump(value)
+        return self._hash.hexdigest()[:32]
 
     def persistent_id(self, value: Any) -> Any:
         if isinstance(value, str):
@@ -66,53 +86,78 @@ class _Describer(pickle.Pickler):
         if isinstance(value, set | frozenset):
             return sorted(value, key=repr)
         if isinstance(value, ModuleType):
-            return value.__name__, _own_code(value.__name__)
+            self.modules.add(value.__name__)
+            return [value.__name__]
         if isinstance(value, CodeType):
-            return value.co_code, value.co_consts, value.co_names, value.co_varnames, value.co_exceptiontable
+            return self._code(value)
         if isinstance(value, property):
-            return [value.fget]
+            return [value.fget, value.fset, value.fdel]
         if isinstance(value, functools.cached_property):
             return [value.func]
         if isinstance(value, type | FunctionType):
             return self._describe(value)
-        if callable(value) or isinstance(
-            value, classmethod
-        ):  # compiled by Numba, cached, or otherwise wrapped
-            inner = getattr(value, "__wrapped__", None)
-            return [type(value).__name__, inner] if isinstance(inner, FunctionType) else None
+        if inner := _wrapped(value):  # compiled by Numba, cached, or otherwise wrapped
+            return [type(value), inner, _wrapper_state(value)]
         return None
+
+    def _code(self, code: CodeType) -> list[Any]:
+        self.definitions.add(definition_name(code))
+        steps = []
+        for step in dis.get_instructions(code):
+            if step.opname == "IMPORT_NAME":
+                self.modules.add(step.argval)
+            # By value, since a docstring shifts the constants' positions.
+            steps.append((step.opname, step.argval if step.opcode in dis.hasconst else step.arg))
+        arguments = code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount
+        return [steps, arguments, code.co_names, code.co_varnames, code.co_exceptiontable]
 
     def _describe(self, value: Any) -> Any:
         if value in self._met:
             return self._met[value]
         self._met[value] = len(self._met)
-        module = value.__module__
-        if is_importable(value) or module == "builtins":
-            is_base = (
-                isinstance(value, type) and issubclass(value, Plugin) and module.partition(".")[0] != "robfw"
-            )
-            return module, value.__qualname__, module_fingerprint(module) if is_base else _own_code(module)
-        if isinstance(value, FunctionType):
-            used = {
-                name: value.__globals__[name] for name in _names(value.__code__) if name in value.__globals__
-            }
-            cells = [cell.cell_contents for cell in value.__closure__ or ()]
-            return value.__code__, value.__defaults__, value.__kwdefaults__, cells, used
-        members = {
-            name: member
-            for name, member in vars(value).items()
-            if not name.startswith(_BOOKKEEPING) and name not in _PLACES and not _is_generated(name, member)
-        }
-        if issubclass(value, BaseModel):  # the settings' values count elsewhere
-            members["private"] = {name: each.default for name, each in value.__private_attributes__.items()}
-        return value.__bases__, members
+        name = value.__module__, value.__qualname__
+        if name != self.defined and (is_importable(value) or name[0] == "builtins"):
+            self.modules.add(name[0])
+            return list(name)
+        members = {} if name == self.defined else members_of(value)  # a definition's are hashed one by one
+        if isinstance(value, type):
+            return [value.__bases__, members, _declared(value) if issubclass(value, BaseModel) else None]
+        names = _names(value.__code__) if self._with_globals else ()
+        used = {each: value.__globals__[each] for each in names if each in value.__globals__}
+        cells = [_contents(cell) for cell in value.__closure__ or ()]
+        return [value.__code__, value.__defaults__, value.__kwdefaults__, cells, used, members]
 
 
-def _is_generated(name: str, member: Any) -> bool:
-    """What Python and its libraries record about a class under special names, other than methods."""
-    return (name.startswith("__") and not isinstance(member, FunctionType)) or type(
-        member
-    ).__name__ == "member_descriptor"
+def _wrapped(value: Any) -> Any:
+    is_wrapper = not isinstance(value, type) and (callable(value) or isinstance(value, classmethod))
+    inner = getattr(value, "__wrapped__", None) if is_wrapper else None
+    return inner if callable(inner) else None
+
+
+def _wrapper_state(wrapper: Any) -> Any:
+    """What it adds to its function. A library's wrapper also holds caches, which must not count."""
+    if not is_importable(type(wrapper)) or is_users(sys.modules.get(type(wrapper).__module__)):
+        return members_of(wrapper)
+    return [repr(getattr(wrapper, options, None)) for options in ("targetoptions", "locals", "otypes")]
+
+
+def _declared(model: type[BaseModel]) -> list[Any]:
+    """Pydantic keeps these away from the class's attributes."""
+    fields = [
+        (name, each.default, each.default_factory, each.metadata, repr(each.annotation))
+        for name, each in model.model_fields.items()
+    ]
+    private = [
+        (name, each.default, each.default_factory) for name, each in model.__private_attributes__.items()
+    ]
+    return [fields, private]
+
+
+def _contents(cell: Any) -> Any:
+    try:
+        return [cell.cell_contents]
+    except ValueError:  # its variable has no value yet
+        return []
 
 
 def _names(code: CodeType) -> Iterator[str]:
@@ -120,15 +165,3 @@ def _names(code: CodeType) -> Iterator[str]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _names(constant)
-
-
-def _own_code(module: str) -> str:
-    """A module's hash if it is the user's, and nothing for an installed library."""
-    file = getattr(sys.modules.get(module), "__file__", None)
-    if (
-        not file
-        or module.partition(".")[0] == "robfw"
-        or {"site-packages", "dist-packages"} & set(Path(file).parts)
-    ):
-        return ""
-    return "" if Path(file).is_relative_to(sysconfig.get_path("stdlib")) else module_fingerprint(module)

@@ -6,11 +6,10 @@ The modules live in a private package, where their names cannot collide with ins
 
 import builtins
 import linecache
-import os
 import sys
 import traceback
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
@@ -19,8 +18,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from robfw.machine.ownership import SHIPPED
+from robfw.machine.paths import locate, portable_name
 from robfw.plugin.code import Source, closure, digest, find_in_folder
 from robfw.plugin.errors import InputError, describe
+from robfw.plugin.forks import call_plugin
+from robfw.registry.numba_cache import guard_numba_cache
 
 _PREFIX = "_robfw_local_"
 
@@ -31,6 +34,7 @@ class LocalCode:
 
     files: Mapping[str, str]
     folders: Mapping[str, Mapping[str, Source]]
+    paths: Mapping[str, str] = field(default_factory=dict)  # the absolute paths that packed classes hold
 
 
 NO_LOCAL_CODE = LocalCode({}, {})
@@ -40,14 +44,14 @@ def read_local_code(paths: Sequence[str], base: Path) -> LocalCode:
     files: dict[str, str] = {}
     folders: dict[str, dict[str, Source]] = {}
     for path in paths:
-        location = (base / Path(path).expanduser()).resolve()
+        location = locate(path, base.resolve()).resolve()
         if not location.is_file():
             raise InputError(f"there is no plugin file {base / path}")
         if location.suffix != ".py" or "." in location.stem:
             raise InputError(f"the plugin file {path} must be named NAME.py, with no other dot")
-        package = _PREFIX + digest(os.path.relpath(location.parent, base.resolve()))[:8]
+        package = _PREFIX + digest(portable_name(location.parent, base.resolve()))[:8]
         try:
-            sources = closure(location.stem, partial(_find_beside, location))
+            sources = closure([location.stem], partial(_find_beside, location))
         except SyntaxError as error:
             raise InputError(f"{error.filename or path}, line {error.lineno}: {error.msg}") from None
         except (OSError, ValueError) as error:
@@ -59,7 +63,7 @@ def read_local_code(paths: Sequence[str], base: Path) -> LocalCode:
 
 
 def _find_beside(plugin_file: Path, module: str) -> Source | None:
-    if module == plugin_file.stem or module.partition(".")[0] not in ("robfw", "robfw_builtin"):
+    if module == plugin_file.stem or module.partition(".")[0] not in SHIPPED:
         source = find_in_folder(plugin_file.parent, module)
         return source if source and source.path.endswith(".py") else None
     return None
@@ -70,14 +74,16 @@ def import_local_code(code: LocalCode) -> dict[str, ModuleType]:
     for name in [name for name in sys.modules if name.partition(".")[0] in code.folders]:
         del sys.modules[name]
     _importer.folders.update(code.folders)
+    _importer.paths = code.paths
     if code.files and _importer not in sys.meta_path:
+        guard_numba_cache()
         sys.meta_path.insert(0, _importer)
 
     modules = {}
     for path, module in code.files.items():
         search_path = list(sys.path)
         try:
-            modules[path] = import_module(module)
+            modules[path] = call_plugin(import_module, module)
         except (Exception, SystemExit) as error:
             own = {source.path for sources in code.folders.values() for source in sources.values()}
             frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in own]
@@ -97,6 +103,7 @@ def import_local_code(code: LocalCode) -> dict[str, ModuleType]:
 class _Importer(MetaPathFinder, Loader):
     def __init__(self) -> None:
         self.folders: dict[str, Mapping[str, Source]] = {}
+        self.paths: Mapping[str, str] = {}
 
     def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         package, _, module = fullname.partition(".")
@@ -125,7 +132,7 @@ class _Importer(MetaPathFinder, Loader):
     def sources_of(self, fullname: str) -> dict[str, Source]:
         """What `module_fingerprint` hashes for a local module."""
         package, _, module = fullname.partition(".")
-        return closure(module, self.folders[package].get)
+        return closure([module], self.folders[package].get)
 
     def _source(self, fullname: str) -> Source | None:
         package, _, module = fullname.partition(".")

@@ -1,6 +1,7 @@
 """Installed plugins by name, for use from Python."""
 
 import functools
+import sys
 from typing import Any
 
 from robfw.plugin.errors import InputError
@@ -36,6 +37,7 @@ def measure(name: str, /, **settings: Any) -> Any:
 
 def _make(kind: str, name: str, settings: dict[str, Any]) -> Any:
     cls = _installed().plugin(kind, name)
+    sys.audit("robfw.plugin", cls)  # a worker notes that the calling plugin depends on this one
     try:
         return configure(cls, settings)
     except InputError as error:

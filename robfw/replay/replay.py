@@ -15,15 +15,20 @@ from typing import Any, NamedTuple, cast
 from threadpoolctl import threadpool_limits
 
 from robfw.definition.load import load_experiment, parse_experiment
+from robfw.definition.portable import with_portable_paths
 from robfw.design.design import build_design
+from robfw.design.inputs import Present
 from robfw.design.levels import Level
 from robfw.plugin.base import stream_key
 from robfw.plugin.errors import InputError, suggest
+from robfw.plugin.forks import call_plugin
 from robfw.plugin.measures import require_applicable
 from robfw.plugin.streams import Isolation, Stream
 from robfw.plugin.trial import Combination
+from robfw.registry.session import Session
 from robfw.replay.debugger import stopping_in_fit
 from robfw.replay.sample import save_sample
+from robfw.replay.trust import require_no_code
 from robfw.report.formats import printable
 from robfw.runner.outcomes import cause_of, evaluator, failure
 from robfw.runner.task import ONCE, Outcome, library_versions
@@ -31,7 +36,7 @@ from robfw.store.connect import reading
 from robfw.store.inventory import level_changes
 from robfw.store.query import Rows
 from robfw.store.recall import recall_trial
-from robfw.store.register import level_row
+from robfw.store.revisions import read_history
 
 
 class Replayed(NamedTuple):
@@ -64,21 +69,29 @@ class Replay:
         measure: str | None = None,
         experiment: str | None = None,
         edited: bool = False,
+        trust: bool = False,
     ) -> None:
+        session = Session()
         with reading(store) as connection:
-            self._stored = stored = recall_trial(connection, trial, experiment)
+            self._stored = stored = recall_trial(connection, store, trial, experiment)
+            run = stored.run
+            self._history = read_history(
+                connection, stored.experiment, Present(run.path.parent.resolve(), session)
+            )
+        if not (trust or run.is_own):
+            require_no_code(run, edited=edited)
         if edited:
-            definition = load_experiment(stored.path)
+            definition = with_portable_paths(load_experiment(run.path))
         else:
-            definition = parse_experiment(stored.path, stored.text, stored.local)
-            definition.files.update(stored.files)
-        (point,) = build_design(definition, stored.names).points
+            definition = parse_experiment(run.path, run.text, run.local)
+            definition.files.contents.update(run.files)
+        self._definition, self._edited = definition, edited
+        (point,) = build_design(definition, self._history, stored.names).points
         self._levels = point.levels
         self._measures = _chosen(
             [cell.measure for cell in point.cells if (cell.once if stored.replicate == ONCE else cell.each)],
             measure,
         )
-        self._timeout = definition.timeout
         self._timed = False
         data, contamination, estimator = (cast(Any, level.plugin) for level in point.levels)
         self.trial = Combination(
@@ -145,8 +158,11 @@ class Replay:
             for name, version in library_versions().items()
             if stored.versions[name] != version
         ]
-        for row in map(level_row, (*self._levels, *self._measures)):
-            changes += level_changes(stored.levels.get((row["kind"], row["name"]), row), row)
+        for level in (*self._levels, *self._measures):
+            if row := stored.levels.get((level.plugin.plugin_kind, level.name)):
+                if not self._edited:  # the store may have only the part of a file that is used
+                    row = row | {"settings": "{}"}
+                changes += level_changes(row, level, self._definition, self._history)
         return lines + [f"Since it was stored, {change}." for change in changes]
 
     def _take_measures(self, isolation: Isolation) -> None:
@@ -172,8 +188,10 @@ class Replay:
             self.measures[level.name] = Replayed(outcome, self._stored.outcomes.get(level.name), error)
 
     def _start_clock(self) -> None:
-        if self._timed and self._timeout:  # a C thread, so it also ends compiled code that holds the GIL
-            faulthandler.dump_traceback_later(self._timeout, exit=True, file=2)
+        if (
+            self._timed and self._definition.timeout
+        ):  # a C thread, so it also ends compiled code that holds the GIL
+            faulthandler.dump_traceback_later(self._definition.timeout, exit=True, file=2)
 
 
 def _chosen(measures: list[Level], name: str | None) -> list[Level]:
@@ -187,7 +205,7 @@ def _chosen(measures: list[Level], name: str | None) -> list[Level]:
 
 def _attempt(prepare: Callable[[], None]) -> BaseException | None:
     try:
-        prepare()
+        call_plugin(prepare)
     except (Exception, SystemExit) as error:
         return error
     return None

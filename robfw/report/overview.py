@@ -1,6 +1,7 @@
 """Words about a run before and after it: its size, what is stale or skipped, and what failed."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from robfw.design.design import Design
 from robfw.registry.registry import KINDS
 from robfw.report.formats import printable
 from robfw.runner.plan import Plan
+from robfw.runner.task import library_versions
 from robfw.store.query import run_query
 
 _MAX_LISTED = 12
@@ -43,7 +45,22 @@ def stale_lines(stale: Counter[str]) -> list[str]:
     return _section("Stale, so kept in the store but left out of the views:", reasons)
 
 
-def dry_run_text(design: Design, plan: Plan, stale: Counter[str]) -> str:
+def version_lines(others: Mapping[str, Sequence[str]], plan: Plan) -> list[str]:
+    """`others` has, by library, the other versions that made the stored results."""
+    present = library_versions()
+    changes = [
+        f"{name} {' and '.join(versions)}, and this run has {present[name]}"
+        for name, versions in others.items()
+    ]
+    title = "This run adds to results that were made with other versions, which may give other numbers:"
+    return _section(title, changes if plan.trials or plan.once else [])
+
+
+def session_lines(names: list[str]) -> list[str]:
+    return _section("Workers get these values as they are now, and not as their files set them:", names)
+
+
+def dry_run_text(design: Design, plan: Plan, notes: list[str]) -> str:
     lines = [size_line(design)]
     levels = design.levels()
     for kind in KINDS:
@@ -53,7 +70,7 @@ def dry_run_text(design: Design, plan: Plan, stale: Counter[str]) -> str:
         (cell.measure.name, cell.skipped) for point in design.points for cell in point.cells if cell.skipped
     )
     reasons = [f"{name}, in {counted(count, 'combination')}: {why}" for (name, why), count in skips.items()]
-    lines += _section("To be skipped:", reasons) + stale_lines(stale)
+    lines += _section("To be skipped:", reasons) + notes
     more = ", and then as many more as the precision needs" if design.unsettled else ""
     lines.append(f"To compute: {_work(design, Computed(plan.trial_count, len(plan.once)))}{more}.")
     return "\n".join(lines) + "\n"

@@ -7,19 +7,34 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from robfw.definition.files import is_path, on_disk
-from robfw.plugin.base import code_fingerprint, identity_settings, stream_key
+from robfw.machine.redaction import Redactor
+from robfw.plugin.base import Plugin, code_fingerprint, identity_settings, stream_key
 from robfw.plugin.code import digest
 from robfw.plugin.errors import InputError, NotApplicable, PluginError, describe
+from robfw.plugin.forks import call_plugin
 from robfw.plugin.measures import require_applicable
 from robfw.plugin.streams import Isolation, Stream
 from robfw.plugin.trial import Combination, Trial
-from robfw.registry.configure import configure
+from robfw.registry.modules import ignore_users_bytecode
+from robfw.registry.numba_cache import guard_numba_cache
 from robfw.registry.registry import Registry
 from robfw.runner.errors import RunError
-from robfw.runner.outcomes import cause_of, evaluator, failure
-from robfw.runner.task import ONCE, Outcome, PluginRef, Setup, Task, TrialReport, library_versions
+from robfw.runner.outcomes import cause_of, evaluator, failure, redacted
+from robfw.runner.task import (
+    ONCE,
+    Borrowing,
+    Outcome,
+    PluginKey,
+    PluginRef,
+    Preparing,
+    Setup,
+    Task,
+    TrialReport,
+    library_versions,
+)
 from robfw.runner.trial_warnings import TrialWarnings
+from robfw.runner.usage import Usage
+from robfw.runner.watching import watch
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -32,31 +47,43 @@ class _Step(NamedTuple):
     evaluate: Callable[[Trial], Outcome]
 
 
-class Executor:
-    """Holds what one process can reuse from task to task: the registry, the files and the plugins."""
+class _Hung(Exception):
+    """A plugin's set-up has run out of time in another worker. The argument is the outcome of that."""
 
-    def __init__(self, setup: Setup, on_reference: Callable[[int | None], None]) -> None:
+
+class Executor:
+    """Holds what a worker can reuse from task to task: the registry, the files and the plugins."""
+
+    def __init__(self, setup: Setup, send: Callable[[object], None]) -> None:
         for name, version in library_versions().items():
             if version != setup.versions[name]:
                 raise InputError(
                     f"a worker on {platform.node()} has {name} {version}, and this run began with "
                     f"{setup.versions[name]}. Give all machines the same environment."
                 )
-        self._on_reference = on_reference
+        self._send = send
+        self._usage = Usage(setup, send)
+        ignore_users_bytecode()
+        guard_numba_cache()
+        watch(self._usage)
+        call_plugin(setup.values.apply)
         self._registry = Registry(setup.local)
         self._files = setup.files
+        self._redactor = Redactor(setup.files.folder)
         self._isolation = Isolation()  # never left, since the worker has no random numbers of its own
-        self._plugins: dict[tuple[str, ...], Any] = {}
+        self._plugins: dict[PluginKey, Any] = {}
         self._verified: set[type] = set()
         self._combination: tuple[object, Combination] | None = None
 
     def trials(self, task: Task) -> Iterator[TrialReport]:
         """Set the task's plugins up now, and return an iterator that runs one trial at each step."""
+        refs = (*task.factors, *task.measures.values())
+        self._usage.settings_files = frozenset().union(*(ref.files for ref in refs))
         try:
             if self._combination is None or self._combination[0] != (task.key, task.lethal):
                 self._combination = ((task.key, task.lethal), self._combine(task))
-        except PluginError as error:
-            failures: list[Any] = [tuple(_failure(error, ""))] * len(task.measures)
+        except (PluginError, _Hung) as error:
+            failures: list[Any] = [self._bare(_failure(error, ""))] * len(task.measures)
             return ((None, 0.0, failures, []) for _ in task.replicates)
         combination = self._combination[1]
         steps = [self._step(ref, combination, task) for ref in task.measures.values()]
@@ -64,12 +91,12 @@ class Executor:
 
     def _step(self, ref: PluginRef, combination: Combination, task: Task) -> _Step:
         try:
-            measure = self._plugin(ref)
+            measure = self._plugin(ref, task)
             require_applicable(measure, combination)
-        except (PluginError, NotApplicable) as error:
+        except (PluginError, NotApplicable, _Hung) as error:
             settled = _failure(error, ref.name)
             return _Step(ref.name, "", lambda _: settled)
-        return _Step(ref.name, stream_key(measure), evaluator(measure, task.collected))
+        return _Step(ref.name, stream_key(measure), evaluator(measure, task.collected, self._redactor.json))
 
     def _run(self, trial: Trial, steps: list[_Step]) -> TrialReport:
         started = time.perf_counter()
@@ -82,12 +109,16 @@ class Executor:
                     outcome = self._isolation.call(stream, evaluate, trial.for_measure(key))
                 except (Exception, SystemExit) as error:
                     outcome = _failure(error, name)
-                outcomes.append(tuple(outcome))
+                outcomes.append(self._bare(outcome))
             n = _clean_rows(trial)
-        return n, time.perf_counter() - started, outcomes, sorted(warned.heard)
+        heard = sorted((measure, self._redactor.text(message)) for measure, message in warned.heard)
+        return n, time.perf_counter() - started, outcomes, heard
+
+    def _bare(self, outcome: Outcome) -> Any:
+        return tuple(outcome if outcome.status == "ok" else redacted(outcome, self._redactor))
 
     def _combine(self, task: Task) -> Combination:
-        data, contamination, estimator = map(self._plugin, task.factors)
+        data, contamination, estimator = (self._plugin(ref, task) for ref in task.factors)
         return Combination(
             data=data,
             contamination=contamination,
@@ -95,40 +126,50 @@ class Executor:
             seed=task.seed,
             left_out=task.factors[1].left_out,
             lethal=task.lethal,
-            on_reference=self._on_reference,
+            on_reference=lambda replicate: self._send(Borrowing(replicate)),
         )
 
-    def _plugin(self, ref: PluginRef) -> Any:
-        key = (ref.kind, ref.name, ref.settings_hash, *ref.settings)
-        if key not in self._plugins:
-            plugin = self._rebuild(ref)
+    def _plugin(self, ref: PluginRef, task: Task) -> Any:
+        if ref.key not in self._plugins:
+            cls = self._class(ref)
+            if ref.key in task.hung:
+                raise _Hung(task.hung[ref.key])
+            self._send(Preparing(ref.key))
+            plugin = self._rebuild(cls, ref)
             try:
-                plugin.prepare()
+                call_plugin(plugin.prepare)
             except (Exception, SystemExit) as error:
                 raise PluginError(f"{ref.kind} {ref.name}: {describe(error)}") from error
-            self._plugins[key] = plugin
-        return self._plugins[key]
+            self._plugins[ref.key] = plugin
+        return self._plugins[ref.key]
 
-    def _rebuild(self, ref: PluginRef) -> Any:
+    def _class(self, ref: PluginRef) -> type[Plugin]:
         cls = self._registry.plugin(ref.kind, ref.name)
-        differs = f"of {ref.kind} {ref.name} on {platform.node()} is not what this run began with"
-        if cls not in self._verified and code_fingerprint(cls) != ref.code:
-            raise InputError(f"the code {differs}. It was edited meanwhile, or the machines differ.")
-        self._verified.add(cls)
-        paths = {
-            key: on_disk(self._files[str(value)])
-            for key, value in ref.settings.items()
-            if is_path(cls.model_fields[key]) and str(value) in self._files
-        }
-        plugin = configure(cls, {**ref.settings, **paths}, self._files.__getitem__)
-        if digest(identity_settings(plugin)) != ref.settings_hash:
+        if cls not in self._verified:
+            if code_fingerprint(cls) != ref.code:
+                raise InputError(
+                    f"the code {_differs(ref)}. It was edited meanwhile, or the machines differ."
+                )
+            self._verified.add(cls)
+            self._usage.plugin(cls)
+        return cls
+
+    def _rebuild(self, cls: type[Plugin], ref: PluginRef) -> Plugin:
+        plugin, _ = self._files.configure(cls, ref.settings)
+        if digest(identity_settings(plugin, self._files.folder)) != ref.settings_hash:
             raise InputError(
-                f"a setting or file {differs}. A setting of type robfw.File would be sent along."
+                f"a setting or file {_differs(ref)}. A setting of type robfw.File would be sent along."
             )
         return plugin
 
 
+def _differs(ref: PluginRef) -> str:
+    return f"of {ref.kind} {ref.name} on {platform.node()} is not what this run began with"
+
+
 def _failure(error: BaseException, measure: str) -> Outcome:
+    if isinstance(error, _Hung):
+        return Outcome(*error.args[0])
     cause = cause_of(error)
     if isinstance(cause, OSError) and cause.errno in _NO_ROOM:  # no finding about the method
         raise RunError(f"a plugin on {platform.node()} cannot write a file: {os.strerror(cause.errno)}.")

@@ -47,7 +47,7 @@ class Feed:
             yield task
 
     def observe(self, result: TaskResult) -> None:
-        task, reports = result
+        task, reports, _ = result
         if task.lethal:
             self._lethal[task.key] = self._lethal.get(task.key, task.lethal) | task.lethal
         if undone := task.replicates[len(reports) :]:
@@ -74,5 +74,11 @@ class Feed:
 def _reference(level: Level) -> PluginRef:
     plugin = level.plugin
     return PluginRef(
-        plugin.plugin_kind, plugin.name, level.given, level.settings_hash, level.code, level.left_out
+        plugin.plugin_kind,
+        plugin.name,
+        level.given,
+        level.files,
+        level.settings_hash,
+        level.code,
+        level.left_out,
     )

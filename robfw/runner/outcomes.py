@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from robfw.machine.redaction import Redactor
 from robfw.plugin.arrays import as_number
 from robfw.plugin.errors import NotApplicable, PluginError, describe
 from robfw.plugin.measures import AggregateMeasure, PopulationMeasure, Result
@@ -14,21 +15,26 @@ from robfw.plugin.trial import Trial
 from robfw.runner.task import ONCE, Outcome
 
 
-def evaluator(measure: Any, collected: Sequence[str]) -> Callable[[Trial], Outcome]:
-    """The function that takes this measure. `collected` are the rows for an aggregate one to combine."""
+def evaluator(
+    measure: Any, collected: Sequence[str], redact: Callable[[str], str] = str
+) -> Callable[[Trial], Outcome]:
+    """The function that takes this measure. `collected` are the rows for an aggregate one to combine.
+
+    `redact` is applied to a result's details, as JSON.
+    """
 
     def aggregate(trial: Trial) -> Outcome:
         if trial.replicate != ONCE:
             return Outcome("ok", details=json.dumps(measure.collect(trial), default=_from_numpy))
         if not collected:
             raise NotApplicable("no trial succeeded, so there is nothing to combine")
-        return _success(measure.combine([json.loads(row) for row in collected]))
+        return _success(measure.combine([json.loads(row) for row in collected]), redact)
 
     if isinstance(measure, AggregateMeasure):
         return aggregate
     if isinstance(measure, PopulationMeasure):
-        return lambda trial: _success(measure.evaluate(trial.combination))
-    return lambda trial: _success(measure.evaluate(trial))
+        return lambda trial: _success(measure.evaluate(trial.combination), redact)
+    return lambda trial: _success(measure.evaluate(trial), redact)
 
 
 def failure(error: BaseException, measure: str) -> Outcome:
@@ -37,6 +43,11 @@ def failure(error: BaseException, measure: str) -> Outcome:
     message = str(error) if isinstance(error, PluginError) else f"measure {measure}: {describe(error)}"
     text = "".join(traceback.format_exception(cause_of(error)))
     return Outcome("error", message=storable(message), traceback=storable(text))
+
+
+def redacted(outcome: Outcome, redactor: Redactor) -> Outcome:
+    message, text = (each and redactor.text(each) for each in (outcome.message, outcome.traceback))
+    return outcome._replace(message=message, traceback=text)
 
 
 def cause_of(error: BaseException) -> BaseException:
@@ -49,12 +60,12 @@ def storable(text: str) -> str:
     return str.encode(text, errors="backslashreplace").decode()
 
 
-def _success(returned: Any) -> Outcome:
+def _success(returned: Any, redact: Callable[[str], str]) -> Outcome:
     named, details = (returned.values, returned.details) if isinstance(returned, Result) else (returned, None)
     if not isinstance(named, dict | Mapping) or not all(isinstance(name, str) for name in named):
         raise TypeError(f"a measure must return a dict from names to numbers, not {named!r:.80}")
     values = {storable(name): as_number(value, f"quantity {name!r}") for name, value in named.items()}
-    return Outcome("ok", values, None if details is None else _strict_json(details))
+    return Outcome("ok", values, None if details is None else redact(_strict_json(details)))
 
 
 def _strict_json(details: Any) -> str:

@@ -10,9 +10,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
+from robfw.machine.redaction import Redactor
+from robfw.plugin.setup_time import setup_limit
 from robfw.runner.errors import RunError
+from robfw.runner.outcomes import redacted
 from robfw.runner.process import Died, WorkerProcess
-from robfw.runner.task import Outcome, Setup, Task, TaskResult, TrialReport
+from robfw.runner.task import Outcome, PluginKey, Setup, Status, Task, TaskResult, TrialReport, Use
+
+# A signal may come from outside, or from the trial's own use of memory. Tries are counted for each kind of
+# signal, since a batch system sends SIGTERM and then SIGKILL. A set-up is longer, and so likelier to be hit.
+_TRIES_OF_A_TRIAL, _TRIES_OF_A_SETUP = 2, 4
 
 
 class _Closed(Exception):
@@ -28,36 +35,50 @@ class WorkerPool:
         self._lock = threading.Lock()
         self._idle: list[WorkerProcess] = []
         self._busy: set[WorkerProcess] = set()
+        self._hung: dict[PluginKey, Outcome] = {}  # so that each hang is waited out only once
         self._closed = False
 
     def run(self, task: Task) -> TaskResult:
         """Run the task until it ends or its worker dies. A trial that ends its worker costs only itself."""
         reports: list[TrialReport] = []
-        forgiven = False
+        uses: set[Use] = set()
+        signals: list[int] = []
         while True:
             try:
                 with self._worker() as worker:
-                    for report in worker.run(task):
-                        reports.append(report)
+                    try:
+                        for report in worker.run(
+                            replace(task, hung=dict(self._hung)) if self._hung else task
+                        ):
+                            reports.append(report)
+                    finally:
+                        uses |= worker.uses
             except _Closed:
                 pass
             except Died as death:
+                tries = _TRIES_OF_A_TRIAL if worker.set_up else _TRIES_OF_A_SETUP
                 if self._closed or len(reports) == len(task.replicates):
                     pass
-                elif death.from_outside and (reports or not forgiven):
-                    # A batch system or a user may have sent the signal, so the trial gets a second chance.
-                    forgiven = True
+                elif death.sent_signal and (reports or signals.count(death.sent_signal) + 1 < tries):
+                    signals.append(death.sent_signal)
                     if not reports:
                         continue
                 elif worker.borrowing is not None:
                     task = replace(task, lethal=task.lethal | {worker.borrowing})
                 elif not worker.started:
                     cause = death.last_words.strip().rpartition("\n")[2]
-                    raise RunError(f"a worker could not start: {cause or death}.") from None
+                    late = f"importing the plugins took longer than {self._setup_limit()}"
+                    raise RunError(
+                        f"a worker could not start: {late if death.timed_out else cause or death}."
+                    ) from None
+                elif death.timed_out and worker.preparing and not worker.set_up:
+                    late = f"{' '.join(worker.preparing[:2])}: prepare took longer than {self._setup_limit()}"
+                    self._hung[worker.preparing] = self._outcome("timeout", late, death)
+                    continue
                 else:
                     # A death during set-up would only repeat, so it stands for the whole task.
                     reports += [self._casualty(task, death)] * (1 if worker.set_up else len(task.replicates))
-            return TaskResult(task, reports)
+            return TaskResult(task, reports, frozenset(uses))
 
     def close(self) -> None:
         with self._lock:
@@ -90,9 +111,16 @@ class WorkerPool:
                     worker.close()
 
     def _casualty(self, task: Task, death: Died) -> TrialReport:
-        outcome = Outcome("crash", message=str(death), traceback=death.last_words or None)
+        outcome = self._outcome("crash", str(death), death)
         if death.timed_out:
             message = f"the trial took longer than timeout = {self._setup.timeout:g} seconds"
-            outcome = outcome._replace(status="timeout", message=message)
+            outcome = self._outcome("timeout", message, death)
         outcomes: list[Any] = [tuple(outcome)] * len(task.measures)
         return None, 0.0, outcomes, []
+
+    def _outcome(self, status: Status, message: str, death: Died) -> Outcome:
+        outcome = Outcome(status, message=message, traceback=death.last_words or None)
+        return redacted(outcome, Redactor(self._setup.files.folder))
+
+    def _setup_limit(self) -> str:
+        return f"the {setup_limit(self._setup.timeout):g} seconds that timeout allows"

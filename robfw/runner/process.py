@@ -13,10 +13,11 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
-from robfw.runner.task import Borrowing, Setup, Task, TrialReport
+from robfw.plugin.setup_time import setup_limit
+from robfw.registry.fresh import python_path
+from robfw.runner.task import Borrowing, PluginKey, Preparing, Setup, Task, TrialReport, Untimed, Use
 from robfw.runner.watchdog import Watchdog
 
 _ONE_THREAD = dict.fromkeys(
@@ -48,7 +49,7 @@ class Died(Exception):
         super().__init__(f"the worker process {signalled or f'exited with {code}'}")
         self.last_words = last_words
         self.timed_out = timed_out
-        self.from_outside = not timed_out and -code in _SENT_SIGNALS
+        self.sent_signal = -code if not timed_out and -code in _SENT_SIGNALS else None  # perhaps from outside
 
 
 class _Pipe(io.FileIO):
@@ -81,12 +82,15 @@ class _Pipe(io.FileIO):
 
 
 class WorkerProcess:
-    """`started`, `set_up` and `borrowing` tell how far it had come, should it die."""
+    """`started`, `preparing`, `set_up` and `borrowing` tell how far it had come, should it die."""
 
     def __init__(self, setup: Setup, notify: Callable[[str], None]) -> None:
         self.started = False
+        self.preparing: PluginKey | None = None
         self.set_up = False
         self.borrowing: int | None = None
+        self.uses: set[Use] = set()
+        self._untimed_blocks = 0
         self._setup = setup
         self._notify = notify
         self._scratch = tempfile.mkdtemp(prefix="robfw-")  # a killed worker cannot tidy up for itself
@@ -96,8 +100,7 @@ class WorkerProcess:
             self._guard = subprocess.Popen(
                 [*_GUARD, self._scratch], stdin=subprocess.PIPE, stdout=silent, stderr=silent, process_group=0
             )
-        search_path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
-        settings = {"PYTHONPATH": search_path, "PYTHONHASHSEED": "0", "TMPDIR": self._scratch}
+        settings = python_path() | {"PYTHONHASHSEED": "0", "TMPDIR": self._scratch}
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "robfw.runner.worker"],
             stdin=subprocess.PIPE,
@@ -109,9 +112,10 @@ class WorkerProcess:
         self._pipe = _Pipe(self._process.stdout.fileno(), setup.timeout)
         self._answers = io.BufferedReader(self._pipe, 2**16)
         self._watchdog = Watchdog(setup.timeout, self._end_overdue)
+        self._setup_watchdog = Watchdog(setup_limit(setup.timeout), self._end_overdue)
 
     def run(self, task: Task) -> Iterator[TrialReport]:
-        self.set_up = False
+        self.set_up, self.preparing = False, None
         if not self.started:
             self._ask(self._setup)
             self.started = True
@@ -137,6 +141,7 @@ class WorkerProcess:
         with contextlib.suppress(OSError), self._process:  # closes the pipes and waits
             self.kill()
         self._watchdog.close()
+        self._setup_watchdog.close()
         shutil.rmtree(self._scratch, ignore_errors=True)
 
     def _end_overdue(self) -> None:
@@ -147,10 +152,12 @@ class WorkerProcess:
 
     def _ask(self, message: object) -> None:
         assert self._process.stdin
+        self._setup_watchdog.restart()
         with contextlib.suppress(OSError):  # a dead worker shows when its answer is read
             self._process.stdin.write(pickle.dumps(message))
             self._process.stdin.flush()
         self._receive()
+        self._setup_watchdog.stop()
 
     def _receive(self) -> Any:
         while self._answers.peek().startswith(pickle.PROTO):
@@ -158,7 +165,18 @@ class WorkerProcess:
                 message = pickle.load(self._answers)
             except (EOFError, pickle.UnpicklingError):
                 break
-            if isinstance(message, Borrowing):
+            if type(message) is tuple:  # a report, which is by far the commonest
+                return message
+            if isinstance(message, Use):
+                self.uses.add(message)
+            elif isinstance(message, Preparing):
+                self.preparing = message.plugin
+                self._setup_watchdog.restart()
+            elif isinstance(message, Untimed):
+                self._untimed_blocks += 1 if message.begins else -1
+                is_timed = not self._untimed_blocks and not self.set_up
+                self._setup_watchdog.restart() if is_timed else self._setup_watchdog.stop()
+            elif isinstance(message, Borrowing):
                 self.borrowing = message.replicate
                 self._watchdog.restart()
             elif isinstance(message, logging.LogRecord):
@@ -167,8 +185,9 @@ class WorkerProcess:
                 raise message
             else:
                 return message
-        timed_out = self._watchdog.overdue
+        timed_out = self._watchdog.overdue or self._setup_watchdog.overdue
         self._watchdog.stop()
+        self._setup_watchdog.stop()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(30)  # for its own exit status, which writing a core dump can delay
         self.kill()

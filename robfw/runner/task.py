@@ -1,17 +1,21 @@
 """What goes to a worker and what comes back. All of it is plain data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from robfw.plugin.file import File
+from robfw.definition.files import Files
+from robfw.design.inputs import Input
 from robfw.registry.local import LocalCode
+from robfw.registry.session import SentValues
 
 ONCE = -1
 """The replicate number of a result that belongs to a combination as a whole."""
 
 Status = Literal["ok", "skipped", "error", "timeout", "crash"]
+PluginKey = tuple[str, ...]  # tells one configured plugin from another
 
 
 def library_versions() -> dict[str, str]:
@@ -24,7 +28,8 @@ class Setup:
     """What all tasks of a run share, and so is sent to each worker only once."""
 
     local: LocalCode
-    files: Mapping[str, File]  # by path as written
+    files: Files
+    values: SentValues
     versions: Mapping[str, str]
     timeout: float | None
 
@@ -36,9 +41,14 @@ class PluginRef:
     kind: str
     name: str
     settings: Mapping[str, Any]
+    files: frozenset[Path]
     settings_hash: str
     code: str
     left_out: tuple[str, ...]
+
+    @property
+    def key(self) -> PluginKey:
+        return self.kind, self.name, self.settings_hash, *self.settings
 
 
 @dataclass(frozen=True)
@@ -52,6 +62,7 @@ class Task:
     replicates: range
     collected: tuple[str, ...] = ()  # the stored rows, as JSON, for an aggregate measure to combine
     lethal: frozenset[int] = frozenset()  # replicates that cannot serve as the reference fit
+    hung: Mapping[PluginKey, "Outcome"] = field(default_factory=dict)  # stands in for setting these up
 
 
 class Outcome(NamedTuple):
@@ -70,11 +81,32 @@ TrialReport = tuple[int | None, float, list[BareOutcome], list[tuple[int, str]]]
 """The clean rows, the seconds taken, an outcome for each measure, and warnings by the measure's position."""
 
 
+class Use(NamedTuple):
+    """A plugin depends on an input with this hash. With None, the file turned out to be its own product."""
+
+    plugin: str
+    input: Input
+    hash: str | None
+
+
 class TaskResult(NamedTuple):
     """Reports for the first of a task's replicates. A task that runs long or dies leaves the rest undone."""
 
     task: Task
     reports: list[TrialReport]
+    uses: frozenset[Use] = frozenset()  # all of its worker's so far, since an earlier result may never arrive
+
+
+class Preparing(NamedTuple):
+    """A worker has begun to set this plugin up."""
+
+    plugin: PluginKey
+
+
+class Untimed(NamedTuple):
+    """A plugin has entered `robfw.untimed`, or left it."""
+
+    begins: bool
 
 
 class Borrowing(NamedTuple):

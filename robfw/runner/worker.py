@@ -1,9 +1,10 @@
 """A worker process. It reads a pickled `Setup` and then tasks on standard input, and answers trial by trial.
 
 It sends None when it has started. For each task it sends None when the plugins are set up, a `TrialReport`
-for each trial, and None at the end. At any time it may send a `logging.LogRecord` for a notice, or an
-exception if the run cannot go on. `Borrowing` brackets the reference fit, so that a death there is not laid
-at the door of the trial that asked for it. Whatever is no pickle is its last words: a traceback, as text.
+for each trial, and None at the end. At any time it may send a `logging.LogRecord` for a notice, a `Use`, or
+an exception if the run cannot go on. `Preparing` and `Untimed` steer the clock of the set-up. `Borrowing`
+brackets the reference fit, so that a death there is not laid at the door of the trial that asked for it.
+Whatever is no pickle is its last words: a traceback, as text.
 """
 
 import faulthandler
@@ -16,10 +17,11 @@ import time
 import traceback
 from typing import BinaryIO
 
+from robfw.plugin import setup_time
 from robfw.plugin.errors import InputError
 from robfw.runner.errors import RunError
 from robfw.runner.execute import Executor
-from robfw.runner.task import Borrowing, Task
+from robfw.runner.task import Task, Untimed
 
 _LONGEST_TASK_SECONDS = 1.0  # results are stored when their task ends, so this bounds what a kill can lose
 
@@ -34,7 +36,8 @@ class _Outbox:
 
 
 def serve(inbox: BinaryIO, outbox: _Outbox) -> None:
-    executor = Executor(pickle.load(inbox), lambda replicate: outbox.put_nowait(Borrowing(replicate)))
+    setup_time.listeners.append(lambda begins: outbox.put_nowait(Untimed(begins)))
+    executor = Executor(pickle.load(inbox), outbox.put_nowait)
     outbox.put_nowait(None)
     while inbox.peek():  # type: ignore[attr-defined]
         task: Task = pickle.load(inbox)

@@ -14,7 +14,7 @@ from sqlalchemy.exc import DBAPIError
 from robfw.plugin.errors import InputError
 from robfw.runner.errors import RunError
 from robfw.store.bulk import driver_of
-from robfw.store.schema import APPLICATION_ID, FORMAT, metadata
+from robfw.store.schema import APPLICATION_ID, FORMAT
 from robfw.store.watch import Watch, file_state
 
 _LEAST_SQLITE = (3, 30)  # for FILTER on an aggregate
@@ -57,7 +57,7 @@ def holds_store(path: Path) -> bool:
     if application != APPLICATION_ID:
         what = "another program's SQLite database" if pages else "some other file"
         raise InputError(f"{path} is not a robfw store: it is {what}")
-    if version != FORMAT:
+    if version > FORMAT:
         raise InputError(f"{path} has store format {version}, and this robfw knows {FORMAT}. Upgrade robfw.")
     return True
 
@@ -91,14 +91,6 @@ def writing(path: Path) -> Iterator[Connection]:
 def require_in_place(connection: Connection) -> None:
     """Raise if this writer's store has been deleted or replaced. A writer that goes on must call it often."""
     connection.info[Watch].check()
-
-
-def create_tables(connection: Connection) -> None:
-    """Make an empty file a store."""
-    if connection.exec_driver_sql("PRAGMA user_version").scalar_one() == 0:
-        metadata.create_all(connection)
-        connection.exec_driver_sql(f"PRAGMA application_id = {APPLICATION_ID}")
-        connection.exec_driver_sql(f"PRAGMA user_version = {FORMAT}")
 
 
 def require_store(path: Path) -> None:
@@ -156,7 +148,7 @@ def _engine(path: Path, *, writing: bool, is_new: bool = False) -> Engine:
 
     def connect() -> sqlite3.Connection:
         connection = _connect(path.absolute(), options)
-        settings = ["journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"]
+        settings = ["journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"]
         if is_new:  # deleting then shrinks the file with no VACUUM, which could renumber users' own rows
             settings.insert(0, "auto_vacuum = FULL")
         try:

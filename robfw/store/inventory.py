@@ -1,18 +1,25 @@
 """What a store already has for a design, and what it has that the design makes stale."""
 
+import functools
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from sqlalchemy import Connection, func, select
 
+from robfw.definition.experiment import Experiment
 from robfw.design.design import Design
+from robfw.design.history import History
+from robfw.design.levels import Level
 from robfw.registry.configure import show
 from robfw.registry.registry import KINDS
+from robfw.runner.task import library_versions
 from robfw.store.bulk import batches
 from robfw.store.register import cell_hashes, cell_ids, level_row
-from robfw.store.schema import FAILED, cells, experiments, levels, outcomes, slots
+from robfw.store.schema import FAILED, cells, experiments, levels, outcomes, runs, slots
+
+_MAX_NAMED_INPUTS = 3  # an upgrade changes dozens of modules
 
 
 def stored_replicates(
@@ -33,14 +40,14 @@ def stored_replicates(
         extents = select(outcomes.c.cell_id, func.min(replicate), func.max(replicate), func.count())
         extents = extents.where(outcomes.c.cell_id.in_(batch), usable).group_by(outcomes.c.cell_id)
         for cell_id, first, last, count in connection.execute(extents).all():
-            runs = [range(first, last + 1)]
-            if count < len(runs[0]):
-                runs = []
+            stretches = [range(first, last + 1)]
+            if count < len(stretches[0]):
+                stretches = []
                 each = select(replicate).where(outcomes.c.cell_id == cell_id, usable).order_by(replicate)
                 for number in connection.scalars(each):
-                    start = runs.pop().start if runs and runs[-1].stop == number else number
-                    runs.append(range(start, number + 1))
-            stored[hashes[cell_id]] = runs
+                    start = stretches.pop().start if stretches and stretches[-1].stop == number else number
+                    stretches.append(range(start, number + 1))
+            stored[hashes[cell_id]] = stretches
     return stored
 
 
@@ -51,7 +58,7 @@ def collected_rows(connection: Connection, cell: str, replicates: int) -> tuple[
     )
 
 
-def stale_results(connection: Connection, design: Design) -> Counter[str]:
+def stale_results(connection: Connection, design: Design, history: History) -> Counter[str]:
     """For each reason, how many results that the views now show would leave them under this design."""
     experiment = design.experiment
     known = connection.execute(select(experiments).where(experiments.c.name == experiment.name)).first()
@@ -59,13 +66,13 @@ def stale_results(connection: Connection, design: Design) -> Counter[str]:
         return Counter()
     in_experiment = select(levels).where(levels.c.experiment_id == known.id)
     old_levels = {row["id"]: dict(row) for row in connection.execute(in_experiment).mappings()}
-    new_rows = {level: level_row(level) for level in design.levels()}
-    new_names = {(row["kind"], row["name"]) for row in new_rows.values()}
+    new_names = {(level.plugin.plugin_kind, level.name) for level in design.levels()}
     new_slots = {
         tuple(level.name for level in (*point.levels, cell.measure)): (*point.levels, cell.measure)
         for point in design.points
         for cell in point.cells
     }
+    changes = functools.cache(lambda old, new: level_changes(old_levels[old], new, experiment, history))
     current = set(cell_hashes(design))
 
     shown = (outcomes.c.cell_id == cells.c.id) & (outcomes.c.replicate < slots.c.span)
@@ -88,25 +95,55 @@ def stale_results(connection: Connection, design: Design) -> Counter[str]:
             reasons = [f"{row['kind']} {row['name']} is no longer in the design" for row in gone]
         else:
             reasons = [
-                each
-                for row, level in zip(old, new, strict=True)
-                for each in level_changes(row, new_rows[level])
+                each for row, level in zip(old, new, strict=True) for each in changes(row["id"], level)
             ]
+            reasons = reasons or ["they are to be recomputed"]
         stale["; ".join(reasons) or "now excluded"] += count
     return stale
 
 
-def level_changes(old: Mapping[Any, Any], new: Mapping[str, Any]) -> Iterator[str]:
+def level_changes(
+    old: Mapping[Any, Any], level: Level, experiment: Experiment, history: History
+) -> list[str]:
+    """How the level differs from its stored row, or from the inputs that it had at the last run."""
+    new = level_row(level, experiment)
     subject = f"{new['kind']} {new['name']}"
     if old["plugin"] != new["plugin"]:
-        yield f"{subject} now uses {new['plugin']}"
-        return
-    if old["fingerprint"] != new["fingerprint"]:
-        yield f"the code of {subject} changed"
+        return [f"{subject} now uses {new['plugin']}"]
+    changes = []
+    if old["fingerprint"] not in (level.revision.fingerprint, level.revision.token):
+        changes.append(f"the code of {subject} changed")
+    elif latest := history.latest(level.revision.plugin, level.revision.fingerprint):
+        changes += [
+            f"{used}, which {subject} uses, changed" for used in history.changes(latest)[:_MAX_NAMED_INPUTS]
+        ]
     before, after = json.loads(old["settings"]), json.loads(new["settings"])
     for key, value in after.items():
         if key in before and before[key] != value:
-            if isinstance(value, dict) and "sha256" in value:
-                yield f"the content of the file {json.loads(new['params'])[key]} of {subject} changed"
+            if '"sha256"' in json.dumps(value):
+                changes.append(
+                    f"the content of the file {json.loads(new['params'])[key]} of {subject} changed"
+                )
             else:
-                yield f"the setting {key} of {subject} changed from {show(before[key])} to {show(value)}"
+                changes.append(
+                    f"the setting {key} of {subject} changed from {show(before[key])} to {show(value)}"
+                )
+    return changes
+
+
+def other_versions(connection: Connection, design: Design) -> dict[str, list[str]]:
+    """For each library, the versions other than the present one that made results of this design."""
+    present = library_versions()
+    differing = {}
+    for run_id, text in connection.execute(select(runs.c.id, runs.c.versions)):
+        versions = json.loads(text)
+        if others := {name: versions[name] for name in present if versions[name] != present[name]}:
+            differing[run_id] = others
+    found: dict[str, set[str]] = {}
+    for batch in batches(cell_ids(connection, cell_hashes(design)).values() if differing else ()):
+        for run_id in connection.scalars(
+            select(outcomes.c.run_id).where(outcomes.c.cell_id.in_(batch)).distinct()
+        ):
+            for name, version in differing.get(run_id, {}).items():
+                found.setdefault(name, set()).add(version)
+    return {name: sorted(versions) for name, versions in found.items()}

@@ -10,13 +10,11 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from robfw.definition.experiment import FACTORS
-from robfw.plugin.code import Source
 from robfw.plugin.errors import InputError
-from robfw.plugin.file import File
-from robfw.registry.local import LocalCode
 from robfw.runner.task import ONCE, Outcome
 from robfw.store import schema
 from robfw.store.inventory import collected_rows
+from robfw.store.provenance import StoredRun, last_run, recall_run
 
 # A trial may be in several experiments. One in which it failed is the likeliest to be meant.
 _SLOTS = f"""SELECT x.name AS experiment, s.*, o.cell_id AS outcome_cell_id, o.status, o.message, o.run_id,
@@ -32,10 +30,8 @@ ORDER BY o.status IN {schema.FAILED} DESC, s.id DESC"""
 
 @dataclass(frozen=True)
 class StoredTrial:
-    path: Path
-    text: str
-    local: LocalCode
-    files: dict[str, File]
+    experiment: str
+    run: StoredRun
     versions: dict[str, str]
     names: dict[str, str]  # each factor's level
     levels: dict[tuple[str, str], dict[str, Any]]  # as stored, by kind and name
@@ -45,7 +41,7 @@ class StoredTrial:
     collected: dict[str, tuple[str, ...]]  # the rows for each aggregate measure to combine
 
 
-def recall_trial(connection: Connection, trial: str, experiment: str | None) -> StoredTrial:
+def recall_trial(connection: Connection, store: Path, trial: str, experiment: str | None) -> StoredTrial:
     parts = re.fullmatch(r"([0-9a-f]{12})(?:-([0-9]{1,12}))?", trial.strip())
     if not parts:
         raise InputError(
@@ -64,30 +60,16 @@ def recall_trial(connection: Connection, trial: str, experiment: str | None) -> 
     levels = {row["id"]: dict(row) for row in rows}
     by_measure = {levels[slot["measure_id"]]["name"]: slot for slot in slots}
 
-    def content(digest: str) -> bytes:
-        kept: bytes = connection.execute(
-            select(schema.blobs.c.content).where(schema.blobs.c.hash == digest)
-        ).scalar_one()
-        return kept
-
     runs, lethal = schema.runs, schema.lethal
-    run = connection.execute(
-        select(runs).where(runs.c.experiment == first["experiment"]).order_by(runs.c.id.desc()).limit(1)
-    ).one()
-    sources = json.loads(run.sources)
-    folders = {
-        package: {module: Source(content(text).decode(), *rest) for module, (text, *rest) in modules.items()}
-        for package, modules in sources["folders"].items()
-    }
+    run = last_run(connection, first["experiment"])
+    assert run
     avoided = select(lethal.c.replicate).where(
         lethal.c.combination_hash == first["combination_hash"], lethal.c.run_id == first["run_id"]
     )
     versions = connection.scalar(select(runs.c.versions).where(runs.c.id == first["run_id"]))
     return StoredTrial(
-        path=Path(run.path),
-        text=run.text,
-        local=LocalCode(sources["files"], folders),
-        files={path: File(path, content(digest)) for path, digest in json.loads(run.files).items()},
+        experiment=first["experiment"],
+        run=recall_run(connection, run, store, levels[first["data_id"]]["name"]),
         versions=json.loads(versions or run.versions),
         names={factor: levels[first[f"{factor}_id"]]["name"] for factor in FACTORS},
         levels={(level["kind"], level["name"]): level for level in levels.values()},

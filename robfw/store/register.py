@@ -1,10 +1,7 @@
-"""Recording a run: where it came from, and the design that the views are to show."""
+"""Recording the design that the views are to show."""
 
-import hashlib
 import json
-import platform
 from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import Connection, delete, exists, func, select, update
@@ -15,7 +12,6 @@ from robfw.design.design import Design
 from robfw.design.levels import Level
 from robfw.plugin.base import identity_settings, shown_settings
 from robfw.plugin.factors import DataSource
-from robfw.runner.task import library_versions
 from robfw.store import schema
 from robfw.store.bulk import batches, insert_new, insert_tuples
 
@@ -33,40 +29,9 @@ def cell_hashes(design: Design) -> list[str]:
     return [each for each in dict.fromkeys(named) if each]
 
 
-def start_run(connection: Connection, experiment: Experiment) -> int:
-    """Keep the file's text, its local code and its data, and return the run's id."""
-    contents = {file.digest: file.content for file in experiment.files.values()}
-
-    def keep(text: str) -> str:
-        digest = hashlib.sha256(text.encode()).hexdigest()
-        contents[digest] = text.encode()
-        return digest
-
-    folders = {
-        package: {module: source._replace(text=keep(source.text)) for module, source in sources.items()}
-        for package, sources in experiment.local.folders.items()
-    }
-    insert_new(connection, schema.blobs, ({"hash": key, "content": value} for key, value in contents.items()))
-    versions = {"python": platform.python_version()} | library_versions() | experiment.registry.versions
-    run = insert(schema.runs).values(
-        experiment=experiment.name,
-        path=str(experiment.path.absolute()),
-        text=experiment.text,
-        sources=json.dumps({"files": experiment.local.files, "folders": folders}),
-        files=json.dumps({path: file.digest for path, file in experiment.files.items()}),
-        versions=json.dumps(versions),
-        started=_now(),
-    )
-    return connection.execute(run).lastrowid
-
-
 def keep_queries(connection: Connection, queries: Mapping[str, str]) -> None:
     for name, sql in queries.items():
         connection.execute(insert(schema.queries).prefix_with("OR REPLACE"), {"name": name, "sql": sql})
-
-
-def finish_run(connection: Connection, run_id: int) -> None:
-    connection.execute(update(schema.runs).where(schema.runs.c.id == run_id).values(finished=_now()))
 
 
 def register_design(connection: Connection, design: Design) -> dict[str, int]:
@@ -75,7 +40,8 @@ def register_design(connection: Connection, design: Design) -> dict[str, int]:
     first_id = (connection.scalar(select(func.max(schema.levels.c.id))) or 0) + 1
     level_ids = {level: number for number, level in enumerate(design.levels(), first_id)}
     rows = (
-        {"id": id_, "experiment_id": experiment_id} | level_row(level) for level, id_ in level_ids.items()
+        {"id": id_, "experiment_id": experiment_id} | level_row(level, design.experiment)
+        for level, id_ in level_ids.items()
     )
     insert_new(connection, schema.levels, rows)
 
@@ -127,17 +93,19 @@ def drop_unshown_summaries(connection: Connection) -> None:
         connection.execute(delete(table).where(*(~each for each in shown)))
 
 
-def level_row(level: Level) -> dict[str, Any]:
-    plugin = level.plugin
+def level_row(level: Level, experiment: Experiment) -> dict[str, Any]:
+    plugin, folder = level.plugin, experiment.files.folder
     shape = plugin.sample_shape() if isinstance(plugin, DataSource) else None
     return {
         "kind": plugin.plugin_kind,
         "name": level.name,
         "label": level.label,
         "plugin": plugin.name,
-        "params": json.dumps(shown_settings(plugin) | dict.fromkeys(level.left_out), ensure_ascii=False),
-        "settings": json.dumps(identity_settings(plugin), sort_keys=True),
-        "fingerprint": level.fingerprint,
+        "params": json.dumps(
+            shown_settings(plugin, folder) | dict.fromkeys(level.left_out), ensure_ascii=False
+        ),
+        "settings": json.dumps(identity_settings(plugin, folder), sort_keys=True),
+        "fingerprint": level.revision.fingerprint,
         "n": int(shape[0]) if shape else None,
     }
 
@@ -152,7 +120,3 @@ def _reset_experiment(connection: Connection, experiment: Experiment) -> int:
     connection.execute(update(table).where(table.c.id == experiment_id).values(settings))
     forget_design(connection, experiment_id)
     return experiment_id
-
-
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")

@@ -1,6 +1,5 @@
 """Deleting an experiment, or the results that no experiment shows."""
 
-import json
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,6 +10,8 @@ from robfw.store import schema
 from robfw.store.bulk import driver_of
 from robfw.store.connect import require_store, writing
 from robfw.store.lock import locked
+from robfw.store.migrate import upgrade
+from robfw.store.provenance import drop_unneeded_runs
 from robfw.store.register import drop_unshown_summaries, forget_design
 
 Cuts = list[tuple[int, int]]
@@ -76,10 +77,11 @@ def _delete(store: Path, name: str | None, confirm: Confirm, *, removing: bool) 
         if not confirm(count):
             return 0
         with connection.begin():
+            upgrade(connection)
             if removing and owner is not None:
                 _delete_design(connection, owner)
             _delete_results(connection, cuts)
-            _delete_provenance(connection)
+            drop_unneeded_runs(connection)
     return count
 
 
@@ -106,17 +108,3 @@ def _delete_results(connection: Connection, cuts: Cuts) -> None:
     emptied = [(cell_id,) for cell_id, start in cuts if start < 0]
     driver.executemany("DELETE FROM robfw_uses WHERE cell_id = ?", emptied)
     driver.executemany("DELETE FROM robfw_cells WHERE id = ?", emptied)
-
-
-def _delete_provenance(connection: Connection) -> None:
-    """A run stays for as long as its experiment or one of its results does, and a file as long as a run."""
-    runs, blobs = schema.runs, schema.blobs
-    in_use = select(schema.outcomes.c.run_id).distinct()
-    removed = runs.c.experiment.not_in(select(schema.experiments.c.name))
-    connection.execute(delete(runs).where(removed, runs.c.id.not_in(in_use)))
-    needed = set()
-    for sources, files in connection.execute(select(runs.c.sources, runs.c.files)):
-        needed |= set(json.loads(files).values())
-        needed |= {source[0] for each in json.loads(sources)["folders"].values() for source in each.values()}
-    for unneeded in set(connection.scalars(select(blobs.c.hash))) - needed:
-        connection.execute(delete(blobs).where(blobs.c.hash == unneeded))

@@ -12,7 +12,7 @@ from sqlalchemy import (
     Text,
 )
 
-FORMAT = 1
+FORMAT = 2
 APPLICATION_ID = 0x726F6266  # "robf"
 FAILED = ("error", "timeout", "crash")
 
@@ -43,13 +43,49 @@ runs = Table(
     metadata,
     _id(),
     Column("experiment", Text, nullable=False),
-    Column("path", Text, nullable=False),
+    Column("path", Text, nullable=False),  # from the store's folder; all other paths are from the file's
     Column("text", Text, nullable=False),
     Column("sources", Text, nullable=False),  # JSON: the local code, with each text by its blob's hash
-    Column("files", Text, nullable=False),  # JSON: data file's path as written -> blob's hash
+    Column("files", Text, nullable=False),  # JSON: data file's path -> blob's hash
     Column("versions", Text, nullable=False),  # JSON: package -> version
     Column("started", Text, nullable=False),
     Column("finished", Text),
+)
+origins = Table(
+    "robfw_origins",
+    metadata,
+    _reference("run_id", "runs", key=True),
+    Column("folder", Text, nullable=False),  # the tag by which its user knows the experiment's folder
+    Column("signature", Text),  # its user's, of all that a replay would take from the store
+)
+excerpts = Table(  # what a data source gave to keep in place of a file
+    "robfw_excerpts",
+    metadata,
+    _reference("run_id", "runs", key=True),
+    Column("data", Text, primary_key=True),  # the level's name
+    Column("path", Text, primary_key=True),
+    Column("blob", Text, nullable=False),
+    sqlite_with_rowid=False,
+)
+revisions = Table(  # see design/history.py
+    "robfw_revisions",
+    metadata,
+    _reference("run_id", "runs", key=True),
+    *(Column(name, Text, primary_key=True) for name in ("plugin", "token", "fingerprint")),
+    sqlite_with_rowid=False,
+)
+inputs = Table(  # one that changed during its run has two rows, so that its revision never fits again
+    "robfw_inputs",
+    metadata,
+    _reference("run_id", "runs", key=True),
+    *(Column(name, Text, primary_key=True) for name in ("plugin", "token", "kind", "name", "hash")),
+    sqlite_with_rowid=False,
+)
+recomputed = Table(  # how often `--recompute` has named a plugin or level, which is part of its identity
+    "robfw_recomputed",
+    metadata,
+    Column("subject", Text, primary_key=True),
+    Column("times", Integer, nullable=False),
 )
 
 # Results, under the hash of all that determines them. Experiments share them, and an edit deletes none.

@@ -10,8 +10,9 @@ from robfw.design.design import Design
 from robfw.runner.task import TaskResult
 from robfw.store import schema
 from robfw.store.bulk import batches, insert_new, insert_tuples
-from robfw.store.connect import create_tables, require_in_place
-from robfw.store.register import finish_run, keep_queries, register_design, start_run
+from robfw.store.connect import require_in_place
+from robfw.store.provenance import finish_run
+from robfw.store.register import keep_queries, register_design
 from robfw.store.removal import drop_orphaned_notes
 from robfw.store.summaries import mark_outdated, refresh_summaries
 from robfw.store.views import install_views
@@ -27,17 +28,16 @@ class Writer:
     Making one begins a transaction, which the first `show` commits.
     """
 
-    def __init__(self, connection: Connection, experiment: Experiment) -> None:
+    def __init__(self, connection: Connection, experiment: Experiment, run_id: int) -> None:
         self._connection = connection
         self._cell_ids: dict[str, int] = {}
         self._quantity_ids: dict[str, int] = {}
         self._arrived: list[TaskResult] = []
         self._next_commit = self._next_refresh = 0.0
         self._outdated = False
-        create_tables(connection)
         install_views(connection, experiment.registry.views())
         keep_queries(connection, experiment.registry.queries())
-        self.run_id = start_run(connection, experiment)
+        self.run_id = run_id
 
     def show(self, design: Design, *, retry_failed: bool) -> None:
         """Make this design the one that the views show, and that results will come for."""
@@ -69,14 +69,14 @@ class Writer:
         arrived, self._arrived = self._arrived, []
         for result in arrived:
             self._insert(result)
-        cells = {self._cell_ids[cell] for task, _ in arrived for cell in task.measures}
+        cells = {self._cell_ids[cell] for each in arrived for cell in each.task.measures}
         mark_outdated(self._connection, cells)
         self._connection.commit()
         self._outdated |= bool(cells)
         self._next_commit = time.monotonic() + _COMMIT_SECONDS
 
     def _insert(self, result: TaskResult) -> None:
-        task, reports = result
+        task, reports, _ = result
         cell_ids = [self._cell_ids[cell] for cell in task.measures]
         outcomes: list[tuple[Any, ...]] = []
         values: list[tuple[Any, ...]] = []

@@ -6,6 +6,8 @@ import sys
 import pytest
 
 import robfw
+from robfw.runner.process import WorkerProcess
+from robfw.runner.watchdog import Watchdog
 
 FAULTY = """
 import ctypes, os, re, sys, time, warnings
@@ -197,3 +199,80 @@ def test_a_crash_in_the_reference_fit_costs_only_that_replicate(project):
     assert (0,) in crashed and len(crashed) < 4
     project.run(study(["vanish"], ["estimates"]))
     assert project.rows("select replicate from failures") == crashed
+
+
+SETTING_UP = """
+    def prepare(self):
+        with open(os.environ["SETUP_LOG"], "a") as log:
+            log.write(f"{self.fault}\\n")
+        match self.fault:
+            case "stuck": re.match("(a+)+b", "a" * 99)
+            case "compiling":
+                with robfw.untimed():
+                    time.sleep(1.5)
+
+    def fit(self, x, rng):
+        if self.fault == "fork":
+            if not os.fork():
+                sys.exit(5)
+            return robfw.Fit(labels=np.zeros(len(x)), objective=os.waitstatus_to_exitcode(os.wait()[1]))"""
+
+
+@pytest.fixture
+def setups(project, monkeypatch):
+    """The file that lists each call of `prepare`."""
+    project.write("faulty.py", FAULTY.replace("    def fit(self, x, rng):", SETTING_UP))
+    monkeypatch.setenv("SETUP_LOG", str(project.folder / "setups"))
+    return project.folder / "setups"
+
+
+def test_a_forked_child_that_exits_does_not_become_a_second_worker(project, setups):
+    project.run(study(["fork"], header="timeout = 60"))
+    assert project.rows("select value from results") == [(5,)] * 4
+
+
+def test_a_worker_ended_from_outside_and_again_while_it_starts_costs_no_trial(project, monkeypatch):
+    """A batch system sends SIGTERM and then SIGKILL, which may find the next worker still starting."""
+    signalling = """
+def signalled_once(number):
+    if not os.path.exists(str(number)):
+        open(str(number), "w").close()
+        os.kill(os.getpid(), number)
+
+if os.path.exists("15"):
+    signalled_once(9)
+"""
+    monkeypatch.chdir(project.folder)
+    project.write("faulty.py", FAULTY.replace('print("chatter")', "signalled_once(15)") + signalling)
+    results = project.run(study(["none"]))
+    assert (results.computed, results.failed, (project.folder / "9").exists()) == (4, 0, True)
+
+
+def test_a_hang_in_prepare_is_waited_out_once_and_costs_only_its_own_trials(project, setups, monkeypatch):
+    def shorten(worker, plugin):
+        """From this plugin on, since a slow machine could miss a short limit while a worker starts."""
+        if plugin and "faulty" in plugin:
+            worker._setup_watchdog.close()
+            worker._setup_watchdog = Watchdog(1, worker._end_overdue)
+        vars(worker)["_preparing"] = plugin
+
+    preparing = property(lambda worker: vars(worker)["_preparing"], shorten)
+    monkeypatch.setattr(WorkerProcess, "preparing", preparing, raising=False)
+    project.run(study(["stuck", "compiling"], header="timeout = 60"))
+    assert setups.read_text().count("stuck") == 1
+    assert project.rows("select estimator, replicates from summary where not failed") == [
+        ("faulty(fault=compiling)", 4)
+    ]
+    failures = project.rows("select status, message, traceback from failures")
+    assert len(failures) == 4
+    for status, message, traceback in failures:
+        assert (status, "estimator faulty: prepare took longer" in message) == ("timeout", True)
+        assert "in prepare" in traceback
+
+
+def test_a_hang_at_import_is_refused_with_its_place(project, monkeypatch):
+    monkeypatch.setattr("robfw.plugin.setup_time._LEAST_SECONDS", 0)
+    project.write("faulty.py", f"import re\nre.match('(a+)+b', 'a' * 99)\n{FAULTY}")
+    with pytest.raises(robfw.InputError, match=r"longer than the 1 seconds .*faulty\.py., line 2"):
+        project.run(study(["none"], header="timeout = 0.1"))
+    assert not project.store.exists()

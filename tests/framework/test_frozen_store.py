@@ -4,20 +4,23 @@ import contextlib
 import json
 import shutil
 import sqlite3
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 import robfw
-from robfw.store.connect import create_tables, writing
+from robfw.store.connect import writing
+from robfw.store.migrate import upgrade
 from robfw.store.schema import FORMAT
 
 FROZEN = Path(__file__).parent / "frozen"
 
 
-@pytest.fixture(params=range(1, FORMAT + 1))
+@pytest.fixture(params=sorted(FROZEN.glob("format_*.sqlite")), ids=lambda path: path.stem)
 def frozen(request):
-    return FROZEN / f"format_{request.param}.sqlite"
+    return request.param
 
 
 @pytest.fixture
@@ -61,16 +64,52 @@ def test_a_fresh_run_draws_the_same_numbers(thawed):
 
 def test_trials_replay_as_stored(thawed):
     for (trial,) in thawed.rows("select min(trial) from failures union select min(trial) from results"):
-        measures = robfw.Results(thawed.store).replay(trial).measures
+        measures = robfw.Results(thawed.store).replay(trial, trust=True).measures
         assert [each.as_stored for each in measures.values()] == [True, True]
 
 
-def test_the_tables_have_not_changed_without_a_new_format(tmp_path):
+def test_an_upgraded_store_has_the_tables_of_a_new_one(frozen, tmp_path):
     def layout(store):
         with writing(store) as connection:
-            create_tables(connection)
+            upgrade(connection)
             ours = "select sql from sqlite_master where tbl_name like 'robfw%' and sql not null"
             return sorted(sql.split() for sql in connection.exec_driver_sql(ours).scalars())
 
-    copy = shutil.copyfile(FROZEN / f"format_{FORMAT}.sqlite", tmp_path / "frozen.sqlite")
+    copy = shutil.copyfile(frozen, tmp_path / "frozen.sqlite")
     assert layout(tmp_path / "new.sqlite") == layout(copy)
+
+
+def test_reading_an_older_store_leaves_it_as_it_is(thawed, frozen, command):
+    ((trial,),) = thawed.rows("select min(trial) from results")
+    for reader in (
+        ("report",),
+        ("experiments",),
+        ("run", "study.toml", "--dry-run"),
+        ("replay", trial, "--trust"),
+    ):
+        status, _, messages = command(*reader)
+        assert (status, "the code of" in messages) == (0, False), messages
+    assert thawed.store.read_bytes() == frozen.read_bytes()
+
+
+def test_an_upgrade_that_is_killed_halfway_changes_nothing(thawed, frozen):
+    killed = """
+import os, pathlib, sys
+from robfw.store.connect import writing
+from robfw.store.migrate import upgrade
+with writing(pathlib.Path(sys.argv[1])) as connection:
+    connection.exec_driver_sql("PRAGMA cache_size = 1")  # so that the changes reach the disk
+    upgrade(connection)
+    os._exit(9)
+"""
+    layout = "select user_version, (select group_concat(name) from sqlite_master) from pragma_user_version"
+    before = thawed.rows(layout)
+    assert subprocess.run([sys.executable, "-c", killed, thawed.store]).returncode == 9
+    assert thawed.rows(layout) == before
+    assert_rows_as_frozen(thawed, frozen)
+
+
+def test_an_older_store_takes_new_results_and_can_be_pruned_first(thawed):
+    assert robfw.Results(thawed.store).prune() == 26
+    assert thawed.run(thawed.file.read_text().replace("[0, 1]", "[0, 1, 3]")).computed == 12
+    assert thawed.rows("pragma user_version") == [(FORMAT,)]

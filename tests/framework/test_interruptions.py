@@ -75,15 +75,19 @@ def test_a_signal_leaves_no_worker_behind_even_a_hung_one(study, undisturbed, nu
 
 def test_workers_signalled_from_outside_record_no_failure(study, undisturbed):
     """A batch system signals every process of a job, and may reach the workers first."""
+
+    def wait_for(rows):
+        enough = study.count() + rows
+        wait_until(lambda: study.count() > enough or not process.is_alive())
+        assert process.exitcode in (None, 0), (study.folder / "messages").read_text()
+
     with running(study) as process:
         for number in signal.SIGTERM, signal.SIGKILL:
-            stored = study.count()
-            wait_until(lambda before=stored: study.count() > before + 40)
-            for child in psutil.Process(process.pid).children():
+            wait_for(40)
+            for child in psutil.Process(process.pid).children() if process.is_alive() else ():
                 with contextlib.suppress(psutil.NoSuchProcess):
                     child.send_signal(number)
-        stored = study.count()
-        wait_until(lambda: study.count() > stored + 100)
+        wait_for(100)
     assert resumed(study) == undisturbed
 
 

@@ -97,3 +97,22 @@ def test_a_view_that_a_user_has_put_in_the_place_of_ours_is_not_overwritten(stor
     status, _, message = command("run", "study.toml")
     assert (status, "a view named 'warnings'" in message) == (2, True)
     assert stored.rows("select * from warnings") == [(1,)]
+
+
+def test_another_file_with_the_same_name_is_refused_and_a_moved_one_is_not(project, command):
+    for site in "ab":
+        set_up(Project(project.folder / site)).write("study.toml", FIXED.replace("400", "2"))
+    project.write("b/x.csv", "x\n5\n6\n")  # the same text, and other data
+    assert command("run", "a/study.toml", "--jobs", "1")[0] == 0
+    before = project.store.read_bytes()
+    for options in [], ["--dry-run"]:
+        status, _, message = command("run", "b/study.toml", *options)
+        assert (status, "a/study.toml" in message, 'name = "..."' in message) == (2, True, True)
+    assert project.store.read_bytes() == before
+
+    (project.folder / "a").rename(project.folder / "c")
+    project.write("b/study.toml", FIXED.replace("[0, 9]", "[3]"))
+    assert "is from another file" in command("run", "b/study.toml")[2]  # since it has nothing in common
+    project.write("c/study.toml", FIXED.replace("400", "3"))
+    assert "Computed 2 trials of 6" in command("run", "c/study.toml", "--jobs", "1")[2]
+    assert project.rows("select path from runs") == [("a/study.toml",), ("c/study.toml",)]

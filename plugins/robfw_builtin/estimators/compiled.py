@@ -73,6 +73,7 @@ def compiling(what: str, main_kernel: Any) -> Iterator[None]:
             pass
 
     with contextlib.ExitStack() as stack:
+        stack.enter_context(robfw.untimed())
         if folder := main_kernel.stats.cache_path:
             with contextlib.suppress(OSError, NotImplementedError):  # with no lock, the work is only repeated
                 lock = FileLock(Path(folder) / f"{main_kernel.__name__}.lock", timeout=_LONGEST_WAIT)

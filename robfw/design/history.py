@@ -1,0 +1,88 @@
+"""Choosing the revision of each plugin that results are stored under.
+
+Only running a plugin tells what it uses, so that cannot be part of a hash made beforehand. The store instead
+lists, for each revision, the inputs that its trials have used. A run takes up the first revision whose inputs
+are all as they were, and otherwise begins a new one. This is how ccache treats a compiler's header files.
+"""
+
+import functools
+import secrets
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from robfw.design.inputs import ABSENT, Input, Present
+from robfw.plugin.base import Plugin
+from robfw.plugin.code import digest
+
+
+class Recorded(NamedTuple):
+    """An input as some run found it. `folder` is where that run's experiment was, if this user knows."""
+
+    input: Input
+    hash: str
+    folder: Path | None
+
+
+@dataclass(eq=False)
+class Revision:
+    """One state of a plugin's code and inputs. `token` stands for it in the identity of results."""
+
+    plugin: str  # its kind and name
+    fingerprint: str
+    token: str
+    inputs: set[Recorded] = field(default_factory=set)
+    last_run: int = 0  # the latest of this experiment's runs to use it
+
+
+def plugin_key(cls: type[Plugin]) -> str:
+    return f"{cls.plugin_kind} {cls.name}"
+
+
+def subjects_of(plugin: Plugin, settings_hash: str) -> tuple[str, str]:
+    """What can be asked to be recomputed: the plugin as a whole, and the plugin with these settings."""
+    return plugin_key(type(plugin)), digest(plugin_key(type(plugin)), settings_hash)
+
+
+class History:
+    """`recomputed` counts how often each subject has been asked for."""
+
+    def __init__(
+        self, present: Present, revisions: Sequence[Revision] = (), recomputed: Iterable[tuple[str, int]] = ()
+    ) -> None:
+        self.present = present
+        self.recomputed = Counter(dict(recomputed))
+        self._revisions = revisions
+        self.choose = functools.cache(self._choose)
+
+    def changes(self, revision: Revision) -> list[Input]:
+        self.present.expect(each.input for each in revision.inputs)
+        return sorted({each.input for each in revision.inputs if not self._is_current(each)})
+
+    def latest(self, plugin: str, fingerprint: str) -> Revision | None:
+        """The one that this experiment used last."""
+        same_code = (
+            each for each in self._revisions if (each.plugin, each.fingerprint) == (plugin, fingerprint)
+        )
+        return max(
+            (each for each in same_code if each.last_run), key=lambda each: each.last_run, default=None
+        )
+
+    def _choose(self, plugin: str, fingerprint: str, first_token: str) -> Revision:
+        """The first revision has a token that any store would give it, so that trials have the same names."""
+        earlier = [
+            each
+            for each in self._revisions
+            if each.plugin == plugin and (each.fingerprint == fingerprint or each.token == first_token)
+        ]
+        for revision in earlier:
+            if not self.changes(revision):
+                return Revision(plugin, fingerprint, revision.token, revision.inputs)
+        return Revision(plugin, fingerprint, secrets.token_hex(16) if earlier else first_token)
+
+    def _is_current(self, recorded: Recorded) -> bool:
+        used, was, folder = recorded
+        # A copy of an experiment may still read the original's file, by its absolute path.
+        return self.present.hash(used) == was and self.present.hash(used, folder) in (was, ABSENT)

@@ -1,0 +1,96 @@
+"""What a plugin uses besides its own code and settings: other modules, files, and folders' listings."""
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Iterable
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from robfw.machine.paths import locate, stored_name
+from robfw.plugin.code import digest, read_source, source_fingerprint
+from robfw.registry.modules import find_module
+from robfw.registry.session import Session
+
+Kind = Literal["module", "values", "file", "writable", "listing"]
+
+ABSENT = "absent"
+WORKING_FOLDER = "./"  # begins the name of a file that the plugin gave as a relative path
+
+_LARGEST_HASHED_BYTES = 2**28  # beyond this, every worker would spend seconds on it
+_STORE_COMPANIONS = ("-wal", "-shm", "-lock", "-journal")
+
+
+class Input(NamedTuple):
+    """`values` are those that a session has set on a module. A `listing` is named by a folder and a pattern.
+
+    A `writable` file may be the plugin's output as well, as one that it names in a command may.
+    """
+
+    kind: Kind
+    name: str
+
+    def stored(self, folder: Path) -> "Input":
+        """As a store may have it, for an experiment in `folder`."""
+        path = Path(self.name)
+        return self._replace(name=stored_name(path, folder)) if path.is_absolute() else self
+
+    def __str__(self) -> str:
+        if self.kind == "listing":
+            return f"the list of the files {self.name}"
+        what = {"module": "the module", "values": "a value set on the module"}.get(self.kind, "the file")
+        return f"{what} {self.name}"
+
+
+class Present:
+    """The hashes that inputs have now, on this machine."""
+
+    def __init__(self, folder: Path, session: Session) -> None:
+        self.folder = folder
+        self._session = session
+        self._hashes: dict[tuple[Input, Path], str] = {}
+
+    def expect(self, inputs: Iterable[Input]) -> None:
+        """Examining modules together is far quicker than one at a time."""
+        self._session.examine(each.name for each in inputs if each.kind == "values")
+
+    def hash(self, used: Input, folder: Path | None = None) -> str:
+        """With `folder`, as if the experiment were there."""
+        key = (used, folder or self.folder)
+        if key not in self._hashes:
+            self._hashes[key] = self._hash(*key)
+        return self._hashes[key]
+
+    def _hash(self, used: Input, folder: Path) -> str:
+        if used.kind == "values":
+            return self._session.fingerprint(used.name)
+        if used.kind == "module":
+            file = find_module(used.name)
+            return file_hash(file) if file else ABSENT
+        path = locate(used.name, Path.cwd() if used.name.startswith(WORKING_FOLDER) else folder)
+        return listing_hash(path) if used.kind == "listing" else file_hash(path)
+
+
+def file_hash(path: Path) -> str:
+    try:
+        if not path.is_file():  # reading a pipe would never end
+            return ABSENT
+        if (status := path.stat()).st_size > _LARGEST_HASHED_BYTES:
+            return digest(status.st_size, status.st_mtime_ns)
+        if path.suffix == ".py":
+            with contextlib.suppress(SyntaxError, ValueError):
+                return source_fingerprint(read_source(path))
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    except OSError:
+        return ABSENT
+
+
+def listing_hash(pattern: Path) -> str:
+    try:
+        names = os.listdir(pattern.parent)  # noqa: PTH208
+    except OSError:
+        return ABSENT
+    lasting = (name for name in names if name != "__pycache__" and not name.endswith(_STORE_COMPANIONS))
+    return digest(sorted(name for name in lasting if fnmatch(name, pattern.name)))

@@ -1,0 +1,75 @@
+"""A safe cache for the user's functions with `@njit(cache=True)`.
+
+Numba compiles a function's helpers and globals into it, but checks its cache against one file only. The cache
+also names the function's module, which for a local file is private, so a direct import must not share it.
+"""
+
+import functools
+import sys
+from types import FunctionType, ModuleType
+from typing import Any
+
+from robfw.machine.numba_import import when_numba_loads
+from robfw.machine.ownership import is_users
+from robfw.machine.scratch import scratch_folder
+from robfw.plugin.code import digest
+from robfw.registry.modules import attribute_fingerprints, attributes_of
+
+
+@functools.cache
+def guard_numba_cache() -> None:
+    when_numba_loads(_add_locator)
+
+
+class _Stamp:
+    """Numba asks for it as the function is defined, but compares it only when the globals are complete."""
+
+    def __init__(self, module: ModuleType) -> None:
+        self._module = module
+
+    def __eq__(self, other: object) -> bool:
+        return self._value() == other
+
+    def __reduce__(self) -> tuple[type[str], tuple[str]]:
+        return str, (self._value(),)
+
+    def _value(self) -> str:
+        """A hash of the code and values in the user's modules that can be reached from this one."""
+        reached: dict[str, dict[str, str]] = {}
+        pending: list[ModuleType | None] = [self._module]
+        while pending:
+            if (module := pending.pop()) and is_users(module) and module.__name__ not in reached:
+                reached[module.__name__] = attribute_fingerprints(module)
+                pending += [each for each in vars(module).values() if isinstance(each, ModuleType)]
+                homes = (
+                    getattr(each, "__module__", "") for _, each in attributes_of(module) if callable(each)
+                )
+                pending += map(sys.modules.get, homes)
+        return digest(reached)
+
+
+def _add_locator(numba: Any) -> None:
+    caching = numba.core.caching
+    usual = list(caching.CacheImpl._locator_classes)
+
+    class Locator(caching._CacheLocator):  # type: ignore[misc, name-defined]
+        def __init__(self, function: FunctionType, file: str) -> None:
+            self._function = function
+            self._py_file = file  # which Numba's warnings name
+            self._usual = next(filter(None, (each.from_function(function, file) for each in usual)), None)
+
+        @classmethod
+        def from_function(cls, function: FunctionType, file: str) -> "Locator | None":
+            return cls(function, file) if is_users(sys.modules.get(function.__module__)) else None
+
+        def get_cache_path(self) -> str:
+            """A local file need not be on this machine's disk."""
+            return str(self._usual.get_cache_path() if self._usual else scratch_folder())
+
+        def get_source_stamp(self) -> _Stamp:
+            return _Stamp(sys.modules[self._function.__module__])
+
+        def get_disambiguator(self) -> str:
+            return f"{self._function.__code__.co_firstlineno}-{digest(self._function.__module__)[:8]}"
+
+    caching.CacheImpl._locator_classes.insert(0, Locator)

@@ -1,0 +1,178 @@
+"""Hearing of each import, opened file and started program in a worker, and of the code that caused it."""
+
+import builtins
+import contextlib
+import functools
+import importlib
+import inspect
+import os
+import sys
+import threading
+from collections.abc import Callable, Hashable, Iterator
+from pathlib import Path
+from types import FrameType, ModuleType
+from typing import Any
+
+from robfw.design.inputs import Kind
+from robfw.machine.ownership import tracked_file
+from robfw.registry.essence import definition_name
+from robfw.runner.commands import named_files
+from robfw.runner.usage import EVERY_PLUGIN, Submodules, Usage
+
+# What these open or list is their own affair, whoever called them.
+_BOOKKEEPERS = (
+    "importlib._bootstrap",
+    "importlib.metadata",
+    "linecache",
+    "numba.",
+    "robfw.plugin.code",
+    "shutil._rmtree",
+    "zipimport",
+)
+_DISCOVERY = ("importlib.metadata",)  # it imports all installed plugins, used or not
+
+
+def watch(usage: Usage) -> None:
+    """For the rest of this process. Call it before any plugin is imported."""
+    watcher = _Watcher(usage)
+    sys.addaudithook(watcher.hook())
+    # Python raises no event for importing a module that is loaded already.
+    plain_import, import_module = builtins.__import__, importlib.import_module
+
+    @functools.wraps(plain_import)
+    def watched_import(
+        name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+    ) -> Any:
+        module = plain_import(name, globals, locals, fromlist, level)
+        if _is_watched(module):
+            watcher.imported(module if fromlist else sys.modules.get(name, module), fromlist)
+        return module
+
+    @functools.wraps(import_module)
+    def watched_import_module(name: str, package: str | None = None) -> ModuleType:
+        if _is_watched(module := import_module(name, package)):
+            watcher.imported(module, None, binds_package=False)
+        return module
+
+    builtins.__import__, importlib.import_module = watched_import, watched_import_module
+
+
+def _is_watched(module: ModuleType) -> bool:
+    names = getattr(module, "__dict__", {})
+    return bool(tracked_file(module)) or (
+        "__path__" in names and not names.get("__file__")
+    )  # or a bare folder
+
+
+class _Watcher:
+    def __init__(self, usage: Usage) -> None:
+        self._usage = usage
+        self._thread = threading.local()
+        self._patterns: dict[str, str] = {}  # by folder, from a glob that is about to list it
+
+    def hook(self) -> Callable[[str, tuple[Any, ...]], None]:
+        handlers: dict[str, Callable[..., None]] = {
+            "open": self._opened,
+            "ctypes.dlopen": self._read,
+            "sqlite3.connect": lambda path: self._read(path, "writable"),
+            "os.remove": lambda path, *_: self._written(path),
+            "os.rename": lambda _, path, *__: self._written(path),
+            "os.listdir": self._listed,
+            "os.scandir": self._listed,
+            "glob.glob": lambda pattern, *_: self._globbed(pattern),
+            "pathlib.Path.glob": lambda folder, pattern: self._globbed(folder / pattern),
+            "subprocess.Popen": lambda _, arguments, folder, __: self._started(arguments, folder),
+            "os.posix_spawn": lambda _, arguments, __: self._started(arguments),
+            "os.system": self._started,
+            "robfw.module": self._loaded,
+            "robfw.plugin": self._made,
+        }
+
+        def hear(event: str, arguments: tuple[Any, ...]) -> None:
+            if event in handlers:
+                self._handle(handlers[event], *arguments)
+
+        return hear
+
+    def imported(self, module: ModuleType, names: Any, *, binds_package: bool = True) -> None:
+        self._handle(self._imported, module, names, binds_package)
+
+    def _handle(self, handler: Callable[..., None], *arguments: Any) -> None:
+        if not getattr(self._thread, "is_busy", False):  # hashing a file opens it too
+            self._thread.is_busy = True
+            try:
+                # An argument that is no path is for the plugin's own call to refuse.
+                with contextlib.suppress(OSError, TypeError, ValueError):
+                    handler(*arguments)
+            finally:
+                self._thread.is_busy = False
+
+    def _imported(self, module: ModuleType, names: Any, binds_package: bool) -> None:
+        if user := self._user(_DISCOVERY):
+            self._usage.module(user, module)
+            for name in names or ():
+                if isinstance(submodule := vars(module).get(name), ModuleType):
+                    self._usage.module(user, submodule)
+            if binds_package and not names:  # after `import package`, any loaded part of it can be used
+                self._usage.reach.add_use(user, Submodules(module.__name__.partition(".")[0]))
+
+    def _loaded(self, name: str, file: str) -> None:
+        self._usage.code(self._user(_DISCOVERY), name, Path(file).absolute())
+
+    def _made(self, cls: type) -> None:
+        if user := self._user(()):
+            for base in cls.__mro__:
+                self._usage.module(user, sys.modules.get(base.__module__))
+
+    def _opened(self, path: Any, _mode: str | None, flags: int) -> None:
+        if flags & (os.O_WRONLY | os.O_APPEND | os.O_TRUNC | os.O_EXCL):
+            self._written(path)
+        else:
+            self._read(path, "writable" if flags & os.O_RDWR else "file")
+
+    def _read(self, path: Any, kind: Kind = "file") -> None:
+        if user := self._user():
+            self._usage.read(user, os.fsdecode(path), kind)
+
+    def _written(self, path: Any) -> None:
+        if self._user():
+            self._usage.written(os.fsdecode(path))
+
+    def _globbed(self, pattern: Any) -> None:
+        path = Path(os.fsdecode(pattern))
+        if "**" not in path.name:
+            self._patterns = {str(path.parent): path.name}
+
+    def _listed(self, folder: Any) -> None:
+        folder = Path(os.fsdecode(folder or ""))
+        pattern = self._patterns.pop(str(folder), "*")
+        if user := self._user():
+            self._usage.listed(user, str(folder / pattern))
+
+    def _started(self, command: Any, folder: Any = None) -> None:
+        if user := self._user():
+            arguments = [command] if isinstance(command, str | bytes | os.PathLike) else command
+            folder = os.fsdecode(folder or "")
+            self._usage.started(user, named_files(list(map(os.fsdecode, arguments)), folder), folder)
+
+    def _user(self, exempt: tuple[str, ...] = _BOOKKEEPERS) -> Hashable | None:
+        """The innermost tracked code that is running."""
+        for frame in _frames():
+            name = frame.f_globals.get("__name__")
+            if f"{name}.{frame.f_code.co_name}".startswith(exempt):
+                return None
+            module = sys.modules.get(name)  # type: ignore[arg-type]
+            if getattr(module, "__dict__", None) is frame.f_globals:
+                if file := tracked_file(module):
+                    return file
+            elif (definition := definition_name(frame.f_code)) in self._usage.definitions:
+                return definition
+        # A thread that runs only a library's code, such as np.loadtxt, may be working for any plugin.
+        return None if threading.current_thread() is threading.main_thread() else EVERY_PLUGIN
+
+
+def _frames() -> Iterator[FrameType]:
+    frame = inspect.currentframe()
+    while frame:
+        yield frame
+        frame = frame.f_back

@@ -1,0 +1,161 @@
+"""What a notebook's classes use, in the notebook and in the user's modules, reaches workers and hashes."""
+
+import importlib
+import os
+import subprocess
+import sys
+
+import pytest
+
+import robfw
+
+CELL = """
+import functools
+import numpy as np
+from pydantic import PrivateAttr
+import robfw
+
+def fit_of(x, value):
+    return robfw.Fit(labels=np.zeros(len(x)), objective=value)
+
+class Inner(robfw.Estimator):
+    name = "inner"
+    size: float = {called}
+
+    def fit(self, x, rng):
+        return fit_of(x, self.size)
+
+def tagged():
+    return tagged.size
+tagged.size = {tagged}
+
+class Scaled:
+    def __init__(self, function, factor):
+        functools.update_wrapper(self, function)
+        self.factor = factor
+
+    def __call__(self):
+        return self.factor * self.__wrapped__()
+
+scaled = Scaled(lambda: 1, {scaled})
+
+def estimator(title, value, **namespace):
+    namespace |= dict(name=title, __module__=__name__, fit=lambda self, x, rng: fit_of(x, value(self, x)))
+    return type(title, (robfw.Estimator,), namespace)
+
+class Importing(robfw.Estimator):
+    name = "importing"
+
+    def fit(self, x, rng):
+        from helper import SIZE
+        return fit_of(x, SIZE)
+
+estimators = [
+    estimator("called", lambda self, x: Inner().fit(x).objective),
+    estimator("private", lambda self, x: self._size, _size=PrivateAttr({private})),
+    estimator("factory", lambda self, x: self._n, _n=PrivateAttr(default_factory=lambda: {factory})),
+    estimator("tagged", lambda self, x: tagged()),
+    estimator("scaled", lambda self, x: scaled()),
+    Importing,
+]
+"""
+HELPER = """
+import time
+SIZE = 1
+OPTIONS = {"extra": 0}
+LOADED = time.time_ns()
+
+class Model:
+    factor = 1
+
+def size():
+    return Model.factor * SIZE + OPTIONS["extra"]
+"""
+USING = """
+import numpy as np
+import robfw
+import helper
+
+class Using(robfw.Estimator):
+    name = "using"
+
+    def fit(self, x, rng):
+        return robfw.Fit(labels=np.zeros(len(x)), objective=helper.size())
+
+estimators = [Using]
+"""
+
+
+@pytest.fixture
+def notebook(project, on_path):
+    """Runs a cell and then the study, and returns the trials computed and each estimator's value."""
+    names = {"__name__": "__main__"}
+    project.write("site/helper.py", HELPER)
+
+    def run(cell):
+        exec(cell, names)
+        study = {"data": {"use": "normal", "n": 3}, "estimator": names["estimators"], "measure": "estimates"}
+        results = robfw.run(study, project.store, jobs=1)
+        assert project.rows("select message from failures") == []
+        found = project.rows("select estimator, value from results where quantity = 'objective'")
+        return results.computed, dict(found)
+
+    return run
+
+
+def test_whatever_a_class_uses_makes_it_stale_and_comments_do_not(project, notebook):
+    sizes = dict.fromkeys(["called", "private", "factory", "tagged", "scaled"], 1)
+    assert notebook(CELL.format(**sizes)) == (6, sizes | {"importing": 1})
+    explained = CELL.replace("def tagged():", 'def tagged():\n    """Its size."""\n    # as set below')
+    assert notebook(explained.format(**sizes))[0] == 0
+    sizes = dict.fromkeys(sizes, 2)
+    assert notebook(CELL.format(**sizes)) == (5, sizes | {"importing": 1})
+    project.write("site/helper.py", HELPER.replace("SIZE = 1", "SIZE = 3"))
+    assert notebook("") == (1, sizes | {"importing": 3})
+
+
+def test_values_set_on_a_module_reach_the_workers(notebook, capsys):
+    assert notebook(f"{USING}\nhelper.SIZE = 5") == (1, {"using": 5})
+    said = capsys.readouterr().err
+    assert "helper.SIZE" in said and "LOADED" not in said
+    assert notebook("helper.OPTIONS['extra'] = 100; helper.Model.factor = 2") == (1, {"using": 110})
+    assert notebook("helper.size = lambda: 7") == (1, {"using": 7})
+    assert notebook("") == (0, {"using": 7})
+    assert notebook("import importlib; importlib.reload(helper)") == (1, {"using": 1})
+    assert notebook("helper.SIZE = 5") == (0, {"using": 5})
+
+
+def test_an_edit_of_a_module_is_not_taken_for_a_value_set_on_it(project, notebook):
+    notebook(USING)
+    project.write("site/helper.py", HELPER.replace("SIZE = 1", "SIZE = 3").replace("*", "+"))
+    assert notebook("") == (1, {"using": 4})
+
+
+def test_what_cannot_reach_the_workers_is_refused(project, notebook):
+    helper = importlib.import_module("helper")
+    computed_name = USING.replace("import helper", "").replace("helper.", "__import__('hel' + 'per').")
+    helper.SIZE = 2
+    with pytest.raises(robfw.InputError, match="a value set on the module helper cannot be sent"):
+        notebook(computed_name)
+    assert project.count() == 0
+    with pytest.raises(robfw.InputError, match=r"helper\.SIZE cannot be sent to a worker.*lock"):
+        notebook(f"{USING}\nimport threading; helper.SIZE = threading.Lock()")
+    importlib.reload(helper)
+    project.write("site/helper.py", HELPER.replace("*", "+"))
+    with pytest.raises(robfw.InputError, match=r"helper\.size is not what its file now defines.*reload"):
+        notebook("")
+
+
+def test_a_script_finds_the_files_beside_it_from_any_folder(project):
+    script = USING.replace("import helper", "import sys").replace(
+        "helper.size()", "np.loadtxt(__file__ + '.txt')"
+    )
+    script += """
+study = {"data": {"use": "normal", "n": 3}, "estimator": Using, "measure": "estimates"}
+results = robfw.run(study, sys.argv[1], jobs=1)
+print(results.query("select max(value) from results where quantity = 'objective'").iloc[0, 0])
+"""
+    command = [sys.executable, project.write("script.py", script), project.store]
+    for text in "1.0", "2.0":
+        project.write("script.py.txt", text)
+        assert subprocess.check_output(command, cwd=os.sep, text=True).strip() == text
