@@ -66,6 +66,7 @@ class Study:
             built_experiment(file) if isinstance(file, Mapping) else load_experiment(Path(file))
         )
         classes = (table.plugin for tables in experiment.tables.values() for table in tables)
+        self._session.refuse_values_on(experiment.local)
         self._session.examine(modules_behind(classes, experiment.local))
         self._history = History(Present(experiment.files.folder, self._session))
         if holds_store(store):  # raises if the file is something else

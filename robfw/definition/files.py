@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from robfw.definition.path_settings import map_paths
-from robfw.machine.paths import locate
+from robfw.machine.paths import locate, reveals_location, stored_name
 from robfw.machine.scratch import scratch_folder
 from robfw.plugin.base import Plugin
 from robfw.plugin.file import File
@@ -27,6 +27,14 @@ class Files:
         if path not in self._locations:
             self._locations[path] = locate(path, self.folder)
         return self._locations[path]
+
+    def stored_names(self, location: Path) -> list[str]:
+        """The paths by which a replay will ask for this file."""
+        written = (path for path, each in self._locations.items() if each == location)
+        return [
+            stored_name(location, self.folder) if reveals_location(path, self.folder) else path
+            for path in written
+        ]
 
     def configure(self, cls: type[Plugin], given: Mapping[str, Any]) -> tuple[Plugin, frozenset[Path]]:
         """The plugin with these settings, and the files that it names."""

@@ -34,7 +34,8 @@ class Input(NamedTuple):
     def stored(self, folder: Path) -> "Input":
         """As a store may have it, for an experiment in `folder`."""
         path = Path(self.name)
-        return self._replace(name=stored_name(path, folder)) if path.is_absolute() else self
+        name = stored_name(path, folder) if path.is_absolute() else self.name
+        return self._replace(name=name.encode(errors="replace").decode())  # SQLite takes only valid text
 
     def __str__(self) -> str:
         if self.kind == "listing":

@@ -18,7 +18,7 @@ def locate(name: str, folder: Path) -> Path:
     """The absolute path that a name stands for. Links stay, since they may be pointed elsewhere later."""
     if (tagged := _TAGGED.fullmatch(name)) and (known := recall_folder(tagged[1])):
         return known / tagged[2]
-    parts = (folder / Path(name).expanduser()).parts
+    parts = (folder / os.path.expanduser(name)).parts  # noqa: PTH111 - Path's raises for an unknown user
     climbed = max((index + 1 for index, part in enumerate(parts) if part == ".."), default=0)
     return Path(*parts[:climbed]).resolve().joinpath(*parts[climbed:]) if climbed else Path(*parts)
 

@@ -49,12 +49,13 @@ def _read(name: str) -> bytes | None:
 
 
 def _create(name: str, content: bytes) -> bytes | None:
-    """Returns what the file then holds, which is another process's content if that came first."""
+    """Returns what the file then holds, which is None if it cannot be written."""
     with contextlib.suppress(OSError, RuntimeError):
         path = _state_folder() / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent) as draft:  # which only its owner may read
+        with tempfile.NamedTemporaryFile(
+            dir=path.parent, delete=False
+        ) as draft:  # only its owner may read it
             draft.write(content)
-            draft.flush()
-            os.link(draft.name, path)
+        Path(draft.name).replace(path)
     return _read(name)

@@ -9,13 +9,14 @@ import hashlib
 import pickle
 import sys
 from collections.abc import Iterator
-from types import CodeType, FunctionType, ModuleType, SimpleNamespace
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 from pydantic import BaseModel
 
 from robfw.machine.ownership import is_users
 from robfw.plugin.base import SentClass
+from robfw.plugin.code import digest, module_fingerprint
 
 _BOOKKEEPING = ("_abc_", "__pydantic_", "__annotate")
 
@@ -27,7 +28,11 @@ def describe_class(cls: type) -> SentClass:
 
 def value_fingerprint(value: Any) -> str:
     """A hash of the value, and of all that any code in it refers to."""
-    return _Describer(with_globals=True).digest(value)
+    describer = _Describer(with_globals=True)
+    own = describer.digest(value)
+    return digest(
+        own, {name: module_fingerprint(name) for name in describer.modules if is_users(sys.modules.get(name))}
+    )
 
 
 def shallow_fingerprint(value: Any, *, is_definition: bool) -> str:
@@ -96,7 +101,11 @@ class _Describer(pickle.Pickler):
             return [value.func]
         if isinstance(value, type | FunctionType):
             return self._describe(value)
+        if isinstance(value, BuiltinFunctionType) and value.__module__:
+            self.modules.add(value.__module__)
         if inner := _wrapped(value):  # compiled by Numba, cached, or otherwise wrapped
+            if hasattr(value, "__qualname__") and is_importable(value):  # so it may be sent by its name
+                self.modules.add(value.__module__)
             return [type(value), inner, _wrapper_state(value)]
         return None
 

@@ -5,18 +5,22 @@ import faulthandler
 import importlib
 import os
 import pickle
+import re
 import signal
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
+from robfw.machine.ownership import SHIPPED, is_tracked
 from robfw.plugin.errors import InputError
 from robfw.plugin.setup_time import setup_limit
-from robfw.registry.local import LocalCode, import_local_code
+from robfw.registry.local import LocalCode
 from robfw.registry.modules import attribute_fingerprints, ignore_users_bytecode
+from robfw.registry.registry import Registry
 
 _GRACE_SECONDS = 30  # for the process to start, and to say where it hangs
 
@@ -28,13 +32,16 @@ def python_path() -> dict[str, str]:
 
 def require_timely_import(local: LocalCode, timeout: float | None) -> None:
     """Nothing could end an import that hangs in this process. Its other faults show when it is made here."""
-    if not local.files or not (limit := setup_limit(timeout)):
+    if not (limit := setup_limit(timeout)):
         return
-    _, messages = _in_new_process(import_local_code, local, limit)
+    if not local.files and all(
+        each.module.partition(".")[0] in SHIPPED for each in entry_points(group="robfw")
+    ):
+        return
+    _, messages = _in_new_process(_import_plugins, local, limit)
     if "Timeout (" in messages:
-        frames = (line.strip() for line in messages.rpartition("Timeout (")[2].splitlines())
-        own = [source.path for sources in local.folders.values() for source in sources.values()]
-        where = next((f", at {each}" for each in frames if any(path in each for path in own)), "")
+        frames = re.finditer(r'File "([^<].*)", line \d+', messages.rpartition("Timeout (")[2])
+        where = next((f", at {each[0]}" for each in frames if is_tracked(Path(each[1]))), "")
         raise InputError(f"importing them took longer than the {limit:g} seconds that timeout allows{where}")
 
 
@@ -42,6 +49,10 @@ def fresh_fingerprints(modules: Sequence[str]) -> dict[str, dict[str, str]]:
     """For each module that can be imported, the hashes of the attributes that its file gives it."""
     found, _ = _in_new_process(_fingerprints, modules, None)
     return found or {}
+
+
+def _import_plugins(local: LocalCode) -> None:
+    Registry(local)
 
 
 def _fingerprints(names: Sequence[str]) -> dict[str, dict[str, str]]:

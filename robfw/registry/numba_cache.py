@@ -12,7 +12,7 @@ from typing import Any
 from robfw.machine.numba_import import when_numba_loads
 from robfw.machine.ownership import is_users
 from robfw.machine.scratch import scratch_folder
-from robfw.plugin.code import digest
+from robfw.plugin.code import digest, module_fingerprint
 from robfw.registry.modules import attribute_fingerprints, attributes_of
 
 
@@ -35,11 +35,11 @@ class _Stamp:
 
     def _value(self) -> str:
         """A hash of the code and values in the user's modules that can be reached from this one."""
-        reached: dict[str, dict[str, str]] = {}
+        reached: dict[str, object] = {}
         pending: list[ModuleType | None] = [self._module]
         while pending:
             if (module := pending.pop()) and is_users(module) and module.__name__ not in reached:
-                reached[module.__name__] = attribute_fingerprints(module)
+                reached[module.__name__] = module_fingerprint(module.__name__), attribute_fingerprints(module)
                 pending += [each for each in vars(module).values() if isinstance(each, ModuleType)]
                 homes = (
                     getattr(each, "__module__", "") for _, each in attributes_of(module) if callable(each)

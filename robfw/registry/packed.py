@@ -22,6 +22,7 @@ from robfw.registry.local import LocalCode
 from robfw.registry.registry import KINDS
 
 _PACKAGE, _SHOWN_AS = "_robfw_local_packed", "the classes given in Python"
+_COMMON_FOLDERS = ("bin", "dev", "etc", "usr")  # a stranger's replay needs these paths as they are
 
 
 class Copier(cloudpickle.Pickler):  # type: ignore[misc]
@@ -55,9 +56,8 @@ class _Packer(Copier):
         if not (type(value) is str or isinstance(value, Path)) or not os.path.isabs(value):  # noqa: PTH117
             return None
         path = Path(value)
-        is_file = isinstance(value, Path) or value in self._code_files or os.path.exists(value)  # noqa: PTH110
-        if not is_file or str(path) != str(value) or not path.name or ".." in path.parts:
-            return None  # only what `locate` gives back letter for letter
+        if value not in self._code_files and not _is_private(value):
+            return None
         name = portable_name(path, self._folder)
         self._paths[name] = str(path)
         return os.fsencode(name), isinstance(value, Path)
@@ -72,6 +72,19 @@ class _Unpacker(pickle.Unpickler):
         name, is_path = reference
         location = self._paths[os.fsdecode(name)]
         return Path(location) if is_path else location
+
+
+def _is_private(value: str | Path) -> bool:
+    """Whether it is the path of something of the user's, which `locate` can give back letter for letter."""
+    path = Path(value)
+    if (
+        str(path) != str(value)
+        or ".." in path.parts
+        or len(path.parts) < 3
+        or path.parts[1] in _COMMON_FOLDERS
+    ):
+        return False
+    return isinstance(value, Path) or os.path.exists(value)  # noqa: PTH110
 
 
 def _cached(function: Any, parameters: dict[str, Any]) -> Any:

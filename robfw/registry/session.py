@@ -1,5 +1,6 @@
 """Values that a notebook or script has set on the user's modules. Workers import the files, and lack them."""
 
+import contextlib
 import functools
 import importlib
 import io
@@ -8,10 +9,11 @@ import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from importlib.machinery import ModuleSpec, SourceFileLoader
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from robfw.machine.ownership import SHIPPED, is_users
+from robfw.machine.ownership import SHIPPED, is_users, tracked_file
 from robfw.plugin.base import Plugin, sent_class
 from robfw.plugin.code import Source, closure, imported_by, read_source, source_fingerprint
 from robfw.plugin.errors import InputError, describe
@@ -84,6 +86,22 @@ class Session:
                 _baselines[name] = _Baseline(module.__spec__, current[name])
             self._values[name] = _altered(module, current[name], _baselines[name])
 
+    def refuse_values_on(self, local: LocalCode) -> None:
+        """A local file runs as a private copy, which nothing set on the session's own import would reach."""
+        files = {Path(each.path) for sources in local.folders.values() for each in sources.values()}
+        twins = (
+            [name for name in self._earlier if tracked_file(sys.modules.get(name)) in files] if files else []
+        )
+        for name in twins:
+            apart = Session()
+            with contextlib.suppress(InputError):  # an outdated import does no harm here
+                apart.examine([name])
+            if altered := [each for each in apart.names if "._" not in each]:  # private ones are caches
+                raise InputError(
+                    f"{altered[0]} is not what its file sets, and a file in plugins runs as it is written. "
+                    f"Make the value a setting, or call importlib.reload({name})."
+                )
+
     def fingerprint(self, module: str) -> str:
         """A hash of the values that have been set on it, which is empty if there are none."""
         self.examine([module])
@@ -124,6 +142,8 @@ def _users_source(name: str) -> Source | None:
 def _is_plain(name: str) -> bool:
     """Whether it is the user's, and was loaded as a worker would load it."""
     module = sys.modules.get(name)
+    if getattr(getattr(module, "__spec__", None), "_initializing", False):
+        return False  # its import started this run, and importing it afresh would start another
     return is_users(module) and type(getattr(module, "__loader__", None)) is SourceFileLoader
 
 

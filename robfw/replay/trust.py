@@ -18,6 +18,6 @@ def require_no_code(run: StoredRun, *, edited: bool) -> None:
         if not code:
             return
     raise InputError(
-        f"this would run code that the store chooses ({', '.join(code)}), and it was not made from "
-        "your account. If you trust its author, add --trust, or trust=True in Python."
+        f"this would run code that the store chooses ({', '.join(code)}), and nothing shows that it is "
+        "your own. If you trust its author, add --trust, or trust=True in Python."
     )

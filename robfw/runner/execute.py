@@ -100,6 +100,7 @@ class Executor:
 
     def _run(self, trial: Trial, steps: list[_Step]) -> TrialReport:
         started = time.perf_counter()
+        self._usage.begin_trial()
         outcomes: list[Any] = []
         with TrialWarnings(len(steps)) as warned:
             for name, key, evaluate in steps:

@@ -1,6 +1,5 @@
 """A worker's account of the inputs that each plugin has used."""
 
-import os
 import sys
 import tempfile
 import time
@@ -52,6 +51,9 @@ class Usage:
         self._files: dict[Input, tuple[object, str]] = {}  # each with its size and time, and its hash
         self._products: set[Path] = set()
         self._last_start: int | None = None
+
+    def begin_trial(self) -> None:
+        self._last_start = None
 
     def plugin(self, cls: type[Plugin]) -> None:
         key, sent = plugin_key(cls), sent_class(cls)
@@ -131,13 +133,13 @@ class Usage:
         return not is_known and not location.is_relative_to(self._scratch) and is_tracked(location)
 
     def _is_output(self, state: tuple[int, int] | None) -> bool:
-        """Whether the program that was started last has written the file."""
+        """Whether the program that this trial started last has written the file."""
         if not state or self._last_start is None:
             return False
         return self._last_start - _CLOCK_SLACK <= state[1] <= time.time_ns() + _CLOCK_SLACK
 
     def _input(self, kind: Kind, path: str) -> tuple[Input, Path]:
-        location = locate(os.path.join(".", path), Path.cwd())  # noqa: PTH118
+        location = locate(str(Path(path).absolute()), self._working_folder)
         is_relative = not Path(path).is_absolute() and location.is_relative_to(self._working_folder)
         name = (
             WORKING_FOLDER + location.relative_to(self._working_folder).as_posix()

@@ -25,6 +25,7 @@ _BOOKKEEPERS = (
     "importlib.metadata",
     "linecache",
     "numba.",
+    "robfw.machine.",
     "robfw.plugin.code",
     "shutil._rmtree",
     "zipimport",
@@ -45,7 +46,9 @@ def watch(usage: Usage) -> None:
     ) -> Any:
         module = plain_import(name, globals, locals, fromlist, level)
         if _is_watched(module):
-            watcher.imported(module if fromlist else sys.modules.get(name, module), fromlist)
+            # C code, as in unpickling, gives an empty list, and takes only the module that it names.
+            imported = module if fromlist else sys.modules.get(name, module)
+            watcher.imported(imported, fromlist, binds_package=fromlist in (None, ()))
         return module
 
     @functools.wraps(import_module)
@@ -94,7 +97,7 @@ class _Watcher:
 
         return hear
 
-    def imported(self, module: ModuleType, names: Any, *, binds_package: bool = True) -> None:
+    def imported(self, module: ModuleType, names: Any, *, binds_package: bool) -> None:
         self._handle(self._imported, module, names, binds_package)
 
     def _handle(self, handler: Callable[..., None], *arguments: Any) -> None:
@@ -113,7 +116,7 @@ class _Watcher:
             for name in names or ():
                 if isinstance(submodule := vars(module).get(name), ModuleType):
                     self._usage.module(user, submodule)
-            if binds_package and not names:  # after `import package`, any loaded part of it can be used
+            if binds_package:  # after `import package`, any loaded part of it can be used
                 self._usage.reach.add_use(user, Submodules(module.__name__.partition(".")[0]))
 
     def _loaded(self, name: str, file: str) -> None:

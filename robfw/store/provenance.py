@@ -3,6 +3,7 @@
 import hashlib
 import json
 import platform
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -41,14 +42,14 @@ def start_run(connection: Connection, design: Design, store: Path) -> int:
     contents: dict[str, bytes] = {}
 
     def keep(content: bytes) -> str:
-        contents[key := _hash(content)] = content
+        contents.setdefault(key := _hash(content), content)
         return key
 
     def kept(source: Source) -> Source:
         path = stored_name(Path(source.path), folder) if Path(source.path).is_absolute() else source.path
         return source._replace(text=keep(source.text.encode()), path=path)
 
-    whole, excerpts = _needed_files(design)
+    files, excerpts = _needed_files(design, keep)
     sources = {
         "files": local.files,
         "folders": {
@@ -62,21 +63,16 @@ def start_run(connection: Connection, design: Design, store: Path) -> int:
         "path": stored_name(folder / experiment.path.name, store.parent.resolve()),
         "text": experiment.text,
         "sources": json.dumps(sources),
-        "files": json.dumps(
-            {stored_name(each, folder): keep(experiment.files.contents[each]) for each in whole}
-        ),
+        "files": json.dumps(files),
         "versions": json.dumps(
             {"python": platform.python_version()} | library_versions() | experiment.registry.versions
         ),
         "started": _now(),
     }
-    parts = sorted(
-        (data, stored_name(file, folder), keep(content)) for (data, file), content in excerpts.items()
-    )
     insert_new(connection, schema.blobs, ({"hash": key, "content": value} for key, value in contents.items()))
     run_id = connection.execute(insert(schema.runs).values(run)).lastrowid
-    insert_tuples(connection, schema.excerpts, ((run_id, *each) for each in parts))
-    insert_tuples(connection, schema.origins, [(run_id, remember_folder(folder), _signature(run, parts))])
+    insert_tuples(connection, schema.excerpts, ((run_id, *each) for each in excerpts))
+    insert_tuples(connection, schema.origins, [(run_id, remember_folder(folder), _signature(run, excerpts))])
     return run_id
 
 
@@ -156,24 +152,26 @@ def drop_unneeded_runs(connection: Connection) -> None:
         connection.execute(delete(blobs).where(blobs.c.hash == unneeded))
 
 
-def _needed_files(design: Design) -> tuple[list[Path], dict[tuple[str, Path], bytes]]:
-    """The files that some level needs whole, and by level and file, what data sources give in their place."""
+def _needed_files(
+    design: Design, keep: Callable[[bytes], str]
+) -> tuple[dict[str, str], list[tuple[str, str, str]]]:
+    """The hashes of the files that some level needs whole, and of data sources' excerpts of others."""
+    files = design.experiment.files
     whole: set[Path] = set()
-    excerpts: dict[tuple[str, Path], bytes] = {}
+    excerpts = set()
     for level in design.levels():
         plugin = level.plugin
         try:
-            parts = {
-                design.experiment.files.location(getattr(plugin, setting).path): bytes(content)
-                for setting, content in (
-                    plugin.stored_files() if isinstance(plugin, DataSource) else {}
-                ).items()
-            }
+            given = plugin.stored_files() if isinstance(plugin, DataSource) else {}
+            parts = {files.location(getattr(plugin, key).path): keep(each) for key, each in given.items()}
         except Exception as error:
             raise InputError(f"data {level.name}: stored_files raised {describe(error)}") from error
         whole |= level.files - parts.keys()
-        excerpts |= {(level.name, file): content for file, content in parts.items()}
-    return sorted(whole), excerpts
+        excerpts |= {
+            (level.name, name, key) for file, key in parts.items() for name in files.stored_names(file)
+        }
+    kept = {name: keep(files.contents[file]) for file in sorted(whole) for name in files.stored_names(file)}
+    return kept, sorted(excerpts)
 
 
 def _origin(connection: Connection, run_id: int) -> Any:

@@ -14,7 +14,8 @@ import pytest
 
 import robfw
 import robfw_builtin
-from conftest import Project
+from conftest import Project, trial_of
+from robfw.plugin.streams import Isolation, Stream
 
 PLUGIN = """
 import importlib, os, subprocess, sys
@@ -126,6 +127,31 @@ def test_an_edit_recomputes_just_the_plugins_that_used_the_file(project, on_path
     assert "the file side.txt, which estimator opened uses, changed" in reasons
     assert "the module package.deep, which estimator package uses, changed" in reasons
     assert (project.run().computed, values(project)) == (0, dict.fromkeys(WAYS, 1))
+
+
+def test_a_librarys_own_thread_may_be_reading_for_any_plugin(project):
+    top = "from concurrent.futures import ThreadPoolExecutor"
+    write_plugin(
+        project, "pooled", "value = ThreadPoolExecutor().submit(np.loadtxt, HERE / 'a.txt').result()", top
+    )
+    write_study(project, "pooled")
+    for value in 1, 2:
+        project.write("a.txt", str(value))
+        assert (project.run().computed, values(project)) == (1, {"pooled": value})
+
+
+def test_a_package_that_pip_installed_from_a_folder_counts_and_a_library_does_not(project, monkeypatch):
+    site = project.folder / "site-packages"
+    monkeypatch.syspath_prepend(site)
+    project.write("site-packages/mine-1.dist-info/direct_url.json", '{"url": "file:///mine", "dir_info": {}}')
+    project.write("site-packages/mine-1.dist-info/RECORD", "mine/__init__.py,,")
+    for name in "mine", "theirs":
+        write_plugin(project, f"uses_{name}", f"import {name}; value = {name}.VALUE")
+    write_study(project, "uses_mine", "uses_theirs")
+    for value, computed in (1, 2), (22, 1):
+        for name in "mine", "theirs":
+            project.write(f"site-packages/{name}/__init__.py", f"VALUE = {value}")
+        assert (project.run().computed, values(project)) == (computed, {"uses_mine": value, "uses_theirs": 1})
 
 
 def test_a_file_that_a_shared_helper_has_cached_counts_for_all_its_users(project, on_path):
@@ -247,6 +273,17 @@ def test_a_wrapped_built_in_counts_after_an_upgrade(project):
     assert values(project) == {"wrapping": 7, "bystander": 1}
 
 
+def test_built_ins_depend_on_nothing_but_their_own_code(project):
+    """Their kernels' cache, its lock and the libraries' own files must not make them stale."""
+    project.run("""
+        data = [{use = "normal", n = 20}]
+        contamination = [{use = "uniform_noise", count = 2}]
+        estimator = [{use = "kmeans", k = 2}, {use = "sklearn", estimator = "sklearn.cluster.KMeans", k = 2}]
+        measure = [{use = "displacement"}]
+    """)
+    assert project.count() and project.rows("select * from robfw_inputs") == []
+
+
 def test_numbas_cache_follows_helpers_and_globals_and_spares_a_direct_import(project):
     top = """
         import numba, kernels
@@ -338,3 +375,24 @@ def test_numbas_own_generators_are_seeded_for_each_call(project):
     assert len({value for _, value in stored}) == 4
     for trial, value in stored[::-1]:
         assert robfw.Results(project.store).trial(trial).fit.objective == value
+
+
+def test_a_fit_leaves_a_measures_draws_from_numba_as_they_were():
+    import numba
+
+    draw = numba.njit(lambda: np.random.normal())  # noqa: NPY002
+
+    class Drawing(robfw.Estimator):
+        name = "drawing"
+
+        def fit(self, x, rng):
+            return robfw.Fit(labels=np.zeros(len(x)), objective=draw())
+
+    trial = trial_of(robfw.data_source("normal", n=3), robfw.contamination("none"), Drawing())
+
+    def measure():
+        return draw(), trial.fit.objective, draw()  # the second deviate of a pair waits during the fit
+
+    with Isolation() as isolation:
+        fitting, fitted = (isolation.call(Stream(0, 0, "measure"), measure) for _ in range(2))
+    assert fitting == fitted and len(set(fitted)) == 3

@@ -146,6 +146,26 @@ def test_what_cannot_reach_the_workers_is_refused(project, notebook):
         notebook("")
 
 
+def test_a_value_set_on_a_module_that_runs_as_a_local_file_is_refused(project, on_path):
+    project.write("site/helper.py", HELPER)
+    project.write("site/using.py", f"{USING}\nrobfw_estimators = robfw.hookimpl(lambda: estimators)")
+    study = {"plugins": [project.folder / "site/using.py"], "estimator": "using", "measure": "estimates"}
+    study["data"] = {"use": "normal", "n": 3}
+    helper = importlib.import_module("helper")
+    assert robfw.run(study, project.store, jobs=1).computed == 1
+    helper.SIZE = 2
+    with pytest.raises(robfw.InputError, match=r"helper\.SIZE is not what its file sets"):
+        robfw.run(study, project.store)
+
+
+def test_a_cached_function_from_a_module_counts_by_that_module(project, notebook):
+    cached = "import functools\n@functools.cache\ndef size():\n    return {}"
+    cell = USING.replace("import helper", "from helper import size").replace("helper.", "")
+    for size in 1, 2:
+        project.write("site/helper.py", cached.format(size))
+        assert notebook(cell) == (1, {"using": size})
+
+
 def test_a_script_finds_the_files_beside_it_from_any_folder(project):
     script = USING.replace("import helper", "import sys").replace(
         "helper.size()", "np.loadtxt(__file__ + '.txt')"

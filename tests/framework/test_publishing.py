@@ -87,6 +87,7 @@ def published(project, mark, tmp_path_factory):
 
 def become_another_user(project, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(project.folder / "another"))
+    monkeypatch.setenv("HOME", str(project.folder / "another"))
 
 
 def assert_no_absolute_path(store, folder):
@@ -117,7 +118,8 @@ def test_no_absolute_path_is_anywhere_in_the_file(project, published):
 
 
 def test_only_the_columns_in_use_are_kept_and_a_stranger_can_replay_them(project, command, monkeypatch):
-    people = project.write("people.csv", PEOPLE)
+    people = project.write("home/people.csv", PEOPLE)
+    monkeypatch.setenv("HOME", str(people.parent))
     project.run("""
         replicates = 2
         estimator = [{use = "kmeans", k = 1}]
@@ -125,7 +127,7 @@ def test_only_the_columns_in_use_are_kept_and_a_stranger_can_replay_them(project
 
         [[data]]
         use = "csv"
-        path = "people.csv"
+        path = "~/people.csv"
         vary.columns = [["x"], ["x", "y"]]
         labels = "ward"
         n = 5

@@ -113,10 +113,6 @@ def freeze(frozen: Path, folder: Path) -> None:
         robfw.run(folder / "study.toml", store, jobs=1, quiet=True)
     with contextlib.closing(sqlite3.connect(store, isolation_level=None)) as connection:
         connection.executescript(USERS_OWN)
-        for table, column in ("runs", "path"), ("runs", "sources"), ("outcomes", "traceback"):
-            for local in folder, Path(robfw.__file__).parents[1]:
-                without_path = f"UPDATE robfw_{table} SET {column} = replace({column}, ?, '')"
-                connection.execute(without_path, (f"{local}/",))
         connection.row_factory = sqlite3.Row
         rows = {view: list(map(dict, connection.execute(f"SELECT * FROM {view}"))) for view in VIEWS}
         connection.execute("VACUUM")
