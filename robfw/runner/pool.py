@@ -47,9 +47,7 @@ class WorkerPool:
             try:
                 with self._worker() as worker:
                     try:
-                        for report in worker.run(
-                            replace(task, hung=dict(self._hung)) if self._hung else task
-                        ):
+                        for report in worker.run(replace(task, hung=dict(self._hung))):
                             reports.append(report)
                     finally:
                         uses |= worker.uses
