@@ -77,11 +77,12 @@ def robfw_queries() -> dict[str, str]:
 
 @robfw.hookimpl
 def robfw_figures() -> dict[str, Callable[[robfw.Canvas], None]]:
-    from robfw_builtin.figures import breakdown, variance
+    from robfw_builtin.figures import breakdown, trimming, variance
 
     return {
         "brackets": breakdown.draw_brackets,
         "witnesses": breakdown.draw_witnesses,
+        "trimming": trimming.draw_objectives,
         "variances": variance.draw_variances,
         "efficiency": variance.draw_efficiencies,
         "influence": variance.draw_influences,

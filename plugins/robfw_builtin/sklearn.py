@@ -11,8 +11,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 import robfw
 from robfw import Floats, Ints
+from robfw_builtin.estimators import tclust, trimmed_kmeans
+from robfw_builtin.estimators.components import log_densities, outlying
 from robfw_builtin.estimators.families import Family
 from robfw_builtin.estimators.mixture import Mixture
+from robfw_builtin.settings import kept_count
 
 __all__ = ["RobustMixture", "TClust", "TrimmedKMeans"]
 
@@ -40,23 +43,9 @@ class _Wrapper(BaseEstimator):  # type: ignore[misc]
         self.converged_ = self.fit_.converged
         return estimator, x
 
-    def _offsets(self, X: ArrayLike) -> Floats:
-        """(k, n, p): each row less each centre."""
+    def _rows(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
-        x = robfw.Sample(x=validate_data(self, X, dtype=np.float64, reset=False)).x
-        return np.asarray(x - self.cluster_centers_[:, None])
-
-    def _log_densities(self, offsets: Floats, family: Family) -> Floats:
-        """(n, k): each component's, times its weight."""
-        scatters = np.array(self.fit_.scatters)
-        units = np.sqrt(np.diagonal(scatters, axis1=1, axis2=2))[
-            :, None
-        ]  # columns may differ widely in these
-        roots = np.linalg.cholesky(scatters / units / units.mT)
-        with np.errstate(over="ignore", divide="ignore"):
-            distances = np.hypot.reduce(np.linalg.solve(roots, (offsets / units).mT), axis=1, initial=0.0)
-            log_volumes = np.log(np.diagonal(roots, axis1=1, axis2=2) * units[:, 0]).sum(axis=1)
-            return np.asarray(np.log(self.weights_) + family.log_peak - log_volumes - family.rho(distances).T)
+        return robfw.Sample(x=validate_data(self, X, dtype=np.float64, reset=False)).x
 
 
 class TrimmedKMeans(ClusterMixin, _Wrapper):  # type: ignore[misc]
@@ -88,7 +77,9 @@ class TrimmedKMeans(ClusterMixin, _Wrapper):  # type: ignore[misc]
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        _, x = self._fit("trimmed_kmeans", "n_clusters", X)
+        estimator, x = self._fit("trimmed_kmeans", "n_clusters", X)
+        assert isinstance(estimator, trimmed_kmeans.TrimmedKMeans)
+        self.estimator_ = estimator
         # Measured as `predict` measures it, so that rounding trims no kept row.
         nearest = _lengths(x - self.cluster_centers_[:, None]).min(axis=0)
         self.radius_ = float(nearest[self.labels_ >= 0].max())
@@ -96,42 +87,73 @@ class TrimmedKMeans(ClusterMixin, _Wrapper):  # type: ignore[misc]
 
     def predict(self, X: ArrayLike) -> Ints:
         """The nearest centre, or -1 beyond `radius_`."""
-        distances = _lengths(self._offsets(X))
+        distances = _lengths(self._rows(X) - self.cluster_centers_[:, None])
         return np.where(distances.min(axis=0) <= self.radius_, distances.argmin(axis=0), -1)
+
+    def score(self, X: ArrayLike, y: Any = None) -> float:
+        """Minus the mean penalty of the rows that remain when `alpha` of these are trimmed."""
+        nearest = np.sort(_lengths(self._rows(X) - self.cluster_centers_[:, None]).min(axis=0))
+        kept = nearest[: kept_count(len(nearest), self.estimator_.alpha)]
+        return -float(self.estimator_.make_penalty(self.n_features_in_).values(kept).mean())
 
 
 class TClust(ClusterMixin, _Wrapper):  # type: ignore[misc]
-    """TCLUST. It has `labels_`, `cluster_centers_`, `covariances_`, `weights_`, `objective_` and `fit_`."""
+    """TCLUST. It has `labels_`, `cluster_centers_`, `covariances_`, `weights_`, `objective_` and `fit_`.
+
+    `n_clusters_` and `alpha_` are those that were used.
+    """
 
     def __init__(
         self,
-        n_clusters: int = 3,
+        n_clusters: int | str = 3,
         *,
-        alpha: float = 0.05,
+        max_k: int | None = None,
+        alpha: float | str = 0.05,
+        restriction: str = "eigenvalues",
         eigenvalue_ratio: float = 12.0,
         effort: float = 1.0,
         random_state: Seed = 0,
     ) -> None:
         self.n_clusters = n_clusters
         self.alpha = alpha
+        self.max_k = max_k
+        self.restriction = restriction
         self.eigenvalue_ratio = eigenvalue_ratio
         self.effort = effort
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        _, x = self._fit("tclust", "n_clusters", X)
+        estimator, x = self._fit("tclust", "n_clusters", X)
+        assert isinstance(estimator, tclust.TClust)
+        self.estimator_ = estimator
+        self.n_clusters_, self.alpha_ = self.fit_.k, float(self.fit_.extras.get("alpha", estimator.alpha))
         self.covariances_ = np.array(self.fit_.scatters)
-        best = self._discriminants(x - self.cluster_centers_[:, None]).max(axis=1)
+        best = self._discriminants(x).max(axis=1)
         self.threshold_ = float(best[self.labels_ >= 0].min()) - 1e-9  # rounding must trim no kept row
         return self
 
     def predict(self, X: ArrayLike) -> Ints:
         """The likeliest cluster, or -1 for a row less likely than every kept one."""
-        scores = self._discriminants(self._offsets(X))
+        scores = self._discriminants(self._rows(X))
         return np.where(scores.max(axis=1) >= self.threshold_, scores.argmax(axis=1), -1)
 
-    def _discriminants(self, offsets: Floats) -> Floats:
-        return self._log_densities(offsets, Family("normal", 0.0, self.n_features_in_))
+    def score(self, X: ArrayLike, y: Any = None) -> float:
+        """The mean classification log-likelihood of these rows, once `alpha_` of them are trimmed."""
+        return float(self._kept_terms(X).mean())
+
+    def bic(self, X: ArrayLike) -> float:
+        """As in R's `tclustIC`. Lower is better, as everywhere in scikit-learn."""
+        terms = self._kept_terms(X)
+        parameters = self.estimator_.parameter_count(self.n_clusters_, self.n_features_in_)
+        return float(parameters * np.log(len(terms)) - 2 * terms.sum())
+
+    def _kept_terms(self, X: ArrayLike) -> Floats:
+        """Here a cluster's weight is its share of the kept rows."""
+        terms = np.sort(self._discriminants(self._rows(X)).max(axis=1))[::-1]
+        return np.asarray(terms[: kept_count(len(terms), self.alpha_)] - np.log(self.weights_.sum()))
+
+    def _discriminants(self, x: Floats) -> Floats:
+        return log_densities(x, self.fit_, Family("normal", 0.0, self.n_features_in_))
 
 
 class RobustMixture(DensityMixin, _Wrapper):  # type: ignore[misc]
@@ -147,11 +169,15 @@ class RobustMixture(DensityMixin, _Wrapper):  # type: ignore[misc]
         *,
         max_k: int | None = None,
         family: str = "normal",
-        df: float | None = None,
+        df: float | str | None = None,
         corner: float | None = None,
+        outlier_quantile: float | None = None,
+        covariance: str | None = None,
         noise: str = "improper",
-        noise_density: float | None = None,
+        noise_density: float | str | None = None,
+        max_noise: float | None = None,
         min_scale: float | None = None,
+        max_scale_factor: float | None = None,
         max_cluster_scale: float | None = None,
         min_scale_ratio: float | None = None,
         effort: float = 1.0,
@@ -162,9 +188,13 @@ class RobustMixture(DensityMixin, _Wrapper):  # type: ignore[misc]
         self.family = family
         self.df = df
         self.corner = corner
+        self.outlier_quantile = outlier_quantile
+        self.covariance = covariance
         self.noise = noise
         self.noise_density = noise_density
+        self.max_noise = max_noise
         self.min_scale = min_scale
+        self.max_scale_factor = max_scale_factor
         self.max_cluster_scale = max_cluster_scale
         self.min_scale_ratio = min_scale_ratio
         self.effort = effort
@@ -173,6 +203,7 @@ class RobustMixture(DensityMixin, _Wrapper):  # type: ignore[misc]
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         mixture, _ = self._fit("mixture", "n_components", X)
         assert isinstance(mixture, Mixture)
+        self.estimator_ = mixture
         self.family_ = mixture.component_family(self.n_features_in_)
         self.means_, self.covariances_ = self.cluster_centers_, np.array(self.fit_.scatters)
         self.n_components_ = self.fit_.k
@@ -183,9 +214,12 @@ class RobustMixture(DensityMixin, _Wrapper):  # type: ignore[misc]
         return self.fit(X).labels_
 
     def predict(self, X: ArrayLike) -> Ints:
-        """The likeliest component, or -1 for the noise."""
+        """The likeliest component, or -1 for the noise and for a flagged outlier."""
         likeliest = self._log_joint(X).argmax(axis=1)
-        return np.where(likeliest == self.n_components_, -1, likeliest)
+        labels = np.where(likeliest == self.n_components_, -1, likeliest)
+        if quantile := self.estimator_.flagging_quantile():
+            labels[outlying(self._rows(X), labels, self.fit_, self.family_, quantile)] = -1
+        return labels
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """A column for each component, and a last one for the noise, so that label -1 indexes it."""
@@ -199,8 +233,16 @@ class RobustMixture(DensityMixin, _Wrapper):  # type: ignore[misc]
     def score(self, X: ArrayLike, y: Any = None) -> float:
         return float(self.score_samples(X).mean())
 
+    def bic(self, X: ArrayLike) -> float:
+        """Lower is better, as everywhere in scikit-learn."""
+        terms = self.score_samples(X)
+        return float(self.fit_.extras["parameters"] * np.log(len(terms)) - 2 * terms.sum())
+
+    def aic(self, X: ArrayLike) -> float:
+        return float(2 * self.fit_.extras["parameters"] - 2 * self.score_samples(X).sum())
+
     def _log_joint(self, X: ArrayLike) -> Floats:
-        components = np.maximum(self._log_densities(self._offsets(X), self.family_), -1e308)
+        components = np.maximum(log_densities(self._rows(X), self.fit_, self.family_), -1e308)
         with np.errstate(divide="ignore"):
             noise = np.log(self.noise_weight_) + self.fit_.extras.get("log_noise_density", 0.0)
         return np.column_stack([components, np.full(len(components), noise)])

@@ -8,7 +8,7 @@ import pytest
 import robfw
 from conftest import ROOT, Project
 from hennig import IMPROPER, A
-from robfw_builtin.estimators.mixture_bounds import bic_margin, improper_noise_guarantee
+from robfw_builtin.estimators.mixture.bounds import bic_margin, improper_noise_guarantee
 
 
 @pytest.fixture(scope="module")

@@ -26,7 +26,7 @@ def _both(x):
 @numba.njit
 def _plain_steps(problem, model, steps):
     work, values = make_workspace(problem, len(model) - 1), np.empty(steps)
-    constrain(problem, model)
+    constrain(problem, model, work.gram, True)
     for step in range(steps):
         values[step] = expect(problem, model, work)
         maximise(problem, model, work)
@@ -46,7 +46,7 @@ def test_the_ratio_constraint_equals_a_numerical_optimum(seed, k, p, ratio):
     roots = rng.normal(size=(k, p, p)) * rng.lognormal(0, 2, (k, p, 1)) * (rng.random((k, 1, p)) > 0.2)
     roots[0, 0, 0] = 1
     scatters, weights = roots @ roots.transpose(0, 2, 1), rng.dirichlet(np.ones(k))
-    model = np.zeros((1, k + 1, 2 * p + 3, p))
+    model = np.zeros((1, k + 1, SCATTER + 2 * p, p))
     model[0, :k, WEIGHT, 0], model[0, :k, SCATTER : SCATTER + p] = weights, scatters
     problem = Frame(np.zeros((3, p)), Family("normal", 0, p), np.ones(p), ratio=ratio).problem
     model[0] = examine(problem, model[0]).model

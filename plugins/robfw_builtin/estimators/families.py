@@ -9,29 +9,42 @@ import numpy as np
 
 import robfw
 
-FamilyName: TypeAlias = Literal["normal", "t", "huber"]
+FamilyName: TypeAlias = Literal["normal", "t", "huber", "contaminated"]
 
 _USUAL_CORNER = 1.345  # 95% efficient for the location of a Normal
 
 
 @dataclass(frozen=True)
 class Family:
-    """A density exp(log_peak - rho(r)) at distance r. `shape` is the degrees of freedom or Huber's corner."""
+    """A density exp(log_peak - rho(r)) at distance r.
+
+    `shape` is the degrees of freedom, Huber's corner, or the share of a contaminated Normal whose covariance
+    is `inflation` times as large. A shape of 0 is yet to be estimated, and the density is then the Normal.
+    """
 
     name: FamilyName
     shape: float
     columns: int
+    inflation: float = 1.0
 
     def rho(self, distance: robfw.Floats) -> robfw.Floats:
-        if self.name == "t":
+        if self.name == "contaminated" and self.shape:
+            return -np.logaddexp(*self.good_and_bad(distance))
+        if self.name == "t" and self.shape:
             return (self.shape + self.columns) * np.log(np.hypot(1, distance / math.sqrt(self.shape)))
         inner = np.minimum(distance, self.shape) if self.name == "huber" else distance
         return inner * (distance - inner / 2)
 
+    def good_and_bad(self, distance: robfw.Floats) -> tuple[robfw.Floats, robfw.Floats]:
+        """The log densities of a contaminated Normal's two parts, each with its share, less `log_peak`."""
+        top = math.log(self.shape) - self.columns / 2 * math.log(self.inflation)
+        inflated = distance / math.sqrt(self.inflation)
+        return math.log1p(-self.shape) - distance**2 / 2, top - inflated**2 / 2
+
     @property
     def log_peak(self) -> float:
         half = self.columns / 2
-        if self.name == "t":
+        if self.name == "t" and self.shape:
             shape = self.shape
             if shape < 1e7:  # beyond, the difference would cancel, and the Normal's value is as close
                 return (
@@ -42,11 +55,12 @@ class Family:
         )
 
     def radius_holding(self, probability: float) -> float:
+        """For a contaminated Normal, that share of its good part."""
         from scipy import optimize, special
 
-        if self.name == "t":
+        if self.name == "t" and self.shape:
             return math.sqrt(self.columns * special.fdtri(self.columns, self.shape, probability))
-        if self.name == "normal":
+        if self.name != "huber":
             return math.sqrt(special.chdtri(self.columns, 1 - probability))
         outside = (1 - probability) * _huber_mass(self, 0.0)
         far = self.shape + 50 * self.columns / self.shape

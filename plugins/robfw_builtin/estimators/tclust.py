@@ -1,81 +1,176 @@
 """TCLUST (García-Escudero, Gordaliza, Matrán and Mayo-Iscar 2008)."""
 
-from typing import TYPE_CHECKING, Any, Self
+import math
+import warnings
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
 import robfw
+from robfw_builtin.estimators.components import amended
+from robfw_builtin.estimators.covariances import shortage
+from robfw_builtin.estimators.criteria import choice_of_k
 from robfw_builtin.estimators.families import Family
+from robfw_builtin.estimators.mixture import Mixture
 from robfw_builtin.estimators.trimming_bound import trimming_bounds
 from robfw_builtin.settings import Effort, kept_count, thorough_effort
 
 if TYPE_CHECKING:
+    from robfw_builtin.estimators.likelihood.climb import Maximum
     from robfw_builtin.estimators.likelihood.frame import Frame
     from robfw_builtin.estimators.likelihood.spread import Spread
 
 
 class TClust(robfw.Estimator):
-    """Trimmed classification likelihood of Normal clusters, with a bound on their eigenvalues' ratio."""
+    """Trimmed classification likelihood of Normal clusters, with a bound on the ratio of their spreads."""
 
     name = "tclust"
 
-    k: int = Field(ge=1, description="the number of clusters; any that the optimum leaves empty are dropped")
-    alpha: float = Field(default=0.05, ge=0, lt=1, description="the share of rows to trim")
+    k: Annotated[int, Field(ge=1)] | Literal["bic"] = Field(
+        description='the number of clusters, or "bic" to choose it; any that are left empty are dropped'
+    )
+    max_k: int | None = Field(default=None, ge=1, description="the most to choose from; if unset, no limit")
+    alpha: Annotated[float, Field(ge=0, lt=1)] | Literal["auto"] = Field(
+        default=0.05, description='the share of rows to trim, or "auto" for the share that is noise'
+    )
+    restriction: Literal["eigenvalues", "determinant"] = Field(
+        default="eigenvalues", description='whether the ratio bounds the "eigenvalues" or the "determinant"'
+    )
     eigenvalue_ratio: float = Field(
         default=12.0,
         ge=1,
         le=1e12,
-        description="the greatest ratio of any two eigenvalues of the covariances",
+        description="the greatest ratio of any two eigenvalues, or determinants, of the covariances",
     )
     effort: Effort = 1.0
 
     @classmethod
     def examples(cls) -> list[dict[str, Any]]:
-        return [{"k": 2}]
+        return [{"k": 2}, {"k": "bic", "alpha": "auto"}, {"k": 2, "restriction": "determinant"}]
+
+    def check_shape(self, rows: int, columns: int) -> None:
+        kept = rows if self.alpha == "auto" else kept_count(rows, self.alpha)
+        if isinstance(self.k, int) and self.k >= kept:
+            raise ValueError(f"k = {self.k} needs more than the {kept} rows that are kept")
 
     def prepare(self) -> None:
         from robfw_builtin.estimators.likelihood.frame import compile_kernels
 
         compile_kernels(trimming=True)
+        if self.alpha == "auto":
+            compile_kernels(trimming=False)
 
     def fit(self, x: robfw.Floats, rng: np.random.Generator) -> robfw.Fit:
-        from robfw_builtin.estimators.likelihood.subsample import SubsampleSearch
-
-        frame, spread = self._frame(x)
-        search = SubsampleSearch(frame.problem, self.effort, rng)
-        if 0 < spread.groups.max() <= self.k:
-            search.suggest(spread.groups[frame.order])
-        return frame.fit(search.for_k(self.k), {})
+        extras = {}
+        if self.alpha == "auto":
+            tuned, mixture, cut_short = self._tuned(x)
+            fit, extras["alpha"] = tuned._search(x, rng, mixture)[0], float(tuned.alpha)
+        else:
+            fit, cut_short = self._search(x, rng)
+        if too_few := shortage(int(np.sum(fit.labels >= 0)), self.k, x.shape[1], "full", "full"):
+            warnings.warn(too_few, stacklevel=3)
+        extras |= choice_of_k(self.k, self.max_k, fit.k, cut_short)
+        return amended(fit, extras)
 
     def more_thorough(self) -> Self:
         return self.replace(effort=thorough_effort(self.effort))
 
+    def frozen_at(self, x: robfw.Floats) -> Self | None:
+        if self.alpha == "auto":
+            return self._tuned(x)[0]
+        return self.replace(k=self._search(x, np.random.default_rng(0))[0].k) if self.k == "bic" else None
+
     def refit(self, x: robfw.Floats, start: robfw.Fit) -> robfw.Fit | None:
         from robfw_builtin.estimators.likelihood.search import local_maximum
 
-        if start.k > self.k:
+        if self.alpha == "auto":
+            return self._tuned(x)[0].refit(x, start)
+        if start.k > self._most_clusters(x):
             return None
         frame, _ = self._frame(x)
         maximum = local_maximum(frame.problem, frame.start_from(start))
-        return frame.fit(maximum, {}) if np.isfinite(maximum.value) else None
+        return self._as_fit(frame, maximum) if np.isfinite(maximum.value) else None
 
     def merit(self, fit: robfw.Fit) -> float | None:
-        return fit.objective
+        return fit.extras["bic"] / 2 if self.k == "bic" and self.alpha != "auto" else fit.objective
 
     def breakdown_bounds(self, question: robfw.BreakdownQuestion, rng: np.random.Generator) -> robfw.Bounds:
-        return trimming_bounds(question, self.k, self.alpha, dragged=True)
+        frozen = self.frozen_at(question.x) or self
+        return trimming_bounds(question, int(frozen.k), float(frozen.alpha), dragged=True)
 
-    def _frame(self, x: robfw.Floats) -> "tuple[Frame, Spread]":
-        from robfw_builtin.estimators.likelihood.frame import Frame, copies_of_rows
-        from robfw_builtin.estimators.likelihood.spread import measure_spread
+    def parameter_count(self, k: int, p: int) -> float:
+        """As the BIC counts them, with each that the ratio bounds counting for less than one.
 
-        (n, p), kept = x.shape, kept_count(len(x), self.alpha)
-        if copies_of_rows(x)[: self.k].sum() >= kept:
+        From Cerioli, García-Escudero, Mayo-Iscar and Riani (2018), and for the determinant from
+        García-Escudero, Mayo-Iscar and Riani (2020).
+        """
+        free = k * p + (k - 1) + k * p * (p - 1) / 2 + 1
+        if self.restriction == "determinant":
+            return float(free + k * (p - 1) + (k - 1) * (1 - self.eigenvalue_ratio ** (-1 / p)))
+        return free + (k * p - 1) * (1 - 1 / self.eigenvalue_ratio)
+
+    def _tuned(self, x: robfw.Floats) -> tuple[Self, robfw.Fit, bool]:
+        """A copy with the k and the noise of a self-tuned mixture; that fit; and whether `max_k` held it back.
+
+        Likelihoods of different numbers of rows cannot be compared, so TCLUST's own could choose neither.
+        """
+        fitting = Mixture(k=self.k, max_k=self.max_k, noise="improper", effort=self.effort).fitting(x)
+        mixture, cut_short = fitting.tuning_fit()
+        trimmed = min(int(np.sum(mixture.labels < 0)), len(x) - 1)
+        return self.replace(k=mixture.k, alpha=trimmed / len(x)), mixture, cut_short
+
+    def _search(
+        self, x: robfw.Floats, rng: np.random.Generator, start: robfw.Fit | None = None
+    ) -> tuple[robfw.Fit, bool]:
+        """The best fit, and whether the BIC would choose more than `max_k` clusters."""
+        from robfw_builtin.estimators.likelihood.subsample import SubsampleSearch
+
+        most, (frame, spread) = self._most_clusters(x), self._frame(x)
+        search = SubsampleSearch(frame.problem, self.effort, rng)
+        if 0 < spread.groups.max() <= most:
+            search.suggest(spread.groups[frame.order])
+        if start is not None:
+            search.offer(frame.start_from(start)[None])
+        if self.k != "bic":
+            return self._as_fit(frame, search.for_k(self.k)), False
+        each = self.parameter_count(2, x.shape[1]) - self.parameter_count(1, x.shape[1])
+        maximum, wants_more = search.choose(each * math.log(frame.problem.kept) / 2, most)
+        return self._as_fit(frame, maximum), wants_more and most == self.max_k
+
+    def _most_clusters(self, x: robfw.Floats) -> int:
+        """The largest k to search. Data on which the likelihood has no maximum are refused."""
+        from robfw_builtin.estimators.likelihood.frame import copies_of_rows
+
+        kept = kept_count(len(x), float(self.alpha))
+        bounded = int(np.searchsorted(np.cumsum(copies_of_rows(x)), kept))
+        if (least := 1 if self.k == "bic" else self.k) > bounded:
             raise robfw.InputError(
-                f"the likelihood is unbounded: {self.k} clusters can shrink onto {kept} of the {n} rows, "
+                f"the likelihood is unbounded: {least} clusters can shrink onto {kept} of the {len(x)} rows, "
                 "which is all that are kept. Lower k or alpha."
             )
-        spread = measure_spread(x, rough=True)
-        sizes = np.full(p, spread.floors.max())
-        return Frame(x, Family("normal", 0.0, p), sizes, ratio=self.eigenvalue_ratio, kept=kept), spread
+        if self.k != "bic":
+            return self.k
+        # As k nears the bound the likelihood runs away, so each cluster must have rows for its covariance.
+        return min(self.max_k or kept, max(1, min(bounded // 2, kept // (x.shape[1] + 2))))
+
+    def _frame(self, x: robfw.Floats) -> "tuple[Frame, Spread]":
+        from robfw_builtin.estimators.likelihood.frame import Frame
+        from robfw_builtin.estimators.likelihood.spread import measure_spread
+
+        (n, p), spread = x.shape, measure_spread(x, rough=True)
+        by_determinant = self.restriction == "determinant"
+        frame = Frame(
+            x,
+            Family("normal", 0.0, p),
+            spread.floors if by_determinant else np.full(p, spread.floors.max()),
+            ratio=self.eigenvalue_ratio ** (1 / p) if by_determinant else self.eigenvalue_ratio,
+            by_determinant=by_determinant,
+            kept=kept_count(n, float(self.alpha)),
+        )
+        return frame, spread
+
+    def _as_fit(self, frame: "Frame", maximum: "Maximum") -> robfw.Fit:
+        k = int(maximum.memberships[:-1].any(axis=1).sum())
+        penalty = self.parameter_count(k, len(frame.problem.columns)) * math.log(frame.problem.kept)
+        return frame.fit(maximum, {"bic": 2 * frame.log_likelihood(maximum) - penalty})

@@ -23,4 +23,4 @@ class Estimates(MatchingMeasure):
         values |= renumbered(named_parameters(fit), numbers)
         if clashing := values.keys() & fit.extras.keys():
             raise ValueError(f"the fit's extras reuse the name {min(clashing)!r}")
-        return values | fit.extras
+        return values | renumbered(fit.extras, numbers)

@@ -10,7 +10,7 @@ import robfw
 
 Value = TypeVar("Value")
 
-_OF_CLUSTER = re.compile(r"(center|scatter|weight)\[(\d+)(.*)\]")
+_OF_CLUSTER = re.compile(r"(center|scatter|weight|df|bad_share|inflation)\[(\d+)(.*)\]")
 
 
 def named_parameters(fit: robfw.Fit) -> dict[str, float]:

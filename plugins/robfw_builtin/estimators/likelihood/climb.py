@@ -9,7 +9,7 @@ import numpy as np
 from robfw import Floats
 from robfw_builtin.estimators.compiled import helper, kernel
 from robfw_builtin.estimators.elementary import log_one_plus
-from robfw_builtin.estimators.likelihood.constraints import constrain, constrain_for_climbing
+from robfw_builtin.estimators.likelihood.constraints import constrain
 from robfw_builtin.estimators.likelihood.expectation import Workspace, expect, make_workspace
 from robfw_builtin.estimators.likelihood.maximisation import maximise
 from robfw_builtin.estimators.likelihood.model import (
@@ -25,6 +25,7 @@ from robfw_builtin.estimators.threads import in_parallel, is_large, thread_count
 # A climb is given up if so many cycles at its present pace would not reach the bar: after one, two, or more.
 _PATIENCE = (360.0, 120.0, 40.0)
 _ROUND = 8
+_TAIL_UNIT = 5.0  # the likelihood is far flatter in the logarithm of a tail's shape than in a scale
 
 
 class Pace(NamedTuple):
@@ -56,8 +57,9 @@ def _leap_length(start: Floats, first: Floats, second: Floats) -> float:
         for a in range(p):
             variance += second[j, SCATTER + a, a] / p
         for row in range(SCATTER + p if j < k else 1):
-            unit = weight if row == WEIGHT else math.sqrt(variance) if row == CENTER else variance
-            for d in range(1 if row == WEIGHT else 0 if row == EIGENVALUES else p):
+            unit = math.sqrt(variance) if row == CENTER else variance
+            unit = weight if row == WEIGHT else _TAIL_UNIT if row < CENTER else unit
+            for d in range(1 if row < CENTER else 0 if row == EIGENVALUES else p):
                 one, two = first[j, row, d] - start[j, row, d], second[j, row, d] - first[j, row, d]
                 step += weight * (one / unit) ** 2
                 bend += weight * ((two - one) / unit) ** 2
@@ -99,7 +101,7 @@ def _climb(
             length = min(_leap_length(model, first, second), reach)
             if length > 1:
                 _leap(model, first, second, length)
-                constrain_for_climbing(problem, first, work.gram)
+                constrain(problem, first, work.gram, False)
                 if expect(problem, first, work) >= reached:
                     maximise(problem, first, work)
                     latest, reach = first, min(max(reach, 4 * length), 1e6)
@@ -125,8 +127,11 @@ def _climb_all(
     spare = np.empty((2, models.shape[1], models.shape[2], models.shape[3]))
     values, settled = np.empty(len(models)), False
     for index in range(len(models)):
-        constrain_for_climbing(problem, models[index], work.gram)
+        constrain(problem, models[index], work.gram, False)
         value, settled = _climb(problem, models[index], work, spare, cycles, tolerance, bar)
+        for j in range(models.shape[1] - 1 if cycles else 0):
+            if models[index, j, WEIGHT, 0] * problem.columns.shape[1] < problem.least_rows:
+                value = -np.inf
         values[index] = value if value > -np.inf else -np.inf  # NaN too
         bar = max(bar, values[index] - margin)
     if describe:
@@ -134,7 +139,7 @@ def _climb_all(
             expect(problem, models[-1], work)
         for i in range(len(work.best)):
             work.best[i] += log_one_plus(work.total[i] - 1)
-        constrain(problem, models[-1])
+        constrain(problem, models[-1], work.gram, True)
     return values, settled, work.shares, work.best
 
 

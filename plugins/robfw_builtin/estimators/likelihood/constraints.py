@@ -1,7 +1,8 @@
 """The constrained M-step for scatter matrices.
 
-Every constraint is on eigenvalues, so the maximiser keeps the unconstrained eigenvectors and clips the
-eigenvalues to an interval. `clip_eigenvalues` finds the best interval exactly.
+A tied, diagonal or spherical scatter is the weighted mean, the diagonal or the mean variance of the free
+ones. Every other constraint is on eigenvalues, so the maximiser keeps the unconstrained eigenvectors and
+clips the eigenvalues to an interval. `clip_eigenvalues` finds the best interval exactly.
 """
 
 import math
@@ -10,7 +11,16 @@ import numpy as np
 
 from robfw import Floats
 from robfw_builtin.estimators.compiled import helper
-from robfw_builtin.estimators.likelihood.model import EIGENVALUES, SCATTER, WEIGHT, Problem
+from robfw_builtin.estimators.likelihood.model import (
+    DIAGONAL,
+    EIGENVALUES,
+    FREE_T,
+    FULL,
+    SCATTER,
+    WEIGHT,
+    Problem,
+)
+from robfw_builtin.estimators.likelihood.tails import clip_tails
 
 _MAX_SWEEPS = 60
 
@@ -92,17 +102,39 @@ def clip_eigenvalues(model: Floats, first: int, last: int, ratio: float, floor: 
 
 
 @helper
-def constrain(problem: Problem, model: Floats) -> None:
-    """Replace the scatters by the best that satisfy (2.11) or (2.12) of Hennig (2004)."""
+def _clip_determinants(problem: Problem, model: Floats) -> None:
+    """Each scatter keeps its shape, and the geometric means of the eigenvalues are clipped in their place."""
+    k, p = len(model) - 1, model.shape[2]
+    for j in range(k):
+        clip_eigenvalues(model, j, j + 1, problem.condition, problem.floor)
+        log_mean = 0.0
+        for a in range(p):
+            log_mean += math.log(model[j, EIGENVALUES, a]) / p
+        for a in range(p):  # the scatter is rebuilt afterwards, so it can hold the shape
+            model[j, SCATTER, a] = model[j, EIGENVALUES, a] / math.exp(log_mean)
+            model[j, EIGENVALUES, a] = math.exp(log_mean)
+    clip_eigenvalues(model, 0, k, problem.ratio, problem.floor)
+    for j in range(k):
+        for a in range(p):
+            model[j, EIGENVALUES, a] *= model[j, SCATTER, a]
+
+
+@helper
+def _clip(problem: Problem, model: Floats) -> None:
+    """Replace the scatters by the best whose eigenvalues are allowed, as by (2.11) or (2.12) of Hennig."""
     k, p = len(model) - 1, model.shape[2]
     for j in range(k):
         _diagonalise(model[j])
-    if problem.ratio < np.inf:
+    if problem.by_determinant:
+        _clip_determinants(problem, model)
+    elif problem.ratio < np.inf:
         clip_eigenvalues(model, 0, k, problem.ratio, problem.floor)
     for j in range(k):
+        for a in range(p):
+            model[j, EIGENVALUES, a] = min(model[j, EIGENVALUES, a], problem.ceiling)
         clip_eigenvalues(model, j, j + 1, problem.condition, problem.floor)
         for d in range(p):
-            for e in range(d + 1):
+            for e in range(0 if problem.form == FULL else d, d + 1):
                 total = 0.0
                 for a in range(p):
                     total += (
@@ -150,20 +182,22 @@ def _triangulate(block: Floats, scratch: Floats) -> None:
 
 
 @helper
-def constrain_for_climbing(problem: Problem, model: Floats, scratch: Floats) -> None:
-    """`constrain`, but a scatter that plainly needs no change is only factorised, which is far quicker.
+def _clip_for_climbing(problem: Problem, model: Floats, scratch: Floats) -> None:
+    """`_clip`, but a scatter that plainly needs no change is only factorised, which is far quicker.
 
     D then stands in for its eigenvalues and the inverse of L for its eigenvectors: the density is the same.
     """
     k, p = len(model) - 1, model.shape[2]
-    if p <= 2:
-        constrain(problem, model)
+    if p <= 2 or problem.form != FULL or problem.by_determinant:
+        _clip(problem, model)
     elif problem.ratio == np.inf:
         for j in range(k):
-            if _is_inside(model[j], problem.floor, problem.floor * problem.condition, scratch):
+            if _is_inside(
+                model[j], problem.floor, min(problem.floor * problem.condition, problem.ceiling), scratch
+            ):
                 _triangulate(model[j], scratch)
             else:
-                constrain(problem, model[j : j + 2])
+                _clip(problem, model[j : j + 2])
     else:
         least, greatest, ratio = np.inf, 0.0, min(problem.ratio, problem.condition)
         for j in range(k):
@@ -175,7 +209,54 @@ def constrain_for_climbing(problem: Problem, model: Floats, scratch: Floats) -> 
         low = max(problem.floor, math.sqrt(least / ratio) * math.sqrt(greatest))
         for j in range(k):
             if not _is_inside(model[j], low, ratio * low, scratch):
-                constrain(problem, model)
+                _clip(problem, model)
                 return
         for j in range(k):
             _triangulate(model[j], scratch)
+
+
+@helper
+def _impose_form(form: int, block: Floats) -> None:
+    p, mean = block.shape[1], 0.0
+    for d in range(p):
+        mean += block[SCATTER + d, d] / p
+    for d in range(p):
+        for e in range(p):
+            block[SCATTER + d, e] = 0.0 if d != e else block[SCATTER + d, d] if form == DIAGONAL else mean
+
+
+@helper
+def _pool(model: Floats) -> None:
+    """Give the first component the weighted mean of the scatters."""
+    k, p, weight = len(model) - 1, model.shape[2], 0.0
+    for j in range(k):
+        weight += model[j, WEIGHT, 0]
+    for d in range(p if weight > 0 else 0):
+        for e in range(p):
+            total = 0.0
+            for j in range(k):
+                total += model[j, WEIGHT, 0] * model[j, SCATTER + d, e]
+            model[0, SCATTER + d, e] = total / weight
+
+
+@helper
+def constrain(problem: Problem, model: Floats, scratch: Floats, exactly: bool) -> None:
+    """Give a model the best scatters and tails that are allowed, and if `exactly`, their true eigenvalues."""
+    k, weight = len(model) - 1, model[0, WEIGHT, 0]
+    distinct = min(k, 1) if problem.tied else k
+    if problem.tied and k:
+        _pool(model)
+        model[0, WEIGHT, 0] = 1.0  # it stands for all, even if it has no rows
+    for j in range(distinct if problem.form != FULL else 0):
+        _impose_form(problem.form, model[j])
+    if exactly:
+        _clip(problem, model[: distinct + 1])
+    else:
+        _clip_for_climbing(problem, model[: distinct + 1], scratch)
+    model[0, WEIGHT, 0] = weight
+    for j in range(distinct, k):
+        for row in range(EIGENVALUES, model.shape[1]):
+            for d in range(model.shape[2]):
+                model[j, row, d] = model[0, row, d]
+    for j in range(k if problem.family >= FREE_T else 0):
+        clip_tails(problem.family, model[j])

@@ -21,18 +21,23 @@ from robfw_builtin.estimators.lanes import (
 )
 from robfw_builtin.estimators.likelihood.model import (
     CENTER,
+    CONTAMINATED,
     EIGENVALUES,
+    FREE_T,
+    FULL,
+    HUBER,
     NORMAL,
     SCATTER,
-    STUDENT_T,
+    TAIL,
     WEIGHT,
     Problem,
 )
+from robfw_builtin.estimators.likelihood.noise_cap import lower_noise_weight
+from robfw_builtin.estimators.likelihood.tails import FAR, contaminated_terms, degrees_of_freedom, t_excess
 from robfw_builtin.estimators.selection import trim
 
 BLOCK = 8 * WIDTH  # rows that stay in the first-level cache
 _SHRINK = 2.0**-400  # applied before squaring a distance, which may be 1e150 over a scale of 1e-50
-_FAR = 1e140
 
 
 class Workspace(NamedTuple):
@@ -76,6 +81,8 @@ def _prepare(problem: Problem, model: Floats, work: Workspace) -> bool:
     p, triangular = model.shape[2], True
     for j in range(len(model) - 1):
         work.log_tops[j] = np.log(model[j, WEIGHT, 0]) + problem.log_peak
+        if problem.family == FREE_T:
+            work.log_tops[j] += t_excess(degrees_of_freedom(model[j, TAIL, 0]), p)
         for a in range(p):
             work.log_tops[j] -= 0.5 * math.log(model[j, EIGENVALUES, a])
             inverse = _SHRINK / math.sqrt(model[j, EIGENVALUES, a])
@@ -87,10 +94,11 @@ def _prepare(problem: Problem, model: Floats, work: Workspace) -> bool:
 
 @inlined
 def distances(
-    columns: Floats, model: Floats, work: Workspace, triangular: bool, start: int, end: int
+    problem: Problem, model: Floats, work: Workspace, triangular: bool, start: int, end: int
 ) -> None:
     """Put these rows' squared Mahalanobis distances, shrunken, in the shares."""
-    (p, n), tile, whitening = columns.shape, work.block, work.whitening
+    columns, tile, whitening = problem.columns, work.block, work.whitening
+    p, n = columns.shape
     for first in range(start, end, WIDTH):
         for j in range(len(whitening)):
             for d in range(p):
@@ -98,7 +106,7 @@ def distances(
             square = filled(0.0)
             for a in range(0, p, 2):  # two axes at a time share each load
                 one = other = filled(0.0)
-                for d in range(min(a + 2, p) if triangular else p):
+                for d in range(0 if problem.form == FULL else a, min(a + 2, p) if triangular else p):
                     offset = load(tile, d * WIDTH, WIDTH)
                     one += offset * whitening[j, a, d]
                     other += offset * whitening[j, a + 1, d]
@@ -107,23 +115,33 @@ def distances(
 
 
 @inlined
-def _log_densities(problem: Problem, work: Workspace, j: int, start: int, end: int) -> None:
+def _log_densities(problem: Problem, model: Floats, work: Workspace, j: int, start: int, end: int) -> None:
     """Turn one component's distances into its weighted log densities, and set the rows' damping."""
     shape, log_top, out = problem.shape, work.log_tops[j], work.shares[j, start:end]
     if problem.family == NORMAL:
         for i in range(len(out)):
-            out[i] = log_top - min(out[i], (_FAR * _SHRINK) ** 2) * (0.5 / _SHRINK**2)
+            out[i] = log_top - min(out[i], (FAR * _SHRINK) ** 2) * (0.5 / _SHRINK**2)
         return
     damping = work.damping[j, start:end]
-    if problem.family == STUDENT_T:
+    if problem.family == CONTAMINATED:
+        good, bad, deflation = contaminated_terms(model[j])
+        for i in range(len(out)):
+            damping[i] = min(math.sqrt(out[i]) * (1 / _SHRINK), FAR)
+            half = 0.5 * damping[i] * damping[i]
+            one, other = good - half, bad - half * deflation
+            out[i] = log_top + max(one, other) + log_one_plus(exp_nonpositive(-abs(one - other)))
+    elif problem.family != HUBER:
+        is_free = problem.family == FREE_T
+        shape = degrees_of_freedom(model[j, TAIL, 0]) if is_free else shape
         power, unit = (shape + len(problem.columns)) / 2, 1 / math.sqrt(shape)
         gain = math.sqrt(2 * power) * unit
         for i in range(len(out)):
             scaled = min(math.sqrt(out[i]) * (1 / _SHRINK) * unit, 1e300)
-            near = scaled < _FAR  # beyond that, 1 + scaled**2 is scaled**2, and may overflow
+            near = scaled < FAR  # beyond that, 1 + scaled**2 is scaled**2, and may overflow
             logarithm = log_one_plus(scaled * scaled if near else scaled)
             out[i] = log_top - power * (logarithm if near else 2 * logarithm)
-            damping[i] = gain / (math.sqrt(1 + scaled * scaled) if near else scaled)
+            weight = gain / (math.sqrt(1 + scaled * scaled) if near else scaled)
+            damping[i] = scaled * (1 / unit) if is_free else weight
     else:
         for i in range(len(out)):
             distance = min(math.sqrt(out[i]) * (1 / _SHRINK), 1e290)
@@ -193,18 +211,41 @@ def _classify(work: Workspace, n: int, kept: int) -> float:
 
 
 @helper
-def expect(problem: Problem, model: Floats, work: Workspace) -> float:
-    """Set the memberships, and return the model's log-likelihood."""
+def _expect(problem: Problem, model: Floats, work: Workspace) -> float:
     k, n, padded = len(model) - 1, problem.columns.shape[1], len(work.best)
     triangular, has_noise, result = _prepare(problem, model, work), problem.log_noise > -np.inf, 0.0
     level = np.log(model[k, WEIGHT, 0]) + problem.log_noise if has_noise else 0.0
     for start in range(0, padded, BLOCK):
         end = min(start + BLOCK, padded)
-        distances(problem.columns, model, work, triangular, start, end)
+        distances(problem, model, work, triangular, start, end)
         for j in range(k):
-            _log_densities(problem, work, j, start, end)
+            _log_densities(problem, model, work, j, start, end)
         for first in range(start, end if has_noise else start, WIDTH):
-            store(work.shares, k * padded + first, WIDTH, filled(level))
+            varying = load(problem.background, first, n - first) if len(problem.background) else filled(0.0)
+            store(work.shares, k * padded + first, WIDTH, varying + level)
         if not problem.kept:
             result += normalise(work, k + has_noise, n, start, end)
     return _classify(work, n, problem.kept) if problem.kept else result
+
+
+@inlined
+def total_membership(work: Workspace, j: int) -> float:
+    total = filled(0.0)
+    for first in range(0, len(work.best), WIDTH):
+        total += load(work.shares, j * len(work.best) + first, WIDTH)
+    return float(summed(total))
+
+
+@helper
+def expect(problem: Problem, model: Floats, work: Workspace) -> float:
+    """Set the memberships, and return the model's log-likelihood.
+
+    A noise weight that breaks the cap is lowered first. If none keeps to it, the result is -inf.
+    """
+    k, most = len(model) - 1, problem.max_noise * problem.columns.shape[1]
+    value = _expect(problem, model, work)
+    if problem.max_noise < 1 and total_membership(work, k) > most:
+        lower_noise_weight(model, work.shares, work.total, most)
+        value = _expect(problem, model, work)
+        return value if total_membership(work, k) <= most * (1 + 1e-9) else -np.inf
+    return value

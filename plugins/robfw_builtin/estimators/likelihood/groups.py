@@ -97,7 +97,7 @@ def log_volumes(columns: Floats, rows: Ints, floor: float) -> Floats:
     p, length = len(columns), rows.shape[1]
     volumes, block, offset, root = (
         np.empty(rows.shape),
-        np.empty((2 * p + 3, p)),
+        np.empty((SCATTER + 2 * p, p)),
         np.empty(p),
         np.empty((p, p)),
     )
@@ -156,7 +156,7 @@ def promising_groups(rows: Ints, volumes: Floats, deficits: Floats, wanted: int)
 def group_moments(columns: Floats, rows: Ints, groups: Ints, count: int) -> Floats:
     """A block for each group, with its share of all rows as weight. `groups` labels `rows`."""
     p, n = columns.shape
-    blocks, offset = np.zeros((count, 2 * p + 3, p)), np.empty(p)
+    blocks, offset = np.zeros((count, SCATTER + 2 * p, p)), np.empty(p)
     for index in range(len(rows)):
         _include(blocks[groups[index]], columns, rows[index], offset, 1.0)
     for j in range(count):
@@ -189,7 +189,7 @@ def random_partitions(columns: Floats, k: int, count: int, rng: np.random.Genera
     using all rows, only the nearer ones, or a few random ones.
     """
     p, n = columns.shape
-    models, offset = np.zeros((count, k + 1, 2 * p + 3, p)), np.empty(p)
+    models, offset = np.zeros((count, k + 1, SCATTER + 2 * p, p)), np.empty(p)
     costs, apart, nearest = np.empty(n), np.empty(n), np.empty(n, np.int64)
     for index in range(count):
         style = index % 6

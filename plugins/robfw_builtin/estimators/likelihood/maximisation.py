@@ -1,7 +1,7 @@
 """The M-step (Lemma 2.1 of Hennig 2004).
 
-For t and Huber components it reweights the rows once. That maximises a minorant of (2.14), so the likelihood
-still cannot fall.
+For components that are not Normal it reweights the rows once. That maximises a minorant of (2.14), so the
+likelihood still cannot fall.
 """
 
 import numpy as np
@@ -9,17 +9,10 @@ import numpy as np
 from robfw import Floats
 from robfw_builtin.estimators.compiled import helper, inlined
 from robfw_builtin.estimators.lanes import WIDTH, filled, load, root, store, summed
-from robfw_builtin.estimators.likelihood.constraints import constrain_for_climbing
-from robfw_builtin.estimators.likelihood.expectation import BLOCK, Workspace
-from robfw_builtin.estimators.likelihood.model import CENTER, NORMAL, SCATTER, WEIGHT, Problem
-
-
-@inlined
-def _size(work: Workspace, j: int) -> float:
-    total = filled(0.0)
-    for first in range(0, len(work.best), WIDTH):
-        total += load(work.shares, j * len(work.best) + first, WIDTH)
-    return float(summed(total))
+from robfw_builtin.estimators.likelihood.constraints import constrain
+from robfw_builtin.estimators.likelihood.expectation import BLOCK, Workspace, total_membership
+from robfw_builtin.estimators.likelihood.model import CENTER, FREE_T, FULL, NORMAL, SCATTER, WEIGHT, Problem
+from robfw_builtin.estimators.likelihood.tails import fit_tails
 
 
 @inlined
@@ -43,7 +36,7 @@ def moments(problem: Problem, model: Floats, work: Workspace, j: int) -> None:
                 store(block, d * BLOCK + i, WIDTH, offset * weight)
             store(block, p * BLOCK + i, WIDTH, weight)
         for d in range(0, p + 1, 2):  # two by two, so that each load serves two products
-            for e in range(0, d + 1, 2):
+            for e in range(0 if problem.form == FULL or d + 1 >= p else d, d + 1, 2):
                 upper_left = upper_right = lower_left = lower_right = filled(0.0)
                 for i in range(0, rows, WIDTH):
                     upper, lower = load(block, d * BLOCK + i, WIDTH), load(block, (d + 1) * BLOCK + i, WIDTH)
@@ -89,9 +82,11 @@ def maximise(problem: Problem, model: Floats, work: Workspace) -> None:
     """Update the model in place from the memberships. A component with no rows only loses its weight."""
     k, rows = len(model) - 1, problem.kept or problem.columns.shape[1]
     for j in range(k):
-        size = _size(work, j)
+        size = total_membership(work, j)
         model[j, WEIGHT, 0] = size / rows
         if size > 1e-200:
+            if problem.family >= FREE_T:
+                fit_tails(problem.family, model[j], work.shares[j], work.damping[j], size)
             _refit(problem, model, work, j, size)
-    model[k, WEIGHT, 0] = _size(work, k) / rows if problem.log_noise > -np.inf else 0.0
-    constrain_for_climbing(problem, model, work.gram)
+    model[k, WEIGHT, 0] = total_membership(work, k) / rows if problem.log_noise > -np.inf else 0.0
+    constrain(problem, model, work.gram, False)

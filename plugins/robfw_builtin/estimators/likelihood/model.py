@@ -1,9 +1,10 @@
 """How the kernels hold a problem and a model.
 
-A model is one array, (k + 1, 2p + 3, p). The last of its blocks is the noise, of which only the weight is
-used. In a component's block, the rows are:
+A model is one array, (k + 1, SCATTER + 2p, p). The last of its blocks is the noise, of which only the weight
+is used. In a component's block, the rows are:
 
     WEIGHT          its weight, in the first column
+    TAIL, INFLATION the estimated shape of its tails, in the first column, as `tails` codes it
     CENTER
     EIGENVALUES     of the scatter
     SCATTER + d     row d of the scatter
@@ -13,13 +14,17 @@ A start sets only weights, centres and scatters. `constraints.constrain` fills i
 climb, a quicker factorisation may stand in for the eigenvalues and eigenvectors.
 """
 
+import math
 from typing import NamedTuple
+
+import numpy as np
 
 from robfw import Floats
 from robfw_builtin.estimators.compiled import helper
 
-WEIGHT, CENTER, EIGENVALUES, SCATTER = range(4)
-NORMAL, STUDENT_T, HUBER = range(3)
+WEIGHT, TAIL, INFLATION, CENTER, EIGENVALUES, SCATTER = range(6)
+NORMAL, STUDENT_T, HUBER, FREE_T, CONTAMINATED = range(5)  # the last two estimate their tails
+FULL, DIAGONAL, SPHERICAL = range(3)
 
 
 class Problem(NamedTuple):
@@ -32,6 +37,13 @@ class Problem(NamedTuple):
     ratio: float  # the greatest ratio of any two components' eigenvalues; inf for none
     condition: float  # the greatest ratio of one component's eigenvalues
     kept: int  # rows in a trimmed classification likelihood; 0 for a mixture likelihood
+    ceiling: float = math.inf  # the greatest eigenvalue
+    by_determinant: bool = False  # whether `ratio` bounds the geometric means of the eigenvalues instead
+    form: int = FULL
+    tied: bool = False  # whether all components have one scatter
+    max_noise: float = 1.0  # the cap on the rows' mean probability of being noise
+    least_rows: float = 0.0  # a maximum with a lighter component does not count
+    background: Floats = np.empty(0)  # (n,) added to `log_noise`, for noise that is not uniform
 
 
 @helper

@@ -6,10 +6,12 @@ has a move left to try.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
+import robfw
 from robfw import Floats, Ints
 from robfw_builtin.estimators.likelihood.climb import Maximum, Pace, climb, examine
 from robfw_builtin.estimators.likelihood.model import WEIGHT, Problem
@@ -17,6 +19,7 @@ from robfw_builtin.estimators.likelihood.starts import Starts
 from robfw_builtin.estimators.threads import is_large
 
 _SCOUT, _SETTLE, _FINISH = Pace(20, 2e-3, 2.0), Pace(200, 1e-6, 2.0), Pace(5000, 1e-11, math.inf)
+_ROUGHLY = Pace(40, 1e-3, 2.0)
 _NUDGING_REACH = 10.0  # single rows will not close a wider gap in log-likelihood
 
 
@@ -25,16 +28,31 @@ class Solution:
     value: float
     model: Floats
     tried: set[str] = field(default_factory=set)
+    is_admitted: bool | None = None
 
 
-def local_maximum(problem: Problem, start: Floats) -> Maximum:
+class NoMaximum(robfw.InputError):
+    """No start led to a maximum within the cap on the noise and the least size of a component."""
+
+
+def local_maximum(problem: Problem, start: Floats, *, rough: bool = False) -> Maximum:
     """The maximum that a start leads to."""
-    return examine(problem, start, _SETTLE)
+    return examine(problem, start, _ROUGHLY if rough else _SETTLE)
+
+
+def classification_cost(maximum: Maximum) -> float:
+    """What the log-likelihood loses when each row must belong to its likeliest component alone."""
+    return -float(np.log(maximum.memberships.max(axis=0)).sum())
 
 
 class Search:
-    def __init__(self, problem: Problem, effort: float, rng: np.random.Generator) -> None:
+    """A `rough` search tells maxima apart, but does not climb them to their last digits."""
+
+    def __init__(
+        self, problem: Problem, effort: float, rng: np.random.Generator, *, rough: bool = False
+    ) -> None:
         p, n = problem.columns.shape
+        self._settling, self._finishing = (_ROUGHLY, _ROUGHLY) if rough else (_SETTLE, _FINISH)
         breadth = effort * min(1.0, max(0.35, math.sqrt(600 / (n * p))))
         self._problem = problem
         self._starts = Starts(problem, breadth, rng)
@@ -44,8 +62,11 @@ class Search:
         self._nudges = problem.kept > 0 and not is_large(problem.columns)  # one row of so many gains nothing
         if is_large(problem.columns):
             self._distinct = 1e-7 * n
+        if rough:
+            self._distinct = max(self._distinct, 50 * _ROUGHLY.tolerance)
         self._found: dict[int, list[Solution]] = {}
         self._highest = math.inf  # above it, maxima only serve as starts, and need not settle
+        self._admits: Callable[[Maximum], bool] | None = None
         self._seeded: set[int] = set()
         self._grown: set[int] = set()
         # One Normal fitted to all rows has no other maximum.
@@ -81,9 +102,9 @@ class Search:
             return
         models = starts[leaders]
         is_rough = k > self._highest or k == 1 < self._least_searched
-        values = values[leaders] if is_rough else climb(self._problem, models, _SETTLE, ahead)
+        values = values[leaders] if is_rough else climb(self._problem, models, self._settling, ahead)
         for value, model in zip(values.tolist(), models, strict=True):
-            if self._is_new(value, [each.value for each in known]):
+            if value > -math.inf and self._is_new(value, [each.value for each in known]):
                 known.append(Solution(value, model))
         known.sort(key=lambda each: -each.value)
         del known[self._beam :]
@@ -92,21 +113,48 @@ class Search:
         self._exhaust(k)
         return self._finish(k)
 
-    def choose(self, penalty: float, most: int) -> tuple[Maximum, bool]:
+    def choose(
+        self,
+        penalty: float,
+        most: int,
+        *,
+        classifying: bool = False,
+        admits: Callable[[Maximum], bool] | None = None,
+    ) -> tuple[Maximum, bool]:
         """The maximum with the best log-likelihood less `penalty` for each component, up to `most` of them.
 
-        Also returns whether a larger number was seen to do better.
+        `classifying` also takes off each k's `classification_cost`, as the ICL does. A k counts only if
+        `admits` its maximum. Also returns whether a larger number was seen to do better.
         """
+        self._admits = admits
+        self._require(1)
+        maximum, cut_short = self._choose(penalty, most)
+        if not classifying:
+            return maximum, cut_short
+
+        def merit(each: Maximum) -> float:
+            return each.value - penalty * (len(each.model) - 1) - classification_cost(each)
+
+        for k in sorted(k for k, known in self._found.items() if known and k <= most):
+            # The cost is never negative, so a level must at least be close without it.
+            if self._found[k][0].value - penalty * (k - 1) > merit(maximum):
+                rival = self.for_k(k)
+                maximum = max(maximum, rival, key=merit) if self._is_admitted(k) else maximum
+        return maximum, cut_short and len(maximum.model) - 1 == most
+
+    def _choose(self, penalty: float, most: int) -> tuple[Maximum, bool]:
 
         def best(limit: float) -> int:
             levels = sorted(k for k, known in self._found.items() if known and k <= limit)
-            return max(levels, key=lambda k: self._found[k][0].value - penalty * k)
+            levels.sort(key=lambda k: penalty * k - self._found[k][0].value)
+            return next(filter(self._is_admitted, levels))
 
         probed = 0
         while True:
             k = best(most)
             # Gains can come late, as when a wide component has held the outliers that spikes would take.
             close = max(self._within(k, penalty, most, penalty / 2))
+            close = close if self._is_admitted(close) else min(close, k + self._look_ahead)
             if self._ascend(min(close + self._look_ahead, most + 1)) or self._atomise(k, penalty, most):
                 continue
             if 2 * k > probed:
@@ -114,6 +162,12 @@ class Search:
                 self._probe(min(probed, most), penalty)
             elif not any(self._widen(each) for each in self._contenders(k, penalty, most)):
                 return self._finish(k), best(math.inf) > most
+
+    def _is_admitted(self, k: int) -> bool:
+        solution = self._found[k][0]
+        if solution.is_admitted is None and self._admits and k > 1:
+            solution.is_admitted = self._admits(examine(self._problem, solution.model))
+        return solution.is_admitted is not False
 
     def _note(self, models: Floats, values: Floats) -> None:
         """Every scouted start passes through here."""
@@ -179,7 +233,11 @@ class Search:
         """k, and then the levels that a better maximum could plausibly put ahead, the nearest first."""
         levels = self._within(k, penalty, most, max(penalty, 3.0))
         return sorted(
-            (each for each in levels if -1 <= each - k <= 2 * self._look_ahead),
+            (
+                each
+                for each in levels
+                if -1 <= each - k <= 2 * self._look_ahead and (each <= k + 1 or self._is_admitted(each))
+            ),
             key=lambda each: (abs(each - k), -each),
         )
 
@@ -200,7 +258,7 @@ class Search:
     def _atomise(self, k: int, penalty: float, most: int) -> bool:
         """Try a spike on every distinct row of a component, which can pay although no single spike does."""
         solution, problem = self._found[k][0], self._problem
-        if "atomise" in solution.tried or problem.ratio < np.inf:
+        if "atomise" in solution.tried or problem.ratio < np.inf or problem.least_rows:
             return False
         solution.tried.add("atomise")
         p, n = problem.columns.shape
@@ -216,16 +274,21 @@ class Search:
                 self.suggest(split)
         return True
 
+    def _require(self, k: int) -> list[Solution]:
+        if not (known := self._found.get(k)):
+            raise NoMaximum(f"no fit with k = {k} was found that keeps the noise within max_noise")
+        return known
+
     def _finish(self, k: int) -> Maximum:
-        known = self._found[k]
+        known = self._require(k)
         models = np.array([each.model for each in known if each.value > known[0].value - 0.05])
         if len(models) > 1:
-            models = models[[climb(self._problem, models, _FINISH).argmax()]]
-        maximum = examine(self._problem, models[0], _FINISH)
+            models = models[[climb(self._problem, models, self._finishing).argmax()]]
+        maximum = examine(self._problem, models[0], self._finishing)
         weights = maximum.model[:, WEIGHT, 0]
         if 0 < weights[-1] < 1e-4:  # EM only approaches a noise weight of 0
             start = maximum.model.copy()
             start[:, WEIGHT, 0] = np.append(weights[:-1] / weights[:-1].sum(), 0.0)
-            if (bare := examine(self._problem, start, _FINISH)).value >= maximum.value - 1e-9:
+            if (bare := examine(self._problem, start, self._finishing)).value >= maximum.value - 1e-9:
                 return bare
         return maximum

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from robfw import Floats, Ints
-from robfw_builtin.estimators.likelihood.pilot import separate_groups
+from robfw_builtin.estimators.likelihood.separation import separate_groups
 
 _FLOOR_SHARE = 0.15  # of the tighter clusters' spread
 _TIGHT, _TYPICAL = 0.15, 0.5  # quantiles over rows of their group's spread
@@ -27,9 +27,9 @@ def measure_spread(x: Floats, clusters: int = 1, *, rough: bool = False) -> Spre
     `rough` floors ignore correlations.
     """
     if len(x) <= 2 * _MOST_ROWS:
-        return _measure(x, clusters, rough)
+        return measure_rows(x, clusters, rough=rough)
     rows, groups = _representatives(x), np.full(len(x), -1)
-    spread = _measure(x[rows], clusters, rough)
+    spread = measure_rows(x[rows], clusters, rough=rough)
     groups[rows] = spread.groups
     return Spread(groups, spread.floors, spread.typical)
 
@@ -41,17 +41,23 @@ def row_order(x: Floats) -> Ints:
     return order if (first[1:] > first[:-1]).all() else np.lexsort(x.T[::-1])
 
 
+def evenly_spread(order: Ints, count: int) -> Ints:
+    """So many of the rows, at even steps through this order of them."""
+    return order[((np.arange(count) + 0.5) * (len(order) / count)).astype(np.int64)]
+
+
 def _representatives(x: Floats) -> Ints:
     """Rows spread evenly through the sorted sample, and some of any that lie far outside their box."""
     order = row_order(x)
-    even = order[((np.arange(_MOST_ROWS) + 0.5) * (len(x) / _MOST_ROWS)).astype(np.int64)]
+    even = evenly_spread(order, _MOST_ROWS)
     low, high = x[even].min(axis=0), x[even].max(axis=0)
     is_stray = ((x < low - (high - low)) | (x > high + (high - low))).any(axis=1)
     strays = order[is_stray[order]]
     return np.concatenate([even, strays[:: len(strays) // _MOST_STRAYS + 1]])
 
 
-def _measure(x: Floats, clusters: int, rough: bool) -> Spread:
+def measure_rows(x: Floats, clusters: int = 1, *, rough: bool = False) -> Spread:
+    """`measure_spread`, from every row however many they are."""
     # A power of two for each column keeps its squares in range.
     exponents = 480 - np.frexp(np.abs(x).max(axis=0))[1]
     columns = np.ascontiguousarray(np.ldexp(x, exponents).T)

@@ -85,7 +85,7 @@ class Starts:
     def from_noise(self, count: int) -> Floats:
         """Starts with one component, on a tight group, and all other rows as noise."""
         p = len(self._problem.columns)
-        noise = np.zeros((1, 2 * p + 3, p))
+        noise = np.zeros((1, SCATTER + 2 * p, p))
         noise[0, WEIGHT, 0] = 1.0
         additions = self._additions(examine(self._problem, noise), self._scaled(count))
         return self._with_noise(moves.grown(noise, additions, np.empty((0, 2), np.int64), self._rng))
@@ -133,7 +133,7 @@ class Starts:
     def _neighbourhoods_for(self, model: Floats, worst: Ints) -> tuple[Ints, Floats]:
         problem, columns = self._problem, self._problem.columns
         if problem.ratio < np.inf:  # the floor that a new component would meet
-            floor = max(problem.floor, model[:-1, EIGENVALUES].max() / problem.ratio)
+            floor = max(problem.floor, model[:-1, EIGENVALUES].max(initial=0) / problem.ratio)
             chosen = self._rng.permutation(len(self._seeds))[:64]
             rows = np.concatenate([self._neighbours[chosen], groups.neighbours(columns, worst)])
             return rows, groups.log_volumes(columns, rows, floor)

@@ -17,7 +17,7 @@ _SURPRISE = 50.0  # a row this much less likely than any in the subsample can re
 _GLANCE = Pace(1, 0.0, math.inf)
 
 
-class _Pilot(Search):
+class _SearchOfPart(Search):
     """The search in the subsample, which remembers the also-rans."""
 
     def __init__(self, problem: Problem, k: int, effort: float, rng: np.random.Generator) -> None:
@@ -69,8 +69,10 @@ def _are_alike(one: Maximum, other: Maximum) -> bool:
 
 
 class SubsampleSearch(Search):
-    def __init__(self, problem: Problem, effort: float, rng: np.random.Generator) -> None:
-        super().__init__(problem, effort, rng)
+    def __init__(
+        self, problem: Problem, effort: float, rng: np.random.Generator, *, rough: bool = False
+    ) -> None:
+        super().__init__(problem, effort, rng, rough=rough)
         self._effort, self._rng = effort, rng
 
     def for_k(self, k: int) -> Maximum:
@@ -93,7 +95,7 @@ class SubsampleSearch(Search):
         if k == 1 or n < 4 * size:
             return False
         part = self._subsample(size)
-        if not (found := _Pilot(part, k, self._effort, self._rng).contenders()):
+        if not (found := _SearchOfPart(part, k, self._effort, self._rng).contenders()):
             return False
         rivals, fewer = found
         seen, whole = (_terms(each, examine(each, rivals[0])).min() for each in (part, problem))

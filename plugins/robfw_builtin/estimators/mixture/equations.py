@@ -30,7 +30,10 @@ class _Component(NamedTuple):
 
 
 class MixtureEquations(robfw.EstimatingFunction):
-    """`floors` gives each column's floor on the scales for a sample, or None under the `ratio` of scales."""
+    """`floors` gives each column's floor on the scales for a sample, or None under the `ratio` of scales.
+
+    `ceiling` is the greatest scale, as a multiple of the floor.
+    """
 
     def __init__(
         self,
@@ -39,7 +42,10 @@ class MixtureEquations(robfw.EstimatingFunction):
         log_noise: float,
         floors: Callable[[Floats], Floats] | None,
         ratio: float | None,
+        ceiling: float,
+        max_noise: float,
     ) -> None:
+        self._ceiling, self._max_noise = ceiling, max_noise
         self._k, self._family, self._log_noise, self._ratio = k, family, log_noise, ratio
         self._floors_for, self._floors = floors, np.zeros(family.columns)
         p = self._p = family.columns
@@ -120,6 +126,8 @@ class MixtureEquations(robfw.EstimatingFunction):
             raise robfw.NotApplicable(
                 f"a constraint binds at the optimum: the weight of {which} is 0, or nearly"
             )
+        if self._max_noise < 1 and weights[-1] > _SLACK * self._max_noise:
+            raise robfw.NotApplicable("a constraint binds at the optimum: max_noise")
         if self._ratio is not None:
             values = np.linalg.eigvalsh(scatters)
             if not values.min() > _SLACK * self._ratio**2 * values.max():
@@ -132,6 +140,10 @@ class MixtureEquations(robfw.EstimatingFunction):
                 "a constraint binds at the optimum: the floor on scales holds a component, "
                 "as when a point mass draws a spike"
             ) from None
+        if self._ceiling < math.inf and self._floors.all():
+            widest = np.linalg.eigvalsh(scatters / self._floors / self._floors[:, None]).max()
+            if widest > _SLACK * self._ceiling**2:
+                raise robfw.NotApplicable("a constraint binds at the optimum: max_scale_factor")
 
     def units(self, theta: Floats) -> Floats:
         _, scatters, weights = self._split(theta)

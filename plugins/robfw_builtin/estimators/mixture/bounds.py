@@ -16,7 +16,7 @@ from robfw import Bound, Bounds, BreakdownQuestion, NotApplicable
 from robfw_builtin.settings import as_fraction
 
 if TYPE_CHECKING:
-    from robfw_builtin.estimators.mixture import Mixture
+    from robfw_builtin.estimators.mixture.estimator import Mixture
 
 
 def mixture_bounds(mixture: "Mixture", question: BreakdownQuestion, rng: np.random.Generator) -> Bounds:
@@ -25,6 +25,8 @@ def mixture_bounds(mixture: "Mixture", question: BreakdownQuestion, rng: np.rand
         raise NotApplicable("the theorems of Hennig (2004) are for one column")
     if question.mode != "add":
         raise NotApplicable("the theorems of Hennig (2004) are for added points")
+    if departure := _departure(mixture, question):
+        raise NotApplicable(f"the theorems of Hennig (2004) do not cover {departure}")
     if isinstance(mixture.k, int) and mixture.noise != "improper":
         return _fixed_k(mixture, mixture.k, question)
     if question.criterion != "parameter":
@@ -34,6 +36,22 @@ def mixture_bounds(mixture: "Mixture", question: BreakdownQuestion, rng: np.rand
     if mixture.k != "bic" or mixture.noise == "improper" or mixture.min_scale_ratio is not None:
         raise NotApplicable("Theorems 4.13 and 4.16 are for the BIC under a floor, without improper noise")
     return _bic(mixture, question, rng)
+
+
+def _departure(mixture: "Mixture", question: BreakdownQuestion) -> str | None:
+    """What sets this estimator apart from the paper's.
+
+    Theorem 4.11 needs only that components can be dropped and are no denser than the floor allows, so it also
+    holds under a ceiling.
+    """
+    departures = {
+        "the contaminated Normal": mixture.family == "contaminated",
+        "tied scales": mixture.covariance in ("tied", "tied_diagonal"),
+        "a cap on the noise": mixture.noise_cap() < 1,
+        "a ceiling without improper noise": mixture.max_scale_factor and mixture.noise != "improper",
+        "labels that flag outliers": mixture.outlier_quantile and question.criterion != "parameter",
+    }
+    return next((words for words, applies in departures.items() if applies), None)
 
 
 def _fixed_k(mixture: "Mixture", k: int, question: BreakdownQuestion) -> Bounds:
@@ -48,7 +66,7 @@ def _fixed_k(mixture: "Mixture", k: int, question: BreakdownQuestion) -> Bounds:
         # single Normal does, and it can take all the clean rows from t components.
         if mixture.family == "normal" and not (has_noise and k == 1):
             return Bounds(upper=Bound(k, "Remark 4.6" + " with Corollary 4.7" * has_noise))
-        if mixture.family == "t" and (df := mixture.df or 0.0) >= 1 and not has_noise:
+        if mixture.family == "t" and (df := mixture.component_family(1).shape) >= 1 and not has_noise:
             return Bounds(lower=Bound(math.ceil(len(question.x) / as_fraction(df)), "Remark 4.6"))
     raise NotApplicable("Remark 4.6 does not cover the loss of every component of this mixture")
 

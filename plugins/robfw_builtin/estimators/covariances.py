@@ -1,0 +1,47 @@
+"""The structures that the scatters of a mixture's components can have."""
+
+from typing import Literal, TypeAlias
+
+Covariance: TypeAlias = Literal["full", "tied", "diagonal", "tied_diagonal", "spherical"]
+
+AUTO: tuple[Covariance, ...] = ("spherical", "diagonal", "tied", "full")
+# A sphere is one only in the columns' present units, so the default does without it.
+UNIT_FREE: tuple[Covariance, ...] = ("tied_diagonal", "diagonal", "tied", "full")
+
+_ROWS_PER_PARAMETER = 5
+_ROWS_PER_COMPONENT = 5
+
+
+def is_tied(covariance: Covariance) -> bool:
+    return covariance in ("tied", "tied_diagonal")
+
+
+def scatter_parameters(covariance: Covariance, k: int, p: int) -> int:
+    each = p * (p + 1) // 2 if covariance in ("full", "tied") else 1 if covariance == "spherical" else p
+    return each if is_tied(covariance) else k * each
+
+
+def _rows_needed(covariance: Covariance, k: int, p: int) -> int:
+    """With fewer, some scatter is singular however the rows are shared out."""
+    beside_center = p if covariance in ("full", "tied") else 1
+    return k + (beside_center if is_tied(covariance) else k * beside_center)
+
+
+def most_to_choose(covariance: Covariance, n: int) -> int:
+    """The largest k for a criterion. Without free scatters, a spike on every row can cost less than it gains."""
+    return n if covariance == "full" else max(2, n // _ROWS_PER_COMPONENT)
+
+
+def are_ample(n: int, k: int, p: int) -> bool:
+    """Whether n rows are so many that k free scatters cannot fit chance patterns in place of clusters."""
+    return p == 1 or n >= _ROWS_PER_PARAMETER * (k * (1 + p) + scatter_parameters("full", k, p))
+
+
+def shortage(n: int, k: int | str, p: int, asked: Covariance, fitted: Covariance) -> str | None:
+    """A warning if n rows cannot support the k covariances that were asked for."""
+    if isinstance(k, str) or n >= (needed := _rows_needed(asked, k, p)):
+        return None
+    outcome = "the bounds on the scales decide them" if fitted == asked else f"they were made {fitted}"
+    return (
+        f"too few rows: k = {k} {asked} covariances in {p} columns need {needed} and have {n}, so {outcome}"
+    )

@@ -1,0 +1,5 @@
+"""The `mixture` estimator."""
+
+from robfw_builtin.estimators.mixture.estimator import Mixture
+
+__all__ = ["Mixture"]

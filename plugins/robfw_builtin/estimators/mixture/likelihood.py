@@ -1,0 +1,103 @@
+"""A mixture's likelihood once all its tuning is fixed, and the search for its maximum."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+import robfw
+from robfw import Floats
+from robfw_builtin.estimators.covariances import Covariance, most_to_choose, scatter_parameters
+from robfw_builtin.estimators.criteria import Count, penalty_per_parameter
+from robfw_builtin.estimators.families import Family
+from robfw_builtin.estimators.likelihood.climb import Maximum
+from robfw_builtin.estimators.likelihood.frame import Frame, condition_limit
+from robfw_builtin.estimators.likelihood.search import classification_cost, local_maximum
+from robfw_builtin.estimators.likelihood.spread import Spread
+from robfw_builtin.estimators.likelihood.subsample import SubsampleSearch
+
+MAX_LOG = 700  # of a density that float64 holds
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """The scales lie above `spread.floors` and below `ceiling` times those, or else within `scale_ratio`."""
+
+    k: Count
+    most: int  # components
+    family: Family
+    spread: Spread
+    covariance: Covariance
+    scale_ratio: float | None
+    ceiling: float
+    log_noise: float
+    max_noise: float
+
+    def frame(self, x: Floats) -> Frame:
+        floors, ratio = self.spread.floors, math.inf
+        condition = condition_limit(np.maximum(self.spread.typical / floors, 1))
+        if self.scale_ratio is not None:
+            floors, ratio = np.full(len(floors), floors.max()), self.scale_ratio**-2
+            condition = condition_limit(np.ones(1))
+        return Frame(
+            x,
+            self.family,
+            floors,
+            covariance=self.covariance,
+            log_noise=self.log_noise,
+            max_noise=self.max_noise,
+            ceiling=self.ceiling,
+            ratio=ratio,
+            condition=condition,
+        )
+
+    def maximise(
+        self,
+        x: Floats,
+        effort: float,
+        rng: np.random.Generator,
+        start: robfw.Fit | None = None,
+        *,
+        rough: bool = False,
+    ) -> tuple[robfw.Fit, bool]:
+        """The best fit found, and whether more than `most` components were seen to do better."""
+        frame, groups = self.frame(x), self.spread.groups
+        search = SubsampleSearch(frame.problem, effort, rng, rough=rough)
+        most = (
+            self.most if isinstance(self.k, int) else min(self.most, most_to_choose(self.covariance, len(x)))
+        )
+        if 0 < groups.max() <= most:
+            search.suggest(groups[frame.order])
+        if start is not None:
+            search.offer(frame.start_from(start)[None])
+        if isinstance(self.k, int):
+            return self._as_fit(frame, search.for_k(self.k)), False
+        penalty = (self._parameters(2) - self._parameters(1)) * penalty_per_parameter(self.k, len(x))
+        maximum, cut_short = search.choose(penalty, most, classifying=self.k == "icl")
+        return self._as_fit(frame, maximum), cut_short
+
+    def climb(self, x: Floats, start: robfw.Fit, *, rough: bool = False) -> robfw.Fit | None:
+        """The local maximum that a start leads to."""
+        frame = self.frame(x)
+        maximum = local_maximum(frame.problem, frame.start_from(start), rough=rough)
+        return self._as_fit(frame, maximum) if math.isfinite(maximum.value) else None
+
+    def _parameters(self, k: int) -> int:
+        """In one column, 3k - 1 without noise and 3k with it."""
+        family = self.family
+        tails = 0 if family.shape else {"t": 1, "contaminated": 2}.get(family.name, 0)
+        scatters = scatter_parameters(self.covariance, k, family.columns)
+        return k * (1 + family.columns + tails) + scatters - (self.log_noise == -math.inf)
+
+    def _as_fit(self, frame: Frame, maximum: Maximum) -> robfw.Fit:
+        parameters, deviance = self._parameters(len(maximum.model) - 1), 2 * frame.log_likelihood(maximum)
+        bic = deviance - parameters * math.log(len(frame.order))
+        extras = {"bic": bic, "aic": deviance - 2 * parameters, "icl": bic - 2 * classification_cost(maximum)}
+        extras["parameters"] = parameters
+        if self.scale_ratio is None:
+            extras["min_scale"] = self.spread.floors.min()
+        if self.log_noise > -math.inf:
+            extras["noise_weight"] = maximum.model[-1, 0, 0]
+            extras["log_noise_density"] = self.log_noise
+            extras["noise_density"] = math.exp(self.log_noise) if abs(self.log_noise) < MAX_LOG else math.nan
+        return frame.fit(maximum, extras)

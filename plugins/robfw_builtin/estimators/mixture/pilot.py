@@ -1,0 +1,263 @@
+"""The pilot fit, from which a mixture with improper noise tunes itself.
+
+Likelihoods with different improper densities cannot be compared, so they cannot choose one. The
+pilot's can: it is a t mixture with free degrees of freedom and a fitted density for the noise. Heavy or
+skewed tails go to the t, so only rows that are spread apart from the clusters count as noise.
+"""
+
+import contextlib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+import robfw
+from robfw import Floats, Ints
+from robfw_builtin.estimators.components import mahalanobis
+from robfw_builtin.estimators.covariances import Covariance, are_ample, is_tied, scatter_parameters
+from robfw_builtin.estimators.criteria import Count, penalty_per_parameter
+from robfw_builtin.estimators.families import Family
+from robfw_builtin.estimators.likelihood.climb import Maximum, examine
+from robfw_builtin.estimators.likelihood.frame import Frame, condition_limit
+from robfw_builtin.estimators.likelihood.model import WEIGHT
+from robfw_builtin.estimators.likelihood.search import NoMaximum, Search, classification_cost, local_maximum
+from robfw_builtin.estimators.likelihood.spread import Spread, evenly_spread, measure_rows, row_order
+from robfw_builtin.estimators.mixture.background import Background, Noise
+from robfw_builtin.estimators.mixture.overlap import are_distinct
+
+_MOST_ROWS = 2000
+_EFFORT = 0.4  # of the estimator's own
+_MAX_NOISE = 0.6  # a sample with 40% noise must not meet it
+_LEAST_ROWS = 4  # in a component, beside the p that a free scatter uses up
+_REFITS = 3  # of the noise's density, at most
+_WORTH_REFITTING = 1.0  # in log-likelihood
+_WORTH_SEARCHING = 10.0  # a change of the noise that is worth this much may favour other maxima
+_FAR = 30.0  # in log density, below the least that a Normal cluster's own rows would have
+# What true noise gains over heavier tails, in log-likelihood for each of its rows.
+_PLAIN_GAIN, _FAR_GAIN = 3.0, 0.5
+_FLAT_GAIN = 0.25  # in each of the first four columns
+_FEW_ROWS = 10  # added to the count for a plain gain, since a few stray rows can gain much each
+_FRINGE = 0.15  # the greatest share of the rows that can be the clusters' fringe
+
+
+class Pilot(NamedTuple):
+    rows: Ints  # those that it saw
+    x: Floats  # their values
+    fit: robfw.Fit
+    covariance: Covariance
+    log_noise: float  # the mean over the inner noise rows; -inf if there are none
+    cut_short: bool  # whether more components than were allowed would do better
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    merit: float
+    covariance: Covariance
+    noise: Noise
+    frame: Frame
+    maximum: Maximum
+    cut_short: bool
+    noise_gain: float = 0.0  # from refitting the noise after the search
+
+    @cached_property
+    def fit(self) -> robfw.Fit:
+        return self.frame.fit(self.maximum, {})
+
+    @property
+    def noise_memberships(self) -> Floats:
+        memberships = np.empty(len(self.frame.order))
+        memberships[self.frame.order] = self.maximum.memberships[-1]
+        return memberships
+
+
+def tuning_rng() -> np.random.Generator:
+    """Tuning depends on the rows alone, so that a frozen estimator has the tuning that its fit had."""
+    return np.random.default_rng(0)
+
+
+def fit_pilot(
+    x: Floats,
+    spread: Spread,
+    k: Count,
+    most: int,
+    covariances: Sequence[Covariance],
+    prefers_full: bool,
+    effort: float,
+) -> Pilot | None:
+    """The best by the criterion, or the BIC, over these covariances. None if the rows are too few for any.
+
+    With `prefers_full`, no other is tried where the rows are ample for free scatters.
+    """
+    size = math.ceil(_MOST_ROWS * max(effort, 1.0))
+    rows = evenly_spread(row_order(x), size) if len(x) > size else np.arange(len(x))
+    x = x[rows]
+    if len(x) != len(spread.groups) or spread.groups.min() < 0:
+        spread = replace(spread, groups=measure_rows(x, rough=True).groups)
+    search = _PilotSearch(x, spread, Background(x, spread), k, most, _EFFORT * effort, tuning_rng())
+    if not (best := search.best_of(covariances, prefers_full)):
+        return None
+    noise = best.noise_memberships * search.background.is_inner
+    level = float(noise @ best.noise.log_densities / noise.sum()) if noise.sum() >= 1 else -math.inf
+    return Pilot(rows, x, best.fit, best.covariance, level, best.cut_short)
+
+
+def _best(*candidates: _Candidate | None) -> _Candidate:
+    return max(filter(None, candidates), key=lambda each: each.merit)
+
+
+@dataclass(frozen=True)
+class _PilotSearch:
+    x: Floats
+    spread: Spread
+    background: Background
+    k: Count
+    most: int
+    effort: float
+    rng: np.random.Generator
+
+    def best_of(self, covariances: Sequence[Covariance], prefers_full: bool) -> _Candidate | None:
+        """Each covariance is searched once, and the noise is settled for those that could then win."""
+        best = None
+        for candidate in sorted(self._survey(covariances, prefers_full), key=lambda each: -each.merit):
+            if best is None or candidate.merit > best.merit:
+                with contextlib.suppress(NoMaximum):
+                    best = _best(best, self._settle_noise(candidate))
+        return best
+
+    def _survey(self, covariances: Sequence[Covariance], prefers_full: bool) -> list[_Candidate]:
+        (n, p), found, noise = self.x.shape, list[_Candidate](), self.background.first_guess()
+        if prefers_full and are_ample(n, self.k if isinstance(self.k, int) else 2, p):
+            covariances = sorted(covariances, key=lambda each: each != "full")
+        for covariance in covariances:
+            leader = _best(*found) if found else None
+            with contextlib.suppress(NoMaximum):
+                found.append(self._search(covariance, leader.noise if leader else noise, leader))
+                largest = found[-1].fit.k + isinstance(self.k, str)  # few rows may hide one more cluster
+                if prefers_full and covariance == "full" and are_ample(n, largest, p):
+                    return found[-1:]
+        return found
+
+    def _settle_noise(self, noisy: _Candidate) -> _Candidate:
+        """Search again with the noise as it was fitted, and then decide if the inner rows have any."""
+        covariance = noisy.covariance
+        if noisy.noise_gain > _WORTH_SEARCHING:
+            noisy = _best(noisy, self._search(covariance, noisy.noise, noisy))
+        if noisy.fit.k > 1 and not is_tied(covariance):
+            fewer = self._widest_as_noise(noisy)
+            noisy = (
+                _best(noisy, self._search(covariance, fewer.noise, fewer))
+                if fewer.merit > noisy.merit
+                else noisy
+            )
+
+        bare = self._climb(noisy, self.background.only_remote())
+        if bare.merit >= noisy.merit:
+            return bare
+        is_small = np.mean(noisy.noise_memberships * self.background.is_inner) < _FRINGE
+        # Noise that is nowhere flat may be a wide cluster, whose component has gone to split another.
+        if noisy.noise.has_flat_column or (
+            are_distinct(self.x, noisy.fit) if isinstance(self.k, int) else is_small
+        ):
+            if self._is_true_noise(noisy, noisy.merit - bare.merit, is_small):
+                return noisy
+            if is_small:
+                return self._without_fringe(noisy)
+        return self._search(covariance, bare.noise, bare)
+
+    def _is_true_noise(self, noisy: _Candidate, gain: float, is_small: bool) -> bool:
+        """Whether it is more than the fringe of stray rows that real clusters have.
+
+        `gain` is its lead over heavier tails alone. Less is asked of noise that is flat or far out.
+        """
+        (n, p), fit = self.x.shape, noisy.fit
+        if not len(rows := self.x[(fit.labels < 0) & self.background.is_inner]):
+            return False
+        if noisy.noise.is_flat and (not is_small or gain > min(_FLAT_GAIN * p, 1.0) * len(rows)):
+            return True
+        if gain > _PLAIN_GAIN * (len(rows) + _FEW_ROWS):
+            return True
+        edge = Family("normal", 0.0, p).radius_holding(1 - 1 / n)
+        is_far = np.median(mahalanobis(rows, fit).min(axis=0)) > math.sqrt(edge**2 + 2 * _FAR)
+        return bool(is_far and gain > _FAR_GAIN * len(rows))
+
+    def _without_fringe(self, noisy: _Candidate) -> _Candidate:
+        """The same clusters, with their fringe given back to them but still kept from pulling at them."""
+        noise = self.background.only_remote()
+        frame = self._frame(noisy.covariance, noise)
+        return replace(noisy, noise=noise, frame=frame, maximum=examine(frame.problem, noisy.maximum.model))
+
+    def _search(self, covariance: Covariance, noise: Noise, start: _Candidate | None) -> _Candidate:
+        frame = self._frame(covariance, noise)
+        search = Search(frame.problem, self.effort, self.rng, rough=True)
+        if 0 < self.spread.groups.max() <= self.most:
+            search.suggest(self.spread.groups[frame.order])
+        if start:
+            search.offer(frame.start_from(start.fit)[None])
+        if isinstance(self.k, int):
+            return self._refit_noise(self._judged(covariance, noise, frame, search.for_k(self.k), False))
+        penalty = self._penalty(covariance, 2) - self._penalty(covariance, 1)
+        chosen = search.choose(
+            penalty,
+            self.most,
+            classifying=self.k == "icl",
+            admits=lambda maximum: are_distinct(self.x, frame.fit(maximum, {})),
+        )
+        return self._refit_noise(self._judged(covariance, noise, frame, *chosen))
+
+    def _widest_as_noise(self, start: _Candidate) -> _Candidate:
+        """With its widest component given to the noise. A poor first guess at the noise leaves it to one."""
+        fit = start.fit
+        assert fit.scatters is not None and fit.memberships is not None
+        widest = int(np.linalg.slogdet(fit.scatters)[1].argmax())
+        noise = self.background.fitted_to(start.noise_memberships + fit.memberships[:, widest])
+        frame = self._frame(start.covariance, noise)
+        model = frame.start_from(fit)
+        model[-1, WEIGHT] += model[widest, WEIGHT]
+        maximum = local_maximum(frame.problem, np.delete(model, widest, axis=0), rough=True)
+        return self._judged(start.covariance, noise, frame, maximum, False)
+
+    def _refit_noise(self, found: _Candidate) -> _Candidate:
+        best = found
+        for _ in range(_REFITS if found.noise.parameters else 0):
+            before = best
+            best = _best(best, self._climb(best, self.background.fitted_to(best.noise_memberships)))
+            if not best.merit > before.merit + _WORTH_REFITTING:
+                break
+        return replace(best, noise_gain=best.merit - found.merit)
+
+    def _climb(self, start: _Candidate, noise: Noise) -> _Candidate:
+        frame = self._frame(start.covariance, noise)
+        maximum = local_maximum(frame.problem, start.maximum.model, rough=True)
+        return self._judged(start.covariance, noise, frame, maximum, start.cut_short)
+
+    def _judged(
+        self, covariance: Covariance, noise: Noise, frame: Frame, maximum: Maximum, cut_short: bool
+    ) -> _Candidate:
+        merit = frame.log_likelihood(maximum) - self._penalty(
+            covariance, len(maximum.model) - 1, noise.parameters
+        )
+        if self.k == "icl":
+            merit -= classification_cost(maximum)
+        return _Candidate(merit, covariance, noise, frame, maximum, cut_short)
+
+    def _penalty(self, covariance: Covariance, k: int, further: int = 0) -> float:
+        """Beside its scatter, a component has a centre, a weight and its degrees of freedom."""
+        n, p = self.x.shape
+        parameters = k * (p + 2) + scatter_parameters(covariance, k, p) + further
+        return float(parameters * penalty_per_parameter(self.k, n))
+
+    def _frame(self, covariance: Covariance, noise: Noise) -> Frame:
+        p, floors = self.x.shape[1], self.spread.floors
+        return Frame(
+            self.x,
+            Family("t", 0.0, p),
+            floors,
+            covariance=covariance,
+            log_noise=noise.log_densities,
+            max_noise=_MAX_NOISE,
+            condition=condition_limit(np.maximum(self.spread.typical / floors, 1)),
+            least_rows=_LEAST_ROWS + p * (covariance == "full") - 0.5,  # so that rounding does not decide
+        )

@@ -1,0 +1,149 @@
+"""Choosing a mixture's covariance, noise density, floor and ceiling from the data."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+import robfw
+from robfw import Floats, Ints
+from robfw_builtin.estimators.covariances import UNIT_FREE, Covariance, are_ample
+from robfw_builtin.estimators.mixture.likelihood import Likelihood
+from robfw_builtin.estimators.mixture.overlap import are_distinct
+from robfw_builtin.estimators.mixture.pilot import Pilot, tuning_rng
+
+_EFFORT = 0.5  # of the estimator's own, for each covariance that is compared
+_MANY = 10  # clusters: rows that are ample for so many are taken to be ample for a k that is yet to be chosen
+_FALSE_ALARMS = 0.01  # the share of clean samples that have a noise row at the quiet density
+_DESCENT = (0, 1, 2, 3, 4, 6, 8, 11, 16, 23, 32, 45, 64, 128, 256, 512)  # steps down in log density
+# How much less like the pilot a fit may be for the sake of a higher density. Up to the quiet density, the
+# rows that this flags are the far tails of clusters, which would otherwise pull at the fit.
+_SLACK, _SLACK_IN_TAILS = 0.003, 0.03
+_LOOSE, _TIGHT = 1.4, 1.02  # the factors by which the floor and the ceiling clear the clusters' scales
+_STRAYING = 0.04  # the share of rows by which a higher maximum may be less like the pilot
+
+
+@dataclass(frozen=True)
+class Tuned:
+    likelihood: Likelihood
+    start: robfw.Fit | None = None  # a maximum that the tuning met
+    fit: robfw.Fit | None = None  # the result, if the tuning had to search all rows for it
+    is_global: bool = True  # False if a higher maximum than `fit` was passed over
+
+
+def choose_covariance(
+    x: Floats, likelihood: Likelihood, covariances: Sequence[Covariance], effort: float
+) -> Tuned:
+    """The best by the criterion that chooses k, or else by the BIC."""
+    criterion, rng = likelihood.k if isinstance(likelihood.k, str) else "bic", tuning_rng()
+    best = Tuned(likelihood)
+    for covariance in covariances:
+        tried = replace(likelihood, covariance=covariance)
+        fit, _ = tried.maximise(x, _EFFORT * effort, rng, best.start, rough=True)
+        if best.start is None or fit.extras[criterion] > best.start.extras[criterion]:
+            best = Tuned(tried, fit)
+    return best
+
+
+def default_covariance(x: Floats, likelihood: Likelihood, effort: float) -> Tuned:
+    """Full if the rows are ample, so that the limit law is that of free scatters. Otherwise a choice."""
+    (n, p), k = x.shape, likelihood.k
+    if are_ample(n, k if isinstance(k, int) else _MANY, p):
+        return Tuned(likelihood)
+    if isinstance(k, str) and are_ample(n, 2, p):
+        start, _ = likelihood.maximise(x, _EFFORT * effort, tuning_rng(), rough=True)
+        if are_ample(n, start.k + 1, p):
+            return Tuned(likelihood, start)
+    return choose_covariance(x, likelihood, UNIT_FREE, effort)
+
+
+def follow_pilot(x: Floats, likelihood: Likelihood, pilot: Pilot, effort: float, *, bound: bool) -> Tuned:
+    """The noise density, and if `bound` the floor and ceiling, whose maximum is most like the pilot.
+
+    If a higher maximum strays from the pilot even within tight bounds, the one near the pilot is kept.
+    """
+    likelihood, start = _matching_density(likelihood, pilot, len(x))
+    if not bound:
+        return Tuned(likelihood, start)
+    tolerated = _disagreement(pilot.fit, start.labels) + _STRAYING
+    for margin in _LOOSE, _TIGHT:
+        bounded = _bounded(likelihood, start, margin)
+        fit, _ = bounded.maximise(x, effort, tuning_rng(), start)
+        if _disagreement(pilot.fit, fit.labels[pilot.rows]) <= tolerated:
+            return Tuned(bounded, fit=fit)
+        # The pilot splits a cluster if another is too small for it to see.
+        if not are_distinct(pilot.x, pilot.fit) and are_distinct(x, fit):
+            return Tuned(bounded, fit=fit)
+    near = bounded.climb(x, start)
+    return Tuned(bounded, fit=near or fit, is_global=near is None)
+
+
+def quiet_density(likelihood: Likelihood, fit: robfw.Fit, n: int) -> float:
+    """The log density at which clusters like these, if clean, would seldom lose any of n rows to the noise.
+
+    A lone row is noise once its density is below the noise's over n.
+    """
+    assert fit.scatters is not None and fit.weights is not None
+    family, used = likelihood.family, fit.weights > 0
+    tops = np.log(fit.weights[used]) + family.log_peak - np.linalg.slogdet(fit.scatters[used])[1] / 2
+    edge = family.rho(np.array(family.radius_holding(1 - _FALSE_ALARMS / n)))
+    return float(math.log(n) + tops.min() - edge)
+
+
+def density_step(p: int) -> float:
+    """Half the standard deviation of a Normal cluster's log densities."""
+    return math.sqrt(p / 8)
+
+
+def _matching_density(likelihood: Likelihood, pilot: Pilot, n: int) -> tuple[Likelihood, robfw.Fit]:
+    """The noise density at which the maximum near the pilot is most like it, and that maximum.
+
+    It is the density of the pilot's noise, or else the quiet one. It goes lower if that loses too many of the
+    clusters' own rows, as it does in many columns and under heavy tails.
+    """
+    quiet = quiet_density(likelihood, pilot.fit, n)
+    highest, step = max(quiet, pilot.log_noise), density_step(pilot.x.shape[1])
+    tried = []
+    for steps in _DESCENT:
+        lowered = replace(likelihood, log_noise=highest - steps * step)
+        if (fit := lowered.climb(pilot.x, pilot.fit, rough=True)) is None:
+            continue
+        slack = _SLACK if lowered.log_noise > quiet else _SLACK_IN_TAILS
+        # A row that the pilot has in another cluster may be right, but extra noise is surely wrong.
+        excess = max(0.0, float(np.mean(fit.labels < 0) - np.mean(pilot.fit.labels < 0)))
+        tried.append((_disagreement(pilot.fit, fit.labels) + excess, slack, (lowered, fit)))
+        if np.mean((fit.labels < 0) & (pilot.fit.labels >= 0)) <= slack / 2:
+            break
+    least = min((cost for cost, _, _ in tried), default=0.0)
+    chosen = (result for cost, slack, result in tried if cost <= least + slack)
+    return next(chosen, (replace(likelihood, log_noise=highest), pilot.fit))
+
+
+def _bounded(likelihood: Likelihood, start: robfw.Fit, margin: float) -> Likelihood:
+    """With the floor closed in on the start's scales, and the ceiling too if it has noise or must be tight.
+
+    Neither binds at the start. They rule out higher maxima that are wrong: with a narrow component on a
+    chance pattern, or with a wide one that takes the noise or merges two clusters to free a component.
+    """
+    assert start.scatters is not None
+    units = np.exp(np.log(np.diagonal(start.scatters, axis1=1, axis2=2)).mean(axis=0) / 2)
+    floors = np.maximum(likelihood.spread.floors, _scales(start.scatters, units).min() / margin * units)
+    bounded = replace(likelihood, spread=replace(likelihood.spread, floors=floors))
+    if start.labels.min() >= 0 and margin == _LOOSE:
+        return bounded
+    return replace(bounded, ceiling=margin * max(1.0, float(_scales(start.scatters, floors).max())))
+
+
+def _scales(scatters: Floats, units: Floats) -> Floats:
+    return np.asarray(np.sqrt(np.linalg.eigvalsh(scatters / units / units[:, None]).clip(0)))
+
+
+def _disagreement(pilot: robfw.Fit, labels: Ints) -> float:
+    """The share of rows that these labels get wrong, on average, if the pilot's memberships are right."""
+    from scipy.optimize import linear_sum_assignment
+
+    assert pilot.memberships is not None
+    shared = (labels == np.arange(pilot.k)[:, None]) @ pilot.memberships
+    noise = (1 - pilot.memberships[labels < 0].sum(axis=1)).sum()
+    return float(1 - (shared[linear_sum_assignment(shared, maximize=True)].sum() + noise) / len(labels))
