@@ -108,6 +108,11 @@ def test_doubtful_files_get_a_message_in_the_commands_terms(project, text, words
         rows_read(project, text)
 
 
+def test_a_separator_of_two_characters_gets_a_message(project):
+    with pytest.raises(robfw.InputError, match="one character"):
+        rows_read(project, CLEAN, separator="\\t")
+
+
 def test_the_labelled_rows_keep_every_digit_of_the_other_columns(project):
     text = "a;code;dose\n1,5;250.10;-9007199254740993\n2;V58;0,10\n3;12E3;\n"
     source, _ = data_source(str(project.write("data.csv", text)), {"columns": ["a"]})

@@ -107,7 +107,8 @@ def test_a_space_as_separator_reads_a_commented_header_and_doubled_tabs():
         "  a  b \n1.5\t -2\n\t\n  3   40 \n",
         "a|b\n1.5|-2\n3|40\n",
         "a,b\r\r\n1.5,-2\r\r\n3,40\r\r\n",
-        "a,b\n1.5,-2,\n3,40,\n",
+        "a,b\r\n1.5,-2,\r\n,,\r\n3,40,,\r\n",
+        "a,b\n1.5,-2\n  # indented\n3,40\n",
         "a,b\n1.5,-2\n\u00a0,\t\n3,40\n",
         '# 5" disk, "odd\n# rows: 2\na,b\n# cm,kg\n1.5,-2\n# 2,7\n#note\n3,40\n# end, really, now\n',
         "# by savetxt\n# a,b\n# ----\n1.5,-2\n3,40\n",
@@ -149,6 +150,7 @@ def test_a_file_as_people_save_it_gives_the_clean_result(text):
         ("a,b\n1,2\n#DIV/0!,4\n", "line 3, column 'a': '#DIV/0!' is not"),
         ("a\n1\n#N/A\n3\n", "line 3, column 'a': the value is missing"),
         ("a,b\n1,2\n#3,4\n5,6\n", "line 3 begins with #, and could be a row or a comment"),
+        ("a b \n1 2 \n4 5 6 \n", "line 3 has 3 fields"),
         ("a b c\n1 2 3\n4 6 \n", "line 3 has 2 fields"),
         ("a\tb\n3\t1.5\t2\n7\t2.5\t4\n", "line 2 has 3 fields"),
         ("Rows,2,of,9\na,b\n1,2\n3,4\n", "line 1 holds numbers .* begin it with #"),
@@ -230,6 +232,16 @@ def test_a_stray_quote_swallows_no_row_whatever_closes_it(closing, place):
     )
     with pytest.raises(robfw.InputError, match="line 3 opens a quote"):
         read(text, columns=["a", "b"])
+
+
+def test_a_pair_of_stray_quotes_is_seen_among_gaps_and_notes_that_are_numbers():
+    with pytest.raises(robfw.InputError, match="line 5 opens a quote"):
+        read('a,b,note\n1,2,7\n1,2,ok\n1,2,ok\n3,,"torn\n5,6,disk 5"\n', columns=["a"])
+
+
+def test_a_no_break_space_moves_no_column():
+    with pytest.raises(robfw.InputError, match="line 3 has 3 fields"):
+        read("a b\n1 2\n\u00a0 3 4\n5 6\n", columns=["b"])
 
 
 def test_lines_are_counted_through_comments_blanks_and_cells_of_several_lines():

@@ -191,8 +191,8 @@ def _find(sheet: Sheet, name: str) -> int:
     def folded(text: str) -> str:
         return unicodedata.normalize("NFC", text).lstrip("# ").strip().casefold()
 
-    alike = [index for index, each in enumerate(sheet.names) if folded(each) == folded(name)]
-    found = [index for index in alike if sheet.names[index] == name.strip()] or alike
+    found = [index for index, each in enumerate(sheet.names) if each == name]
+    found = found or [index for index, each in enumerate(sheet.names) if folded(each) == folded(name)]
     if len(found) != 1:
         problem = "more than one column" if found else "no column"
         raise ValueError(f"there is {problem} named {name!r}. The columns are {sheet.names!r:.400}.")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robfw_builtin.data.cells import as_any_number, is_missing, is_numeric
-from robfw_builtin.data.records import SAMPLED, Records
+from robfw_builtin.data.records import Records, sample_size
 
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z][A-Z/0]+[!?])")
 _MISTYPED = re.compile(r"\W*(\d|inf(inity)?$)", re.IGNORECASE)
@@ -27,21 +27,21 @@ class Layout:
     first: int  # the record from which on every one is a row, a blank or a comment
     sample: list[list[str]]  # the first rows
     width: int  # the fields that a row may fill
-    numeric: list[int]  # the columns in which the sample has numbers
+    numeric: list[int]  # the columns in which the sample has mostly numbers
     is_coded: bool  # whether rows begin with #, as colours and ticket numbers do
     is_ambiguous: bool  # whether the first row could as well be the header
 
-    def count_numbers(self, cells: list[str]) -> int:
-        """How many of the columns of numbers have one, or a word for a missing one, in these cells."""
-        filled = (cells[index] for index in self.numeric if index < len(cells) and cells[index])
-        return sum(is_numeric(cell) or is_missing(cell) for cell in filled)
+    def is_like_row(self, cells: list[str], columns: list[int]) -> bool:
+        """Whether the cells are as many as a row's, and have numbers or missing values in these columns."""
+        found = [cells[index] for index in columns] if len(cells) >= self.width else []
+        return any(found) and all(is_numeric(cell) or is_missing(cell) for cell in found)
 
     def is_comment(self, records: Records, position: int) -> bool:
         raw, cells = records.raw(position).lstrip(" "), records.cells(position)
         if not raw.startswith("#") or _SPREADSHEET_ERROR.fullmatch(cells[0]):
             return False
         is_spaced = re.match(r"#+\s", raw) is not None
-        is_like_row = len(cells) >= self.width and self.count_numbers(["", *cells[1:]]) > 0
+        is_like_row = any(self.is_like_row(cells, [index]) for index in self.numeric if index)
         if self.is_coded:
             return is_spaced and not is_like_row
         if is_like_row and not (is_spaced and 0 in self.numeric):
@@ -77,7 +77,7 @@ def find_layout(records: Records, header: bool | None) -> Layout:
         names = ["", *names]
     sample = [row.cells for row in rows]
     columns = enumerate(itertools.zip_longest(*sample, fillvalue=""))
-    numeric = [index for index, cells in columns if any(map(is_numeric, cells))]
+    numeric = [index for index, cells in columns if _is_mostly_numeric(cells)]
     width = _commonest([len(cells) for cells in sample]) if names is None else len(names)
     return Layout(names, first, sample, width, [i for i in numeric if i < width], is_coded, is_ambiguous)
 
@@ -87,7 +87,9 @@ def _head(records: Records) -> tuple[list[Record], bool]:
     every = (
         Record(index, records.cells(index)) for index in range(records.preamble.stop, len(records.widths))
     )
-    head = list(itertools.islice((record for record in every if any(record.cells)), SAMPLED))
+    head = list(
+        itertools.islice((record for record in every if any(record.cells)), sample_size(records.content))
+    )
     if not head:
         raise ValueError("the file is empty")
     marked = [record for record in head if records.raw(record.position).lstrip(" ").startswith("#")]
@@ -190,6 +192,11 @@ def _has_row_names(records: Records, names: list[str], rows: list[Record]) -> bo
 def _quotes_text_only(raw: str, cells: list[str]) -> bool:
     """Whether the first cell is in quotes where a number is not, which marks it as text."""
     return raw.startswith('"') and raw.count('"') < 2 * len(cells)
+
+
+def _is_mostly_numeric(cells: tuple[str, ...]) -> bool:
+    count = sum(map(is_numeric, cells))
+    return count > 0 and 2 * count >= len(cells) - sum(map(is_missing, cells))
 
 
 def _commonest(counts: list[int]) -> int:

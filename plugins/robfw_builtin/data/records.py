@@ -8,18 +8,20 @@ import contextlib
 import csv
 import io
 import itertools
+import operator
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import robfw
 from robfw_builtin.data.cells import is_numeric
 
-SAMPLED = 200  # records from which a file's layout is told
-
+_SAMPLE_BYTES = 1 << 20  # a file's layout is told from the records in about so many,
+_SAMPLE_RECORDS = 10, 200  # within these limits
 _SEPARATORS = "\t;,| "  # a tie goes to the first, as commas may also be decimal marks
 _DECLARED = re.compile(rb'"?sep=([ -~\t])"?\r?\n')  # Excel's own hint
 _PREAMBLE = re.compile(rb"(?:[ \t\r]*+(?:#[^\n]*+)?\n)*+")
@@ -51,8 +53,14 @@ class Records:
         except csv.Error as error:
             raise ValueError(f"{text!r:.60} is not a row of a table: {error}") from None
 
-    def first_bytes(self) -> Any:
+    def first_bytes(self) -> NDArray[np.uint8]:
         return np.frombuffer(self.content, np.uint8)[self.starts[:-1]]
+
+    def end_in_separator(self, indices: robfw.Ints) -> NDArray[np.bool_]:
+        if self.separator == " ":  # spaces at the end of a line are not counted as a field
+            return np.zeros(len(indices), bool)
+        text, last = np.frombuffer(self.content, np.uint8), self.starts[indices + 1] - 2
+        return np.asarray(text[last - (text[last] == ord("\r"))] == ord(self.separator))
 
     def blocks(self, indices: robfw.Ints) -> Iterator[tuple[slice, bytes]]:
         """The text of these records, a few megabytes at a time, each with its part of `indices`."""
@@ -74,8 +82,8 @@ def split_records(content: bytes, separator: str | None) -> Records:
         skipped = int(bool(declared))
     preamble = range(bool(declared), skipped)
     separator = separator or (declared[1].decode() if declared else _find_separator(content, skipped))
-    if separator in '"\r\n' or not separator.isascii():
-        raise ValueError(f"{separator!r} cannot be the separator")
+    if not re.fullmatch(r"[\x01-\x7f]", separator) or separator in '"\r\n':
+        raise ValueError(f"{separator!r} cannot be the separator, which is one character such as ; or a tab")
 
     escape = None
     try:
@@ -90,6 +98,10 @@ def split_records(content: bytes, separator: str | None) -> Records:
     starts = _line_starts(content)
     starts = starts if len(lines) == len(starts) else starts[lines - 1]
     return Records(content, starts, lines, widths, preamble, separator, escape)
+
+
+def sample_size(content: bytes) -> int:
+    return int(np.clip(content.count(b"\n", 0, _SAMPLE_BYTES), *_SAMPLE_RECORDS))
 
 
 def _line_starts(content: bytes) -> robfw.Ints:
@@ -141,7 +153,7 @@ def _lines(content: bytes, skipped: int) -> Iterator[str]:
 
 def _reader(lines: Iterable[str], separator: str, **options: Any) -> Any:
     if separator == " ":
-        lines = map(str.strip, map(str.expandtabs, lines))
+        lines = map(operator.methodcaller("strip", " \r\n"), map(str.expandtabs, lines))
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, **options)
 
 
@@ -154,7 +166,7 @@ def _find_separator(content: bytes, skipped: int) -> str:
             stripped = (
                 [cell.strip() for cell in row] for row in _reader(_lines(content, skipped), separator)
             )
-            rows += itertools.islice(filter(any, stripped), SAMPLED)
+            rows += itertools.islice(filter(any, stripped), sample_size(content))
         plain = [cells for cells in rows if not cells[0].startswith("#")] or rows
         numeric = [cells for cells in plain if len(cells) > 1 and any(map(is_numeric, cells))]
         if not numeric or 2 * sum(len(cells) > 1 for cells in plain) < len(plain):

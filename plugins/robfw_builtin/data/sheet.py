@@ -68,12 +68,12 @@ class Converted:
     """
 
     values: robfw.Floats
-    columns: list[int]  # the sheet's, one for each of these
+    columns: dict[int, int]  # for each of the sheet's columns that is among them, its place
     decimal: str
 
     def column(self, column: int) -> robfw.Floats:
         if column in self.columns:
-            return self.values[:, self.columns.index(column)]
+            return self.values[:, self.columns[column]]
         return np.broadcast_to(np.inf, len(self.values))
 
 
@@ -100,7 +100,8 @@ def read_sheet(
 
     names = layout.names or [str(field + 1) for field in range(layout.width)]
     fields = _used_fields(records, rows, layout)
-    converted = Converted(values, [fields.index(field) for field in layout.numeric], decimal)
+    columns = np.searchsorted(fields, layout.numeric).tolist()
+    converted = Converted(values, {column: place for place, column in enumerate(columns)}, decimal)
     return Sheet([names[field] for field in fields], records, rows, fields, layout), converted
 
 
@@ -121,16 +122,17 @@ def _checked_rows(records: Records, layout: Layout) -> robfw.Ints:
     for position in np.flatnonzero(np.diff(records.lines) > 1).tolist():
         # Two stray quotes make one valid cell of all the rows between them.
         lines = (records.split(line.replace('"', "")) for line in records.raw(position).splitlines())
-        rows = sum(
-            len(each) >= layout.width and layout.count_numbers(each) == len(layout.numeric) for each in lines
-        )
-        if layout.numeric and rows > (position >= layout.first):
+        if sum(layout.is_like_row(each, layout.numeric) for each in lines) > (position >= layout.first):
             raise unclosed_quote(records.lines[position])
 
     first_bytes = records.first_bytes()
     is_row = (first_bytes != ord("\n")) & (first_bytes != ord("\r"))
     is_row[: layout.first] = False
-    is_unusual = (first_bytes == ord("#")) | (records.widths != layout.width)
+    # A row may leave off its notes, or end in a separator.
+    is_unusual = records.widths < min(max([1, *layout.numeric]) + 1, layout.width)
+    long = np.flatnonzero(records.widths > layout.width)
+    is_unusual[long] = (records.widths[long] > layout.width + 1) | ~records.end_in_separator(long)
+    is_unusual |= first_bytes == ord("#")
     if layout.width == 1:
         is_unusual |= np.isin(first_bytes, list(b" \t"))
     is_unusual[: records.preamble.stop] = True

@@ -8,7 +8,6 @@ import numpy as np
 
 import robfw
 from robfw_builtin.data.cells import as_any_number, as_number, is_missing
-from robfw_builtin.data.records import SAMPLED
 from robfw_builtin.data.sheet import Converted, Sheet, usual_decimal, wrong_width
 
 _SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
@@ -19,7 +18,7 @@ def read_numbers(
     sheet: Sheet, converted: Converted, columns: list[int], decimal: str | None
 ) -> tuple[robfw.Floats, str]:
     """The values, with NaN where one is missing, and their decimal mark. It may use up `converted`."""
-    is_whole = columns == converted.columns
+    is_whole = columns == list(converted.columns)
     x = converted.values if is_whole else np.stack([converted.column(each) for each in columns], axis=1)
     is_unread = (x > robfw.MAX_MAGNITUDE) | (x < -robfw.MAX_MAGNITUDE)
     rows = np.flatnonzero(is_unread.any(axis=1)).tolist() if is_unread.any() else []
@@ -28,7 +27,7 @@ def read_numbers(
     if decimal is None:
         # If pandas read a cell with the usual mark, that cell cannot hold the other one.
         is_usual = converted.decimal == usual_decimal(sheet.records.separator)
-        telling = itertools.chain(every_row[:SAMPLED], rows) if is_usual else every_row
+        telling = itertools.chain(every_row[: len(sheet.layout.sample)], rows) if is_usual else every_row
         decimal = _decimal_mark(sheet, telling, columns) or converted.decimal
     for row in rows if decimal == converted.decimal else every_row:
         cells = sheet.cells(row)
