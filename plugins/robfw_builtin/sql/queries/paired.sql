@@ -1,6 +1,6 @@
 -- Estimators share their samples, so a paired difference is more precise than a difference of means.
 -- `unpaired` counts the replicates that are left out, because one of the two failed or has no finite value.
-WITH finite AS MATERIALIZED (
+WITH finite AS (
     SELECT experiment, data, contamination, measure, quantity, replicate, estimator, value
     FROM results
     WHERE replicate IS NOT NULL AND abs(value) < 9e999
