@@ -1,14 +1,30 @@
 PYTHON ?= python3
+NEWEST_PYTHON ?= python3.14
+OLDEST_PYTHON ?= python3.11
 VENV ?= .venv
+TEST_JOBS ?= 2
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-newest test-oldest lint benchmark
 
 demo: $(VENV)/.installed
 	$(BIN)/robfw run experiments/quickstart.toml
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+	$(BIN)/python -m pytest --numprocesses $(TEST_JOBS) --dist worksteal $(PYTEST_OPTIONS)
+
+test-newest:
+	$(MAKE) test PYTHON=$(NEWEST_PYTHON) VENV=.venv-newest
+
+# Every dependency at the lower bound that pyproject.toml declares. Those use parts of their own
+# dependencies that have since been deprecated, so only that kind of warning is not an error here.
+test-oldest: .venv-oldest/bounds.txt
+	$(MAKE) test PYTHON=$(OLDEST_PYTHON) VENV=.venv-oldest PIP_OPTIONS="--constraint $<" \
+		PYTEST_OPTIONS="-W ignore::DeprecationWarning"
+
+.venv-oldest/bounds.txt: pyproject.toml
+	mkdir -p $(@D)
+	sed -n 's/.*"\([a-z][a-z0-9-]*\)>=\([0-9.]*\)".*/\1==\2/p' $< > $@
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -26,5 +42,5 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet $(PIP_OPTIONS) --editable ".[dev]"
 	touch $@ $(VENV)/.installed
