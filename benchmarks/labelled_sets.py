@@ -161,6 +161,7 @@ TUNING: dict[str, Callable[[Generator], Labelled]] = {
     "Cauchy noise 500 x 6": Design(500, 6, _CORNER, noise=(0.15, cloud(2, 8, df=1))),
     "rounded 400 x 2": Design(400, 2, _CORNER, step=1, noise=(0.05, around(1))),
     "mixed, 10% noise 500 x 8": Design(500, 8, _CORNER, noise=(0.1, around(0.3)), mixed=True),
+    "correlated, 10% noise 400 x 16": Design(400, 16, [[0], [3]], correlation=0.9, noise=(0.1, around(0.2))),
     "iris": partial(from_sklearn, "iris"),
     "wine": partial(from_sklearn, "wine"),
     "breast cancer": partial(from_sklearn, "breast_cancer"),
@@ -169,6 +170,8 @@ TUNING: dict[str, Callable[[Generator], Labelled]] = {
     "crabs": from_r("MASS", "crabs", "4:8", "paste(d$sp, d$sex)"),
     "banknotes": from_r("mclust", "banknote", "-1", "d$Status"),
     "athletes": from_r("sn", "ais", "3:13", "d$sex"),
+    "biopsies": from_r("MASS", "biopsy", "2:10", "d$class"),
+    "pottery": from_r("rrcov", "pottery", "1:6", "d$origin"),
 }
 
 HELD_OUT: dict[str, Callable[[Generator], Labelled]] = {
@@ -184,7 +187,7 @@ HELD_OUT: dict[str, Callable[[Generator], Labelled]] = {
     "wide Normal noise 800 x 25": Design(800, 25, _CORNER, noise=(0.1, cloud(0, 4))),
     "tight inside wide 500 x 3": Design(500, 3, [[0], [2]], [0.2, 4], [0.3, 0.7]),
     "tight beside wide 600 x 8": Design(600, 8, [[0], [40], [0, 9]], [1, 8, 0.1], [0.75, 0.15, 0.1]),
-    "correlated, 10% noise 400 x 16": Design(400, 16, [[0], [3]], correlation=0.9, noise=(0.1, around(0.2))),
+    "correlated, 20% noise 500 x 10": Design(500, 10, _CORNER, correlation=0.7, noise=(0.2, around(0.3))),
     "elongated, 20% noise 900 x 5": Design(900, 5, _SQUARE, elongation=10, noise=(0.2, around(0.3))),
     "t(5) 400 x 12": Design(400, 12, [[0, 0], [9, 0], [0, 9]], df=5),
     "skewed, 10% noise 500 x 2": Design(500, 2, _SQUARE, skew=0.4, noise=(0.1, around(0.8))),
@@ -196,10 +199,10 @@ HELD_OUT: dict[str, Callable[[Generator], Labelled]] = {
     "thyroid": from_r("mclust", "thyroid", "-1", "d$Diagnosis"),
     "penguins": from_r("palmerpenguins", "penguins", "3:6", "d$species"),
     "olive oils": from_r("dslabs", "olive", "3:10", "d$region"),
-    "biopsies": from_r("MASS", "biopsy", "2:10", "d$class"),
+    "olive oils by area": from_r("dslabs", "olive", "3:10", "d$area"),
     "haemophilia": from_r("rrcov", "hemophilia", "1:2", "d$gr"),
     "salmon": from_r("rrcov", "salmon", "2:3", "d$Origin"),
-    "pottery": from_r("rrcov", "pottery", "1:6", "d$origin"),
+    "digits 4, 5, 6": partial(digits, [4, 5, 6], 25),
 }
 
 

@@ -119,6 +119,11 @@ def command(project, monkeypatch, capsys):
 
 
 @pytest.fixture(scope="session")
+def banknotes():
+    return np.loadtxt(ROOT / "experiments/data/banknotes.csv", delimiter=",", skiprows=1, usecols=range(6))
+
+
+@pytest.fixture(scope="session")
 def geyser():
     return np.loadtxt(ROOT / "experiments/data/faithful_lagged.csv", delimiter=",", skiprows=1)
 

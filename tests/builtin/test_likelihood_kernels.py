@@ -69,13 +69,25 @@ def test_the_ratio_constraint_equals_a_numerical_optimum(seed, k, p, ratio):
 @given(
     seeds,
     st.integers(1, 5),
-    st.sampled_from(["normal", "t", "huber"]),
-    st.sampled_from([{}, {"log_noise": -6.0}, {"ratio": 9.0}, {"ratio": 9.0, "kept": 50}]),
+    st.sampled_from([("normal", 0.0), ("t", 2.0), ("huber", 2.0), ("t", 0.0), ("contaminated", 0.0)]),
+    st.sampled_from(
+        [
+            {},
+            {"log_noise": -6.0},
+            {"ceiling": 15.0},
+            {"ratio": 9.0},
+            {"ratio": 9.0, "kept": 50},
+            {"ratio": 2.0, "kept": 50, "by_determinant": True},
+        ]
+    ),
+    st.sampled_from(["full", "tied", "diagonal", "tied_diagonal", "spherical"]),
 )
-def test_no_step_lowers_the_likelihood_and_a_climb_ends_at_a_fixed_point(seed, p, name, settings):
+def test_no_step_lowers_the_likelihood_and_a_climb_ends_at_a_fixed_point(
+    seed, p, family, settings, covariance
+):
     rng = np.random.default_rng(seed)
     x = rng.standard_t(3, size=(60, p)) + 5 * rng.integers(2, size=(60, 1))
-    problem = Frame(x, Family(name, 2.0, p), np.full(p, 0.1), **settings).problem
+    problem = Frame(x, Family(*family, p), np.full(p, 0.1), covariance=covariance, **settings).problem
     model = groups.random_partitions(problem.columns, 3, 1, rng)
     if "log_noise" in settings:
         model[0, :, WEIGHT, 0] = 0.25
@@ -86,7 +98,7 @@ def test_no_step_lowers_the_likelihood_and_a_climb_ends_at_a_fixed_point(seed, p
     np.testing.assert_allclose(
         shares[:3].sum(axis=1) / settings.get("kept", 60), model[0, :3, WEIGHT, 0], atol=1e-5
     )
-    if name == "normal":
+    if family[0] == "normal":
         np.testing.assert_allclose(
             shares[:3] @ problem.columns.T, shares[:3].sum(axis=1)[:, None] * model[0, :3, CENTER], atol=1e-2
         )

@@ -77,6 +77,7 @@ def test_objective_is_the_likelihood_of_the_parameters_returned(seed):
     np.testing.assert_allclose(fit.memberships.mean(axis=0), fit.weights, atol=1e-4)  # (2.16)
 
 
+@pytest.mark.filterwarnings("ignore:too few rows")
 @given(st.integers(0, 10**6), st.integers(2, 5), st.integers(1, 3), st.booleans(), st.booleans())
 def test_multivariate_fits_keep_their_constraint_and_equal_scipys_densities(seed, p, k, is_t, by_ratio):
     rng = np.random.default_rng(seed)
@@ -214,7 +215,8 @@ def test_degenerate_data():
     assert mixture().fit([[3.0, 4.0]]).centers.tolist() == [[3, 4]]
     assert mixture().fit([7] * 20).k == 1
     assert mixture().fit([0] * 30 + [1000] * 30).centers.tolist() == [[0], [1000]]
-    assert mixture(k=2, **RANGE).fit(np.random.default_rng(0).normal(size=(4, 9))).k == 2
+    with pytest.warns(UserWarning, match="too few rows"):
+        assert mixture(k=2, **RANGE).fit(np.random.default_rng(0).normal(size=(4, 9))).k == 2
     padded = mixture().fit(np.column_stack([blobs(), np.full(80, 0.1)]))
     np.testing.assert_array_equal(padded.labels, np.arange(80) % 2)
 
@@ -222,7 +224,9 @@ def test_degenerate_data():
 @pytest.mark.parametrize(
     ("settings", "x", "cause"),
     [
-        ({"k": 2, "min_scale_ratio": 0.1} | RANGE, A, "with noise.*Lemma A.1"),
+        ({"k": 2, "min_scale_ratio": 0.1} | RANGE, [1, 1, 1, 2, 2, 3, 4, 5], "unbounded"),
+        ({"max_scale_factor": 3}, A, "multiple of min_scale"),
+        ({"max_noise": 0.2}, A, "no effect"),
         ({"min_scale_ratio": 0.1}, A, "no limit on k.*Lemma A.1"),
         ({"k": 2, "min_scale_ratio": 0.1}, [1, 1, 2, 2], "unbounded"),
         ({"k": 1, "min_scale_ratio": 0.1} | T1, [0, 0, 0, 1, 2], "unbounded"),
@@ -230,7 +234,7 @@ def test_degenerate_data():
         ({"min_scale": 1, "max_cluster_scale": 5}, A, "Keep one"),
         ({"family": "t"}, A, "needs df"),
         ({"df": 3}, A, "no effect"),
-        ({"k": "icl"}, A, "'bic' or 'aic'"),
+        ({"k": "best"}, A, "'bic', 'aic' or 'icl'"),
     ],
 )
 def test_refusals_give_the_reason(settings, x, cause):

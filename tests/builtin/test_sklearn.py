@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 from sklearn.cluster import DBSCAN
 from sklearn.mixture import GaussianMixture
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import RobustScaler
 from sklearn.utils.estimator_checks import check_estimator
@@ -18,7 +19,7 @@ from robfw_builtin.sklearn import RobustMixture, TClust, TrimmedKMeans
 CLASSES = [TrimmedKMeans, TClust, RobustMixture]
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning", "ignore:too few rows")
 @pytest.mark.parametrize("cls", CLASSES)
 def test_default_settings_pass_scikit_learns_checks(cls):
     results = check_estimator(cls())
@@ -43,6 +44,54 @@ def test_the_mixtures_scores_are_scipys_densities(geyser):
     )
     np.testing.assert_allclose(model.score_samples(geyser), np.log(density))
     assert model.objective_ == pytest.approx(np.log(density).sum())
+
+
+@pytest.mark.parametrize(
+    ("model", "count"),
+    [(TrimmedKMeans(), "n_clusters"), (TClust(), "n_clusters"), (RobustMixture(), "n_components")],
+)
+def test_a_grid_search_prefers_the_geysers_three_clusters_to_fewer(model, count, geyser):
+    search = GridSearchCV(model, {count: [1, 2, 3]}, cv=KFold(3), error_score="raise").fit(geyser)
+    assert search.best_params_ == {count: 3}
+
+
+def test_scores_on_the_fitted_rows_are_the_objectives(geyser):
+    means, clusters = TrimmedKMeans(alpha=0.082).fit(geyser), TClust(alpha=0.082).fit(geyser)
+    assert means.score(geyser) == pytest.approx(-0.19372320)
+    assert 249 * clusters.score(geyser) == pytest.approx(-373.295994)
+
+
+def test_tclusts_bic_is_that_of_rs_tclustic(banknotes):
+    assert TClust(2, alpha=0.1, eigenvalue_ratio=50).fit(banknotes).bic(banknotes) == pytest.approx(
+        1278.35129
+    )
+
+
+@pytest.mark.parametrize("theirs", ["full", "tied", "diag", "spherical"])
+def test_the_mixtures_criteria_are_scikit_learns(geyser, theirs):
+    ours = RobustMixture(3, noise="none", covariance=theirs.replace("diag", "diagonal")).fit(geyser)
+    precisions = np.linalg.inv(ours.covariances_)
+    diagonals = np.diagonal(precisions, axis1=1, axis2=2)
+    forms = {"full": precisions, "tied": precisions[0], "diag": diagonals, "spherical": diagonals[:, 0]}
+    start = {"means_init": ours.means_, "weights_init": ours.weights_, "precisions_init": forms[theirs]}
+    peer = GaussianMixture(3, covariance_type=theirs, reg_covar=0, tol=1e-12, **start).fit(geyser)
+    assert (ours.bic(geyser), ours.aic(geyser)) == pytest.approx((peer.bic(geyser), peer.aic(geyser)))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        RobustMixture(3, noise="none", family="contaminated"),
+        RobustMixture(3, noise="none", family="t", df="auto", outlier_quantile=0.999),
+        RobustMixture(3, noise_density="otrimle", min_scale_ratio=0.2, max_noise=0.3),
+        TClust("bic", alpha="auto", restriction="determinant"),
+    ],
+)
+def test_tuned_models_predict_their_own_labels(model, geyser):
+    x = np.vstack([geyser, [[9, -2]]])
+    labels = model.fit_predict(x)
+    assert labels[-1] == -1
+    np.testing.assert_array_equal(model.predict(x), labels)
 
 
 @pytest.mark.parametrize("shape", ["full", "tied", "diag", "spherical"])

@@ -2,9 +2,10 @@ import itertools
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
 import robfw
+from robfw_builtin.figures.trimming import draw_objectives
 
 
 def tclust(**settings):
@@ -65,3 +66,63 @@ def test_m5_has_its_design():
         )
         offsets = noise - [[0, 8], [8, 0], [-8, -8]][label]
         assert (offsets @ np.linalg.inv(covariance) * offsets).sum(axis=1).min() > stats.chi2.ppf(0.975, 2)
+
+
+@pytest.mark.parametrize(
+    ("settings", "bic"),
+    [
+        ({"eigenvalue_ratio": 50}, 1278.35129),
+        ({"eigenvalue_ratio": 5, "restriction": "determinant"}, 1275.522559),
+    ],
+)
+def test_the_banknotes_have_rs_objective_and_bic(banknotes, settings, bic):
+    fit = tclust(k=2, alpha=0.1, **settings).fit(banknotes)
+    assert (fit.objective, fit.extras["bic"]) == pytest.approx((-496.940557, -bic), abs=1e-5)
+
+
+def test_the_bic_is_the_best_over_fixed_k(geyser):
+    fixed = [tclust(k=k, alpha=0.082).fit(geyser).extras["bic"] for k in range(1, 7)]
+    estimator = tclust(k="bic", alpha=0.082)
+    assert estimator.fit(geyser).extras["bic"] == pytest.approx(max(fixed))
+    assert estimator.frozen_at(geyser).k == 1 + np.argmax(fixed)
+
+
+@pytest.mark.parametrize("ratio", [1, 3])
+def test_the_determinant_restriction_equals_a_numerical_optimum_for_its_partition(geyser, ratio):
+    fit = tclust(k=3, alpha=0.082, restriction="determinant", eigenvalue_ratio=ratio).fit(geyser)
+    groups = [geyser[fit.labels == j] for j in range(3)]
+    sizes = np.array([len(group) for group in groups])
+    free = np.log([np.linalg.det(np.cov(group.T, bias=True)) for group in groups])
+
+    def loss(low):
+        held = free.clip(low, low + np.log(ratio))
+        return sizes @ (held / 2 + np.exp((free - held) / 2) + np.log(2 * np.pi) - np.log(sizes / 249))
+
+    assert fit.objective == pytest.approx(-optimize.minimize_scalar(loss, bounds=(-20, 5)).fun)
+    assert np.exp(np.ptp(np.linalg.slogdet(fit.scatters)[1])) == pytest.approx(ratio)
+
+
+def test_the_determinant_restriction_follows_any_linear_map(geyser):
+    estimator = tclust(k=3, alpha=0.082, restriction="determinant", eigenvalue_ratio=2)
+    mapped = estimator.fit(geyser @ [[1e4, 2e-4], [3e3, 1.6e-4]])  # of determinant 1
+    assert mapped.objective == pytest.approx(estimator.fit(geyser).objective)
+
+
+def test_a_report_draws_the_objective_over_k_and_alpha(project):
+    results = project.run(
+        """
+        replicates = 1
+        data = [{use = "normal", n = 60, means = [[0, 0], [6, 0]]}]
+        estimator = [{use = "tclust", vary.k = [1, 2, 3], vary.alpha = [0, 0.1]}, {use = "kmeans", vary.k = [1, 2]}]
+        measure = [{use = "estimates"}]
+        """
+    )
+    [experiment] = results.query("select distinct experiment from summary")["experiment"]
+    canvas = robfw.Canvas(experiment, lambda sql, given: results.query(sql, given), {}, {})
+    draw_objectives(canvas)
+    [axes] = canvas.drawings[0].figure.axes
+    stored = results.query(
+        "select mean from summary where quantity = 'objective' and estimator like 'tclust%'"
+    )
+    assert [line.get_label() for line in axes.lines] == ["k = 1", "k = 2", "k = 3"]
+    assert sorted(y for line in axes.lines for y in line.get_ydata()) == sorted(stored["mean"])

@@ -21,6 +21,11 @@ def mahalanobis(x: Floats, fit: robfw.Fit) -> Floats:
         return np.asarray(np.hypot.reduce(standard, axis=1, initial=0.0))
 
 
+def widest_component(fit: robfw.Fit) -> int:
+    assert fit.scatters is not None
+    return int(np.linalg.slogdet(fit.scatters)[1].argmax())
+
+
 def fitted_families(family: Family, fit: robfw.Fit) -> list[Family]:
     """Each component's density, with the tails that were estimated for it."""
     p, extras = family.columns, fit.extras
@@ -52,11 +57,18 @@ def amended(fit: robfw.Fit, extras: Mapping[str, float | None], labels: Ints | N
 def outlying(x: Floats, labels: Ints, fit: robfw.Fit, family: Family, quantile: float) -> np.ndarray:
     """Rows beyond the contour that would hold this share of their label's component if it were Normal.
 
-    In a contaminated Normal, the bad part must also be the likelier.
+    For a contaminated Normal, that Normal has its median distance, since a small clean cluster can be fitted
+    with a narrow good part. The bad part must also be the likelier.
     """
-    distances = mahalanobis(x, fit)[labels, np.arange(len(x))].clip(max=1e140)
-    beyond = distances > Family("normal", 0.0, family.columns).radius_holding(quantile)
-    for j, each in enumerate(fitted_families(family, fit) if family.name == "contaminated" else []):
-        good, bad = each.good_and_bad(distances[labels == j])
-        beyond[labels == j] &= bad > good
-    return np.asarray(beyond)
+    normal, flagged = Family("normal", 0.0, family.columns), np.zeros(len(x), dtype=bool)
+    for j, (each, distances) in enumerate(
+        zip(fitted_families(family, fit), mahalanobis(x, fit), strict=True)
+    ):
+        own, edge = distances[labels == j].clip(max=1e140), normal.radius_holding(quantile)
+        if family.name == "contaminated":
+            good, bad = each.good_and_bad(own)
+            widening = each.radius_holding(0.5) / normal.radius_holding(0.5)
+            flagged[labels == j] = (own > edge * widening) & (bad > good)
+        else:
+            flagged[labels == j] = own > edge
+    return flagged

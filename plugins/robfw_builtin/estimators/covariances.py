@@ -28,7 +28,7 @@ def _rows_needed(covariance: Covariance, k: int, p: int) -> int:
 
 
 def most_to_choose(covariance: Covariance, n: int) -> int:
-    """The largest k for a criterion. Without free scatters, a spike on every row can cost less than it gains."""
+    """The largest k for a criterion. Unless scatters are free, a spike on every row can pay its price."""
     return n if covariance == "full" else max(2, n // _ROWS_PER_COMPONENT)
 
 

@@ -55,13 +55,23 @@ class Family:
         )
 
     def radius_holding(self, probability: float) -> float:
-        """For a contaminated Normal, that share of its good part."""
         from scipy import optimize, special
 
         if self.name == "t" and self.shape:
             return math.sqrt(self.columns * special.fdtri(self.columns, self.shape, probability))
-        if self.name != "huber":
-            return math.sqrt(special.chdtri(self.columns, 1 - probability))
+        normal = math.sqrt(special.chdtri(self.columns, 1 - probability))
+        if not self.shape or self.name == "normal":
+            return normal
+        if self.name == "contaminated":
+
+            def excess(log_square: float) -> float:
+                squares = np.exp([log_square, log_square - math.log(self.inflation)])
+                return float(
+                    [1 - self.shape, self.shape] @ special.chdtr(self.columns, squares) - probability
+                )
+
+            least = 2 * math.log(normal)
+            return math.exp(optimize.brentq(excess, least - 1, least + math.log(self.inflation) + 1) / 2)
         outside = (1 - probability) * _huber_mass(self, 0.0)
         far = self.shape + 50 * self.columns / self.shape
         return float(optimize.brentq(lambda radius: _huber_mass(self, radius) - outside, 0, far, xtol=1e-12))

@@ -111,7 +111,7 @@ class TClust(robfw.Estimator):
         return free + (k * p - 1) * (1 - 1 / self.eigenvalue_ratio)
 
     def _tuned(self, x: robfw.Floats) -> tuple[Self, robfw.Fit, bool]:
-        """A copy with the k and the noise of a self-tuned mixture; that fit; and whether `max_k` held it back.
+        """A copy with the k and noise of a self-tuned mixture, that fit, and whether `max_k` held it back.
 
         Likelihoods of different numbers of rows cannot be compared, so TCLUST's own could choose neither.
         """

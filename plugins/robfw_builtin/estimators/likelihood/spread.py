@@ -34,6 +34,21 @@ def measure_spread(x: Floats, clusters: int = 1, *, rough: bool = False) -> Spre
     return Spread(groups, spread.floors, spread.typical)
 
 
+def decorrelated_groups(x: Floats, used: np.ndarray) -> Ints:
+    """Separate groups among the `used` rows, and -1 for the others, where correlation hides the gaps.
+
+    The cuts are along the principal axes, and along what the other columns leave unexplained of each.
+    """
+    offsets = x[used] - np.median(x[used], axis=0)
+    offsets /= np.abs(offsets).max(axis=0).clip(1)
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(offsets.T, bias=True)))
+    scores = offsets @ axes
+    unexplained = scores / variances.clip(1e-12 * variances[-1] + 1e-100) @ axes.T
+    groups = np.full(len(x), -1)
+    groups[used] = measure_rows(np.hstack([scores, unexplained]), rough=True).groups
+    return groups
+
+
 def row_order(x: Floats) -> Ints:
     """Sorts the rows by their first column, then by their second, and so on."""
     order = np.argsort(x[:, 0])

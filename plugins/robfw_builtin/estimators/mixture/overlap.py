@@ -7,6 +7,8 @@ import numpy as np
 
 import robfw
 from robfw import Floats
+from robfw_builtin.estimators.components import mahalanobis, widest_component
+from robfw_builtin.estimators.families import Family
 
 _VALLEY = 0.85  # of the lower peak. Two equal Normals have one this deep when their centres are 2.9 apart.
 _ERRORS = 1.5  # standard errors by which it must lie below that peak
@@ -18,6 +20,13 @@ _POINTS = 11
 def are_distinct(x: Floats, fit: robfw.Fit) -> bool:
     """Whether every two components have a valley between them, or are quite unlike in spread."""
     return all(_are_distinct(x, fit, list(pair)) for pair in itertools.combinations(range(fit.k), 2))
+
+
+def envelops(fit: robfw.Fit) -> bool:
+    """Whether the inner half of the widest component holds another's centre, as it does if it is noise."""
+    assert fit.centers is not None
+    half = Family("normal", 0.0, fit.centers.shape[1]).radius_holding(0.5)
+    return bool(np.sum(mahalanobis(fit.centers, fit)[widest_component(fit)] < half) > 1)
 
 
 def _are_distinct(x: Floats, fit: robfw.Fit, pair: list[int]) -> bool:

@@ -6,17 +6,17 @@ skewed tails go to the t, so only rows that are spread apart from the clusters c
 """
 
 import contextlib
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 import robfw
 from robfw import Floats, Ints
-from robfw_builtin.estimators.components import mahalanobis
+from robfw_builtin.estimators.components import mahalanobis, widest_component
 from robfw_builtin.estimators.covariances import Covariance, are_ample, is_tied, scatter_parameters
 from robfw_builtin.estimators.criteria import Count, penalty_per_parameter
 from robfw_builtin.estimators.families import Family
@@ -24,9 +24,15 @@ from robfw_builtin.estimators.likelihood.climb import Maximum, examine
 from robfw_builtin.estimators.likelihood.frame import Frame, condition_limit
 from robfw_builtin.estimators.likelihood.model import WEIGHT
 from robfw_builtin.estimators.likelihood.search import NoMaximum, Search, classification_cost, local_maximum
-from robfw_builtin.estimators.likelihood.spread import Spread, evenly_spread, measure_rows, row_order
+from robfw_builtin.estimators.likelihood.spread import (
+    Spread,
+    decorrelated_groups,
+    evenly_spread,
+    measure_rows,
+    row_order,
+)
 from robfw_builtin.estimators.mixture.background import Background, Noise
-from robfw_builtin.estimators.mixture.overlap import are_distinct
+from robfw_builtin.estimators.mixture.overlap import are_distinct, envelops
 
 _MOST_ROWS = 2000
 _EFFORT = 0.4  # of the estimator's own
@@ -35,6 +41,7 @@ _LEAST_ROWS = 4  # in a component, beside the p that a free scatter uses up
 _REFITS = 3  # of the noise's density, at most
 _WORTH_REFITTING = 1.0  # in log-likelihood
 _WORTH_SEARCHING = 10.0  # a change of the noise that is worth this much may favour other maxima
+_CLOSE = 60.0  # a search without the noise could make up a lead of this much
 _FAR = 30.0  # in log density, below the least that a Normal cluster's own rows would have
 # What true noise gains over heavier tails, in log-likelihood for each of its rows.
 _PLAIN_GAIN, _FAR_GAIN = 3.0, 0.5
@@ -62,7 +69,7 @@ class _Candidate:
     cut_short: bool
     noise_gain: float = 0.0  # from refitting the noise after the search
 
-    @cached_property
+    @functools.cached_property
     def fit(self) -> robfw.Fit:
         return self.frame.fit(self.maximum, {})
 
@@ -147,25 +154,27 @@ class _PilotSearch:
             noisy = _best(noisy, self._search(covariance, noisy.noise, noisy))
         if noisy.fit.k > 1 and not is_tied(covariance):
             fewer = self._widest_as_noise(noisy)
-            noisy = (
-                _best(noisy, self._search(covariance, fewer.noise, fewer))
-                if fewer.merit > noisy.merit
-                else noisy
-            )
-
+            if fewer.merit > noisy.merit:
+                noisy = _best(noisy, self._search(covariance, fewer.noise, fewer))
         bare = self._climb(noisy, self.background.only_remote())
-        if bare.merit >= noisy.merit:
-            return bare
-        is_small = np.mean(noisy.noise_memberships * self.background.is_inner) < _FRINGE
-        # Noise that is nowhere flat may be a wide cluster, whose component has gone to split another.
-        if noisy.noise.has_flat_column or (
-            are_distinct(self.x, noisy.fit) if isinstance(self.k, int) else is_small
-        ):
-            if self._is_true_noise(noisy, noisy.merit - bare.merit, is_small):
-                return noisy
-            if is_small:
-                return self._without_fringe(noisy)
-        return self._search(covariance, bare.noise, bare)
+        return bare if bare.merit >= noisy.merit else self._judge_noise(noisy, bare)
+
+    def _judge_noise(self, noisy: _Candidate, bare: _Candidate) -> _Candidate:
+        """The BIC also calls it noise where clusters have a fringe, or where one is wide."""
+        is_small = bool(np.mean(noisy.noise_memberships * self.background.is_inner) < _FRINGE)
+        # If it is a cluster and k is given, that cluster's component has gone to split another.
+        may_be_cluster = not (are_distinct(self.x, noisy.fit) if isinstance(self.k, int) else is_small)
+        without = functools.cache(functools.partial(self._search, bare.covariance, bare.noise, bare))
+        if may_be_cluster and not noisy.noise.has_flat_column:
+            return without()
+        if not is_small and noisy.merit < bare.merit + _CLOSE:
+            bare = without()
+        if not self._is_true_noise(noisy, noisy.merit - bare.merit, is_small):
+            return self._without_fringe(noisy) if is_small else without()
+        is_in_doubt = may_be_cluster and not is_small and isinstance(self.k, int)
+        if is_in_doubt and are_distinct(self.x, without().fit) and not envelops(without().fit):
+            return without()
+        return noisy
 
     def _is_true_noise(self, noisy: _Candidate, gain: float, is_small: bool) -> bool:
         """Whether it is more than the fringe of stray rows that real clusters have.
@@ -175,9 +184,12 @@ class _PilotSearch:
         (n, p), fit = self.x.shape, noisy.fit
         if not len(rows := self.x[(fit.labels < 0) & self.background.is_inner]):
             return False
-        if noisy.noise.is_flat and (not is_small or gain > min(_FLAT_GAIN * p, 1.0) * len(rows)):
-            return True
-        if gain > _PLAIN_GAIN * (len(rows) + _FEW_ROWS):
+        flat_gain = min(_FLAT_GAIN * (p if is_small else p - 1), 1.0)
+        if not is_small:  # a few rows can be fitted too well once many are left out, so the box must pay too
+            gain -= p * math.log(n)
+        if gain > _PLAIN_GAIN * (len(rows) + _FEW_ROWS) or (
+            noisy.noise.is_flat and gain > flat_gain * len(rows)
+        ):
             return True
         edge = Family("normal", 0.0, p).radius_holding(1 - 1 / n)
         is_far = np.median(mahalanobis(rows, fit).min(axis=0)) > math.sqrt(edge**2 + 2 * _FAR)
@@ -194,6 +206,10 @@ class _PilotSearch:
         search = Search(frame.problem, self.effort, self.rng, rough=True)
         if 0 < self.spread.groups.max() <= self.most:
             search.suggest(self.spread.groups[frame.order])
+        if start and covariance == "tied" and start.fit.labels.max() >= 0:
+            groups = decorrelated_groups(self.x / self.spread.floors, start.fit.labels >= 0)
+            if 0 < groups.max() <= self.most:
+                search.suggest(groups[frame.order])
         if start:
             search.offer(frame.start_from(start.fit)[None])
         if isinstance(self.k, int):
@@ -210,8 +226,8 @@ class _PilotSearch:
     def _widest_as_noise(self, start: _Candidate) -> _Candidate:
         """With its widest component given to the noise. A poor first guess at the noise leaves it to one."""
         fit = start.fit
-        assert fit.scatters is not None and fit.memberships is not None
-        widest = int(np.linalg.slogdet(fit.scatters)[1].argmax())
+        assert fit.memberships is not None
+        widest = widest_component(fit)
         noise = self.background.fitted_to(start.noise_memberships + fit.memberships[:, widest])
         frame = self._frame(start.covariance, noise)
         model = frame.start_from(fit)

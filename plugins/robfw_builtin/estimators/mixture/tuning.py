@@ -20,6 +20,7 @@ _DESCENT = (0, 1, 2, 3, 4, 6, 8, 11, 16, 23, 32, 45, 64, 128, 256, 512)  # steps
 # How much less like the pilot a fit may be for the sake of a higher density. Up to the quiet density, the
 # rows that this flags are the far tails of clusters, which would otherwise pull at the fit.
 _SLACK, _SLACK_IN_TAILS = 0.003, 0.03
+_LEAST_SLACK = 4.5  # in rows, each of which counts twice: a small sample may still have two outliers
 _LOOSE, _TIGHT = 1.4, 1.02  # the factors by which the floor and the ceiling clear the clusters' scales
 _STRAYING = 0.04  # the share of rows by which a higher maximum may be less like the pilot
 
@@ -109,7 +110,7 @@ def _matching_density(likelihood: Likelihood, pilot: Pilot, n: int) -> tuple[Lik
         lowered = replace(likelihood, log_noise=highest - steps * step)
         if (fit := lowered.climb(pilot.x, pilot.fit, rough=True)) is None:
             continue
-        slack = _SLACK if lowered.log_noise > quiet else _SLACK_IN_TAILS
+        slack = _SLACK if lowered.log_noise > quiet else max(_SLACK_IN_TAILS, _LEAST_SLACK / len(pilot.x))
         # A row that the pilot has in another cluster may be right, but extra noise is surely wrong.
         excess = max(0.0, float(np.mean(fit.labels < 0) - np.mean(pilot.fit.labels < 0)))
         tried.append((_disagreement(pilot.fit, fit.labels) + excess, slack, (lowered, fit)))
