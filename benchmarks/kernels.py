@@ -16,11 +16,11 @@ import numpy as np
 
 import robfw
 from robfw_builtin.estimators.families import Family
-from robfw_builtin.estimators.kmeans import assignment, means
-from robfw_builtin.estimators.lanes import WIDTH, filled, load, summed
 from robfw_builtin.estimators.likelihood import expectation, groups, maximisation
 from robfw_builtin.estimators.likelihood.constraints import constrain
 from robfw_builtin.estimators.likelihood.frame import Frame
+from robfw_builtin.estimators.trimmed_kmeans import assignment, means
+from robfw_builtin.numerics.lanes import WIDTH, filled, load, summed
 
 COLUMNS, K = 10, 5
 COMPILE_ALL = """

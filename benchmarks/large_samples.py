@@ -14,8 +14,8 @@ import numpy as np
 
 import robfw
 from cases import clusters_with_noise
-from robfw_builtin.estimators.kmeans import fitting
 from robfw_builtin.estimators.likelihood.subsample import SubsampleSearch
+from robfw_builtin.estimators.trimmed_kmeans import fitting
 
 SETTINGS: dict[str, dict[str, Any]] = {
     "trimmed_kmeans": {"alpha": 0.1},

@@ -11,8 +11,8 @@ from robfw_builtin.data.csv_source import Csv
 from robfw_builtin.data.elliptical import Normal, StudentT
 from robfw_builtin.data.m5 import M5
 from robfw_builtin.data.quantiles import NormalQuantiles
+from robfw_builtin.estimators.adapters.sklearn import Sklearn
 from robfw_builtin.estimators.mixture import Mixture
-from robfw_builtin.estimators.sklearn_adapter import Sklearn
 from robfw_builtin.estimators.tclust import TClust
 from robfw_builtin.estimators.trimmed_kmeans import KMeans, TrimmedKMeans
 from robfw_builtin.measures.accuracy import Accuracy

@@ -8,9 +8,9 @@ import pytest
 from numba.core import event
 
 import robfw
-from robfw_builtin.estimators.kmeans.assignment import assign, make_workspace
-from robfw_builtin.estimators.kmeans.means import follow_rows
-from robfw_builtin.estimators.lanes import WIDTH, filled, if_label, if_less, load, root, store, summed
+from robfw_builtin.estimators.trimmed_kmeans.assignment import assign, make_workspace
+from robfw_builtin.estimators.trimmed_kmeans.means import follow_rows
+from robfw_builtin.numerics.lanes import WIDTH, filled, if_label, if_less, load, root, store, summed
 
 
 @numba.njit

@@ -7,7 +7,7 @@ from scipy import stats
 
 import robfw
 from robfw_builtin.estimators.likelihood import subsample
-from robfw_builtin.estimators.threads import LARGE_ROWS
+from robfw_builtin.numerics.threads import LARGE_ROWS
 
 MEANS = np.array([[0.0, 0, 0], [9, 0, 0], [0, 14, 0]])
 METHODS = {

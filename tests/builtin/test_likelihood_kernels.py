@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize
 
-from robfw_builtin.estimators.elementary import exp_nonpositive, log_one_plus
 from robfw_builtin.estimators.families import Family
 from robfw_builtin.estimators.likelihood import groups
 from robfw_builtin.estimators.likelihood.climb import Pace, climb, examine
@@ -14,6 +13,7 @@ from robfw_builtin.estimators.likelihood.expectation import expect, make_workspa
 from robfw_builtin.estimators.likelihood.frame import Frame
 from robfw_builtin.estimators.likelihood.maximisation import maximise
 from robfw_builtin.estimators.likelihood.model import CENTER, EIGENVALUES, SCATTER, WEIGHT
+from robfw_builtin.numerics.elementary import exp_nonpositive, log_one_plus
 
 seeds = st.integers(0, 10**6)
 

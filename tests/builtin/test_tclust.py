@@ -113,7 +113,7 @@ def test_a_report_draws_the_objective_over_k_and_alpha(project):
         """
         replicates = 1
         data = [{use = "normal", n = 60, means = [[0, 0], [6, 0]]}]
-        estimator = [{use = "tclust", vary.k = [1, 2, 3], vary.alpha = [0, 0.1]}, {use = "kmeans", vary.k = [1, 2]}]
+        estimator = [{use = "tclust", vary.k = [1, 2, 3], vary.alpha = [0, 0.1]}]
         measure = [{use = "estimates"}]
         """
     )
@@ -121,8 +121,6 @@ def test_a_report_draws_the_objective_over_k_and_alpha(project):
     canvas = robfw.Canvas(experiment, lambda sql, given: results.query(sql, given), {}, {})
     draw_objectives(canvas)
     [axes] = canvas.drawings[0].figure.axes
-    stored = results.query(
-        "select mean from summary where quantity = 'objective' and estimator like 'tclust%'"
-    )
+    stored = results.query("select mean from summary where quantity = 'objective'")
     assert [line.get_label() for line in axes.lines] == ["k = 1", "k = 2", "k = 3"]
     assert sorted(y for line in axes.lines for y in line.get_ydata()) == sorted(stored["mean"])

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import robfw
 from oracles import enumerated_objective
-from robfw_builtin.estimators import selection
+from robfw_builtin.numerics import selection
 from robfw_builtin.settings import kept_count
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import robfw
 
 if TYPE_CHECKING:
-    from robfw_builtin.estimators.kmeans.callback import Callback
+    from robfw_builtin.numerics.callback import Callback
 
 _FAR = 1e140  # beyond it, 1 + x**2 is x**2, and may overflow
 
@@ -62,7 +62,7 @@ class Penalty:
 
     @functools.cached_property
     def compiled(self) -> "tuple[Callback, Callback]":
-        from robfw_builtin.estimators.kmeans.callback import Callback
+        from robfw_builtin.numerics.callback import Callback
 
         value, slope = Callback(self.value, "value"), Callback(self.slope, "slope")
         _check(value, slope, self.degree)

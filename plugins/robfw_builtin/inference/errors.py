@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 import robfw
 from robfw import Floats
-from robfw_builtin.estimators.kmeans.equations import TrimmedEquations
+from robfw_builtin.estimators.trimmed_kmeans.equations import TrimmedEquations
 from robfw_builtin.inference.bootstrap import bootstrap_covariance
 from robfw_builtin.inference.inputs import centers_of, require_estimator
 from robfw_builtin.inference.regions import Uncertainty

@@ -10,9 +10,9 @@ import numpy as np
 
 import robfw
 from robfw import Floats
-from robfw_builtin.estimators.kmeans.cells import Sums, assemble, at_rows, exits
-from robfw_builtin.estimators.kmeans.equations import TrimmedEquations
 from robfw_builtin.estimators.penalties import Penalty
+from robfw_builtin.estimators.trimmed_kmeans.cells import Sums, assemble, at_rows, exits
+from robfw_builtin.estimators.trimmed_kmeans.equations import TrimmedEquations
 from robfw_builtin.theory.newton import negative_inverse
 
 # Half-widths of kernels for one row: in interquartile ranges of the distances, and in their median.

@@ -7,8 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from robfw import Floats
-from robfw_builtin.estimators.compiled import helper, kernel
-from robfw_builtin.estimators.elementary import log_one_plus
 from robfw_builtin.estimators.likelihood.constraints import constrain
 from robfw_builtin.estimators.likelihood.expectation import Workspace, expect, make_workspace
 from robfw_builtin.estimators.likelihood.maximisation import maximise
@@ -20,7 +18,9 @@ from robfw_builtin.estimators.likelihood.model import (
     Problem,
     copy_blocks,
 )
-from robfw_builtin.estimators.threads import in_parallel, is_large, thread_count
+from robfw_builtin.numerics.compiled import helper, kernel
+from robfw_builtin.numerics.elementary import log_one_plus
+from robfw_builtin.numerics.threads import in_parallel, is_large, thread_count
 
 # A climb is given up if so many cycles at its present pace would not reach the bar: after one, two, or more.
 _PATIENCE = (360.0, 120.0, 40.0)

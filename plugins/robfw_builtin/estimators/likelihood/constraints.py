@@ -10,7 +10,6 @@ import math
 import numpy as np
 
 from robfw import Floats
-from robfw_builtin.estimators.compiled import helper
 from robfw_builtin.estimators.likelihood.model import (
     DIAGONAL,
     EIGENVALUES,
@@ -21,6 +20,7 @@ from robfw_builtin.estimators.likelihood.model import (
     Problem,
 )
 from robfw_builtin.estimators.likelihood.tails import clip_tails
+from robfw_builtin.numerics.compiled import helper
 
 _MAX_SWEEPS = 60
 

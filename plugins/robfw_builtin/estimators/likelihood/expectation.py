@@ -6,19 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from robfw import Floats, Ints
-from robfw_builtin.estimators.compiled import allocating, helper, inlined
-from robfw_builtin.estimators.elementary import exp_nonpositive, log_one_plus
-from robfw_builtin.estimators.lanes import (
-    WIDTH,
-    aligned,
-    filled,
-    if_label,
-    if_less,
-    leading,
-    load,
-    store,
-    summed,
-)
 from robfw_builtin.estimators.likelihood.model import (
     CENTER,
     CONTAMINATED,
@@ -34,7 +21,20 @@ from robfw_builtin.estimators.likelihood.model import (
 )
 from robfw_builtin.estimators.likelihood.noise_cap import lower_noise_weight
 from robfw_builtin.estimators.likelihood.tails import FAR, contaminated_terms, degrees_of_freedom, t_excess
-from robfw_builtin.estimators.selection import trim
+from robfw_builtin.numerics.compiled import allocating, helper, inlined
+from robfw_builtin.numerics.elementary import exp_nonpositive, log_one_plus
+from robfw_builtin.numerics.lanes import (
+    WIDTH,
+    aligned,
+    filled,
+    if_label,
+    if_less,
+    leading,
+    load,
+    store,
+    summed,
+)
+from robfw_builtin.numerics.selection import trim
 
 BLOCK = 8 * WIDTH  # rows that stay in the first-level cache
 _SHRINK = 2.0**-400  # applied before squaring a distance, which may be 1e150 over a scale of 1e-50

@@ -7,7 +7,6 @@ import numpy as np
 
 import robfw
 from robfw import Floats
-from robfw_builtin.estimators.compiled import compiling
 from robfw_builtin.estimators.covariances import Covariance, is_tied
 from robfw_builtin.estimators.families import Family
 from robfw_builtin.estimators.likelihood import tails
@@ -32,6 +31,7 @@ from robfw_builtin.estimators.likelihood.model import (
 from robfw_builtin.estimators.likelihood.search import Search
 from robfw_builtin.estimators.likelihood.separation import separate_groups
 from robfw_builtin.estimators.likelihood.spread import measure_spread, row_order
+from robfw_builtin.numerics.compiled import compiling
 
 MAX_CONDITION = 1e12
 _CODES = {"normal": NORMAL, "t": STUDENT_T, "huber": HUBER, "contaminated": CONTAMINATED}

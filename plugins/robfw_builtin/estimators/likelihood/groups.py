@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from robfw import Floats, Ints
-from robfw_builtin.estimators.compiled import helper, kernel, vectorised
-from robfw_builtin.estimators.lanes import WIDTH, filled, load, store
 from robfw_builtin.estimators.likelihood.model import CENTER, SCATTER, WEIGHT, copy_blocks
+from robfw_builtin.numerics.compiled import helper, kernel, vectorised
+from robfw_builtin.numerics.lanes import WIDTH, filled, load, store
 
 MAX_NEIGHBOURS = 48
 SMALL_GROUP = 4

@@ -7,12 +7,12 @@ likelihood still cannot fall.
 import numpy as np
 
 from robfw import Floats
-from robfw_builtin.estimators.compiled import helper, inlined
-from robfw_builtin.estimators.lanes import WIDTH, filled, load, root, store, summed
 from robfw_builtin.estimators.likelihood.constraints import constrain
 from robfw_builtin.estimators.likelihood.expectation import BLOCK, Workspace, total_membership
 from robfw_builtin.estimators.likelihood.model import CENTER, FREE_T, FULL, NORMAL, SCATTER, WEIGHT, Problem
 from robfw_builtin.estimators.likelihood.tails import fit_tails
+from robfw_builtin.numerics.compiled import helper, inlined
+from robfw_builtin.numerics.lanes import WIDTH, filled, load, root, store, summed
 
 
 @inlined

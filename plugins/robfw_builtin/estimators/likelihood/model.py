@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robfw import Floats
-from robfw_builtin.estimators.compiled import helper
+from robfw_builtin.numerics.compiled import helper
 
 WEIGHT, TAIL, INFLATION, CENTER, EIGENVALUES, SCATTER = range(6)
 NORMAL, STUDENT_T, HUBER, FREE_T, CONTAMINATED = range(5)  # the last two estimate their tails

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from robfw import Floats, Ints
-from robfw_builtin.estimators.compiled import allocating, helper, kernel
 from robfw_builtin.estimators.likelihood.model import CENTER, EIGENVALUES, SCATTER, WEIGHT
+from robfw_builtin.numerics.compiled import allocating, helper, kernel
 
 
 @helper

@@ -3,8 +3,8 @@
 import math
 
 from robfw import Floats
-from robfw_builtin.estimators.compiled import helper, reduction
 from robfw_builtin.estimators.likelihood.model import WEIGHT
+from robfw_builtin.numerics.compiled import helper, reduction
 
 _LEAST_LOG_FACTOR = -690.0
 _MAX_STEPS = 100

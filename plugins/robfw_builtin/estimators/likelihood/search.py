@@ -16,7 +16,7 @@ from robfw import Floats, Ints
 from robfw_builtin.estimators.likelihood.climb import Maximum, Pace, climb, examine
 from robfw_builtin.estimators.likelihood.model import WEIGHT, Problem
 from robfw_builtin.estimators.likelihood.starts import Starts
-from robfw_builtin.estimators.threads import is_large
+from robfw_builtin.numerics.threads import is_large
 
 _SCOUT, _SETTLE, _FINISH = Pace(20, 2e-3, 2.0), Pace(200, 1e-6, 2.0), Pace(5000, 1e-11, math.inf)
 _ROUGHLY = Pace(40, 1e-3, 2.0)

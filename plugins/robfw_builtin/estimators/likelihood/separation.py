@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from robfw import Floats, Ints
-from robfw_builtin.estimators.compiled import helper, kernel
+from robfw_builtin.numerics.compiled import helper, kernel
 
 _LEAST_TO_CUT = 6
 

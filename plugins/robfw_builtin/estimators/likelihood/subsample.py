@@ -8,7 +8,7 @@ from robfw import Floats
 from robfw_builtin.estimators.likelihood.climb import Maximum, Pace, examine
 from robfw_builtin.estimators.likelihood.model import Problem
 from robfw_builtin.estimators.likelihood.search import Search
-from robfw_builtin.estimators.threads import HUGE_ROWS
+from robfw_builtin.numerics.threads import HUGE_ROWS
 
 _LEAST_ROWS, _ROWS_PER_COORDINATE = 1000, 20
 _MOST_RIVALS, _RANKED = 5, 25

@@ -10,9 +10,9 @@ into the rows' weights, which makes it an ECM step: the likelihood cannot fall.
 import math
 
 from robfw import Floats
-from robfw_builtin.estimators.compiled import helper, inlined, reduction
-from robfw_builtin.estimators.elementary import exp_nonpositive, log_one_plus
 from robfw_builtin.estimators.likelihood.model import CONTAMINATED, FREE_T, INFLATION, TAIL
+from robfw_builtin.numerics.compiled import helper, inlined, reduction
+from robfw_builtin.numerics.elementary import exp_nonpositive, log_one_plus
 
 FIRST_DF, FIRST_BAD_SHARE, FIRST_INFLATION = 10.0, 0.1, 9.0
 LEAST_DF, _MOST_DF = 2.0, 200.0  # as in R's teigen

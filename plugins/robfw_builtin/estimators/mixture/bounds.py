@@ -16,7 +16,7 @@ from robfw import Bound, Bounds, BreakdownQuestion, NotApplicable
 from robfw_builtin.settings import as_fraction
 
 if TYPE_CHECKING:
-    from robfw_builtin.estimators.mixture.estimator import Mixture
+    from robfw_builtin.estimators.mixture import Mixture
 
 
 def mixture_bounds(mixture: "Mixture", question: BreakdownQuestion, rng: np.random.Generator) -> Bounds:

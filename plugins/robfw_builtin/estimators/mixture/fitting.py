@@ -29,7 +29,7 @@ from robfw_builtin.estimators.mixture.tuning import (
 from robfw_builtin.settings import coordinates
 
 if TYPE_CHECKING:
-    from robfw_builtin.estimators.mixture.estimator import Mixture
+    from robfw_builtin.estimators.mixture import Mixture
 
 _WIDEST_CLUSTER = 5  # typical spreads, as in the paper's examples
 

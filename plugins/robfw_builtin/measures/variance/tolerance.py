@@ -33,7 +33,7 @@ class ToleranceCoverage(robfw.Measure):
     )
 
     def prepare(self) -> None:
-        importlib.import_module("robfw_builtin.theory.coverage")
+        importlib.import_module("robfw_builtin.estimators.trimmed_kmeans.coverage")
 
     def check(self, combination: robfw.Combination) -> None:
         check_zone(combination.estimator, self.rule)
@@ -66,7 +66,7 @@ class ToleranceCoverage(robfw.Measure):
 
 def _coverage(zone: ToleranceZone, trial: robfw.Trial) -> tuple[float | None, float | None, str]:
     """The share covered, its numerical error, and how it was found."""
-    from robfw_builtin.theory.coverage import mass_within
+    from robfw_builtin.estimators.trimmed_kmeans.coverage import mass_within
 
     try:
         population = population_of(trial.data, trial.contamination)

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from robfw import Floats
-from robfw_builtin.estimators.kmeans.location import Penalised, with_room
-from robfw_builtin.estimators.kmeans.search import search
-from robfw_builtin.estimators.threads import HUGE_ROWS, in_parallel
+from robfw_builtin.estimators.trimmed_kmeans.location import Penalised, with_room
+from robfw_builtin.estimators.trimmed_kmeans.search import search
+from robfw_builtin.numerics.threads import HUGE_ROWS, in_parallel
 
 _SUBSAMPLES, _LEAST_ROWS, _ROWS_PER_CENTER = 4, 2048, 256
 _TASKS, _MOVES_PER_TASK = 12, 3

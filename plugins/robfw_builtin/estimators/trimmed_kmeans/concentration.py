@@ -3,9 +3,9 @@
 import numpy as np
 
 from robfw import Floats
-from robfw_builtin.estimators.compiled import helper
-from robfw_builtin.estimators.kmeans.assignment import Workspace, assign
-from robfw_builtin.estimators.kmeans.means import follow_rows
+from robfw_builtin.estimators.trimmed_kmeans.assignment import Workspace, assign
+from robfw_builtin.estimators.trimmed_kmeans.means import follow_rows
+from robfw_builtin.numerics.compiled import helper
 
 PROGRESS = 1 - 1e-13  # a smaller gain is rounding
 

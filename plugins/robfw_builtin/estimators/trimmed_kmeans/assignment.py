@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from robfw import Floats, Ints
-from robfw_builtin.estimators.compiled import allocating, helper, inlined
-from robfw_builtin.estimators.lanes import (
+from robfw_builtin.numerics.compiled import allocating, helper, inlined
+from robfw_builtin.numerics.lanes import (
     WIDTH,
     Lanes,
     aligned,
@@ -22,7 +22,7 @@ from robfw_builtin.estimators.lanes import (
     store,
     summed,
 )
-from robfw_builtin.estimators.selection import trim
+from robfw_builtin.numerics.selection import trim
 
 BLOCK = 8 * WIDTH  # rows that stay in the first-level cache
 _AHEAD = 4 * WIDTH

@@ -3,9 +3,9 @@
 import numpy as np
 
 from robfw import Floats
-from robfw_builtin.estimators.compiled import helper, inlined, vectorised
-from robfw_builtin.estimators.kmeans.assignment import BLOCK, Workspace
-from robfw_builtin.estimators.lanes import WIDTH, filled, if_label, leading, load, prefetch, store, summed
+from robfw_builtin.estimators.trimmed_kmeans.assignment import BLOCK, Workspace
+from robfw_builtin.numerics.compiled import helper, inlined, vectorised
+from robfw_builtin.numerics.lanes import WIDTH, filled, if_label, leading, load, prefetch, store, summed
 
 _FEW = 16  # one row in so many
 _MOST_TURNOVER = 1e4  # over a cluster's own sum of squares; more would cost its mean some digits

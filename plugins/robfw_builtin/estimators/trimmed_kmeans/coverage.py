@@ -4,8 +4,8 @@ import numpy as np
 
 import robfw
 from robfw import Floats
-from robfw_builtin.estimators.kmeans.equations import TrimmedEquations
 from robfw_builtin.estimators.penalties import power_penalty
+from robfw_builtin.estimators.trimmed_kmeans.equations import TrimmedEquations
 from robfw_builtin.theory.expectation import Equations
 
 _ALPHA = 0.5  # any will do: the last column of psi is 1 - alpha less the zone's indicator

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from robfw_builtin.estimators.compiled import inlined
+from robfw_builtin.numerics.compiled import inlined
 
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the first has 21 zero bits at its end
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))

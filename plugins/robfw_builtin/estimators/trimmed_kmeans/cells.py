@@ -12,8 +12,8 @@ import numpy as np
 
 import robfw
 from robfw import Floats, Ints
-from robfw_builtin.estimators.kmeans.equations import TrimmedEquations
 from robfw_builtin.estimators.penalties import Penalty
+from robfw_builtin.estimators.trimmed_kmeans.equations import TrimmedEquations
 from robfw_builtin.theory.nodes import nodes
 from robfw_builtin.theory.rays import Rays, directions
 

@@ -13,7 +13,7 @@ from robfw_builtin.estimators.trimming_bound import trimming_bounds
 from robfw_builtin.settings import Effort, Positive, kept_count, thorough_effort
 
 if TYPE_CHECKING:
-    from robfw_builtin.estimators.kmeans.fitting import Problem
+    from robfw_builtin.estimators.trimmed_kmeans.fitting import Problem
 
 _penalties: dict[tuple[type, str, int], Penalty] = {}  # so that each is compiled once in a process
 
@@ -35,7 +35,7 @@ class _Centers(robfw.Estimator):
             raise ValueError(f"k = {self.k} is more than the {kept} rows that are kept")
 
     def prepare(self) -> None:
-        from robfw_builtin.estimators.kmeans.fitting import compile_kernels
+        from robfw_builtin.estimators.trimmed_kmeans.fitting import compile_kernels
 
         penalty = self._penalty(1)
         penalty.values(np.ones(1))
@@ -77,7 +77,7 @@ class _Centers(robfw.Estimator):
         return trimming_bounds(question, self.k, self._alpha(), dragged=(penalty.degree or 0) > 1)
 
     def estimating_function(self, columns: int) -> robfw.EstimatingFunction:
-        from robfw_builtin.estimators.kmeans.equations import TrimmedEquations
+        from robfw_builtin.estimators.trimmed_kmeans.equations import TrimmedEquations
 
         return TrimmedEquations(self.k, columns, self._alpha(), self._penalty(columns))
 
@@ -94,7 +94,7 @@ class _Centers(robfw.Estimator):
         return _penalties[key]
 
     def _problem(self, x: robfw.Floats) -> "Problem":
-        from robfw_builtin.estimators.kmeans.fitting import Problem
+        from robfw_builtin.estimators.trimmed_kmeans.fitting import Problem
 
         return Problem(x, self.k, kept_count(len(x), self._alpha()), self._penalty(x.shape[1]))
 

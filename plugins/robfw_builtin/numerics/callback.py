@@ -1,4 +1,4 @@
-"""A penalty's functions as machine code that kernels call by address.
+"""A function of one float, such as a penalty, as machine code that kernels call by address.
 
 So the search is compiled and cached once for all penalties, and a new penalty compiles only its own lines.
 """

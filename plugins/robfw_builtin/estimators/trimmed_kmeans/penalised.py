@@ -9,11 +9,11 @@ import math
 import numpy as np
 
 from robfw import Floats
-from robfw_builtin.estimators.compiled import allocating, helper, reduction
-from robfw_builtin.estimators.kmeans.assignment import Workspace, assign, squared_distance
-from robfw_builtin.estimators.kmeans.callback import call
-from robfw_builtin.estimators.kmeans.concentration import PROGRESS, copy_centers, fill_empty
-from robfw_builtin.estimators.kmeans.location import Penalised, locate, unit_for
+from robfw_builtin.estimators.trimmed_kmeans.assignment import Workspace, assign, squared_distance
+from robfw_builtin.estimators.trimmed_kmeans.concentration import PROGRESS, copy_centers, fill_empty
+from robfw_builtin.estimators.trimmed_kmeans.location import Penalised, locate, unit_for
+from robfw_builtin.numerics.callback import call
+from robfw_builtin.numerics.compiled import allocating, helper, reduction
 
 # Steps towards each Phi-mean: while the clusters are rough, as they settle, and at the end.
 ROUGH, _FINE, _EXACT = np.int64(1), np.int64(3), np.int64(2000)

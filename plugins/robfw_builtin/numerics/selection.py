@@ -3,7 +3,7 @@
 import numpy as np
 
 from robfw import Floats, Ints
-from robfw_builtin.estimators.compiled import helper
+from robfw_builtin.numerics.compiled import helper
 
 _INFINITY_BITS = 0x7FF0000000000000
 _FIRST_STEP = 1 << 49  # about a tenth of the value

@@ -60,7 +60,7 @@ class TrimmedEquations(robfw.EstimatingFunction):
     def expectations(
         self, part: robfw.Distribution, theta: Floats, rule: robfw.Rule
     ) -> robfw.Expectations | None:
-        from robfw_builtin.estimators.kmeans.cells import integrate_cells
+        from robfw_builtin.estimators.trimmed_kmeans.cells import integrate_cells
 
         return (
             integrate_cells(self, part, theta, rule) if part.has_density or part.atoms() is not None else None

@@ -3,14 +3,14 @@
 import numpy as np
 
 from robfw import Floats, Ints
-from robfw_builtin.estimators.compiled import helper, inlined, kernel
-from robfw_builtin.estimators.kmeans.assignment import Workspace, assign, make_workspace
-from robfw_builtin.estimators.kmeans.concentration import concentrate, copy_centers, place
-from robfw_builtin.estimators.kmeans.exchange import descend
-from robfw_builtin.estimators.kmeans.location import Penalised
-from robfw_builtin.estimators.kmeans.means import move_to_means
-from robfw_builtin.estimators.kmeans.penalised import concentrate_penalised, descend_penalised, settle
-from robfw_builtin.estimators.lanes import WIDTH, Lanes, filled, if_label, load, store, summed
+from robfw_builtin.estimators.trimmed_kmeans.assignment import Workspace, assign, make_workspace
+from robfw_builtin.estimators.trimmed_kmeans.concentration import concentrate, copy_centers, place
+from robfw_builtin.estimators.trimmed_kmeans.exchange import descend
+from robfw_builtin.estimators.trimmed_kmeans.location import Penalised
+from robfw_builtin.estimators.trimmed_kmeans.means import move_to_means
+from robfw_builtin.estimators.trimmed_kmeans.penalised import concentrate_penalised, descend_penalised, settle
+from robfw_builtin.numerics.compiled import helper, inlined, kernel
+from robfw_builtin.numerics.lanes import WIDTH, Lanes, filled, if_label, load, store, summed
 
 # As NumPy integers, since Numba compiles a helper anew for each plain constant passed to it.
 _MAX_STEPS, _START_STEPS, _MOVE_STEPS = np.int64(1000), np.int64(3), np.int64(4)

@@ -15,7 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from robfw import Floats
-from robfw_builtin.estimators.compiled import allocating
+from robfw_builtin.numerics.compiled import allocating
 
 WIDTH = 32
 Lanes: TypeAlias = Any

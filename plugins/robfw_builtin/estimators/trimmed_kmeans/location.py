@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from robfw import Floats
-from robfw_builtin.estimators.compiled import allocating, helper, reduction
-from robfw_builtin.estimators.kmeans.callback import call
+from robfw_builtin.numerics.callback import call
+from robfw_builtin.numerics.compiled import allocating, helper, reduction
 
 _LINE_STEPS = 60
 _NUDGE = 1e-6

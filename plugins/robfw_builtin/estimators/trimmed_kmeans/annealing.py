@@ -11,13 +11,18 @@ import math
 import numpy as np
 
 from robfw import Floats, Ints
-from robfw_builtin.estimators.compiled import allocating, helper, kernel
-from robfw_builtin.estimators.kmeans.assignment import Workspace, assign, make_workspace, squared_distance
-from robfw_builtin.estimators.kmeans.callback import call
-from robfw_builtin.estimators.kmeans.concentration import fill_empty, place
-from robfw_builtin.estimators.kmeans.location import Penalised, unit_for
-from robfw_builtin.estimators.kmeans.means import move_to_means
-from robfw_builtin.estimators.kmeans.penalised import ROUGH, move_to_locations
+from robfw_builtin.estimators.trimmed_kmeans.assignment import (
+    Workspace,
+    assign,
+    make_workspace,
+    squared_distance,
+)
+from robfw_builtin.estimators.trimmed_kmeans.concentration import fill_empty, place
+from robfw_builtin.estimators.trimmed_kmeans.location import Penalised, unit_for
+from robfw_builtin.estimators.trimmed_kmeans.means import move_to_means
+from robfw_builtin.estimators.trimmed_kmeans.penalised import ROUGH, move_to_locations
+from robfw_builtin.numerics.callback import call
+from robfw_builtin.numerics.compiled import allocating, helper, kernel
 
 # Temperatures are in units of the kept rows' mean penalty, which falls as the clusters form.
 _HOT, _COLD = 1.0, 0.02

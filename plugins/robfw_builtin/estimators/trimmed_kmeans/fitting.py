@@ -6,13 +6,13 @@ import math
 import numpy as np
 
 import robfw
-from robfw_builtin.estimators.compiled import compiling
-from robfw_builtin.estimators.kmeans.annealing import anneal
-from robfw_builtin.estimators.kmeans.large import search_large
-from robfw_builtin.estimators.kmeans.location import with_room
-from robfw_builtin.estimators.kmeans.search import search
 from robfw_builtin.estimators.penalties import Penalty, power_penalty
-from robfw_builtin.estimators.threads import is_large
+from robfw_builtin.estimators.trimmed_kmeans.annealing import anneal
+from robfw_builtin.estimators.trimmed_kmeans.large import search_large
+from robfw_builtin.estimators.trimmed_kmeans.location import with_room
+from robfw_builtin.estimators.trimmed_kmeans.search import search
+from robfw_builtin.numerics.compiled import compiling
+from robfw_builtin.numerics.threads import is_large
 
 _TARGET_EXPONENT = 480  # squares and their sums stay finite, with the most room left below
 _SWEEPS = 100

@@ -7,16 +7,16 @@ leaves a cluster of m saves m/(m-1) times its cost, and one that joins pays m/(m
 import numpy as np
 
 from robfw import Floats, Ints
-from robfw_builtin.estimators.compiled import allocating, vectorised
-from robfw_builtin.estimators.kmeans.assignment import (
+from robfw_builtin.estimators.trimmed_kmeans.assignment import (
     Workspace,
     squared_distance,
     squared_distances,
     take_rows,
 )
-from robfw_builtin.estimators.kmeans.concentration import PROGRESS, concentrate, copy_centers
-from robfw_builtin.estimators.kmeans.means import follow_rows
-from robfw_builtin.estimators.lanes import WIDTH, filled, if_label, if_less, load, store
+from robfw_builtin.estimators.trimmed_kmeans.concentration import PROGRESS, concentrate, copy_centers
+from robfw_builtin.estimators.trimmed_kmeans.means import follow_rows
+from robfw_builtin.numerics.compiled import allocating, vectorised
+from robfw_builtin.numerics.lanes import WIDTH, filled, if_label, if_less, load, store
 
 
 @vectorised

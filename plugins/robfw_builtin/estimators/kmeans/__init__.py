@@ -1,1 +1,0 @@
-"""The kernels of trimmed k-means."""

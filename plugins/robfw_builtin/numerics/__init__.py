@@ -1,0 +1,1 @@
+"""Compiling, vector lanes, threads and selection. Nothing here knows any statistics."""
