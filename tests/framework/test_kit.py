@@ -21,7 +21,8 @@ BUILT_IN = [cls for cls, provider in Registry().listing() if provider == "robfw"
 def test_built_in_plugins_pass_every_check(plugin):
     verdicts = robfw.testing.check_plugin(plugin)
     assert verdicts[0].status == "passed"
-    assert not [each for each in verdicts if each.message.startswith("it warns")]
+    warned = [each for each in verdicts if each.message.startswith("it warns")]
+    assert all("columns need" in each.message for each in warned)  # only where there are too few rows
 
 
 class Flawed(robfw.Estimator):

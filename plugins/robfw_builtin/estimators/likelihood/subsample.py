@@ -24,11 +24,13 @@ class _SearchOfPart(Search):
         self._k = k
         self._seen: list[tuple[float, Floats]] = []
         super().__init__(problem, effort, rng)
-        self._exhaust(k)
+        self.exhaust(k)
 
-    def _note(self, models: Floats, values: Floats) -> None:
-        if models.shape[1] - 1 == self._k:
-            self._seen += [each for each in zip(values.tolist(), models, strict=True) if each[0] > -math.inf]
+    def offer(self, starts: Floats, bar: float = -math.inf) -> Floats:
+        values = super().offer(starts, bar)
+        if starts.shape[1] - 1 == self._k:
+            self._seen += [each for each in zip(values.tolist(), starts, strict=True) if each[0] > -math.inf]
+        return values
 
     def contenders(self) -> tuple[list[Floats], Floats] | None:
         """The maxima that could be best in the whole sample, and the best with one component fewer.
@@ -36,19 +38,19 @@ class _SearchOfPart(Search):
         Those are within four standard errors of the best. None if they are many, or if the BIC doubts
         that the subsample has k components.
         """
-        p, n = self._problem.columns.shape
+        p, n = self.problem.columns.shape
         ranked: list[tuple[float, Floats]] = []
         for value, model in sorted(self._seen, key=lambda each: -each[0]):
             if not ranked or value < ranked[-1][0] - _SAME:
                 ranked.append((value, model))
-        fewer = self._found.get(self._k - 1)
+        fewer = self.maxima[self._k - 1]
         if not ranked or not fewer or ranked[0][0] - fewer[0].value < (p + 1) * (p + 2) / 4 * math.log(n):
             return None
-        rivals = [best := examine(self._problem, ranked[0][1])]
+        rivals = [best := examine(self.problem, ranked[0][1])]
         for _, model in ranked[1:_RANKED]:
-            other = examine(self._problem, model)
-            error = (_terms(self._problem, best) - _terms(self._problem, other)).std() * math.sqrt(n)
-            is_variant = self._problem.kept and any(_are_alike(other, each) for each in rivals)
+            other = examine(self.problem, model)
+            error = (_terms(self.problem, best) - _terms(self.problem, other)).std() * math.sqrt(n)
+            is_variant = self.problem.kept and any(_are_alike(other, each) for each in rivals)
             if best.value - other.value < 4 * error and not is_variant:
                 rivals.append(other)
         return ([each.model for each in rivals], fewer[0].model) if len(rivals) <= _MOST_RIVALS else None
@@ -73,29 +75,28 @@ class SubsampleSearch(Search):
         self, problem: Problem, effort: float, rng: np.random.Generator, *, rough: bool = False
     ) -> None:
         super().__init__(problem, effort, rng, rough=rough)
-        self._effort, self._rng = effort, rng
+        self._rng = rng
 
     def for_k(self, k: int) -> Maximum:
-        self._highest = k
+        self._wanted = k
         if not self._is_settled(k):
             return super().for_k(k)
-        is_polished = self._problem.kept and self._problem.columns.shape[1] < HUGE_ROWS
-        while is_polished and self._widen(k, nearby=True):  # single rows' labels can still gain
-            pass
-        return self._finish(k)
+        if self.problem.kept and self.problem.columns.shape[1] < HUGE_ROWS:
+            self.polish(k)  # single rows' labels can still gain
+        return self.maxima.finish(k)
 
     def _is_settled(self, k: int) -> bool:
         """Climb on all rows from the subsample's contenders.
 
         They settle it, unless it lacks an outlier or all rows have a better use for a component.
         """
-        problem, (p, n) = self._problem, self._problem.columns.shape
+        problem, (p, n) = self.problem, self.problem.columns.shape
         size = max(_LEAST_ROWS, _ROWS_PER_COORDINATE * k * p)
-        size = math.ceil(max(1.0, self._effort) * size * n / (problem.kept or n))
+        size = math.ceil(max(1.0, self.effort) * size * n / (problem.kept or n))
         if k == 1 or n < 4 * size:
             return False
         part = self._subsample(size)
-        if not (found := _SearchOfPart(part, k, self._effort, self._rng).contenders()):
+        if not (found := _SearchOfPart(part, k, self.effort, self._rng).contenders()):
             return False
         rivals, fewer = found
         seen, whole = (_terms(each, examine(each, rivals[0])).min() for each in (part, problem))
@@ -104,28 +105,28 @@ class SubsampleSearch(Search):
         # With no surprising row, only a group that a large subsample shows could be worth a whole component.
         # Under trimming, one outlier more or fewer decides that.
         is_reduced = n >= HUGE_ROWS > 4 * size and not problem.kept
-        judge = (
-            SubsampleSearch(self._subsample(HUGE_ROWS // 2), self._effort, self._rng) if is_reduced else self
+        checker = (
+            SubsampleSearch(self._subsample(HUGE_ROWS // 2), self.effort, self._rng) if is_reduced else self
         )
-        suggested = [each.model for each in self._found.get(k, [])]
-        if not judge._confirms(rivals, fewer, suggested):
+        suggested = [each.model for each in self.maxima[k]]
+        if not checker._confirms(rivals, fewer, suggested):
             return False
         if is_reduced:
-            self.offer(np.array([each.model for each in judge._found[k]]))
-        return bool(self._found[k])
+            self.offer(np.array([each.model for each in checker.maxima[k]]))
+        return bool(self.maxima[k])
 
     def _confirms(self, rivals: list[Floats], fewer: Floats, suggested: list[Floats]) -> bool:
         """Whether the best of the rivals beats the suggestions, and every new component added to `fewer`."""
         k = len(fewer)
-        self._found[k] = []
+        self.maxima.forget(k)
         self.offer(np.array(rivals))
-        reached = max((each.value for each in self._found[k]), default=-math.inf)
-        self.offer(self._starts.grow(examine(self._problem, fewer, _GLANCE).model, 6), reached + _SAME)
+        reached = self.maxima.best_value(k)
+        self.offer(self.starts.grow(examine(self.problem, fewer, _GLANCE).model, 6), reached + _SAME)
         if suggested:
             self.offer(np.array(suggested), reached + _SAME)
-        return bool(self._found[k]) and self._found[k][0].value == reached
+        return bool(self.maxima[k]) and self.maxima.best_value(k) == reached
 
     def _subsample(self, size: int) -> Problem:
-        problem, n = self._problem, self._problem.columns.shape[1]
+        problem, n = self.problem, self.problem.columns.shape[1]
         rows = np.sort(self._rng.choice(n, size, replace=False))
         return problem._replace(columns=problem.columns.take(rows, axis=1), kept=-(-problem.kept * size // n))

@@ -1,80 +1,38 @@
 """Maximum likelihood for mixtures of location-scale components (Hennig 2004)."""
 
 import math
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from pydantic import Field, model_validator
 
 import robfw
-from robfw_builtin.estimators.covariances import Covariance
-from robfw_builtin.estimators.criteria import Criterion
-from robfw_builtin.estimators.families import Family, FamilyName, usual_corner
 from robfw_builtin.estimators.mixture.bounds import mixture_bounds
 from robfw_builtin.estimators.mixture.calibration import log_improper_density
 from robfw_builtin.estimators.mixture.equations import MixtureEquations
-from robfw_builtin.settings import Effort, Positive, thorough_effort
+from robfw_builtin.estimators.mixture.settings import MixtureSettings
+from robfw_builtin.settings import thorough_effort
 
 if TYPE_CHECKING:
     from robfw_builtin.estimators.mixture.fitting import MixtureFitting
 
-_CONSTRAINTS = ("min_scale", "max_cluster_scale", "min_scale_ratio")
-_USUAL_MAX_NOISE = 0.5
-_CONTAMINATED_QUANTILE = 0.999  # on clean rows the two parts are alike, and either may be the likelier
 
-
-class Mixture(robfw.Estimator):
+class Mixture(MixtureSettings):
     """A Normal, t, Huber or contaminated mixture, with or without noise, at its likelihood's global maximum.
 
     These are the estimators of Hennig (2004): (2.1), (2.8) or (4.8), under (2.11) or (2.12), with the number
     of components fixed or chosen by (2.20). Given no floor, ratio or density, it tunes itself to the data.
+
+    Returns
+    -------
+    `fit` gives labels (-1 for noise), centres, scatters, weights and memberships, with the log-likelihood as
+    `objective`. Its `extras` hold the criteria, and whatever was chosen from the data.
+
+    References
+    ----------
+    Hennig (2004), Breakdown points for maximum likelihood estimators of location-scale mixtures.
     """
 
     name = "mixture"
-
-    k: Annotated[int, Field(ge=1)] | Criterion = Field(
-        default="bic", description='the number of components, or "bic", "aic" or "icl" to choose it'
-    )
-    max_k: int | None = Field(default=None, ge=1, description="the most to choose from; if unset, no limit")
-    family: FamilyName = Field(default="normal", description='"normal", "t", "huber" or "contaminated"')
-    df: Positive | Literal["auto"] | None = Field(
-        default=None, description="the t's degrees of freedom, or \"auto\" to estimate each component's"
-    )
-    corner: Positive | None = Field(
-        default=None, description="where Huber's tails begin; 1.345 in one column"
-    )
-    outlier_quantile: float | None = Field(
-        default=None, gt=0, lt=1, description="label -1 the rows whose distance is past this of chi-squared"
-    )
-    covariance: Covariance | Literal["auto"] | None = Field(
-        default=None,
-        description='"full", "tied", "diagonal", "tied_diagonal", "spherical", or "auto" to choose; '
-        "if unset, full unless the rows are few",
-    )
-    noise: Literal["none", "range", "improper"] = Field(
-        default="none",
-        description='"none", uniform on the data\'s "range", or "improper" with a fixed density',
-    )
-    noise_density: Annotated[float, Field(gt=0, allow_inf_nan=False)] | Literal["auto", "otrimle"] | None = (
-        Field(default=None, description='of improper noise, or "auto" or "otrimle"; if unset, from the data')
-    )
-    max_noise: float | None = Field(
-        default=None, gt=0, lt=1, description='the greatest share of noise; 0.5 with a ratio or "otrimle"'
-    )
-    min_scale: Positive | tuple[Positive, ...] | None = Field(
-        default=None,
-        description="the floor on root eigenvalues, or one for each column; by default from the data",
-    )
-    max_scale_factor: Annotated[Positive, Field(ge=1)] | None = Field(
-        default=None, description="a ceiling on root eigenvalues, as a multiple of min_scale"
-    )
-    max_cluster_scale: Positive | None = Field(
-        default=None, description="the widest scale of a cluster, which gives the floor and the noise density"
-    )
-    min_scale_ratio: float | None = Field(
-        default=None, ge=1e-6, le=1, description="in place of a floor, the least ratio of any two scales"
-    )
-    effort: Effort = 1.0
 
     @classmethod
     def examples(cls) -> list[dict[str, Any]]:
@@ -85,34 +43,6 @@ class Mixture(robfw.Estimator):
             {"k": 2, "family": "t", "df": "auto", "covariance": "auto"},
             {"k": 2, "family": "contaminated"},
         ]
-
-    @model_validator(mode="after")
-    def _check_settings(self) -> Self:
-        if len(given := [name for name in _CONSTRAINTS if getattr(self, name) is not None]) > 1:
-            raise ValueError(f"{' and '.join(given)} each bound the scales. Keep one.")
-        if self.family == "t" and self.df is None:
-            raise ValueError('family = "t" needs df: a number, or "auto"')
-        if self.max_scale_factor is not None and self.min_scale is None:
-            raise ValueError("max_scale_factor is a multiple of min_scale, so it needs that")
-        if self.min_scale_ratio is not None and isinstance(self.k, str) and self.max_k is None:
-            raise ValueError(
-                "the likelihood is unbounded under min_scale_ratio with no limit on k: every row can have a "
-                "shrinking component of its own (Hennig 2004, Lemma A.1). Set max_k, or use min_scale."
-            )
-        return self
-
-    @model_validator(mode="after")
-    def _check_unused(self) -> Self:
-        """A setting with no effect is refused, unless its subject is stated, as it is when varied."""
-        for setting, subject, is_used in (
-            ("df", "family", self.family == "t"),
-            ("corner", "family", self.family == "huber"),
-            ("noise_density", "noise", self.noise == "improper"),
-            ("max_noise", "noise", self.noise != "none"),
-        ):
-            if getattr(self, setting) is not None and not is_used and subject not in self.model_fields_set:
-                raise ValueError(f'{setting} has no effect while {subject} is "{getattr(self, subject)}"')
-        return self
 
     def check_shape(self, rows: int, columns: int) -> None:
         if isinstance(self.k, int) and self.k > rows:
@@ -169,33 +99,6 @@ class Mixture(robfw.Estimator):
         return MixtureEquations(
             self.k, family, log_noise, floors, self.min_scale_ratio, ceiling, self.noise_cap()
         )
-
-    def component_family(self, columns: int) -> Family:
-        if self.family == "huber":
-            return Family("huber", self.corner or usual_corner(columns), columns)
-        is_given = self.family == "t" and isinstance(self.df, float)
-        return Family(self.family, float(self.df or 0) if is_given else 0.0, columns)
-
-    def tunes_itself(self) -> bool:
-        """Whether no floor, ratio or density is given. With any of them it is the paper's estimator."""
-        has_density = self.noise == "improper" and self.noise_density not in (None, "auto")
-        return not has_density and not self.has_constraint()
-
-    def has_constraint(self) -> bool:
-        return any(getattr(self, name) is not None for name in _CONSTRAINTS)
-
-    def flagging_quantile(self) -> float | None:
-        return self.outlier_quantile or (_CONTAMINATED_QUANTILE if self.family == "contaminated" else None)
-
-    def noise_cap(self) -> float:
-        """The greatest mean probability of noise, which is 1 if there is no cap."""
-        if self.noise == "none":
-            return 1.0
-        is_otrimle = self.noise == "improper" and self.noise_density == "otrimle"
-        return self.max_noise or (_USUAL_MAX_NOISE if self.min_scale_ratio or is_otrimle else 1.0)
-
-    def estimates_df(self) -> bool:
-        return self.family == "t" and self.df == "auto"
 
     def fitting(self, x: robfw.Floats) -> "MixtureFitting":
         from robfw_builtin.estimators.mixture.fitting import MixtureFitting

@@ -7,19 +7,16 @@ The proofs are the same for the loss of several components as for one.
 import itertools
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 import robfw
 from robfw import Bound, Bounds, BreakdownQuestion, NotApplicable
+from robfw_builtin.estimators.mixture.settings import MixtureSettings
 from robfw_builtin.settings import as_fraction
 
-if TYPE_CHECKING:
-    from robfw_builtin.estimators.mixture import Mixture
 
-
-def mixture_bounds(mixture: "Mixture", question: BreakdownQuestion, rng: np.random.Generator) -> Bounds:
+def mixture_bounds(mixture: MixtureSettings, question: BreakdownQuestion, rng: np.random.Generator) -> Bounds:
     """`mixture` must have its floor and noise density frozen."""
     if question.x.shape[1] > 1:
         raise NotApplicable("the theorems of Hennig (2004) are for one column")
@@ -38,7 +35,7 @@ def mixture_bounds(mixture: "Mixture", question: BreakdownQuestion, rng: np.rand
     return _bic(mixture, question, rng)
 
 
-def _departure(mixture: "Mixture", question: BreakdownQuestion) -> str | None:
+def _departure(mixture: MixtureSettings, question: BreakdownQuestion) -> str | None:
     """What sets this estimator apart from the paper's.
 
     Theorem 4.11 needs only that components can be dropped and are no denser than the floor allows, so it also
@@ -54,7 +51,7 @@ def _departure(mixture: "Mixture", question: BreakdownQuestion) -> str | None:
     return next((words for words, applies in departures.items() if applies), None)
 
 
-def _fixed_k(mixture: "Mixture", k: int, question: BreakdownQuestion) -> Bounds:
+def _fixed_k(mixture: MixtureSettings, k: int, question: BreakdownQuestion) -> Bounds:
     """Outliers far from the data and from each other take a component each."""
     has_ratio, has_noise = mixture.min_scale_ratio is not None, mixture.noise == "range"
     if question.left:
@@ -71,7 +68,9 @@ def _fixed_k(mixture: "Mixture", k: int, question: BreakdownQuestion) -> Bounds:
     raise NotApplicable("Remark 4.6 does not cover the loss of every component of this mixture")
 
 
-def _improper_noise(mixture: "Mixture", question: BreakdownQuestion, rng: np.random.Generator) -> Bounds:
+def _improper_noise(
+    mixture: MixtureSettings, question: BreakdownQuestion, rng: np.random.Generator
+) -> Bounds:
     log_noise = question.fit.extras["log_noise_density"]
     if _log_peak_density(mixture, question.fit) <= log_noise:
         raise NotApplicable("Theorem 4.11 needs a component at the floor to be denser than the noise")
@@ -84,7 +83,7 @@ def _improper_noise(mixture: "Mixture", question: BreakdownQuestion, rng: np.ran
     return Bounds(lower=Bound(_first_unprotected(protects), "Theorem 4.11"))
 
 
-def improper_noise_guarantee(mixture: "Mixture", x: robfw.Floats, fit: robfw.Fit, g: int) -> float:
+def improper_noise_guarantee(mixture: MixtureSettings, x: robfw.Floats, fit: robfw.Fit, g: int) -> float:
     """The right side of (4.9)."""
     assert fit.centers is not None and fit.scatters is not None and fit.weights is not None
     n, family, scales = len(x), mixture.component_family(1), np.sqrt(fit.scatters[:, 0, 0])
@@ -96,7 +95,7 @@ def improper_noise_guarantee(mixture: "Mixture", x: robfw.Floats, fit: robfw.Fit
     return float(np.logaddexp(clusters, noise).sum()) + added
 
 
-def _bic(mixture: "Mixture", question: BreakdownQuestion, rng: np.random.Generator) -> Bounds:
+def _bic(mixture: MixtureSettings, question: BreakdownQuestion, rng: np.random.Generator) -> Bounds:
     x, fit, left, has_noise = question.x, question.fit, question.left, mixture.noise == "range"
     n, s, theorem = len(x), fit.k, "Theorem 4.16" if has_noise else "Theorem 4.13"
     if has_noise and _log_peak_density(mixture, fit) < fit.extras["log_noise_density"]:
@@ -145,14 +144,14 @@ def _gross_outliers_needed(likelihoods: dict[int, float], left: int, n: int) -> 
 
 
 def _log_likelihoods(
-    mixture: "Mixture", x: robfw.Floats, most: int, rng: np.random.Generator
+    mixture: MixtureSettings, x: robfw.Floats, most: int, rng: np.random.Generator
 ) -> dict[int, float]:
     """The maxima for 1 to `most` components."""
     fits = {k: mixture.replace(k=k, max_k=None).fit(x, rng) for k in range(1, most + 1)}
     return {k: fit.objective for k, fit in fits.items() if fit.objective is not None}
 
 
-def _log_peak_density(mixture: "Mixture", fit: robfw.Fit) -> float:
+def _log_peak_density(mixture: MixtureSettings, fit: robfw.Fit) -> float:
     """The log of the paper's f_max."""
     return mixture.component_family(1).log_peak - math.log(fit.extras["min_scale"])
 

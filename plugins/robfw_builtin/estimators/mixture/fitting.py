@@ -4,7 +4,7 @@ import math
 import warnings
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from robfw_builtin.estimators.mixture.calibration import floor_share, log_improp
 from robfw_builtin.estimators.mixture.likelihood import MAX_LOG, Likelihood
 from robfw_builtin.estimators.mixture.otrimle import choose_otrimle_density, otrimle_criterion
 from robfw_builtin.estimators.mixture.pilot import Pilot, fit_pilot, tuning_rng
+from robfw_builtin.estimators.mixture.settings import MixtureSettings
 from robfw_builtin.estimators.mixture.tuning import (
     Tuned,
     choose_covariance,
@@ -28,14 +29,11 @@ from robfw_builtin.estimators.mixture.tuning import (
 )
 from robfw_builtin.settings import coordinates
 
-if TYPE_CHECKING:
-    from robfw_builtin.estimators.mixture import Mixture
-
 _WIDEST_CLUSTER = 5  # typical spreads, as in the paper's examples
 
 
 class MixtureFitting:
-    def __init__(self, settings: "Mixture", x: Floats) -> None:
+    def __init__(self, settings: MixtureSettings, x: Floats) -> None:
         self._settings, self._x = settings, x
         self._family = settings.component_family(x.shape[1])
 

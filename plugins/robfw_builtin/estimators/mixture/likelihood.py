@@ -10,9 +10,10 @@ from robfw import Floats
 from robfw_builtin.estimators.covariances import Covariance, most_to_choose, scatter_parameters
 from robfw_builtin.estimators.criteria import Count, penalty_per_parameter
 from robfw_builtin.estimators.families import Family
+from robfw_builtin.estimators.likelihood.choice import choose_k, classification_cost
 from robfw_builtin.estimators.likelihood.climb import Maximum
 from robfw_builtin.estimators.likelihood.frame import Frame, condition_limit
-from robfw_builtin.estimators.likelihood.search import classification_cost, local_maximum
+from robfw_builtin.estimators.likelihood.maxima import local_maximum
 from robfw_builtin.estimators.likelihood.spread import Spread
 from robfw_builtin.estimators.likelihood.subsample import SubsampleSearch
 
@@ -66,14 +67,13 @@ class Likelihood:
         most = (
             self.most if isinstance(self.k, int) else min(self.most, most_to_choose(self.covariance, len(x)))
         )
-        if 0 < groups.max() <= most:
-            search.suggest(groups[frame.order])
+        search.suggest_groups(groups[frame.order], most)
         if start is not None:
             search.offer(frame.start_from(start)[None])
         if isinstance(self.k, int):
             return self._as_fit(frame, search.for_k(self.k)), False
         penalty = (self._parameters(2) - self._parameters(1)) * penalty_per_parameter(self.k, len(x))
-        maximum, cut_short = search.choose(penalty, most, classifying=self.k == "icl")
+        maximum, cut_short = choose_k(search, penalty, most, classifying=self.k == "icl")
         return self._as_fit(frame, maximum), cut_short
 
     def climb(self, x: Floats, start: robfw.Fit, *, rough: bool = False) -> robfw.Fit | None:

@@ -10,7 +10,7 @@ from scipy import special
 import robfw
 from robfw import Floats
 from robfw_builtin.estimators.components import mahalanobis
-from robfw_builtin.estimators.likelihood.search import NoMaximum
+from robfw_builtin.estimators.likelihood.maxima import NoMaximum
 from robfw_builtin.estimators.mixture.likelihood import Likelihood
 from robfw_builtin.estimators.mixture.pilot import tuning_rng
 from robfw_builtin.estimators.mixture.tuning import Tuned, density_step, quiet_density

@@ -20,10 +20,12 @@ from robfw_builtin.estimators.components import mahalanobis, widest_component
 from robfw_builtin.estimators.covariances import Covariance, are_ample, is_tied, scatter_parameters
 from robfw_builtin.estimators.criteria import Count, penalty_per_parameter
 from robfw_builtin.estimators.families import Family
+from robfw_builtin.estimators.likelihood.choice import choose_k, classification_cost
 from robfw_builtin.estimators.likelihood.climb import Maximum, examine
 from robfw_builtin.estimators.likelihood.frame import Frame, condition_limit
+from robfw_builtin.estimators.likelihood.maxima import NoMaximum, local_maximum
 from robfw_builtin.estimators.likelihood.model import WEIGHT
-from robfw_builtin.estimators.likelihood.search import NoMaximum, Search, classification_cost, local_maximum
+from robfw_builtin.estimators.likelihood.search import Search
 from robfw_builtin.estimators.likelihood.spread import (
     Spread,
     decorrelated_groups,
@@ -204,18 +206,17 @@ class _PilotSearch:
     def _search(self, covariance: Covariance, noise: Noise, start: _Candidate | None) -> _Candidate:
         frame = self._frame(covariance, noise)
         search = Search(frame.problem, self.effort, self.rng, rough=True)
-        if 0 < self.spread.groups.max() <= self.most:
-            search.suggest(self.spread.groups[frame.order])
+        search.suggest_groups(self.spread.groups[frame.order], self.most)
         if start and covariance == "tied" and start.fit.labels.max() >= 0:
             groups = decorrelated_groups(self.x / self.spread.floors, start.fit.labels >= 0)
-            if 0 < groups.max() <= self.most:
-                search.suggest(groups[frame.order])
+            search.suggest_groups(groups[frame.order], self.most)
         if start:
             search.offer(frame.start_from(start.fit)[None])
         if isinstance(self.k, int):
             return self._refit_noise(self._judged(covariance, noise, frame, search.for_k(self.k), False))
         penalty = self._penalty(covariance, 2) - self._penalty(covariance, 1)
-        chosen = search.choose(
+        chosen = choose_k(
+            search,
             penalty,
             self.most,
             classifying=self.k == "icl",

@@ -23,7 +23,18 @@ if TYPE_CHECKING:
 
 
 class TClust(robfw.Estimator):
-    """Trimmed classification likelihood of Normal clusters, with a bound on the ratio of their spreads."""
+    """Trimmed classification likelihood of Normal clusters, with a bound on the ratio of their spreads.
+
+    Returns
+    -------
+    `fit` gives labels (-1 for a trimmed row), centres, scatters and weights, with the classification
+    log-likelihood of the kept rows as `objective`. Its `extras` hold `bic`, and `alpha` if it was chosen.
+
+    References
+    ----------
+    García-Escudero, Gordaliza, Matrán and Mayo-Iscar (2008), A general trimming approach to robust cluster
+    analysis.
+    """
 
     name = "tclust"
 
@@ -82,7 +93,7 @@ class TClust(robfw.Estimator):
         return self.replace(k=self._search(x, np.random.default_rng(0))[0].k) if self.k == "bic" else None
 
     def refit(self, x: robfw.Floats, start: robfw.Fit) -> robfw.Fit | None:
-        from robfw_builtin.estimators.likelihood.search import local_maximum
+        from robfw_builtin.estimators.likelihood.maxima import local_maximum
 
         if self.alpha == "auto":
             return self._tuned(x)[0].refit(x, start)
@@ -124,18 +135,18 @@ class TClust(robfw.Estimator):
         self, x: robfw.Floats, rng: np.random.Generator, start: robfw.Fit | None = None
     ) -> tuple[robfw.Fit, bool]:
         """The best fit, and whether the BIC would choose more than `max_k` clusters."""
+        from robfw_builtin.estimators.likelihood.choice import choose_k
         from robfw_builtin.estimators.likelihood.subsample import SubsampleSearch
 
         most, (frame, spread) = self._most_clusters(x), self._frame(x)
         search = SubsampleSearch(frame.problem, self.effort, rng)
-        if 0 < spread.groups.max() <= most:
-            search.suggest(spread.groups[frame.order])
+        search.suggest_groups(spread.groups[frame.order], most)
         if start is not None:
             search.offer(frame.start_from(start)[None])
         if self.k != "bic":
             return self._as_fit(frame, search.for_k(self.k)), False
         each = self.parameter_count(2, x.shape[1]) - self.parameter_count(1, x.shape[1])
-        maximum, wants_more = search.choose(each * math.log(frame.problem.kept) / 2, most)
+        maximum, wants_more = choose_k(search, each * math.log(frame.problem.kept) / 2, most)
         return self._as_fit(frame, maximum), wants_more and most == self.max_k
 
     def _most_clusters(self, x: robfw.Floats) -> int:

@@ -123,7 +123,15 @@ class GeneralizedTrimmedKMeans(_Centers):
 class TrimmedKMeans(GeneralizedTrimmedKMeans):
     """Trimmed k-means: the centres and the ceil(n (1 - alpha)) rows with the least mean penalty.
 
-    This is Definition 2 of García-Escudero, Gordaliza and Matrán (1999).
+    Returns
+    -------
+    `fit` gives labels (-1 for a trimmed row), centres and weights, with that mean penalty as `objective` and
+    the greatest distance of a kept row as `radius`.
+
+    References
+    ----------
+    Definition 2 of García-Escudero, Gordaliza and Matrán (1999), A central limit theorem for multivariate
+    generalized trimmed k-means.
     """
 
     name = "trimmed_kmeans"

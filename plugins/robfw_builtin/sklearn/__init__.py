@@ -5,51 +5,34 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp
-from sklearn.base import BaseEstimator, ClusterMixin, DensityMixin
-from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import ClusterMixin, DensityMixin
 
-import robfw
 from robfw import Floats, Ints
 from robfw_builtin.estimators import tclust, trimmed_kmeans
 from robfw_builtin.estimators.components import log_densities, outlying
 from robfw_builtin.estimators.families import Family
 from robfw_builtin.estimators.mixture import Mixture
 from robfw_builtin.settings import kept_count
+from robfw_builtin.sklearn.wrapper import Seed, Wrapper
 
 __all__ = ["RobustMixture", "TClust", "TrimmedKMeans"]
 
-Seed = int | np.random.RandomState | np.random.Generator | None
 
+class TrimmedKMeans(ClusterMixin, Wrapper):  # type: ignore[misc]
+    """Trimmed k-means (Cuesta-Albertos, Gordaliza and Matrán 1997).
 
-class _Wrapper(BaseEstimator):  # type: ignore[misc]
-    random_state: Seed
+    Parameters
+    ----------
+    n_clusters : the number of clusters.
+    alpha : the share of rows to trim.
+    penalty, power, corner, df, scale, solver, effort : the settings of the `trimmed_kmeans` plugin.
+    random_state : seeds the search's starts.
 
-    def _fit(self, plugin: str, count: str, X: ArrayLike) -> tuple[robfw.Estimator, Floats]:
-        settings = {key: value for key, value in self.get_params().items() if value is not None}
-        seed = settings.pop("random_state", None)
-        estimator = robfw.estimator(plugin, k=settings.pop(count, None), **settings)
-        x = validate_data(self, X, dtype=np.float64)
-        if seed is None or isinstance(seed, np.random.RandomState):
-            seed = check_random_state(seed).randint(2**31)
-        try:
-            self.fit_ = estimator.fit(x, seed)
-        except robfw.InputError as error:
-            raise robfw.InputError(f"with n_samples={len(x)}, {error}") from None
-        self.labels_ = self.fit_.labels.copy()
-        self.cluster_centers_ = np.array(self.fit_.centers)
-        self.weights_ = np.array(self.fit_.weights)
-        self.objective_ = self.fit_.objective
-        self.converged_ = self.fit_.converged
-        return estimator, x
-
-    def _rows(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self)
-        return robfw.Sample(x=validate_data(self, X, dtype=np.float64, reset=False)).x
-
-
-class TrimmedKMeans(ClusterMixin, _Wrapper):  # type: ignore[misc]
-    """Trimmed k-means. It has `labels_`, `cluster_centers_`, `radius_`, `objective_` and `fit_`."""
+    Attributes
+    ----------
+    labels_, cluster_centers_, weights_, objective_, converged_ : those of `fit_`, the whole `robfw.Fit`.
+    radius_ : the greatest distance of a kept row from its centre.
+    """
 
     def __init__(
         self,
@@ -97,10 +80,21 @@ class TrimmedKMeans(ClusterMixin, _Wrapper):  # type: ignore[misc]
         return -float(self.estimator_.make_penalty(self.n_features_in_).values(kept).mean())
 
 
-class TClust(ClusterMixin, _Wrapper):  # type: ignore[misc]
-    """TCLUST. It has `labels_`, `cluster_centers_`, `covariances_`, `weights_`, `objective_` and `fit_`.
+class TClust(ClusterMixin, Wrapper):  # type: ignore[misc]
+    """TCLUST (García-Escudero, Gordaliza, Matrán and Mayo-Iscar 2008).
 
-    `n_clusters_` and `alpha_` are those that were used.
+    Parameters
+    ----------
+    n_clusters : the number of clusters, or "bic".
+    alpha : the share of rows to trim, or "auto".
+    max_k, restriction, eigenvalue_ratio, effort : the settings of the `tclust` plugin.
+    random_state : seeds the search's starts.
+
+    Attributes
+    ----------
+    labels_, cluster_centers_, covariances_, weights_, objective_, converged_ : those of `fit_`, the whole
+        `robfw.Fit`.
+    n_clusters_, alpha_ : as given or chosen.
     """
 
     def __init__(
@@ -156,11 +150,21 @@ class TClust(ClusterMixin, _Wrapper):  # type: ignore[misc]
         return log_densities(x, self.fit_, Family("normal", 0.0, self.n_features_in_))
 
 
-class RobustMixture(DensityMixin, _Wrapper):  # type: ignore[misc]
-    """The `mixture` plugin, here with improper noise by default.
+class RobustMixture(DensityMixin, Wrapper):  # type: ignore[misc]
+    """A mixture of Hennig (2004), here with improper noise by default, which tunes itself.
 
-    It has `labels_`, `means_`, `covariances_` (scatters, unless Normal), `weights_`, `noise_weight_`,
-    `n_components_`, `objective_` and `fit_`.
+    Parameters
+    ----------
+    n_components : the number of components, or "bic", "aic" or "icl".
+    random_state : seeds the search's starts.
+
+    The others are the settings of the `mixture` plugin.
+
+    Attributes
+    ----------
+    labels_, means_, weights_, objective_, converged_ : those of `fit_`, the whole `robfw.Fit`.
+    covariances_ : the scatters, which are the covariances only for Normal components.
+    n_components_, noise_weight_ : as given, chosen or fitted.
     """
 
     def __init__(

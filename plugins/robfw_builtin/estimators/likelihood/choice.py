@@ -1,0 +1,153 @@
+"""The search over the number of components, for the best log-likelihood less a penalty for each.
+
+1. It grows fits until they are a few components past the last k that comes close to the best.
+2. It tries what no single step would find: a spike on every row of a component, and far more components.
+3. It explores each k that a better maximum could put ahead.
+
+Whenever the best k changes, it goes back to 1.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from robfw_builtin.estimators.likelihood.climb import Maximum, examine
+from robfw_builtin.estimators.likelihood.maxima import LocalMaximum
+from robfw_builtin.estimators.likelihood.search import Search
+
+_LEAST_DOUBT = 3.0  # in log-likelihood: what exploring may gain, however small the penalty
+_ROWS_PER_PROBED = 10  # the fewest rows for each component of a random partition into many
+
+
+class Choice(NamedTuple):
+    maximum: Maximum
+    cut_short: bool  # whether more components than were allowed were seen to do better
+
+
+def classification_cost(maximum: Maximum) -> float:
+    """What the log-likelihood loses when each row must belong to its likeliest component alone."""
+    return -float(np.log(maximum.memberships.max(axis=0)).sum())
+
+
+def choose_k(
+    search: Search,
+    penalty: float,
+    most: int,
+    *,
+    classifying: bool = False,
+    admits: Callable[[Maximum], bool] | None = None,
+) -> Choice:
+    """The best maximum with up to `most` components.
+
+    `classifying` also takes off each k's `classification_cost`, as the ICL does. A k counts only if `admits`
+    its maximum.
+    """
+    search.maxima.require(1)
+    chooser = _Chooser(search, penalty, most, admits)
+    choice = chooser.run()
+    return chooser.with_classification_cost(choice) if classifying else choice
+
+
+class _Chooser:
+    def __init__(
+        self, search: Search, penalty: float, most: int, admits: Callable[[Maximum], bool] | None
+    ) -> None:
+        self._search, self._maxima, self._penalty, self._most = search, search.maxima, penalty, most
+        self._admits, self._verdicts = admits, dict[LocalMaximum, bool]()
+        self._look_ahead = 2 + int(math.log(max(search.effort, 1.0), 4))
+
+    def run(self) -> Choice:
+        probed = 0
+        while True:
+            k = self._best(self._most)
+            if self._search.grow_towards(self._horizon(k)) or self._atomise(k):
+                continue
+            if 2 * k > probed:
+                probed = 3 * (k + 2)
+                self._probe(min(probed, self._most))
+            elif not any(map(self._search.explore, self._contenders(k))):
+                return Choice(self._maxima.finish(k), self._best(math.inf) > self._most)
+
+    def with_classification_cost(self, choice: Choice) -> Choice:
+        def merit(each: Maximum) -> float:
+            return each.value - self._penalty * (len(each.model) - 1) - classification_cost(each)
+
+        best = choice.maximum
+        for k in self._maxima.counts():
+            # The cost is never negative, so a k must at least come close without it.
+            if k <= self._most and self._merit(k) + self._penalty > merit(best):
+                rival = self._search.for_k(k)
+                best = max(best, rival, key=merit) if self._is_admitted(k) else best
+        return Choice(best, choice.cut_short and len(best.model) - 1 == self._most)
+
+    def _merit(self, k: int) -> float:
+        return self._maxima.best_value(k) - self._penalty * k
+
+    def _best(self, limit: float) -> int:
+        ranked = sorted((k for k in self._maxima.counts() if k <= limit), key=lambda k: -self._merit(k))
+        return next(filter(self._is_admitted, ranked))
+
+    def _is_admitted(self, k: int) -> bool:
+        if self._admits is None or k == 1:
+            return True
+        if (best := self._maxima[k][0]) not in self._verdicts:
+            self._verdicts[best] = self._admits(examine(self._search.problem, best.model))
+        return self._verdicts[best]
+
+    def _close_to(self, k: int, gap: float) -> list[int]:
+        """k, and every other number of components whose merit is within `gap` of it."""
+        allowed = (each for each in self._maxima.counts() if each <= self._most)
+        return [each for each in allowed if each == k or self._merit(each) > self._merit(k) - gap]
+
+    def _horizon(self, k: int) -> int:
+        """Gains can come late, as when a wide component has held the outliers that spikes would take."""
+        last = max(self._close_to(k, self._penalty / 2))
+        if not self._is_admitted(last):
+            last = min(last, k + self._look_ahead)
+        return min(last + self._look_ahead, self._most + 1)
+
+    def _contenders(self, k: int) -> list[int]:
+        """k, and then the numbers that a better maximum could plausibly put ahead, the nearest first."""
+        close = self._close_to(k, max(self._penalty, _LEAST_DOUBT))
+        near = (each for each in close if k - 1 <= each <= k + 2 * self._look_ahead)
+        plausible = (each for each in near if each <= k + 1 or self._is_admitted(each))
+        return sorted(plausible, key=lambda each: (abs(each - k), -each))
+
+    def _probe(self, many: int) -> None:
+        """Try far more components and come down while that pays: many clusters in a row look like one."""
+        search, shrink = self._search, self._search.starts.shrink
+        if _ROWS_PER_PROBED * many <= search.problem.columns.shape[1]:
+            search.offer(search.starts.random(many, 2))
+        for top in reversed(self._maxima.counts()):
+            for k in range(top, 1, -1):
+                best = self._maxima[k][0]
+                if shrink.__name__ in best.tried or k - 1 in search.grown:
+                    break
+                best.tried.add(shrink.__name__)
+                search.offer(shrink(best.model, 2))
+                if self._maxima.best_value(k - 1) + self._penalty < best.value:
+                    break
+
+    def _atomise(self, k: int) -> bool:
+        """Try a spike on every distinct row of a component, which can pay although no single spike does.
+
+        False if that has been tried, or if the constraints allow no spikes.
+        """
+        best, problem, penalty = self._maxima[k][0], self._search.problem, self._penalty
+        if "atomise" in best.tried or problem.ratio < np.inf or problem.least_rows:
+            return False
+        best.tried.add("atomise")
+        p, n = problem.columns.shape
+        maximum = examine(problem, best.model)
+        labels = maximum.memberships.argmax(axis=0)
+        atoms = np.cumsum(np.append(False, np.diff(problem.columns).any(axis=0)))  # equal rows share one
+        log_spike = np.log(np.bincount(atoms)[atoms] / n) + problem.log_peak - p / 2 * math.log(problem.floor)
+        spikes = np.bincount(labels[np.append(True, np.diff(atoms) > 0)], minlength=k + 1)
+        gains = np.bincount(labels, log_spike - maximum.densities, minlength=k + 1) - penalty * (spikes - 1)
+        if (paying := (gains > -penalty) & (spikes > 2)).any():
+            _, split = np.unique(np.where(paying[labels], k + 1 + atoms, labels), return_inverse=True)
+            if split.max() <= self._most:
+                self._search.suggest(split)
+        return True
