@@ -7,6 +7,7 @@ from robfw.plugin.base import Plugin
 from robfw.plugin.bounds import Bound, Bounds, BreakdownQuestion
 from robfw.plugin.canvas import Canvas
 from robfw.plugin.code import module_fingerprint
+from robfw.plugin.declaration import Declaration
 from robfw.plugin.equations import EstimatingFunction, Expectations, Rule
 from robfw.plugin.errors import InputError, NotApplicable, PluginError
 from robfw.plugin.factors import Contamination, DataSource, Estimator
@@ -43,6 +44,7 @@ __all__ = [
     "Combination",
     "Contamination",
     "DataSource",
+    "Declaration",
     "Distribution",
     "EstimatingFunction",
     "Estimator",

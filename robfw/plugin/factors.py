@@ -3,7 +3,7 @@
 import functools
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -57,6 +57,10 @@ class Contamination(Plugin):
 
     def check(self, data: DataSource) -> None:
         """Raise ValueError to refuse these data before the run, or NotApplicable to skip them."""
+
+    def declared_mode(self) -> Literal["add", "replace"] | None:
+        """Whether it adds rows or replaces them. With None, `Trial.mode` finds out by applying it."""
+        return None
 
     def is_idle(self) -> bool:
         """Whether `apply` always returns its sample as it is, and so need not be called."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, TypeAlias
 
 from robfw.plugin.base import Plugin
+from robfw.plugin.declaration import Declaration, default_declaration
 from robfw.plugin.errors import NotApplicable
 from robfw.plugin.trial import Combination, Trial
 
@@ -33,6 +34,10 @@ class AnyMeasure(Plugin):
 
     applies_contamination: ClassVar[bool] = True
     """False for a measure that never asks for the contaminated sample, and so needs none of its settings."""
+
+    def declaration(self) -> Declaration:
+        """What the views need to know of this measure."""
+        return default_declaration(dict(self))
 
     def searches(self) -> Mapping[str, Any]:
         """The contamination's settings that this measure sets for itself, each with one valid value."""
@@ -66,6 +71,13 @@ class AggregateMeasure(AnyMeasure):
     @abstractmethod
     def combine(self, rows: list[Any]) -> Values | Result:
         """The result, from the rows of the trials that succeeded, in the order of their replicates."""
+
+    def contributions(self, rows: list[Any]) -> Mapping[int, float]:
+        """By replicate, how each trial bears on the result, so that SQL can pair two estimators' results.
+
+        The view `measure_contributions` has them. `collect` must put `trial.replicate` in its row for this.
+        """
+        return {}
 
 
 def require_applicable(measure: AnyMeasure, combination: Combination) -> None:

@@ -1,8 +1,10 @@
 """A combination of three plugins, and one replicate of it."""
 
+import contextlib
 import copy
+import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -17,7 +19,8 @@ from robfw.plugin.values import Fit, Sample
 
 Made = TypeVar("Made")
 
-_REFERENCE_ATTEMPTS = 20
+_FIRST_TRIALS = 20
+_PROBED_COUNTS = (1, 2)  # a scheme that works in pairs may refuse 1
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -29,9 +32,7 @@ class Combination:
     estimator: Estimator
     seed: int = 0
     left_out: tuple[str, ...] = ()  # the contamination's settings that only hold a stand-in
-    lethal: frozenset[int] = frozenset()  # replicates whose clean fit is known to end its process
     draws_like: Contamination | None = None  # whose random stream the contamination uses, if not its own
-    on_reference: Callable[[int | None], None] = lambda _: None  # told which replicate is being borrowed
 
     @property
     def unset(self) -> tuple[str, ...]:
@@ -41,19 +42,18 @@ class Combination:
     def trial(self, replicate: int = 0) -> "Trial":
         return Trial(self, replicate)
 
+    def first_trials(self) -> Iterator["Trial"]:
+        """The trials to try in turn, for a measure that needs one fit that is the same for all replicates."""
+        return map(self.trial, range(_FIRST_TRIALS))
+
     @cached_property
     def reference(self) -> "Trial | None":
         """The first trial whose clean fit works. Measures number clusters after that fit."""
         with warnings.catch_warnings(action="ignore"):  # they belong to that trial, not to the one asking
-            for trial in map(self.trial, sorted(set(range(_REFERENCE_ATTEMPTS)) - self.lethal)):
-                self.on_reference(trial.replicate)
-                try:
+            for trial in self.first_trials():
+                with contextlib.suppress(PluginError, NotApplicable):
                     _ = trial.clean_fit
-                except (PluginError, NotApplicable):
-                    continue
-                finally:
-                    self.on_reference(None)
-                return trial
+                    return trial
         return None
 
     @cached_property
@@ -111,6 +111,26 @@ class Trial:
         with Isolation() as isolation:
             return self._fit(self._sample(isolation), isolation)
 
+    @property
+    def mode(self) -> str:
+        """What the contamination does to the rows: "add", "replace", or "other" if it does neither alone."""
+        if declared := self.contamination.declared_mode():
+            return declared
+        clean = self.clean
+        with warnings.catch_warnings(action="ignore"):  # no result rests on these samples
+            for probe in self._probes():
+                with contextlib.suppress(PluginError, NotApplicable):
+                    if mode := _mode_between(clean, probe.sample):
+                        return mode
+        return "replace" if getattr(self.contamination, "mode", None) == "replace" else "add"
+
+    @property
+    def fit_seconds(self) -> float | None:
+        """How long `fit` took, or None if it has not been made."""
+        sample = self._contaminated_parts.get("sample")
+        is_clean = self.contamination.is_idle() or sample is self._clean_parts.get("sample")
+        return (self._clean_parts if is_clean else self._contaminated_parts).get("fit seconds")
+
     def with_contamination(
         self, contamination: Contamination, *, draws_like: Contamination | None = None
     ) -> "Trial":
@@ -136,6 +156,14 @@ class Trial:
         """This trial with the `rng` of the measure that has this stream key."""
         return Trial(self.combination, self.replicate, key, self._clean_parts, self._contaminated_parts)
 
+    def _probes(self) -> Iterator["Trial"]:
+        """Trials that may show the mode. The contamination's own amount may be 0, or left out."""
+        for count in _PROBED_COUNTS:
+            with contextlib.suppress(ValueError):
+                if scheme := self.contamination.with_count(count):
+                    yield self.with_contamination(scheme)
+        yield self
+
     def _clean(self, isolation: Isolation) -> Sample:
         return self._once(self._clean_parts, "sample", self.data, self._draw, isolation)
 
@@ -158,9 +186,14 @@ class Trial:
 
     def _fit(self, sample: Sample, isolation: Isolation) -> Fit:
         parts = self._clean_parts if sample is self._clean_parts["sample"] else self._contaminated_parts
-        return self._once(
-            parts, "fit", self.estimator, lambda rng: self.estimator.fit(sample.x, rng), isolation
-        )
+
+        def fit(rng: np.random.Generator) -> Fit:
+            started = time.perf_counter()
+            made = self.estimator.fit(sample.x, rng)
+            parts["fit seconds"] = time.perf_counter() - started
+            return made
+
+        return self._once(parts, "fit", self.estimator, fit, isolation)
 
     def _once(
         self,
@@ -185,6 +218,16 @@ class Trial:
         if isinstance(part, BaseException):
             raise PluginError(f"{plugin.plugin_kind} {plugin.name}: {describe(part)}") from part
         return part  # type: ignore[no-any-return]
+
+
+def _mode_between(clean: Sample, sample: Sample) -> str | None:
+    """None if the sample has just the clean rows."""
+    own = sample.origin >= 0
+    origin = sample.origin[own]
+    intact = len(np.unique(origin[(sample.x[own] == clean.x[origin]).all(axis=1)]))
+    if len(sample.x) == len(clean.x):
+        return None if intact == len(clean.x) else "replace"
+    return "add" if intact == len(clean.x) else "other"
 
 
 def _require_sample(value: object, method: str) -> Sample:

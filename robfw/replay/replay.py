@@ -24,13 +24,13 @@ from robfw.plugin.errors import InputError, suggest
 from robfw.plugin.forks import call_plugin
 from robfw.plugin.measures import require_applicable
 from robfw.plugin.streams import Isolation, Stream
-from robfw.plugin.trial import Combination
 from robfw.registry.session import Session
 from robfw.replay.debugger import stopping_in_fit
 from robfw.replay.sample import save_sample
 from robfw.replay.trust import require_no_code
 from robfw.report.formats import printable
 from robfw.runner.outcomes import cause_of, evaluator, failure
+from robfw.runner.supervised import SupervisedCombination
 from robfw.runner.task import ONCE, Outcome, library_versions
 from robfw.store.connect import reading
 from robfw.store.inventory import level_changes
@@ -94,14 +94,14 @@ class Replay:
         )
         self._timed = False
         data, contamination, estimator = (cast(Any, level.plugin) for level in point.levels)
-        self.trial = Combination(
+        self.trial = SupervisedCombination(
             data=data,
             contamination=contamination,
             estimator=estimator,
             seed=definition.seed,
             left_out=point.contamination.left_out,
             lethal=stored.lethal,
-            on_reference=lambda _: self._start_clock(),
+            on_borrow=lambda _: self._start_clock(),
         ).trial(stored.replicate)
         self._unready = {level: _attempt(level.plugin.prepare) for level in (*self._levels, *self._measures)}
         self.measures: dict[str, Replayed] = {}

@@ -20,6 +20,7 @@ from robfw.registry.numba_cache import guard_numba_cache
 from robfw.registry.registry import Registry
 from robfw.runner.errors import RunError
 from robfw.runner.outcomes import cause_of, evaluator, failure, redacted
+from robfw.runner.supervised import SupervisedCombination
 from robfw.runner.task import (
     ONCE,
     Borrowing,
@@ -120,14 +121,14 @@ class Executor:
 
     def _combine(self, task: Task) -> Combination:
         data, contamination, estimator = (self._plugin(ref, task) for ref in task.factors)
-        return Combination(
+        return SupervisedCombination(
             data=data,
             contamination=contamination,
             estimator=estimator,
             seed=task.seed,
             left_out=task.factors[1].left_out,
             lethal=task.lethal,
-            on_reference=lambda replicate: self._send(Borrowing(replicate)),
+            on_borrow=lambda replicate: self._send(Borrowing(replicate)),
         )
 
     def _plugin(self, ref: PluginRef, task: Task) -> Any:

@@ -1,5 +1,7 @@
 """The absence of contamination."""
 
+from typing import Literal
+
 import numpy as np
 
 import robfw
@@ -28,6 +30,9 @@ class NoContamination(robfw.Contamination):
 
     def is_idle(self) -> bool:
         return type(self).apply is NoContamination.apply
+
+    def declared_mode(self) -> Literal["add"] | None:
+        return "add" if self.is_idle() else None
 
     def population(self, clean: robfw.Population, n: int | None) -> robfw.Population:
         return clean

@@ -55,6 +55,9 @@ class Scheme(robfw.Contamination):
         if shape := data.sample_shape():
             self._check_shape(*shape)
 
+    def declared_mode(self) -> Literal["add", "replace"]:
+        return self.mode
+
     def variants(self, labels: robfw.Ints) -> list[robfw.Contamination]:
         """Which rows go matters as much as what comes, so replacement is also aimed at each cluster."""
         if self.mode == "add" or self.rows is not None:

@@ -1,7 +1,8 @@
 """What the breakdown measures share: the question that they answer, and an estimator held still."""
 
 from abc import abstractmethod
-from typing import Annotated, Any, Literal, Self
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -11,8 +12,13 @@ from robfw_builtin.measures.numbering import MatchingMeasure, cluster_numbers
 
 
 class BreakdownMeasure(robfw.Measure):
+    _role: ClassVar[str] = "breakdown_search"
+
     criterion: Criterion = Field(default="parameter", description='"parameter" or "classification"')
     components: int = Field(default=1, ge=1, description="how many clusters must break")
+
+    def declaration(self) -> robfw.Declaration:
+        return robfw.Declaration(role=self._role, criterion=self.criterion, components=self.components)
 
     def evaluate(self, trial: robfw.Trial) -> robfw.Result:
         # Tuning that followed the added points would let them break the tuning rule, not the method.
@@ -41,6 +47,9 @@ class BreakdownSearch(BreakdownMeasure, MatchingMeasure):
             raise ValueError('cluster needs criterion = "classification" and components = 1')
         return self
 
+    def declaration(self) -> robfw.Declaration:
+        return replace(super().declaration(), cluster=None if self.cluster == "each" else self.cluster)
+
     @abstractmethod
     def search(self, trial: robfw.Trial, judge: Judge) -> robfw.Result: ...
 
@@ -68,10 +77,6 @@ class BreakdownSearch(BreakdownMeasure, MatchingMeasure):
         each = {f"{name}[{j}]": value for j in results for name, value in results[j].values.items()}
         clusters = {str(j): result.details for j, result in results.items()}
         return robfw.Result({**weakest.values, **each}, weakest.details | {"clusters": clusters})
-
-
-def adds_rows(contamination: robfw.Contamination) -> bool:
-    return getattr(contamination, "mode", "add") != "replace"
 
 
 def changed_settings(before: robfw.Plugin, after: robfw.Plugin) -> dict[str, Any]:

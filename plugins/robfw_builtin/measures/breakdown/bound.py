@@ -1,7 +1,7 @@
 """Breakdown as far as an estimator's theory settles it."""
 
 import robfw
-from robfw_builtin.measures.breakdown.base import BreakdownMeasure, adds_rows
+from robfw_builtin.measures.breakdown.base import BreakdownMeasure
 from robfw_builtin.measures.breakdown.criteria import Judge
 
 
@@ -12,6 +12,7 @@ class BreakdownBound(BreakdownMeasure):
     """
 
     name = "breakdown_bound"
+    _role = "breakdown_bound"
     headline = ("lower_count", "upper_count")
     undefined_means = "unproved"
     applies_contamination = False
@@ -24,9 +25,11 @@ class BreakdownBound(BreakdownMeasure):
             raise robfw.NotApplicable(f"{combination.estimator.name} offers no theorem on its breakdown")
 
     def evaluate_frozen(self, trial: robfw.Trial, unfrozen: robfw.Trial) -> robfw.Result:
+        if (mode := trial.mode) == "other":
+            raise robfw.NotApplicable(f"{trial.contamination.name} neither just adds rows nor replaces them")
         # The theorems speak of global optima, and a missed one would raise a lower bound.
         thorough = trial.with_estimator(trial.estimator.more_thorough() or trial.estimator)
-        clean, fit, adds = thorough.clean, thorough.clean_fit, adds_rows(trial.contamination)
+        clean, fit, adds = thorough.clean, thorough.clean_fit, mode == "add"
         question = robfw.BreakdownQuestion(
             x=clean.x,
             fit=fit,

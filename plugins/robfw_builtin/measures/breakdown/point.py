@@ -52,7 +52,7 @@ class BreakdownPoint(CountSearch):
     def search(self, trial: robfw.Trial, judge: Judge) -> robfw.Result:
         n = len(trial.clean.x)
         variants = trial.contamination.variants(trial.clean_fit.labels)
-        wanted = self.max_count or n
+        wanted = min(self.max_count or n, n) if trial.mode == "replace" else self.max_count or n
         limit = max(_count_limit(each, trial.clean, wanted) for each in variants)
 
         def attempt(count: int) -> tuple[robfw.Trial, str] | None:

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -23,6 +24,7 @@ class BreakdownThreshold(BreakdownSearch):
     """The first value of a setting of the contamination that breaks the fit (Hennig 2004, Example 4.8)."""
 
     name = "breakdown_threshold"
+    _role = "breakdown_threshold"
     headline = ("threshold",)
 
     setting: str = Field(description="a numeric setting of the contamination")
@@ -38,6 +40,10 @@ class BreakdownThreshold(BreakdownSearch):
         if self.between[0] == self.between[1]:
             raise ValueError("between should have two different values")
         return self
+
+    def declaration(self) -> robfw.Declaration:
+        start, end = self.between
+        return replace(super().declaration(), setting=self.setting, descending=end < start)
 
     def searches(self) -> dict[str, Any]:
         amount = {"count": 1} if self.setting in _AMOUNTS else {}

@@ -9,7 +9,6 @@ import robfw
 from robfw_builtin.contaminations.noise import Cellwise, HeavyTails, UniformNoise
 from robfw_builtin.contaminations.placed import Inliers, Outliers
 from robfw_builtin.measures.breakdown.adversary import Adversary
-from robfw_builtin.measures.breakdown.base import adds_rows
 from robfw_builtin.measures.breakdown.criteria import Judge
 from robfw_builtin.measures.breakdown.point import (
     CENSORED,
@@ -28,6 +27,7 @@ class WorstCaseBreakdown(CountSearch):
     """A search for the fewest added points that break the fit. It stores them, for `points` to replay."""
 
     name = "worst_case_breakdown"
+    _role = "breakdown_adversary"
     applies_contamination = False
 
     budget: int | None = Field(
@@ -41,6 +41,7 @@ class WorstCaseBreakdown(CountSearch):
         return [{"budget": 10, "max_count": 8}]
 
     def evaluate(self, trial: robfw.Trial) -> robfw.Result:
+        _require_addition(trial.mode)
         result = super().evaluate(trial)
         if result.values["censored"]:
             return result
@@ -48,8 +49,7 @@ class WorstCaseBreakdown(CountSearch):
         return robfw.Result(result.values, result.details | {"sketch": backdrop})
 
     def check(self, combination: robfw.Combination) -> None:
-        if not adds_rows(combination.contamination):
-            raise robfw.NotApplicable("the adversary adds points, and this contamination replaces them")
+        _require_addition(combination.contamination.declared_mode() or "add")
 
     def search(self, trial: robfw.Trial, judge: Judge) -> robfw.Result:
         n = len(trial.clean.x)
@@ -65,6 +65,11 @@ class WorstCaseBreakdown(CountSearch):
             {"count": count, "point": count / (n + count), "censored": 0},
             {"witness": witness.points, "cause": witness.cause, "confirmed_by": referee.method} | details,
         )
+
+
+def _require_addition(mode: str) -> None:
+    if mode != "add":
+        raise robfw.NotApplicable("the adversary adds points, and this contamination replaces them")
 
 
 def _best_standard_scheme(referee: Referee, scan: int, limit: int) -> Witness | None:

@@ -20,6 +20,9 @@ class AsymptoticVariance(LimitMeasure):
     name = "asymptotic_variance"
     headline = ("center_variance", "numerical_error")
 
+    def declaration(self) -> robfw.Declaration:
+        return robfw.Declaration(role="asymptotic_variance")
+
     def evaluate(self, combination: robfw.Combination) -> dict[str, float]:
         limit, names = self.limit(combination)
         centers = [is_center(name) for name in names]

@@ -15,8 +15,6 @@ from robfw_builtin.theory.population import function_of, population_of
 if TYPE_CHECKING:
     from robfw_builtin.theory.limit import Limit
 
-_ATTEMPTS = 20
-
 
 class LimitMeasure(robfw.PopulationMeasure):
     tolerance: float = Field(
@@ -48,7 +46,7 @@ class LimitMeasure(robfw.PopulationMeasure):
 
 
 def _first_fit(combination: robfw.Combination) -> tuple[robfw.Floats, robfw.Ints] | None:
-    for trial in map(combination.trial, sorted(set(range(_ATTEMPTS)) - combination.lethal)):
+    for trial in combination.first_trials():
         try:
             fit, x = trial.fit, trial.sample.x
         except (robfw.PluginError, robfw.NotApplicable):

@@ -17,6 +17,7 @@ from robfw_builtin.theory.labels import align, settled_numbers
 from robfw_builtin.theory.parameters import is_center, named_parameters, renumbered
 
 _FEW = 30
+_ROUNDING = 1e-12
 
 
 class MonteCarloVariance(robfw.AggregateMeasure):
@@ -28,6 +29,9 @@ class MonteCarloVariance(robfw.AggregateMeasure):
     name = "monte_carlo_variance"
     headline = ("center_variance", "center_variance_se")
 
+    def declaration(self) -> robfw.Declaration:
+        return robfw.Declaration(role="monte_carlo_variance")
+
     def prepare(self) -> None:
         importlib.import_module("scipy.optimize")
 
@@ -35,6 +39,7 @@ class MonteCarloVariance(robfw.AggregateMeasure):
         fit, x = trial.fit, trial.sample.x
         centers = centers_of(trial.estimator, fit)
         return {
+            "replicate": trial.replicate,
             "shape": x.shape,
             "contaminated": trial.sample is not trial.clean,
             "parameters": named_parameters(fit) | _extra_parameters(trial.estimator, fit, x.shape[1]),
@@ -46,8 +51,7 @@ class MonteCarloVariance(robfw.AggregateMeasure):
         }
 
     def combine(self, rows: list[Any]) -> dict[str, float]:
-        usual = collections.Counter(map(_form, rows)).most_common(1)[0][0]
-        used = [row for row in rows if _form(row) == usual]
+        used = _usual(rows)
         if len(used) < 3:
             raise robfw.NotApplicable(
                 f"a variance needs 3 replicates with equally many clusters, not {len(used)}"
@@ -62,9 +66,7 @@ class MonteCarloVariance(robfw.AggregateMeasure):
         with np.errstate(over="ignore"):
             scales = size * np.outer(units, units)
             widest = units[centers].max()
-            lengths = np.linalg.norm(
-                deviations[:, centers] * (units[centers] / widest), axis=1, keepdims=True
-            )
+            lengths = _lengths(deviations[:, centers], units[centers])
             total, total_error = (size * each.item() * widest * widest for each in _covariance(lengths))
             covariance, error = (
                 np.where(each == 0, 0.0, each * scales.clip(max=1e308)) for each in (covariance, error)
@@ -79,6 +81,14 @@ class MonteCarloVariance(robfw.AggregateMeasure):
             | of_pairs("monte_carlo", names, covariance)
             | of_pairs("monte_carlo_se", names, error)
         )
+
+    def contributions(self, rows: list[Any]) -> dict[int, float]:
+        """The view `efficiencies` makes the standard error of a ratio of variances from these."""
+        used = _usual(rows)
+        names, estimates = _matched_estimates(used)
+        _, deviations, units = _standardised(estimates[:, [is_center(name) for name in names]])
+        replicates = (row["replicate"] for row in used)
+        return dict(zip(replicates, _jackknife(_lengths(deviations, units)), strict=False))
 
 
 def _is_swamped(trial: robfw.Trial, centers: Floats) -> bool:
@@ -101,6 +111,12 @@ def _extra_parameters(estimator: robfw.Estimator, fit: robfw.Fit, columns: int) 
 
 def _form(row: dict[str, Any]) -> tuple[str, ...]:
     return tuple(row["parameters"])
+
+
+def _usual(rows: list[Any]) -> list[Any]:
+    """The rows that have the commonest set of parameters."""
+    usual = collections.Counter(map(_form, rows)).most_common(1)[0][0]
+    return [row for row in rows if _form(row) == usual]
 
 
 def _matched_estimates(rows: list[Any]) -> tuple[list[str], Floats]:
@@ -127,6 +143,25 @@ def _standardised(estimates: Floats) -> tuple[Floats, Floats, Floats]:
     deviations = offsets - offsets.mean(axis=0)
     units = np.abs(deviations).max(axis=0).clip(min=1e-300)
     return estimates[0] + offsets.mean(axis=0), deviations / units, units
+
+
+def _lengths(deviations: Floats, units: Floats) -> Floats:
+    """A column of each replicate's distance from the mean, in the greatest of the units."""
+    return np.asarray(np.linalg.norm(deviations * (units / units.max()), axis=1, keepdims=True))
+
+
+def _jackknife(lengths: Floats) -> list[float]:
+    """What leaving out each replicate does to the log of the total variance.
+
+    They are centred and scaled so that their squares add up to the jackknife variance. The same holds of two
+    estimators' differences and the log of their ratio. There are none if one replicate has all the variance.
+    """
+    count, squares = len(lengths), np.square(lengths.ravel())
+    remaining = squares.sum() - squares * count / (count - 1)
+    if remaining.min() <= _ROUNDING * squares.sum():
+        return []
+    logs = np.log(remaining)
+    return list((logs - logs.mean()) * math.sqrt((count - 1) / count))
 
 
 def _covariance(deviations: Floats) -> tuple[Floats, Floats]:
