@@ -77,7 +77,9 @@ def robfw_queries() -> dict[str, str]:
 
 @robfw.hookimpl
 def robfw_figures() -> dict[str, Callable[[robfw.Canvas], None]]:
-    from robfw_builtin.figures import breakdown, trimming, variance
+    from robfw_builtin.estimators.tclust import figures as trimming
+    from robfw_builtin.measures.breakdown import figures as breakdown
+    from robfw_builtin.measures.variance import figures as variance
 
     return {
         "brackets": breakdown.draw_brackets,
@@ -97,6 +99,10 @@ def robfw_commands() -> dict[str, Callable[..., None]]:
     return {"audit": audit}
 
 
-def _sql(folder: str) -> dict[str, str]:
-    scripts = sorted(files("robfw_builtin").joinpath(f"sql/{folder}").iterdir(), key=lambda each: each.name)
+def _sql(kind: str) -> dict[str, str]:
+    """The scripts in the folders of this name, in `measures` and in each of its families."""
+    measures = files("robfw_builtin.measures")
+    folders = (family / kind for family in (measures, *measures.iterdir()))
+    found = (script for folder in folders if folder.is_dir() for script in folder.iterdir())
+    scripts = sorted((each for each in found if each.name.endswith(".sql")), key=lambda each: each.name)
     return {each.name.removesuffix(".sql"): each.read_text("utf-8") for each in scripts}

@@ -63,6 +63,7 @@ class Experiment:
     seed: int
     replicates: int  # the most, if there are targets
     timeout: float | None
+    baseline: str | None  # an estimator's label or level name
     local: LocalCode
     registry: Registry
     tables: Mapping[str, list[Table]]

@@ -27,6 +27,7 @@ class _Header(BaseModel):
     seed: int = Field(default=0, ge=0)
     replicates: int = Field(default=1, ge=1)
     timeout: float | None = Field(default=None, gt=0, le=1e8)
+    baseline: str | None = None
     plugins: list[str] = []
 
 
@@ -73,6 +74,7 @@ def parse_experiment(path: Path, text: str, local: LocalCode | None = None) -> E
         seed=header.seed,
         replicates=header.replicates,
         timeout=header.timeout,
+        baseline=header.baseline,
         local=local,
         registry=registry,
         tables=tables,

@@ -35,6 +35,9 @@ def with_portable_paths(experiment: Experiment) -> Experiment:
     for entries in [*document.get("exclude", []), *document.get("precision", [])]:  # they name levels
         entries |= {key: _in_names(each, renamed) for key, each in entries.items()}
 
+    if experiment.baseline:
+        document["baseline"] = _in_names(experiment.baseline, renamed)
+
     text = experiment.text
     for old, new in renamed.items():
         for quoted in json.dumps(old, ensure_ascii=False), f"'{old}'":

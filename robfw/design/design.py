@@ -75,6 +75,7 @@ class Design:
     experiment: Experiment
     points: list[Point]
     excluded: int
+    baseline: str | None  # the name of the estimator level that efficiencies are relative to
 
     @property
     def trials(self) -> int:
@@ -119,6 +120,7 @@ def build_design(
     exclusions = Exclusions(experiment.exclusions, choices)
     maker = LevelMaker(experiment, choices["measure"], history)
     _check_targets(experiment.targets, choices["measure"])
+    baseline = _baseline(experiment, choices["estimator"])
     for factor, name in (only or {}).items():
         choices[factor] = [choice for choice in choices[factor] if choice.name == name]
         if not choices[factor]:
@@ -133,7 +135,7 @@ def build_design(
         points.append(_point(experiment, chosen, levels, measure_levels))
     if not points:
         raise InputError(f"{experiment.path}: the [[exclude]] tables leave nothing to run")
-    return Design(experiment, points, combinations - len(points))
+    return Design(experiment, points, combinations - len(points), baseline)
 
 
 def _check_size(experiment: Experiment) -> int:
@@ -160,6 +162,19 @@ def _check_targets(targets: list[Target], measures: list[Choice]) -> None:
             raise InputError(f"{where} matches nothing. {suggest(target.measure, names)}")
         if not issubclass(names[target.measure].table.plugin, Measure):
             raise InputError(f"{where} gives no value for each trial, so it has no standard error")
+
+
+def _baseline(experiment: Experiment, estimators: list[Choice]) -> str | None:
+    wanted, names = experiment.baseline, [choice.name for choice in estimators]
+    if wanted is None or wanted in names:
+        return wanted
+    levels = [choice.name for choice in estimators if choice.table.label == wanted]
+    where = f"{experiment.path}: baseline = {wanted!r}"
+    if not levels:
+        raise InputError(f"{where} matches no estimator. {suggest(wanted, names)}")
+    if len(levels) > 1:
+        raise InputError(f"{where} has {len(levels)} levels. Name one, such as {levels[0]!r}.")
+    return levels[0]
 
 
 def _included(

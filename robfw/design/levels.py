@@ -11,6 +11,7 @@ from robfw.definition.experiment import NONE, Experiment, Table
 from robfw.design.history import History, Revision, plugin_key, subjects_of
 from robfw.plugin.base import Plugin, code_fingerprint, identity_settings, text_fingerprint
 from robfw.plugin.code import digest
+from robfw.plugin.declaration import Declaration
 from robfw.plugin.errors import describe, suggest
 from robfw.plugin.factors import Contamination
 from robfw.plugin.measures import AnyMeasure
@@ -63,6 +64,18 @@ def _with_none(value: Any) -> Any:
     if isinstance(value, dict):
         return None if value == NONE else {key: _with_none(item) for key, item in value.items()}
     return [_with_none(item) for item in value] if isinstance(value, list) else value
+
+
+def _check_declaration(plugin: Plugin, table: Table) -> None:
+    try:
+        declaration = plugin.declaration() if isinstance(plugin, AnyMeasure) else Declaration()
+        mode = plugin.declared_mode() if isinstance(plugin, Contamination) else None
+    except Exception as error:
+        raise table.error(f"its declaration raised {describe(error)}") from error
+    if not isinstance(declaration, Declaration):
+        raise table.error(f"declaration must return a robfw.Declaration, not {type(declaration).__name__}")
+    if mode not in ("add", "replace", None):
+        raise table.error(f'declared_mode must return "add", "replace" or None, not {mode!r}')
 
 
 def _in_name(value: Any) -> str:
@@ -130,6 +143,7 @@ class LevelMaker:
             settings_hash = digest(settings)
         except Exception as error:
             raise table.error(f"cannot hash its settings and code: {describe(error)}") from error
+        _check_declaration(plugin, table)
         revision = self._history.choose(plugin_key(cls), *fingerprints)
         recomputed = [self._history.recomputed[each] for each in subjects_of(plugin, settings_hash)]
         identity = digest(

@@ -5,7 +5,7 @@ import re
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -14,7 +14,10 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
-_MAX_PANELS = 12
+Content = TypeVar("Content")
+
+_MAX_PANELS = 12  # in one figure
+_MAX_GROUPS = 24
 _LOG_SPAN = 1e3
 
 
@@ -86,6 +89,13 @@ class Canvas:
                 axes[-1].set_title(textwrap.fill(self.text(title), int(12 * width / columns)))
             self.drawings.append(Drawing(name, caption, figure))
         return axes
+
+    def panels_for(
+        self, name: str, caption: str, groups: Sequence[tuple[str, Content]], *, size: tuple[float, float]
+    ) -> "list[tuple[Axes, Content]]":
+        """Like `panels`, for titles with their contents. It gives the first 24, each with its axes."""
+        panels = self.panels(name, caption, [title for title, _ in groups], size=size, most=_MAX_GROUPS)
+        return [(axes, content) for axes, (_, content) in zip(panels, groups, strict=False)]
 
     @staticmethod
     def text(words: object) -> str:

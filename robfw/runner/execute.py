@@ -32,6 +32,7 @@ from robfw.runner.task import (
     Task,
     TrialReport,
     library_versions,
+    settled_report,
 )
 from robfw.runner.trial_warnings import TrialWarnings
 from robfw.runner.usage import Usage
@@ -46,6 +47,7 @@ class _Step(NamedTuple):
     name: str
     stream_key: str
     evaluate: Callable[[Trial], Outcome]
+    needs_mode: bool = False
 
 
 class _Hung(Exception):
@@ -84,11 +86,12 @@ class Executor:
             if self._combination is None or self._combination[0] != (task.key, task.lethal):
                 self._combination = ((task.key, task.lethal), self._combine(task))
         except (PluginError, _Hung) as error:
-            failures: list[Any] = [self._bare(_failure(error, ""))] * len(task.measures)
-            return ((None, 0.0, failures, []) for _ in task.replicates)
+            report = settled_report(redacted(_failure(error, ""), self._redactor), len(task.measures))
+            return (report for _ in task.replicates)
         combination = self._combination[1]
         steps = [self._step(ref, combination, task) for ref in task.measures.values()]
-        return (self._run(combination.trial(each), steps) for each in task.replicates)
+        observes = any(step.needs_mode for step in steps) and not combination.contamination.declared_mode()
+        return (self._run(combination.trial(each), steps, observes) for each in task.replicates)
 
     def _step(self, ref: PluginRef, combination: Combination, task: Task) -> _Step:
         try:
@@ -97,14 +100,15 @@ class Executor:
         except (PluginError, NotApplicable, _Hung) as error:
             settled = _failure(error, ref.name)
             return _Step(ref.name, "", lambda _: settled)
-        return _Step(ref.name, stream_key(measure), evaluator(measure, task.collected, self._redactor.json))
+        evaluate = evaluator(measure, task.collected, self._redactor.json)
+        return _Step(ref.name, stream_key(measure), evaluate, measure.declaration().criterion is not None)
 
-    def _run(self, trial: Trial, steps: list[_Step]) -> TrialReport:
+    def _run(self, trial: Trial, steps: list[_Step], observes_mode: bool) -> TrialReport:
         started = time.perf_counter()
         self._usage.begin_trial()
         outcomes: list[Any] = []
         with TrialWarnings(len(steps)) as warned:
-            for name, key, evaluate in steps:
+            for name, key, evaluate, _ in steps:
                 warned.measure = len(outcomes)
                 stream = Stream(trial.combination.seed, trial.replicate, key)
                 try:
@@ -112,9 +116,9 @@ class Executor:
                 except (Exception, SystemExit) as error:
                     outcome = _failure(error, name)
                 outcomes.append(self._bare(outcome))
-            n = _clean_rows(trial)
+            n, mode = _clean_rows(trial), _mode(trial) if observes_mode else None
         heard = sorted((measure, self._redactor.text(message)) for measure, message in warned.heard)
-        return n, time.perf_counter() - started, outcomes, heard
+        return n, time.perf_counter() - started, outcomes, heard, trial.fit_seconds, mode
 
     def _bare(self, outcome: Outcome) -> Any:
         return tuple(outcome if outcome.status == "ok" else redacted(outcome, self._redactor))
@@ -176,6 +180,13 @@ def _failure(error: BaseException, measure: str) -> Outcome:
     if isinstance(cause, OSError) and cause.errno in _NO_ROOM:  # no finding about the method
         raise RunError(f"a plugin on {platform.node()} cannot write a file: {os.strerror(cause.errno)}.")
     return failure(error, measure)
+
+
+def _mode(trial: Trial) -> str | None:
+    try:
+        return (trial.combination.trial() if trial.replicate == ONCE else trial).mode
+    except (Exception, SystemExit):  # the measures have met the same fault, and recorded it
+        return None
 
 
 def _clean_rows(trial: Trial) -> int | None:

@@ -55,7 +55,7 @@ class Feed:
             self.waiting += len(undone)
         if reports:
             # A trial that ended its worker has no time, and is anything but quick.
-            seconds = sum(seconds or _TASK_SECONDS for _, seconds, _, _ in reports)
+            seconds = sum(seconds or _TASK_SECONDS for _, seconds, *_ in reports)
             affordable = int(len(reports) * _TASK_SECONDS / seconds)
             proven = max(len(reports) * _MAX_GROWTH, self._latest_size)
             self._sizes[task.key] = self._latest_size = max(1, min(affordable, proven, _MAX_TASK_TRIALS))

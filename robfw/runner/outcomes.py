@@ -28,7 +28,13 @@ def evaluator(
             return Outcome("ok", details=json.dumps(measure.collect(trial), default=_from_numpy))
         if not collected:
             raise NotApplicable("no trial succeeded, so there is nothing to combine")
-        return _success(measure.combine([json.loads(row) for row in collected]), redact)
+        outcome = _success(measure.combine(list(map(json.loads, collected))), redact)
+        contributed = measure.contributions(list(map(json.loads, collected)))  # combine may alter its rows
+        return outcome._replace(
+            contributions={
+                _replicate(key): as_number(each, "a contribution") for key, each in contributed.items()
+            }
+        )
 
     if isinstance(measure, AggregateMeasure):
         return aggregate
@@ -66,6 +72,12 @@ def _success(returned: Any, redact: Callable[[str], str]) -> Outcome:
         raise TypeError(f"a measure must return a dict from names to numbers, not {named!r:.80}")
     values = {storable(name): as_number(value, f"quantity {name!r}") for name, value in named.items()}
     return Outcome("ok", values, None if details is None else redact(_strict_json(details)))
+
+
+def _replicate(key: Any) -> int:
+    if not isinstance(key, int | np.integer) or not 0 <= key < 2**63:
+        raise TypeError(f"contributions must be given by replicate, not by {key!r:.80}")
+    return int(key)
 
 
 def _strict_json(details: Any) -> str:

@@ -8,14 +8,23 @@ import contextlib
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
 
 from robfw.machine.redaction import Redactor
 from robfw.plugin.setup_time import setup_limit
 from robfw.runner.errors import RunError
 from robfw.runner.outcomes import redacted
 from robfw.runner.process import Died, WorkerProcess
-from robfw.runner.task import Outcome, PluginKey, Setup, Status, Task, TaskResult, TrialReport, Use
+from robfw.runner.task import (
+    Outcome,
+    PluginKey,
+    Setup,
+    Status,
+    Task,
+    TaskResult,
+    TrialReport,
+    Use,
+    settled_report,
+)
 
 # A signal may come from outside, or from the trial's own use of memory. Tries are counted for each kind of
 # signal, since a batch system sends SIGTERM and then SIGKILL. A set-up is longer, and so likelier to be hit.
@@ -113,8 +122,7 @@ class WorkerPool:
         if death.timed_out:
             message = f"the trial took longer than timeout = {self._setup.timeout:g} seconds"
             outcome = self._outcome("timeout", message, death)
-        outcomes: list[Any] = [tuple(outcome)] * len(task.measures)
-        return None, 0.0, outcomes, []
+        return settled_report(outcome, len(task.measures))
 
     def _outcome(self, status: Status, message: str, death: Died) -> Outcome:
         outcome = Outcome(status, message=message, traceback=death.last_words or None)

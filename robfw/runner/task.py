@@ -73,12 +73,22 @@ class Outcome(NamedTuple):
     details: str | None = None  # JSON; for an aggregate measure's trial, the collected row
     message: str | None = None
     traceback: str | None = None
+    contributions: Mapping[int, float] | None = None
 
 
 # A report is made of bare tuples, since pickling named ones takes several times as long.
-BareOutcome = tuple[Status, Mapping[str, float], str | None, str | None, str | None]
-TrialReport = tuple[int | None, float, list[BareOutcome], list[tuple[int, str]]]
-"""The clean rows, the seconds taken, an outcome for each measure, and warnings by the measure's position."""
+BareOutcome = tuple[
+    Status, Mapping[str, float], str | None, str | None, str | None, Mapping[int, float] | None
+]
+TrialReport = tuple[int | None, float, list[BareOutcome], list[tuple[int, str]], float | None, str | None]
+"""The clean rows, the seconds taken, an outcome for each measure, warnings by the measure's position, the
+seconds that the fit took, and the mode that the contamination was seen to have."""
+
+
+def settled_report(outcome: Outcome, measures: int) -> TrialReport:
+    """Of a trial that never ran to its end, so that all its measures have this outcome."""
+    outcomes: list[Any] = [tuple(outcome)] * measures
+    return None, 0.0, outcomes, [], None, None
 
 
 class Use(NamedTuple):

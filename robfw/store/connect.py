@@ -14,6 +14,7 @@ from sqlalchemy.exc import DBAPIError
 from robfw.plugin.errors import InputError
 from robfw.runner.errors import RunError
 from robfw.store.bulk import driver_of
+from robfw.store.migrate import present_as_current
 from robfw.store.schema import APPLICATION_ID, FORMAT
 from robfw.store.watch import Watch, file_state
 
@@ -67,6 +68,7 @@ def reading(path: Path) -> Iterator[Connection]:
     require_store(path)
     unlocked = file_state(path) if _is_read_only(path) else None
     with _store_errors(path), _connected(_engine(path, writing=False)) as connection:
+        present_as_current(connection)
         yield connection
     if unlocked and unlocked != file_state(path):
         raise InputError(f"the store {path} was written to while it was being read. Try again.")

@@ -21,7 +21,6 @@ from robfw.registry.local import LocalCode
 from robfw.runner.task import library_versions
 from robfw.store import schema
 from robfw.store.bulk import insert_new, insert_tuples
-from robfw.store.migrate import rows_since_format_2
 
 _SIGNED = ("path", "text", "sources", "files")
 
@@ -116,7 +115,7 @@ def recall_run(connection: Connection, run: Row[Any], store: Path, data: str) ->
     folder = path.parent.resolve()
     table = schema.excerpts
     of_run = select(table.c.data, table.c.path, table.c.blob).where(table.c.run_id == run.id)
-    parts = sorted(map(tuple, rows_since_format_2(connection, of_run)))
+    parts = sorted(map(tuple, connection.execute(of_run)))
     files = {name: key for level, name, key in parts if level == data} | json.loads(run.files)
     sources = json.loads(run.sources)
     local = LocalCode(
@@ -175,8 +174,7 @@ def _needed_files(
 
 
 def _origin(connection: Connection, run_id: int) -> Any:
-    found = rows_since_format_2(connection, select(schema.origins).where(schema.origins.c.run_id == run_id))
-    return found[0] if found else None
+    return connection.execute(select(schema.origins).where(schema.origins.c.run_id == run_id)).first()
 
 
 def _signature(run: dict[str, Any], excerpts: list[Any]) -> str | None:

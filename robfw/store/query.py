@@ -21,6 +21,8 @@ Parameters = Sequence[Any] | Mapping[str, Any]
 
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 _DESCRIBING = {"table_info", "table_xinfo", "table_list", "integrity_check", "quick_check"}
+_VIEWS = """SELECT name FROM sqlite_master WHERE type = 'view'
+UNION SELECT name FROM sqlite_temp_master WHERE type = 'view'"""
 _FORMAT = {"user_version", "application_id"}
 
 
@@ -51,9 +53,7 @@ def resolve_query(store: Path, query: str) -> str:
 
 def run_query(store: Path, sql: str, parameters: Parameters = ()) -> Rows:
     with reading(store) as connection:
-        views = (
-            connection.exec_driver_sql("SELECT name FROM sqlite_master WHERE type = 'view'").scalars().all()
-        )
+        views = connection.exec_driver_sql(_VIEWS).scalars().all()
         driver = driver_of(connection)
         driver.create_function("sqrt", 1, _square_root, deterministic=True)  # some builds lack it
         driver.set_authorizer(_authorize)

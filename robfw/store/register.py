@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from dataclasses import astuple
 from typing import Any
 
 from sqlalchemy import Connection, delete, exists, func, select, update
@@ -10,8 +11,10 @@ from sqlalchemy.dialects.sqlite import insert
 from robfw.definition.experiment import Experiment
 from robfw.design.design import Design
 from robfw.design.levels import Level
-from robfw.plugin.base import identity_settings, shown_settings
-from robfw.plugin.factors import DataSource
+from robfw.plugin.base import Plugin, identity_settings, shown_settings
+from robfw.plugin.declaration import Declaration
+from robfw.plugin.factors import Contamination, DataSource
+from robfw.plugin.measures import AnyMeasure
 from robfw.store import schema
 from robfw.store.bulk import batches, insert_new, insert_tuples
 
@@ -36,7 +39,7 @@ def keep_queries(connection: Connection, queries: Mapping[str, str]) -> None:
 
 def register_design(connection: Connection, design: Design) -> dict[str, int]:
     """Make this design the experiment's current one, and return its cells' ids by hash."""
-    experiment_id = _reset_experiment(connection, design.experiment)
+    experiment_id = _reset_experiment(connection, design)
     first_id = (connection.scalar(select(func.max(schema.levels.c.id))) or 0) + 1
     level_ids = {level: number for number, level in enumerate(design.levels(), first_id)}
     rows = (
@@ -44,6 +47,9 @@ def register_design(connection: Connection, design: Design) -> dict[str, int]:
         for level, id_ in level_ids.items()
     )
     insert_new(connection, schema.levels, rows)
+    insert_tuples(
+        connection, schema.declarations, ((id_, *declared(each.plugin)) for each, id_ in level_ids.items())
+    )
 
     cells = [(point.key, cell) for point in design.points for cell in point.cells]
     insert_tuples(
@@ -78,6 +84,8 @@ def register_design(connection: Connection, design: Design) -> dict[str, int]:
 
 
 def forget_design(connection: Connection, experiment_id: int) -> None:
+    levels = select(schema.levels.c.id).where(schema.levels.c.experiment_id == experiment_id)
+    connection.execute(delete(schema.declarations).where(schema.declarations.c.level_id.in_(levels)))
     for part in schema.goals, schema.slots, schema.levels:
         connection.execute(delete(part).where(part.c.experiment_id == experiment_id))
 
@@ -110,9 +118,19 @@ def level_row(level: Level, experiment: Experiment) -> dict[str, Any]:
     }
 
 
-def _reset_experiment(connection: Connection, experiment: Experiment) -> int:
-    table = schema.experiments
-    settings = {"seed": str(experiment.seed)}
+def declared(plugin: Plugin) -> tuple[Any, ...]:
+    """Its row of the table of declarations, less the level."""
+    declaration = plugin.declaration() if isinstance(plugin, AnyMeasure) else Declaration()
+    return declaration_row(declaration, plugin.declared_mode() if isinstance(plugin, Contamination) else None)
+
+
+def declaration_row(declaration: Declaration, mode: str | None = None) -> tuple[Any, ...]:
+    return *astuple(declaration), mode
+
+
+def _reset_experiment(connection: Connection, design: Design) -> int:
+    table, experiment = schema.experiments, design.experiment
+    settings = {"seed": str(experiment.seed), "baseline": design.baseline}
     insert_new(connection, table, [{"name": experiment.name} | settings])
     experiment_id: int = connection.execute(
         select(table.c.id).where(table.c.name == experiment.name)

@@ -106,5 +106,6 @@ def _delete_results(connection: Connection, cuts: Cuts) -> None:
         driver.executemany(f"DELETE FROM {table.name} WHERE cell_id = ? AND replicate >= ?", cuts)
     drop_orphaned_notes(connection)
     emptied = [(cell_id,) for cell_id, start in cuts if start < 0]
-    driver.executemany("DELETE FROM robfw_uses WHERE cell_id = ?", emptied)
+    for table in schema.uses, schema.modes, schema.contributions:
+        driver.executemany(f"DELETE FROM {table.name} WHERE cell_id = ?", emptied)
     driver.executemany("DELETE FROM robfw_cells WHERE id = ?", emptied)

@@ -14,7 +14,6 @@ from robfw.plugin.errors import InputError
 from robfw.runner.task import Use
 from robfw.store import schema
 from robfw.store.bulk import insert_tuples
-from robfw.store.migrate import rows_since_format_2
 
 
 def read_history(connection: Connection, experiment: str, present: Present) -> History:
@@ -23,21 +22,21 @@ def read_history(connection: Connection, experiment: str, present: Present) -> H
         inputs.c.plugin, inputs.c.token, inputs.c.kind, inputs.c.name, inputs.c.hash, origins.c.folder
     )
     recorded: dict[tuple[str, str], set[Recorded]] = defaultdict(set)
-    rows = rows_since_format_2(connection, used.join(origins, origins.c.run_id == inputs.c.run_id).distinct())
+    rows = connection.execute(used.join(origins, origins.c.run_id == inputs.c.run_id).distinct()).all()
     folders = {tag: recall_folder(tag) for tag in {row.folder for row in rows}}
     for plugin, token, kind, name, hash_, tag in rows:
         recorded[plugin, token].add(Recorded(Input(kind, name), hash_, folders[tag]))
 
     revisions: dict[tuple[str, str, str], Revision] = {}
     in_order = select(table.c.plugin, table.c.fingerprint, table.c.token, runs.c.id, runs.c.experiment)
-    for plugin, fingerprint, token, run_id, name in rows_since_format_2(
-        connection, in_order.join(runs).order_by(runs.c.id)
+    for plugin, fingerprint, token, run_id, name in connection.execute(
+        in_order.join(runs).order_by(runs.c.id)
     ):
         new = Revision(plugin, fingerprint, token, recorded[plugin, token])
         revision = revisions.setdefault((plugin, fingerprint, token), new)
         if name == experiment:
             revision.last_run = run_id
-    counts = rows_since_format_2(connection, select(schema.recomputed))
+    counts = connection.execute(select(schema.recomputed))
     return History(present, list(revisions.values()), [(subject, times) for subject, times in counts])
 
 

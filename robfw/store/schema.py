@@ -15,6 +15,7 @@ from sqlalchemy import (
 FORMAT = 2
 APPLICATION_ID = 0x726F6266  # "robf"
 FAILED = ("error", "timeout", "crash")
+INDICES = 3  # of a quantity that have columns, which is enough for scatter[j,d,e]
 
 metadata = MetaData()
 
@@ -110,9 +111,18 @@ outcomes = Table(
     Column("details", Text),
     Column("message", Text),
     Column("traceback", Text),
+    Column("fit_seconds", Float),
     sqlite_with_rowid=False,
 )
 quantities = Table("robfw_quantities", metadata, _id(), Column("name", Text, nullable=False, unique=True))
+quantity_parts = Table(  # see quantities.py
+    "robfw_quantity_parts",
+    metadata,
+    _reference("quantity_id", "quantities", key=True),
+    Column("name", Text, nullable=False),
+    *(Column(f"index_{place + 1}", Integer) for place in range(INDICES)),
+    *(Column(name, Text) for name in ("parameter", "parameter_name", "other")),
+)
 values = Table(
     "robfw_values",
     metadata,
@@ -120,6 +130,21 @@ values = Table(
     Column("replicate", Integer, primary_key=True),
     _reference("quantity_id", "quantities", key=True),
     Column("value", Float),
+    sqlite_with_rowid=False,
+)
+contributions = Table(  # of each replicate to an aggregate's result
+    "robfw_contributions",
+    metadata,
+    _reference("cell_id", "cells", key=True),
+    Column("replicate", Integer, primary_key=True),
+    Column("value", Float),
+    sqlite_with_rowid=False,
+)
+modes = Table(  # each that a contamination was seen to have, if it declares none
+    "robfw_modes",
+    metadata,
+    _reference("cell_id", "cells", key=True),
+    Column("mode", Text, primary_key=True),
     sqlite_with_rowid=False,
 )
 trial_warnings = Table(
@@ -172,6 +197,7 @@ experiments = Table(
     _id(),
     Column("name", Text, nullable=False, unique=True),
     Column("seed", Text, nullable=False),  # it may not fit 64 bits
+    Column("baseline", Text),  # an estimator level's name
 )
 levels = Table(
     "robfw_levels",
@@ -186,6 +212,18 @@ levels = Table(
     Column("settings", Text, nullable=False),  # JSON, with files by content
     Column("fingerprint", Text, nullable=False),
     Column("n", Integer),  # a data source's rows, if it declares them
+)
+declarations = Table(  # a measure's `Declaration`, or a contamination's mode
+    "robfw_declarations",
+    metadata,
+    _reference("level_id", "levels", key=True),
+    Column("role", Text),
+    Column("criterion", Text),
+    Column("components", Integer, nullable=False),
+    Column("cluster", Integer),
+    Column("setting", Text),
+    Column("descending", Boolean, nullable=False),
+    Column("mode", Text),
 )
 slots = Table(
     "robfw_slots",

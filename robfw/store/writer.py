@@ -1,5 +1,6 @@
 """Writing one run's results."""
 
+import itertools
 import time
 from typing import Any
 
@@ -12,6 +13,7 @@ from robfw.store import schema
 from robfw.store.bulk import batches, insert_new, insert_tuples
 from robfw.store.connect import require_in_place
 from robfw.store.provenance import finish_run
+from robfw.store.quantities import describe_quantities
 from robfw.store.register import keep_queries, register_design
 from robfw.store.removal import drop_orphaned_notes
 from robfw.store.summaries import mark_outdated, refresh_summaries
@@ -81,9 +83,18 @@ class Writer:
         outcomes: list[tuple[Any, ...]] = []
         values: list[tuple[Any, ...]] = []
         warnings: list[tuple[Any, ...]] = []
-        for replicate, (n, seconds, measured, messages) in zip(task.replicates, reports, strict=False):
-            for cell_id, (status, named, details, message, dump) in zip(cell_ids, measured, strict=True):
-                outcomes.append((cell_id, replicate, status, self.run_id, n, seconds, details, message, dump))
+        contributions: list[tuple[Any, ...]] = []
+        modes = set()
+        for replicate, report in zip(task.replicates, reports, strict=False):
+            n, seconds, measured, messages, fit_seconds, mode = report
+            modes.add(mode)
+            for cell_id, outcome in zip(cell_ids, measured, strict=True):
+                status, named, details, message, dump, contributed = outcome
+                outcomes.append(
+                    (cell_id, replicate, status, self.run_id, n, seconds, details, message, dump, fit_seconds)
+                )
+                if contributed:
+                    contributions += [(cell_id, *each) for each in contributed.items()]
                 for name, value in named.items():  # SQLite stores NaN as NULL
                     values.append((cell_id, replicate, self._quantity_id(name), value))
             for position, message in messages:
@@ -91,6 +102,8 @@ class Writer:
         insert_tuples(self._connection, schema.outcomes, outcomes)
         insert_tuples(self._connection, schema.values, values)
         insert_tuples(self._connection, schema.trial_warnings, warnings)
+        insert_tuples(self._connection, schema.contributions, contributions)
+        insert_tuples(self._connection, schema.modes, itertools.product(cell_ids, filter(None, modes)))
         insert_tuples(
             self._connection, schema.lethal, ((task.key, self.run_id, each) for each in task.lethal)
         )
@@ -108,6 +121,7 @@ class Writer:
             insert_new(self._connection, schema.quantities, [{"name": name}])
             found = select(schema.quantities.c.id).where(schema.quantities.c.name == name)
             self._quantity_ids[name] = self._connection.execute(found).scalar_one()
+            describe_quantities(self._connection, [(self._quantity_ids[name], name)])
         return self._quantity_ids[name]
 
     def _forget_failures(self, experiment: str) -> None:
@@ -127,7 +141,7 @@ class Writer:
             cell_ids.add(cell_id)
         for batch in batches(cell_ids):
             combined = select(cells.c.id).where(cells.c.combines_id.in_(batch))
-            for table in outcomes, schema.values:
+            for table in outcomes, schema.values, schema.contributions:
                 self._connection.execute(delete(table).where(table.c.cell_id.in_(combined)))
             mark_outdated(self._connection, [*batch, *self._connection.scalars(combined)])
         if cell_ids:

@@ -1,18 +1,23 @@
 """A store of every format so far stays whole, and its results stay valid. `frozen/freeze.py` makes them."""
 
 import contextlib
+import itertools
 import json
+import re
 import shutil
 import sqlite3
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 import robfw
+from robfw.registry.registry import Registry
 from robfw.store.connect import writing
 from robfw.store.migrate import upgrade
+from robfw.store.query import run_query
 from robfw.store.schema import FORMAT
 
 FROZEN = Path(__file__).parent / "frozen"
@@ -73,7 +78,8 @@ def test_an_upgraded_store_has_the_tables_of_a_new_one(frozen, tmp_path):
         with writing(store) as connection:
             upgrade(connection)
             ours = "select sql from sqlite_master where tbl_name like 'robfw%' and sql not null"
-            return sorted(sql.split() for sql in connection.exec_driver_sql(ours).scalars())
+            statements = connection.exec_driver_sql(ours).scalars()
+            return sorted(re.findall(r"\w+|\S", sql) for sql in statements)
 
     copy = shutil.copyfile(frozen, tmp_path / "frozen.sqlite")
     assert layout(tmp_path / "new.sqlite") == layout(copy)
@@ -113,3 +119,60 @@ def test_an_older_store_takes_new_results_and_can_be_pruned_first(thawed):
     assert robfw.Results(thawed.store).prune() == 26
     assert thawed.run(thawed.file.read_text().replace("[0, 1]", "[0, 1, 3]")).computed == 12
     assert thawed.rows("pragma user_version") == [(FORMAT,)]
+
+
+def test_users_views_keep_names_that_robfw_has_since_taken(thawed):
+    with contextlib.closing(sqlite3.connect(thawed.store)) as connection:
+        connection.executescript("create view paired as select 1; create table timings as select 2")
+    both = "select * from paired, timings"
+    assert thawed.rows(both) == [(1, 2)]
+    thawed.run()
+    assert thawed.rows(both) == [(1, 2)]
+
+
+@pytest.fixture(params=["read-only", "upgraded"])
+def built_ins(request, project, monkeypatch):
+    """A store that the first release made with built-in measures. The view `runs` has its files."""
+    shutil.copyfile(FROZEN / "built_ins_1.sqlite", project.store)
+    if request.param == "upgraded":
+        robfw.Results(project.store).prune()
+    else:
+        monkeypatch.setattr("robfw.store.connect._is_read_only", lambda _: True)  # root ignores permissions
+    before = project.store.read_bytes()
+    yield project
+    assert project.store.read_bytes() == before
+    assert not list(project.folder.glob("*-wal"))
+
+
+def test_the_built_in_views_keep_their_rows(built_ins):
+    lines = (FROZEN / "built_ins_1.jsonl").read_text().splitlines()
+    for view, group in itertools.groupby(map(json.loads, lines), lambda line: line[0]):
+        rows = [row for _, row in group]
+        found = run_query(built_ins.store, f"select {', '.join(rows[0])} from {view}").rows
+        assert Counter(found) == Counter(tuple(row.values()) for row in rows), view
+
+
+def test_old_rows_get_their_declarations(built_ins):
+    sql = "select distinct measure, role, criterion, cluster, descending from measure_declarations"
+    assert sorted(built_ins.rows(sql)) == [
+        ("asymptotic_variance", "asymptotic_variance", None, None, 0),
+        ("breakdown_bound", "breakdown_bound", "parameter", None, 0),
+        ("breakdown_point", "breakdown_search", "parameter", None, 0),
+        ("breakdown_threshold", "breakdown_threshold", "parameter", None, 1),
+        ("monte_carlo_variance", "monte_carlo_variance", None, None, 0),
+        ("second", "breakdown_search", "classification", 1, 0),
+        ("worst_case_breakdown", "breakdown_adversary", "parameter", None, 0),
+    ]
+
+
+def test_an_old_scheme_with_no_mode_is_filed_under_what_its_results_show(built_ins):
+    sql = "select contamination_plugin, mode, min_count from breakdown where experiment = 'stranger'"
+    assert sorted(built_ins.rows(sql)) == [("outliers", "add", 21), ("overwrite", "replace", 11)]
+
+
+def test_an_old_store_has_every_named_query_and_figure(built_ins):
+    results = robfw.Results(built_ins.store)
+    empty = {name for name in Registry().queries() if results.query(name).empty}
+    assert empty.isdisjoint({"brackets", "thresholds", "witnesses", "efficiency", "bias", "theorems"})
+    results.report(page := built_ins.folder / "report.html", experiment="builtin")
+    assert "builtin-brackets" in page.read_text() and "could not be drawn" not in page.read_text()

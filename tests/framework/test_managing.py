@@ -85,6 +85,7 @@ def test_removing_spares_what_another_experiment_uses_and_what_users_made(stored
     tables = stored.rows("select name from sqlite_master where type = 'table' and name like 'robfw%'")
     assert {name for (name,) in tables if stored.count(name)} == {
         "robfw_quantities",
+        "robfw_quantity_parts",
         "robfw_queries",
         "robfw_views",
     }

@@ -96,6 +96,12 @@ def stored(finished, project):
     return project
 
 
+PARTS = (
+    "quantity_name index_1 index_2 index_3 quantity_parameter quantity_parameter_name quantity_other "
+    "measure_role measure_criterion"
+)
+
+
 def connect(path):
     return contextlib.closing(sqlite3.connect(path, isolation_level=None))
 
@@ -103,19 +109,20 @@ def connect(path):
 @pytest.mark.parametrize(
     ("view", "own"),
     [
-        ("results", "measure replicate quantity value details trial"),
-        ("summary", "measure quantity replicates failed missing mean sd mcse median"),
-        ("failures", "measure replicate trial status message traceback"),
+        ("results", "measure replicate quantity value details trial " + PARTS),
+        ("summary", "measure quantity replicates failed missing mean sd mcse median " + PARTS),
+        ("failures", "measure replicate trial status message traceback measure_role measure_criterion"),
         (
             "breakdown",
             "measure criterion replicates censored min_count median_count min_point median_point threshold "
-            "lower_count upper_count adversary_count components cluster failed",
+            "lower_count upper_count adversary_count components cluster failed measure_role mode setting",
         ),
     ],
 )
 def test_views_have_their_columns_in_a_plain_client(finished, view, own):
     factors = ["data", "contamination", "estimator", "measure"]
-    last = [f"{factor}_{part}" for factor in factors for part in ("label", "params")]
+    last = [f"{factor}_plugin" for factor in factors]
+    last += [f"{factor}_{part}" for factor in factors for part in ("label", "params")]
     with connect(finished.store) as connection:
         cursor = connection.execute(f"select * from {view}")
         row, *_ = cursor.fetchall()  # a cursor with rows left would keep the store open, even after `close`

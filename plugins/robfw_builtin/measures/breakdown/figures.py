@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import robfw
-from robfw_builtin.figures.backdrop import Backdrop
-from robfw_builtin.figures.panels import MAX_PANELS, panels_of
+from robfw_builtin.measures.backdrop import Backdrop
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -15,17 +14,19 @@ if TYPE_CHECKING:
 
 _BRACKETS = """
 SELECT data, n, estimator, criterion, components, coalesce(cluster, -1) AS cluster,
-    contamination_params LIKE '%"mode": "replace"%' AS replaces,
+    coalesce(mode, 'other') AS mode,
     lower_count, upper_count, adversary_count,
-    CASE WHEN measure_params NOT LIKE '%"budget": %' THEN min_count END AS scheme_count,
+    CASE WHEN measure_role IS NOT 'breakdown_adversary' THEN min_count END AS scheme_count,
     coalesce(censored, 0) AS censored, failed
-FROM breakdown WHERE experiment = :experiment AND measure_params NOT LIKE '%"between": %'"""
+FROM breakdown WHERE experiment = :experiment AND measure_role IS NOT 'breakdown_threshold'"""
 
 _WITNESSES = """
 SELECT data, estimator, measure, min(value) AS count, details FROM results
-WHERE experiment = :experiment AND quantity = 'count' AND value IS NOT NULL AND details LIKE '%"sketch": %'
+WHERE experiment = :experiment AND quantity = 'count' AND value IS NOT NULL
+    AND measure_role = 'breakdown_adversary' AND details IS NOT NULL
 GROUP BY data, estimator, measure"""
 
+_MODES = {"add": "", "replace": " by replacement", "other": " by other schemes"}
 _MARKS: dict[str, dict[str, Any]] = {
     "lower_count": {"label": "proved lower bound", "marker": 5, "markersize": 8},
     "adversary_count": {"label": "adversary", "marker": "o", "markersize": 5.5},
@@ -42,7 +43,7 @@ _MARKS: dict[str, dict[str, Any]] = {
 def draw_brackets(canvas: robfw.Canvas) -> None:
     rows = canvas.query(_BRACKETS).astype(dict.fromkeys(_MARKS, float))
     questions: list[tuple[Any, DataFrame]] = list(
-        rows.groupby(["data", "criterion", "components", "cluster", "replaces"], sort=False)
+        rows.groupby(["data", "criterion", "components", "cluster", "mode"], sort=False)
     )
     if not questions:
         return
@@ -50,15 +51,15 @@ def draw_brackets(canvas: robfw.Canvas) -> None:
         "The fewest points that break each fit, least over replicates. The truth lies on the bar, between "
         "what theory rules out and the smallest count found or proved."
     )
-    height = 0.9 + 0.27 * max(each["estimator"].nunique() for _, each in questions[:MAX_PANELS])
+    height = 0.9 + 0.27 * max(each["estimator"].nunique() for _, each in questions)
     groups = [(_title(*key), question) for key, question in questions]
-    for axes, question in panels_of(canvas, "brackets", caption, groups, (5.4, height)):
+    for axes, question in canvas.panels_for("brackets", caption, groups, size=(5.4, height)):
         _draw_question(canvas, axes, question)
 
 
-def _title(data: str, criterion: str, components: int, cluster: int, replaces: int) -> str:
+def _title(data: str, criterion: str, components: int, cluster: int, mode: str) -> str:
     what = f" of cluster {cluster}" if cluster >= 0 else f" of {components}" if components > 1 else ""
-    return f"{data}: {criterion} breakdown{what}" + " by replacement" * replaces
+    return f"{data}: {criterion} breakdown{what}" + _MODES[mode]
 
 
 def _draw_question(canvas: robfw.Canvas, axes: "Axes", question: "DataFrame") -> None:
@@ -104,7 +105,7 @@ def draw_witnesses(canvas: robfw.Canvas) -> None:
         details = json.loads(text)
         which = f", {measure}" if rows["measure"].nunique() > 1 else ""
         for cluster, each in details.get("clusters", {"": details}).items():
-            if "witness" in each:
+            if "witness" in each and "sketch" in details:
                 count = len(each["witness"])
                 aim = f" against cluster {cluster}" if cluster else ""
                 title = f"{data}, {estimator}{which}: {count} point{'s' * (count > 1)}{aim}"
@@ -115,7 +116,9 @@ def draw_witnesses(canvas: robfw.Canvas) -> None:
         "The fewest added points found to break each fit, over the clean rows and their clusters. Those too "
         "far off to show are triangles at the edge, and a number counts points that coincide."
     )
-    for axes, (estimator, backdrop, witness) in panels_of(canvas, "witnesses", caption, found, (3.6, 2.9)):
+    for axes, (estimator, backdrop, witness) in canvas.panels_for(
+        "witnesses", caption, found, size=(3.6, 2.9)
+    ):
         backdrop.draw(canvas, axes)
         _draw_points(axes, backdrop, backdrop.project(witness), canvas.style(estimator)["color"])
 

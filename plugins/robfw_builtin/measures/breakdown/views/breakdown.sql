@@ -1,23 +1,18 @@
--- LIKE and substr stand in for the JSON functions, which differ from one client to the next.
-WITH measured AS (
-    SELECT experiment, data, n, contamination, estimator, measure,
-        CASE WHEN measure_params LIKE '%"criterion": "classification"%' THEN 'classification'
-            ELSE 'parameter' END AS criterion,
-        substr(replace(measure_params, '}', ','), nullif(instr(measure_params, '"components": '), 0) + 14)
-            AS from_components,
-        substr(replace(measure_params, '}', ','), nullif(instr(measure_params, '"cluster": '), 0) + 11)
-            AS from_cluster,
-        max(failed) AS failed,
-        max(CASE WHEN quantity = 'lower_count' THEN failed + missing END) AS unproved,
+WITH declared AS (
+    SELECT DISTINCT experiment, data, contamination, estimator, measure,
+        role, criterion, components, cluster, setting, descending, mode,
+        data_plugin, contamination_plugin, estimator_plugin, measure_plugin,
         data_label, data_params, contamination_label, contamination_params,
         estimator_label, estimator_params, measure_label, measure_params
+    FROM measure_declarations
+    WHERE criterion IS NOT NULL
+),
+measured AS (
+    SELECT experiment, data, max(n) AS n, contamination, estimator, measure, max(failed) AS failed,
+        max(CASE WHEN quantity = 'lower_count' THEN failed + missing END) AS unproved
     FROM summary
-    WHERE (measure_params LIKE '%"criterion": "parameter"%'
-        OR measure_params LIKE '%"criterion": "classification"%')
-        AND (quantity IS NOT NULL OR failed > 0)
-    GROUP BY experiment, data, n, contamination, estimator, measure,
-        data_label, data_params, contamination_label, contamination_params,
-        estimator_label, estimator_params, measure_label, measure_params
+    WHERE measure_criterion IS NOT NULL AND (quantity IS NOT NULL OR failed > 0)
+    GROUP BY experiment, data, contamination, estimator, measure
 ),
 -- A censored value is NULL and ranks last in the direction of its search, so a median that depends on one
 -- is NULL too.
@@ -25,13 +20,13 @@ ranked AS (
     SELECT experiment, data, contamination, estimator, measure, quantity, value,
         2 * row_number() OVER (
             PARTITION BY experiment, data, contamination, estimator, measure, quantity
-            ORDER BY value IS NULL, CASE WHEN details LIKE '%"descending": true%' THEN -value ELSE value END
+            ORDER BY value IS NULL, CASE WHEN descending THEN -value ELSE value END
         ) - count(*) OVER (
             PARTITION BY experiment, data, contamination, estimator, measure, quantity
         ) BETWEEN 0 AND 2 AS central
     FROM results
-    WHERE (measure_params LIKE '%"criterion": "parameter"%'
-        OR measure_params LIKE '%"criterion": "classification"%')
+    CROSS JOIN declared USING (experiment, data, contamination, estimator, measure)
+    WHERE measure_criterion IS NOT NULL
 ),
 by_quantity AS (
     SELECT experiment, data, contamination, estimator, measure, quantity,
@@ -53,29 +48,22 @@ by_measure AS (
         max(CASE WHEN quantity = 'upper_count' THEN least END) AS upper_count
     FROM by_quantity
     GROUP BY experiment, data, contamination, estimator, measure
-),
-cells AS (
-    SELECT *,
-        CASE WHEN substr(from_components, 1, 1) BETWEEN '1' AND '9'
-            THEN CAST(substr(from_components, 1, instr(from_components, ',') - 1) AS INTEGER)
-            ELSE 1 END AS components,
-        CASE WHEN substr(from_cluster, 1, 1) BETWEEN '0' AND '9'
-            THEN CAST(substr(from_cluster, 1, instr(from_cluster, ',') - 1) AS INTEGER) END AS cluster
-    FROM measured
-    LEFT JOIN by_measure USING (experiment, data, contamination, estimator, measure)
 )
 SELECT experiment, data, n, contamination, estimator, measure, criterion,
     coalesce(replicates, 0) AS replicates, censored, min_count, median_count, min_point, median_point, threshold,
     max(CASE WHEN unproved = 0 THEN lower_count END) OVER question AS lower_count,
     min(CASE WHEN upper_count < 2e9 THEN CAST(upper_count AS INTEGER) ELSE upper_count END) OVER question
         AS upper_count,
-    min(CASE WHEN measure_params LIKE '%"budget": %' THEN min_count END) OVER question AS adversary_count,
-    components, cluster, failed,
+    min(CASE WHEN role = 'breakdown_adversary' THEN min_count END) OVER question AS adversary_count,
+    components, cluster, failed, role AS measure_role, mode, setting,
+    data_plugin, contamination_plugin, estimator_plugin, measure_plugin,
     data_label, data_params, contamination_label, contamination_params,
     estimator_label, estimator_params, measure_label, measure_params
-FROM cells
--- Bounds and the adversary hold for every contamination of the same mode.
+FROM measured
+CROSS JOIN declared USING (experiment, data, contamination, estimator, measure)
+LEFT JOIN by_measure USING (experiment, data, contamination, estimator, measure)
+-- Bounds and the adversary hold for every contamination that is known to have the same mode.
 WINDOW question AS (
     PARTITION BY experiment, data, estimator, estimator_params, criterion, components, cluster,
-        contamination_params LIKE '%"mode": "replace"%'
+        mode, CASE WHEN coalesce(mode, 'other') = 'other' THEN contamination END
 )

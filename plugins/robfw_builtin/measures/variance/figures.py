@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 import robfw
-from robfw_builtin.figures.backdrop import Backdrop
-from robfw_builtin.figures.panels import panels_of
+from robfw_builtin.measures.backdrop import Backdrop
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,14 +19,17 @@ _VARIANCES = """
 SELECT data, contamination, estimator, asymptotic, monte_carlo, monte_carlo_se, failed + missing AS left_out
 FROM variances WHERE experiment = :experiment AND parameter = other AND asymptotic > 0 AND monte_carlo > 0"""
 
+_LABELS = (
+    "SELECT DISTINCT estimator, estimator_label FROM measure_declarations WHERE experiment = :experiment"
+)
+
 _CURVES = """
 SELECT data, contamination, estimator, measure, replicate IS NULL AS is_limit, details FROM results
-WHERE experiment = :experiment AND quantity = 'gross_error_sensitivity' AND details LIKE '%"curves": %'"""
+WHERE experiment = :experiment AND quantity = 'gross_error_sensitivity'"""
 
 _ZONES = """
 SELECT data, contamination, estimator, measure, value, details FROM results
-WHERE experiment = :experiment AND replicate = 0 AND quantity = 'sample_coverage'
-    AND details LIKE '%"sketch": %'"""
+WHERE experiment = :experiment AND replicate = 0 AND quantity = 'sample_coverage'"""
 
 
 def draw_variances(canvas: robfw.Canvas) -> None:
@@ -38,7 +40,7 @@ def draw_variances(canvas: robfw.Canvas) -> None:
     ) + " Some replicates failed or had another number of clusters, and are left out." * bool(
         rows["left_out"].any()
     )
-    for axes, panel in panels_of(canvas, "variances", caption, _by_population(rows), (3.6, 3.3)):
+    for axes, panel in canvas.panels_for("variances", caption, _by_population(rows), size=(3.6, 3.3)):
         both = panel[["asymptotic", "monte_carlo"]].to_numpy(dtype=float)
         ends = both.min() / 1.4, both.max() * 1.4
         axes.plot(ends, ends, color="0.6", linewidth=0.8)
@@ -53,8 +55,9 @@ def draw_variances(canvas: robfw.Canvas) -> None:
 
 
 def draw_efficiencies(canvas: robfw.Canvas) -> None:
-    named = files("robfw_builtin").joinpath("sql/queries/efficiency_breakdown.sql").read_text("utf-8")
+    named = files(__package__).joinpath("queries/efficiency_breakdown.sql").read_text("utf-8")
     rows = canvas.query(f"SELECT * FROM (\n{named}) WHERE experiment = :experiment")
+    labels = dict(canvas.query(_LABELS).to_numpy())
     rows = rows.astype(dict.fromkeys(["breakdown_point", "efficiency", "monte_carlo_efficiency"], float))
     groups, omitted = [], int(rows["contamination"].isna().sum())
     keys = ["data", "contamination", "criterion", "components", "mode"]
@@ -70,11 +73,11 @@ def draw_efficiencies(canvas: robfw.Canvas) -> None:
                 (_title(data, contamination), shown.assign(label=label, simulated=kind != "efficiency"))
             )
     caption = (
-        "The centres' efficiency, relative to the most precise estimator on the same data, against the least "
+        "Efficiency, relative to the file's baseline or else the most precise estimator, against the least "
         "median breakdown point found. Lines join one estimator's levels."
     ) + f" {omitted} with no variance or no breakdown found are left out." * bool(omitted)
-    for axes, panel in panels_of(canvas, "efficiency", caption, groups, (3.6, 2.9)):
-        for _, levels in panel.groupby(panel["estimator"].str.partition("(")[0]):
+    for axes, panel in canvas.panels_for("efficiency", caption, groups, size=(3.6, 2.9)):
+        for _, levels in panel.groupby(panel["estimator"].map(labels)):
             colour = canvas.style(levels["estimator"].iloc[0])["color"]
             axes.plot(levels["breakdown_point"], levels["shown"], color=colour, alpha=0.3)
         for estimator, own in panel.groupby("estimator", sort=False):
@@ -84,16 +87,17 @@ def draw_efficiencies(canvas: robfw.Canvas) -> None:
                 "clip_on": False,
             }
             axes.plot(own["breakdown_point"], own["shown"], label=canvas.text(estimator), **style)
+        top = max(1.0, panel["shown"].replace(np.inf, 1.0).max())
         kind = "simulated" if panel["simulated"].any() else "asymptotic"
-        axes.set(xlabel=panel["label"].iloc[0], ylabel=f"{kind} efficiency", ylim=(0, 1.05))
+        axes.set(xlabel=panel["label"].iloc[0], ylabel=f"{kind} efficiency", ylim=(0, 1.05 * top))
         axes.set_xlim(0, 1.08 * panel["breakdown_point"].max())
 
 
 def draw_influences(canvas: robfw.Canvas) -> None:
     groups: list[tuple[str, Any]] = []
-    for title, panel in _by_population(canvas.query(_CURVES)):
+    for title, panel in _by_population(_having("curves", canvas.query(_CURVES))):
         lines = [
-            _Curves(estimator, bool(is_limit), [json.loads(text) for text in own["details"]])
+            _Curves(estimator, bool(is_limit), list(own["details"]))
             for (estimator, _, is_limit), own in _grouped(panel, ["estimator", "measure", "is_limit"])
         ]
         spans = np.ptp([row for line in lines for row in line.details[0]["at"]], axis=0)
@@ -109,7 +113,7 @@ def draw_influences(canvas: robfw.Canvas) -> None:
         "How a row at each place on the grid moves an estimate, times the number of rows. Lines are "
         "influence functions, and markers the median of the replicates' sensitivity curves."
     )
-    for axes, (name, lines) in panels_of(canvas, "influence", caption, groups, (3.6, 2.7)):
+    for axes, (name, lines) in canvas.panels_for("influence", caption, groups, size=(3.6, 2.7)):
         axes.axhline(0, color="0.6", linewidth=0.8)
         peaks = [peak for line in lines if (peak := _draw_curve(canvas, axes, name, line)) > 0]
         if peaks and max(peaks) > 100 * (usual := np.quantile(peaks, 0.5, method="lower")):
@@ -150,14 +154,16 @@ def _draw_curve(canvas: robfw.Canvas, axes: "Axes", name: str, line: _Curves) ->
 
 def draw_zones(canvas: robfw.Canvas) -> None:
     groups = [
-        (f"{_title(data, contamination)}, {estimator}, {measure}", (estimator, inside, json.loads(text)))
-        for data, contamination, estimator, measure, inside, text in canvas.query(_ZONES).to_numpy()
+        (f"{_title(data, contamination)}, {estimator}, {measure}", (estimator, inside, details))
+        for data, contamination, estimator, measure, inside, details in _having(
+            "sketch", canvas.query(_ZONES)
+        ).to_numpy()
     ]
     caption = (
         "The first replicate's tolerance zone over its rows. Crosses are outside it. With more than two "
         "columns this is the zone's shadow on two of them."
     )
-    for axes, (estimator, inside, details) in panels_of(canvas, "zones", caption, groups, (3.6, 3.4)):
+    for axes, (estimator, inside, details) in canvas.panels_for("zones", caption, groups, size=(3.6, 3.4)):
         backdrop, colour = Backdrop.of(details["sketch"]), canvas.style(estimator)["color"]
         backdrop.draw(canvas, axes)
         for line in axes.lines:
@@ -186,6 +192,13 @@ def _draw_zone(axes: "Axes", backdrop: Backdrop, centers: robfw.Floats, radius: 
         axes.plot(*center, "s", color=colour, markersize=6, markeredgecolor="white")
     if len(reach) > 1 and reach[0] == reach[1]:
         axes.set_aspect("equal", adjustable="datalim")
+
+
+def _having(key: str, rows: "DataFrame") -> "DataFrame":
+    """The rows whose details have this key, with their details parsed."""
+    details = rows["details"].fillna("null").map(json.loads)
+    wanted = np.array([isinstance(each, dict) and key in each for each in details], dtype=bool)
+    return rows.assign(details=details).loc[wanted]
 
 
 def _grouped(rows: "DataFrame", keys: list[str]) -> "list[tuple[Any, DataFrame]]":

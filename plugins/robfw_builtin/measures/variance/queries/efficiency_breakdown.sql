@@ -1,11 +1,10 @@
 -- What robustness costs: each efficiency beside the least median breakdown point of any scheme or adversary.
 -- `censored` and `failed` count the replicates of the scheme that has most.
 WITH points AS (
-    SELECT experiment, data, estimator, criterion, components,
-        CASE WHEN contamination_params LIKE '%"mode": "replace"%' THEN 'replace' ELSE 'add' END AS mode,
+    SELECT experiment, data, estimator, criterion, components, mode,
         min(median_point) AS breakdown_point, max(censored) AS censored, max(failed) AS failed_searches
     FROM breakdown
-    WHERE censored IS NOT NULL AND cluster IS NULL AND measure_params NOT LIKE '%"between": %'
+    WHERE censored IS NOT NULL AND cluster IS NULL AND measure_role IS NOT 'breakdown_threshold'
     GROUP BY experiment, data, estimator, criterion, components, mode
 )
 SELECT experiment, data, contamination, estimator, criterion, components, mode, breakdown_point,

@@ -1,11 +1,9 @@
 -- A row for each question: what theory proves, what the adversary found, and the best of the file's schemes.
 -- `censored` and `failed` count the replicates of the search that has most.
 WITH counted AS (
-    SELECT *,
-        CASE WHEN contamination_params LIKE '%"mode": "replace"%' THEN 'replace' ELSE 'add' END AS mode,
-        CASE WHEN measure_params NOT LIKE '%"budget": %' THEN min_count END AS scheme_count
+    SELECT *, CASE WHEN measure_role IS NOT 'breakdown_adversary' THEN min_count END AS scheme_count
     FROM breakdown
-    WHERE measure_params NOT LIKE '%"between": %'
+    WHERE measure_role IS NOT 'breakdown_threshold'
 ),
 ranked AS (
     SELECT *, first_value(CASE WHEN scheme_count IS NOT NULL THEN contamination END) OVER (

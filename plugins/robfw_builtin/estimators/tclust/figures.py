@@ -4,7 +4,6 @@ import json
 from typing import Any
 
 import robfw
-from robfw_builtin.figures.panels import panels_of
 
 _OBJECTIVES = """
 SELECT data, contamination, estimator, estimator_label, estimator_params, mean FROM summary
@@ -37,7 +36,7 @@ def draw_objectives(canvas: robfw.Canvas) -> None:
     from matplotlib import colormaps
 
     counts = sorted({k for _, curves in panels for k in curves})
-    for axes, curves in panels_of(canvas, "trimming", caption, panels, (4.2, 3.2)):
+    for axes, curves in canvas.panels_for("trimming", caption, panels, size=(4.2, 3.2)):
         for k in sorted(curves):
             rank = counts.index(k)
             axes.plot(

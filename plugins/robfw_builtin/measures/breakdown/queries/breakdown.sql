@@ -1,5 +1,5 @@
 SELECT experiment, data, n, contamination, estimator, measure,
     lower_count, adversary_count, min_count, median_count, upper_count, median_point, replicates, censored, failed
 FROM breakdown
-WHERE measure_params NOT LIKE '%"between": %'
+WHERE measure_role IS NOT 'breakdown_threshold'
 ORDER BY experiment, data, contamination, measure, estimator

@@ -3,5 +3,5 @@ SELECT experiment, data, contamination, estimator, measure, replicate, CAST(valu
     json_extract(details, '$.cause') AS cause, json_extract(details, '$.frozen') AS frozen,
     json_extract(details, '$.witness') AS witness
 FROM results
-WHERE quantity = 'count' AND measure_params LIKE '%"budget": %' AND value IS NOT NULL
+WHERE quantity = 'count' AND measure_role = 'breakdown_adversary' AND value IS NOT NULL
 ORDER BY experiment, data, estimator, measure, value, replicate

@@ -1,9 +1,12 @@
 -- The measures store a covariance as kind[parameter; other], once for each pair.
 WITH stored AS (
     SELECT experiment, data, n, contamination, estimator, measure, quantity, mean AS value,
-        replicates, failed, missing, data_label, data_params, contamination_label, contamination_params,
-        estimator_label, estimator_params, measure_label
+        replicates, failed, missing, quantity_name AS kind, quantity_parameter AS one, quantity_other AS two,
+        quantity_parameter_name, index_1, index_2, index_3, measure_role = 'monte_carlo_variance' AS is_simulated,
+        data_plugin, contamination_plugin, estimator_plugin,
+        data_label, data_params, contamination_label, contamination_params, estimator_label, estimator_params
     FROM summary
+    WHERE measure_role IN ('asymptotic_variance', 'monte_carlo_variance')
 ),
 -- If a file takes one of the measures twice, its more accurate result is shown.
 chosen AS (
@@ -18,20 +21,18 @@ chosen AS (
     WHERE place = 1
 ),
 named AS (
-    SELECT *, substr(quantity, 1, instr(quantity, '[') - 1) AS kind,
-        substr(substr(quantity, 1, length(quantity) - 1), instr(quantity, '[') + 1) AS inside
-    FROM stored JOIN chosen USING (experiment, data, contamination, estimator, measure)
+    SELECT * FROM stored CROSS JOIN chosen USING (experiment, data, contamination, estimator, measure)
 ),
 pairs AS (
-    SELECT experiment, data, contamination, estimator,
-        substr(inside, 1, instr(inside, '; ') - 1) AS one, substr(inside, instr(inside, '; ') + 2) AS two,
+    SELECT experiment, data, contamination, estimator, one, two,
+        max(CASE WHEN kind = 'monte_carlo' THEN measure END) AS monte_carlo_measure,
         max(CASE WHEN kind = 'asymptotic' THEN value END) AS asymptotic,
         max(CASE WHEN kind = 'asymptotic_error' THEN value END) AS asymptotic_error,
         max(CASE WHEN kind = 'monte_carlo' THEN value END) AS monte_carlo,
         max(CASE WHEN kind = 'monte_carlo_se' THEN value END) AS monte_carlo_se
     FROM named
     WHERE kind IN ('asymptotic', 'asymptotic_error', 'monte_carlo', 'monte_carlo_se')
-    GROUP BY experiment, data, contamination, estimator, inside
+    GROUP BY experiment, data, contamination, estimator, one, two
 ),
 both_orders AS (
     SELECT *, one AS parameter, two AS other FROM pairs
@@ -39,14 +40,16 @@ both_orders AS (
     SELECT *, two, one FROM pairs WHERE one <> two
 ),
 parameters AS (
-    SELECT experiment, data, contamination, estimator, inside AS parameter,
+    SELECT experiment, data, contamination, estimator, one AS parameter,
+        quantity_parameter_name AS parameter_name, index_1, index_2, index_3,
+        max(CASE WHEN kind = 'of_interest' THEN value <> 0 END) AS marked,
         max(CASE WHEN kind = 'estimand' THEN value END) AS estimand,
         max(CASE WHEN kind = 'estimand_error' THEN value END) AS estimand_error,
         max(CASE WHEN kind = 'monte_carlo_mean' THEN value END) AS monte_carlo_mean,
         max(CASE WHEN kind = 'truth' THEN value END) AS truth
     FROM named
-    WHERE kind IN ('estimand', 'estimand_error', 'monte_carlo_mean', 'truth')
-    GROUP BY experiment, data, contamination, estimator, inside
+    WHERE kind IN ('estimand', 'estimand_error', 'monte_carlo_mean', 'truth', 'of_interest')
+    GROUP BY experiment, data, contamination, estimator, one
 ),
 combinations AS (
     SELECT experiment, data, max(n) AS n, contamination, estimator,
@@ -54,9 +57,9 @@ combinations AS (
         CAST(max(CASE WHEN quantity = 'other_k' THEN value END) AS INTEGER) AS other_k,
         CAST(max(CASE WHEN quantity = 'contaminated' THEN value END) AS INTEGER) AS contaminated,
         max(CASE WHEN quantity = 'fitted_rows' THEN replicates END) AS combined,
-        max(CASE WHEN quantity = 'fitted_rows' OR measure_label = 'monte_carlo_variance' THEN failed END) AS failed,
-        max(CASE WHEN quantity = 'fitted_rows' OR measure_label = 'monte_carlo_variance' THEN missing END)
-            AS skipped,
+        max(CASE WHEN is_simulated THEN failed END) AS failed,
+        max(CASE WHEN is_simulated THEN missing END) AS skipped,
+        data_plugin, contamination_plugin, estimator_plugin,
         data_label, data_params, contamination_label, contamination_params, estimator_label, estimator_params
     FROM stored
     WHERE quantity IN ('fitted_rows', 'other_k', 'contaminated') OR quantity IS NULL
@@ -66,7 +69,7 @@ combinations AS (
 reasons AS (
     SELECT experiment, data, contamination, estimator, min(message) AS reason
     FROM failures
-    WHERE replicate IS NULL AND measure_params LIKE '{"tolerance": %, "effort": %}'
+    WHERE replicate IS NULL AND measure_role = 'asymptotic_variance'
     GROUP BY experiment, data, contamination, estimator
 )
 SELECT experiment, data, n, contamination, estimator, parameter, other, estimand, asymptotic,
@@ -75,6 +78,11 @@ SELECT experiment, data, n, contamination, estimator, parameter, other, estimand
     coalesce(skipped, 0) + coalesce(other_k, 0) AS missing,
     asymptotic_error, estimand_error, truth, fitted_rows, contaminated,
     CASE WHEN asymptotic IS NULL THEN reason END AS reason,
+    parameter_name, index_1, index_2, index_3, monte_carlo_measure,
+    -- Where the measures mark no parameter as being of interest, the centres are.
+    CASE WHEN max(marked) OVER (PARTITION BY experiment, data, contamination, estimator)
+        THEN coalesce(marked, 0) ELSE parameter_name = 'center' END AS of_interest,
+    data_plugin, contamination_plugin, estimator_plugin,
     data_label, data_params, contamination_label, contamination_params, estimator_label, estimator_params
 FROM both_orders
 JOIN parameters USING (experiment, data, contamination, estimator, parameter)
