@@ -20,7 +20,7 @@ import robfw
 from labelled_sets import HELD_OUT, TUNING, Labelled, is_made_up
 from peers import HERE, rscript
 from robfw import Floats, Ints
-from robfw_builtin.measures.partitions import best_agreement
+from robfw_builtin.problems.partitions import best_agreement
 
 SAMPLES, MARGIN = 3, 0.05
 _LINE = "{:42} {:>6} {:>6} {:>6} {:>5} {:>7} {:>8} {:>7} {:>7}  {}"

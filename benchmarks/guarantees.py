@@ -12,7 +12,7 @@ import numpy as np
 
 import robfw
 from robfw_builtin.inference import uncertainty
-from robfw_builtin.measures.numbering import match_centers
+from robfw_builtin.problems.matching import match_centers
 from robfw_builtin.theory.limit import limit_law
 from robfw_builtin.theory.population import population_of
 

@@ -7,6 +7,7 @@ from robfw.plugin.base import Plugin
 from robfw.plugin.bounds import Bound, Bounds, BreakdownQuestion
 from robfw.plugin.canvas import Canvas
 from robfw.plugin.code import module_fingerprint
+from robfw.plugin.criterion import Criterion
 from robfw.plugin.declaration import Declaration
 from robfw.plugin.equations import EstimatingFunction, Expectations, Rule
 from robfw.plugin.errors import InputError, NotApplicable, PluginError
@@ -15,10 +16,11 @@ from robfw.plugin.file import File
 from robfw.plugin.hooks import hookimpl
 from robfw.plugin.measures import AggregateMeasure, Measure, PopulationMeasure, Result
 from robfw.plugin.population import Distribution, Population
+from robfw.plugin.problem import Fitter, Placement, Problem
 from robfw.plugin.setup_time import untimed
 from robfw.plugin.trial import Combination, Trial
-from robfw.plugin.values import Fit, Sample
-from robfw.registry.shortcuts import contamination, data_source, estimator, measure
+from robfw.plugin.values import Fit, Parameters, Sample
+from robfw.registry.shortcuts import contamination, data_source, estimator, measure, problem_of
 from robfw.runner.errors import RunError
 
 if TYPE_CHECKING:
@@ -43,6 +45,7 @@ __all__ = [
     "Canvas",
     "Combination",
     "Contamination",
+    "Criterion",
     "DataSource",
     "Declaration",
     "Distribution",
@@ -51,15 +54,19 @@ __all__ = [
     "Expectations",
     "File",
     "Fit",
+    "Fitter",
     "Floats",
     "InputError",
     "Ints",
     "Measure",
     "NotApplicable",
+    "Parameters",
+    "Placement",
     "Plugin",
     "PluginError",
     "Population",
     "PopulationMeasure",
+    "Problem",
     "Result",
     "Results",
     "Rule",
@@ -73,6 +80,7 @@ __all__ = [
     "hookimpl",
     "measure",
     "module_fingerprint",
+    "problem_of",
     "run",
     "untimed",
 ]

@@ -28,6 +28,8 @@ from robfw_builtin.measures.variance.influence import Influence
 from robfw_builtin.measures.variance.monte_carlo import MonteCarloVariance
 from robfw_builtin.measures.variance.sensitivity import SensitivityCurve
 from robfw_builtin.measures.variance.tolerance import ToleranceCoverage
+from robfw_builtin.problems.clustering import Clustering
+from robfw_builtin.problems.location import Location
 
 
 @robfw.hookimpl
@@ -63,6 +65,11 @@ def robfw_measures() -> list[type[robfw.Plugin]]:
         SensitivityCurve,
         ToleranceCoverage,
     ]
+
+
+@robfw.hookimpl
+def robfw_problems() -> list[type[robfw.Problem]]:
+    return [Clustering, Location]
 
 
 @robfw.hookimpl

@@ -18,6 +18,7 @@ from robfw.plugin.factors import Contamination, DataSource, Estimator
 from robfw.plugin.measures import AggregateMeasure, AnyMeasure, Measure, require_applicable
 from robfw.plugin.trial import Combination
 from robfw.registry.session import Session
+from robfw.registry.shortcuts import problem_of
 
 MAX_TRIALS = 100_000_000
 MAX_CELLS = 1_000_000
@@ -210,6 +211,7 @@ def _point(
     except Exception as error:
         raise scheme.table.error(f"{_refusal(error)} (with data {levels['data'].name})") from error
     try:
+        problem_of(combination.estimator)
         _check_shape(combination)
     except Exception as error:
         raise chosen["estimator"].table.error(

@@ -12,7 +12,7 @@ class BreakdownQuestion:
 
     x: Floats
     fit: Fit
-    criterion: str  # "parameter" or "classification"
+    criterion: str  # "parameter", or another that the problem offers
     mode: str  # "add" or "replace"
     left: int
 

@@ -13,6 +13,7 @@ from robfw.plugin.base import Plugin
 from robfw.plugin.bounds import Bounds, BreakdownQuestion
 from robfw.plugin.equations import EstimatingFunction
 from robfw.plugin.population import Population
+from robfw.plugin.problem import DEFAULT_PROBLEM, Problem
 from robfw.plugin.values import Fit, Sample
 
 _AMOUNTS = ("count", "fraction", "probability")
@@ -92,13 +93,16 @@ class Contamination(Plugin):
 
 
 class Estimator(Plugin):
-    """Clusters a sample.
+    """Fits a sample.
 
     A subclass writes `fit(self, x, rng)`, and gets its own float64 copy of the rows and a Generator.
     Callers may pass any array-like, and for `rng` a Generator, a seed or nothing (seed 0).
     """
 
     plugin_kind: ClassVar[str] = "estimator"
+
+    problem: ClassVar[str | Problem] = DEFAULT_PROBLEM
+    """What it estimates: the name of an installed problem, or a problem itself. It may be a property."""
 
     if TYPE_CHECKING:
 
@@ -119,6 +123,10 @@ class Estimator(Plugin):
     def frozen_at(self, x: Floats) -> "Estimator | None":
         """A copy whose data-dependent tuning is fixed at its values for these rows."""
         return None
+
+    def has_scale_floor(self) -> bool:
+        """Whether it keeps its scales above a floor of its own, so that a tiny one is no implosion."""
+        return False
 
     def refit(self, x: Floats, start: Fit) -> Fit | None:
         """The local optimum for these rows that a fit of other rows leads to, if it is a valid start."""
@@ -150,8 +158,10 @@ def _checked(fit: Callable[..., Fit]) -> Callable[..., Fit]:
         result = fit(self, rows, np.random.default_rng(0 if rng is None else rng))
         if not isinstance(result, Fit):
             raise TypeError(f"fit must return a robfw.Fit, not {type(result).__name__}")
-        if len(result.labels) != n:
+        if result.labels is not None and len(result.labels) != n:
             raise ValueError(f"fit returned {len(result.labels)} labels for {n} rows")
+        if result.memberships is not None and len(result.memberships) != n:
+            raise ValueError(f"fit returned memberships for {len(result.memberships)} of {n} rows")
         if result.centers is not None and result.centers.shape[1] != p:
             raise ValueError(f"fit returned centers of shape {result.centers.shape} for {p} columns")
         return result

@@ -7,6 +7,7 @@ import pluggy
 from robfw.plugin.canvas import Canvas
 from robfw.plugin.factors import Contamination, DataSource, Estimator
 from robfw.plugin.measures import AnyMeasure
+from robfw.plugin.problem import Problem
 
 hookspec = pluggy.HookspecMarker("robfw")
 hookimpl = pluggy.HookimplMarker("robfw")
@@ -30,6 +31,11 @@ def robfw_estimators() -> Sequence[type[Estimator]] | None:
 @hookspec
 def robfw_measures() -> Sequence[type[AnyMeasure]] | None:
     """Measure classes, of any of the three kinds."""
+
+
+@hookspec
+def robfw_problems() -> Sequence[type[Problem]] | None:
+    """Problem classes."""
 
 
 @hookspec

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, TypeAlias
 from robfw.plugin.base import Plugin
 from robfw.plugin.declaration import Declaration, default_declaration
 from robfw.plugin.errors import NotApplicable
+from robfw.plugin.problem import DEFAULT_PROBLEM, Problem
 from robfw.plugin.trial import Combination, Trial
 
 Values: TypeAlias = Mapping[str, float | None]
@@ -34,6 +35,9 @@ class AnyMeasure(Plugin):
 
     applies_contamination: ClassVar[bool] = True
     """False for a measure that never asks for the contaminated sample, and so needs none of its settings."""
+
+    checked_on: ClassVar[str | Problem] = DEFAULT_PROBLEM
+    """The problem whose examples `robfw check` evaluates it on."""
 
     def declaration(self) -> Declaration:
         """What the views need to know of this measure."""

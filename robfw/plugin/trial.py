@@ -182,7 +182,8 @@ class Trial:
         drawn = _require_sample(self.data.draw(rng), "draw")
         if not drawn._origin_given:
             return drawn
-        return Sample(x=drawn.x, labels=drawn.labels, centers=drawn.centers)  # a clean row is its own origin
+        # A clean row is its own origin.
+        return Sample(x=drawn.x, labels=drawn.labels, parameters=drawn.parameters)
 
     def _fit(self, sample: Sample, isolation: Isolation) -> Fit:
         parts = self._clean_parts if sample is self._clean_parts["sample"] else self._contaminated_parts

@@ -1,6 +1,8 @@
 """Samples and fits. Both are checked and read-only, because a trial's measures share them."""
 
 from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,13 +10,35 @@ from numpy.typing import ArrayLike
 from robfw.plugin.arrays import Floats, Ints, as_finite, as_floats, as_indices, as_number, as_rows, frozen
 from robfw.plugin.errors import InputError
 
+Parameters: TypeAlias = Mapping[str, Floats]
+
+_ENTRY_NAMES = ("center", "scatter", "weight")  # what the entries of centers and its like are stored as
+
 
 class _ReadOnly:
+    _further: Parameters = MappingProxyType({})  # the parameters that are no attribute
+
+    @property
+    def parameters(self) -> dict[str, Floats]:
+        """Every parameter by name, `centers`, `scatters` and `weights` among them."""
+        own = {name: vars(self).get(name) for name in ("centers", "scatters", "weights")}
+        return {name: array for name, array in own.items() if array is not None} | dict(self._further)
+
+    def _keep(self, further: Mapping[str, ArrayLike]) -> None:
+        for name in further:
+            if not (isinstance(name, str) and name.isidentifier()):
+                raise InputError(f"a parameter's name must be one word, such as 'slope', not {name!r}")
+            if name in _ENTRY_NAMES:
+                raise InputError(f"no parameter may be named {name!r}. Give it as {name}s, or rename it.")
+        if further:
+            vars(self)["_further"] = {name: _parameter(name, values) for name, values in further.items()}
+
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"{type(self).__name__} is read-only")
 
     def __repr__(self) -> str:
         shown = {name: value for name, value in vars(self).items() if value is not None and name[0] != "_"}
+        shown |= {"parameters": self._further} if self._further else {}
         with np.printoptions(threshold=20):
             return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in shown.items())})"
 
@@ -24,6 +48,7 @@ class Sample(_ReadOnly):
 
     x: (n, p). labels: (n,), -1 for an outlier. centers: (k, p), in the order of the labels.
     origin: (n,), each row's index in the clean sample, -1 for a foreign row.
+    parameters: the true ones, as arrays under the names that a fit gives them.
     """
 
     x: Floats
@@ -39,7 +64,12 @@ class Sample(_ReadOnly):
         labels: ArrayLike | None = None,
         centers: ArrayLike | None = None,
         origin: ArrayLike | None = None,
+        parameters: Mapping[str, ArrayLike] | None = None,
     ) -> None:
+        if parameters:
+            further = dict(parameters)
+            centers = _given_once("centers", centers, further)
+            self._keep(further)
         rows = frozen(as_rows(x, copy=False))
         n, p = rows.shape
         vars(self).update(
@@ -57,7 +87,7 @@ class Sample(_ReadOnly):
         return Sample(
             x=np.concatenate([self.x, rows]),
             labels=None if self.labels is None else np.concatenate([self.labels, foreign]),
-            centers=self.centers,
+            parameters=self.parameters,
             origin=np.concatenate([self.origin, foreign]),
         )
 
@@ -71,7 +101,7 @@ class Sample(_ReadOnly):
         return Sample(
             x=x,
             labels=None if self.labels is None else np.where(replaced, -1, self.labels),
-            centers=self.centers,
+            parameters=self.parameters,
             origin=np.where(replaced, -1, self.origin),
         )
 
@@ -89,18 +119,18 @@ class Sample(_ReadOnly):
             labels = None if labels is None else np.where(origin >= 0, labels, -1)
         if labels is None and clean.labels is not None:
             labels = np.where(origin >= 0, clean.labels[origin], -1)
-        centers = clean.centers if self.centers is None else self.centers
-        return Sample(x=self.x, labels=labels, centers=centers, origin=origin)
+        return Sample(x=self.x, labels=labels, origin=origin, parameters=clean.parameters | self.parameters)
 
 
 class Fit(_ReadOnly):
-    """What an estimator found. Only the labels are required.
+    """What an estimator found. It needs labels or parameters, and all else is optional.
 
     labels: (n,), from 0, and -1 for a trimmed or noise row. centers: (k, p). scatters: (k, p, p).
     weights: (k,), summing to 1 less the noise weight. memberships: (n, k). extras: further numbers.
+    parameters: arrays or numbers by name. It may hold `centers`, `scatters` and `weights` too.
     """
 
-    labels: Ints
+    labels: Ints | Any  # None if not given. A clustering's users need not prove that to a type checker.
     centers: Floats | None
     scatters: Floats | None
     weights: Floats | None
@@ -113,7 +143,7 @@ class Fit(_ReadOnly):
     def __init__(
         self,
         *,
-        labels: ArrayLike,
+        labels: ArrayLike | None = None,
         centers: ArrayLike | None = None,
         scatters: ArrayLike | None = None,
         weights: ArrayLike | None = None,
@@ -122,8 +152,17 @@ class Fit(_ReadOnly):
         radius: float | None = None,
         converged: bool | None = None,
         extras: Mapping[str, float] | None = None,
+        parameters: Mapping[str, ArrayLike] | None = None,
     ) -> None:
-        labels = frozen(as_indices(labels, "labels"))
+        if parameters:
+            further = dict(parameters)
+            centers = _given_once("centers", centers, further)
+            scatters = _given_once("scatters", scatters, further)
+            weights = _given_once("weights", weights, further)
+            if radius is not None and "radius" in further:
+                raise InputError("radius is given twice: by itself and in parameters")
+            self._keep(further)
+        labels = None if labels is None else frozen(as_indices(labels, "labels"))
         centers = None if centers is None else _centers(centers, "p")
         k, p = ("k", "p") if centers is None else centers.shape
         vars(self).update(
@@ -131,17 +170,19 @@ class Fit(_ReadOnly):
             centers=centers,
             scatters=_optional(scatters, "scatters", (k, p, p)),
             weights=_optional(weights, "weights", (k,)),
-            memberships=_optional(memberships, "memberships", (len(labels), k)),
+            memberships=_optional(memberships, "memberships", ("n" if labels is None else len(labels), k)),
             objective=None if objective is None else as_number(objective, "objective"),
             radius=None if radius is None else as_number(radius, "radius"),
             converged=None if converged is None else bool(converged),
             extras={key: as_number(value, f"extras[{key!r}]") for key, value in (extras or {}).items()},
         )
 
+        if labels is None and not self.parameters:
+            raise InputError("a Fit needs labels or parameters")
         sizes = self._component_counts()
         if len(sizes) > 1:
             raise InputError("scatters, weights and memberships disagree on the number of components")
-        if sizes and self.labels.max(initial=-1) >= self.k:
+        if sizes and labels is not None and self.labels.max(initial=-1) >= self.k:
             raise InputError(f"labels go up to {self.labels.max()}, with {self.k} components; count from 0")
 
     @property
@@ -149,7 +190,7 @@ class Fit(_ReadOnly):
         """The components' labels: 0 to k - 1 where the fit has parameters, or else the labels in use."""
         if sizes := self._component_counts():
             return np.arange(sizes.pop())
-        return np.unique(self.labels[self.labels >= 0])
+        return np.arange(0) if self.labels is None else np.unique(self.labels[self.labels >= 0])
 
     @property
     def k(self) -> int:
@@ -158,6 +199,17 @@ class Fit(_ReadOnly):
     def _component_counts(self) -> set[int]:
         by_component = None if self.memberships is None else self.memberships.T
         return {len(a) for a in (self.centers, self.scatters, self.weights, by_component) if a is not None}
+
+
+def _given_once(name: str, value: ArrayLike | None, further: dict[str, ArrayLike]) -> ArrayLike | None:
+    if value is not None and name in further:
+        raise InputError(f"{name} is given twice: by itself and in parameters")
+    return further.pop(name, value)
+
+
+def _parameter(name: str, values: ArrayLike) -> Floats:
+    array = as_floats(values, what := f"parameters[{name!r}]")
+    return frozen(as_finite(array, what, array.shape))
 
 
 def _optional(values: ArrayLike | None, what: str, shape: tuple[int | str, ...]) -> Floats | None:

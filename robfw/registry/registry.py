@@ -13,6 +13,7 @@ from robfw.plugin.base import Plugin
 from robfw.plugin.errors import InputError, describe, suggest
 from robfw.plugin.factors import Contamination, DataSource, Estimator
 from robfw.plugin.measures import AggregateMeasure, Measure, PopulationMeasure
+from robfw.plugin.problem import Problem
 from robfw.registry.local import NO_LOCAL_CODE, LocalCode, import_local_code
 
 KINDS: dict[str, tuple[str, tuple[type[Plugin], ...]]] = {
@@ -21,6 +22,8 @@ KINDS: dict[str, tuple[str, tuple[type[Plugin], ...]]] = {
     "estimator": ("robfw_estimators", (Estimator,)),
     "measure": ("robfw_measures", (Measure, PopulationMeasure, AggregateMeasure)),
 }
+# An experiment has no table of problems: its estimators declare them.
+_CLASS_HOOKS = KINDS | {"problem": ("robfw_problems", (Problem,))}
 RESERVED_KEYS = ("use", "label", "vary", "link")
 _SQL_HOOKS = {"view": "robfw_views", "query": "robfw_queries"}
 _FUNCTION_HOOKS = {
@@ -39,7 +42,9 @@ class Registry:
     def __init__(self, local: LocalCode = NO_LOCAL_CODE) -> None:
         self.broken: dict[str, str] = {}
         self.versions: dict[str, str] = {}
-        self._offers: dict[str, dict[str, dict[str, Any]]] = {kind: {} for kind in [*KINDS, *_SQL_HOOKS]}
+        self._offers: dict[str, dict[str, dict[str, Any]]] = {
+            kind: {} for kind in [*_CLASS_HOOKS, *_SQL_HOOKS]
+        }
         self._managers: list[tuple[str, pluggy.PluginManager]] = []
 
         for point in sorted(entry_points(group="robfw"), key=lambda point: point.value):
@@ -77,7 +82,7 @@ class Registry:
 
     def listing(self) -> Iterator[tuple[type[Plugin], str]]:
         """Every plugin class, with its provider."""
-        for kind in KINDS:
+        for kind in _CLASS_HOOKS:
             for _, offers in sorted(self._offers[kind].items()):
                 yield from ((plugin, provider) for provider, plugin in offers.items())
 
@@ -130,7 +135,7 @@ def _manager_of(module: ModuleType) -> pluggy.PluginManager:
     manager = pluggy.PluginManager("robfw")
     manager.add_hookspecs(hooks)
     manager.register(module)
-    known = [hook for hook, _ in KINDS.values()] + [*_SQL_HOOKS.values(), *_FUNCTION_HOOKS.values()]
+    known = [hook for hook, _ in _CLASS_HOOKS.values()] + [*_SQL_HOOKS.values(), *_FUNCTION_HOOKS.values()]
     for caller in manager.get_hookcallers(module) or []:
         if not caller.has_spec() and not all(impl.optionalhook for impl in caller.get_hookimpls()):
             raise InputError(f"{caller.name} is not a hook. {suggest(caller.name, known)}")
@@ -139,7 +144,7 @@ def _manager_of(module: ModuleType) -> pluggy.PluginManager:
 
 def _offers_of(manager: pluggy.PluginManager) -> dict[tuple[str, str], Any]:
     offers: dict[tuple[str, str], Any] = {}
-    for kind, (hook, bases) in KINDS.items():
+    for kind, (hook, bases) in _CLASS_HOOKS.items():
         for classes in getattr(manager.hook, hook)():
             if isinstance(classes, type | Plugin):
                 raise InputError(f"{hook} must return a list of classes")

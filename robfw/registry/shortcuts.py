@@ -6,6 +6,7 @@ from typing import Any
 
 from robfw.plugin.errors import InputError
 from robfw.plugin.factors import Contamination, DataSource, Estimator
+from robfw.plugin.problem import Problem
 from robfw.registry.configure import configure
 from robfw.registry.registry import Registry
 
@@ -33,6 +34,25 @@ def estimator(name: str, /, **settings: Any) -> Estimator:
 def measure(name: str, /, **settings: Any) -> Any:
     """The measure with this name and these settings. It may be of any of the three kinds."""
     return _make("measure", name, settings)
+
+
+def problem_of(estimator: Estimator) -> Problem:
+    """The problem that an estimator declares. For most it is clustering."""
+    return declared_problem(estimator.problem, estimator.name)
+
+
+def declared_problem(declared: object, by: str) -> Problem:
+    if isinstance(declared, Problem):
+        return declared
+    if not isinstance(declared, str):
+        raise InputError(f"{by}: a problem is declared by name or as an instance, not as {declared!r}")
+    try:
+        problem: Problem = _make("problem", declared, {})
+    except InputError as error:
+        raise InputError(
+            f"{by}: {error} For one that is not installed, write problem = MyProblem()."
+        ) from None
+    return problem
 
 
 def _make(kind: str, name: str, settings: dict[str, Any]) -> Any:

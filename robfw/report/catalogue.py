@@ -14,8 +14,8 @@ from robfw.report.formats import as_table
 
 def list_plugins(registry: Registry) -> str:
     lines = []
-    for kind in KINDS:
-        lines.append(f"[[{kind}]]")
+    for kind in (*KINDS, "problem"):
+        lines.append(_heading(kind))
         for plugin, provider in registry.listing():
             if plugin.plugin_kind == kind:
                 origin = "" if provider == "robfw" else f" (from {provider})"
@@ -41,12 +41,16 @@ def describe_plugin(registry: Registry, name: str) -> str:
             ]
             settings = as_table(["setting", "default", "meaning"], rows) if rows else "It has no settings.\n"
             blocks.append(
-                f"[[{plugin.plugin_kind}]] {name}, from {provider}\n\n{_about(plugin)}\n\n{settings}"
+                f"{_heading(plugin.plugin_kind)} {name}, from {provider}\n\n{_about(plugin)}\n\n{settings}"
             )
     if not blocks:
         names = (plugin.name for plugin, _ in registry.listing())
         raise InputError(f"there is no plugin named {name!r}. {suggest(name, names)}")
     return "\n".join(blocks)
+
+
+def _heading(kind: str) -> str:
+    return f"[[{kind}]]" if kind in KINDS else kind
 
 
 def _about(plugin: type[Plugin]) -> str:

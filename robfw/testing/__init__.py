@@ -10,12 +10,26 @@ from typing import Any
 from robfw.plugin.base import Plugin
 from robfw.plugin.factors import Contamination, DataSource, Estimator
 from robfw.plugin.measures import AnyMeasure
+from robfw.plugin.problem import Problem
 from robfw.testing.estimators import estimator_checks
+from robfw.testing.inputs import GROSS, SHIFT, with_outliers
 from robfw.testing.measures import measure_checks
+from robfw.testing.problems import problem_checks
 from robfw.testing.samples import contamination_checks, data_source_checks
-from robfw.testing.verdicts import Check, Verdict
+from robfw.testing.verdicts import Check, Remark, Verdict, require
 
-__all__ = ["Check", "Verdict", "check_plugin", "checks_of", "parametrize"]
+__all__ = [
+    "GROSS",
+    "SHIFT",
+    "Check",
+    "Remark",
+    "Verdict",
+    "check_plugin",
+    "checks_of",
+    "parametrize",
+    "require",
+    "with_outliers",
+]
 
 
 def checks_of(plugin: Plugin | type[Plugin]) -> list[Check]:
@@ -30,6 +44,8 @@ def checks_of(plugin: Plugin | type[Plugin]) -> list[Check]:
         return contamination_checks(plugin)
     if isinstance(plugin, AnyMeasure):
         return measure_checks(plugin)
+    if isinstance(plugin, Problem):
+        return problem_checks(plugin)
     raise TypeError(f"{plugin!r} is not a robfw plugin")
 
 

@@ -6,30 +6,36 @@ from functools import cache, partial
 
 import numpy as np
 
-from robfw.plugin.arrays import Floats, Ints
+from robfw.plugin.arrays import Floats
 from robfw.plugin.factors import Estimator
 from robfw.plugin.values import Fit
-from robfw.testing.inputs import GROSS, SHIFT, TRUTH, awkward, two_clusters, with_outliers
-from robfw.testing.verdicts import Check, Remark, or_refusal, require, require_repeatable
+from robfw.registry.shortcuts import problem_of
+from robfw.testing.inputs import SHIFT, awkward, with_outliers
+from robfw.testing.verdicts import Check, Remark, or_refusal, require, require_repeatable, same
 
 _ROUNDING = 1e-6
 
 
 def estimator_checks(estimator: Estimator) -> list[Check]:
+    """Those that any estimator must pass, on its problem's rows, and then the problem's own."""
+    problem = problem_of(estimator)
+
     @cache
     def plain() -> Floats:
-        """Two columns, unless the estimator is for one."""
+        """Two columns, unless the estimator is for one. It may not refuse both."""
         try:
-            or_refusal(lambda: estimator.fit(two_clusters(2)))
+            or_refusal(partial(estimator.fit, x := problem.example_sample(2).x))
         except Remark:
-            return two_clusters(1)
-        return two_clusters(2)
+            estimator.fit(x := problem.example_sample(1).x)
+        return x
 
-    def fit(x: Floats) -> Fit:
-        return _valid(or_refusal(lambda: estimator.fit(x)))
+    def fit(x: Floats, seed: int = 0) -> Fit:
+        return _valid(or_refusal(lambda: estimator.fit(x, seed)))
 
     def shapes() -> None:
-        _require_own_centers(_valid(estimator.fit(plain())), plain())
+        found = fit(plain())
+        lacking = [name for name in problem.of_interest(found.parameters) if name not in found.parameters]
+        require(not lacking, f"the fit has no {' or '.join(lacking)}, and its problem is {problem.name}")
 
     def untouched() -> None:
         given = plain().copy()
@@ -38,51 +44,27 @@ def estimator_checks(estimator: Estimator) -> list[Check]:
 
     def other_types() -> None:
         x = np.round(plain() * 64)
+        if not same(expected := fit(x), fit(x)):
+            raise Remark("it is not repeatable, so there is nothing to compare with")
         for kind in np.float32, np.int32:
-            require(
-                _same_partition(fit(x.astype(kind)).labels, fit(x).labels),
-                f"{kind.__name__} gives other clusters",
-            )
-
-    def shifted() -> None:
-        before, after = fit(plain()), fit(plain() + SHIFT)
-        if _depends_on_luck(estimator, plain()):
-            raise Remark("its clusters differ from seed to seed, so there is nothing to compare with")
-        require(
-            _same_partition(before.labels, after.labels),
-            "the clusters changed. Take differences before squares, and use no raw second moments.",
-        )
-        _require_own_centers(after, plain() + SHIFT)
-        if before.scatters is not None and after.scatters is not None:
-            sizes = [np.sort(np.trace(each, axis1=1, axis2=2)) for each in (before.scatters, after.scatters)]
-            require(
-                np.allclose(sizes[0], sizes[1], rtol=0.01),
-                "the scatters changed. Subtract the mean before squaring.",
-            )
-
-    def rescaled() -> None:
-        if not _same_partition(fit(plain()).labels, fit(plain() * 2.0**-30).labels):
-            raise Remark("the clusters changed, which is right only if a setting is in the data's units")
-
-    def outliers(count: int) -> None:
-        x = with_outliers(plain(), count)
-        _require_unharmed(fit(x), x, len(plain()))
+            require(same(fit(x.astype(kind)), expected), f"{kind.__name__} gives another fit")
 
     def awkward_input(name: str) -> None:
         fit(awkward(plain())[name])
 
     checks: dict[str, Callable[[], object]] = {
         "shapes": shapes,
-        "one column": lambda: _require_own_centers(fit(two_clusters(1)), two_clusters(1)),
+        "one column": lambda: fit(problem.example_sample(1).x),
         "repeatable": lambda: require_repeatable(partial(estimator.fit, plain())),
         "untouched input": untouched,
         "float32 and integers": other_types,
-        "shifted by 1e9": shifted,
-        "scaled by 1e-9": rescaled,
-        "an outlier at 1e100": partial(outliers, 1),
-        "repeated outliers at 1e100": partial(outliers, 7),
+        "shifted by 1e9": lambda: fit(plain() + SHIFT),
+        "scaled by 1e-9": lambda: fit(plain() * 2.0**-30),
+        "an outlier at 1e100": lambda: fit(with_outliers(plain(), 1)),
+        "repeated outliers at 1e100": lambda: fit(with_outliers(plain(), 7)),
     }
-    checks |= {name: partial(awkward_input, name) for name in awkward(two_clusters(1))}
+    checks |= {name: partial(awkward_input, name) for name in awkward(np.zeros((1, 1)))}
+    checks |= problem.estimator_checks(fit, plain)
     return [Check(estimator, name, run) for name, run in checks.items()]
 
 
@@ -106,45 +88,3 @@ def _valid(fit: Fit) -> Fit:
         )
     require(fit.objective is None or not np.isnan(fit.objective), "the objective is NaN")
     return fit
-
-
-def _require_own_centers(fit: Fit, x: Floats) -> None:
-    """If the labels are the two true clusters, each one's centre must be the one nearest to it."""
-    if fit.centers is None or fit.k != 2:
-        return
-    for label in 0, 1:
-        if len(set(TRUTH[fit.labels == label])) == 1 and len(set(TRUTH[fit.labels == 1 - label])) == 1:
-            distances = np.abs(fit.centers - np.median(x[fit.labels == label], axis=0)).sum(axis=1)
-            require(distances[label] <= distances[1 - label], f"label {label} belongs to the other centre")
-
-
-def _require_unharmed(fit: Fit, x: Floats, clean_rows: int) -> None:
-    """A cluster with no share in the outliers must not feel them, and one of outliers alone is a point."""
-    if fit.centers is None:
-        return
-    shares = fit.labels[:, None] == fit.components if fit.memberships is None else fit.memberships > 0
-    has_clean, has_outlier = shares[:clean_rows].any(axis=0), shares[clean_rows:].any(axis=0)
-    reach = 1e3 * np.abs(x[:clean_rows]).max()
-    require(
-        np.abs(fit.centers[has_clean & ~has_outlier]).max(initial=0) <= reach,
-        "a cluster of clean rows has a far-off centre. Centring on the overall mean loses the clean rows.",
-    )
-    require(
-        np.abs(fit.centers[has_outlier & ~has_clean] / GROSS - 1).max(initial=0) <= _ROUNDING,
-        "a cluster of the outliers is not centred on them",
-    )
-    if fit.scatters is not None and not (has_clean & has_outlier).any():
-        require(
-            np.abs(fit.scatters[has_clean | has_outlier]).max(initial=0) <= reach**2,
-            "a scatter is huge although no cluster is wide. A mean taken as sum / count is off by 1e84.",
-        )
-
-
-def _depends_on_luck(estimator: Estimator, x: Floats) -> bool:
-    first, *others = (estimator.fit(x, seed).labels for seed in range(4))
-    return not all(_same_partition(first, each) for each in others)
-
-
-def _same_partition(first: Ints, second: Ints) -> bool:
-    pairs = set(zip(first.tolist(), second.tolist(), strict=True))
-    return len(pairs) == len(set(first.tolist())) == len(set(second.tolist()))

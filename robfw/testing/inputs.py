@@ -1,20 +1,14 @@
-"""The inputs that break clustering code."""
+"""The inputs that break numerical code."""
 
 import numpy as np
 
 from robfw.plugin.arrays import Floats
 
 SHIFT, GROSS = 1e9, 1e100
-TRUTH = np.repeat([0, 1], 30)
-
-
-def two_clusters(columns: int) -> Floats:
-    """Far apart, and on a binary grid so that a shift by 1e9 changes no digit."""
-    noise = np.random.default_rng(0).standard_normal((len(TRUTH), columns))
-    return np.asarray(np.round((noise + 12 * TRUTH[:, None]) * 2**20) / 2**20)
 
 
 def with_outliers(x: Floats, count: int) -> Floats:
+    """These rows, and then so many at `GROSS`."""
     return np.concatenate([x, np.full((count, x.shape[1]), GROSS)])
 
 

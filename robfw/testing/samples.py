@@ -7,8 +7,10 @@ import numpy as np
 
 from robfw.plugin.arrays import Floats
 from robfw.plugin.factors import Contamination, DataSource
+from robfw.plugin.problem import DEFAULT_PROBLEM
 from robfw.plugin.values import Sample
-from robfw.testing.inputs import SHIFT, TRUTH, awkward, two_clusters, with_outliers
+from robfw.registry.shortcuts import declared_problem
+from robfw.testing.inputs import SHIFT, awkward, with_outliers
 from robfw.testing.verdicts import Check, Remark, or_refusal, require, require_repeatable
 
 _COUNT = 3
@@ -35,8 +37,11 @@ def data_source_checks(source: DataSource) -> list[Check]:
 def contamination_checks(given: Contamination) -> list[Check]:
     scheme = (given.with_count(_COUNT) or given) if given.unset() else given
 
+    example = declared_problem(DEFAULT_PROBLEM, given.name).example_sample
+
     def labelled(x: Floats) -> Sample:
-        return Sample(x=x, labels=TRUTH if len(x) == len(TRUTH) else np.arange(len(x)) % 2)
+        usual = example(1)
+        return Sample(x=x, labels=usual.labels if len(x) == len(usual.x) else np.arange(len(x)) % 2)
 
     def spoil(clean: Sample, by: Contamination = scheme) -> Sample:
         sample = _require_sample(by.apply(clean, np.random.default_rng(0)), "apply")
@@ -46,11 +51,11 @@ def contamination_checks(given: Contamination) -> list[Check]:
         """In the first number of columns that the settings suit."""
         for columns in 2, 1, 3, 4, 5:
             try:
-                or_refusal(partial(spoil, clean := labelled(two_clusters(columns))))
+                or_refusal(partial(spoil, clean := example(columns)))
             except Remark:
                 continue
             return clean
-        return labelled(two_clusters(2))
+        return example(2)
 
     def shapes() -> None:
         sample = spoil(clean := plain())
@@ -77,7 +82,7 @@ def contamination_checks(given: Contamination) -> list[Check]:
         "repeatable": lambda: require_repeatable(partial(scheme.apply, plain())),
         "count": count,
         "no true labels": lambda: or_refusal(partial(spoil, Sample(x=plain().x))),
-    } | {name: partial(hard, name) for name in _hard_inputs(two_clusters(1))}
+    } | {name: partial(hard, name) for name in _hard_inputs(example(1).x)}
     return [Check(given, name, run) for name, run in checks.items()]
 
 

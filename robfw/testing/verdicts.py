@@ -60,6 +60,7 @@ class _Fault(AssertionError):
 
 
 def require(condition: object, fault: str) -> None:
+    """Fail the check that is running, with these words, unless the condition holds."""
     if not condition:
         raise _Fault(fault)
 
@@ -90,6 +91,10 @@ def require_repeatable(make: Callable[[np.random.Generator], object]) -> None:
         results[0] == results[2] == results[3],
         "the same rng gave different results. Draw only from rng, and keep nothing between calls.",
     )
+
+
+def same(first: object, second: object) -> bool:
+    return bool(_plain(first) == _plain(second))
 
 
 def _plain(value: Any) -> Any:

@@ -167,5 +167,7 @@ def test_the_example_installs_in_a_fresh_environment_and_runs(project):
     assert "grid_mode (from robfw-example)" in run("robfw", "plugins")
     assert "; 0 failed" in run("robfw", "run", "example.toml", "--jobs", "1")
     assert "grid_mode" in run("robfw", "query", "smallest_clusters")
+    assert "; 0 failed" in run("robfw", "run", "proportion.toml", "--jobs", "1")
+    assert "median_slope" in run("robfw", "query", "bias")
     assert " passed" in run("pytest", "-q")
     assert "grid_mode" not in subprocess.check_output([sys.executable, "-m", "robfw", "plugins"], text=True)

@@ -5,11 +5,12 @@ from collections.abc import Callable
 import robfw
 from robfw_example.factors import GridMode, Rings, SwappedColumns
 from robfw_example.measures import Separation, SmallestCluster, UsualK
+from robfw_example.proportion import LeastSquaresSlope, Line, MedianSlope, Proportion
 
 
 @robfw.hookimpl
 def robfw_data_sources() -> list[type[robfw.DataSource]]:
-    return [Rings]
+    return [Rings, Line]
 
 
 @robfw.hookimpl
@@ -19,12 +20,17 @@ def robfw_contaminations() -> list[type[robfw.Contamination]]:
 
 @robfw.hookimpl
 def robfw_estimators() -> list[type[robfw.Estimator]]:
-    return [GridMode]
+    return [GridMode, LeastSquaresSlope, MedianSlope]
 
 
 @robfw.hookimpl
 def robfw_measures() -> list[type[robfw.Plugin]]:
     return [SmallestCluster, Separation, UsualK]
+
+
+@robfw.hookimpl
+def robfw_problems() -> list[type[robfw.Problem]]:
+    return [Proportion]
 
 
 @robfw.hookimpl

@@ -14,7 +14,7 @@ class SmallestCluster(robfw.Measure):
 
     def evaluate(self, trial: robfw.Trial) -> dict[str, float]:
         labels = trial.fit.labels
-        if labels.max() < 0:
+        if labels is None or labels.max() < 0:
             raise robfw.NotApplicable("the fit has no cluster")
         return {"share": np.unique(labels[labels >= 0], return_counts=True)[1].min() / len(labels)}
 

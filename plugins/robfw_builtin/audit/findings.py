@@ -7,7 +7,7 @@ import numpy as np
 
 import robfw
 from robfw_builtin.audit.experiment import NAME
-from robfw_builtin.measures.numbering import cluster_numbers
+from robfw_builtin.problems.numbering import cluster_numbers
 
 _FALSE_ALARM = 0.01  # the chance of flagging any row of a Normal sample by distance
 

@@ -10,8 +10,7 @@ import numpy as np
 
 import robfw
 from robfw import Floats
-from robfw_builtin.measures.numbering import locations, places, squared_distances
-from robfw_builtin.theory.labels import partners
+from robfw_builtin.problems.matching import partners, places, squared_distances
 
 _SMOOTHING = 0.7  # of a cluster's spread, times its rows ** -0.2
 _UNSTABLE = 2.0  # a standard deviation over the one that the quartiles imply
@@ -35,8 +34,9 @@ def bootstrap_covariance(
         other = estimator.fit(resample, rng)
         if other.k != fit.k:
             raise robfw.NotApplicable(f"a resample has {other.k} clusters, and the sample {fit.k}. Fix k.")
+        assert other.centers is not None
         order = np.argsort(partners(places(other, resample), reference, x.shape[1]))
-        draw[:] = np.append(locations(other, resample)[order], other.radius or 0.0)[:size]
+        draw[:] = np.append(other.centers[order], other.radius or 0.0)[:size]
     draws -= draws[0].copy()
     quartiles = np.quantile(draws, [0.25, 0.75], axis=0)
     if (draws.std(axis=0) > _UNSTABLE * np.ptp(quartiles, axis=0) / 1.349).any():
@@ -50,7 +50,8 @@ def bootstrap_covariance(
 
 def _smoothing(x: Floats, fit: robfw.Fit) -> tuple[robfw.Ints, list[Floats]]:
     """Each row's cluster, or the nearest if it is trimmed, and each cluster's shifts to draw from."""
-    centers, shifts = locations(fit, x), []
+    assert fit.centers is not None
+    centers, shifts = fit.centers, []
     clusters = np.where(fit.labels < 0, squared_distances(x, centers).argmin(axis=1), fit.labels)
     lengths = np.linalg.norm(x - centers[clusters], axis=1)
     for j, center in enumerate(centers):

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 import robfw
 from robfw import Floats
 from robfw_builtin.inference.inputs import as_points, centers_of, require_estimator, require_probability
+from robfw_builtin.problems.partitions import row_labels
 
 ZoneRule: TypeAlias = Literal["split", "paper", "fitted"]
 
@@ -72,7 +73,7 @@ def tolerance_zone(
     if fit.radius is None:
         raise robfw.NotApplicable(f'the fit of {estimator.name} has no radius. Use rule = "split".')
     # The fit's radius may be a rounding short of the last kept row, as distances are computed here.
-    radius = max(fit.radius, _distances(rows[fit.labels >= 0], centers).max(initial=0.0))
+    radius = max(fit.radius, _distances(rows[row_labels(fit, rows) >= 0], centers).max(initial=0.0))
     return ToleranceZone(centers=centers, radius=float(radius), coverage=coverage, guarantee=None)
 
 

@@ -3,42 +3,66 @@
 import numpy as np
 
 import robfw
-from robfw_builtin.measures.numbering import MatchingMeasure, squared_distances
-from robfw_builtin.measures.partitions import adjusted_rand, best_agreement
+from robfw_builtin.measures.base import MatchingMeasure
+from robfw_builtin.problems.alignment import discrepancy, truth_of_interest
+from robfw_builtin.problems.matching import squared_distances
+from robfw_builtin.problems.parameters import require_of_interest
+from robfw_builtin.problems.partitions import adjusted_rand, best_agreement, require_partition
 
 _NO_TRUTH = "the data have no true labels"
 
 
 class Accuracy(MatchingMeasure):
-    """How well the fit recovers the true clusters, outliers and centres."""
+    """How well the fit recovers the true clusters, outliers and centres, or another problem's parameters."""
 
     name = "accuracy"
-    headline = ("adjusted_rand", "center_squared_error")
+    headline = ("adjusted_rand", "center_squared_error", "discrepancy")
 
     def check(self, combination: robfw.Combination) -> None:
-        if combination.data.has_labels() is False:
+        if robfw.problem_of(combination.estimator).has_clusters and combination.data.has_labels() is False:
             raise robfw.NotApplicable(_NO_TRUTH)
 
     def evaluate(self, trial: robfw.Trial) -> dict[str, float | None]:
-        truth = trial.sample.labels
-        if truth is None:
-            raise robfw.NotApplicable(_NO_TRUTH)
+        problem, sample = robfw.problem_of(trial.estimator), trial.sample
+        if problem.has_clusters:
+            return _of_clustering(trial)
         fit = trial.fit
-        outlier, flagged = truth < 0, fit.labels < 0
-        caught = int(np.sum(outlier & flagged))
-        right = best_agreement(truth, fit.labels)
-        clean_kept = int(np.sum(~outlier & ~flagged))
-        values = {
-            "adjusted_rand": adjusted_rand(truth, fit.labels),
-            "misclassification": _share(len(truth) - right - caught, len(truth)),
-            "misclassification_kept": _share(clean_kept - right, clean_kept),
-            "clean_trimmed": _share(int(np.sum(~outlier & flagged)), int(np.sum(~outlier))),
-            "outlier_precision": _share(caught, int(np.sum(flagged))),
-            "outlier_recall": _share(caught, int(np.sum(outlier))),
-        }
-        if fit.centers is not None and trial.sample.centers is not None:
-            values["center_squared_error"] = _center_error(trial.sample.centers, fit.centers)
-        return values
+        require_of_interest(problem, fit)
+        if (truth := truth_of_interest(problem, sample, fit)) is None:
+            raise robfw.NotApplicable("the data do not give true values of the parameters of interest")
+        outlier = (sample.origin if sample.labels is None else sample.labels) < 0
+        flags = {} if fit.labels is None else _of_flags(outlier, fit.labels < 0)
+        return {"discrepancy": discrepancy(problem, fit, truth), **flags}
+
+
+def _of_clustering(trial: robfw.Trial) -> dict[str, float | None]:
+    truth, true_centers = trial.sample.labels, trial.sample.centers
+    if truth is None:
+        raise robfw.NotApplicable(_NO_TRUTH)
+    fit, values = trial.fit, {}
+    if fit.centers is not None and true_centers is not None:
+        values["center_squared_error"] = _center_error(true_centers, fit.centers)
+        if fit.labels is None:
+            return values
+    require_partition(trial.estimator, fit)
+    outlier, flagged = truth < 0, fit.labels < 0
+    right, clean_kept = best_agreement(truth, fit.labels), int(np.sum(~outlier & ~flagged))
+    return {
+        "adjusted_rand": adjusted_rand(truth, fit.labels),
+        "misclassification": _share(len(truth) - right - int(np.sum(outlier & flagged)), len(truth)),
+        "misclassification_kept": _share(clean_kept - right, clean_kept),
+        **_of_flags(outlier, flagged),
+        **values,
+    }
+
+
+def _of_flags(outlier: np.ndarray, flagged: np.ndarray) -> dict[str, float | None]:
+    caught = int(np.sum(outlier & flagged))
+    return {
+        "clean_trimmed": _share(int(np.sum(~outlier & flagged)), int(np.sum(~outlier))),
+        "outlier_precision": _share(caught, int(np.sum(flagged))),
+        "outlier_recall": _share(caught, int(np.sum(outlier))),
+    }
 
 
 def _share(part: int, whole: int) -> float | None:

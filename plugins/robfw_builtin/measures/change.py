@@ -1,28 +1,34 @@
 """The contaminated fit against the clean one."""
 
-import math
-
 import numpy as np
 
 import robfw
-from robfw_builtin.measures.numbering import MatchingMeasure, cluster_numbers, match_centers
-from robfw_builtin.measures.partitions import Similarity
+from robfw_builtin.measures.base import MatchingMeasure
+from robfw_builtin.problems.alignment import discrepancy
+from robfw_builtin.problems.clustering import center_shifts
+from robfw_builtin.problems.numbering import cluster_numbers
+from robfw_builtin.problems.parameters import require_of_interest
+from robfw_builtin.problems.partitions import Similarity, require_partition
 
 
 class Displacement(MatchingMeasure):
-    """How far contamination moves each centre of the clean fit. A lost centre moves infinitely far."""
+    """How far contamination moves the fit, and each centre of a clustering.
+
+    `max_shift` is the problem's discrepancy from the clean fit. A lost centre moves infinitely far.
+    """
 
     name = "displacement"
     headline = ("max_shift",)
 
     def evaluate(self, trial: robfw.Trial) -> dict[str, float]:
+        problem = robfw.problem_of(trial.estimator)
+        require_of_interest(problem, trial.clean_fit)
         before, after = trial.clean_fit.centers, trial.fit.centers
-        if before is None or after is None or not len(before):
-            raise robfw.NotApplicable("the estimator gives no centres")
-        shifts = np.full(len(before), np.inf)
-        for center, partner in zip(after, match_centers(after, before), strict=True):
-            if partner >= 0:
-                shifts[partner] = math.dist(center, before[partner])
+        if after is None:  # a fit with no centres left has lost them all, which is a result
+            require_of_interest(problem, trial.fit)
+        if not problem.has_clusters or before is None or after is None:
+            return {"max_shift": discrepancy(problem, trial.fit, trial.clean_fit.parameters)}
+        shifts = center_shifts(after, before)
         numbers = cluster_numbers(trial, trial.clean_fit, trial.clean.x)
         each = {f"shift[{j}]": shifts[label] for label, j in numbers.items()}
         return {"max_shift": shifts.max(), "mean_shift": shifts.mean(), **each}
@@ -34,7 +40,11 @@ class ClusterSimilarity(MatchingMeasure):
     name = "cluster_similarity"
     headline = ("min_gamma",)
 
+    def check(self, combination: robfw.Combination) -> None:
+        require_partition(combination.estimator)
+
     def evaluate(self, trial: robfw.Trial) -> dict[str, float]:
+        require_partition(trial.estimator, trial.clean_fit)
         similarity = Similarity.of(trial.clean_fit.labels, trial.sample.origin, trial.fit.labels)
         if not len(similarity.clusters):
             raise robfw.NotApplicable("the clean fit has no cluster")

@@ -3,12 +3,14 @@
 import numpy as np
 
 import robfw
-from robfw_builtin.measures.numbering import MatchingMeasure, cluster_numbers
-from robfw_builtin.theory.parameters import named_parameters, renumbered
+from robfw_builtin.measures.base import MatchingMeasure
+from robfw_builtin.problems.alignment import stored_entries
+from robfw_builtin.problems.numbering import cluster_numbers
+from robfw_builtin.problems.parameters import cluster_stems, named_parameters, renumbered
 
 
 class Estimates(MatchingMeasure):
-    """The fitted parameters, with clusters numbered alike in every replicate."""
+    """The fitted parameters, aligned alike in every replicate."""
 
     name = "estimates"
     headline = ("objective", "k")
@@ -17,10 +19,19 @@ class Estimates(MatchingMeasure):
         fit = trial.fit
         scalars = {"objective": fit.objective, "converged": fit.converged}
         values: dict[str, float] = {name: value for name, value in scalars.items() if value is not None}
-        values |= {"k": fit.k, "trimmed": int(np.sum(fit.labels < 0))}
-        numbers = cluster_numbers(trial, fit, trial.sample.x)
-        values |= {f"size[{j}]": int(np.sum(fit.labels == label)) for label, j in numbers.items()}
-        values |= renumbered(named_parameters(fit), numbers)
-        if clashing := values.keys() & fit.extras.keys():
-            raise ValueError(f"the fit's extras reuse the name {min(clashing)!r}")
-        return values | renumbered(fit.extras, numbers)
+        extras, labels = fit.extras, fit.labels
+        if robfw.problem_of(trial.estimator).has_clusters:
+            numbers = cluster_numbers(trial, fit, trial.sample.x)
+            parameters = renumbered(named_parameters(fit), numbers, cluster_stems(fit))
+            extras, values["k"] = renumbered(extras, numbers, cluster_stems(fit)), fit.k
+            if labels is not None:
+                values |= {f"size[{j}]": int(np.sum(labels == label)) for label, j in numbers.items()}
+        else:
+            parameters = stored_entries(trial, fit)
+        if labels is not None:
+            values["trimmed"] = int(np.sum(labels < 0))
+        for what, more in ("parameters", parameters), ("extras", extras):
+            if clashing := values.keys() & more.keys():
+                raise ValueError(f"the fit's {what} reuse the name {min(clashing)!r}")
+            values |= more
+        return values

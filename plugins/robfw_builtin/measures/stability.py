@@ -8,8 +8,9 @@ from pydantic import Field
 
 import robfw
 from robfw_builtin.contaminations.noise import UniformNoise
-from robfw_builtin.measures.numbering import MatchingMeasure, cluster_numbers
-from robfw_builtin.measures.partitions import Similarity, clusters_in
+from robfw_builtin.measures.base import MatchingMeasure
+from robfw_builtin.problems.numbering import cluster_numbers
+from robfw_builtin.problems.partitions import Similarity, clusters_in, require_partition
 
 Resampling: TypeAlias = Literal["bootstrap", "subset", "jitter", "noise"]
 
@@ -33,7 +34,11 @@ class Stability(MatchingMeasure):
     def examples(cls) -> list[dict[str, Any]]:
         return [{"resamples": 2}]
 
+    def check(self, combination: robfw.Combination) -> None:
+        require_partition(combination.estimator)
+
     def evaluate(self, trial: robfw.Trial) -> robfw.Result:
+        require_partition(trial.estimator, trial.clean_fit)
         labels = trial.clean_fit.labels
         clusters = clusters_in(labels)
         if not len(clusters):

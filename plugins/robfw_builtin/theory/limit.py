@@ -13,6 +13,7 @@ import numpy as np
 import robfw
 from robfw import Floats
 from robfw_builtin.distributions import FARTHEST
+from robfw_builtin.problems.alignment import anchor
 from robfw_builtin.theory.expectation import Equations, Moments, checked_psi, moved
 from robfw_builtin.theory.newton import NEGLIGIBLE, SINGULAR, curvature, negative_inverse, solve
 from robfw_builtin.theory.population import function_of, population_of
@@ -51,12 +52,34 @@ class Limit:
 
 
 def limit_law(
-    estimator: robfw.Estimator, population: robfw.Population, *, tolerance: float = 0.005, effort: float = 1.0
+    estimator: robfw.Estimator,
+    population: robfw.Population,
+    *,
+    tolerance: float = 0.005,
+    effort: float = 1.0,
+    anchor: robfw.Parameters | None = None,
 ) -> Limit:
-    """Raises NotApplicable, with the reason, where the theorem does not hold."""
+    """What an estimator converges to in a population, and its asymptotic covariance.
+
+    Parameters
+    ----------
+    estimator
+        It must give an estimating function.
+    population
+        The distribution of the rows, bad ones included.
+    tolerance, effort
+        The relative numerical error to aim for, and a multiplier of the work allowed for that.
+    anchor
+        Parameters to align the limit with, for a problem without clusters.
+
+    Raises
+    ------
+    NotApplicable
+        With the reason, where the theorem does not hold.
+    """
     function = function_of(estimator, population)
     with np.errstate(all="ignore"):  # tails overflow on the way to a weight of 0; results are checked
-        equations, roots = find_roots(estimator, function, population, _FIRST_RULE, effort)
+        equations, roots = find_roots(estimator, function, population, _FIRST_RULE, effort, anchor)
         root, rule, equations.work = _optimum(equations, roots), _FIRST_RULE, 0.0
         while True:
             before = equations.work
@@ -207,12 +230,13 @@ def _spread(repeats: Floats) -> Floats:
 def limit_of(combination: robfw.Combination, tolerance: float, effort: float) -> Limit:
     """The limit for a combination. It is remembered, since several measures ask for it."""
     key = combination.data, combination.contamination, combination.estimator, tolerance, effort
+    reference = anchor(combination)
     try:
-        hash(key)
-    except TypeError:  # a plugin has a list or an array as a setting
-        found = _limit_or_reason.__wrapped__(*key)
+        hash((key, reference))
+    except TypeError:  # there are arrays to align with, or a plugin has a list or an array as a setting
+        found = _limit_or_reason.__wrapped__(*key, reference)
     else:
-        found = _limit_or_reason(*key)
+        found = _limit_or_reason(*key, None)
     if isinstance(found, str):
         raise robfw.NotApplicable(found)
     return found
@@ -225,8 +249,10 @@ def _limit_or_reason(
     estimator: robfw.Estimator,
     tolerance: float,
     effort: float,
+    reference: robfw.Parameters | None,
 ) -> Limit | str:
     try:
-        return limit_law(estimator, population_of(data, contamination), tolerance=tolerance, effort=effort)
+        population = population_of(data, contamination)
+        return limit_law(estimator, population, tolerance=tolerance, effort=effort, anchor=reference)
     except robfw.NotApplicable as reason:
         return str(reason)

@@ -13,12 +13,11 @@ import numpy as np
 
 import robfw
 from robfw import Floats
-from robfw_builtin.measures.numbering import places
+from robfw_builtin.problems.matching import partners, places, squared_distances
+from robfw_builtin.problems.parameters import as_fit, cluster_stems, entries, named_parameters, renumbered
 from robfw_builtin.theory.expectation import Equations, checked_psi
-from robfw_builtin.theory.labels import partners
 from robfw_builtin.theory.newton import solve
 from robfw_builtin.theory.nodes import pilot_samples
-from robfw_builtin.theory.parameters import as_fit, is_center, named_parameters, renumbered
 
 _PILOTS = 14
 _SAME = 0.02  # in units
@@ -41,12 +40,17 @@ def find_roots(
     population: robfw.Population,
     rule: robfw.Rule,
     effort: float,
+    anchor: robfw.Parameters | None,
 ) -> tuple[Equations, list[Root]]:
-    """The distinct roots that may be the optimum, the best first."""
+    """The distinct roots that may be the optimum, the best first. Fits are aligned with any `anchor`."""
+    problem = robfw.problem_of(estimator)
     rows = max(2000, 400 * population.columns)
     samples = pilot_samples(population, rows, math.ceil(_PILOTS * max(effort, 1.0)))
     _require_moments(population, function.moments, "the estimator")
     fits = [estimator.fit(x, seed) for seed, x in enumerate(samples)]
+    if not problem.has_clusters:
+        first = problem.align(fits[0].parameters, anchor or fits[0].parameters)
+        fits = [_with_parameters(fit, problem.align(fit.parameters, first)) for fit in fits]
     function = function.tuned_to(samples[0])
     starts = [_start(function, fit) for fit in fits]
     equations = Equations(function, population, _units(function, np.array(starts), samples[0], fits[0]))
@@ -56,7 +60,7 @@ def find_roots(
     failures: list[tuple[float | None, robfw.NotApplicable]] = []
     for x, fit, start in zip(samples, fits, starts, strict=True):
         loss = equations.moments(start, rule, slope=False).loss
-        known = functools.partial(_known_root, equations, roots, fit)
+        known = functools.partial(_known_root, equations, roots, fit if problem.has_clusters else None)
         try:
             theta, slope = _solve_or_explain(equations, start, rule, known)
         except robfw.NotApplicable as reason:
@@ -80,17 +84,29 @@ def find_roots(
     return equations, [root for root in roots if (root.loss or 0.0) - least <= 3 * abs(worst_start - least)]
 
 
-def _known_root(equations: Equations, roots: list[Root], fit: robfw.Fit, theta: Floats) -> Root | None:
+def _with_parameters(fit: robfw.Fit, parameters: robfw.Parameters) -> robfw.Fit:
+    return robfw.Fit(
+        labels=fit.labels,
+        radius=fit.radius,
+        extras=fit.extras,
+        parameters=parameters,
+        objective=fit.objective,
+    )
+
+
+def _known_root(equations: Equations, roots: list[Root], fit: robfw.Fit | None, theta: Floats) -> Root | None:
     return next((root for root in roots if _is_same(equations, theta, fit, root)), None)
 
 
-def _is_same(equations: Equations, theta: Floats, fit: robfw.Fit, other: Root) -> bool:
-    """Whether theta, which has the labels of this fit, differs from the root only in its labels."""
+def _is_same(equations: Equations, theta: Floats, fit: robfw.Fit | None, other: Root) -> bool:
+    """Whether theta, which has the clusters of `fit` if any, differs from the root only in their order."""
     function = equations.function
     ones, others = function.report(theta), function.report(other.theta)
-    if fit.centers is not None:
+    if fit is not None and fit.centers is not None:
         own, reference = places(as_fit(ones, fit), other.x), places(as_fit(others, other.fit), other.x)
-        ones = renumbered(ones, dict(enumerate(partners(own, reference, other.x.shape[1]).tolist())))
+        ones = renumbered(
+            ones, dict(enumerate(partners(own, reference, other.x.shape[1]).tolist())), cluster_stems(fit)
+        )
     gaps = np.array([ones[name] for name in function.names]) - other.theta
     return bool(
         (np.abs(gaps) <= _SAME * equations.units(other.theta) + 4 * np.spacing(np.abs(other.theta))).all()
@@ -156,9 +172,12 @@ def _units(function: robfw.EstimatingFunction, starts: Floats, x: Floats, fit: r
     # Fits may label their clusters differently, so each is compared with the nearest of the others.
     gaps = np.abs(starts[:, None] - starts) + np.diag(np.full(len(starts), np.inf))[:, :, None]
     units = np.median(gaps.min(axis=1), axis=0) * len(starts) / 2 * math.sqrt(len(x))
-    if fit.centers is not None and (kept := fit.labels >= 0).any():
-        spread = 1.5 * np.median(np.abs(x[kept] - fit.centers[fit.labels[kept]]), axis=0)
-        for index, name in enumerate(function.names):
-            if is_center(name) and (own := spread[int(name[:-1].rpartition(",")[2])]):
-                units[index] = own
+    if fit.centers is not None and len(fit.centers):
+        labels = squared_distances(x, fit.centers).argmin(axis=1) if fit.labels is None else fit.labels
+        kept = labels >= 0
+        spread = 1.5 * np.median(np.abs(x[kept] - fit.centers[labels[kept]]), axis=0) if kept.any() else 0.0
+        spreads = entries({"centers": np.broadcast_to(spread, fit.centers.shape)})
+        units = np.array(
+            [spreads.get(name) or unit for name, unit in zip(function.names, units, strict=True)]
+        )
     return np.asarray(np.where(units > 0, units, np.where(starts[0], np.abs(starts[0]), 1.0)))

@@ -64,6 +64,9 @@ class Sklearn(robfw.Estimator):
             objective=model.inertia_ / len(x) if hasattr(model, "inertia_") else None,
         )
 
+    def has_scale_floor(self) -> bool:
+        return bool(self._model(0).get_params(deep=False).get("reg_covar"))
+
     def _class(self) -> Any:
         if not find_spec("sklearn"):
             raise ValueError('it needs scikit-learn: pip install "robfw[sklearn]"')

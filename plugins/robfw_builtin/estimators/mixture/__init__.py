@@ -66,6 +66,10 @@ class Mixture(MixtureSettings):
             return None
         return self.replace(**self.fitting(x).frozen_settings())
 
+    def has_scale_floor(self) -> bool:
+        """A ratio is none, since all the scales can shrink together."""
+        return self.min_scale_ratio is None
+
     def refit(self, x: robfw.Floats, start: robfw.Fit) -> robfw.Fit | None:
         return self.fitting(x).refit(start)
 

@@ -2,7 +2,7 @@
 
 A fit either breaks or holds, which says little about where to move. So where the estimator can refit from
 a start, the search carries a broken solution along as a rival, and climbs the rival's merit less that of
-the fit. Otherwise it climbs the damage done to the clean clusters.
+the fit. Otherwise it climbs the damage that the criterion sees.
 """
 
 import contextlib
@@ -14,8 +14,8 @@ from typing import cast
 import numpy as np
 
 import robfw
-from robfw_builtin.measures.breakdown.placements import Placements
-from robfw_builtin.measures.breakdown.witness import Play, Referee, Witness
+from robfw_builtin.measures.breakdown.witness import Attack, Verifier, Witness
+from robfw_builtin.problems.placements import Placements
 
 _FRESH_DRAWS = 24
 _THINNINGS = 12
@@ -24,7 +24,7 @@ _SCREENING_COST, _CONFIRMATION_COST = 0.2, 5  # in fits
 
 
 @dataclass(frozen=True)
-class Position:
+class Candidate:
     """Points that have not broken the fit. Any margin to a rival outranks mere damage."""
 
     points: robfw.Floats
@@ -38,13 +38,17 @@ class _Found(Exception):
 
 
 class Adversary:
-    def __init__(self, referee: Referee, rng: np.random.Generator, budget: int) -> None:
-        trial = referee.trial
-        self._referee, self._rng, self._fits_left = referee, rng, float(budget)
-        self._placements = Placements(trial.clean.x, trial.clean_fit.labels, referee.judge.aims, rng)
+    def __init__(self, verifier: Verifier, rng: np.random.Generator, budget: int) -> None:
+        trial = verifier.trial
+        self._verifier, self._rng, self._fits_left = verifier, rng, float(budget)
+        around = trial.clean.x, trial.clean_fit, verifier.detector.aims, rng
+        self._placements = Placements(*around)
+        self._placements.include(verifier.detector.problem.placements(*around))
         self._patience = max(15, min(150, budget // 20))
-        self._reductions = _without_one_component(trial.clean_fit)
-        self._witnesses: list[Play] = []  # ever smaller; the last ones may still await confirmation
+        self._reductions = (
+            _without_one_component(trial.clean_fit) if verifier.detector.problem.has_clusters else []
+        )
+        self._witnesses: list[Attack] = []  # ever smaller; the last ones may still await confirmation
 
     def search(self, witness: Witness | None, limit: int) -> Witness | None:
         """The smallest witness found within the budget, of at most `limit` points."""
@@ -69,17 +73,17 @@ class Adversary:
             if self._fits_left <= 0:
                 return
             reached = self._climb(self._draw(count) if is_fresh else closest)
-            closest = max(closest, reached, key=lambda position: position.score)
+            closest = max(closest, reached, key=lambda candidate: candidate.score)
 
     def _confirm_last(self) -> bool:
         """Whether the smallest set so far stands. If not, it is dropped."""
         if not self._witnesses or isinstance(self._witnesses[-1], Witness):
             return True
-        witness = self._referee.confirm(self._witnesses.pop())
+        witness = self._verifier.confirm(self._witnesses.pop())
         self._witnesses += [witness] if witness else []
         return witness is not None
 
-    def _thin(self, witness: Play) -> Position:
+    def _thin(self, witness: Attack) -> Candidate:
         """Drop a half, a quarter and so on at random. If none of that breaks, the point least missed."""
         points, rivals = witness.points, [witness.fit] if witness.fit else []
         dropped = len(points) // 2
@@ -88,9 +92,9 @@ class Adversary:
             dropped //= 2
         distinct = self._rng.permutation(np.unique(points, axis=0, return_index=True)[1])
         thinned = (self._try(np.delete(points, row, axis=0), rivals) for row in distinct[:_THINNINGS])
-        return max(thinned, key=lambda position: position.score)
+        return max(thinned, key=lambda candidate: candidate.score)
 
-    def _draw(self, count: int) -> Position:
+    def _draw(self, count: int) -> Candidate:
         """The best of some fresh placements. Smaller ones are tried too, since more points can do less."""
         rivals = [*self._reductions, *(each.fit for each in self._witnesses if each.fit)]
         rivals = [rivals[i] for i in self._rng.permutation(len(rivals))[: self._rng.integers(1, _MAX_RIVALS)]]
@@ -98,52 +102,52 @@ class Adversary:
         for _ in range(draws // 2):
             self._try(self._placements.draw(math.ceil(count * self._rng.uniform(0.1, 1))), [])
         drawn = (self._try(self._placements.draw(count), rivals) for _ in range(draws))
-        return max(drawn, key=lambda position: position.score)
+        return max(drawn, key=lambda candidate: candidate.score)
 
-    def _climb(self, position: Position) -> Position:
+    def _climb(self, candidate: Candidate) -> Candidate:
         """Keep moves that are no worse, until the pace of gain could not close the gap."""
         while self._fits_left > 0:
-            before = position.score
+            before = candidate.score
             for _ in range(self._patience):
-                points = self._placements.move(position.points)
-                if self._fits_left > 0 and self._is_promising(points, position):
-                    moved = self._try(points, [position.rival] if position.rival else [])
-                    position = moved if moved.score >= position.score else position
-            gap, gain = -position.score[1], position.score[1] - before[1]
-            if position.score[0] == before[0] and not gain > max(gap, 0) / 8:
+                points = self._placements.move(candidate.points)
+                if self._fits_left > 0 and self._is_promising(points, candidate):
+                    moved = self._try(points, [candidate.rival] if candidate.rival else [])
+                    candidate = moved if moved.score >= candidate.score else candidate
+            gap, gain = -candidate.score[1], candidate.score[1] - before[1]
+            if candidate.score[0] == before[0] and not gain > max(gap, 0) / 8:
                 break
-        return position
+        return candidate
 
-    def _is_promising(self, points: robfw.Floats, position: Position) -> bool:
+    def _is_promising(self, points: robfw.Floats, candidate: Candidate) -> bool:
         """Two refits cost far less than a fit, and the margin between them is the most that it could show."""
-        if position.rival is None or position.fit is None:
+        if candidate.rival is None or candidate.fit is None:
             return True
         self._fits_left -= _SCREENING_COST
-        sample = self._referee.trial.clean.add(points)
-        rival = self._referee.descend(sample, position.rival, broken=True)
+        sample = self._verifier.trial.clean.add(points)
+        rival = self._verifier.descend(sample, candidate.rival, broken=True)
         if rival is None:
             return False
-        sound = self._referee.descend(sample, position.fit, broken=False)
-        return sound is None or rival.merit - sound.merit >= position.score[1]
+        sound = self._verifier.descend(sample, candidate.fit, broken=False)
+        return sound is None or rival.merit - sound.merit >= candidate.score[1]
 
-    def _try(self, points: robfw.Floats, rivals: list[robfw.Fit]) -> Position:
-        referee, estimator = self._referee, self._referee.trial.estimator
+    def _try(self, points: robfw.Floats, rivals: list[robfw.Fit]) -> Candidate:
+        verifier, estimator = self._verifier, self._verifier.trial.estimator
         self._fits_left -= 1
-        play = referee.play(points)
+        attack = verifier.attack(points)
         # Most finds are soon beaten, so confirming waits until the optimiser has once been caught out.
-        if play.cause and (found := referee.confirm(play) if referee.rejected else play):
+        if attack.cause and (found := verifier.confirm(attack) if verifier.rejected else attack):
             self._witnesses.append(found)
             raise _Found
-        if play.fit is None or play.cause:
+        if attack.fit is None or attack.cause:
             self._fits_left -= _CONFIRMATION_COST
-            return Position(points, (False, -math.inf))
+            return Candidate(points, (False, -math.inf))
 
-        best = Position(points, (False, -referee.judge.health(play.sample, play.fit)))
-        if (held := estimator.merit(play.fit)) is not None:
+        best = Candidate(points, (False, -verifier.detector.criterion.margin(attack.sample, attack.fit)))
+        if (held := estimator.merit(attack.fit)) is not None:
             for start in rivals:
-                rival = referee.descend(play.sample, start, broken=True)
+                rival = verifier.descend(attack.sample, start, broken=True)
                 if rival and (score := (True, rival.merit - held)) > best.score:
-                    best = Position(points, score, play.fit, rival.fit)
+                    best = Candidate(points, score, attack.fit, rival.fit)
         return best
 
 
@@ -153,10 +157,13 @@ def _without_one_component(fit: robfw.Fit) -> list[robfw.Fit]:
         return []
     return [
         robfw.Fit(
-            labels=np.where(fit.labels == j, -1, fit.labels - (fit.labels > j)),
-            centers=np.delete(fit.centers, j, axis=0),
-            scatters=None if fit.scatters is None else np.delete(fit.scatters, j, axis=0),
-            weights=None if fit.weights is None else np.delete(fit.weights, j),
+            labels=None
+            if fit.labels is None
+            else np.where(fit.labels == j, -1, fit.labels - (fit.labels > j)),
+            parameters={
+                name: np.delete(each, j, axis=0) if each.ndim else each
+                for name, each in fit.parameters.items()
+            },
         )
         for j in range(fit.k)
     ]

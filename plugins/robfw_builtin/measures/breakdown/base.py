@@ -7,18 +7,27 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 import robfw
-from robfw_builtin.measures.breakdown.criteria import Criterion, Judge
-from robfw_builtin.measures.numbering import MatchingMeasure, cluster_numbers
+from robfw_builtin.measures.base import MatchingMeasure
+from robfw_builtin.measures.breakdown.detector import Detector, criterion_named
+from robfw_builtin.problems.numbering import cluster_numbers
+from robfw_builtin.problems.partitions import require_partition
 
 
 class BreakdownMeasure(robfw.Measure):
+    """A measure of breakdown. `evaluate_frozen` gets the trial with its estimator's tuning held still."""
+
     _role: ClassVar[str] = "breakdown_search"
 
-    criterion: Criterion = Field(default="parameter", description='"parameter" or "classification"')
+    criterion: str = Field(
+        default="parameter", description='"parameter", "classification", or another of the problem\'s'
+    )
     components: int = Field(default=1, ge=1, description="how many clusters must break")
 
     def declaration(self) -> robfw.Declaration:
         return robfw.Declaration(role=self._role, criterion=self.criterion, components=self.components)
+
+    def check(self, combination: robfw.Combination) -> None:
+        criterion_named(self.criterion, robfw.problem_of(combination.estimator))
 
     def evaluate(self, trial: robfw.Trial) -> robfw.Result:
         # Tuning that followed the added points would let them break the tuning rule, not the method.
@@ -33,7 +42,7 @@ class BreakdownMeasure(robfw.Measure):
 
 
 class BreakdownSearch(BreakdownMeasure, MatchingMeasure):
-    """A measure that fits contaminated samples until one breaks."""
+    """A measure that fits contaminated samples until one breaks. A subclass writes `search`."""
 
     undefined_means = "censored"
 
@@ -43,7 +52,7 @@ class BreakdownSearch(BreakdownMeasure, MatchingMeasure):
 
     @model_validator(mode="after")
     def _check_cluster(self) -> Self:
-        if self.cluster is not None and (self.criterion != "classification" or self.components > 1):
+        if self.cluster is not None and (self.criterion == "parameter" or self.components > 1):
             raise ValueError('cluster needs criterion = "classification" and components = 1')
         return self
 
@@ -51,7 +60,20 @@ class BreakdownSearch(BreakdownMeasure, MatchingMeasure):
         return replace(super().declaration(), cluster=None if self.cluster == "each" else self.cluster)
 
     @abstractmethod
-    def search(self, trial: robfw.Trial, judge: Judge) -> robfw.Result: ...
+    def search(self, trial: robfw.Trial, detector: Detector) -> robfw.Result:
+        """Look for the least contamination that breaks the fit.
+
+        Parameters
+        ----------
+        trial
+            Its estimator's tuning is frozen. `trial.with_contamination(scheme)` gives one to try.
+        detector
+            `detector.cause_in(that)` says why its fit has broken down, or gives None.
+
+        Returns
+        -------
+        The values `count`, `point` and `censored`, with a dict of details.
+        """
 
     def distance_to_breakdown(self, result: robfw.Result) -> float:
         """What orders the results that are not censored."""
@@ -59,17 +81,19 @@ class BreakdownSearch(BreakdownMeasure, MatchingMeasure):
 
     def evaluate_frozen(self, trial: robfw.Trial, unfrozen: robfw.Trial) -> robfw.Result:
         clean, fit = trial.clean, trial.clean_fit
-        judge = Judge(clean, fit, self.criterion, self.components)
+        detector = Detector(trial, self.criterion, self.components)
         if self.cluster is None:
-            return self.search(trial, judge)
+            return self.search(trial, detector)
+        require_partition(trial.estimator, fit)
         numbers = cluster_numbers(unfrozen, fit, clean.x)
         labels = {number: label for label, number in numbers.items() if label in fit.labels}
         if self.cluster != "each":
             if self.cluster not in labels:
                 raise robfw.NotApplicable(f"the clean fit has no cluster {self.cluster}")
-            return self.search(trial, judge.of_cluster(labels[self.cluster]))
+            return self.search(trial, *detector.of_clusters([labels[self.cluster]]))
 
-        results = {j: self.search(trial, judge.of_cluster(labels[j])) for j in sorted(labels)}
+        detectors = detector.of_clusters([labels[j] for j in sorted(labels)])
+        results = {j: self.search(trial, each) for j, each in zip(sorted(labels), detectors, strict=True)}
         weakest = min(
             results.values(),
             key=lambda each: float("inf") if each.values["censored"] else self.distance_to_breakdown(each),

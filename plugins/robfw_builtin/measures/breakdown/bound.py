@@ -2,7 +2,7 @@
 
 import robfw
 from robfw_builtin.measures.breakdown.base import BreakdownMeasure
-from robfw_builtin.measures.breakdown.criteria import Judge
+from robfw_builtin.measures.breakdown.detector import Detector
 
 
 class BreakdownBound(BreakdownMeasure):
@@ -21,6 +21,7 @@ class BreakdownBound(BreakdownMeasure):
         return {"count": 1}
 
     def check(self, combination: robfw.Combination) -> None:
+        super().check(combination)
         if type(combination.estimator).breakdown_bounds is robfw.Estimator.breakdown_bounds:
             raise robfw.NotApplicable(f"{combination.estimator.name} offers no theorem on its breakdown")
 
@@ -35,7 +36,7 @@ class BreakdownBound(BreakdownMeasure):
             fit=fit,
             criterion=self.criterion,
             mode="add" if adds else "replace",
-            left=Judge(clean, fit, self.criterion, self.components).at_stake - self.components,
+            left=Detector(thorough, self.criterion, self.components).criterion.at_stake - self.components,
         )
         bounds = thorough.estimator.breakdown_bounds(question, trial.rng)
         if bounds is None:

@@ -8,7 +8,8 @@ from pydantic import Field
 
 import robfw
 from robfw_builtin.measures.breakdown.base import BreakdownSearch, changed_settings
-from robfw_builtin.measures.breakdown.criteria import Judge
+from robfw_builtin.measures.breakdown.detector import Detector
+from robfw_builtin.problems.partitions import row_labels
 
 Found = TypeVar("Found")
 
@@ -44,20 +45,21 @@ class BreakdownPoint(CountSearch):
     name = "breakdown_point"
 
     def check(self, combination: robfw.Combination) -> None:
+        super().check(combination)
         if combination.contamination.with_count(1) is None:
             raise robfw.NotApplicable(
                 f"the contamination {combination.contamination.name} has no count to search"
             )
 
-    def search(self, trial: robfw.Trial, judge: Judge) -> robfw.Result:
+    def search(self, trial: robfw.Trial, detector: Detector) -> robfw.Result:
         n = len(trial.clean.x)
-        variants = trial.contamination.variants(trial.clean_fit.labels)
+        variants = trial.contamination.variants(row_labels(trial.clean_fit, trial.clean.x))
         wanted = min(self.max_count or n, n) if trial.mode == "replace" else self.max_count or n
         limit = max(_count_limit(each, trial.clean, wanted) for each in variants)
 
         def attempt(count: int) -> tuple[robfw.Trial, str] | None:
             for spoilt in spoilt_trials(trial, variants, count):
-                if cause := judge.cause_in(spoilt):
+                if cause := detector.cause_in(spoilt):
                     return spoilt, cause
             return None
 

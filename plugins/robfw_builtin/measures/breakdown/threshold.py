@@ -11,7 +11,8 @@ from pydantic import Field, ValidationError, model_validator
 
 import robfw
 from robfw_builtin.measures.breakdown.base import BreakdownSearch
-from robfw_builtin.measures.breakdown.criteria import Judge
+from robfw_builtin.measures.breakdown.detector import Detector
+from robfw_builtin.problems.divergence import data_radius
 from robfw_builtin.settings import Number
 
 _AMOUNTS = {"count", "fraction", "probability"}
@@ -50,6 +51,7 @@ class BreakdownThreshold(BreakdownSearch):
         return amount | {self.setting: self.between[0]}
 
     def check(self, combination: robfw.Combination) -> None:
+        super().check(combination)
         scheme = combination.contamination
         if self.setting not in (settings := type(scheme).model_fields):
             known = f"Its settings are {', '.join(settings)}" if settings else "It has no settings"
@@ -66,16 +68,16 @@ class BreakdownThreshold(BreakdownSearch):
                     f"between: {scheme.name} refuses {self.setting} = {end:g}: {reason}"
                 ) from None
 
-    def search(self, trial: robfw.Trial, judge: Judge) -> robfw.Result:
+    def search(self, trial: robfw.Trial, detector: Detector) -> robfw.Result:
         start, end = self.between
         first = self._at(trial.contamination, start)
         whole = isinstance(getattr(first, self.setting), int)
 
         def cause_at(value: float) -> str | None:
             scheme = self._at(trial.contamination, value)
-            return judge.cause_in(trial.with_contamination(scheme, draws_like=first))
+            return detector.cause_in(trial.with_contamination(scheme, draws_like=first))
 
-        grid = scan_grid(start, end, self.steps, min(judge.radius, 1.0))
+        grid = scan_grid(start, end, self.steps, min(data_radius(trial.clean.x), 1.0))
         held = None
         for value in dict.fromkeys((grid.round() if whole else grid).tolist()):
             if cause := cause_at(value):

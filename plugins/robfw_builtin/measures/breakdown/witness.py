@@ -6,14 +6,14 @@ import numpy as np
 
 import robfw
 from robfw_builtin.contaminations.placed import Points
-from robfw_builtin.measures.breakdown.criteria import Judge
+from robfw_builtin.measures.breakdown.detector import Detector
 
 _FURTHER_SEEDS = 5
 _TIE = 1e-9
 
 
 @dataclass(frozen=True)
-class Play:
+class Attack:
     """What a set of points did. `fit` is None if the estimator raised, and `cause` None if it held."""
 
     points: robfw.Floats
@@ -23,8 +23,8 @@ class Play:
 
 
 @dataclass(frozen=True)
-class Witness(Play):
-    """A play whose breakdown has been confirmed."""
+class Witness(Attack):
+    """An attack whose breakdown has been confirmed."""
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,12 @@ class LocalOptimum:
     merit: float
 
 
-class Referee:
-    def __init__(self, trial: robfw.Trial, judge: Judge) -> None:
+class Verifier:
+    """Fits a trial with added points, and confirms the sets that break it."""
+
+    def __init__(self, trial: robfw.Trial, detector: Detector) -> None:
         self.trial = trial
-        self.judge = judge
+        self.detector = detector
         self.rejected = 0
         self._thorough = trial.estimator.more_thorough()
         self._held = trial.clean_fit  # the latest fit that did not break
@@ -45,23 +47,23 @@ class Referee:
     def method(self) -> str:
         return "a more thorough fit" if self._thorough else f"{_FURTHER_SEEDS} fits with other seeds"
 
-    def play(self, points: robfw.Floats) -> Play:
+    def attack(self, points: robfw.Floats) -> Attack:
         """Fit with these points exactly as a run with the `points` contamination would."""
         spoilt = self.trial.with_contamination(Points(at=points.tolist()))
-        cause = self.judge.cause_in(spoilt)
+        cause = self.detector.cause_in(spoilt)
         try:
             fit = spoilt.fit
         except robfw.PluginError:
-            return Play(points, spoilt.sample, None, cause)
+            return Attack(points, spoilt.sample, None, cause)
         if cause is None:
             self._held = fit
-        return Play(points, spoilt.sample, fit, cause)
+        return Attack(points, spoilt.sample, fit, cause)
 
-    def confirm(self, play: Play) -> Witness | None:
-        if play.cause is None:
+    def confirm(self, attack: Attack) -> Witness | None:
+        if attack.cause is None:
             return None
-        if self._stands(play):
-            return Witness(play.points, play.sample, play.fit, play.cause)
+        if self._stands(attack):
+            return Witness(attack.points, attack.sample, attack.fit, attack.cause)
         self.rejected += 1
         return None
 
@@ -74,12 +76,14 @@ class Referee:
             return None
         if fit is None or (merit := estimator.merit(fit)) is None:
             return None
-        return LocalOptimum(fit, merit) if bool(self.judge.cause(sample, fit)) == broken else None
+        return (
+            LocalOptimum(fit, merit) if bool(self.detector.criterion.cause(sample, fit)) == broken else None
+        )
 
-    def _stands(self, play: Play) -> bool:
+    def _stands(self, attack: Attack) -> bool:
         """Further fits break too, and no sound solution within reach is better than theirs."""
-        sample, estimator = play.sample, self._thorough or self.trial.estimator
-        broken = [] if play.fit is None else [play.fit]
+        sample, estimator = attack.sample, self._thorough or self.trial.estimator
+        broken = [] if attack.fit is None else [attack.fit]
         for _ in range(1 if self._thorough else _FURTHER_SEEDS):
             try:
                 fit = estimator.fit(sample.x, np.random.default_rng(self.trial.rng.integers(2**63)))
@@ -87,7 +91,7 @@ class Referee:
                 raise
             except Exception:  # as for any contaminated fit, that is a breakdown
                 continue
-            if not self.judge.cause(sample, fit):
+            if not self.detector.criterion.cause(sample, fit):
                 return False
             broken.append(fit)
         merits = [merit for fit in broken if (merit := estimator.merit(fit)) is not None]

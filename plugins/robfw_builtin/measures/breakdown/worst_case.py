@@ -9,7 +9,7 @@ import robfw
 from robfw_builtin.contaminations.noise import Cellwise, HeavyTails, UniformNoise
 from robfw_builtin.contaminations.placed import Inliers, Outliers
 from robfw_builtin.measures.breakdown.adversary import Adversary
-from robfw_builtin.measures.breakdown.criteria import Judge
+from robfw_builtin.measures.breakdown.detector import Detector
 from robfw_builtin.measures.breakdown.point import (
     CENSORED,
     CountSearch,
@@ -17,8 +17,9 @@ from robfw_builtin.measures.breakdown.point import (
     first_count,
     spoilt_trials,
 )
-from robfw_builtin.measures.breakdown.witness import Play, Referee, Witness
+from robfw_builtin.measures.breakdown.witness import Attack, Verifier, Witness
 from robfw_builtin.measures.sketch import sketch
+from robfw_builtin.problems.partitions import row_labels
 
 _USUAL_BUDGET = 5000
 
@@ -45,25 +46,26 @@ class WorstCaseBreakdown(CountSearch):
         result = super().evaluate(trial)
         if result.values["censored"]:
             return result
-        backdrop = sketch(trial.data, trial.clean.x, trial.clean_fit.labels)
+        backdrop = sketch(trial.data, trial.clean.x, row_labels(trial.clean_fit, trial.clean.x))
         return robfw.Result(result.values, result.details | {"sketch": backdrop})
 
     def check(self, combination: robfw.Combination) -> None:
+        super().check(combination)
         _require_addition(combination.contamination.declared_mode() or "add")
 
-    def search(self, trial: robfw.Trial, judge: Judge) -> robfw.Result:
+    def search(self, trial: robfw.Trial, detector: Detector) -> robfw.Result:
         n = len(trial.clean.x)
         limit, budget = self.max_count or n, self.budget or min(_USUAL_BUDGET, affordable_fits(n))
-        referee = Referee(trial, judge)
-        standard = _best_standard_scheme(referee, self.scan or affordable_fits(n), limit)
-        witness = Adversary(referee, trial.rng, budget).search(standard, limit)
-        details = {"standard_count": standard and len(standard.points), "rejected": referee.rejected}
+        verifier = Verifier(trial, detector)
+        standard = _best_standard_scheme(verifier, self.scan or affordable_fits(n), limit)
+        witness = Adversary(verifier, trial.rng, budget).search(standard, limit)
+        details = {"standard_count": standard and len(standard.points), "rejected": verifier.rejected}
         if witness is None:
             return robfw.Result(CENSORED, details | {"max_count": limit})
         count = len(witness.points)
         return robfw.Result(
             {"count": count, "point": count / (n + count), "censored": 0},
-            {"witness": witness.points, "cause": witness.cause, "confirmed_by": referee.method} | details,
+            {"witness": witness.points, "cause": witness.cause, "confirmed_by": verifier.method} | details,
         )
 
 
@@ -72,23 +74,23 @@ def _require_addition(mode: str) -> None:
         raise robfw.NotApplicable("the adversary adds points, and this contamination replaces them")
 
 
-def _best_standard_scheme(referee: Referee, scan: int, limit: int) -> Witness | None:
-    trial = referee.trial
+def _best_standard_scheme(verifier: Verifier, scan: int, limit: int) -> Witness | None:
+    trial = verifier.trial
     schemes = _standard_schemes(trial)
 
-    def breaking(count: int) -> Iterator[Play]:
+    def breaking(count: int) -> Iterator[Attack]:
         for spoilt in spoilt_trials(trial, schemes, count):
-            if len(added := spoilt.sample.x[spoilt.sample.origin < 0]) and referee.judge.cause_in(spoilt):
-                yield referee.play(added)
+            if len(added := spoilt.sample.x[spoilt.sample.origin < 0]) and verifier.detector.cause_in(spoilt):
+                yield verifier.attack(added)
 
     # Confirming is slow and seldom fails, so at first only the outcome of the whole scan is confirmed.
     first = first_count(lambda count: next(breaking(count), None), scan, limit)
     if first is None:
         return None
-    if witness := referee.confirm(first[1]):
+    if witness := verifier.confirm(first[1]):
         return witness
     sound = first_count(
-        lambda count: next(filter(None, map(referee.confirm, breaking(count))), None), scan, limit
+        lambda count: next(filter(None, map(verifier.confirm, breaking(count))), None), scan, limit
     )
     return sound[1] if sound else None
 
@@ -104,5 +106,9 @@ def _standard_schemes(trial: robfw.Trial) -> list[robfw.Contamination]:
         except robfw.NotApplicable:
             continue
         if one is not None and len(one.sample.x) > len(trial.clean.x):
-            usable += [each for each in scheme.variants(trial.clean_fit.labels) if each not in usable]
+            usable += [
+                each
+                for each in scheme.variants(row_labels(trial.clean_fit, trial.clean.x))
+                if each not in usable
+            ]
     return usable

@@ -3,10 +3,9 @@
 import numpy as np
 
 import robfw
-from robfw_builtin.measures.numbering import true_centers
 from robfw_builtin.measures.variance.base import LimitMeasure
-from robfw_builtin.measures.variance.quantities import of_each, of_pairs, of_truth
-from robfw_builtin.theory.parameters import is_center
+from robfw_builtin.measures.variance.quantities import of_each, of_pairs, of_problem
+from robfw_builtin.problems.alignment import true_entries
 from robfw_builtin.theory.population import is_contaminated
 
 
@@ -25,12 +24,13 @@ class AsymptoticVariance(LimitMeasure):
 
     def evaluate(self, combination: robfw.Combination) -> dict[str, float]:
         limit, names = self.limit(combination)
-        centers = [is_center(name) for name in names]
+        interest = self.of_interest(combination, limit)
         contaminated = is_contaminated(combination.data, combination.contamination)
         values = {"numerical_error": limit.relative_error, "contaminated": float(contaminated)}
-        if any(centers):
-            values["center_variance"] = float(np.diag(limit.covariance)[centers].sum())
-            values |= of_truth(true_centers(combination.trial(0), limit.root.fit.k))
+        if interest:
+            values["center_variance"] = float(np.diag(limit.covariance)[interest].sum())
+            truth = true_entries(combination.trial(0), limit.root.fit)
+            values |= of_problem(names, [names[index] for index in interest], truth)
         return (
             values
             | of_each("estimand", names, limit.estimand)

@@ -7,9 +7,10 @@ import numpy as np
 from pydantic import Field
 
 import robfw
-from robfw_builtin.measures.numbering import cluster_numbers, numbered_places, places
-from robfw_builtin.theory.labels import settled_numbers
-from robfw_builtin.theory.parameters import as_fit, renamed
+from robfw_builtin.problems.consensus import settled_numbers
+from robfw_builtin.problems.matching import places
+from robfw_builtin.problems.numbering import cluster_numbers, numbered_places
+from robfw_builtin.problems.parameters import as_fit, cluster_stems, names_of_interest, renamed
 from robfw_builtin.theory.population import function_of, population_of
 
 if TYPE_CHECKING:
@@ -37,12 +38,18 @@ class LimitMeasure(robfw.PopulationMeasure):
 
         limit = limit_of(combination, self.tolerance, self.effort)
         fit, x = limit.root.fit, limit.root.x
-        if fit.centers is None:
+        if fit.centers is None or not robfw.problem_of(combination.estimator).has_clusters:
             return limit, limit.names
+        stems = cluster_stems(fit)
         fit = as_fit(dict(zip(limit.names, limit.estimand.tolist(), strict=True)), fit)
         reference = numbered_places(combination.trial(0), fit, x)
         numbers = settled_numbers(places(fit, x), reference, x.shape[1], lambda: _first_fit(combination))
-        return limit, [renamed(name, dict(enumerate(numbers.tolist()))) for name in limit.names]
+        return limit, [renamed(name, dict(enumerate(numbers.tolist())), stems) for name in limit.names]
+
+    def of_interest(self, combination: robfw.Combination, limit: "Limit") -> list[int]:
+        """The indices of the parameters of interest that the estimating function has."""
+        interest = names_of_interest(robfw.problem_of(combination.estimator), limit.root.fit)
+        return [index for index, name in enumerate(limit.names) if name in interest]
 
 
 def _first_fit(combination: robfw.Combination) -> tuple[robfw.Floats, robfw.Ints] | None:

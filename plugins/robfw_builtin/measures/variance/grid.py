@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, model_validator
 
 import robfw
 from robfw import Floats
-from robfw_builtin.measures.numbering import squared_distances
+from robfw_builtin.problems.matching import squared_distances
 from robfw_builtin.settings import Position, coordinates
 
 

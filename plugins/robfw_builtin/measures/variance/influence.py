@@ -5,13 +5,13 @@ import numpy as np
 import robfw
 from robfw_builtin.measures.variance.base import LimitMeasure
 from robfw_builtin.measures.variance.grid import Grid
-from robfw_builtin.theory.parameters import is_center
 
 
 class Influence(LimitMeasure, Grid):
     """How a small share of rows at one point moves the estimator's limit, over that share.
 
-    The gross-error sensitivity is the greatest length of the centres' influence, on the grid or off.
+    The gross-error sensitivity is the greatest length of the influence on the parameters of interest, on the
+    grid or off (Hampel 1974).
     """
 
     name = "influence"
@@ -25,7 +25,7 @@ class Influence(LimitMeasure, Grid):
         from robfw_builtin.theory.supremum import gross_error_sensitivity
 
         (limit, names), rows = self.limit(combination), self.rows(combination)
-        chosen = [index for index, name in enumerate(names) if is_center(name)] or list(range(len(names)))
+        chosen = self.of_interest(combination, limit) or list(range(len(names)))
         with np.errstate(all="ignore"):  # far out, an unbounded influence overflows
             curves, greatest = limit.influence(rows), gross_error_sensitivity(limit, chosen, rows)
         return robfw.Result(

@@ -10,11 +10,12 @@ import numpy as np
 
 import robfw
 from robfw import Floats
-from robfw_builtin.inference.inputs import centers_of
-from robfw_builtin.measures.numbering import cluster_numbers, numbered_places, places, true_centers
-from robfw_builtin.measures.variance.quantities import of_each, of_pairs, of_truth
-from robfw_builtin.theory.labels import align, settled_numbers
-from robfw_builtin.theory.parameters import is_center, named_parameters, renumbered
+from robfw_builtin.measures.variance.quantities import of_each, of_pairs, of_problem
+from robfw_builtin.problems.alignment import stored_entries, true_entries
+from robfw_builtin.problems.consensus import consensus_of, settled_numbers
+from robfw_builtin.problems.matching import places
+from robfw_builtin.problems.numbering import cluster_numbers, numbered_places
+from robfw_builtin.problems.parameters import cluster_stems, renumbered, require_of_interest
 
 _FEW = 30
 _ROUNDING = 1e-12
@@ -23,7 +24,7 @@ _ROUNDING = 1e-12
 class MonteCarloVariance(robfw.AggregateMeasure):
     """The covariance of the estimates across replicates, times the number of rows, with its standard error.
 
-    Clusters are matched across the replicates first. If their number varies, the commonest is taken.
+    The fits are aligned first. If the number of clusters varies, the commonest is taken.
     """
 
     name = "monte_carlo_variance"
@@ -36,19 +37,25 @@ class MonteCarloVariance(robfw.AggregateMeasure):
         importlib.import_module("scipy.optimize")
 
     def collect(self, trial: robfw.Trial) -> dict[str, Any]:
-        fit, x = trial.fit, trial.sample.x
-        centers = centers_of(trial.estimator, fit)
-        return {
+        problem, fit, x = robfw.problem_of(trial.estimator), trial.fit, trial.sample.x
+        interest = require_of_interest(problem, fit)
+        row = {
             "replicate": trial.replicate,
             "shape": x.shape,
             "contaminated": trial.sample is not trial.clean,
-            "parameters": named_parameters(fit) | _extra_parameters(trial.estimator, fit, x.shape[1]),
-            "swamped": _is_swamped(trial, centers),
-            "places": places(fit, x),
-            "numbers": list(cluster_numbers(trial, fit, x).values()),
-            "reference": numbered_places(trial, fit, x).tolist(),
-            "has_truth": true_centers(trial, fit.k) is not None,
+            "parameters": stored_entries(trial, fit) | _extra_parameters(trial.estimator, fit, x.shape[1]),
+            "of_interest": interest,
+            "truth": true_entries(trial, fit),
+            "swamped": _is_swamped(trial, problem),
         }
+        if problem.has_clusters:
+            row["clusters"] = {
+                "stems": cluster_stems(fit),
+                "places": places(fit, x),
+                "numbers": list(cluster_numbers(trial, fit, x).values()),
+                "reference": numbered_places(trial, fit, x).tolist(),
+            }
+        return row
 
     def combine(self, rows: list[Any]) -> dict[str, float]:
         used = _usual(rows)
@@ -58,25 +65,25 @@ class MonteCarloVariance(robfw.AggregateMeasure):
             )
         names, estimates = _matched_estimates(used)
         size = float(np.mean([row["shape"][0] for row in used]))
-        centers = [is_center(name) for name in names]
+        interest = np.isin(names, used[0]["of_interest"])
         mean, deviations, units = _standardised(estimates)
-        if any(row["swamped"] for row in used) and (units <= 64 * np.spacing(np.abs(mean)))[centers].any():
-            raise robfw.NotApplicable("outliers drag a centre so far that rounding hides how it varies")
+        if any(row["swamped"] for row in used) and (units <= 64 * np.spacing(np.abs(mean)))[interest].any():
+            raise robfw.NotApplicable("outliers drag an estimate so far that rounding hides how it varies")
         covariance, error = _covariance(deviations)
         with np.errstate(over="ignore"):
             scales = size * np.outer(units, units)
-            widest = units[centers].max()
-            lengths = _lengths(deviations[:, centers], units[centers])
+            widest = units[interest].max()
+            lengths = _lengths(deviations[:, interest], units[interest])
             total, total_error = (size * each.item() * widest * widest for each in _covariance(lengths))
             covariance, error = (
                 np.where(each == 0, 0.0, each * scales.clip(max=1e308)) for each in (covariance, error)
             )
-        # A source that draws its centres anew for each sample has no one truth.
-        has_truth = all(row["has_truth"] and row["reference"] == used[0]["reference"] for row in used)
+        # A source that draws its parameters anew for each sample has no one truth.
+        truth = used[0]["truth"] if all(row["truth"] == used[0]["truth"] for row in used) else {}
         return (
             {"center_variance": total, "center_variance_se": total_error, "fitted_rows": size}
             | {"other_k": len(rows) - len(used), "contaminated": any(row["contaminated"] for row in rows)}
-            | of_truth(np.array(used[0]["reference"]) if has_truth else None)
+            | of_problem(names, used[0]["of_interest"], truth)
             | of_each("monte_carlo_mean", names, mean)
             | of_pairs("monte_carlo", names, covariance)
             | of_pairs("monte_carlo_se", names, error)
@@ -86,18 +93,20 @@ class MonteCarloVariance(robfw.AggregateMeasure):
         """The view `efficiencies` makes the standard error of a ratio of variances from these."""
         used = _usual(rows)
         names, estimates = _matched_estimates(used)
-        _, deviations, units = _standardised(estimates[:, [is_center(name) for name in names]])
+        _, deviations, units = _standardised(estimates[:, np.isin(names, used[0]["of_interest"])])
         replicates = (row["replicate"] for row in used)
         return dict(zip(replicates, _jackknife(_lengths(deviations, units)), strict=False))
 
 
-def _is_swamped(trial: robfw.Trial, centers: Floats) -> bool:
-    """Whether clean rows belong to a centre so large that they cannot change its digits."""
+def _is_swamped(trial: robfw.Trial, problem: robfw.Problem) -> bool:
+    """Whether clean rows bear on an estimate so large that they cannot change its digits."""
     fit = trial.fit
-    holders = np.unique(fit.labels[(trial.sample.origin >= 0) & (fit.labels >= 0)])
-    return bool(
-        np.spacing(np.abs(centers[holders]).max(initial=0)) > 1e-3 * np.ptp(trial.clean.x, axis=0).max() > 0
-    )
+    estimates = [fit.parameters[name] for name in problem.of_interest(fit.parameters)]
+    if problem.has_clusters and fit.labels is not None:
+        holders = np.unique(fit.labels[(trial.sample.origin >= 0) & (fit.labels >= 0)])
+        estimates = [each[holders] if each.ndim else each for each in estimates]
+    largest = max(np.abs(each).max(initial=0) for each in estimates)
+    return bool(np.spacing(largest) > 1e-3 * np.ptp(trial.clean.x, axis=0).max() > 0)
 
 
 def _extra_parameters(estimator: robfw.Estimator, fit: robfw.Fit, columns: int) -> dict[str, float]:
@@ -121,20 +130,26 @@ def _usual(rows: list[Any]) -> list[Any]:
 
 def _matched_estimates(rows: list[Any]) -> tuple[list[str], Floats]:
     """The parameters' names, and their values as (replicates, names)."""
-    first, fits = rows[0], np.array([row["places"] for row in rows])
-    labels, consensus = align(fits, first["shape"][1])
+    matched = _renumbered(rows) if "clusters" in rows[0] else [row["parameters"] for row in rows]
+    names = sorted(matched[0])
+    return names, np.array([[each[name] for name in names] for each in matched])
+
+
+def _renumbered(rows: list[Any]) -> list[dict[str, float]]:
+    """Each replicate's parameters, with its clusters numbered after the consensus of all."""
+    first, columns = rows[0]["clusters"], rows[0]["shape"][1]
+    fits = np.array([row["clusters"]["places"] for row in rows])
+    labels, consensus = consensus_of(fits, columns)
     numbers = settled_numbers(
         consensus,
         np.reshape(first["reference"], (-1, len((first["reference"] or first["places"])[0]))),
-        first["shape"][1],
+        columns,
         lambda: (fits[0], np.array(first["numbers"])),
     )
-    matched = [
-        renumbered(row["parameters"], dict(enumerate(numbers[each].tolist())))
+    return [
+        renumbered(row["parameters"], dict(enumerate(numbers[each].tolist())), first["stems"])
         for row, each in zip(rows, labels, strict=True)
     ]
-    names = sorted(matched[0])
-    return names, np.array([[each[name] for name in names] for each in matched])
 
 
 def _standardised(estimates: Floats) -> tuple[Floats, Floats, Floats]:

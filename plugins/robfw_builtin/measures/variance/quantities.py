@@ -1,8 +1,6 @@
 """The names under which estimates and covariances are stored. The view `variances` takes them apart."""
 
-from collections.abc import Sequence
-
-import numpy as np
+from collections.abc import Collection, Mapping, Sequence
 
 import robfw
 
@@ -22,6 +20,10 @@ def of_pairs(kind: str, names: Sequence[str], matrix: robfw.Floats) -> dict[str,
     }
 
 
-def of_truth(centers: robfw.Floats | None) -> dict[str, float]:
-    entries = () if centers is None else np.ndenumerate(centers)
-    return {f"truth[center[{j},{d}]]": float(value) for (j, d), value in entries}
+def of_problem(
+    names: Sequence[str], interest: Collection[str], truth: Mapping[str, float]
+) -> dict[str, float]:
+    """Which of these parameters are of interest, and the true values that are known of them."""
+    return {f"of_interest[{name}]": 1.0 for name in names if name in interest} | {
+        f"truth[{name}]": truth[name] for name in names if name in truth
+    }

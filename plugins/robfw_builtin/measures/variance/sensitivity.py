@@ -5,17 +5,23 @@ from pydantic import Field
 
 import robfw
 from robfw import Floats
-from robfw_builtin.measures.numbering import MatchingMeasure, cluster_numbers, locations, places
+from robfw_builtin.measures.base import MatchingMeasure
 from robfw_builtin.measures.variance.grid import Grid
-from robfw_builtin.theory.labels import partners
-from robfw_builtin.theory.parameters import is_center, named_parameters, renumbered
+from robfw_builtin.problems.alignment import aligned_entries, anchor, stored_entries
+from robfw_builtin.problems.numbering import cluster_numbers
+from robfw_builtin.problems.parameters import (
+    cluster_stems,
+    names_of_interest,
+    renumbered,
+    require_of_interest,
+)
 
 
 class SensitivityCurve(MatchingMeasure, Grid):
     """How one added row changes the estimates, times the number of rows with it.
 
-    The gross-error sensitivity is the greatest length of the centres' change on the grid. A fit with no
-    centres has its clusters' medians in their place.
+    The gross-error sensitivity is the greatest length, on the grid, of the change in the parameters of
+    interest.
     """
 
     name = "sensitivity_curve"
@@ -27,30 +33,27 @@ class SensitivityCurve(MatchingMeasure, Grid):
         self.check_columns(combination.data)
 
     def evaluate(self, trial: robfw.Trial) -> robfw.Result:
-        fit, x, rows = trial.fit, trial.sample.x, self.rows(trial.combination)
-        if not fit.k:
-            raise robfw.NotApplicable("the fit has no cluster")
-        before, seed = _parameters(fit, x), int(trial.rng.integers(2**63))
+        problem, fit, x = robfw.problem_of(trial.estimator), trial.fit, trial.sample.x
+        interest, rows = require_of_interest(problem, fit), self.rows(trial.combination)
+        stems = cluster_stems(fit) if problem.has_clusters else ()
+        before, seed = stored_entries(trial, fit), int(trial.rng.integers(2**63))
+        common = anchor(trial.combination)
+        reference = fit.parameters if common is None else problem.align(fit.parameters, common)
         changes = np.empty((len(rows), len(before)))
         for index, row in enumerate(rows):
             larger = np.vstack([x, row])
             moved = _fit_near(trial.estimator, larger, fit, seed)
-            matched = partners(places(moved, larger), places(fit, x), x.shape[1])
-            after = renumbered(_parameters(moved, larger), dict(enumerate(matched.tolist())))
+            after = aligned_entries(problem, moved, reference) if names_of_interest(problem, moved) else {}
             changes[index] = [
                 len(larger) * (after.get(name, np.nan) - value) for name, value in before.items()
             ]
 
-        centers = changes[:, [is_center(name) for name in before]]
-        lengths = np.hypot.reduce(np.where(np.isnan(centers), np.inf, centers), axis=1, initial=0.0)
-        numbers = dict(enumerate(cluster_numbers(trial, fit, x).values()))
-        curves = renumbered(dict(zip(before, changes.T, strict=True)), numbers)
+        chosen = changes[:, np.isin(list(before), interest)]
+        lengths = np.hypot.reduce(np.where(np.isnan(chosen), np.inf, chosen), axis=1, initial=0.0)
+        curves = dict(zip(before, changes.T, strict=True))
+        if problem.has_clusters:
+            curves = renumbered(curves, cluster_numbers(trial, fit, x), stems)
         return robfw.Result({"gross_error_sensitivity": lengths.max()}, self.curve_details(rows, curves))
-
-
-def _parameters(fit: robfw.Fit, x: Floats) -> dict[str, float]:
-    located = {f"center[{j},{d}]": float(value) for (j, d), value in np.ndenumerate(locations(fit, x))}
-    return located | named_parameters(fit)
 
 
 def _fit_near(estimator: robfw.Estimator, x: Floats, start: robfw.Fit, seed: int) -> robfw.Fit:

@@ -9,8 +9,8 @@ from pydantic import Field
 
 import robfw
 from robfw_builtin.inference.zones import ToleranceZone, ZoneRule, check_zone, tolerance_zone
-from robfw_builtin.measures.numbering import squared_distances
 from robfw_builtin.measures.sketch import sketch
+from robfw_builtin.problems.matching import squared_distances
 from robfw_builtin.theory.population import population_of
 
 _FRESH_ROWS = 100_000

@@ -1,21 +1,23 @@
-"""Random ways to place added points around a clustering, and to move them. They know no particular data."""
+"""Random ways to place added points around a fit, and to move them. They know no particular data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 import robfw
-from robfw import Floats
+from robfw import Floats, Placement
+from robfw_builtin.problems.partitions import row_labels
 
 _GROSS = 1e100
 
 
 class Placements:
-    """`aims` are the labels of the clusters to attack."""
+    """Patterns of added rows around a fit of x. `aims` are the labels of any clusters to attack."""
 
-    def __init__(self, x: Floats, labels: robfw.Ints, aims: robfw.Ints, rng: np.random.Generator) -> None:
-        self._x, self._rng = x, rng
+    def __init__(self, x: Floats, fit: robfw.Fit, aims: robfw.Ints, rng: np.random.Generator) -> None:
+        self._x, self._rng, labels = x, rng, row_labels(fit, x)
+        self._patterns = list(self.general().values())
         self._clusters = [x[labels == label] for label in np.unique(labels[labels >= 0])] or [x]
         self._aims = [x[labels == label] for label in aims if label in labels] or self._clusters
         self._middle = np.median(x, axis=0)
@@ -23,13 +25,31 @@ class Placements:
         spread = np.where(spread > 0, spread, np.ptp(x, axis=0))
         self._spread = np.where(spread > 0, spread, spread.max() or 1.0)
 
+    def general(self) -> dict[str, Placement]:
+        """The patterns that suit any problem."""
+        return {
+            "gross": Placement(0.06, self._gross),
+            "group": Placement(0.18, self._group),
+            "copies": Placement(0.18, self._copies),
+            "cloud": Placement(0.1, self._cloud),
+        }
+
+    def include(self, own: Mapping[str, Placement]) -> None:
+        """Draw from a problem's own patterns too."""
+        others = [each for name, each in self.general().items() if name not in own]
+        self._patterns = [*own.values(), *others]
+
     def draw(self, count: int) -> Floats:
         """One pattern, or a mixture of two or three."""
-        patterns = (self._gross, self._group, self._bridge, self._copies, self._flanks, self._cloud)
+        weights = np.array([each.weight for each in self._patterns])
         parts = min(count, int(self._rng.integers(1, 4)))
         sizes = 1 + self._rng.multinomial(count - parts, self._rng.dirichlet(np.ones(parts)))
-        chosen = self._rng.choice(len(patterns), parts, p=[0.06, 0.18, 0.26, 0.18, 0.22, 0.1])
-        return _valid(np.concatenate([patterns[i](size) for i, size in zip(chosen, sizes, strict=True)]))
+        chosen = self._rng.choice(len(weights), parts, p=weights / weights.sum())
+        drawn = [self._patterns[i].draw(size) for i, size in zip(chosen, sizes, strict=True)]
+        points = np.concatenate(drawn)
+        if points.shape != (wanted := (count, self._x.shape[1])):
+            raise robfw.InputError(f"the problem's placements gave the shape {points.shape} for {wanted}")
+        return _valid(points)
 
     def move(self, points: Floats) -> Floats:
         """A neighbour of these points. Larger sets have more of their points moved at once."""
@@ -67,7 +87,7 @@ class Placements:
         center = np.median(cluster, axis=0) + reach * self._direction()
         return center + self._pick([0, self._ratio(0.001, 0.3)]) * self._spread * self._normal(count)
 
-    def _bridge(self, count: int) -> Floats:
+    def bridge(self, count: int) -> Floats:
         """Along part of the line from one cluster to another."""
         start, line = self._line()
         middle, half = self._rng.uniform(0.3, 0.7), self._rng.uniform(0, 0.35)
@@ -81,7 +101,7 @@ class Placements:
         rows = self._rng.permutation(cluster)[:kinds]
         return rows[np.arange(count) % kinds]
 
-    def _flanks(self, count: int) -> Floats:
+    def flanks(self, count: int) -> Floats:
         """Moderate outliers beyond two clusters, on one side or both, which widen whatever holds them."""
         start, line = self._line()
         sides = self._pick([np.ones(count), -np.ones(count), (-1.0) ** np.arange(count)])

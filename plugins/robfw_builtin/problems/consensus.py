@@ -1,4 +1,4 @@
-"""Giving a cluster one number in every replicate and in the limit. Arrays are `numbering.places`.
+"""Giving a cluster one number in every replicate and in the limit. Arrays are `matching.places`.
 
 Matching each fit with the true centres is not enough. A fit that has merged two clusters lies midway between
 theirs, so its labels would switch by chance, and that would count as variance.
@@ -9,18 +9,13 @@ from collections.abc import Callable
 import numpy as np
 
 from robfw import Floats, Ints
-from robfw_builtin.measures.numbering import match_centers, matching_costs
+from robfw_builtin.problems.matching import in_like_units, match_centers, matching_costs, partners
 
 _CANDIDATES, _ROUNDS = 15, 20
 _CLEAR = 1.0  # swapping two clusters that lie on their partners costs 2 log 5 = 3.2
 
 
-def partners(own: Floats, reference: Floats, columns: int) -> Ints:
-    """For each cluster, its partner in `reference`, or -1."""
-    return match_centers(*_in_like_units(own, reference, columns))
-
-
-def align(fits: Floats, columns: int) -> tuple[Ints, Floats]:
+def consensus_of(fits: Floats, columns: int) -> tuple[Ints, Floats]:
     """For (replicates, k, any): each cluster's partner in the fits' consensus, and that consensus."""
     candidates = fits[:_CANDIDATES]
     typical = np.argmin([np.median([_gap(each, one, columns) for each in candidates]) for one in candidates])
@@ -42,7 +37,7 @@ def settled_numbers(
     """
     direct = partners(own, reference, columns)
     if len(own) == len(reference):
-        costs = matching_costs(*_in_like_units(own, reference, columns))[:, direct]
+        costs = matching_costs(*in_like_units(own, reference, columns))[:, direct]
         swaps = costs + costs.T - np.diag(costs) - np.diag(costs)[:, None]
         if (swaps[np.triu_indices(len(own), 1)] > _CLEAR).all():
             return direct
@@ -52,14 +47,5 @@ def settled_numbers(
 
 
 def _gap(own: Floats, reference: Floats, columns: int) -> float:
-    own, reference = _in_like_units(own, reference, columns)
+    own, reference = in_like_units(own, reference, columns)
     return float(np.abs(own - reference[match_centers(own, reference)]).max())
-
-
-def _in_like_units(own: Floats, reference: Floats, columns: int) -> tuple[Floats, Floats]:
-    """Both over the clusters' scales, if known, so that a column in large units does not decide alone."""
-    width, units = min(own.shape[1], reference.shape[1]), np.ones(2 * columns)
-    scaled = reference if reference.shape[1] > columns and len(reference) else own
-    if scaled.shape[1] > columns and len(scaled) and (scales := scaled[:, columns:].min(axis=0)).all():
-        units = np.tile(scales / scales.min(), 2)
-    return own[:, :width] / units[:width], reference[:, :width] / units[:width]

@@ -14,8 +14,21 @@ def cross_table(first: robfw.Ints, second: robfw.Ints, rows: robfw.Ints, columns
     return np.bincount(flat, minlength=len(rows) * len(columns)).reshape(len(rows), len(columns))
 
 
-def clusters_in(labels: robfw.Ints) -> robfw.Ints:
-    return np.unique(labels[labels >= 0])
+def clusters_in(labels: robfw.Ints | None) -> robfw.Ints:
+    return np.arange(0) if labels is None else np.unique(labels[labels >= 0])
+
+
+def row_labels(fit: robfw.Fit, x: robfw.Floats) -> robfw.Ints:
+    """The labels of a fit of x. If it has none, all the rows are one group."""
+    return np.zeros(len(x), dtype=np.int64) if fit.labels is None else fit.labels
+
+
+def require_partition(estimator: robfw.Estimator, fit: robfw.Fit | None = None) -> None:
+    """Skip a measure of clusters unless the estimator is for clustering, and its fit labels the rows."""
+    if not (problem := robfw.problem_of(estimator)).has_clusters:
+        raise robfw.NotApplicable(f"{estimator.name} finds no clusters: its problem is {problem.name}")
+    if fit is not None and fit.labels is None:
+        raise robfw.NotApplicable(f"the fit of {estimator.name} has no labels")
 
 
 def adjusted_rand(first: robfw.Ints, second: robfw.Ints) -> float:

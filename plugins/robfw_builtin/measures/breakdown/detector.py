@@ -1,0 +1,84 @@
+"""Applying a problem's breakdown criterion to the trials of a search."""
+
+import copy
+import difflib
+import functools
+import hashlib
+from collections.abc import Callable
+from typing import Self
+
+import numpy as np
+
+import robfw
+from robfw_builtin.problems.divergence import Divergence
+from robfw_builtin.problems.partitions import clusters_in
+
+
+def criterion_named(name: str, problem: robfw.Problem) -> Callable[..., robfw.Criterion]:
+    """A slip of the pen is refused. Any other unknown name may be another problem's, and is skipped."""
+    criteria: dict[str, Callable[..., robfw.Criterion]] = {
+        "parameter": functools.partial(Divergence, problem)
+    }
+    criteria.update(problem.criteria())
+    if name in criteria:
+        return criteria[name]
+    lack = f"the problem {problem.name} has no criterion {name!r}"
+    if near := difflib.get_close_matches(name.lower(), criteria, 1, cutoff=0.8):
+        raise ValueError(f"{lack}. Did you mean {near[0]!r}?")
+    raise robfw.NotApplicable(f"{lack}, only {', '.join(criteria)}")
+
+
+class Detector:
+    """Tells whether fits have broken down, against a trial's clean fit.
+
+    Parameters
+    ----------
+    trial
+        It has the estimator, whose problem gives the rule, and the clean fit.
+    criterion
+        The rule's name.
+    components
+        How many of the parts at stake must break.
+    """
+
+    def __init__(self, trial: robfw.Trial, criterion: str, components: int = 1) -> None:
+        self.problem = robfw.problem_of(trial.estimator)
+        self.criterion = criterion_named(criterion, self.problem)(
+            trial.clean, trial.clean_fit, components=components, floored=trial.estimator.has_scale_floor()
+        )
+        if (at_stake := self.criterion.at_stake) < components:
+            parts = f"{at_stake} clusters" if self.problem.has_clusters else f"{at_stake} component"
+            raise robfw.NotApplicable(f"the clean fit has {parts}, so {components} cannot break")
+        self.aims = clusters_in(trial.clean_fit.labels)  # the clusters that count
+        self._siblings: list[robfw.Criterion] = []
+        self._seen: dict[bytes, list[str | None]] = {}
+
+    def of_clusters(self, labels: list[int]) -> list[Self]:
+        """One for each of these clusters alone. Their searches share the fits of equal samples."""
+        detectors, siblings = [copy.copy(self) for _ in labels], list[robfw.Criterion]()
+        seen: dict[bytes, list[str | None]] = {}
+        for detector, label in zip(detectors, labels, strict=True):
+            if (criterion := self.criterion.of_cluster(label)) is None:
+                raise robfw.NotApplicable("this criterion cannot single out a cluster")
+            siblings.append(criterion)
+            detector.criterion, detector.aims = criterion, np.array([label])
+            detector._siblings, detector._seen = siblings, seen
+        return detectors
+
+    def cause_in(self, trial: robfw.Trial) -> str | None:
+        """Why the trial's fit has broken down, or None if it has not.
+
+        A fit that raises has broken down; a scheme that raises is an error.
+        """
+        sample = trial.sample
+        try:
+            if len(self._siblings) < 2:
+                return self.criterion.cause(sample, trial.fit)
+            key = hashlib.sha256(sample.x.tobytes() + sample.origin.tobytes()).digest()
+            if key not in self._seen:
+                self._seen[key] = [each.cause(sample, trial.fit) for each in self._siblings]
+            return self._seen[key][self._siblings.index(self.criterion)]
+        except robfw.PluginError as error:
+            if isinstance(error.__cause__, MemoryError):  # that is the machine's limit, not the method's
+                raise
+            return f"the fit failed: {error}"

@@ -1,0 +1,1 @@
+"""What is estimated: clustering and location, and the parts that other problems can be made of."""

@@ -1,0 +1,70 @@
+"""Parameter breakdown for any problem: a finite rule for the definition of Donoho and Huber (1983)."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+import robfw
+from robfw import Floats
+from robfw_builtin.problems.alignment import discrepancy
+from robfw_builtin.problems.implosion import LEAST_SHARE, CleanScatter
+from robfw_builtin.problems.parameters import require_of_interest
+
+REACH = 1e6
+"""In units: beyond this, a discrepancy or a scale has exploded."""
+
+
+class Divergence(robfw.Criterion):
+    """The discrepancy from the clean fit explodes, or a scale explodes or implodes."""
+
+    def __init__(
+        self, problem: robfw.Problem, clean: robfw.Sample, clean_fit: robfw.Fit, **options: Any
+    ) -> None:
+        super().__init__(clean, clean_fit, **options)
+        require_of_interest(problem, clean_fit)
+        self._problem, self._reference = problem, clean_fit.parameters
+        self._names, radius = problem.of_interest(self._reference), data_radius(clean.x)
+        largest = max(np.abs(self._reference[name]).max(initial=0.0) for name in self._names)
+        self._unit = problem.unit(clean.x, self._reference) or max(radius, largest)
+        scatters = problem.scatters(self._reference)
+        self._scatters = [CleanScatter(each, clean.x) for each in scatters]
+        self._scale_unit = max([radius, *map(largest_scale, scatters)])
+
+    def cause(self, sample: robfw.Sample, fit: robfw.Fit) -> str | None:
+        return next((cause for cause, growth in self._growths(fit).items() if not growth <= REACH), None)
+
+    def margin(self, sample: robfw.Sample, fit: robfw.Fit) -> float:
+        return max(0.0, math.log(REACH) - sum(map(math.log1p, self._growths(fit).values())))
+
+    def _growths(self, fit: robfw.Fit) -> dict[str, float]:
+        """Each way to break down, and how far the fit has gone along it. `REACH` is the end of each."""
+        parameters = fit.parameters
+        if lost := [name for name in self._names if name not in parameters]:
+            return {f"the fit has no {lost[0]}": math.inf}
+        with np.errstate(all="ignore"):  # a fit that has exploded may overflow
+            gone = discrepancy(self._problem, fit, self._reference) / self._unit
+        scatters = self._problem.scatters(parameters)
+        widest = max(map(largest_scale, scatters), default=0.0)
+        left = min(map(CleanScatter.share_left, self._scatters, scatters), default=1.0)
+        return {
+            "a scale imploded": 0.0 if self.floored else REACH * LEAST_SHARE / left if left else math.inf,
+            "a scale exploded": widest / self._scale_unit,
+            "the discrepancy from the clean fit diverged": gone,
+        }
+
+
+def data_radius(x: Floats) -> float:
+    """The greatest distance of a row from the coordinate-wise median."""
+    middle = np.median(x, axis=0)
+    # Identical rows have no radius, but a centre computed from them may be off in its last digit.
+    return float(max(lengths(x - middle).max(), np.spacing(np.abs(middle).max())))
+
+
+def largest_scale(scatter: Floats) -> float:
+    return math.sqrt(np.abs(np.linalg.eigvalsh(scatter)).max()) if np.isfinite(scatter).all() else math.inf
+
+
+def lengths(vectors: Floats) -> Floats:
+    """Euclidean lengths, with no overflow or underflow in the squares."""
+    return np.asarray(np.hypot.reduce(vectors, axis=1, initial=0.0))
