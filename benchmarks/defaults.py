@@ -100,7 +100,7 @@ def is_close(outcome: Outcome) -> bool:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
-    robfw.estimator("tclust", k=1, alpha="auto").prepare()
+    robfw.estimator("tclust", k="bic", alpha="auto").fit(np.arange(20.0))  # compiles, and imports SciPy
     for half, sets in ("tuning", TUNING), ("held-out", HELD_OUT):
         if half in (sys.argv[1:] or [half]):
             report(half, sets)

@@ -6,7 +6,7 @@ from sklearn.datasets import load_iris, load_wine
 
 import robfw
 from defaults import error
-from labelled_sets import TUNING, Design, cloud
+from labelled_sets import TUNING, Design, box, cloud
 
 NOISY = robfw.estimator("mixture", noise="improper")
 AUTO = robfw.estimator("tclust", k="bic", alpha="auto")
@@ -52,6 +52,19 @@ def test_the_plain_mixture_parts_200_rows_in_20_columns(seed):
 def test_the_plain_bic_finds_clusters_of_unlike_spread_in_15_columns():
     x, truth = drawn("unequal spreads 300 x 15")
     assert error(truth, robfw.estimator("mixture").fit(x).labels) < 0.01
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_heavy_noise_in_two_columns_of_ten_takes_no_component(seed):
+    design = Design(1000, 10, [[0, 0], [7, 0], [3, 7]], noise=(0.4, box(-15, 22, 2)))
+    x, truth = design(np.random.default_rng(seed))
+    assert error(truth, NOISY.replace(k=3).fit(x).labels) < 0.1
+
+
+def test_a_flat_cluster_beside_a_tight_one_is_not_noise_when_k_counts_it():
+    rng, truth = np.random.default_rng(0), np.repeat([0, 1], [300, 150])
+    x = np.vstack([rng.lognormal(0, 0.4, (300, 6)), rng.uniform(1, 12, (150, 6))])
+    assert error(truth, NOISY.replace(k=2).fit(x).labels) < 0.05
 
 
 def test_the_density_is_that_of_uniform_noise():

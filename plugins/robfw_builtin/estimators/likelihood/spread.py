@@ -34,19 +34,31 @@ def measure_spread(x: Floats, clusters: int = 1, *, rough: bool = False) -> Spre
     return Spread(groups, spread.floors, spread.typical)
 
 
-def decorrelated_groups(x: Floats, used: np.ndarray) -> Ints:
-    """Separate groups among the `used` rows, and -1 for the others, where correlation hides the gaps.
+def groups_among(x: Floats, floors: Floats, used: np.ndarray) -> Ints:
+    """Separate groups among the `used` rows, and -1 for the others, whose noise may have hidden the gaps.
 
-    The cuts are along the principal axes, and along what the other columns leave unexplained of each.
+    Correlation hides them too, so the cuts are also along the principal axes, and along what the other
+    columns leave unexplained of each.
     """
-    offsets = x[used] - np.median(x[used], axis=0)
-    offsets /= np.abs(offsets).max(axis=0).clip(1)
-    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(offsets.T, bias=True)))
-    scores = offsets @ axes
-    unexplained = scores / variances.clip(1e-12 * variances[-1] + 1e-100) @ axes.T
     groups = np.full(len(x), -1)
-    groups[used] = measure_rows(np.hstack([scores, unexplained]), rough=True).groups
+    if used.any():
+        offsets = (x[used] - np.median(x[used], axis=0)) / floors
+        sizes = np.abs(offsets).max(axis=0).clip(1)
+        offsets /= sizes
+        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(offsets.T, bias=True)))
+        scores = offsets @ axes
+        unexplained = scores / variances.clip(1e-12 * variances[-1] + 1e-100) @ axes.T
+        columns = np.ascontiguousarray(np.hstack([offsets, scores, unexplained]).T)
+        rounding = np.append(2 / sizes, np.zeros(2 * len(sizes)))  # a floor is at least half a step
+        groups[used] = separate_groups(columns, np.argsort(columns, axis=1), rounding)
     return groups
+
+
+def largest_groups(groups: Ints, count: int) -> Ints:
+    """The same labels for at most so many groups, numbered anew, and -1 for the rest."""
+    sizes = np.bincount(groups + 1)[1:]
+    ranks = np.argsort(np.argsort(-sizes, kind="stable"))
+    return np.asarray(np.append(np.where(ranks < count, ranks, -1), -1)[groups])
 
 
 def row_order(x: Floats) -> Ints:

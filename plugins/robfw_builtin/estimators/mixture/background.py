@@ -15,13 +15,15 @@ _REMOTE_HANDICAP = 3.0  # in log density: what a compact remote group gains by e
 _FIRST_NOISE = 0.1  # the outermost share of the rows, which is the first guess at the noise
 _LEAST_SHARE = 0.1  # of the noise that is remote, or inner, so that a search can still move rows there
 _CHANCE = 2.0  # in log-likelihood: what a uniform gains from its two fitted ends
+_PLAINLY = 2.0  # times log(n): the lead from which one column shows that noise is flat
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
 
 class Noise(NamedTuple):
     log_densities: Floats  # (n,)
     parameters: int
-    is_flat: bool  # whether the uniform on the inner rows' box suits it better than a Normal
+    uniform_columns: int
+    is_flat: bool  # whether a uniform suits it better than a Normal: in the whole box, or plainly in a column
     has_flat_column: bool  # whether in some column it does, even against a Normal that is free
 
 
@@ -57,7 +59,7 @@ class Background:
         return self.fitted_to(guess)
 
     def only_remote(self) -> Noise:
-        return Noise(self._remote, 0, is_flat=False, has_flat_column=False)
+        return Noise(self._remote, 0, 0, is_flat=False, has_flat_column=False)
 
     def fitted_to(self, memberships: Floats) -> Noise:
         """For rows with these memberships, each column is uniform on its range, or Normal if the BIC says so.
@@ -71,7 +73,7 @@ class Background:
         variances = np.maximum(squares - means**2, np.square(self._floors / self._scales))
         # The uniform's log density is 0, so this is its lead over a free Normal in its best column.
         flatness = size * (np.log(np.sqrt(variances) * self._scales) + _LOG_ROOT_TWO_PI + 0.5).max()
-        if flatness < 2 * price:
+        if flatness < _PLAINLY * price:
             means, variances = np.zeros(len(means)), np.maximum(squares, 1)
 
         is_own = size / 2 * (squares - 1 - np.log(variances)) > price
@@ -89,7 +91,8 @@ class Background:
         return Noise(
             densities,
             parameters=1 + 2 * int(np.sum(is_normal & is_own)),
-            is_flat=bool(advantages.mean() < -_CHANCE),
+            uniform_columns=int(np.sum(~is_normal)),
+            is_flat=bool(advantages.mean() < -_CHANCE or flatness > _PLAINLY * price),
             has_flat_column=bool(flatness > _CHANCE),
         )
 

@@ -20,7 +20,7 @@ from robfw_builtin.estimators.components import mahalanobis, widest_component
 from robfw_builtin.estimators.covariances import Covariance, are_ample, is_tied, scatter_parameters
 from robfw_builtin.estimators.criteria import Count, penalty_per_parameter
 from robfw_builtin.estimators.families import Family
-from robfw_builtin.estimators.likelihood.choice import choose_k, classification_cost
+from robfw_builtin.estimators.likelihood.choice import Choice, choose_k, classification_cost
 from robfw_builtin.estimators.likelihood.climb import Maximum, examine
 from robfw_builtin.estimators.likelihood.frame import Frame, condition_limit
 from robfw_builtin.estimators.likelihood.maxima import NoMaximum, local_maximum
@@ -28,8 +28,9 @@ from robfw_builtin.estimators.likelihood.model import WEIGHT
 from robfw_builtin.estimators.likelihood.search import Search
 from robfw_builtin.estimators.likelihood.spread import (
     Spread,
-    decorrelated_groups,
     evenly_spread,
+    groups_among,
+    largest_groups,
     measure_rows,
     row_order,
 )
@@ -47,7 +48,7 @@ _CLOSE = 60.0  # a search without the noise could make up a lead of this much
 _FAR = 30.0  # in log density, below the least that a Normal cluster's own rows would have
 # What true noise gains over heavier tails, in log-likelihood for each of its rows.
 _PLAIN_GAIN, _FAR_GAIN = 3.0, 0.5
-_FLAT_GAIN = 0.25  # in each of the first four columns
+_FLAT_GAIN = 0.25  # in each of the first few columns
 _FEW_ROWS = 10  # added to the count for a plain gain, since a few stray rows can gain much each
 _FRINGE = 0.15  # the greatest share of the rows that can be the clusters' fringe
 
@@ -144,7 +145,8 @@ class _PilotSearch:
             leader = _best(*found) if found else None
             with contextlib.suppress(NoMaximum):
                 found.append(self._search(covariance, leader.noise if leader else noise, leader))
-                largest = found[-1].fit.k + isinstance(self.k, str)  # few rows may hide one more cluster
+                # The price of a free scatter can hide a cluster, so a choice of k needs rows to spare.
+                largest = self.k if isinstance(self.k, int) else 2 * (found[-1].fit.k + 1)
                 if prefers_full and covariance == "full" and are_ample(n, largest, p):
                     return found[-1:]
         return found
@@ -186,9 +188,10 @@ class _PilotSearch:
         (n, p), fit = self.x.shape, noisy.fit
         if not len(rows := self.x[(fit.labels < 0) & self.background.is_inner]):
             return False
-        flat_gain = min(_FLAT_GAIN * (p if is_small else p - 1), 1.0)
+        # Plentiful noise gains less by each row, since a component would take it.
+        flat_gain = _FLAT_GAIN * (min(p, 4) if is_small else min(p - 1, 2.5))
         if not is_small:  # a few rows can be fitted too well once many are left out, so the box must pay too
-            gain -= p * math.log(n)
+            gain -= max(noisy.noise.uniform_columns, 1) * math.log(n)
         if gain > _PLAIN_GAIN * (len(rows) + _FEW_ROWS) or (
             noisy.noise.is_flat and gain > flat_gain * len(rows)
         ):
@@ -207,22 +210,29 @@ class _PilotSearch:
         frame = self._frame(covariance, noise)
         search = Search(frame.problem, self.effort, self.rng, rough=True)
         search.suggest_groups(self.spread.groups[frame.order], self.most)
-        if start and covariance == "tied" and start.fit.labels.max() >= 0:
-            groups = decorrelated_groups(self.x / self.spread.floors, start.fit.labels >= 0)
-            search.suggest_groups(groups[frame.order], self.most)
         if start:
             search.offer(frame.start_from(start.fit)[None])
+        first = self._refit_noise(
+            self._judged(covariance, noise, frame, *self._maximise(search, covariance, frame))
+        )
+
+        # With the noise set aside, clusters can often be told by their gaps alone.
+        groups = groups_among(self.x, self.spread.floors, first.fit.labels >= 0)
+        search.suggest_groups(largest_groups(groups, self.most)[frame.order], self.most)
+        second = self._judged(covariance, noise, frame, *self._maximise(search, covariance, frame))
+        is_new = second.merit > first.merit - first.noise_gain + _WORTH_REFITTING
+        return _best(first, self._refit_noise(second)) if is_new else first
+
+    def _maximise(self, search: Search, covariance: Covariance, frame: Frame) -> Choice:
         if isinstance(self.k, int):
-            return self._refit_noise(self._judged(covariance, noise, frame, search.for_k(self.k), False))
-        penalty = self._penalty(covariance, 2) - self._penalty(covariance, 1)
-        chosen = choose_k(
+            return Choice(search.for_k(self.k), False)
+        return choose_k(
             search,
-            penalty,
+            self._penalty(covariance, 2) - self._penalty(covariance, 1),
             self.most,
             classifying=self.k == "icl",
             admits=lambda maximum: are_distinct(self.x, frame.fit(maximum, {})),
         )
-        return self._refit_noise(self._judged(covariance, noise, frame, *chosen))
 
     def _widest_as_noise(self, start: _Candidate) -> _Candidate:
         """With its widest component given to the noise. A poor first guess at the noise leaves it to one."""

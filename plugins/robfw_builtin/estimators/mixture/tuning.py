@@ -22,6 +22,7 @@ _DESCENT = (0, 1, 2, 3, 4, 6, 8, 11, 16, 23, 32, 45, 64, 128, 256, 512)  # steps
 _SLACK, _SLACK_IN_TAILS = 0.003, 0.03
 _LEAST_SLACK = 4.5  # in rows, each of which counts twice: a small sample may still have two outliers
 _LOOSE, _TIGHT = 1.4, 1.02  # the factors by which the floor and the ceiling clear the clusters' scales
+_LIGHT_TAILS = 10  # degrees of freedom from which a Normal suits a cluster
 _STRAYING = 0.04  # the share of rows by which a higher maximum may be less like the pilot
 
 
@@ -62,7 +63,7 @@ def default_covariance(x: Floats, likelihood: Likelihood, effort: float) -> Tune
 def follow_pilot(x: Floats, likelihood: Likelihood, pilot: Pilot, effort: float, *, bound: bool) -> Tuned:
     """The noise density, and if `bound` the floor and ceiling, whose maximum is most like the pilot.
 
-    If a higher maximum strays from the pilot even within tight bounds, the one near the pilot is kept.
+    If outliers draw a higher maximum away from the pilot even within tight bounds, the one near it is kept.
     """
     likelihood, start = _matching_density(likelihood, pilot, len(x))
     if not bound:
@@ -76,7 +77,9 @@ def follow_pilot(x: Floats, likelihood: Likelihood, pilot: Pilot, effort: float,
         # The pilot splits a cluster if another is too small for it to see.
         if not are_distinct(pilot.x, pilot.fit) and are_distinct(x, fit):
             return Tuned(bounded, fit=fit)
-    near = bounded.climb(x, start)
+    tails = (pilot.fit.extras[f"df[{j}]"] for j in range(pilot.fit.k))
+    has_outliers = pilot.fit.labels.min() < 0 or min(tails) < _LIGHT_TAILS
+    near = bounded.climb(x, start) if has_outliers else None
     return Tuned(bounded, fit=near or fit, is_global=near is None)
 
 
