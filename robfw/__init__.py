@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
+from robfw.hashing.code import module_fingerprint
+from robfw.isolation.setup_time import untimed
 from robfw.plugin.arrays import MAX_MAGNITUDE, Floats, Ints
 from robfw.plugin.base import Plugin
 from robfw.plugin.bounds import Bound, Bounds, BreakdownQuestion
-from robfw.plugin.canvas import Canvas
-from robfw.plugin.code import module_fingerprint
 from robfw.plugin.criterion import Criterion
 from robfw.plugin.declaration import Declaration
 from robfw.plugin.equations import EstimatingFunction, Expectations, Rule
@@ -17,10 +17,10 @@ from robfw.plugin.hooks import hookimpl
 from robfw.plugin.measures import AggregateMeasure, Measure, PopulationMeasure, Result
 from robfw.plugin.population import Distribution, Population
 from robfw.plugin.problem import Fitter, Placement, Problem
-from robfw.plugin.setup_time import untimed
 from robfw.plugin.trial import Combination, Trial
 from robfw.plugin.values import Fit, Parameters, Sample
 from robfw.registry.shortcuts import contamination, data_source, estimator, measure, problem_of
+from robfw.report.canvas import Canvas
 from robfw.runner.errors import RunError
 
 if TYPE_CHECKING:

@@ -12,11 +12,11 @@ from robfw.registry.local import read_local_code
 from robfw.registry.registry import Registry
 from robfw.replay.replay import Replay
 from robfw.report.formats import as_csv
-from robfw.report.overview import failed_trials
 from robfw.store.contents import list_experiments
 from robfw.store.query import Parameters, resolve_query, run_query
 from robfw.store.removal import prune, remove_experiment
 from robfw.study import Study
+from robfw.terminal.overview import failed_trials
 
 __all__ = ["Results", "as_csv", "run"]
 

@@ -18,23 +18,13 @@ from robfw.design.history import History
 from robfw.design.inputs import Present
 from robfw.plugin.errors import InputError
 from robfw.registry.session import Session, modules_behind
-from robfw.report.overview import (
-    Computed,
-    closing_lines,
-    dry_run_text,
-    session_lines,
-    size_line,
-    stale_lines,
-    version_lines,
-)
-from robfw.report.progress import Display
+from robfw.runner.compute import ComputeResource, this_machine
 from robfw.runner.errors import RunError
 from robfw.runner.feed import Feed
 from robfw.runner.plan import Plan, Work, make_plan
 from robfw.runner.schedule import run_tasks
 from robfw.runner.signals import DeferredSignals, Stopped
 from robfw.runner.task import Setup, library_versions
-from robfw.runner.venue import Venue, this_machine
 from robfw.store.connect import holds_store, reading, require_in_place, writing
 from robfw.store.evidence import advance_by_precision
 from robfw.store.inventory import collected_rows, other_versions, stale_results, stored_replicates
@@ -45,6 +35,16 @@ from robfw.store.provenance import start_run
 from robfw.store.revisions import InputLog, read_history
 from robfw.store.views import check_views
 from robfw.store.writer import Writer
+from robfw.terminal.overview import (
+    Computed,
+    closing_lines,
+    dry_run_text,
+    session_lines,
+    size_line,
+    stale_lines,
+    version_lines,
+)
+from robfw.terminal.progress import Display
 
 
 class Study:
@@ -98,17 +98,17 @@ class Study:
         with (
             DeferredSignals() as signals,
             locked(self.store),
-            self._venue(jobs, scheduler, display) as venue,
+            self._resource(jobs, scheduler, display) as resource,
             writing(self.store) as connection,
             display,
         ):
-            computed = self._complete(connection, venue, display, signals)
+            computed = self._complete(connection, resource, display, signals)
         for line in closing_lines(self.design, computed, self.store, time.monotonic() - started):
             display.say(line)
         return computed
 
     def _complete(
-        self, connection: Connection, venue: Venue, display: Display, signals: DeferredSignals
+        self, connection: Connection, resource: ComputeResource, display: Display, signals: DeferredSignals
     ) -> Computed:
         """Compute what is missing, in stages if targets of precision make it depend on the results."""
         experiment = self.design.experiment
@@ -131,7 +131,7 @@ class Study:
             feed.add(works)
             display.expect(feed.waiting)
             try:
-                with contextlib.closing(run_tasks(feed, venue)) as arriving:
+                with contextlib.closing(run_tasks(feed, resource)) as arriving:
                     for result in arriving:
                         inputs.take(result.uses if result else ())
                         writer.take(result)
@@ -169,9 +169,9 @@ class Study:
             stored = stored_replicates(connection, self.design, retry_failed=retry_failed, run_id=run_id)
         return make_plan(self.design, stored)
 
-    def _venue(
+    def _resource(
         self, jobs: int | None, scheduler: str | None, display: Display
-    ) -> contextlib.AbstractContextManager[Venue]:
+    ) -> contextlib.AbstractContextManager[ComputeResource]:
         experiment = self.design.experiment
         setup = Setup(
             experiment.local, experiment.files, self._values, library_versions(), experiment.timeout

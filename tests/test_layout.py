@@ -1,14 +1,19 @@
 """Imports point one way, and stay light."""
 
 import ast
+import graphlib
 import subprocess
 import sys
+
+import pytest
 
 import robfw
 from conftest import ROOT
 
 ROOMS = [
     "machine",
+    "hashing",
+    "isolation",
     "plugin",
     "registry",
     "definition",
@@ -16,6 +21,7 @@ ROOMS = [
     "runner",
     "store",
     "report",
+    "terminal",
     "study",
     "replay",
     "api",
@@ -34,13 +40,65 @@ def imports(path):
             yield ["robfw", node.attr]
 
 
-def test_each_room_imports_only_earlier_ones_and_no_plugin():
+def import_graph(package):
+    """For each module of the package in this folder, the modules of the package that it imports anywhere."""
+    paths = {path.relative_to(package).with_suffix("").parts: path for path in sorted(package.rglob("*.py"))}
+    modules = {parts[:-1] if parts[-1] == "__init__" else parts: path for parts, path in paths.items()}
+
+    def module_of(name):
+        return next(parts for end in range(len(name), -1, -1) if (parts := tuple(name[:end])) in modules)
+
+    return {
+        module: {module_of(name[1:]) for name in imports(path) if name[0] == package.name} - {module}
+        for module, path in modules.items()
+    }
+
+
+def layout_faults(package, rooms):
+    """The imports that run back up between rooms, which are listed from the top, and a cycle among files.
+
+    A room is a folder or a file of the package. Its `__init__` and `__main__` come after every room.
+    """
+    graph = import_graph(package)
+
+    def rank(module):
+        return len(rooms) if module in ((), ("__main__",)) else rooms.index(module[0])
+
+    faults = [
+        f"{'.'.join(module)} imports {'.'.join(other) or package.name}"
+        for module, imported in graph.items()
+        for other in sorted(imported)
+        if rank(other) > rank(module)
+    ]
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        faults.append("cycle: " + " <- ".join(".".join(module) for module in error.args[1]))
+    return faults
+
+
+def test_the_cores_rooms_import_only_earlier_ones_and_no_files_import_each_other():
+    assert layout_faults(ROOT / "robfw", ROOMS) == []
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "faults"),
+    [
+        ("", "from house.attic import a", []),
+        ("def f():\n    import house.cellar", "", ["attic.a imports cellar"]),
+        ("from house.attic.b import g", "", ["cycle: attic.a <- attic.b <- attic.a"]),
+    ],
+)
+def test_faults_of_layout_are_found(project, first, second, faults):
+    texts = {"__init__": "", "attic/a": first, "attic/b": "from house.attic import a", "cellar": second}
+    for name, text in texts.items():
+        project.write(f"house/{name}.py", text)
+    assert layout_faults(project.folder / "house", ["attic", "cellar"]) == faults
+
+
+def test_the_core_imports_no_plugin_and_no_numerical_library_but_numpy():
     for path in (ROOT / "robfw").rglob("*.py"):
-        room = path.relative_to(ROOT / "robfw").parts[0].removesuffix(".py")
-        allowed = ROOMS if room.startswith("__") else ROOMS[: ROOMS.index(room) + 1]
-        for name in imports(path):
-            assert name[0] not in ("robfw_builtin", "plugins", "numba", "scipy"), path
-            assert name[0] != "robfw" or name[1] in allowed, (path, name)
+        assert not {name[0] for name in imports(path)} & {"robfw_builtin", "plugins", "numba", "scipy"}, path
 
 
 def test_built_in_plugins_use_only_public_names():

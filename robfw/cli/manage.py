@@ -27,8 +27,8 @@ def remove(
     dry_run: DryRun = False,
 ) -> None:
     """Delete an experiment from the store, with the results that no other experiment has used."""
-    from robfw.report.overview import counted
     from robfw.store.removal import remove_experiment
+    from robfw.terminal.overview import counted
 
     def what(count: int) -> str:
         return f"the experiment {experiment!r} and {counted(count, 'result')} from {store}"
@@ -45,8 +45,8 @@ def prune(
     dry_run: DryRun = False,
 ) -> None:
     """Delete stale results: those that an edit, or a lower number of replicates, took out of the views."""
-    from robfw.report.overview import counted
     from robfw.store.removal import prune as prune_store
+    from robfw.terminal.overview import counted
 
     def what(count: int) -> str:
         return f"{counted(count, 'stale result')} from {store}"

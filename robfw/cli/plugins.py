@@ -14,7 +14,7 @@ def plugins(
     """List the plugins with their settings."""
     from robfw.registry.local import read_local_code
     from robfw.registry.registry import Registry
-    from robfw.report.catalogue import describe_plugin, list_plugins
+    from robfw.terminal.catalogue import describe_plugin, list_plugins
 
     registry = Registry(read_local_code(file or [], Path()))
     sys.stdout.write(describe_plugin(registry, name) if name else list_plugins(registry))

@@ -38,9 +38,9 @@ def run(
     ] = None,
 ) -> None:
     """Compute what the store lacks of an experiment, and print the headline comparison."""
-    from robfw.report.headline import headline
     from robfw.runner.errors import RunError
     from robfw.study import Study
+    from robfw.terminal.headline import headline
 
     with contextlib.redirect_stdout(sys.stderr):  # a plugin file may print
         study = Study(file, store, retry_failed=retry_failed, recompute=recompute or ())

@@ -1,6 +1,5 @@
 """The data files that settings name. Each is read once, and goes to the workers with its content."""
 
-import contextlib
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,7 +7,6 @@ from typing import Any
 
 from robfw.definition.path_settings import map_paths
 from robfw.machine.paths import locate, reveals_location, stored_name
-from robfw.machine.scratch import scratch_folder
 from robfw.plugin.base import Plugin
 from robfw.plugin.file import File
 from robfw.registry.configure import configure
@@ -49,7 +47,7 @@ class Files:
                 return path
             location = self.location(path)
             is_file = location in self.contents or os.path.isfile(location)  # noqa: PTH113
-            return str(_on_disk(read(path), location) if is_file else location)
+            return os.fspath(read(path) if is_file else location)
 
         return configure(cls, map_paths(cls, given, openable), read), frozenset(named)
 
@@ -59,16 +57,5 @@ class Files:
             if location not in self.contents:
                 short = location.relative_to(Path.cwd()) if location.is_relative_to(Path.cwd()) else location
                 self.contents[location] = File.read(str(short)).content
-            self._files[path] = File(path, self.contents[location])
+            self._files[path] = File(path, self.contents[location], location)
         return self._files[path]
-
-
-def _on_disk(file: File, location: Path) -> Path:
-    """The file's own place if this machine has the same content there, or else that of a temporary copy."""
-    with contextlib.suppress(OSError):
-        if location.read_bytes() == file.content:
-            return location
-    copy = scratch_folder() / file.digest / location.name
-    copy.parent.mkdir(exist_ok=True)
-    copy.write_bytes(file.content)
-    return copy

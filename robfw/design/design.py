@@ -12,7 +12,7 @@ from robfw.design.exclusions import Exclusions
 from robfw.design.history import History, subjects_of
 from robfw.design.inputs import Present
 from robfw.design.levels import Choice, Level, LevelMaker, choices_of
-from robfw.plugin.code import digest
+from robfw.hashing.code import digest
 from robfw.plugin.errors import InputError, NotApplicable, PluginError, describe, suggest
 from robfw.plugin.factors import Contamination, DataSource, Estimator
 from robfw.plugin.measures import AggregateMeasure, AnyMeasure, Measure, require_applicable
@@ -21,11 +21,11 @@ from robfw.registry.session import Session
 from robfw.registry.shortcuts import problem_of
 
 MAX_TRIALS = 100_000_000
-MAX_CELLS = 1_000_000
+MAX_MEASUREMENTS = 1_000_000
 
 
 @dataclass(frozen=True, slots=True)
-class Cell:
+class Measurement:
     """One measure of one combination, with the hashes that its results are stored under.
 
     `each` is for what every trial gives, and `once` for what the combination gives as a whole.
@@ -40,11 +40,11 @@ class Cell:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Goal:
-    """A target of precision, as it applies to one cell."""
+    """A target of precision, as it applies to one measurement."""
 
     target: Target
     measure: Level
-    cell: str
+    key: str  # the hash that the measurement's results are stored under
     status: Literal["unfinished", "reached", "not reached", "skipped"]
 
 
@@ -56,7 +56,7 @@ class Point:
     contamination: Level
     estimator: Level
     key: str
-    cells: tuple[Cell, ...]
+    measurements: tuple[Measurement, ...]
     replicates: int  # with goals, as far as they have come
     goals: tuple[Goal, ...] = ()
 
@@ -67,8 +67,11 @@ class Point:
     def with_replicates(self, count: int) -> "Point":
         if count == self.replicates:
             return self
-        cells = tuple(_cell(self.key, cell.measure, count, cell.skipped) for cell in self.cells)
-        return replace(self, cells=cells, replicates=count)
+        measurements = tuple(
+            _measurement(self.key, measurement.measure, count, measurement.skipped)
+            for measurement in self.measurements
+        )
+        return replace(self, measurements=measurements, replicates=count)
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,11 @@ class Design:
 
     @property
     def trials(self) -> int:
-        return sum(point.replicates for point in self.points if any(cell.each for cell in point.cells))
+        return sum(
+            point.replicates
+            for point in self.points
+            if any(measurement.each for measurement in point.measurements)
+        )
 
     @property
     def unsettled(self) -> bool:
@@ -89,7 +96,10 @@ class Design:
 
     def levels(self) -> list[Level]:
         """Every level in use, in the order of first use."""
-        used = ((*point.levels, *(cell.measure for cell in point.cells)) for point in self.points)
+        used = (
+            (*point.levels, *(measurement.measure for measurement in point.measurements))
+            for point in self.points
+        )
         return list(dict.fromkeys(itertools.chain.from_iterable(used)))
 
     def subjects(self, names: Iterable[str]) -> set[str]:
@@ -145,7 +155,7 @@ def _check_size(experiment: Experiment) -> int:
     combinations = math.prod(counts[factor] for factor in FACTORS)
     for times, name, product, limit in (
         (experiment.replicates, "replicates", "trials", MAX_TRIALS),
-        (counts["measure"], "measures", "pairs", MAX_CELLS),
+        (counts["measure"], "measures", "pairs", MAX_MEASUREMENTS),
     ):
         if combinations * times > limit:
             raise InputError(
@@ -207,7 +217,7 @@ def _point(
     try:
         combination.contamination.check(combination.data)
     except NotApplicable:
-        pass  # each cell records it
+        pass  # each measurement records it
     except Exception as error:
         raise scheme.table.error(f"{_refusal(error)} (with data {levels['data'].name})") from error
     try:
@@ -219,7 +229,7 @@ def _point(
         ) from error
 
     key = digest(experiment.seed, [levels[factor].identity for factor in FACTORS])
-    cells = []
+    measurements = []
     for choice, level in measures.items():
         skipped = None
         try:
@@ -229,9 +239,14 @@ def _point(
         except Exception as error:
             names = ", ".join(each.name for each in levels.values())
             raise choice.table.error(f"{_refusal(error)} (with {names})") from error
-        cells.append(_cell(key, level, experiment.replicates, skipped))
+        measurements.append(_measurement(key, level, experiment.replicates, skipped))
     point = Point(
-        levels["data"], levels["contamination"], levels["estimator"], key, tuple(cells), experiment.replicates
+        levels["data"],
+        levels["contamination"],
+        levels["estimator"],
+        key,
+        tuple(measurements),
+        experiment.replicates,
     )
     return _with_goals(point, experiment.targets) if experiment.targets else point
 
@@ -252,22 +267,26 @@ def _check_shape(combination: Combination) -> None:
 def _with_goals(point: Point, targets: list[Target]) -> Point:
     """The point at its first checkpoint. If no target applies to it, it takes all replicates."""
     goals = tuple(
-        Goal(target, cell.measure, cell.each, "skipped" if cell.skipped else "unfinished")
+        Goal(
+            target, measurement.measure, measurement.each, "skipped" if measurement.skipped else "unfinished"
+        )
         for target in targets
-        for cell in point.cells
-        if cell.each and not cell.once and target.measure in (cell.measure.label, cell.measure.name)
+        for measurement in point.measurements
+        if measurement.each
+        and not measurement.once
+        and target.measure in (measurement.measure.label, measurement.measure.name)
     )
     least = (goal.target.min_replicates for goal in goals if goal.status == "unfinished")
     return replace(point.with_replicates(max(least, default=point.replicates)), goals=goals)
 
 
-def _cell(key: str, measure: Level, replicates: int, skipped: str | None) -> Cell:
+def _measurement(key: str, measure: Level, replicates: int, skipped: str | None) -> Measurement:
     identity = digest(key, measure.identity)
     if isinstance(measure.plugin, Measure):
-        return Cell(measure, identity, None, skipped)
+        return Measurement(measure, identity, None, skipped)
     if isinstance(measure.plugin, AggregateMeasure):
-        return Cell(measure, identity, digest(identity, replicates), skipped)
-    return Cell(measure, None, identity, skipped)
+        return Measurement(measure, identity, digest(identity, replicates), skipped)
+    return Measurement(measure, None, identity, skipped)
 
 
 def _refusal(error: Exception) -> str:

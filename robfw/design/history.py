@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from robfw.design.inputs import ABSENT, Input, Present
+from robfw.hashing.code import digest
 from robfw.plugin.base import Plugin
-from robfw.plugin.code import digest
 
 
 class Recorded(NamedTuple):

@@ -8,8 +8,8 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from robfw.hashing.code import digest, read_source, source_fingerprint
 from robfw.machine.paths import locate, stored_name
-from robfw.plugin.code import digest, read_source, source_fingerprint
 from robfw.registry.modules import find_module
 from robfw.registry.session import Session
 

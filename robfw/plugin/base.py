@@ -10,8 +10,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationInfo, ValidatorFunctionWrapHandler, field_validator
 from pydantic_core import to_jsonable_python
 
+from robfw.hashing.code import digest, module_fingerprint
 from robfw.machine.paths import portable_name
-from robfw.plugin.code import digest, module_fingerprint, module_sources
 from robfw.plugin.file import File
 
 SENT_CLASS = "__robfw_sent__"  # the attribute that holds a class's `SentClass`
@@ -92,14 +92,6 @@ def code_fingerprint(cls: type[Plugin]) -> str:
     """A hash of the class's code, which comments do not change."""
     sent = sent_class(cls)
     return sent.fingerprint if sent else digest(list(map(module_fingerprint, defining_modules(cls))))
-
-
-def text_fingerprint(cls: type[Plugin]) -> str:
-    """A hash of the same code letter for letter. Stores have results under it, so it must never change."""
-    if sent := sent_class(cls):
-        return sent.fingerprint
-    closures = map(module_sources, defining_modules(cls))
-    return digest([digest({name: source.text for name, source in each.items()}) for each in closures])
 
 
 def shown_settings(plugin: Plugin, folder: Path = Path()) -> dict[str, Any]:

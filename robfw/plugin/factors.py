@@ -3,6 +3,7 @@
 import functools
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
@@ -146,11 +147,18 @@ class Estimator(Plugin):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        if not hasattr(cls.fit, "checks_input"):
-            cls.fit = _checked(cls.fit)  # type: ignore[method-assign]
+        if not is_checked(cls.fit):
+            cls.fit = checked(cls.fit)  # type: ignore[method-assign]
 
 
-def _checked(fit: Callable[..., Fit]) -> Callable[..., Fit]:
+def is_checked(value: object) -> bool:
+    """Whether `checked` made it. A decorator on top of that would copy an attribute, but not the code."""
+    return isinstance(value, FunctionType) and value.__code__ in checked.__code__.co_consts
+
+
+def checked(fit: Callable[..., Fit]) -> Callable[..., Fit]:
+    """An estimator's `fit`, with its input and its result checked."""
+
     @functools.wraps(fit)
     def checked_fit(self: Estimator, x: ArrayLike, rng: np.random.Generator | int | None = None) -> Fit:
         rows = as_rows(x)
@@ -166,5 +174,4 @@ def _checked(fit: Callable[..., Fit]) -> Callable[..., Fit]:
             raise ValueError(f"fit returned centers of shape {result.centers.shape} for {p} columns")
         return result
 
-    checked_fit.checks_input = True  # type: ignore[attr-defined]
     return checked_fit

@@ -10,18 +10,32 @@ from typing import Any
 
 from pydantic_core import core_schema
 
+from robfw.machine.scratch import scratch_folder
 from robfw.plugin.errors import InputError
 
 
 @dataclass(frozen=True)
 class File:
-    """A file, read once when the setting is checked.
+    """The type of a setting that names a file. The file is read once, when the setting is checked.
 
     Results depend on its content and not on its path, and workers get the content with their task.
+    Use its `content` or `text()`, or give it to whatever takes a path: `open(file)`, `np.load(file)`.
     """
 
     path: str = field(compare=False)
     content: bytes = field(repr=False)
+    location: Path | None = field(default=None, compare=False, repr=False)  # if not `path` itself
+
+    def __fspath__(self) -> str:
+        """The file's own place if this machine has the same content there, or else a temporary copy's."""
+        location = self.location or Path(self.path).expanduser()
+        if self._is_at(location):
+            return str(location)
+        copy = scratch_folder() / self.digest / location.name
+        if not self._is_at(copy):
+            copy.parent.mkdir(exist_ok=True)
+            copy.write_bytes(self.content)
+        return str(copy)
 
     @cached_property
     def digest(self) -> str:
@@ -34,6 +48,12 @@ class File:
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
             raise InputError(f"{self.path} is not UTF-8 text (line {line}). Save it as UTF-8.") from None
+
+    def _is_at(self, place: Path) -> bool:
+        try:
+            return place.read_bytes() == self.content
+        except OSError:
+            return False
 
     @classmethod
     def read(cls, path: str, folder: Path = Path()) -> "File":

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 
 import pluggy
 
-from robfw.plugin.canvas import Canvas
 from robfw.plugin.factors import Contamination, DataSource, Estimator
 from robfw.plugin.measures import AnyMeasure
 from robfw.plugin.problem import Problem
@@ -49,8 +48,8 @@ def robfw_queries() -> Mapping[str, str] | None:
 
 
 @hookspec
-def robfw_figures() -> Mapping[str, Callable[[Canvas], None]] | None:
-    """Functions by name, each of which may draw figures of an experiment. Only a report calls this."""
+def robfw_figures() -> Mapping[str, Callable[..., None]] | None:
+    """Functions of a `robfw.Canvas` by name, which draw an experiment's figures. Only a report calls this."""
 
 
 @hookspec

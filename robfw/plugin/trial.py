@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from robfw.isolation.streams import Isolation, Stream
 from robfw.plugin.base import Plugin, stream_key
 from robfw.plugin.errors import NotApplicable, PluginError, describe
 from robfw.plugin.factors import Contamination, DataSource, Estimator
-from robfw.plugin.streams import Isolation, Stream
 from robfw.plugin.values import Fit, Sample
 
 Made = TypeVar("Made")

@@ -18,12 +18,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from robfw.hashing.code import Source, closure, digest, find_in_folder
+from robfw.isolation.forks import call_plugin
 from robfw.machine.ownership import SHIPPED
 from robfw.machine.paths import locate, portable_name
-from robfw.plugin.code import Source, closure, digest, find_in_folder
 from robfw.plugin.errors import InputError, describe
-from robfw.plugin.forks import call_plugin
 from robfw.registry.numba_cache import guard_numba_cache
+from robfw.registry.unpacking import unpack
 
 _PREFIX = "_robfw_local_"
 
@@ -128,6 +129,10 @@ class _Importer(MetaPathFinder, Loader):
     def get_source(self, fullname: str) -> str | None:
         source = self._source(fullname)
         return source.text if source else None
+
+    def unpack(self, *arguments: Any) -> type:
+        """Stored code calls this as `__loader__.unpack`, so its name is part of the format."""
+        return unpack(self.paths, *arguments)
 
     def sources_of(self, fullname: str) -> dict[str, Source]:
         """What `module_fingerprint` hashes for a local module."""

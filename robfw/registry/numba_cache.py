@@ -9,10 +9,10 @@ import sys
 from types import FunctionType, ModuleType
 from typing import Any
 
+from robfw.hashing.code import digest, module_fingerprint
 from robfw.machine.numba_import import when_numba_loads
 from robfw.machine.ownership import is_users
 from robfw.machine.scratch import scratch_folder
-from robfw.plugin.code import digest, module_fingerprint
 from robfw.registry.modules import attribute_fingerprints, attributes_of
 
 

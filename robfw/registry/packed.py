@@ -1,11 +1,9 @@
 """Plugin classes from a notebook or script, which no worker can import, packed into a local module."""
 
 import base64
-import functools
 import io
 import os
-import pickle
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from types import CodeType
@@ -13,13 +11,15 @@ from typing import Any
 
 import cloudpickle
 
+from robfw.hashing.code import Source
 from robfw.machine.paths import portable_name
-from robfw.plugin.base import SENT_CLASS, Plugin, SentClass
-from robfw.plugin.code import Source
+from robfw.plugin.base import Plugin
 from robfw.plugin.errors import InputError, describe
-from robfw.registry.essence import describe_class, is_importable
+from robfw.plugin.factors import checked, is_checked
 from robfw.registry.local import LocalCode
+from robfw.registry.object_hashes import describe_class, is_importable
 from robfw.registry.registry import KINDS
+from robfw.registry.unpacking import cached
 
 _PACKAGE, _SHOWN_AS = "_robfw_local_packed", "the classes given in Python"
 _COMMON_FOLDERS = ("bin", "dev", "etc", "usr")  # a stranger's replay needs these paths as they are
@@ -30,7 +30,9 @@ class Copier(cloudpickle.Pickler):  # type: ignore[misc]
 
     def reducer_override(self, value: Any) -> Any:
         if hasattr(type(value), "cache_info") and not is_importable(value):  # pickle would send only its name
-            return _cached, (value.__wrapped__, value.cache_parameters())
+            return cached, (value.__wrapped__, value.cache_parameters())
+        if is_checked(value):  # or robfw's wrapper would be kept as it is today
+            return checked, (value.__wrapped__,)
         reduced = super().reducer_override(value)
         if isinstance(value, type) and isinstance(reduced, tuple) and len(reduced) > 2:
             make, (*arguments, _tracking_id, extra), (members, slots), *rest = reduced
@@ -63,17 +65,6 @@ class _Packer(Copier):
         return os.fsencode(name), isinstance(value, Path)
 
 
-class _Unpacker(pickle.Unpickler):
-    def __init__(self, pickled: str, paths: Mapping[str, str]) -> None:
-        super().__init__(io.BytesIO(base64.b64decode(pickled)))
-        self._paths = paths
-
-    def persistent_load(self, reference: tuple[bytes, bool]) -> str | Path:
-        name, is_path = reference
-        location = self._paths[os.fsdecode(name)]
-        return Path(location) if is_path else location
-
-
 def _is_private(value: str | Path) -> bool:
     """Whether it is the path of something of the user's, which `locate` can give back letter for letter."""
     path = Path(value)
@@ -87,12 +78,8 @@ def _is_private(value: str | Path) -> bool:
     return isinstance(value, Path) or os.path.exists(value)  # noqa: PTH110
 
 
-def _cached(function: Any, parameters: dict[str, Any]) -> Any:
-    return functools.lru_cache(**parameters)(function)
-
-
 def with_classes(local: LocalCode, classes: Sequence[type[Plugin]]) -> LocalCode:
-    lines = ["import robfw", "from robfw.registry.packed import unpack"]
+    lines = ["import robfw"]
     paths: dict[str, str] = {}
     for kind, (hook, _) in KINDS.items():
         packed = ", ".join(_packed(cls, paths) for cls in classes if cls.plugin_kind == kind)
@@ -106,20 +93,6 @@ def with_classes(local: LocalCode, classes: Sequence[type[Plugin]]) -> LocalCode
     )
 
 
-def unpack(
-    pickled: str,
-    fingerprint: str | None,
-    modules: Sequence[str] = (),
-    definitions: Sequence[str] = (),
-    paths: Mapping[str, str] = {},
-) -> type[Plugin]:
-    """Stores hold calls of this function, so its name and its parameters' order are part of their format."""
-    cls: type[Plugin] = _Unpacker(pickled, paths).load()
-    if fingerprint:
-        setattr(cls, SENT_CLASS, SentClass(fingerprint, modules, definitions))
-    return cls
-
-
 def _packed(cls: type[Plugin], paths: dict[str, str]) -> str:
     try:
         _Packer(pickled := io.BytesIO(), paths).dump(cls)
@@ -129,4 +102,4 @@ def _packed(cls: type[Plugin], paths: dict[str, str]) -> str:
             f"{cls.__name__} uses something that cannot be sent to a worker: {describe(error)}"
         ) from error
     arguments = ", ".join(map(repr, [base64.b64encode(pickled.getvalue()).decode(), *sent]))
-    return f"unpack({arguments}, paths=__loader__.paths)"
+    return f"__loader__.unpack({arguments})"

@@ -19,11 +19,11 @@ from robfw.definition.portable import with_portable_paths
 from robfw.design.design import build_design
 from robfw.design.inputs import Present
 from robfw.design.levels import Level
+from robfw.isolation.forks import call_plugin
+from robfw.isolation.streams import Isolation, Stream
 from robfw.plugin.base import stream_key
 from robfw.plugin.errors import InputError, suggest
-from robfw.plugin.forks import call_plugin
 from robfw.plugin.measures import require_applicable
-from robfw.plugin.streams import Isolation, Stream
 from robfw.registry.session import Session
 from robfw.replay.debugger import stopping_in_fit
 from robfw.replay.sample import save_sample
@@ -48,11 +48,11 @@ class Replayed(NamedTuple):
 
     @property
     def as_stored(self) -> bool:
-        def essence(outcome: Outcome) -> object:
+        def compared(outcome: Outcome) -> object:
             values = {name: None if math.isnan(value) else value for name, value in outcome.values.items()}
             return outcome.status, values
 
-        return self.stored is not None and essence(self.stored) == essence(self.outcome)
+        return self.stored is not None and compared(self.stored) == compared(self.outcome)
 
 
 class Replay:
@@ -89,7 +89,11 @@ class Replay:
         (point,) = build_design(definition, self._history, stored.names).points
         self._levels = point.levels
         self._measures = _chosen(
-            [cell.measure for cell in point.cells if (cell.once if stored.replicate == ONCE else cell.each)],
+            [
+                measurement.measure
+                for measurement in point.measurements
+                if (measurement.once if stored.replicate == ONCE else measurement.each)
+            ],
             measure,
         )
         self._timed = False

@@ -1,1 +1,1 @@
-"""Showing designs, progress and results to people."""
+"""Showing results to people, as tables, figures and a page."""

@@ -12,10 +12,10 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from robfw.plugin.canvas import Canvas, Drawing
 from robfw.plugin.errors import InputError, describe
 from robfw.registry.registry import Registry
 from robfw.report import pictures
+from robfw.report.canvas import Canvas, Drawing
 from robfw.report.nested_loop import draw_nested_loop
 from robfw.report.palette import estimator_styles
 from robfw.report.pivot import pivot

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from robfw.plugin.canvas import Canvas
+from robfw.report.canvas import Canvas
 from robfw.report.stored import Mean, StoredLevel, shown
 from robfw.report.trends import BANDS, caveats, heights_and_errors, mark_partial
 

@@ -18,11 +18,11 @@ Key = tuple[str, ...]
 class Pivot:
     row_factors: list[str]
     columns: list[str]
-    cells: dict[Key, dict[str, Mean]]
+    entries: dict[Key, dict[str, Mean]]
     missing_means: str  # the measure's word for replicates with no value
 
     def as_text(self) -> tuple[list[str], list[list[Any]]]:
-        """A cell is a mean with its standard error."""
+        """An entry is a mean with its standard error."""
 
         def text(each: Mean | None) -> str:
             if each is None:
@@ -33,12 +33,12 @@ class Pivot:
             )  # infinities of both signs
             return figure_text(mean, each.mcse, each.failed, each.missing, word)
 
-        rows = [[*key, *(text(row.get(name)) for name in self.columns)] for key, row in self.cells.items()]
+        rows = [[*key, *(text(row.get(name)) for name in self.columns)] for key, row in self.entries.items()]
         return [*self.row_factors, *self.columns], rows
 
     def as_numbers(self) -> tuple[list[str], list[list[Any]]]:
         """Each number has a column of its own, with every digit."""
-        every = [each for row in self.cells.values() for each in row.values()]
+        every = [each for row in self.entries.values() for each in row.values()]
         parts = [
             "mean",
             "mcse",
@@ -47,7 +47,7 @@ class Pivot:
         pairs = [(name, part) for name in self.columns for part in parts]
         rows = [
             [*key, *(getattr(row.get(name), part, None) for name, part in pairs)]
-            for key, row in self.cells.items()
+            for key, row in self.entries.items()
         ]
         return [*self.row_factors, *(f"{name} {part}" for name, part in pairs)], rows
 
@@ -89,13 +89,13 @@ def pivot(
         if kind not in asked and (kind in unsettled or len({level(each, kind) for each in means}) > 1)
     ]
     row_factors = [*further, *rows]
-    cells: dict[Key, dict[str, Mean]] = {}
+    entries: dict[Key, dict[str, Mean]] = {}
     names: dict[str, None] = {}
     for each in means:
         name = ", ".join(_heading(factor, level(each, factor)) for factor in columns) or "mean"
         names[name] = None
-        cells.setdefault(tuple(level(each, factor) for factor in row_factors), {})[name] = each
-    return Pivot(row_factors, list(names), _grouped(cells), missing_means)
+        entries.setdefault(tuple(level(each, factor) for factor in row_factors), {})[name] = each
+    return Pivot(row_factors, list(names), _grouped(entries), missing_means)
 
 
 def table(
@@ -135,10 +135,10 @@ def _heading(factor: str, level: str) -> str:
     return level if factor in KINDS else f"{setting}={level}" if level else f"no {setting}"
 
 
-def _grouped(cells: dict[Key, dict[str, Mean]]) -> dict[Key, dict[str, Mean]]:
+def _grouped(entries: dict[Key, dict[str, Mean]]) -> dict[Key, dict[str, Mean]]:
     """Rows sorted by their first factor, then their second and so on, each in the order first met."""
     ranks = [
-        {level: rank for rank, level in enumerate(dict.fromkeys(each))} for each in zip(*cells, strict=True)
+        {level: rank for rank, level in enumerate(dict.fromkeys(each))} for each in zip(*entries, strict=True)
     ]
-    order = sorted(cells, key=lambda key: [rank[level] for rank, level in zip(ranks, key, strict=True)])
-    return {key: cells[key] for key in order}
+    order = sorted(entries, key=lambda key: [rank[level] for rank, level in zip(ranks, key, strict=True)])
+    return {key: entries[key] for key in order}

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from robfw.plugin.arrays import Floats
-from robfw.plugin.canvas import Canvas
 from robfw.registry.registry import KINDS
+from robfw.report.canvas import Canvas
 from robfw.report.stored import Mean, shown
 
 if TYPE_CHECKING:

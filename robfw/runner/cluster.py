@@ -11,9 +11,9 @@ from typing import Any
 from distributed import Client, KilledWorker, SchedulerPlugin, WorkerPlugin, get_worker
 
 from robfw.plugin.errors import InputError, describe
+from robfw.runner.compute import ComputeResource
 from robfw.runner.pool import WorkerPool
 from robfw.runner.task import Setup, Task, TaskResult
-from robfw.runner.venue import Venue
 
 _CONNECT_SECONDS = 10
 _RECOUNT_SECONDS = 5
@@ -74,7 +74,7 @@ def _without_connection_tracebacks() -> Iterator[None]:
 @contextlib.contextmanager
 def dask_cluster(
     setup: Setup, address: str, jobs: int | None, notify: Callable[[str], None]
-) -> Iterator[Venue]:
+) -> Iterator[ComputeResource]:
     """`jobs`, if given, is the most tasks to have on the cluster at a time."""
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -105,4 +105,6 @@ def dask_cluster(
             return jobs or max(2 * available, _LEAST_WIDTH)
 
         # Dask gives a task up when four workers have died under it, as when batch jobs end one after another.
-        yield Venue(client.get_executor(pure=False), functools.partial(_run, name), width, (KilledWorker,))
+        yield ComputeResource(
+            client.get_executor(pure=False), functools.partial(_run, name), width, (KilledWorker,)
+        )

@@ -7,13 +7,13 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from robfw.hashing.code import digest
+from robfw.isolation.forks import call_plugin
+from robfw.isolation.streams import Isolation, Stream
 from robfw.machine.redaction import Redactor
 from robfw.plugin.base import Plugin, code_fingerprint, identity_settings, stream_key
-from robfw.plugin.code import digest
 from robfw.plugin.errors import InputError, NotApplicable, PluginError, describe
-from robfw.plugin.forks import call_plugin
 from robfw.plugin.measures import require_applicable
-from robfw.plugin.streams import Isolation, Stream
 from robfw.plugin.trial import Combination, Trial
 from robfw.registry.modules import ignore_users_bytecode
 from robfw.registry.numba_cache import guard_numba_cache

@@ -65,7 +65,7 @@ class Feed:
             key=work.point.key,
             seed=self._experiment.seed,
             factors=tuple(map(_reference, work.point.levels)),
-            measures={cell: _reference(level) for cell, level in work.measures.items()},
+            measures={key: _reference(level) for key, level in work.measures.items()},
             replicates=work.replicates,
             collected=self._collected(work),
         )

@@ -39,15 +39,21 @@ def make_plan(design: Design, stored: Mapping[str, Sequence[range]]) -> Plan:
     planned: dict[str, int] = {}  # levels that differ only in name share their results
     for point in design.points:
         gaps: dict[str, tuple[Level, list[range]]] = {}
-        for cell in sorted(point.cells, key=lambda cell: cell.measure.identity):
+        for measurement in sorted(point.measurements, key=lambda measurement: measurement.measure.identity):
             missing: list[range] = []
-            if cell.each and (start := planned.get(cell.each, 0)) < point.replicates:
-                planned[cell.each] = point.replicates
-                if missing := gaps_in(stored.get(cell.each, ()), range(start, point.replicates)):
-                    gaps[cell.each] = (cell.measure, missing)
-            if cell.once and cell.once not in planned and (missing or not stored.get(cell.once)):
-                planned[cell.once] = ONCE
-                plan.once.append(Work(point, {cell.once: cell.measure}, WHOLE, cell.each))
+            if measurement.each and (start := planned.get(measurement.each, 0)) < point.replicates:
+                planned[measurement.each] = point.replicates
+                if missing := gaps_in(stored.get(measurement.each, ()), range(start, point.replicates)):
+                    gaps[measurement.each] = (measurement.measure, missing)
+            if (
+                measurement.once
+                and measurement.once not in planned
+                and (missing or not stored.get(measurement.once))
+            ):
+                planned[measurement.once] = ONCE
+                plan.once.append(
+                    Work(point, {measurement.once: measurement.measure}, WHOLE, measurement.each)
+                )
         plan.trials.extend(_shared_stretches(point, gaps))
     return plan
 
@@ -64,14 +70,14 @@ def gaps_in(stored: Sequence[range], wanted: range) -> list[range]:
 def _shared_stretches(point: Point, gaps: dict[str, tuple[Level, list[range]]]) -> list[Work]:
     """Cut the measures' gaps at each other's ends, so that a trial is fitted once for all that it lacks."""
     toggles: dict[int, set[str]] = {}
-    for cell, (_, missing) in gaps.items():
+    for key, (_, missing) in gaps.items():
         for edge in itertools.chain.from_iterable((gap.start, gap.stop) for gap in missing):
-            toggles.setdefault(edge, set()).add(cell)
+            toggles.setdefault(edge, set()).add(key)
     stretches = []
     lacking: set[str] = set()
     for start, stop in itertools.pairwise(sorted(toggles)):
         lacking ^= toggles[start]
         if lacking:
-            measures = {cell: level for cell, (level, _) in gaps.items() if cell in lacking}
+            measures = {key: level for key, (level, _) in gaps.items() if key in lacking}
             stretches.append(Work(point, measures, range(start, stop)))
     return stretches

@@ -9,8 +9,8 @@ import threading
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from robfw.isolation.setup_time import setup_limit
 from robfw.machine.redaction import Redactor
-from robfw.plugin.setup_time import setup_limit
 from robfw.runner.errors import RunError
 from robfw.runner.outcomes import redacted
 from robfw.runner.process import Died, WorkerProcess

@@ -15,7 +15,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from robfw.plugin.setup_time import setup_limit
+from robfw.isolation.setup_time import setup_limit
 from robfw.registry.fresh import python_path
 from robfw.runner.task import Borrowing, PluginKey, Preparing, Setup, Task, TrialReport, Untimed, Use
 from robfw.runner.watchdog import Watchdog

@@ -11,31 +11,31 @@ from typing import Any, NamedTuple
 import joblib
 
 from robfw.plugin.errors import InputError, describe
+from robfw.runner.compute import ComputeResource
 from robfw.runner.errors import RunError
 from robfw.runner.feed import Feed
 from robfw.runner.task import TaskResult
-from robfw.runner.venue import Venue
 
 _BEAT_SECONDS = 0.1
 _MOST_SUBMISSIONS = 10  # of one task, in case it is itself what brings the machines down
 
 
-def run_tasks(feed: Feed, venue: Venue) -> Generator[TaskResult | None, None, None]:
+def run_tasks(feed: Feed, resource: ComputeResource) -> Generator[TaskResult | None, None, None]:
     """Yield each task's result as it arrives, and None ten times a second while none does."""
     try:
         while feed.waiting:
-            yield from _one_call(feed, venue)
+            yield from _one_call(feed, resource)
     except (InputError, RunError):
         raise
-    except Exception as error:  # plugins' errors are caught in the workers, so this is the venue's own
+    except Exception as error:  # plugins' errors are caught in the workers, so this is the resource's own
         raise RunError(f"the workers were lost ({describe(error):.300}).") from error
 
 
-def _one_call(feed: Feed, venue: Venue) -> Generator[TaskResult | None, None, None]:
-    """One call of joblib, whose width is fixed. It ends when no task is waiting or the venue outgrows it."""
-    width = venue.width()
-    fits = itertools.takewhile(lambda _: venue.width() <= 2 * width, itertools.count())
-    backend = _PacedBackend(venue)
+def _one_call(feed: Feed, resource: ComputeResource) -> Generator[TaskResult | None, None, None]:
+    """One call of joblib, whose width is fixed. It ends when no task waits or the resource outgrows it."""
+    width = resource.width()
+    fits = itertools.takewhile(lambda _: resource.width() <= 2 * width, itertools.count())
+    backend = _PacedBackend(resource)
     parallel = joblib.Parallel(
         n_jobs=2,  # with 1, joblib would run the tasks itself; `pre_dispatch` is what sets the width
         pre_dispatch=width,
@@ -44,7 +44,7 @@ def _one_call(feed: Feed, venue: Venue) -> Generator[TaskResult | None, None, No
         return_as="generator_unordered",
     )
     tasks = (task for _, task in zip(fits, feed.tasks(width), strict=False))
-    results = parallel(map(joblib.delayed(venue.run), tasks))
+    results = parallel(map(joblib.delayed(resource.run), tasks))
     try:
         while backend.submitted:
             if backend.hand_over(_BEAT_SECONDS):
@@ -74,10 +74,10 @@ class _PacedBackend(joblib.ParallelBackendBase):  # type: ignore[misc]
 
     supports_retrieve_callback = True
 
-    def __init__(self, venue: Venue) -> None:
+    def __init__(self, resource: ComputeResource) -> None:
         super().__init__(nesting_level=0)
         self.submitted: dict[Future[Any], _Submission] = {}
-        self._venue = venue
+        self._resource = resource
         self._finished: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
 
     def effective_n_jobs(self, n_jobs: int) -> int:
@@ -98,7 +98,7 @@ class _PacedBackend(joblib.ParallelBackendBase):  # type: ignore[misc]
         except queue.Empty:
             return False
         submission = self.submitted.pop(future)
-        mishap = not future.cancelled() and isinstance(future.exception(), self._venue.mishaps)
+        mishap = not future.cancelled() and isinstance(future.exception(), self._resource.retryable)
         if mishap and submission.number < _MOST_SUBMISSIONS:
             self._submit(submission._replace(number=submission.number + 1))
             return False
@@ -106,7 +106,7 @@ class _PacedBackend(joblib.ParallelBackendBase):  # type: ignore[misc]
         return True
 
     def _submit(self, submission: _Submission) -> Future[Any]:
-        future = self._venue.executor.submit(operator.call, submission.call)  # Dask needs a named function
+        future = self._resource.executor.submit(operator.call, submission.call)  # Dask needs a named function
         self.submitted[future] = submission
         future.add_done_callback(self._finished.put)
         return future

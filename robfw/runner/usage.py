@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from robfw.design.history import plugin_key
 from robfw.design.inputs import WORKING_FOLDER, Input, Kind, file_hash, listing_hash
+from robfw.hashing.code import module_sources, source_fingerprint
 from robfw.machine.ownership import SHIPPED, is_tracked, tracked_file
 from robfw.machine.paths import locate
 from robfw.plugin.base import Plugin, defining_modules, sent_class
-from robfw.plugin.code import module_sources, source_fingerprint
 from robfw.registry.modules import find_module
 from robfw.runner.commands import sourced_files
 from robfw.runner.reach import Reach

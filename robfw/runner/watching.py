@@ -15,7 +15,7 @@ from typing import Any
 
 from robfw.design.inputs import Kind
 from robfw.machine.ownership import tracked_file
-from robfw.registry.essence import definition_name
+from robfw.registry.object_hashes import definition_name
 from robfw.runner.commands import named_files
 from robfw.runner.usage import EVERY_PLUGIN, Submodules, Usage
 
@@ -26,7 +26,7 @@ _BOOKKEEPERS = (
     "linecache",
     "numba.",
     "robfw.machine.",
-    "robfw.plugin.code",
+    "robfw.hashing.code",
     "shutil._rmtree",
     "zipimport",
 )

@@ -17,7 +17,7 @@ import time
 import traceback
 from typing import BinaryIO
 
-from robfw.plugin import setup_time
+from robfw.isolation import setup_time
 from robfw.plugin.errors import InputError
 from robfw.runner.errors import RunError
 from robfw.runner.execute import Executor

@@ -24,9 +24,9 @@ def advance_by_precision(
     """`stored` gives, for each hash, the runs of replicates that need no computing."""
 
     def look(goal: Goal, count: int) -> Evidence | None:
-        if gaps_in(stored.get(goal.cell, ()), range(count)):
+        if gaps_in(stored.get(goal.key, ()), range(count)):
             return None
-        found = driver_of(connection).execute(_DEFINED, (goal.cell, count, goal.target.quantity))
+        found = driver_of(connection).execute(_DEFINED, (goal.key, count, goal.target.quantity))
         sample = np.fromiter((value for (value,) in found), float)
         statistics = summarise(sample)
         return Evidence(len(sample), statistics["mean"], statistics["sd"])
@@ -42,8 +42,8 @@ def _check_quantities(connection: Connection, design: Design, stored: Mapping[st
         goals = (goal for point in design.points for goal in point.goals if goal.target is target)
         given: set[str] = set()
         for goal in (goal for goal in goals if goal.status != "skipped"):
-            given.update(connection.scalars(names.where(cells.c.hash == goal.cell)))
-            if target.quantity in given or gaps_in(stored.get(goal.cell, ()), range(target.min_replicates)):
+            given.update(connection.scalars(names.where(cells.c.hash == goal.key)))
+            if target.quantity in given or gaps_in(stored.get(goal.key, ()), range(target.min_replicates)):
                 break
         else:
             if given:

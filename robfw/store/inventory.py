@@ -51,8 +51,8 @@ def stored_replicates(
     return stored
 
 
-def collected_rows(connection: Connection, cell: str, replicates: int) -> tuple[str, ...]:
-    rows = select(outcomes.c.details).join(cells).where(cells.c.hash == cell, outcomes.c.status == "ok")
+def collected_rows(connection: Connection, key: str, replicates: int) -> tuple[str, ...]:
+    rows = select(outcomes.c.details).join(cells).where(cells.c.hash == key, outcomes.c.status == "ok")
     return tuple(
         connection.scalars(rows.where(outcomes.c.replicate < replicates).order_by(outcomes.c.replicate))
     )
@@ -68,9 +68,12 @@ def stale_results(connection: Connection, design: Design, history: History) -> C
     old_levels = {row["id"]: dict(row) for row in connection.execute(in_experiment).mappings()}
     new_names = {(level.plugin.plugin_kind, level.name) for level in design.levels()}
     new_slots = {
-        tuple(level.name for level in (*point.levels, cell.measure)): (*point.levels, cell.measure)
+        tuple(level.name for level in (*point.levels, measurement.measure)): (
+            *point.levels,
+            measurement.measure,
+        )
         for point in design.points
-        for cell in point.cells
+        for measurement in point.measurements
     }
     changes = functools.cache(lambda old, new: level_changes(old_levels[old], new, experiment, history))
     current = set(cell_hashes(design))

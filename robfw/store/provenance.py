@@ -12,9 +12,9 @@ from typing import Any
 from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from robfw.design.design import Design
+from robfw.hashing.code import Source, digest
 from robfw.machine.paths import locate, stored_name
 from robfw.machine.user import recall_folder, remember_folder, signature
-from robfw.plugin.code import Source, digest
 from robfw.plugin.errors import InputError, describe
 from robfw.plugin.factors import DataSource
 from robfw.registry.local import LocalCode
@@ -107,7 +107,7 @@ def recall_run(connection: Connection, run: Row[Any], store: Path, data: str) ->
 
     def source(key: str, path: str, is_package: bool) -> Source:
         return Source(
-            content(key).decode(), path if path[0] == "<" else str(locate(path, folder)), is_package
+            _current(content(key).decode()), path if path[0] == "<" else str(locate(path, folder)), is_package
         )
 
     places = places_of(connection, run, store)
@@ -171,6 +171,11 @@ def _needed_files(
         }
     kept = {name: keep(files.contents[file]) for file in sorted(whole) for name in files.stored_names(file)}
     return kept, sorted(excerpts)
+
+
+def _current(source: str) -> str:
+    """Format 1 had packed classes import their loader from a private module."""
+    return source.replace("\nfrom robfw.registry.packed import unpack\n", "\nunpack = __loader__.unpack\n")
 
 
 def _origin(connection: Connection, run_id: int) -> Any:

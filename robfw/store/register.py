@@ -28,7 +28,12 @@ def cell_ids(connection: Connection, hashes: Iterable[str]) -> dict[str, int]:
 
 
 def cell_hashes(design: Design) -> list[str]:
-    named = (each for point in design.points for cell in point.cells for each in (cell.each, cell.once))
+    named = (
+        each
+        for point in design.points
+        for measurement in point.measurements
+        for each in (measurement.each, measurement.once)
+    )
     return [each for each in dict.fromkeys(named) if each]
 
 
@@ -51,31 +56,37 @@ def register_design(connection: Connection, design: Design) -> dict[str, int]:
         connection, schema.declarations, ((id_, *declared(each.plugin)) for each, id_ in level_ids.items())
     )
 
-    cells = [(point.key, cell) for point in design.points for cell in point.cells]
+    measurements = [(point.key, measurement) for point in design.points for measurement in point.measurements]
     insert_tuples(
-        connection, schema.cells, ((None, cell.each, key, None) for key, cell in cells if cell.each)
+        connection,
+        schema.cells,
+        ((None, measurement.each, key, None) for key, measurement in measurements if measurement.each),
     )
-    ids = cell_ids(connection, (cell.each for _, cell in cells if cell.each))
-    once = ((None, cell.once, key, ids.get(cell.each or "")) for key, cell in cells if cell.once)
+    ids = cell_ids(connection, (measurement.each for _, measurement in measurements if measurement.each))
+    once = (
+        (None, measurement.once, key, ids.get(measurement.each or ""))
+        for key, measurement in measurements
+        if measurement.once
+    )
     insert_tuples(connection, schema.cells, once)
-    ids |= cell_ids(connection, (cell.once for _, cell in cells if cell.once))
+    ids |= cell_ids(connection, (measurement.once for _, measurement in measurements if measurement.once))
     insert_tuples(connection, schema.uses, ((cell_id, experiment_id) for cell_id in ids.values()))
 
     slot_id = connection.scalar(select(func.max(schema.slots.c.id))) or 0
     for points in batches(design.points):
         slots, goals, tallies = [], [], []
         for point in points:
-            for cell in point.cells:
+            for measurement in point.measurements:
                 slot_id += 1
-                own = [ids[each] for each in (cell.once, cell.each) if each]
-                named = (level_ids[level] for level in (*point.levels, cell.measure))
-                shown = (own[0], own[1] if len(own) > 1 else None, bool(cell.once), point.replicates)
+                own = [ids[each] for each in (measurement.once, measurement.each) if each]
+                named = (level_ids[level] for level in (*point.levels, measurement.measure))
+                shown = (own[0], own[1] if len(own) > 1 else None, bool(measurement.once), point.replicates)
                 slots.append((slot_id, experiment_id, *named, point.key, *shown))
                 tallies += [(cell_id, point.replicates, True, None, 0, 0, 0) for cell_id in own]
                 goals += [
                     (None, experiment_id, slot_id, goal.target.quantity, goal.target.mcse, goal.status)
                     for goal in point.goals
-                    if goal.measure is cell.measure
+                    if goal.measure is measurement.measure
                 ]
         for table, added in (schema.slots, slots), (schema.goals, goals), (schema.tallies, tallies):
             insert_tuples(connection, table, added)

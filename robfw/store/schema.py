@@ -89,7 +89,8 @@ recomputed = Table(  # how often `--recompute` has named a plugin or level, whic
     Column("times", Integer, nullable=False),
 )
 
-# Results, under the hash of all that determines them. Experiments share them, and an edit deletes none.
+# Results. A cell holds those of one measure of one combination, under the hash of all that determines them.
+# Experiments share cells, and an edit deletes none.
 
 cells = Table(
     "robfw_cells",

@@ -71,7 +71,7 @@ class Writer:
         arrived, self._arrived = self._arrived, []
         for result in arrived:
             self._insert(result)
-        cells = {self._cell_ids[cell] for each in arrived for cell in each.task.measures}
+        cells = {self._cell_ids[key] for each in arrived for key in each.task.measures}
         mark_outdated(self._connection, cells)
         self._connection.commit()
         self._outdated |= bool(cells)
@@ -79,7 +79,7 @@ class Writer:
 
     def _insert(self, result: TaskResult) -> None:
         task, reports, _ = result
-        cell_ids = [self._cell_ids[cell] for cell in task.measures]
+        cell_ids = [self._cell_ids[key] for key in task.measures]
         outcomes: list[tuple[Any, ...]] = []
         values: list[tuple[Any, ...]] = []
         warnings: list[tuple[Any, ...]] = []

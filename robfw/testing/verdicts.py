@@ -9,10 +9,10 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 
+from robfw.isolation.streams import Isolation, Stream
 from robfw.plugin import values
 from robfw.plugin.base import Plugin
 from robfw.plugin.errors import NotApplicable, PluginError, describe
-from robfw.plugin.streams import Isolation, Stream
 
 Made = TypeVar("Made")
 

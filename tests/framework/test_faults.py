@@ -271,7 +271,7 @@ def test_a_hang_in_prepare_is_waited_out_once_and_costs_only_its_own_trials(proj
 
 
 def test_a_hang_at_import_is_refused_with_its_place(project, monkeypatch):
-    monkeypatch.setattr("robfw.plugin.setup_time._LEAST_SECONDS", 0)
+    monkeypatch.setattr("robfw.isolation.setup_time._LEAST_SECONDS", 0)
     project.write("faulty.py", f"import re\nre.match('(a+)+b', 'a' * 99)\n{FAULTY}")
     with pytest.raises(robfw.InputError, match=r"longer than the 1 seconds .*faulty\.py., line 2"):
         project.run(study(["none"], header="timeout = 0.1"))

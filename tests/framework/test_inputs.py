@@ -15,7 +15,7 @@ import pytest
 import robfw
 import robfw_builtin
 from conftest import Project, trial_of
-from robfw.plugin.streams import Isolation, Stream
+from robfw.isolation.streams import Isolation, Stream
 
 PLUGIN = """
 import importlib, os, subprocess, sys
@@ -342,8 +342,9 @@ def test_a_run_that_adds_to_results_of_another_numpy_says_so(project, command):
     assert notice in command("run", "study.toml", "--jobs", "1")[2]
 
 
-def test_paths_in_lists_and_tables_are_relative_to_the_file_and_count_by_content(project):
-    fields = "parts: list[Path]\n    named: dict[str, tuple[int, Path | None]]"
+@pytest.mark.parametrize("kind", ["Path", "robfw.File"])
+def test_paths_in_lists_and_tables_are_relative_to_the_file_and_count_by_content(project, kind):
+    fields = f"parts: list[{kind}]\n    named: dict[str, tuple[int, {kind} | None]]"
     write_plugin(project, "method", "value = sum(map(np.loadtxt, [*self.parts, self.named['c'][1]]))")
     edit(project, "method.py", "folder: Path | None = None", fields)
     write_study(project, "method", settings=', parts = ["a.txt", "b.txt"], named = {c = [0, "c.txt"]}')

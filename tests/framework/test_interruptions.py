@@ -13,11 +13,11 @@ import pytest
 
 import robfw
 from framework.long_study import PLUGINS, STUDY, have_ended, hung_processes, running, set_up, wait_until
+from robfw.runner.compute import ComputeResource
 from robfw.runner.feed import Feed
 from robfw.runner.plan import make_plan
 from robfw.runner.schedule import run_tasks
 from robfw.runner.task import TaskResult
-from robfw.runner.venue import Venue
 from robfw.study import Study
 
 
@@ -151,7 +151,7 @@ def test_every_query_during_a_run_sees_whole_trials(study):
     assert seen == sorted(seen) and all(values == pairs > 0 for values, pairs in seen)
 
 
-def test_a_task_that_the_venue_keeps_losing_ends_the_run(study):
+def test_a_task_that_the_resource_keeps_losing_ends_the_run(study):
     attempts = []
 
     def run(task):
@@ -159,7 +159,7 @@ def test_a_task_that_the_venue_keeps_losing_ends_the_run(study):
         raise ConnectionError
 
     with ThreadPoolExecutor(1) as executor, pytest.raises(robfw.RunError, match="the workers were lost"):
-        list(run_tasks(whole_feed(study), Venue(executor, run, lambda: 1, (ConnectionError,))))
+        list(run_tasks(whole_feed(study), ComputeResource(executor, run, lambda: 1, (ConnectionError,))))
     assert attempts.count(attempts[0]) == 10
 
 
@@ -171,7 +171,7 @@ def test_tasks_wait_for_their_results_to_be_taken(study):
         return TaskResult(task, [(None, 1.0, [], [])] * len(task.replicates))
 
     with ThreadPoolExecutor(2) as executor:
-        arriving = filter(None, run_tasks(whole_feed(study), Venue(executor, run, lambda: 4)))
+        arriving = filter(None, run_tasks(whole_feed(study), ComputeResource(executor, run, lambda: 4)))
         next(arriving)
         time.sleep(0.1)
         assert len(started) <= 5

@@ -1,13 +1,23 @@
 """What a notebook's classes use, in the notebook and in the user's modules, reaches workers and hashes."""
 
+import ast
+import base64
+import contextlib
 import importlib
+import io
 import os
+import pickle
+import sqlite3
 import subprocess
 import sys
+from hashlib import sha256
 
 import pytest
 
 import robfw
+from robfw.registry import packed
+from robfw.registry.local import NO_LOCAL_CODE
+from robfw.registry.unpacking import lasting
 
 CELL = """
 import functools
@@ -179,3 +189,58 @@ print(results.query("select max(value) from results where quantity = 'objective'
     for text in "1.0", "2.0":
         project.write("script.py.txt", text)
         assert subprocess.check_output(command, cwd=os.sep, text=True).strip() == text
+
+
+CACHING = """
+import functools
+import robfw
+
+@functools.cache
+def two():
+    return 2
+
+class Twice(robfw.Estimator):
+    name = "twice"
+    table: robfw.File | None = None
+
+    def fit(self, x, rng):
+        return robfw.Fit(labels=[0] * len(x), objective=two())
+
+estimators = [Twice]
+"""
+
+
+def test_a_packed_class_needs_no_private_module_where_it_is_today():
+    exec(CACHING, names := {"__name__": "__main__"})
+    [modules] = packed.with_classes(NO_LOCAL_CODE, names["estimators"]).folders.values()
+    text, needed = modules["classes"].text, set()
+
+    class Listing(pickle.Unpickler):
+        def find_class(self, module, name):
+            needed.add((module, name))
+            return super().find_class(module, name)
+
+        def persistent_load(self, reference):
+            return "a path"
+
+    [call] = (node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Call))
+    Listing(io.BytesIO(base64.b64decode(call.args[0].value))).load()
+    ours = [(module, name) for module, name in needed if module.startswith("robfw")]
+    assert len(ours) > 3 and all(lasting("robfw.moved", name) for _, name in ours), ours
+    assert [line for line in text.splitlines() if line.startswith(("import", "from"))] == ["import robfw"]
+
+
+def test_a_class_that_format_1_packed_is_replayed(project, notebook, monkeypatch):
+    """Its pickle is made here, since one holds the bytecode of one version of Python."""
+    with monkeypatch.context() as patch:
+        patch.setattr(packed, "is_checked", lambda _: False)  # format 1 kept the wrapper of `fit` by value
+        notebook(CACHING)
+    [(key, content)] = project.rows("select hash, content from robfw_blobs")
+    old = content.replace(b"__loader__.", b"").replace(
+        b"import robfw\n", b"import robfw\nfrom robfw.registry.packed import unpack\n"
+    )
+    with contextlib.closing(sqlite3.connect(project.store)) as connection, connection:
+        connection.execute("insert into robfw_blobs values (?, ?)", (new := sha256(old).hexdigest(), old))
+        connection.execute("update robfw_runs set sources = replace(sources, ?, ?)", (key, new))
+    [(trial,)] = project.rows("select distinct trial from results")
+    assert robfw.Results(project.store).replay(trial, trust=True).measures["estimates"].as_stored

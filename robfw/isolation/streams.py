@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
-from robfw.plugin.forks import call_plugin
-from robfw.plugin.numba_generators import NumbaGenerators
+from robfw.isolation.forks import call_plugin
+from robfw.isolation.numba_generators import NumbaGenerators
 
 Returned = TypeVar("Returned")
 

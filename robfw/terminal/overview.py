@@ -35,7 +35,9 @@ def size_line(design: Design) -> str:
     size = (
         f"{counted(len(design.points), 'combination')} x {up_to}{counted(experiment.replicates, 'replicate')}"
     )
-    trials = experiment.replicates * sum(any(cell.each for cell in point.cells) for point in design.points)
+    trials = experiment.replicates * sum(
+        any(measurement.each for measurement in point.measurements) for point in design.points
+    )
     excluded = f" ({counted(design.excluded, 'combination')} excluded)" if design.excluded else ""
     return printable(f"{experiment.name}: {size}, {up_to}{counted(trials, 'trial')}{excluded}")
 
@@ -67,7 +69,10 @@ def dry_run_text(design: Design, plan: Plan, notes: list[str]) -> str:
         names = list(dict.fromkeys(level.name for level in levels if level.plugin.plugin_kind == kind))
         lines += _section(f"{kind}: {counted(len(names), 'level')}", names)
     skips = Counter(
-        (cell.measure.name, cell.skipped) for point in design.points for cell in point.cells if cell.skipped
+        (measurement.measure.name, measurement.skipped)
+        for point in design.points
+        for measurement in point.measurements
+        if measurement.skipped
     )
     reasons = [f"{name}, in {counted(count, 'combination')}: {why}" for (name, why), count in skips.items()]
     lines += _section("To be skipped:", reasons) + notes

@@ -14,9 +14,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from robfw.hashing.code import digest, module_fingerprint
 from robfw.machine.ownership import is_users
 from robfw.plugin.base import SentClass
-from robfw.plugin.code import digest, module_fingerprint
+from robfw.plugin.factors import is_checked
+from robfw.registry.unpacking import lasting
 
 _BOOKKEEPING = ("_abc_", "__pydantic_", "__annotate")
 
@@ -99,6 +101,8 @@ class _Describer(pickle.Pickler):
             return [value.fget, value.fset, value.fdel]
         if isinstance(value, functools.cached_property):
             return [value.func]
+        if is_checked(value):  # the framework's own code is no part of a result's identity
+            return [value.__wrapped__]
         if isinstance(value, type | FunctionType):
             return self._describe(value)
         if isinstance(value, BuiltinFunctionType) and value.__module__:
@@ -127,7 +131,7 @@ class _Describer(pickle.Pickler):
         name = value.__module__, value.__qualname__
         if name != self.defined and (is_importable(value) or name[0] == "builtins"):
             self.modules.add(name[0])
-            return list(name)
+            return ["robfw", name[1]] if lasting(*name) is value else list(name)
         members = {} if name == self.defined else members_of(value)  # a definition's are hashed one by one
         if isinstance(value, type):
             return [value.__bases__, members, _declared(value) if issubclass(value, BaseModel) else None]

@@ -12,15 +12,15 @@ from robfw.runner.task import Setup, Task, TaskResult
 
 
 @dataclass(frozen=True)
-class Venue:
+class ComputeResource:
     executor: Executor
     run: Callable[[Task], TaskResult]
     width: Callable[[], int]  # how many tasks to have submitted at a time, as things stand
-    mishaps: tuple[type[Exception], ...] = ()  # errors after which a task is worth submitting again
+    retryable: tuple[type[Exception], ...] = ()  # errors after which a task is worth submitting again
 
 
 @contextlib.contextmanager
-def this_machine(setup: Setup, jobs: int | None, notify: Callable[[str], None]) -> Iterator[Venue]:
+def this_machine(setup: Setup, jobs: int | None, notify: Callable[[str], None]) -> Iterator[ComputeResource]:
     threads = jobs or joblib.cpu_count()
     with ThreadPoolExecutor(threads) as executor, contextlib.closing(WorkerPool(setup, notify)) as pool:
-        yield Venue(executor, pool.run, lambda: 2 * threads + 1)
+        yield ComputeResource(executor, pool.run, lambda: 2 * threads + 1)

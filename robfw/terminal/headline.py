@@ -39,7 +39,10 @@ def headline(design: Design, store: Path) -> str:
 
 def _table(points: list[Point], summary: dict[tuple[str, str], dict[str | None, Any]]) -> str:
     measures = {
-        cell.measure.name: cell.measure for point in points for cell in point.cells if not cell.skipped
+        measurement.measure.name: measurement.measure
+        for point in points
+        for measurement in point.measurements
+        if not measurement.skipped
     }
     rows = []
     for name, level in measures.items():

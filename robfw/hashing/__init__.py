@@ -1,0 +1,1 @@
+"""Hashes of values and of code, from which results get their identity."""

@@ -1,0 +1,1 @@
+"""What commands print in a terminal: progress, summaries of a run, and the list of plugins."""
