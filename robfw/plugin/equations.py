@@ -1,8 +1,8 @@
 """What an estimator tells theory about itself: the equations that its fit solves."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Self
 
 from robfw.plugin.arrays import Floats
@@ -24,12 +24,24 @@ class Rule:
 
 @dataclass(frozen=True, kw_only=True)
 class Expectations:
-    """Under one distribution: the means of psi, psi psi' and the loss, and the first one's derivative."""
+    """Under one distribution: the means of psi, psi psi' and the loss, and the first one's Jacobian."""
 
     mean: Floats
-    square: Floats
+    second_moment: Floats
     loss: float | None
-    slope: Floats | None
+    jacobian: Floats | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SampleExpectations:
+    """Estimates from one sample of the mean of psi psi', and of the Jacobian of the mean of psi."""
+
+    second_moment: Floats
+    jacobian: Floats
+    reliable: bool = True
+    """False if the sample determines the Jacobian so poorly that a bootstrap is safer."""
+    freedom: Mapping[str, float] = field(default_factory=dict)
+    """By parameter, its variance's degrees of freedom, where they are fewer than its rows suggest."""
 
 
 class EstimatingFunction(ABC):
@@ -53,11 +65,15 @@ class EstimatingFunction(ABC):
         return None
 
     def slope(self, x: Floats, weights: Floats, theta: Floats) -> Floats | None:
-        """The weighted sum of psi's derivatives, [equation, parameter]. Only for a psi with no jumps."""
+        """The weighted sum of psi's Jacobians, [equation, parameter]. Only for a psi with no jumps."""
         return None
 
     def expectations(self, part: Distribution, theta: Floats, rule: Rule) -> Expectations | None:
         """The integrals over one part of a population, by a method that suits this psi."""
+        return None
+
+    def sample_expectations(self, x: Floats, fit: Fit) -> SampleExpectations | None:
+        """For the sandwich of one sample. A psi that jumps needs it, to add the mass that crosses a jump."""
         return None
 
     def start(self, fit: Fit) -> Floats | None:
@@ -72,8 +88,8 @@ class EstimatingFunction(ABC):
         """Raise NotApplicable, naming the constraint, if theta is not allowed."""
         return
 
-    def check_slope(self, theta: Floats, slope: Floats) -> None:
-        """Raise NotApplicable to explain a derivative that is singular for a known reason."""
+    def check_jacobian(self, theta: Floats, jacobian: Floats) -> None:
+        """Raise NotApplicable to explain a Jacobian that is singular for a known reason."""
         return
 
     def units(self, theta: Floats) -> Floats | None:

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -63,12 +64,33 @@ class Distribution(ABC):
         return None
 
 
-class Population:
-    """A mixture of distributions, and how much their shares of a sample vary.
+class Mixing(NamedTuple):
+    """The arguments of `Population.mixed_with`, from which theory works out how the parts' shares vary."""
 
-    Each row picks its part independently, unless `fixed_shares` says that every sample has them exactly.
-    `share_covariance` is the covariance of the shares, times the number of rows.
+    clean: "Population"
+    bad: "Population"
+    share: float
+    fixed_share: bool
+    replacing: bool
+
+    @property
+    def weights(self) -> Floats:
+        """Of the clean parts and then the bad ones. Those of weight 0 are not in the population."""
+        return np.append((1 - self.share) * self.clean.weights, self.share * self.bad.weights)
+
+
+class Population:
+    """A mixture of distributions.
+
+    Parameters
+    ----------
+    parts, weights
+        The distributions, and their shares, which are equal if not given.
+    fixed_shares
+        Whether every sample has those shares exactly. Otherwise each row picks its part independently.
     """
+
+    mixing: Mixing | None = None
 
     def __init__(
         self, parts: Sequence[Distribution], weights: ArrayLike | None = None, *, fixed_shares: bool = False
@@ -80,36 +102,29 @@ class Population:
                 "a population needs parts with the same columns, and weights that are not negative"
             )
         self.weights: Floats = given / given.sum()
-        self.share_covariance: Floats = self._multinomial() * (not fixed_shares)
+        self.fixed_shares = fixed_shares
 
     @property
     def columns(self) -> int:
         return len(self.parts[0].center)
 
-    @property
-    def is_independent(self) -> bool:
-        """Whether the rows of a sample are independent draws."""
-        return all(part.random for part in self.parts) and np.allclose(
-            self.share_covariance, self._multinomial()
-        )
-
     def mixed_with(
         self, bad: "Population", share: float, *, fixed_share: bool, replacing: bool = False
     ) -> "Population":
-        """This population with a share of bad rows, which are added or replace rows picked at random."""
-        mixed = Population(self.parts + bad.parts, np.append((1 - share) * self.weights, share * bad.weights))
-        own = (1 - share) * self.share_covariance
-        if replacing:
-            own = (1 - share) * (own + share * self._multinomial())
-        exchange, count = np.append(-self.weights, bad.weights), len(self.parts)
-        covariance = (not fixed_share) * share * (1 - share) * np.outer(exchange, exchange)
-        covariance[:count, :count] += own
-        covariance[count:, count:] += share * bad.share_covariance
+        """This population with a share of bad rows.
 
-        present = np.flatnonzero(mixed.weights)
-        mixed = Population([mixed.parts[index] for index in present], mixed.weights[present])
-        mixed.share_covariance = covariance[np.ix_(present, present)]
+        Parameters
+        ----------
+        bad, share
+            The distribution of the bad rows, and their share of the result.
+        fixed_share
+            Whether every sample has that share exactly, or each row has that chance of being bad.
+        replacing
+            Whether they replace rows picked at random, or are added.
+        """
+        mixing = Mixing(self, bad, share, fixed_share, replacing)
+        whole = Population(self.parts + bad.parts, mixing.weights)
+        present = np.flatnonzero(whole.weights)
+        mixed = Population([whole.parts[index] for index in present], whole.weights[present])
+        mixed.mixing = mixing
         return mixed
-
-    def _multinomial(self) -> Floats:
-        return np.diag(self.weights) - np.outer(self.weights, self.weights)

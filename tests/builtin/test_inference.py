@@ -153,3 +153,67 @@ def test_one_fixed_data_set_has_a_zone_and_no_coverage():
     data = robfw.data_source("csv", path=str(ROOT / "experiments/data/faithful_lagged.csv"))
     values = robfw.measure("tolerance_coverage").evaluate(trial_of(data, CLEAN, THREE)).values
     assert values["coverage"] is None and values["attained"] is None and values["sample_coverage"] > 0.9
+
+
+class Scores(robfw.EstimatingFunction):
+    names = ("center[0,0]",)
+
+    def __init__(self, kind):
+        self.kind = kind
+
+    def psi(self, x, theta):
+        residuals = x - theta
+        return {
+            "huber": residuals.clip(-1, 1),
+            "notched": residuals.clip(-1, 1) + 0.05 * np.sign(residuals),
+            "sign": np.sign(residuals),
+            "skipped": residuals * (np.abs(residuals) < 1.5),
+        }[self.kind]
+
+
+class MLocation(robfw.Estimator):
+    name = "m_location"
+    problem = "location"
+    kind: str = "huber"
+    bias: float = 0.0
+
+    def fit(self, x, rng):
+        center = np.median(x, axis=0)
+        for _ in range(60 * (self.kind != "sign")):
+            center = center + Scores(self.kind).psi(x, center).mean(axis=0)
+        return robfw.Fit(centers=center + self.bias)
+
+    def estimating_function(self, columns):
+        return Scores(self.kind)
+
+
+@pytest.mark.parametrize("shift", [0, 1e9])
+def test_a_strangers_continuous_psi_gets_hubers_standard_error(shift):
+    x = np.append(ROWS[:, 0], 1e100) + shift
+    found = uncertainty(MLocation(), x)
+    residuals = x - found.estimates[0]
+    expected = np.linalg.norm(residuals.clip(-1, 1)) / np.sum(np.abs(residuals) < 1)
+    assert (found.method, found.standard_errors[0]) == ("sandwich", pytest.approx(expected, rel=1e-3))
+
+
+@pytest.mark.parametrize(
+    ("estimator", "cause"),
+    [
+        (MLocation(kind="sign"), "psi jumps"),
+        (MLocation(kind="skipped"), "psi jumps"),
+        (MLocation(kind="notched"), "psi jumps"),
+        (MLocation(bias=0.2), "does not solve"),
+    ],
+)
+def test_the_sandwich_is_refused_where_it_would_be_wrong(estimator, cause):
+    with pytest.raises(robfw.NotApplicable, match=cause):
+        uncertainty(estimator, ROWS[:, 0], method="sandwich")
+    assert uncertainty(estimator, ROWS[:, 0], resamples=40).method == "bootstrap"
+
+
+def test_the_sandwich_of_a_mixture_of_distant_clusters_is_that_of_their_means():
+    x = np.vstack([ROWS, 3 * ROWS[:50] + 200])
+    found = uncertainty(robfw.estimator("mixture", k=2, min_scale=0.01), x, method="sandwich")
+    assert found.standard_errors == pytest.approx(
+        np.append(stats.sem(x[:80], ddof=0), stats.sem(x[80:], ddof=0)), rel=1e-4
+    )

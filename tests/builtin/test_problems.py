@@ -12,6 +12,7 @@ import robfw.testing
 from conftest import trial_of
 from robfw.registry.registry import Registry
 from robfw_builtin.distributions import Elliptical
+from robfw_builtin.inference import uncertainty
 from robfw_builtin.problems.implosion import LEAST_SHARE, CleanScatter
 
 CLEAN = robfw.contamination("none")
@@ -367,6 +368,24 @@ def test_a_local_problem_runs_and_its_results_follow_its_code(project):
     project.write("top.py", source.replace("1 * abs", "2 * abs"))
     project.run(study)
     assert project.rows("select value from results") == [(14,)]
+
+
+def test_a_problem_without_centres_gets_whites_errors_and_the_bootstraps():
+    class Normal(robfw.EstimatingFunction):
+        names = ("slope",)
+
+        def psi(self, x, theta):
+            return x[:, :1] * (x[:, 1:] - theta * x[:, :1])
+
+    class WithEquation(LeastSquares):
+        def estimating_function(self, columns):
+            return Normal()
+
+    x = np.random.default_rng(0).normal(size=(80, 2))
+    found, (carrier, response) = uncertainty(WithEquation(), x), x.T
+    white = np.linalg.norm(carrier * (response - found.estimates[0] * carrier)) / (carrier @ carrier)
+    assert (found.names, found.standard_errors[0]) == (["slope"], pytest.approx(white))
+    assert uncertainty(LeastSquares(), x, resamples=400).standard_errors[0] == pytest.approx(white, rel=0.12)
 
 
 def test_true_parameters_survive_contamination():

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 import robfw
 from robfw_builtin.contaminations.scheme import Scheme
 from robfw_builtin.distributions import Elliptical, Shifted, uniform_on
+from robfw_builtin.distributions.shares import is_independent
 from robfw_builtin.settings import Position, Positive, coordinates
 
 
@@ -103,7 +104,7 @@ class Cellwise(Scheme):
     def bad_population(self, clean: robfw.Population, count: int | None) -> robfw.Population:
         if self.shift is None or self.mode == "add":
             raise self.placed_from_sample('Set shift, and mode = "replace"')
-        if not clean.is_independent:
+        if not is_independent(clean):
             raise robfw.NotApplicable("cellwise has a population form only for data with independent rows")
         shifts = np.diag(coordinates(self.shift, clean.columns, "shift"))
         parts = [Shifted(part, shift) for part in clean.parts for shift in shifts]

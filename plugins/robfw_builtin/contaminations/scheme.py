@@ -8,13 +8,18 @@ import numpy as np
 from pydantic import Field, model_validator
 
 import robfw
+from robfw_builtin.distributions.shares import is_independent
 from robfw_builtin.settings import MAX_ROWS, as_fraction, coordinates
 
 _AMOUNTS = ("count", "fraction", "probability")
 
 
 class Scheme(robfw.Contamination):
-    """A subclass only says what the bad rows are."""
+    """A contamination with an amount and a mode. A subclass only says what the bad rows are.
+
+    It then adds or replaces a count, a fraction or a random number of rows, and breakdown measures can
+    search over it. With `bad_population`, asymptotic theory applies too.
+    """
 
     count: int | None = Field(default=None, ge=0, le=MAX_ROWS, description="the number of bad rows")
     fraction: float | None = Field(
@@ -28,7 +33,21 @@ class Scheme(robfw.Contamination):
 
     @abstractmethod
     def bad_rows(self, clean: robfw.Sample, count: int, rng: np.random.Generator) -> robfw.Floats:
-        """(count, p)"""
+        """The bad rows for one sample.
+
+        Parameters
+        ----------
+        clean
+            The sample that they will be put in.
+        count
+            How many are wanted, at least 1.
+        rng
+            The only source of randomness to use.
+
+        Returns
+        -------
+        An array of shape (count, columns).
+        """
 
     def bad_population(self, clean: robfw.Population, count: int | None) -> robfw.Population | None:
         """The distribution of the bad rows. `count` is about how many a sample has, if that is known."""
@@ -87,7 +106,7 @@ class Scheme(robfw.Contamination):
             share = count / (n + count if self.mode == "add" else n)
         if share == 0:
             return clean
-        if self.rows is not None and not clean.is_independent:
+        if self.rows is not None and not is_independent(clean):
             raise robfw.NotApplicable("rows picks from data whose rows do not all have one distribution")
         if (bad := self.bad_population(clean, count)) is None:
             return None

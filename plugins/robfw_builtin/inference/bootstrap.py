@@ -1,4 +1,4 @@
-"""The covariance of the centres and radius over a smoothed bootstrap.
+"""The covariance of the estimates over a smoothed bootstrap.
 
 Trimming acts like a quantile, whose plain bootstrap variance is so noisy that regions cover too seldom. So
 each resampled row is moved by a fraction of another row's residual, which keeps its cluster's shape.
@@ -10,20 +10,26 @@ import numpy as np
 
 import robfw
 from robfw import Floats
-from robfw_builtin.problems.matching import partners, places, squared_distances
+from robfw_builtin.problems.alignment import aligned_entries
+from robfw_builtin.problems.matching import assigned_labels, squared_distances
 
 _SMOOTHING = 0.7  # of a cluster's spread, times its rows ** -0.2
 _UNSTABLE = 2.0  # a standard deviation over the one that the quartiles imply
 
 
 def bootstrap_covariance(
-    estimator: robfw.Estimator, x: Floats, fit: robfw.Fit, size: int, resamples: int, rng: np.random.Generator
+    estimator: robfw.Estimator,
+    x: Floats,
+    fit: robfw.Fit,
+    names: list[str],
+    resamples: int,
+    rng: np.random.Generator,
 ) -> Floats:
-    """Of the first `size` of the centres' coordinates and the radius.
+    """Of these parameters. A fit without centres has no residuals, and gets the plain bootstrap.
 
     Each resample gets the whole search. A descent from the fit would stop early, and vary too little.
     """
-    draws, reference = np.empty((resamples, size)), places(fit, x)
+    draws, problem = np.empty((resamples, len(names))), robfw.problem_of(estimator)
     clusters, shifts = _smoothing(x, fit)
     for draw in draws:
         rows = rng.integers(len(x), size=len(x))
@@ -34,9 +40,8 @@ def bootstrap_covariance(
         other = estimator.fit(resample, rng)
         if other.k != fit.k:
             raise robfw.NotApplicable(f"a resample has {other.k} clusters, and the sample {fit.k}. Fix k.")
-        assert other.centers is not None
-        order = np.argsort(partners(places(other, resample), reference, x.shape[1]))
-        draw[:] = np.append(other.centers[order], other.radius or 0.0)[:size]
+        aligned = aligned_entries(problem, other, fit.parameters)
+        draw[:] = [aligned[name] for name in names]
     draws -= draws[0].copy()
     quartiles = np.quantile(draws, [0.25, 0.75], axis=0)
     if (draws.std(axis=0) > _UNSTABLE * np.ptp(quartiles, axis=0) / 1.349).any():
@@ -50,12 +55,13 @@ def bootstrap_covariance(
 
 def _smoothing(x: Floats, fit: robfw.Fit) -> tuple[robfw.Ints, list[Floats]]:
     """Each row's cluster, or the nearest if it is trimmed, and each cluster's shifts to draw from."""
-    assert fit.centers is not None
-    centers, shifts = fit.centers, []
-    clusters = np.where(fit.labels < 0, squared_distances(x, centers).argmin(axis=1), fit.labels)
+    centers, labels, shifts = fit.centers, assigned_labels(fit, x), []
+    if centers is None:
+        return labels, []
+    clusters = np.where(labels < 0, squared_distances(x, centers).argmin(axis=1), labels)
     lengths = np.linalg.norm(x - centers[clusters], axis=1)
     for j, center in enumerate(centers):
-        kept = fit.labels == j
+        kept = labels == j
         # Kept rows understate the spread, and trimmed ones may be gross outliers.
         whole, inner = np.median(lengths[clusters == j]), np.median(lengths[kept])
         widening = min(whole / inner, 3.0) if inner else 1.0

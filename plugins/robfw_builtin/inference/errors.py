@@ -1,24 +1,23 @@
-"""Standard errors for the centres that are fitted to one sample."""
+"""Standard errors for the parameters that are fitted to one sample."""
 
 import warnings
-from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 import robfw
-from robfw import Floats
-from robfw_builtin.estimators.trimmed_kmeans.equations import TrimmedEquations
+from robfw import Floats, Ints
 from robfw_builtin.inference.bootstrap import bootstrap_covariance
-from robfw_builtin.inference.inputs import centers_of, require_estimator
+from robfw_builtin.inference.inputs import require_estimator
 from robfw_builtin.inference.regions import Uncertainty
-
-if TYPE_CHECKING:
-    from robfw_builtin.inference.sandwich import Sandwich
+from robfw_builtin.inference.sandwich import Sandwich, sandwich
+from robfw_builtin.problems.matching import assigned_labels
+from robfw_builtin.problems.parameters import entries, named_parameters, require_of_interest
 
 Method: TypeAlias = Literal["auto", "sandwich", "bootstrap"]
 
-_SAFE_SHARE, _SAFE_SIZE = 0.5, 20  # for the sandwich: of its derivative, and of the smallest cluster
+_SAFE_SIZE = 20  # of the smallest cluster, for the sandwich
 _FEWEST_RESAMPLES = 20
 
 
@@ -30,11 +29,30 @@ def uncertainty(
     resamples: int = 200,
     rng: np.random.Generator | int = 0,
 ) -> Uncertainty:
-    """Fit the estimator to independent rows, and say how precise its centres and radius are.
+    """Fit the estimator to independent rows, and say how precise its estimates are.
 
-    "sandwich" estimates the covariance of Theorem 4.1 of García-Escudero, Gordaliza and Matrán (1999), for
-    k-means, trimmed or not. "bootstrap" refits resamples, for any estimator with centres. "auto" takes the
-    sandwich where the sample determines it well.
+    Parameters
+    ----------
+    estimator
+        Any whose fit has the parameters of interest of its problem: for clustering, centres.
+    x
+        Rows by columns.
+    method
+        "sandwich" needs an estimating function, and "bootstrap" refits resamples. "auto" takes the sandwich
+        where the sample determines it well.
+    resamples
+        For the bootstrap.
+    rng
+        A generator or a seed, for the fit and the resamples.
+
+    Returns
+    -------
+    The fit with its estimates, their covariance, intervals and confidence regions.
+
+    References
+    ----------
+    Huber (1967) for the sandwich, and for trimmed k-means Theorem 4.1 of García-Escudero, Gordaliza and
+    Matrán (1999).
     """
     require_estimator(estimator)
     if method not in get_args(Method):
@@ -45,65 +63,88 @@ def uncertainty(
         )
     rows, generator = robfw.Sample(x=x).x, np.random.default_rng(rng)
     fit = estimator.fit(rows, generator)
-    centers = centers_of(estimator, fit)
-    k, p = centers.shape
-    sizes = _sizes(fit, rows)
-    if 2 * len(np.unique(rows[fit.labels >= 0], axis=0)) < sizes.sum():
+    problem = robfw.problem_of(estimator)
+    interest, labels = require_of_interest(problem, fit), assigned_labels(fit, rows)
+    labels = labels if problem.has_clusters else np.minimum(labels, 0)
+    sizes = _sizes(labels, fit.k if problem.has_clusters else 1, rows)
+    if 2 * len(np.unique(rows[labels >= 0], axis=0)) < sizes.sum():
         warnings.warn("most rows repeat others, and these standard errors assume a density", stacklevel=2)
-    equations = _trimmed_equations(estimator, p)
-    names = list(equations.names) if equations else [f"center[{j},{d}]" for j, d in np.ndindex(k, p)]
-    freedom = np.append(np.repeat(sizes - 1.0, p), len(rows) - 1.0)[: len(names)]
 
-    found = None if method == "bootstrap" else _by_sandwich(equations, rows, fit, method == "sandwich")
-    if found is None:
-        covariance = bootstrap_covariance(estimator, rows, fit, len(names), resamples, generator)
+    function, lack = _function_of(estimator, rows.shape[1])
+    estimates = named_parameters(fit)
+    names = interest + _further_names(problem, function, [name for name in estimates if name not in interest])
+    owners = _owners(problem, fit)
+    clusters = np.array([owners.get(name, -1) for name in names], dtype=np.int64)
+    freedom = np.where(clusters >= 0, sizes[clusters], len(rows)) - 1.0
+
+    found: Sandwich | str = lack
+    if function is not None and method != "bootstrap":
+        found = _sandwich_or_reason(function, rows, fit, names)
+    if method == "sandwich" and isinstance(found, str):
+        raise robfw.NotApplicable(f'the sandwich fails: {found}. Use method = "bootstrap".')
+    if isinstance(found, str) or (method == "auto" and not (found.reliable and sizes.min() >= _SAFE_SIZE)):
+        covariance = bootstrap_covariance(estimator, rows, fit, names, resamples, generator)
         freedom = freedom.clip(max=resamples - 1)
     else:
         covariance, resamples = found.covariance, 0
-        freedom[k * p :] = max(found.radius_freedom, 1.0)
+        freedom = np.array(
+            [found.freedom.get(name, usual) for name, usual in zip(names, freedom, strict=True)]
+        )
     return Uncertainty(
         fit=fit,
         names=names,
-        estimates=np.append(centers, fit.radius or 0.0)[: len(names)],
+        estimates=np.array([estimates[name] for name in names]),
         covariance=covariance,
         freedom=freedom,
+        clusters=clusters,
         resamples=resamples,
     )
 
 
-def _sizes(fit: robfw.Fit, x: Floats) -> robfw.Ints:
-    for j in range(fit.k):
-        members = x[fit.labels == j]
+def _sizes(labels: Ints, k: int, x: Floats) -> Ints:
+    for j in range(k):
+        members = x[labels == j]
         if len(members) < x.shape[1] + 2 or (members == members[0]).all():
-            raise robfw.NotApplicable(
-                f"cluster {j} has too few different rows for a standard error. Lower k, or trim more."
-            )
-    return np.bincount(fit.labels[fit.labels >= 0])
+            which, remedy = (f"cluster {j}", " Lower k, or trim more.") if k > 1 else ("the fit", "")
+            raise robfw.NotApplicable(f"{which} has too few different rows for a standard error.{remedy}")
+    return np.bincount(labels[labels >= 0])
 
 
-def _trimmed_equations(estimator: robfw.Estimator, columns: int) -> TrimmedEquations | None:
+def _function_of(estimator: robfw.Estimator, columns: int) -> tuple[robfw.EstimatingFunction | None, str]:
+    """The estimating function, and what to say if there is none."""
     try:
-        function = estimator.estimating_function(columns)
-    except robfw.NotApplicable:
-        return None
-    return function if isinstance(function, TrimmedEquations) else None
+        return estimator.estimating_function(columns), f"{estimator.name} gives no estimating function"
+    except robfw.NotApplicable as reason:
+        return None, str(reason)
 
 
-def _by_sandwich(
-    equations: TrimmedEquations | None, x: Floats, fit: robfw.Fit, insist: bool
-) -> "Sandwich | None":
-    from robfw_builtin.inference.sandwich import sandwich
+def _further_names(
+    problem: robfw.Problem, function: robfw.EstimatingFunction | None, others: list[str]
+) -> list[str]:
+    """Of a clustering only an estimated radius, since weights and scatters are far from Normal."""
+    if function is None:
+        return [] if problem.has_clusters else others
+    return [
+        name for name in others if name in function.names and (name == "radius" or not problem.has_clusters)
+    ]
 
+
+def _owners(problem: robfw.Problem, fit: robfw.Fit) -> dict[str, float]:
+    """The cluster that each entry of interest belongs to, which is 0 for a problem without clusters."""
+    arrays = {name: fit.parameters[name] for name in problem.of_interest(fit.parameters)}
+    return entries(
+        {
+            name: np.indices(array.shape, float)[0] if problem.has_clusters and array.ndim else 0 * array
+            for name, array in arrays.items()
+        }
+    )
+
+
+def _sandwich_or_reason(
+    function: robfw.EstimatingFunction, x: Floats, fit: robfw.Fit, names: list[str]
+) -> Sandwich | str:
     try:
-        if equations is None:
-            raise robfw.NotApplicable("it is only for k-means, trimmed or not")
         with np.errstate(all="ignore"):  # ties can leave a kernel no width; the result is checked
-            found = sandwich(equations, x, fit)
-        if not (found.share > 0 and np.isfinite(found.covariance).all()):
-            raise robfw.NotApplicable("the rows do not show that the fit is an isolated optimum")
+            return sandwich(function, x, fit, names)
     except (robfw.NotApplicable, np.linalg.LinAlgError) as reason:
-        if insist:
-            raise robfw.NotApplicable(f'the sandwich fails: {reason}. Use method = "bootstrap".') from None
-        return None
-    is_safe = found.share >= _SAFE_SHARE and np.bincount(fit.labels[fit.labels >= 0]).min() >= _SAFE_SIZE
-    return found if is_safe or insist else None
+        return str(reason)

@@ -30,10 +30,10 @@ class ConfidenceRegion:
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Uncertainty:
-    """Arrays are in the order of `names`: the coordinates of `fit.centers`, and then any radius.
+    """Arrays are in the order of `names`: the parameters of interest, such as centres, and then others.
 
     `covariance` is that of the estimates themselves, not multiplied by n. `freedom` gives each
-    variance's degrees of freedom.
+    variance's degrees of freedom. `clusters` says whose each parameter of interest is, and -1 for the others.
     """
 
     fit: robfw.Fit
@@ -41,6 +41,7 @@ class Uncertainty:
     estimates: Floats
     covariance: Floats
     freedom: Floats
+    clusters: robfw.Ints
     resamples: int  # 0 for the sandwich
 
     @property
@@ -52,7 +53,17 @@ class Uncertainty:
         return np.sqrt(np.diag(self.covariance))
 
     def intervals(self, level: float = 0.95) -> Floats:
-        """(names, 2): the ends of each parameter's own interval."""
+        """Each parameter's own t interval.
+
+        Parameters
+        ----------
+        level
+            The share of samples in which it should hold the estimator's limit.
+
+        Returns
+        -------
+        The two ends, as an array of shape (names, 2).
+        """
         from scipy import special
 
         require_probability(level=level)
@@ -60,16 +71,27 @@ class Uncertainty:
         return np.column_stack([self.estimates - margins, self.estimates + margins])
 
     def region(self, cluster: int | None = None, level: float = 0.95) -> ConfidenceRegion:
-        """Hotelling's ellipsoid for one centre, or for all of them together as one flat point."""
+        """Hotelling's (1931) ellipsoid for the parameters of interest.
+
+        Parameters
+        ----------
+        cluster
+            The label whose centre is wanted, or None for all of them together as one flat point.
+        level
+            The share of samples in which it should hold the estimator's limit.
+
+        Returns
+        -------
+        The region, whose `contains` tests points.
+        """
         from scipy import special
 
         require_probability(level=level)
-        assert self.fit.centers is not None
-        k, p = self.fit.centers.shape
+        k, p = int(self.clusters.max()) + 1, int(np.sum(self.clusters == 0))
         if cluster is not None and cluster not in range(k):
             raise robfw.InputError(f"cluster must be from 0 to {k - 1}, not {cluster!r}")
-        own = slice(k * p) if cluster is None else slice(int(cluster) * p, int(cluster) * p + p)
-        covariance, size = self.covariance[own, own], len(self.estimates[own])
+        own = self.clusters >= 0 if cluster is None else self.clusters == cluster
+        covariance, size = self.covariance[np.ix_(own, own)], len(self.estimates[own])
         freedom, scales = self.freedom[own].min(), self.standard_errors[own]
         if (
             0 < self.resamples <= size + 1

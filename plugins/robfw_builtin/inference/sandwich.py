@@ -1,78 +1,57 @@
-"""The covariance of Theorem 4.1, with a sample in the place of the population.
+"""The covariance of a Z-estimator from one sample: the sandwich of Huber (1967)."""
 
-Volume terms are means over the rows. The surface terms need the density on the cells' boundaries, which a
-kernel estimates along each row's ray from the centre, as `cells` integrates it.
-"""
-
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 import robfw
 from robfw import Floats
-from robfw_builtin.estimators.penalties import Penalty
-from robfw_builtin.estimators.trimmed_kmeans.cells import Sums, assemble, at_rows, exits
-from robfw_builtin.estimators.trimmed_kmeans.equations import TrimmedEquations
-from robfw_builtin.theory.newton import negative_inverse
+from robfw_builtin.inference.differences import jacobian_by_differences, natural_units
+from robfw_builtin.numerics.newton import negative_inverse
+from robfw_builtin.theory.function import checked_psi, reported_at, theta_of
 
-# Half-widths of kernels for one row: in interquartile ranges of the distances, and in their median.
-_AT_BOUNDARY, _AT_CENTER = 1.5, 1.5
+_ROWS_PER_PARAMETER = 20  # with fewer, the sandwich is known to be too small
+_SOLVED = 0.25  # the Newton step that a fit may leave, in standard errors
 
 
 class Sandwich(NamedTuple):
     covariance: Floats  # of the estimates
-    share: float  # the least that the surface terms leave of the derivative; if small, it is mostly noise
-    radius_freedom: float  # its variance goes with the inverse square of a density that few rows estimate
+    reliable: bool
+    freedom: Mapping[str, float]
 
 
-def sandwich(equations: TrimmedEquations, x: Floats, fit: robfw.Fit) -> Sandwich:
-    assert fit.centers is not None
-    theta = np.append(fit.centers, fit.radius or 0.0)[: len(equations.names)]
-    centers, radius = equations.split(theta)
-    nearest, offsets, distances = equations.assign(x, theta)
-    volumes, whole, at_radius = [], [], []
-    for j in range(len(centers)):
-        inside = fit.labels == j
-        volumes.append(_volume(equations.penalty, offsets[inside], len(x)))
-        spread = np.ptp(np.quantile(distances[inside | (nearest == j)], [0.25, 0.75]))
-        surface = _surface(x, centers, radius, j, _AT_BOUNDARY * spread * inside.sum() ** -0.2)
-        at_radius += surface[1].edge[exits(centers, radius, j, surface[0])[1] == j].tolist()
-        sums = Sums(*map(np.concatenate, zip(volumes[-1][1], surface[1], strict=True)))
-        whole.append((np.concatenate([volumes[-1][0], surface[0]]), sums))
+def sandwich(function: robfw.EstimatingFunction, x: Floats, fit: robfw.Fit, names: list[str]) -> Sandwich:
+    """For these parameters of a fit of x. Raises NotApplicable, with the reason, where it does not hold."""
+    function = function.tuned_to(x)
+    theta = theta_of(function, fit)
+    function.check(theta)
+    units = natural_units(function, x, theta) if (own := function.units(theta)) is None else own
+    reported, delta = reported_at(function, theta, units)
+    if missing := [name for name in names if name not in reported]:
+        raise robfw.NotApplicable(f"the estimating function does not have {missing[0]}")
 
-    matrices, own = assemble(equations, theta, whole), slice(centers.size)
-    slope, volume = matrices.slope, assemble(equations, theta, volumes).slope
-    assert slope is not None and volume is not None
-    response = negative_inverse(slope, np.ones(len(theta)))
-    covariance = response @ matrices.square @ response.T / len(x)
-    left = 1 / np.linalg.eigvals(-response[own, own] @ volume[own, own]).real
-    weights = np.divide(at_radius, np.sum(at_radius))
-    return Sandwich((covariance + covariance.T) / 2, float(left.min()), float(0.5 / (weights @ weights)))
+    terms = function.sample_expectations(x, fit)
+    if terms is None:
+        terms = _smooth_terms(function, x, fit, theta, units)
+    response = delta[[list(reported).index(name) for name in names]] @ negative_inverse(terms.jacobian, units)
+    covariance = response @ terms.second_moment @ response.T / len(x)
+    if not np.isfinite(covariance).all():
+        raise robfw.NotApplicable("the covariance is not finite")
+    return Sandwich((covariance + covariance.T) / 2, terms.reliable, terms.freedom)
 
 
-def _volume(penalty: Penalty, offsets: Floats, n: int) -> tuple[Floats, Sums]:
-    """A penalty like the median's bends without limit at its centre, so rows near it get a ball's mean.
-
-    By the divergence theorem, that is the slope at the ball's edge over its radius, in every direction.
-    """
-    (size, columns), distances = offsets.shape, np.linalg.norm(offsets, axis=1)
-    towards, sums = at_rows(penalty, offsets, np.full(size, 1 / n))
-    ball = np.median(distances, keepdims=True) * min(1.0, _AT_CENTER * size ** (-1 / (columns + 4)))
-    near, mean = distances <= ball, penalty.slopes(ball) / ball / n
-    return towards, sums._replace(
-        turning=np.where(near, mean, sums.turning), curvature=np.where(near, mean, sums.curvature)
-    )
-
-
-def _surface(x: Floats, centers: Floats, radius: float, j: int, width: float) -> tuple[Floats, Sums]:
-    """Epanechnikov's kernel, over the rows on both sides of cell j's boundary."""
-    offsets = x - centers[j]
-    offsets = offsets[offsets.any(axis=1)]
-    lengths = np.linalg.norm(offsets, axis=1)
-    towards = offsets / lengths[:, None]
-    ends = exits(centers, radius, j, towards)[0]
-    widths = np.minimum(width, ends)  # never across the centre
-    near = np.abs(lengths - ends) < widths
-    edge = 0.75 * (1 - np.square((lengths - ends)[near] / widths[near])) / (widths[near] * len(x))
-    nothing = np.zeros(len(edge))
-    return towards[near], Sums(nothing, nothing, nothing, nothing, nothing, nothing, edge)
+def _smooth_terms(
+    function: robfw.EstimatingFunction, x: Floats, fit: robfw.Fit, theta: Floats, units: Floats
+) -> robfw.SampleExpectations:
+    n, psi = len(x), checked_psi(function, x, theta)
+    jacobian = function.slope(x, np.full(n, 1 / n), theta)
+    if jacobian is None:
+        jacobian = jacobian_by_differences(function, x, theta)
+    influence = psi @ negative_inverse(jacobian, units).T
+    errors = np.hypot.reduce(influence, axis=0) / n
+    if not (np.abs(influence.mean(axis=0)) <= _SOLVED * errors + 4 * np.spacing(np.abs(theta))).all():
+        raise robfw.NotApplicable("the fit does not solve the estimating equations, as under a constraint")
+    # Where clusters overlap, the Jacobian is a small difference of noisy terms.
+    reliable = fit.k <= 1 and n >= _ROWS_PER_PARAMETER * len(theta)
+    return robfw.SampleExpectations(second_moment=psi.T @ psi / n, jacobian=jacobian, reliable=reliable)

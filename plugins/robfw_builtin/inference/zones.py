@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 import robfw
 from robfw import Floats
 from robfw_builtin.inference.inputs import as_points, centers_of, require_estimator, require_probability
-from robfw_builtin.problems.partitions import row_labels
+from robfw_builtin.problems.matching import assigned_labels
 
 ZoneRule: TypeAlias = Literal["split", "paper", "fitted"]
 
@@ -53,8 +53,27 @@ def tolerance_zone(
 ) -> ToleranceZone:
     """A zone that holds `coverage` of the population, in a share `guarantee` of samples.
 
-    "split" keeps that promise at any n, for any estimator with centres. "paper" sets the estimator's alpha by
-    formula (10), and "fitted" takes its zone as it is. Both fall short in samples of ordinary size.
+    Parameters
+    ----------
+    estimator
+        Any whose fit has centres.
+    x
+        Independent rows.
+    coverage, guarantee
+        The share of the population to cover, and the chance of covering that much.
+    rule
+        "split" keeps that promise at any n. "paper" sets the estimator's alpha by formula (10), and "fitted"
+        takes its zone as it is. Both fall short in samples of ordinary size.
+    rng
+        A generator or a seed, for the fit and for the half of the rows that is held back.
+
+    Returns
+    -------
+    Balls of one radius about the centres, with the guarantee that is proved.
+
+    References
+    ----------
+    García-Escudero, Gordaliza and Matrán (1999), Section 5.
     """
     require_estimator(estimator)
     require_probability(coverage=coverage, guarantee=guarantee)
@@ -73,7 +92,7 @@ def tolerance_zone(
     if fit.radius is None:
         raise robfw.NotApplicable(f'the fit of {estimator.name} has no radius. Use rule = "split".')
     # The fit's radius may be a rounding short of the last kept row, as distances are computed here.
-    radius = max(fit.radius, _distances(rows[row_labels(fit, rows) >= 0], centers).max(initial=0.0))
+    radius = max(fit.radius, _distances(rows[assigned_labels(fit, rows) >= 0], centers).max(initial=0.0))
     return ToleranceZone(centers=centers, radius=float(radius), coverage=coverage, guarantee=None)
 
 

@@ -47,6 +47,15 @@ def partners(own: robfw.Floats, reference: robfw.Floats, columns: int) -> robfw.
     return match_centers(*in_like_units(own, reference, columns))
 
 
+def assigned_labels(fit: robfw.Fit, x: robfw.Floats) -> robfw.Ints:
+    """The labels of a fit of x. Without any, a row goes with its nearest centre, if there is one."""
+    if fit.labels is not None:
+        return fit.labels
+    if fit.centers is None or not len(fit.centers):
+        return np.zeros(len(x), dtype=np.int64)
+    return np.asarray(squared_distances(x, fit.centers).argmin(axis=1))
+
+
 def places(fit: robfw.Fit, x: robfw.Floats) -> robfw.Floats:
     """What the clusters of a fit of x are matched by. Their medians stand in for centres that it lacks."""
     centers = fit.centers

@@ -18,11 +18,6 @@ def clusters_in(labels: robfw.Ints | None) -> robfw.Ints:
     return np.arange(0) if labels is None else np.unique(labels[labels >= 0])
 
 
-def row_labels(fit: robfw.Fit, x: robfw.Floats) -> robfw.Ints:
-    """The labels of a fit of x. If it has none, all the rows are one group."""
-    return np.zeros(len(x), dtype=np.int64) if fit.labels is None else fit.labels
-
-
 def require_partition(estimator: robfw.Estimator, fit: robfw.Fit | None = None) -> None:
     """Skip a measure of clusters unless the estimator is for clustering, and its fit labels the rows."""
     if not (problem := robfw.problem_of(estimator)).has_clusters:

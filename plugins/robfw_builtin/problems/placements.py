@@ -7,7 +7,7 @@ import numpy as np
 
 import robfw
 from robfw import Floats, Placement
-from robfw_builtin.problems.partitions import row_labels
+from robfw_builtin.problems.matching import assigned_labels
 
 _GROSS = 1e100
 
@@ -16,7 +16,7 @@ class Placements:
     """Patterns of added rows around a fit of x. `aims` are the labels of any clusters to attack."""
 
     def __init__(self, x: Floats, fit: robfw.Fit, aims: robfw.Ints, rng: np.random.Generator) -> None:
-        self._x, self._rng, labels = x, rng, row_labels(fit, x)
+        self._x, self._rng, labels = x, rng, assigned_labels(fit, x)
         self._patterns = list(self.general().values())
         self._clusters = [x[labels == label] for label in np.unique(labels[labels >= 0])] or [x]
         self._aims = [x[labels == label] for label in aims if label in labels] or self._clusters

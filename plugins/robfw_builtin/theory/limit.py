@@ -13,11 +13,13 @@ import numpy as np
 import robfw
 from robfw import Floats
 from robfw_builtin.distributions import FARTHEST
+from robfw_builtin.numerics.newton import SINGULAR, curvature, negative_inverse
 from robfw_builtin.problems.alignment import anchor
-from robfw_builtin.theory.expectation import Equations, Moments, checked_psi, moved
-from robfw_builtin.theory.newton import NEGLIGIBLE, SINGULAR, curvature, negative_inverse, solve
+from robfw_builtin.theory.expectation import Equations, Moments
+from robfw_builtin.theory.function import checked_psi, reported_at
 from robfw_builtin.theory.population import function_of, population_of
 from robfw_builtin.theory.roots import Root, find_roots, tail_margin
+from robfw_builtin.theory.solver import NEGLIGIBLE, solve
 
 _FIRST_RULE = robfw.Rule(size=1024)
 _REPEATS = 8
@@ -106,8 +108,8 @@ def _refined(rule: robfw.Rule, random: float, systematic: float) -> robfw.Rule:
 def _repeat(equations: Equations, root: Root, rules: list[robfw.Rule]) -> tuple[Floats, list[Moments]]:
     thetas, moments = [], []
     for rule in rules:
-        thetas.append(solve(equations, root.theta, rule, root.slope)[0])
-        moments.append(equations.moments(thetas[-1], rule, slope=True))
+        thetas.append(solve(equations, root.theta, rule, root.jacobian)[0])
+        moments.append(equations.moments(thetas[-1], rule, jacobian=True))
     return np.array(thetas), moments
 
 
@@ -145,23 +147,23 @@ def _estimate(equations: Equations, root: Root, rule: robfw.Rule) -> tuple[Limit
     rules = [replace(rule, seed=seed) for seed in range(_REPEATS)]
     thetas, moments = _repeat(equations, root, [*rules, replace(rules[-1], level=rule.level + 1)])
     theta = thetas[0] + (thetas[:-1] - thetas[0]).mean(axis=0)
-    slopes, covariances = (
-        np.array([each.slope for each in moments]),
+    jacobians, covariances = (
+        np.array([each.jacobian for each in moments]),
         np.array([each.covariance for each in moments]),
     )
-    slope, units = slopes[:-1].mean(axis=0), equations.units(theta)
-    reported, jacobian = _reported(equations.function, theta, units)
-    response = jacobian @ negative_inverse(slope, units)
+    jacobian, units = jacobians[:-1].mean(axis=0), equations.units(theta)
+    reported, delta = reported_at(equations.function, theta, units)
+    response = delta @ negative_inverse(jacobian, units)
     covariance = response @ covariances[:-1].mean(axis=0) @ response.T
     covariance = (covariance + covariance.T) / 2
 
-    responses = np.array([jacobian @ negative_inverse(each, units) for each in slopes])
+    responses = np.array([delta @ negative_inverse(each, units) for each in jacobians])
     repeats = np.array([one @ middle @ one.T for one, middle in zip(responses, covariances, strict=True)])
     # Pooling leaves a share of the bias that each repeat has from inverting a noisy matrix.
     random = _spread(repeats[:-1]) + np.abs(repeats[:-1].mean(axis=0) - covariance) / (_REPEATS - 1)
     systematic = 2 * np.abs(repeats[-1] - repeats[-2])
     deviations = np.sqrt(np.abs(np.diag(covariance)))
-    noise = np.abs(response) @ np.sqrt(moments[0].square)
+    noise = np.abs(response) @ np.sqrt(moments[0].second_moment)
     rounding = 1e-7 * noise
     scales = np.outer(deviations, deviations)
     cut_off = FARTHEST ** -tail_margin(equations, theta)
@@ -170,8 +172,8 @@ def _estimate(equations: Equations, root: Root, rule: robfw.Rule) -> tuple[Limit
     def greatest(errors: Floats) -> float:
         return float(np.where(errors == 0, 0.0, errors / scales).max())
 
-    shifts, estimand = (thetas - theta) @ jacobian.T, np.array(list(reported.values()))
-    resolution = (_SOLVER_ERROR / 10 * units + np.spacing(np.abs(theta))) @ np.abs(jacobian.T)
+    shifts, estimand = (thetas - theta) @ delta.T, np.array(list(reported.values()))
+    resolution = (_SOLVER_ERROR / 10 * units + np.spacing(np.abs(theta))) @ np.abs(delta.T)
     resolution += NEGLIGIBLE * noise
     limit = Limit(
         names=list(reported),
@@ -182,7 +184,7 @@ def _estimate(equations: Equations, root: Root, rule: robfw.Rule) -> tuple[Limit
         relative_error=greatest(error),
         rule=rule,
         equations=equations,
-        root=replace(root, theta=theta, slope=slope),
+        root=replace(root, theta=theta, jacobian=jacobian),
         response=response,
         response_error=_spread(responses[:-1]) + 2 * np.abs(responses[-1] - responses[-2]),
     )
@@ -194,10 +196,10 @@ def _require_regular(limit: Limit) -> None:
     units, free = equations.units(root.theta), equations.function.gradient_of
     if not (np.isfinite(limit.covariance).all() and np.isfinite(limit.covariance_error).all()):
         raise robfw.NotApplicable("the covariance is beyond the range of float64")
-    if free and curvature(root.slope * units, units, free)[0].min() <= 0:
+    if free and curvature(root.jacobian * units, units, free)[0].min() <= 0:
         raise robfw.NotApplicable(f"{SINGULAR}, or it is a saddle between solutions that are equally good")
-    pull = np.sqrt(equations.moments(root.theta, _FIRST_RULE, slope=False).square)
-    if (np.abs(negative_inverse(root.slope, units)) @ pull > _FLAT * units).any():
+    pull = np.sqrt(equations.moments(root.theta, _FIRST_RULE, jacobian=False).second_moment)
+    if (np.abs(negative_inverse(root.jacobian, units)) @ pull > _FLAT * units).any():
         raise robfw.NotApplicable(f"{SINGULAR}, as for a median in an empty gap")
     if not limit.relative_error <= _USELESS:
         raise robfw.NotApplicable(
@@ -205,18 +207,6 @@ def _require_regular(limit: Limit) -> None:
             f"{limit.relative_error:.0%}): the derivative is singular or nearly so, a moment barely exists, "
             "or distant contamination swamps the clean rows"
         )
-
-
-def _reported(
-    function: robfw.EstimatingFunction, theta: Floats, units: Floats
-) -> tuple[dict[str, float], Floats]:
-    """The parameters to store, and their derivatives in theta."""
-    columns = []
-    for index, unit in enumerate(units):
-        above, below = moved(theta, index, 1e-5 * unit), moved(theta, index, -1e-5 * unit)
-        rise = np.subtract(list(function.report(above).values()), list(function.report(below).values()))
-        columns.append(rise / (above[index] - below[index]))
-    return function.report(theta), np.column_stack(columns)
 
 
 def _spread(repeats: Floats) -> Floats:

@@ -3,11 +3,11 @@
 import weakref
 
 import numpy as np
-from scipy.stats import qmc
 
 import robfw
 from robfw import Floats
 from robfw_builtin.distributions import Elliptical
+from robfw_builtin.numerics.quadrature import in_cube
 
 _POOL = 1 << 15
 _PROPOSAL_DF = 3.0
@@ -21,8 +21,7 @@ def nodes(part: robfw.Distribution, size: int, seed: int) -> tuple[Floats, Float
     if (atoms := part.atoms()) is not None:
         return atoms, np.full(len(atoms), 1 / len(atoms))
     if part not in _latest or _latest[part][0] != (size, seed):
-        # The offset keeps every number off 0, where a quantile is infinite.
-        uniform = qmc.Sobol(len(part.center) + 1, seed=seed).random(size) + 2.0**-31
+        uniform = in_cube(size, len(part.center) + 1, seed)
         points, weights = part.from_cube(uniform) or _by_importance(part, uniform)
         if not 0 < weights.sum() < np.inf:
             raise robfw.InputError(

@@ -3,7 +3,6 @@
 A boundary that each ray crosses once is then only an upper limit, and costs no accuracy.
 """
 
-import functools
 import math
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 import robfw
 from robfw import Floats
 from robfw_builtin.distributions import FARTHEST
+from robfw_builtin.numerics.quadrature import around_circle, gauss_legendre, inverse_sinh_sinh, sinh_sinh
 from robfw_builtin.theory.nodes import nodes
 
 _NODES = 24  # on each piece of a ray, at level 0, if the tails are light
@@ -21,14 +21,11 @@ def directions(part: robfw.Distribution, origin: Floats, rule: robfw.Rule) -> tu
     if len(origin) == 1:
         return np.array([[-1.0], [1.0]]), np.ones(2), True
     if len(origin) == 2:
-        # Equal steps around the circle, where the part is round, crowded towards it by a Möbius map.
+        # Around the circle in the coordinates where the part is round, crowded towards it.
         towards = complex(*np.linalg.solve(part.root, part.center - origin))
         focus = towards * abs(towards) / (1 + math.hypot(1, abs(towards))) ** 2
-        turns = (np.arange(rule.size) + np.random.default_rng(rule.seed).random()) / rule.size
-        even = np.exp(2j * np.pi * turns)
-        crowded = (even + focus) / (1 + focus.conjugate() * even)
-        offsets = np.column_stack([crowded.real, crowded.imag]) @ part.root.T
-        weights = np.abs(1 + focus.conjugate() * even) ** -2.0
+        circle, weights = around_circle(rule.size, focus, rule.seed)
+        offsets = circle @ part.root.T
     else:
         # Where quasi-random points lie as seen from the origin. This finds a narrow part in any dimension.
         points, weights = nodes(part, rule.size, rule.seed)
@@ -66,7 +63,7 @@ class Rays:
             edges = np.column_stack([start, places[:, 2:-1:2].clip(start, end), end])
             return places[:, 1::2].clip(start, end), stretch[:, 1::2] * (high - low) * grid[2], edges
         count = _NODES * (1 + (self._part.reach > 100) + len(self._origin) // 30) << self._rule.level
-        grid, weights = _gauss_legendre(count)
+        grid, weights = gauss_legendre(count)
         places, stretch = self._stretch(low + (high - low) * grid)
         return places.clip(start, end), stretch * (high - low) * weights, None
 
@@ -82,17 +79,8 @@ class Rays:
 
     def _squeeze(self, distances: Floats) -> Floats:
         """Steps are even near the peak, and grow doubly exponentially in the tails."""
-        return np.asarray(np.arcsinh(np.arcsinh((distances - self._peak) / (2 * self._width))))
+        return inverse_sinh_sinh((distances - self._peak) / (2 * self._width))
 
     def _stretch(self, squeezed: Floats) -> tuple[Floats, Floats]:
-        inner = np.sinh(squeezed)
-        outer = np.sinh(inner)
-        return self._peak + 2 * self._width * outer, 2 * self._width * np.sqrt(
-            (1 + inner**2) * (1 + outer**2)
-        )
-
-
-@functools.cache
-def _gauss_legendre(count: int) -> tuple[Floats, Floats]:
-    places, weights = np.polynomial.legendre.leggauss(count)
-    return (places + 1) / 2, weights / 2
+        places, derivative = sinh_sinh(squeezed)
+        return self._peak + 2 * self._width * places, 2 * self._width * derivative

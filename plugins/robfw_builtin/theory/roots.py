@@ -13,11 +13,12 @@ import numpy as np
 
 import robfw
 from robfw import Floats
-from robfw_builtin.problems.matching import partners, places, squared_distances
-from robfw_builtin.problems.parameters import as_fit, cluster_stems, entries, named_parameters, renumbered
-from robfw_builtin.theory.expectation import Equations, checked_psi
-from robfw_builtin.theory.newton import solve
+from robfw_builtin.problems.matching import assigned_labels, partners, places
+from robfw_builtin.problems.parameters import as_fit, cluster_stems, entries, renumbered
+from robfw_builtin.theory.expectation import Equations
+from robfw_builtin.theory.function import checked_psi, theta_of
 from robfw_builtin.theory.nodes import pilot_samples
+from robfw_builtin.theory.solver import solve
 
 _PILOTS = 14
 _SAME = 0.02  # in units
@@ -27,7 +28,7 @@ _MOMENTS = {1.0: "first moment", 2.0: "second moment", 4.0: "fourth moment"}
 @dataclass(eq=False)
 class Root:
     theta: Floats
-    slope: Floats
+    jacobian: Floats
     loss: float | None
     fit: robfw.Fit  # a fit of `x` that led here, with the same labels
     x: Floats
@@ -52,17 +53,17 @@ def find_roots(
         first = problem.align(fits[0].parameters, anchor or fits[0].parameters)
         fits = [_with_parameters(fit, problem.align(fit.parameters, first)) for fit in fits]
     function = function.tuned_to(samples[0])
-    starts = [_start(function, fit) for fit in fits]
+    starts = [theta_of(function, fit) for fit in fits]
     equations = Equations(function, population, _units(function, np.array(starts), samples[0], fits[0]))
     tail_margin(equations, starts[0])
 
     roots: list[Root] = []
     failures: list[tuple[float | None, robfw.NotApplicable]] = []
     for x, fit, start in zip(samples, fits, starts, strict=True):
-        loss = equations.moments(start, rule, slope=False).loss
+        loss = equations.moments(start, rule, jacobian=False).loss
         known = functools.partial(_known_root, equations, roots, fit if problem.has_clusters else None)
         try:
-            theta, slope = _solve_or_explain(equations, start, rule, known)
+            theta, jacobian = _solve_or_explain(equations, start, rule, known)
         except robfw.NotApplicable as reason:
             failures.append((loss, reason))
             if loss is None or 2 * len(failures) > len(samples):
@@ -70,7 +71,9 @@ def find_roots(
             continue
         if (root := known(theta)) is None:
             equations.check_atoms(theta)
-            roots.append(root := Root(theta, slope, equations.moments(theta, rule, slope=False).loss, fit, x))
+            roots.append(
+                root := Root(theta, jacobian, equations.moments(theta, rule, jacobian=False).loss, fit, x)
+            )
         root.start_losses.append(loss or 0.0)
 
     if roots[0].loss is None:
@@ -156,24 +159,13 @@ def _solve_or_explain(
         raise
 
 
-def _start(function: robfw.EstimatingFunction, fit: robfw.Fit) -> Floats:
-    if (own := function.start(fit)) is not None:
-        return np.asarray(own, dtype=np.float64)
-    known = named_parameters(fit) | fit.extras
-    if missing := [name for name in function.names if name not in known]:
-        raise robfw.InputError(
-            f"the estimating function names {missing[0]!r}, and the fit has only {list(known)}"
-        )
-    return np.array([known[name] for name in function.names])
-
-
 def _units(function: robfw.EstimatingFunction, starts: Floats, x: Floats, fit: robfw.Fit) -> Floats:
     """Each parameter's spread for one row, and for a centre no more than the rows' spread around it."""
     # Fits may label their clusters differently, so each is compared with the nearest of the others.
     gaps = np.abs(starts[:, None] - starts) + np.diag(np.full(len(starts), np.inf))[:, :, None]
     units = np.median(gaps.min(axis=1), axis=0) * len(starts) / 2 * math.sqrt(len(x))
     if fit.centers is not None and len(fit.centers):
-        labels = squared_distances(x, fit.centers).argmin(axis=1) if fit.labels is None else fit.labels
+        labels = assigned_labels(fit, x)
         kept = labels >= 0
         spread = 1.5 * np.median(np.abs(x[kept] - fit.centers[labels[kept]]), axis=0) if kept.any() else 0.0
         spreads = entries({"centers": np.broadcast_to(spread, fit.centers.shape)})

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from robfw import Floats
-from robfw_builtin.theory.expectation import checked_psi
+from robfw_builtin.theory.function import checked_psi
 from robfw_builtin.theory.limit import Limit
 from robfw_builtin.theory.nodes import nodes
 from robfw_builtin.theory.roots import growth

@@ -82,7 +82,7 @@ class MixtureEquations(robfw.EstimatingFunction):
         components, memberships, _ = self._evaluate(x, theta)
         shares, p, first_weight = self._split(theta)[2], self._p, self._k * self._each
         scores = self.psi(x, theta) * np.sqrt(weights)[:, None]
-        slope: Floats = -scores.T @ scores
+        jacobian: Floats = -scores.T @ scores
         for j, component in enumerate(components):
             rows = memberships[:, j] > 0
             mass, precision, whitened = (
@@ -99,11 +99,11 @@ class MixtureEquations(robfw.EstimatingFunction):
             spread = mass.sum() / 2 * precision - whitened.T * damped @ whitened
             block[p:, p:] += np.einsum("ade,bed->ab", turned, spread @ self._basis)
             own = slice(j * self._each, (j + 1) * self._each)
-            slope[own, own] += block
+            jacobian[own, own] += block
             signs = (np.arange(len(shares) - 1) == j) - float(j == len(shares) - 1)
-            slope[own, first_weight:] += np.outer(mass @ score / shares[j], signs)
-            slope[first_weight:, own] = slope[own, first_weight:].T
-        return slope
+            jacobian[own, first_weight:] += np.outer(mass @ score / shares[j], signs)
+            jacobian[first_weight:, own] = jacobian[own, first_weight:].T
+        return jacobian
 
     def start(self, fit: robfw.Fit) -> Floats:
         assert fit.centers is not None and fit.scatters is not None and fit.weights is not None

@@ -13,7 +13,7 @@ import numpy as np
 import robfw
 from robfw import Floats, Ints
 from robfw_builtin.estimators.penalties import Penalty
-from robfw_builtin.estimators.trimmed_kmeans.equations import TrimmedEquations
+from robfw_builtin.estimators.trimmed_kmeans.partition import TrimmedPartition
 from robfw_builtin.theory.nodes import nodes
 from robfw_builtin.theory.rays import Rays, directions
 
@@ -34,22 +34,22 @@ class Sums(NamedTuple):
 
 
 def integrate_cells(
-    equations: TrimmedEquations, part: robfw.Distribution, theta: Floats, rule: robfw.Rule
+    partition: TrimmedPartition, part: robfw.Distribution, theta: Floats, rule: robfw.Rule
 ) -> robfw.Expectations:
-    centers, radius = equations.split(theta)
+    centers, radius = partition.split(theta)
     cells = []
     for j, center in enumerate(centers):
         if part.has_density and np.abs(np.linalg.solve(part.root, center - part.center)).max() < _REMOTE:
             towards, weights, by_mass = directions(part, center, rule)
             ends = exits(centers, radius, j, towards)[0]
-            sums = _along_rays(equations.penalty, part, center, towards, weights, by_mass, ends, rule)
+            sums = _along_rays(partition.penalty, part, center, towards, weights, by_mass, ends, rule)
         else:
             points, weights = nodes(part, rule.size, rule.seed)
-            nearest, offsets, distances = equations.assign(points, theta)
+            nearest, offsets, distances = partition.assign(points, theta)
             inside = (nearest == j) & (distances <= radius)
-            towards, sums = at_rows(equations.penalty, offsets[inside], weights[inside])
+            towards, sums = at_rows(partition.penalty, offsets[inside], weights[inside])
         cells.append((towards, sums))
-    return assemble(equations, theta, cells)
+    return assemble(partition, theta, cells)
 
 
 def exits(centers: Floats, radius: float, j: int, towards: Floats) -> tuple[Floats, Ints]:
@@ -63,21 +63,21 @@ def exits(centers: Floats, radius: float, j: int, towards: Floats) -> tuple[Floa
 
 
 def assemble(
-    equations: TrimmedEquations, theta: Floats, cells: list[tuple[Floats, Sums]]
+    partition: TrimmedPartition, theta: Floats, cells: list[tuple[Floats, Sums]]
 ) -> robfw.Expectations:
     """The expectations from each cell's directions and its sums along them."""
-    (centers, radius), alpha, p = equations.split(theta), equations.alpha, equations.columns
+    (centers, radius), alpha, p = partition.split(theta), partition.alpha, partition.columns
     size = centers.size + 1
-    mean, square, slope = np.zeros(size), np.zeros((size, size)), np.zeros((size, size))
+    mean, second_moment, jacobian = np.zeros(size), np.zeros((size, size)), np.zeros((size, size))
     kept = loss = 0.0
     for j, (towards, sums) in enumerate(cells):
         own = slice(j * p, j * p + p)
         kept, loss = kept + sums.mass.sum(), loss + sums.value.sum()
         mean[own] = sums.slope @ towards
-        square[own, own] = towards.T * sums.squared_slope @ towards
-        slope[own, own] = towards.T * (sums.turning - sums.curvature) @ towards - sums.turning.sum() * np.eye(
-            p
-        )
+        second_moment[own, own] = towards.T * sums.squared_slope @ towards
+        jacobian[own, own] = towards.T * (
+            sums.turning - sums.curvature
+        ) @ towards - sums.turning.sum() * np.eye(p)
 
         crossing = sums.edge > 0
         towards, edge = towards[crossing], sums.edge[crossing]
@@ -88,21 +88,23 @@ def assemble(
             motion = np.zeros((len(out), size))  # of the end of each ray, with each parameter
             if other == j:
                 motion[:, own], motion[:, -1] = out, 1.0
-                slope[-1] -= edge[rays] @ motion
+                jacobian[-1] -= edge[rays] @ motion
             else:
                 apart = centers[other] - centers[j]
                 closing = (out @ apart)[:, None]
                 motion[:, own] = end * out / closing
                 motion[:, other * p : other * p + p] = (apart - end * out) / closing
-            slope[own] += out.T * (edge[rays] * equations.penalty.slopes(end[:, 0])) @ motion
+            jacobian[own] += out.T * (edge[rays] * partition.penalty.slopes(end[:, 0])) @ motion
 
     mean[-1] = 1 - alpha - kept
-    square[-1, :-1] = square[:-1, -1] = -alpha * mean[:-1]
-    square[-1, -1] = alpha**2 * kept + (1 - alpha) ** 2 * (1 - kept)
+    second_moment[-1, :-1] = second_moment[:-1, -1] = -alpha * mean[:-1]
+    second_moment[-1, -1] = alpha**2 * kept + (1 - alpha) ** 2 * (1 - kept)
     if alpha:
-        loss += float(equations.penalty.values(np.array([radius]))[0]) * mean[-1]
+        loss += float(partition.penalty.values(np.array([radius]))[0]) * mean[-1]
     used = slice(len(theta))
-    return robfw.Expectations(mean=mean[used], square=square[used, used], loss=loss, slope=slope[used, used])
+    return robfw.Expectations(
+        mean=mean[used], second_moment=second_moment[used, used], loss=loss, jacobian=jacobian[used, used]
+    )
 
 
 def at_rows(penalty: Penalty, offsets: Floats, weights: Floats) -> tuple[Floats, Sums]:

@@ -20,7 +20,7 @@ def mass_within(population: robfw.Population, centers: Floats, radius: float) ->
     equations = Equations(function, population, np.ones(len(theta)))
     with np.errstate(all="ignore"):  # in the sums that are not needed here
         one, other = (
-            1 - _ALPHA - equations.moments(theta, robfw.Rule(size, 0, seed), slope=False).mean[-1]
+            1 - _ALPHA - equations.moments(theta, robfw.Rule(size, 0, seed), jacobian=False).mean[-1]
             for seed in (0, 1)
         )
     return float(np.clip((one + other) / 2, 0, 1)), float(abs(one - other))

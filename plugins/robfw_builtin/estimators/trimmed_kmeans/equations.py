@@ -10,15 +10,18 @@ from typing import Self
 import numpy as np
 
 import robfw
-from robfw import Floats, Ints
+from robfw import Floats
 from robfw_builtin.estimators.penalties import Penalty
+from robfw_builtin.estimators.trimmed_kmeans.cells import integrate_cells
+from robfw_builtin.estimators.trimmed_kmeans.partition import TrimmedPartition
+from robfw_builtin.estimators.trimmed_kmeans.sandwich import sandwich_terms
 
 _EMPTY_BOUNDARY = 1e-6  # of alpha: the mass gained as the radius doubles, at its present rate
 
 
-class TrimmedEquations(robfw.EstimatingFunction):
+class TrimmedEquations(TrimmedPartition, robfw.EstimatingFunction):
     def __init__(self, k: int, columns: int, alpha: float, penalty: Penalty) -> None:
-        self.k, self.columns, self.alpha, self.penalty = k, columns, alpha, penalty
+        super().__init__(k, columns, alpha, penalty)
         self.names = [f"center[{j},{d}]" for j in range(k) for d in range(columns)] + ["radius"] * (alpha > 0)
         self.gradient_of = k * columns
         self._middle, self._spread = np.zeros(columns), 1.0
@@ -27,20 +30,6 @@ class TrimmedEquations(robfw.EstimatingFunction):
     def moments(self) -> float:  # type: ignore[override]
         """With an infinite mean penalty, the farthest row of any sample is worth a centre of its own."""
         return self.penalty.growth() if self.alpha == 0 and self.k > 1 else 0.0
-
-    def split(self, theta: Floats) -> tuple[Floats, float]:
-        return theta[: self.gradient_of].reshape(self.k, -1), float(theta[-1]) if self.alpha else np.inf
-
-    def assign(self, x: Floats, theta: Floats) -> tuple[Ints, Floats, Floats]:
-        """Each row's nearest centre, its offset from it, and its distance."""
-        centers = self.split(theta)[0]
-        # Far out, distances from different centres round to the same number, and their differences do not.
-        nearest = np.zeros(len(x), dtype=np.int64)
-        for j in range(1, self.k):
-            held = centers[nearest]
-            nearest[((x - (held + centers[j]) / 2) * (centers[j] - held)).sum(axis=1) > 0] = j
-        offsets = x - centers[nearest]
-        return nearest, offsets, np.linalg.norm(offsets, axis=1)
 
     def psi(self, x: Floats, theta: Floats) -> Floats:
         nearest, offsets, distances = self.assign(x, theta)
@@ -60,11 +49,12 @@ class TrimmedEquations(robfw.EstimatingFunction):
     def expectations(
         self, part: robfw.Distribution, theta: Floats, rule: robfw.Rule
     ) -> robfw.Expectations | None:
-        from robfw_builtin.estimators.trimmed_kmeans.cells import integrate_cells
-
         return (
             integrate_cells(self, part, theta, rule) if part.has_density or part.atoms() is not None else None
         )
+
+    def sample_expectations(self, x: Floats, fit: robfw.Fit) -> robfw.SampleExpectations:
+        return sandwich_terms(self, x, fit)
 
     def tuned_to(self, x: Floats) -> Self:
         tuned = copy.copy(self)
@@ -84,8 +74,8 @@ class TrimmedEquations(robfw.EstimatingFunction):
         if self.split(theta)[1] <= 0:
             raise robfw.NotApplicable("point masses hold all the rows that are kept, so the radius is 0")
 
-    def check_slope(self, theta: Floats, slope: Floats) -> None:
-        if self.alpha and not -slope[-1, -1] * theta[-1] > _EMPTY_BOUNDARY * self.alpha:
+    def check_jacobian(self, theta: Floats, jacobian: Floats) -> None:
+        if self.alpha and not -jacobian[-1, -1] * theta[-1] > _EMPTY_BOUNDARY * self.alpha:
             raise robfw.NotApplicable(
                 "the derivative is singular: the density is 0 on the boundary of the optimal zone, so the "
                 "radius is not unique (as when alpha equals the share of distant contamination)"

@@ -9,7 +9,7 @@ from pydantic import Field
 import robfw
 from robfw_builtin.measures.breakdown.base import BreakdownSearch, changed_settings
 from robfw_builtin.measures.breakdown.detector import Detector
-from robfw_builtin.problems.partitions import row_labels
+from robfw_builtin.problems.matching import assigned_labels
 
 Found = TypeVar("Found")
 
@@ -53,7 +53,7 @@ class BreakdownPoint(CountSearch):
 
     def search(self, trial: robfw.Trial, detector: Detector) -> robfw.Result:
         n = len(trial.clean.x)
-        variants = trial.contamination.variants(row_labels(trial.clean_fit, trial.clean.x))
+        variants = trial.contamination.variants(assigned_labels(trial.clean_fit, trial.clean.x))
         wanted = min(self.max_count or n, n) if trial.mode == "replace" else self.max_count or n
         limit = max(_count_limit(each, trial.clean, wanted) for each in variants)
 

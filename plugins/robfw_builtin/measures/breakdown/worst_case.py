@@ -19,7 +19,7 @@ from robfw_builtin.measures.breakdown.point import (
 )
 from robfw_builtin.measures.breakdown.witness import Attack, Verifier, Witness
 from robfw_builtin.measures.sketch import sketch
-from robfw_builtin.problems.partitions import row_labels
+from robfw_builtin.problems.matching import assigned_labels
 
 _USUAL_BUDGET = 5000
 
@@ -46,7 +46,7 @@ class WorstCaseBreakdown(CountSearch):
         result = super().evaluate(trial)
         if result.values["censored"]:
             return result
-        backdrop = sketch(trial.data, trial.clean.x, row_labels(trial.clean_fit, trial.clean.x))
+        backdrop = sketch(trial.data, trial.clean.x, assigned_labels(trial.clean_fit, trial.clean.x))
         return robfw.Result(result.values, result.details | {"sketch": backdrop})
 
     def check(self, combination: robfw.Combination) -> None:
@@ -108,7 +108,7 @@ def _standard_schemes(trial: robfw.Trial) -> list[robfw.Contamination]:
         if one is not None and len(one.sample.x) > len(trial.clean.x):
             usable += [
                 each
-                for each in scheme.variants(row_labels(trial.clean_fit, trial.clean.x))
+                for each in scheme.variants(assigned_labels(trial.clean_fit, trial.clean.x))
                 if each not in usable
             ]
     return usable

@@ -1,7 +1,6 @@
 """What the measures of the limit law share."""
 
 import importlib
-from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import Field
@@ -11,10 +10,8 @@ from robfw_builtin.problems.consensus import settled_numbers
 from robfw_builtin.problems.matching import places
 from robfw_builtin.problems.numbering import cluster_numbers, numbered_places
 from robfw_builtin.problems.parameters import as_fit, cluster_stems, names_of_interest, renamed
+from robfw_builtin.theory.limit import Limit, limit_of
 from robfw_builtin.theory.population import function_of, population_of
-
-if TYPE_CHECKING:
-    from robfw_builtin.theory.limit import Limit
 
 
 class LimitMeasure(robfw.PopulationMeasure):
@@ -27,15 +24,13 @@ class LimitMeasure(robfw.PopulationMeasure):
     effort: float = Field(default=1.0, gt=0, le=1000, description="multiplies the work allowed for that aim")
 
     def prepare(self) -> None:
-        importlib.import_module("robfw_builtin.theory.limit")
+        importlib.import_module("scipy.stats")
 
     def check(self, combination: robfw.Combination) -> None:
         function_of(combination.estimator, population_of(combination.data, combination.contamination))
 
-    def limit(self, combination: robfw.Combination) -> tuple["Limit", list[str]]:
+    def limit(self, combination: robfw.Combination) -> tuple[Limit, list[str]]:
         """The limit law, and its parameters' names with the clusters numbered as they are stored."""
-        from robfw_builtin.theory.limit import limit_of
-
         limit = limit_of(combination, self.tolerance, self.effort)
         fit, x = limit.root.fit, limit.root.x
         if fit.centers is None or not robfw.problem_of(combination.estimator).has_clusters:
@@ -46,7 +41,7 @@ class LimitMeasure(robfw.PopulationMeasure):
         numbers = settled_numbers(places(fit, x), reference, x.shape[1], lambda: _first_fit(combination))
         return limit, [renamed(name, dict(enumerate(numbers.tolist())), stems) for name in limit.names]
 
-    def of_interest(self, combination: robfw.Combination, limit: "Limit") -> list[int]:
+    def of_interest(self, combination: robfw.Combination, limit: Limit) -> list[int]:
         """The indices of the parameters of interest that the estimating function has."""
         interest = names_of_interest(robfw.problem_of(combination.estimator), limit.root.fit)
         return [index for index, name in enumerate(limit.names) if name in interest]

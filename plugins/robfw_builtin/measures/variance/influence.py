@@ -5,6 +5,7 @@ import numpy as np
 import robfw
 from robfw_builtin.measures.variance.base import LimitMeasure
 from robfw_builtin.measures.variance.grid import Grid
+from robfw_builtin.theory.supremum import gross_error_sensitivity
 
 
 class Influence(LimitMeasure, Grid):
@@ -22,8 +23,6 @@ class Influence(LimitMeasure, Grid):
         super().check(combination)
 
     def evaluate(self, combination: robfw.Combination) -> robfw.Result:
-        from robfw_builtin.theory.supremum import gross_error_sensitivity
-
         (limit, names), rows = self.limit(combination), self.rows(combination)
         chosen = self.of_interest(combination, limit) or list(range(len(names)))
         with np.errstate(all="ignore"):  # far out, an unbounded influence overflows

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 
 import robfw
+from robfw_builtin.estimators.trimmed_kmeans.coverage import mass_within
 from robfw_builtin.inference.zones import ToleranceZone, ZoneRule, check_zone, tolerance_zone
 from robfw_builtin.measures.sketch import sketch
 from robfw_builtin.problems.matching import squared_distances
@@ -33,7 +34,7 @@ class ToleranceCoverage(robfw.Measure):
     )
 
     def prepare(self) -> None:
-        importlib.import_module("robfw_builtin.estimators.trimmed_kmeans.coverage")
+        importlib.import_module("scipy.stats")
 
     def check(self, combination: robfw.Combination) -> None:
         check_zone(combination.estimator, self.rule)
@@ -66,8 +67,6 @@ class ToleranceCoverage(robfw.Measure):
 
 def _coverage(zone: ToleranceZone, trial: robfw.Trial) -> tuple[float | None, float | None, str]:
     """The share covered, its numerical error, and how it was found."""
-    from robfw_builtin.estimators.trimmed_kmeans.coverage import mass_within
-
     try:
         population = population_of(trial.data, trial.contamination)
     except robfw.NotApplicable:

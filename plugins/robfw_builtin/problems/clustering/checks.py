@@ -8,7 +8,7 @@ import numpy as np
 from robfw import Fit, Fitter, Floats
 from robfw.testing import GROSS, SHIFT, Remark, require, with_outliers
 from robfw_builtin.problems.clustering.examples import TRUTH, two_clusters
-from robfw_builtin.problems.matching import squared_distances
+from robfw_builtin.problems.matching import assigned_labels
 
 _ROUNDING = 1e-6
 
@@ -89,11 +89,8 @@ def _require_unharmed(fit: Fit, x: Floats, clean_rows: int) -> None:
 
 def _partition(fit: Fit, x: Floats) -> list[int]:
     """For each row, the first row of its cluster. A fit without labels has the nearest centre's."""
-    if fit.labels is not None:
-        labels = fit.labels
-    elif fit.centers is not None:
-        labels = squared_distances(x, fit.centers).argmin(axis=1)
-    else:
+    if fit.labels is None and fit.centers is None:
         raise Remark("it gives neither labels nor centres. Does it have another problem to declare?")
+    labels = assigned_labels(fit, x)
     _, firsts, inverse = np.unique(labels, return_index=True, return_inverse=True)
     return list(firsts[inverse])

@@ -12,7 +12,15 @@ FARTHEST = 1e30
 
 
 class Elliptical(robfw.Distribution):
-    """A Normal, or with `df` a multivariate t."""
+    """A Normal, or a multivariate t.
+
+    Parameters
+    ----------
+    center, scatter
+        A row, and a positive definite matrix. For a Normal they are its mean and covariance.
+    df
+        The degrees of freedom of a t, or None for a Normal.
+    """
 
     def __init__(self, center: Floats, scatter: Floats, df: float | None = None) -> None:
         super().__init__(center=center, scatter=scatter, tail=df or math.inf)
