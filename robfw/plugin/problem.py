@@ -38,6 +38,9 @@ class Problem(Plugin):
     has_clusters: ClassVar[bool] = False
     """True if labels and the first axis of each parameter stand for clusters, in no particular order."""
 
+    known_parameters: ClassVar[tuple[str, ...] | None] = None
+    """If given, parameter breakdown is skipped for a fit with any other, which could break down unseen."""
+
     @abstractmethod
     def of_interest(self, parameters: Parameters) -> Sequence[str]:
         """The names of the parameters that bias, total variance and gross-error sensitivity are about.

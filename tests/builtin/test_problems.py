@@ -75,6 +75,36 @@ def test_a_scale_on_its_own_floor_or_degenerate_from_the_start_has_not_imploded(
     assert BREAKDOWN.evaluate(trial_of(tied, TIES, kind())).values["censored"]
 
 
+class TwoMads(robfw.Estimator):
+    name = "two_mads"
+
+    def fit(self, x, rng):
+        labels = (x[:, 0] > 50) ^ (rng.random() < 0.5)
+        fits = [Mad().fit(x[labels == j]) for j in (0, 1)]
+        return robfw.Fit(
+            labels=labels,
+            centers=[each.centers[0] for each in fits],
+            scatters=[each.scatters[0] for each in fits],
+        )
+
+
+def test_each_cluster_implodes_against_its_own_clean_scatter():
+    trial = trial_of(Fixed(rows=[-2, -1, 0, 1, 2, 100, 100, 100]), TIES, TwoMads())
+    found = BREAKDOWN.evaluate(trial)
+    assert (found.values["count"], found.details["cause"]) == (4, "1 of 2 components lost (a scale imploded)")
+    assert BREAKDOWN.evaluate(trial.with_contamination(TIES.replace(at=100))).values["censored"]
+
+
+def test_a_mixtures_spike_on_a_tiny_floor_is_no_implosion():
+    trial = trial_of(
+        Fixed(rows=[-2, -1, 0, 1, 2, 98, 99, 100, 101, 102]),
+        TIES.replace(count=30),
+        robfw.estimator("mixture", k=2, family="t", df=1, min_scale=1e-8),
+    )
+    assert trial.fit.scatters.min() < 1e-14 < 0.1 < trial.clean_fit.scatters.min()
+    assert BREAKDOWN.evaluate(trial).values["censored"]
+
+
 def test_the_adversary_finds_that_implosion_takes_one_point_fewer_than_explosion():
     found = robfw.measure("worst_case_breakdown", budget=300).evaluate(
         trial_of(QUANTILES, CLEAN, LocationMad())
@@ -157,6 +187,19 @@ def test_a_measure_that_cannot_see_the_parameters_is_skipped(name):
 def test_measures_of_clusters_skip_other_problems_before_the_run(name, settings):
     with pytest.raises(robfw.NotApplicable, match="location"):
         robfw.measure(name, **settings).check(trial_of(QUANTILES, TIES, LocationMad()).combination)
+
+
+def test_a_scale_that_the_problem_does_not_know_is_not_taken_to_hold():
+    class Undecided(LocationMad):
+        declared: str
+
+        @property
+        def problem(self):
+            return self.declared
+
+    assert BREAKDOWN.evaluate(trial_of(QUANTILES, TIES, Undecided(declared="location"))).values["count"] == 20
+    with pytest.raises(robfw.NotApplicable, match="cannot tell when scale has broken down"):
+        BREAKDOWN.evaluate(trial_of(QUANTILES, TIES, Undecided(declared="clustering")))
 
 
 def test_a_misspelt_criterion_is_refused():

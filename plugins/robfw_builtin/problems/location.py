@@ -20,6 +20,7 @@ class Location(robfw.Problem):
     """
 
     name = "location"
+    known_parameters = ("centers", "scatters", "scale")
 
     def of_interest(self, parameters: Parameters) -> list[str]:
         if len(centers := parameters.get("centers", [None])) != 1:

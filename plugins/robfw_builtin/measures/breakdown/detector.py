@@ -28,6 +28,15 @@ def criterion_named(name: str, problem: robfw.Problem) -> Callable[..., robfw.Cr
     raise robfw.NotApplicable(f"{lack}, only {', '.join(criteria)}")
 
 
+def _require_known(problem: robfw.Problem, fit: robfw.Fit) -> None:
+    known = problem.known_parameters
+    if known is not None and (unknown := [name for name in fit.parameters if name not in known]):
+        raise robfw.NotApplicable(
+            f"the problem {problem.name} cannot tell when {unknown[0]} has broken down; it knows "
+            f"{', '.join(known)}. Declare another problem, or put it in extras if it does not matter."
+        )
+
+
 class Detector:
     """Tells whether fits have broken down, against a trial's clean fit.
 
@@ -43,6 +52,8 @@ class Detector:
 
     def __init__(self, trial: robfw.Trial, criterion: str, components: int = 1) -> None:
         self.problem = robfw.problem_of(trial.estimator)
+        if criterion == "parameter":
+            _require_known(self.problem, trial.clean_fit)
         self.criterion = criterion_named(criterion, self.problem)(
             trial.clean, trial.clean_fit, components=components, floored=trial.estimator.has_scale_floor()
         )

@@ -18,6 +18,7 @@ class Clustering(robfw.Problem):
 
     name = "clustering"
     has_clusters = True
+    known_parameters = ("centers", "scatters", "weights")
 
     def of_interest(self, parameters: Parameters) -> list[str]:
         return ["centers"]
