@@ -32,9 +32,9 @@ def most_to_choose(covariance: Covariance, n: int) -> int:
     return n if covariance == "full" else max(2, n // _ROWS_PER_COMPONENT)
 
 
-def are_ample(n: int, k: int, p: int) -> bool:
-    """Whether n rows are so many that k free scatters cannot fit chance patterns in place of clusters."""
-    return p == 1 or n >= _ROWS_PER_PARAMETER * (k * (1 + p) + scatter_parameters("full", k, p))
+def are_ample(n: int, k: int, p: int, covariance: Covariance = "full") -> bool:
+    """Whether n rows are so many that k such scatters cannot fit chance patterns in place of clusters."""
+    return p == 1 or n >= _ROWS_PER_PARAMETER * (k * (1 + p) + scatter_parameters(covariance, k, p))
 
 
 def shortage(n: int, k: int | str, p: int, asked: Covariance, fitted: Covariance) -> str | None:

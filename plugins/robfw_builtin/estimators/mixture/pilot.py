@@ -141,6 +141,10 @@ class _PilotSearch:
         (n, p), found, noise = self.x.shape, list[_Candidate](), self.background.first_guess()
         if prefers_full and are_ample(n, self.k if isinstance(self.k, int) else 2, p):
             covariances = sorted(covariances, key=lambda each: each != "full")
+        if isinstance(self.k, int) and "diagonal" in covariances and are_ample(n, self.k, p, "diagonal"):
+            covariances = [
+                each for each in covariances if each != "tied_diagonal"
+            ]  # tying would only cost time
         for covariance in covariances:
             leader = _best(*found) if found else None
             with contextlib.suppress(NoMaximum):
