@@ -45,7 +45,10 @@ class SampleExpectations:
 
 
 class EstimatingFunction(ABC):
-    """The function psi whose sum over the rows is 0 at the fit. A subclass sets `names` and writes `psi`."""
+    """The function psi whose sum over the rows is 0 at the fit. A subclass sets `names` and writes `psi`.
+
+    The influence function, the limit law and the sandwich all follow from it (Huber 1967).
+    """
 
     names: Sequence[str]
     """The parameters in theta, named as the measure `estimates` names them."""
@@ -58,7 +61,19 @@ class EstimatingFunction(ABC):
 
     @abstractmethod
     def psi(self, x: Floats, theta: Floats) -> Floats:
-        """(n, parameters). It may jump."""
+        """Its value at each row. It may jump.
+
+        Parameters
+        ----------
+        x
+            Rows by columns.
+        theta
+            The parameters, in the order of `names`.
+
+        Returns
+        -------
+        An array of shape (rows, names).
+        """
 
     def loss(self, x: Floats, theta: Floats) -> Floats | None:
         """(n,) whose mean the estimator minimises. It decides between several roots."""

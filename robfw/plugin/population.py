@@ -15,8 +15,14 @@ from robfw.plugin.errors import InputError
 class Distribution(ABC):
     """One part of a population, with a single hump. A subclass writes `log_density`.
 
-    `center` and `scatter` (a matrix) say roughly where its mass is. Moments exist below the order `tail`.
-    `low` and `high` are the corners of a box outside which the density is 0.
+    Parameters
+    ----------
+    center, scatter
+        A row and a positive definite matrix, which say roughly where its mass is.
+    tail
+        The order below which its moments exist.
+    low, high
+        The corners of a box outside which the density is 0.
     """
 
     reach: float = math.inf

@@ -46,9 +46,18 @@ class _ReadOnly:
 class Sample(_ReadOnly):
     """Data, with the truth about them where it is known.
 
-    x: (n, p). labels: (n,), -1 for an outlier. centers: (k, p), in the order of the labels.
-    origin: (n,), each row's index in the clean sample, -1 for a foreign row.
-    parameters: the true ones, as arrays under the names that a fit gives them.
+    Parameters
+    ----------
+    x
+        Rows by columns, (n, p). One-dimensional input is one column.
+    labels
+        Each row's true cluster from 0, or -1 for an outlier.
+    centers
+        The true centres, (k, p), in the order of the labels.
+    origin
+        Each row's index in the clean sample, or -1 for a foreign row.
+    parameters
+        The true parameters, as arrays or numbers under the names that a fit gives them.
     """
 
     x: Floats
@@ -125,9 +134,20 @@ class Sample(_ReadOnly):
 class Fit(_ReadOnly):
     """What an estimator found. It needs labels or parameters, and all else is optional.
 
-    labels: (n,), from 0, and -1 for a trimmed or noise row. centers: (k, p). scatters: (k, p, p).
-    weights: (k,), summing to 1 less the noise weight. memberships: (n, k). extras: further numbers.
-    parameters: arrays or numbers by name. It may hold `centers`, `scatters` and `weights` too.
+    Parameters
+    ----------
+    labels
+        Each row's cluster from 0, or -1 for a trimmed or noise row.
+    centers, scatters
+        Of shapes (k, p) and (k, p, p).
+    weights, memberships
+        Of shapes (k,) and (n, k). The weights sum to 1 less that of any noise.
+    objective, radius, converged
+        The value that was optimised, the distance beyond which rows are trimmed, and whether it settled.
+    extras
+        Further numbers to store, such as diagnostics.
+    parameters
+        Arrays or numbers by name. It may hold `centers`, `scatters` and `weights` too.
     """
 
     labels: Ints | Any  # None if not given. A clustering's users need not prove that to a type checker.

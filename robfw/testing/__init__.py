@@ -50,7 +50,22 @@ def checks_of(plugin: Plugin | type[Plugin]) -> list[Check]:
 
 
 def check_plugin(plugin: Plugin | type[Plugin]) -> list[Verdict]:
-    """Run every check, and raise one AssertionError that lists all that fail."""
+    """Run every check of `robfw check` in this process.
+
+    Parameters
+    ----------
+    plugin
+        A plugin of any kind, or a class, which stands for its `examples()`.
+
+    Returns
+    -------
+    Each check's verdict: "passed", or "noted" with something that its author should know.
+
+    Raises
+    ------
+    AssertionError
+        One that lists all the checks that fail.
+    """
     verdicts = [check.verdict() for check in checks_of(plugin)]
     if failed := [f"{each.check}: {each.message}" for each in verdicts if each.status == "failed"]:
         raise AssertionError(
@@ -60,7 +75,17 @@ def check_plugin(plugin: Plugin | type[Plugin]) -> list[Verdict]:
 
 
 def parametrize(*plugins: Plugin | type[Plugin]) -> Any:
-    """A pytest decorator that makes a test of each check, given as the argument `check`."""
+    """Make a pytest test of each check.
+
+    Parameters
+    ----------
+    plugins
+        Plugins of any kind, or classes, which stand for their `examples()`.
+
+    Returns
+    -------
+    A decorator for a test that takes the argument `check` and calls it.
+    """
     import pytest
 
     checks = [check for plugin in plugins for check in checks_of(plugin)]

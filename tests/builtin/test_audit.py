@@ -3,6 +3,7 @@
 import ntpath
 import os
 import re
+import shutil
 import tomllib
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 import pytest
 
 import robfw
+from conftest import Project
 from robfw_builtin.audit import experiment, findings, folders
 from robfw_builtin.audit.command import _labelled_rows
 from robfw_builtin.audit.reading import data_source
@@ -18,33 +20,57 @@ from robfw_builtin.data.csv_source import read_table
 CLEAN = "width,mass\n1.5,20\n2.25,31\n-3.5,47\n4,52.5\n"
 
 
-def test_an_audit_finds_planted_outliers_and_reports_in_the_original_units(project, command):
+TRUTH = np.repeat([0, 1], 30)
+
+
+def write_plants(project):
+    """Two clusters, with two outliers and a gap, as a European spreadsheet would save them."""
     rng = np.random.default_rng(1)
-    truth = np.repeat([0, 1], 30)
     frame = pd.DataFrame(
         {
             "id": np.arange(1, 61),
-            "<i>mm</i>": (1 + 0.1 * (truth * 8 + rng.standard_normal(60))).round(3),
-            "grams": (5000 + 100 * (truth * 8 + rng.standard_normal(60))).round(),
+            "<i>mm</i>": (1 + 0.1 * (TRUTH * 8 + rng.standard_normal(60))).round(3),
+            "grams": (5000 + 100 * (TRUTH * 8 + rng.standard_normal(60))).round(),
             "note": "=1+1",
         }
     )
     frame.loc[7, "grams"], frame.loc[40, "<i>mm</i>"], frame.loc[20, "grams"] = 90_000, -30, np.nan
     frame.to_csv(project.folder / "plants.csv", sep=";", decimal=",", index=False, encoding="utf-8-sig")
 
+
+@pytest.fixture(scope="module")
+def audited(tmp_path_factory):
+    """The folder that an audit of the plants wrote, and what it said."""
+    write_plants(project := Project(tmp_path_factory.mktemp("audit")))
+    process = project.start("audit", "plants.csv", "-k", "2", "--drop-missing", "--budget", "10")
+    output, messages = process.communicate()
+    assert process.returncode == 0, messages
+    return project.folder / "plants_audit", " ".join(output.split())
+
+
+def test_a_gap_is_refused_with_its_place_and_the_remedy(project, command):
+    write_plants(project)
     status, _, message = command("audit", "plants.csv", "-k", "2")
     assert status == 2 and "line 22, column 'grams'" in message and "--drop-missing" in message
-    status, output, _ = command("audit", "plants.csv", "-k", "2", "--drop-missing", "--budget", "10")
-    said = " ".join(output.split())
-    assert status == 0
+
+
+def test_an_audit_says_how_it_prepared_the_table(audited):
+    _, said = audited
     assert "Left out: id (an id), note (text). Dropped for missing values: line 22." in said
     assert "scaled by its median absolute deviation" in said
-    assert "2 rows are outliers: lines 9, 42 of the file." in said
 
-    folder = project.folder / "plants_audit"
+
+def test_an_audit_finds_the_planted_outliers(audited):
+    folder, said = audited
+    assert "2 rows are outliers: lines 9, 42 of the file." in said
     rows = pd.read_csv(folder / "labelled.csv")
     assert list(rows.index[rows.outlier == 1]) == [7, 40] and set(rows.note) == {"'=1+1"}
     assert rows.loc[20, ["cluster_tclust", "outlier"]].isna().all()
+
+
+def test_an_audit_reports_the_clusters_in_the_original_units(audited):
+    folder, said = audited
+    rows = pd.read_csv(folder / "labelled.csv")
     about_trimming = said[said.index("Trimmed k-means") : said.index("tclust,")]
     clusters = re.findall(
         r"Cluster (\d): (\d+) rows, centred at <i>mm</i> ([\d.]+), grams (\d+)", about_trimming
@@ -52,17 +78,27 @@ def test_an_audit_finds_planted_outliers_and_reports_in_the_original_units(proje
     assert len(clusters) == about_trimming.count("table, with a match of") == 2
     for number, size, *centre in clusters:
         own = rows[rows.cluster_trimmed_kmeans == int(number)]
-        assert len(own) == int(size) and len(set(truth[own.index])) == 1
+        assert len(own) == int(size) and len(set(TRUTH[own.index])) == 1
         assert list(map(float, centre)) == pytest.approx(
             own[["<i>mm</i>", "grams"]].mean().tolist(), rel=5e-3
         )
     assert re.search(r"\d+ added points? \([\d.]+% of the data\) dissolves? it", about_trimming)
 
-    page = (folder / "report.html").read_text("utf-8")
+
+def test_an_audits_report_has_its_figures_and_escapes_column_names(audited):
+    page = (audited[0] / "report.html").read_text("utf-8")
     assert "<i>" not in page and "audit-witnesses" in page and "audit-brackets" in page
-    file = folder / "audit.toml"
+
+
+def test_an_audits_experiment_file_has_nothing_left_to_compute(audited):
+    file = audited[0] / "audit.toml"
     assert tomllib.loads(file.read_text("utf-8"))["data"][0]["scale"] == "mad"
-    assert robfw.run(file, folder / "results.sqlite", quiet=True).computed == 0
+    assert robfw.run(file, audited[0] / "results.sqlite", quiet=True).computed == 0
+
+
+def test_an_edited_experiment_file_is_not_overwritten(audited, project, command):
+    shutil.copytree(audited[0].parent, project.folder, dirs_exist_ok=True)
+    file = project.folder / "plants_audit/audit.toml"
     file.write_text(edited := file.read_text("utf-8").replace("k = 2", "k = 3"), "utf-8")
     assert command("audit", "plants.csv", "-k", "2", "--drop-missing")[0] == 2
     assert file.read_text("utf-8") == edited

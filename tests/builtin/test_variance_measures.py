@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import robfw
-from conftest import trial_of
+from conftest import Project, trial_of
 from robfw_builtin.hooks import robfw_figures
 
 CLEAN = robfw.contamination("none")
@@ -109,12 +109,24 @@ STUDY = """
 """
 
 
-def test_the_views_queries_and_figures_of_a_study(project, command):
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("study"))
     assert project.run(STUDY).failed == 0
-    results = robfw.Results(project.store)
+    return project
 
-    view = results.query("select * from variances").set_index(
-        ["contamination", "estimator", "parameter", "other"]
+
+def named(study, query, *keys):
+    """A named query's rows, by contamination, estimator and these further columns."""
+    rows = robfw.Results(study.store).query(query).to_dict("records")
+    return {tuple(row[key] for key in ("contamination", "estimator", *keys)): row for row in rows}
+
+
+def test_the_view_has_each_pair_in_both_orders_or_a_reason(study):
+    view = (
+        robfw.Results(study.store)
+        .query("select * from variances")
+        .set_index(["contamination", "estimator", "parameter", "other"])
     )
     assert view.index.is_unique and (view["replicates"] == 4).all() and (view["failed"] == 0).all()
     half = view.loc["none"].loc["half"]
@@ -125,38 +137,43 @@ def test_the_views_queries_and_figures_of_a_study(project, command):
     without = view.loc["none"].loc["tclust"]
     assert without["asymptotic"].isna().all() and without["reason"].str.contains("estimating function").all()
 
-    def named(query, *keys):
-        status, output, _ = command("query", query, "--format", "json")
-        assert status == 0
-        return {
-            tuple(row[key] for key in ("contamination", "estimator", *keys)): row
-            for row in json.loads(output)
-        }
 
-    bias = named("bias", "parameter")["mass", "mean", "center[0,0]"]
+def test_the_bias_query_has_the_shift_of_the_mean(study):
+    bias = named(study, "bias", "parameter")["mass", "mean", "center[0,0]"]
     assert (bias["bias"], bias["contamination_bias"]) == pytest.approx((2, 2), abs=1e-4)
-    ((mean, mcse),) = project.rows(
+    ((mean, mcse),) = study.rows(
         "select mean, mcse from summary where (contamination, estimator, quantity) = (?, ?, ?)",
         *("mass", "mean", "center[0,0]"),
     )
     assert (bias["monte_carlo_bias"], bias["mcse"]) == pytest.approx((mean, mcse))
-    assert named("variances", "parameter")["mass", "mean", "center[0,0]"]["asymptotic"] == pytest.approx(
-        0.8, rel=1e-4
-    )
-    efficiency = named("efficiency")
+
+
+def test_a_fixed_share_of_bad_rows_adds_no_variance_to_the_mean(study):
+    assert named(study, "variances", "parameter")["mass", "mean", "center[0,0]"][
+        "asymptotic"
+    ] == pytest.approx(0.8, rel=1e-4)
+
+
+def test_the_efficiency_queries_agree_with_the_limit_laws(study):
+    efficiency = named(study, "efficiency")
     assert efficiency["none", "half"]["efficiency"] == pytest.approx(1 / 14.0201, rel=1e-4)
     assert efficiency["mass", "mean"]["squared_bias"] == pytest.approx(4, rel=1e-4)
-    pairs = named("relative_efficiency", "baseline")
+    pairs = named(study, "relative_efficiency", "baseline")
     assert pairs["none", "mean", "half"]["efficiency"] == pytest.approx(14.0201, rel=1e-4)
     assert (
-        named("efficiency_breakdown")["none", "half"]["efficiency"]
+        named(study, "efficiency_breakdown")["none", "half"]["efficiency"]
         == efficiency["none", "half"]["efficiency"]
     )
-    curves = named("curves", "measure", "parameter", "position")
+
+
+def test_the_curves_query_has_the_means_straight_line(study):
+    curves = named(study, "curves", "measure", "parameter", "position")
     assert curves["none", "mean", "influence", "center[0,0]", 3]["value"] == pytest.approx(3, rel=1e-4)
     assert curves["none", "mean", "sensitivity_curve", "center[0,0]", 3]["replicates"] == 4
 
-    drawn = {}
+
+def test_the_figures_draw_the_stored_numbers(study):
+    results, efficiency, drawn = robfw.Results(study.store), named(study, "efficiency"), {}
     for name, draw in robfw_figures().items():
         levels = {"contamination": ["mass", "none"], "estimator": ["mean", "half", "tclust"]}
         styles = {each: {"color": "black", "marker": "o", "linestyle": "-"} for each in levels["estimator"]}

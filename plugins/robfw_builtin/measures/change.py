@@ -14,7 +14,7 @@ from robfw_builtin.problems.partitions import Similarity, require_partition
 class Displacement(MatchingMeasure):
     """How far contamination moves the fit, and each centre of a clustering.
 
-    `max_shift` is the problem's discrepancy from the clean fit. A lost centre moves infinitely far.
+    A lost centre moves infinitely far. Without clusters, `max_shift` is the problem's discrepancy.
     """
 
     name = "displacement"
@@ -24,9 +24,8 @@ class Displacement(MatchingMeasure):
         problem = robfw.problem_of(trial.estimator)
         require_of_interest(problem, trial.clean_fit)
         before, after = trial.clean_fit.centers, trial.fit.centers
-        if after is None:  # a fit with no centres left has lost them all, which is a result
-            require_of_interest(problem, trial.fit)
         if not problem.has_clusters or before is None or after is None:
+            require_of_interest(problem, trial.fit)
             return {"max_shift": discrepancy(problem, trial.fit, trial.clean_fit.parameters)}
         shifts = center_shifts(after, before)
         numbers = cluster_numbers(trial, trial.clean_fit, trial.clean.x)

@@ -33,7 +33,7 @@ def newton_step(jacobian: Floats, residuals: Floats, units: Floats, free: int) -
 
 def curvature(jacobian: Floats, units: Floats, free: int) -> tuple[Floats, Floats, Floats]:
     """The loss's second derivative along the constraints: its eigenvalues and axes once its rows and
-    columns are divided by the sizes, which are returned too. The jacobian's columns are in units."""
+    columns are divided by the sizes, which are returned too. The Jacobian's columns are in units."""
     follow = np.linalg.solve(jacobian[free:, free:], jacobian[free:, :free])
     hessian = -units[:free, None] * (jacobian[:free, :free] - jacobian[:free, free:] @ follow)
     sizes = np.sqrt(np.abs(hessian).max(axis=1))

@@ -27,7 +27,17 @@ def require_partition(estimator: robfw.Estimator, fit: robfw.Fit | None = None) 
 
 
 def adjusted_rand(first: robfw.Ints, second: robfw.Ints) -> float:
-    """Hubert and Arabie's index, in whole numbers. Here -1 is a class like any other."""
+    """The adjusted Rand index of Hubert and Arabie (1985), worked in whole numbers.
+
+    Parameters
+    ----------
+    first, second
+        Two labellings of the same rows. Here -1 is a class like any other.
+
+    Returns
+    -------
+    1 if they are the same partition, and about 0 if they agree only by chance.
+    """
 
     def pairs(counts: robfw.Ints) -> int:
         return sum(count * (count - 1) // 2 for count in counts[counts > 1].tolist())
@@ -61,6 +71,7 @@ class Similarity:
 
     @classmethod
     def of(cls, clean_labels: robfw.Ints, origin: robfw.Ints, labels: robfw.Ints) -> "Similarity":
+        """From the clean fit's labels, and a second sample's `origin` and fitted labels."""
         counted = (origin >= 0) & (clean_labels[origin] >= 0)
         before, after = clean_labels[origin[counted]], labels[counted]
         clusters = clusters_in(clean_labels)

@@ -39,15 +39,13 @@ class _Found(Exception):
 
 class Adversary:
     def __init__(self, verifier: Verifier, rng: np.random.Generator, budget: int) -> None:
-        trial = verifier.trial
+        trial, problem = verifier.trial, verifier.detector.problem
         self._verifier, self._rng, self._fits_left = verifier, rng, float(budget)
         around = trial.clean.x, trial.clean_fit, verifier.detector.aims, rng
         self._placements = Placements(*around)
-        self._placements.include(verifier.detector.problem.placements(*around))
+        self._placements.include(problem.placements(*around))
         self._patience = max(15, min(150, budget // 20))
-        self._reductions = (
-            _without_one_component(trial.clean_fit) if verifier.detector.problem.has_clusters else []
-        )
+        self._reductions = _without_one_component(trial.clean_fit) if problem.has_clusters else []
         self._witnesses: list[Attack] = []  # ever smaller; the last ones may still await confirmation
 
     def search(self, witness: Witness | None, limit: int) -> Witness | None:
