@@ -13,7 +13,7 @@ import numpy as np
 import robfw
 
 SIZES = (100, 1_000, 10_000)
-QUERIES = ("paired", "breakdown", "brackets", "variances", "efficiency")
+QUERIES = ("paired", "breakdown", "variances", "efficiency")
 
 
 class Shifted(robfw.Estimator):

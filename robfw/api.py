@@ -22,7 +22,22 @@ __all__ = ["Results", "as_csv", "run"]
 
 
 class Results:
-    """A store to query. After `run`, `computed` counts the trials run, and `failed` all that failed."""
+    """A store of results, to query, report on and replay.
+
+    Parameters
+    ----------
+    store
+        The SQLite file. It is opened for each call, and only `remove` and `prune` write to it.
+
+    Attributes
+    ----------
+    computed, failed
+        In what `run` returns: the trials that it computed, and all of the experiment's that have failed.
+
+    References
+    ----------
+    The manual's pages docs/python.md and docs/queries.md.
+    """
 
     def __init__(
         self, store: str | os.PathLike[str] = "results.sqlite", *, computed: int = 0, failed: int = 0
@@ -32,7 +47,19 @@ class Results:
         self.failed = failed
 
     def query(self, query: str | os.PathLike[str], parameters: Parameters = ()) -> pd.DataFrame:
-        """Run read-only SQL, a .sql file or a named query. `parameters` fill its `?` or `:name` marks."""
+        """Run a read-only query.
+
+        Parameters
+        ----------
+        query
+            SQL, the path of a .sql file, or the name of a query, such as "means".
+        parameters
+            A sequence for the query's `?` marks, or a dict for its `:name` marks.
+
+        Returns
+        -------
+        A DataFrame of the rows. The views that it can read are in docs/queries.md.
+        """
         return run_query(self.store, resolve_query(self.store, os.fspath(query)), parameters).as_frame()
 
     def report(
@@ -45,9 +72,20 @@ class Results:
         plugins: Sequence[str] = (),
         summary: str = "",
     ) -> None:
-        """Write the HTML report, as `robfw report` does, with `summary` as plain text at its head.
+        """Write the HTML report, as `robfw report` does. See docs/reports.md.
 
-        Each figure is also saved in the folder `figures`. `plugins` are local files that add figures.
+        Parameters
+        ----------
+        output
+            The file to write. Only an earlier report is overwritten.
+        experiment
+            The one to report on. By default, all.
+        figures, formats
+            A folder in which each figure is also saved, and as which of "pdf", "svg" and "png".
+        plugins
+            Local plugin files that add figures.
+        summary
+            Plain text for the head of the page.
         """
         from robfw.report.document import write_report
 
@@ -74,19 +112,42 @@ class Results:
     ) -> Replay:
         """Rerun one trial in this process, as `robfw replay` does, and print the traceback if it fails.
 
-        There is no time limit, and a crash ends this process. `trial` gives the sample with no such risk.
-        Code in a store that someone else made runs only with `trust`.
+        There is no time limit, and a crash ends this process. The method `trial` has no such risk.
+
+        Parameters
+        ----------
+        trial
+            A value from the column `trial` of a view.
+        sample
+            A file to save the trial's sample in.
+        debug
+            Whether to stop in the debugger: where the trial raises, or else at the start of the fit.
+        measure, experiment
+            The one measure to take, and the experiment if several have the trial.
+        edited
+            Whether to use the experiment's files as they are now, and not as they were stored.
+        trust
+            Whether to run code from a store that someone else made.
+
+        Returns
+        -------
+        The replay. Its `measures` has each measure's `outcome`, and `as_stored`. See docs/running.md.
         """
         replay = Replay(self.store, trial, measure=measure, experiment=experiment, edited=edited, trust=trust)
         replay.run(sample=sample, debug=debug)
         return replay
 
     def trial(self, trial: str, *, trust: bool = False) -> Trial:
-        """A stored trial, rebuilt as by `replay`. Its samples and fits are made when first asked for."""
+        """A stored trial, rebuilt as by `replay`, whose parameters these are.
+
+        Returns
+        -------
+        A `robfw.Trial`. Its samples and fits are made when first asked for.
+        """
         return Replay(self.store, trial, trust=trust).trial
 
     def experiments(self) -> pd.DataFrame:
-        """The store's experiments, with their progress."""
+        """A row for each of the store's experiments, with its progress, as `robfw experiments` lists them."""
         return list_experiments(self.store).as_frame()
 
     def remove(self, experiment: str) -> int:
@@ -111,13 +172,40 @@ def run(
     recompute: str | Sequence[str] = (),
     quiet: bool = False,
 ) -> Results:
-    """Compute whatever the store lacks of this experiment file, on `jobs` cores (by default, all).
+    """Compute whatever the store lacks of an experiment.
 
-    A dict with the file's keys will do too. There `use` may be a plugin class, and a table a plugin itself.
-    `recompute` names plugins, labels or levels to compute anew, after a change that robfw cannot see.
+    Parameters
+    ----------
+    file
+        The experiment's TOML file, or a dict with the same keys. In a dict, `use` may be a plugin class, and
+        a table may be a plugin itself.
+    store
+        The SQLite file for the results. It is made if there is none.
+    jobs
+        How many worker processes to use. By default, one for each core. Results do not depend on it.
+    scheduler
+        The address of a Dask scheduler, to run the trials on its cluster.
+    retry_failed
+        Whether to compute again the trials that failed in earlier runs.
+    recompute
+        Plugins, labels or levels to compute anew, after a change that robfw cannot see.
+    quiet
+        Whether to print nothing.
 
-    With `scheduler`, the address of a Dask scheduler, the trials run on its cluster. Raises InputError if the
-    file or the store is at fault, and RunError if the run cannot go on. Finished work is kept either way.
+    Returns
+    -------
+    The store, as `Results`.
+
+    Raises
+    ------
+    InputError
+        If the file or the store is at fault.
+    RunError
+        If the run cannot go on. Finished work is kept after either error.
+
+    References
+    ----------
+    The manual's pages docs/experiments.md and docs/running.md.
     """
     names = [recompute] if isinstance(recompute, str) else recompute
     study = Study(file, Path(store).expanduser(), retry_failed=retry_failed, recompute=names)

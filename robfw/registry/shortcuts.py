@@ -14,25 +14,89 @@ _installed = functools.cache(Registry)
 
 
 def data_source(name: str, /, **settings: Any) -> DataSource:
-    """The data source with this name and these settings."""
+    """An installed data source.
+
+    Parameters
+    ----------
+    name
+        One that `robfw plugins` lists, as in `data_source("normal", n=50)`.
+    **settings
+        As in an experiment file. A wrong name or setting raises InputError.
+
+    Returns
+    -------
+    The plugin. Its `draw(rng)` gives a `Sample`.
+
+    References
+    ----------
+    The manual's page docs/data.md.
+    """
     plugin: DataSource = _make("data", name, settings)
     return plugin
 
 
 def contamination(name: str, /, **settings: Any) -> Contamination:
-    """The contamination with this name and these settings."""
+    """An installed contamination scheme.
+
+    Parameters
+    ----------
+    name
+        One that `robfw plugins` lists, as in `contamination("outliers", count=3)`.
+    **settings
+        As in an experiment file. A wrong name or setting raises InputError.
+
+    Returns
+    -------
+    The plugin. Its `apply(sample, rng)` gives a contaminated `Sample`.
+
+    References
+    ----------
+    The manual's page docs/data.md.
+    """
     plugin: Contamination = _make("contamination", name, settings)
     return plugin
 
 
 def estimator(name: str, /, **settings: Any) -> Estimator:
-    """The estimator with this name and these settings: `estimator("kmeans", k=2).fit(x)`."""
+    """An installed estimator.
+
+    Parameters
+    ----------
+    name
+        One that `robfw plugins` lists, as in `estimator("kmeans", k=2)`.
+    **settings
+        As in an experiment file. A wrong name or setting raises InputError.
+
+    Returns
+    -------
+    The plugin. Its `fit(x)` gives a `Fit`.
+
+    References
+    ----------
+    The manual's page docs/estimators.md.
+    """
     plugin: Estimator = _make("estimator", name, settings)
     return plugin
 
 
 def measure(name: str, /, **settings: Any) -> Any:
-    """The measure with this name and these settings. It may be of any of the three kinds."""
+    """An installed measure.
+
+    Parameters
+    ----------
+    name
+        One that `robfw plugins` lists, as in `measure("breakdown_point")`.
+    **settings
+        As in an experiment file. A wrong name or setting raises InputError.
+
+    Returns
+    -------
+    A `Measure`, a `PopulationMeasure` or an `AggregateMeasure`.
+
+    References
+    ----------
+    The manual's page docs/measures.md.
+    """
     return _make("measure", name, settings)
 
 

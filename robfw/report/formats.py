@@ -68,6 +68,8 @@ def as_latex(columns: Columns, rows: Records) -> str:
 
 
 def as_csv(columns: Columns, rows: Records) -> str:
+    """CSV text of these column names and rows, in which a spreadsheet takes no text for a formula."""
+
     def inert(value: Any) -> Any:
         # A spreadsheet takes a leading apostrophe to mean text.
         if isinstance(value, str) and (

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from pandas import DataFrame
 
-_MAX_CLUSTERS = 3
+_MAX_CURVES = 3  # parameters drawn for each population, beside the radius
 
 _VARIANCES = """
 SELECT data, contamination, estimator, asymptotic, monte_carlo, monte_carlo_se, failed + missing AS left_out
@@ -104,7 +104,10 @@ def draw_influences(canvas: robfw.Canvas) -> None:
         column = int(spans.argmax())
         # Without trimming, a radius is only the distance of the farthest row.
         trims = {line.estimator for line in lines if line.is_limit and line.has("radius")}
-        for name in [*(f"center[{j},{column}]" for j in range(_MAX_CLUSTERS)), "radius"]:
+        names = [f"center[{j},{column}]" for j in range(_MAX_CURVES)]
+        if not any(line.has(names[0]) for line in lines):  # another problem's parameters
+            names = list(dict.fromkeys(name for line in lines for name in line.details[0]["curves"]))
+        for name in dict.fromkeys([*names[:_MAX_CURVES], "radius"]):
             having = [
                 each for each in lines if each.has(name) and (name != "radius" or each.estimator in trims)
             ]

@@ -6,8 +6,9 @@ WITH totals AS (
             AS parameter_names,
         CASE WHEN count(asymptotic) = count(*) THEN sum(asymptotic) END AS asymptotic,
         CASE WHEN count(monte_carlo) = count(*) THEN sum(monte_carlo) END AS monte_carlo,
-        sum((coalesce(estimand, monte_carlo_mean) - truth) * (coalesce(estimand, monte_carlo_mean) - truth))
-            AS squared_bias,
+        CASE WHEN count(truth) = count(*) THEN
+            sum((coalesce(estimand, monte_carlo_mean) - truth) * (coalesce(estimand, monte_carlo_mean) - truth))
+        END AS squared_bias,
         contaminated, replicates, failed, missing, max(reason) AS reason, max(monte_carlo_measure) AS measure,
         data_plugin, contamination_plugin, estimator_plugin,
         data_label, data_params, contamination_label, contamination_params, estimator_label, estimator_params
@@ -20,8 +21,10 @@ eligible AS (
     SELECT totals.*, chosen,
         CASE WHEN estimator = coalesce(chosen, estimator) THEN nullif(asymptotic, 0) END AS by_theory,
         CASE WHEN estimator = coalesce(chosen, estimator) THEN nullif(monte_carlo, 0) END AS by_simulation
-    FROM totals
-    LEFT JOIN (SELECT DISTINCT experiment, baseline AS chosen FROM measure_declarations) USING (experiment)
+    FROM (
+        SELECT DISTINCT experiment, data, contamination, estimator, baseline AS chosen FROM measure_declarations
+    )
+    CROSS JOIN totals USING (experiment, data, contamination, estimator)
 ),
 rated AS (
     SELECT *,

@@ -1,4 +1,5 @@
 -- The measures store a covariance as kind[parameter; other], once for each pair.
+-- CROSS JOIN fixes the order of the loops, which SQLite would otherwise choose to be quadratic.
 WITH stored AS (
     SELECT experiment, data, n, contamination, estimator, measure, quantity, mean AS value,
         replicates, failed, missing, quantity_name AS kind, quantity_parameter AS one, quantity_other AS two,
@@ -85,6 +86,6 @@ SELECT experiment, data, n, contamination, estimator, parameter, other, estimand
     data_plugin, contamination_plugin, estimator_plugin,
     data_label, data_params, contamination_label, contamination_params, estimator_label, estimator_params
 FROM both_orders
-JOIN parameters USING (experiment, data, contamination, estimator, parameter)
-JOIN combinations USING (experiment, data, contamination, estimator)
+CROSS JOIN parameters USING (experiment, data, contamination, estimator, parameter)
+CROSS JOIN combinations USING (experiment, data, contamination, estimator)
 LEFT JOIN reasons USING (experiment, data, contamination, estimator)
