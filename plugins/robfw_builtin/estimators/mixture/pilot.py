@@ -138,13 +138,12 @@ class _PilotSearch:
         return best
 
     def _survey(self, covariances: Sequence[Covariance], prefers_full: bool) -> list[_Candidate]:
+        """A covariance is passed over where the rows are ample for a freer one."""
         (n, p), found, noise = self.x.shape, list[_Candidate](), self.background.first_guess()
         if prefers_full and are_ample(n, self.k if isinstance(self.k, int) else 2, p):
             covariances = sorted(covariances, key=lambda each: each != "full")
         if isinstance(self.k, int) and "diagonal" in covariances and are_ample(n, self.k, p, "diagonal"):
-            covariances = [
-                each for each in covariances if each != "tied_diagonal"
-            ]  # tying would only cost time
+            covariances = [each for each in covariances if each != "tied_diagonal"]
         for covariance in covariances:
             leader = _best(*found) if found else None
             with contextlib.suppress(NoMaximum):
