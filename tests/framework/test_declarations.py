@@ -136,6 +136,20 @@ def test_a_scheme_with_no_mode_is_filed_under_what_it_does(breakdown):
     ]
 
 
+def test_a_bound_is_for_the_mode_that_a_scheme_is_seen_to_have():
+    exec(PLUGINS, own := {"__name__": "__main__"})
+    data, estimator = robfw.data_source("normal", n=20), robfw.estimator("trimmed_kmeans", k=1, alpha=0.2)
+    seen, replacing, adding = (
+        robfw.measure("breakdown_bound").evaluate(trial_of(data, scheme, estimator)).values
+        for scheme in (
+            own["Overwrite"](),
+            robfw.contamination("outliers", mode="replace"),
+            robfw.contamination("outliers"),
+        )
+    )
+    assert seen == replacing != adding
+
+
 def test_any_measure_can_declare_a_role_and_a_criterion(breakdown):
     sql = "select distinct criterion, components, adversary_count from breakdown where measure = 'attack'"
     assert breakdown.rows(sql) == [("overlap", 2, 7)]
