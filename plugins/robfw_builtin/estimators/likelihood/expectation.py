@@ -210,7 +210,7 @@ def _classify(work: Workspace, n: int, kept: int) -> float:
     return float(summed(result))
 
 
-@helper
+@inlined
 def _expect(problem: Problem, model: Floats, work: Workspace) -> float:
     k, n, padded = len(model) - 1, problem.columns.shape[1], len(work.best)
     triangular, has_noise, result = _prepare(problem, model, work), problem.log_noise > -np.inf, 0.0
@@ -243,9 +243,9 @@ def expect(problem: Problem, model: Floats, work: Workspace) -> float:
     A noise weight that breaks the cap is lowered first. If none keeps to it, the result is -inf.
     """
     k, most = len(model) - 1, problem.max_noise * problem.columns.shape[1]
-    value = _expect(problem, model, work)
-    if problem.max_noise < 1 and total_membership(work, k) > most:
-        lower_noise_weight(model, work.shares, work.total, most)
+    for slack in range(2):  # the lowered weight meets the cap only to rounding
         value = _expect(problem, model, work)
-        return value if total_membership(work, k) <= most * (1 + 1e-9) else -np.inf
-    return value
+        if problem.max_noise == 1 or not total_membership(work, k) > most * (1 + 1e-9 * slack):
+            return value
+        lower_noise_weight(model, work.shares, work.total, most)
+    return -np.inf
