@@ -20,7 +20,7 @@ from robfw_builtin.estimators.likelihood.model import (
     Problem,
 )
 from robfw_builtin.estimators.likelihood.tails import clip_tails
-from robfw_builtin.numerics.compiled import helper, inlined
+from robfw_builtin.numerics.compiled import helper
 
 _MAX_SWEEPS = 60
 
@@ -181,7 +181,7 @@ def _triangulate(block: Floats, scratch: Floats) -> None:
                 block[SCATTER + p + a, d] -= scratch[a, e] * block[SCATTER + p + e, d]
 
 
-@inlined
+@helper
 def _clip_for_climbing(problem: Problem, model: Floats, scratch: Floats) -> None:
     """`_clip`, but a scatter that plainly needs no change is only factorised, which is far quicker.
 
@@ -239,7 +239,7 @@ def _pool(model: Floats) -> None:
             model[0, SCATTER + d, e] = total / weight
 
 
-@inlined
+@helper
 def constrain(problem: Problem, model: Floats, scratch: Floats, exactly: bool) -> None:
     """Give a model the best scatters and tails that are allowed, and if `exactly`, their true eigenvalues."""
     k, weight = len(model) - 1, model[0, WEIGHT, 0]
