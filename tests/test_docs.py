@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import robfw
-from conftest import ROOT, Project
+from support.project import ROOT, Project
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

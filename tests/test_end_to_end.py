@@ -4,7 +4,7 @@ import sys
 import sysconfig
 import zipfile
 
-from conftest import ROOT
+from support.project import ROOT
 
 
 def test_quickstart_shows_breakdown_just_past_the_trimming(project, command):

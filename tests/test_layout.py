@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import robfw
-from conftest import ROOT
+from support.project import ROOT
 
 ROOMS = [
     "machine",

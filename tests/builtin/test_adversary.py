@@ -6,7 +6,7 @@ import pytest
 import robfw
 from adversary import bic_lead_of_one_component
 from brackets import random_bracket
-from conftest import trial_of
+from support.fitting import trial_of
 
 NONE = robfw.contamination("none")
 BIC = robfw.estimator("mixture", min_scale=0.025)

@@ -11,11 +11,11 @@ import pandas as pd
 import pytest
 
 import robfw
-from conftest import Project
 from robfw_builtin.audit import experiment, findings, folders
 from robfw_builtin.audit.command import _labelled_rows
 from robfw_builtin.audit.reading import data_source
 from robfw_builtin.data.csv_source import read_table
+from support.project import Project
 
 CLEAN = "width,mass\n1.5,20\n2.25,31\n-3.5,47\n4,52.5\n"
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import robfw
-from conftest import trial_of
-from hennig import IMPROPER, RANGE, T1, T3
+from support.fitting import trial_of
+from support.hennig import IMPROPER, RANGE, T1, T3
 
 OUTLIERS = robfw.contamination("outliers")
 

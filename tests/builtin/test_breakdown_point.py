@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import robfw
-from conftest import trial_of
 from robfw_builtin.measures.breakdown.point import first_count
+from support.fitting import trial_of
 
 OUTLIERS = robfw.contamination("outliers")
 TRIMMED = robfw.estimator("trimmed_kmeans", k=2, alpha=0.1)

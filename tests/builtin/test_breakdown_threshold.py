@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import robfw
-from conftest import trial_of
+from support.fitting import trial_of
 
 POINT = robfw.contamination("point_mass", at=0, count=1)
 TWO_MEANS = robfw.estimator("kmeans", k=2)

@@ -6,9 +6,9 @@ import math
 import pytest
 
 import robfw
-from conftest import ROOT, Project
-from hennig import IMPROPER, A
 from robfw_builtin.estimators.mixture.bounds import bic_margin, improper_noise_guarantee
+from support.hennig import IMPROPER, A
+from support.project import ROOT, Project
 
 
 @pytest.fixture(scope="module")

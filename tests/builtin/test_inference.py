@@ -7,10 +7,11 @@ import pytest
 from scipy import stats
 
 import robfw
-from conftest import ROOT, trial_of
 from guarantees import GEYSER, coverage_rates
 from robfw_builtin.inference import tolerance_zone, uncertainty
 from robfw_builtin.inference.zones import papers_alpha
+from support.fitting import trial_of
+from support.project import ROOT
 
 CLEAN = robfw.contamination("none")
 MEAN = robfw.estimator("kmeans", k=1)

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import robfw
-from conftest import trial_of
-from oracles import least_misclassification, pair_counting_rand
 from robfw_builtin.problems.partitions import Similarity
+from support.fitting import trial_of
+from support.oracles import least_misclassification, pair_counting_rand
 
 CLEAN = robfw.contamination("none")
 labellings = st.integers(2, 14).flatmap(

@@ -5,17 +5,14 @@ from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
 import robfw
-from conftest import ROOT
-from hennig import IMPROPER, RANGE, T1, T3, A, B, C, quantiles
 from mixture_oracle import brute_force, log_likelihood, random_case
 from robfw_builtin.estimators.families import Family
+from support.fitting import mixture
+from support.hennig import IMPROPER, RANGE, T1, T3, A, B, C, quantiles
+from support.project import ROOT
 
 HUBER = {"family": "huber"}
 INLIERS = np.append(A, np.linspace(1.8, 3.2, 13))
-
-
-def mixture(**settings):
-    return robfw.estimator("mixture", **settings)
 
 
 def blobs(n=80, p=2, seed=0):

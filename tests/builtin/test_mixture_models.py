@@ -9,14 +9,11 @@ from sklearn.datasets import load_iris
 
 import robfw
 from robfw_builtin.estimators.mixture.otrimle import otrimle_criterion
+from support.fitting import mixture
 
 IRIS = load_iris().data
 OTRIMLE = {"k": 2, "noise": "improper", "min_scale_ratio": 20**-0.5}
 SECOND_FORGER = np.array([111, 116, 138, 148, 160, 161, 162, 167, 168, 171, 180, 182, 187, 192, 194]) - 1
-
-
-def mixture(**settings):
-    return robfw.estimator("mixture", **settings)
 
 
 def two_clusters(rng, first, second, n=300):

@@ -5,10 +5,11 @@ import pytest
 from scipy import optimize, stats
 
 import robfw
-from oracles import enumerated_penalty
 from robfw_builtin.estimators.penalties import Penalty
 from robfw_builtin.estimators.trimmed_kmeans import GeneralizedTrimmedKMeans
 from robfw_builtin.settings import kept_count
+from support.fitting import three_blobs
+from support.oracles import enumerated_penalty
 
 PENALTIES = {
     "median": ({"power": 1}, lambda d, p: d),
@@ -22,10 +23,6 @@ each_penalty = pytest.mark.parametrize("name", PENALTIES)
 
 def estimator(name, **settings):
     return robfw.estimator("trimmed_kmeans", **PENALTIES[name][0] | settings)
-
-
-def blobs(n=90):
-    return np.random.default_rng(0).normal(size=(n, 2)) + np.array([[0, 0], [8, 0], [0, 8]])[np.arange(n) % 3]
 
 
 @each_penalty
@@ -63,7 +60,7 @@ def test_no_other_centre_serves_a_cluster_better(name, units):
 
 
 def test_the_t_penalty_is_minus_the_log_density_from_its_peak():
-    x, density = blobs(), stats.multivariate_t([0, 0], 0.25 * np.eye(2), df=5).logpdf
+    x, density = three_blobs(), stats.multivariate_t([0, 0], 0.25 * np.eye(2), df=5).logpdf
     fit = estimator("t", k=3, alpha=0, df=5, scale=0.5).fit(x)
     assert fit.objective == pytest.approx(np.mean(density([0, 0]) - density(x - fit.centers[fit.labels])))
 
@@ -77,8 +74,8 @@ def test_a_spatial_median_rests_exactly_on_a_row():
 @each_penalty
 @pytest.mark.parametrize("copies", [1, 3])
 def test_gross_outliers_are_trimmed_or_isolated_and_leave_the_rest_exact(name, copies):
-    alone = estimator(name, k=3, alpha=0).fit(blobs())
-    x = np.vstack([blobs(), np.full((copies, 2), 1e100 / 3)])
+    alone = estimator(name, k=3, alpha=0).fit(three_blobs())
+    x = np.vstack([three_blobs(), np.full((copies, 2), 1e100 / 3)])
     trimmed = estimator(name, k=3, alpha=copies / len(x)).fit(x)
     isolated = estimator(name, k=4, alpha=0).fit(x)
     np.testing.assert_allclose(trimmed.centers, alone.centers, atol=1e-9)
@@ -90,7 +87,7 @@ def test_gross_outliers_are_trimmed_or_isolated_and_leave_the_rest_exact(name, c
 @pytest.mark.parametrize("name", ["median", "huber", "t"])
 def test_a_bounded_slope_resists_a_kept_outlier_however_far(name):
     near, far = (
-        estimator(name, k=1, alpha=0).fit(np.vstack([np.full((4, 2), place), blobs()[::3]])).centers
+        estimator(name, k=1, alpha=0).fit(np.vstack([np.full((4, 2), place), three_blobs()[::3]])).centers
         for place in (1e10, 1e100)
     )
     np.testing.assert_allclose(far, near, atol=1e-8)
@@ -100,9 +97,9 @@ def test_a_bounded_slope_resists_a_kept_outlier_however_far(name):
 @each_penalty
 @pytest.mark.parametrize(("scale", "shift"), [(1, 1e9), (1e-9, 0), (1e120, 0)])
 def test_fit_follows_a_shift_or_a_change_of_units(name, scale, shift):
-    plain = estimator(name, k=3, alpha=0.1).fit(blobs())
+    plain = estimator(name, k=3, alpha=0.1).fit(three_blobs())
     units = {"scale": scale} if name in ("huber", "t") else {}
-    moved = estimator(name, k=3, alpha=0.1, **units).fit(blobs() * scale + shift)
+    moved = estimator(name, k=3, alpha=0.1, **units).fit(three_blobs() * scale + shift)
     np.testing.assert_array_equal(moved.labels, plain.labels)
     np.testing.assert_allclose((moved.centers - shift) / scale, plain.centers, atol=1e-6)
 
@@ -119,9 +116,13 @@ def test_degenerate_shapes(name, solver):
 @each_penalty
 def test_merit_ranks_a_refit_from_a_poor_start_below_the_optimum(name):
     chosen = estimator(name, k=3, alpha=0.4)
-    best = chosen.replace(effort=2).fit(blobs())
-    poor = chosen.refit(blobs(), robfw.Fit(labels=[0], centers=[[0, 1], [0, -1], [1, 0]]))
-    assert chosen.merit(poor) < chosen.merit(best) == pytest.approx(chosen.merit(chosen.refit(blobs(), best)))
+    best = chosen.replace(effort=2).fit(three_blobs())
+    poor = chosen.refit(three_blobs(), robfw.Fit(labels=[0], centers=[[0, 1], [0, -1], [1, 0]]))
+    assert (
+        chosen.merit(poor)
+        < chosen.merit(best)
+        == pytest.approx(chosen.merit(chosen.refit(three_blobs(), best)))
+    )
 
 
 @pytest.mark.parametrize("settings", [{}, {"power": 1}, {"penalty": "huber", "scale": 0.3}])
@@ -134,7 +135,7 @@ def test_annealing_reaches_the_default_solvers_objective_on_the_geyser(geyser, s
 
 
 def test_only_a_power_above_one_is_said_to_be_dragged_away():
-    x, rng = blobs(), np.random.default_rng(0)
+    x, rng = three_blobs(), np.random.default_rng(0)
     fit = estimator("median", k=1).fit(x)
     question = robfw.BreakdownQuestion(x=x, fit=fit, criterion="parameter", mode="replace", left=0)
     assert estimator("power 1.3", k=1, alpha=0.1).breakdown_bounds(question, rng).upper.count == 10
@@ -162,7 +163,7 @@ def test_a_faulty_penalty_is_refused(value, slope, cause):
             return Penalty(value=value, slope=slope)
 
     with pytest.raises(robfw.InputError, match=cause):
-        Faulty(k=1).fit(blobs())
+        Faulty(k=1).fit(three_blobs())
 
 
 def test_a_local_penalty_runs_in_workers_and_an_edit_to_it_is_recomputed(project):

@@ -9,11 +9,11 @@ from scipy import stats
 
 import robfw
 import robfw.testing
-from conftest import trial_of
 from robfw.registry.registry import Registry
 from robfw_builtin.distributions import Elliptical
 from robfw_builtin.inference import uncertainty
 from robfw_builtin.problems.implosion import LEAST_SHARE, CleanScatter
+from support.fitting import trial_of
 
 CLEAN = robfw.contamination("none")
 QUANTILES = robfw.data_source("normal_quantiles", means=[0], sizes=21)  # the middle row is 0

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import robfw
-from conftest import trial_of
+from support.fitting import trial_of
 
 NONE = robfw.contamination("none")
 KINDS = "bootstrap", "subset", "jitter", "noise"

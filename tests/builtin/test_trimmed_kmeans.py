@@ -5,18 +5,14 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import robfw
-from oracles import enumerated_objective
 from robfw_builtin.numerics import selection
 from robfw_builtin.settings import kept_count
+from support.fitting import three_blobs
+from support.oracles import enumerated_objective
 
 
 def fit(x, k, alpha, rng=0):
     return robfw.estimator("trimmed_kmeans", k=k, alpha=alpha).fit(x, rng)
-
-
-def blobs(seed=0, n=90):
-    rng = np.random.default_rng(seed)
-    return rng.normal(size=(n, 2)) + np.array([[0, 0], [8, 0], [0, 8]])[np.arange(n) % 3]
 
 
 def test_geyser_objective_is_that_of_tkmeans_for_every_seed(geyser):
@@ -84,7 +80,7 @@ def test_labels_centres_radius_and_objective_belong_together(seed, n, p, k, alph
 @pytest.mark.parametrize("copies", [1, 3, 7])
 @pytest.mark.parametrize("place", [1e100, -1e150, 1.1e100 / 3])
 def test_gross_outliers_get_a_cluster_and_leave_the_rest_exact(copies, place):
-    clean = blobs() * 0.025
+    clean = three_blobs() * 0.025
     alone = robfw.estimator("kmeans", k=3).fit(clean)
     result = robfw.estimator("kmeans", k=4).fit(np.vstack([np.full((copies, 2), place), clean]))
     far = result.labels[0]
@@ -94,27 +90,27 @@ def test_gross_outliers_get_a_cluster_and_leave_the_rest_exact(copies, place):
 
 
 def test_a_single_outlier_among_thousands_is_isolated():
-    x = np.vstack([blobs(n=6000), [[3000, 0]]])
+    x = np.vstack([three_blobs(n=6000), [[3000, 0]]])
     labels = robfw.estimator("kmeans", k=3).fit(x).labels
     assert np.sum(labels == labels[-1]) == 1
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1, 1e9), (1e-9, 0), (1e-200, 0), (1e148, 0)])
 def test_fit_follows_a_shift_or_a_change_of_units(scale, shift):
-    plain, moved = fit(blobs(), 3, 0.1), fit(blobs() * scale + shift, 3, 0.1)
+    plain, moved = fit(three_blobs(), 3, 0.1), fit(three_blobs() * scale + shift, 3, 0.1)
     np.testing.assert_array_equal(moved.labels, plain.labels)
     np.testing.assert_allclose((moved.centers - shift) / scale, plain.centers, atol=1e-6)
     assert moved.radius / scale == pytest.approx(plain.radius, rel=1e-6)
 
 
 def test_a_constant_column_changes_nothing():
-    padded = fit(np.column_stack([np.full(90, 1e12 / 3), blobs()]), 3, 0.1)
-    assert padded.objective == pytest.approx(fit(blobs(), 3, 0.1).objective, rel=1e-12)
+    padded = fit(np.column_stack([np.full(90, 1e12 / 3), three_blobs()]), 3, 0.1)
+    assert padded.objective == pytest.approx(fit(three_blobs(), 3, 0.1).objective, rel=1e-12)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.int8, np.uint64])
 def test_other_number_types_give_the_float64_fit(dtype):
-    x = (blobs() * 5 + 30).astype(dtype)
+    x = (three_blobs() * 5 + 30).astype(dtype)
     assert fit(x, 3, 0.1).objective == fit(x.astype(float), 3, 0.1).objective
 
 
@@ -153,7 +149,9 @@ def test_kept_count_equals_integer_arithmetic():
 
 def test_rng_may_be_a_seed_a_generator_or_nothing():
     estimator = robfw.estimator("trimmed_kmeans", k=9, effort=0.01)
-    objectives = [estimator.fit(blobs(), rng).objective for rng in (None, 0, np.random.default_rng(0), 1)]
+    objectives = [
+        estimator.fit(three_blobs(), rng).objective for rng in (None, 0, np.random.default_rng(0), 1)
+    ]
     assert objectives[0] == objectives[1] == objectives[2] != objectives[3]
 
 

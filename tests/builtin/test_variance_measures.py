@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import robfw
-from conftest import Project, trial_of
 from robfw_builtin.hooks import robfw_figures
+from support.fitting import trial_of
+from support.project import Project
 
 CLEAN = robfw.contamination("none")
 TWO = robfw.data_source("normal", n=60, means=[[-4, 0], [4, 0]])

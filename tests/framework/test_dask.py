@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from framework.long_study import have_ended, hung_processes, set_up, wait_until
 from robfw.study import Study
+from support.long_study import have_ended, hung_processes, set_up, wait_until
 
 # Dask then treats one death as it otherwise would four.
 GIVE_UP_AT_ONCE = {"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "0"}

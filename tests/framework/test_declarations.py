@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import robfw
-from conftest import ROOT, Project, trial_of
+from support.fitting import trial_of
+from support.project import ROOT, Project
 
 PLUGINS = """
 import numpy as np

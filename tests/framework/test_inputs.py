@@ -14,8 +14,9 @@ import pytest
 
 import robfw
 import robfw_builtin
-from conftest import Project, trial_of
 from robfw.isolation.streams import Isolation, Stream
+from support.fitting import trial_of
+from support.project import Project
 
 PLUGIN = """
 import importlib, os, subprocess, sys

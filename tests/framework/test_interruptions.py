@@ -12,13 +12,13 @@ import psutil
 import pytest
 
 import robfw
-from framework.long_study import PLUGINS, STUDY, have_ended, hung_processes, running, set_up, wait_until
 from robfw.runner.compute import ComputeResource
 from robfw.runner.feed import Feed
 from robfw.runner.plan import make_plan
 from robfw.runner.schedule import run_tasks
 from robfw.runner.task import TaskResult
 from robfw.study import Study
+from support.long_study import PLUGINS, STUDY, have_ended, hung_processes, running, set_up, wait_until
 
 
 @pytest.fixture

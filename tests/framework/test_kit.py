@@ -11,8 +11,8 @@ import pytest
 
 import robfw
 import robfw.testing
-from conftest import ROOT
 from robfw.registry.registry import Registry
+from support.project import ROOT
 
 BUILT_IN = [cls for cls, provider in Registry().listing() if provider == "robfw"]
 

@@ -11,9 +11,9 @@ from pathlib import Path, PureWindowsPath
 import pytest
 
 import robfw
-from framework.long_study import have_ended, hung_processes, running, set_up, wait_until
 from robfw.store import connect
 from robfw.store.removal import remove_experiment
+from support.long_study import have_ended, hung_processes, running, set_up, wait_until
 
 STUDY = """
 name = "other"

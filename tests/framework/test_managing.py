@@ -8,8 +8,8 @@ import sqlite3
 import pytest
 
 import robfw
-from conftest import Project
-from framework.long_study import STUDY, set_up
+from support.long_study import STUDY, set_up
+from support.project import Project
 
 FIXED = STUDY.partition("precision")[0].replace(', {use = "scaled", path = "x.txt"}', "")
 FIRST = 'name = "first"' + FIXED.replace("400", "30")

@@ -8,10 +8,10 @@ import pytest
 from pydantic import ValidationError
 
 import robfw
-from conftest import trial_of
 from robfw.plugin.base import shown_settings, stream_key
 from robfw.registry.local import read_local_code
 from robfw.registry.registry import Registry
+from support.fitting import trial_of
 
 MEDIAN = '''
 import numpy as np

@@ -6,10 +6,10 @@ import statistics
 import numpy as np
 import pytest
 
-from conftest import Project
 from robfw.definition.load import load_experiment
 from robfw.design.design import build_design
 from robfw.design.stopping import Evidence, advance
+from support.project import Project
 
 PLUGINS = """
 import numpy as np

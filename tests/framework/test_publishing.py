@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 
 import robfw
-from conftest import Project
 from robfw.machine.paths import locate, portable_name, stored_name
 from robfw.machine.redaction import Redactor
+from support.project import Project
 
 LEAKY = """
 import os, warnings

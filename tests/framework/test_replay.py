@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import robfw
-from conftest import Project
 from framework import test_faults
-from framework.long_study import STUDY, set_up
+from support.long_study import STUDY, set_up
+from support.project import Project
 
 FIRST_FAILURE = "select min(trial) from failures where estimator like ?"
 

@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 
 import robfw
-from conftest import Project
 from robfw.report.rounding import with_error
+from support.project import Project
 
 ODD = "<script>alert(1)</script> $\\frac{a$ & _x"
 

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from conftest import Project
+from support.project import Project
 
 PLUGIN = """
 import os

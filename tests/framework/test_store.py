@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import robfw
-from conftest import Project
 from robfw.store.summaries import summarise
+from support.project import Project
 
 PLUGINS = """
 import numpy as np
