@@ -14,7 +14,7 @@ _LINE = "{:15} {:16} {:16} {:>10} {:>10} {:>7} {:>7} {:>7} {:>8} {:>16} {:>16}  
 
 def compare(case: Case) -> str:
     x = rows(case.data)
-    time_in_python(case.estimator, x[:50], 1, case.settings)  # compiling would count towards the peak memory
+    time_in_python(case.estimator, x[:500], 1, case.settings)  # compiling would count towards the peak memory
     ours = time_in_python(case.estimator, x, SEEDS, case.settings)
     if case.peer in IN_R:
         theirs = time_in_r(case.peer, x, SEEDS, case.settings, min(ours.kept))

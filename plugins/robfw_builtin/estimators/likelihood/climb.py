@@ -57,6 +57,8 @@ def _leap_length(start: Floats, first: Floats, second: Floats) -> float:
         for a in range(p):
             variance += second[j, SCATTER + a, a] / p
         for row in range(SCATTER + p if j < k else 1):
+            if WEIGHT < row < CENTER and first[j, row, 0] == start[j, row, 0] == second[j, row, 0]:
+                continue  # the tails are not being estimated
             unit = math.sqrt(variance) if row == CENTER else variance
             unit = weight if row == WEIGHT else _TAIL_UNIT if row < CENTER else unit
             for d in range(1 if row < CENTER else 0 if row == EIGENVALUES else p):

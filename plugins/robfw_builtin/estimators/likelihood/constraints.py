@@ -188,9 +188,7 @@ def _clip_for_climbing(problem: Problem, model: Floats, scratch: Floats) -> None
     D then stands in for its eigenvalues and the inverse of L for its eigenvectors: the density is the same.
     """
     k, p = len(model) - 1, model.shape[2]
-    if p <= 2 or problem.form != FULL or problem.by_determinant:
-        _clip(problem, model)
-    elif problem.ratio == np.inf:
+    if problem.ratio == np.inf:
         for j in range(k):
             if _is_inside(
                 model[j], problem.floor, min(problem.floor * problem.condition, problem.ceiling), scratch
@@ -249,7 +247,7 @@ def constrain(problem: Problem, model: Floats, scratch: Floats, exactly: bool) -
         model[0, WEIGHT, 0] = 1.0  # it stands for all, even if it has no rows
     for j in range(distinct if problem.form != FULL else 0):
         _impose_form(problem.form, model[j])
-    if exactly:
+    if exactly or model.shape[2] <= 2 or problem.form != FULL or problem.by_determinant:
         _clip(problem, model[: distinct + 1])
     else:
         _clip_for_climbing(problem, model[: distinct + 1], scratch)

@@ -152,7 +152,7 @@ class MixtureFitting:
     def _covariances(self) -> tuple[Covariance, ...]:
         """Those to choose among, if there is a choice."""
         if self._settings.covariance is None and self._settings.tunes_itself():
-            return UNIT_FREE
+            return UNIT_FREE if self._x.shape[1] > 1 else ()
         return AUTO if self._settings.covariance == "auto" else ()
 
     def _described(self, fit: robfw.Fit, extras: dict[str, Any]) -> robfw.Fit:
