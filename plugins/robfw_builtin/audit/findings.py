@@ -7,6 +7,7 @@ import numpy as np
 
 import robfw
 from robfw_builtin.audit.experiment import NAME
+from robfw_builtin.estimators.components import mahalanobis
 from robfw_builtin.problems.numbering import cluster_numbers
 
 _FALSE_ALARM = 0.01  # the chance of flagging any row of a Normal sample by distance
@@ -71,12 +72,8 @@ def outliers(x: robfw.Floats, found: dict[str, Clustering | str], alpha: float) 
     flagged = np.zeros(len(x), dtype=bool) if isinstance(mixture, str) else mixture.labels < 0
     if not isinstance(tclust, str):
         (n, p), fit = x.shape, tclust.fit
-        assert fit.centers is not None and fit.scatters is not None
         shrinkage = special.chdtr(p + 2, special.chdtri(p, alpha)) / (1 - alpha)  # of a trimmed covariance
-        whitened = np.linalg.solve(
-            np.linalg.cholesky(fit.scatters / shrinkage), (x - fit.centers[:, None]).mT
-        )
-        distances = np.hypot.reduce(whitened, axis=1, initial=0.0)
+        distances = mahalanobis(x, fit) * np.sqrt(shrinkage)
         # A new row's distance from an estimated cluster follows Hotelling's law, which allows for small ones.
         sizes = np.maximum(np.bincount(fit.labels[fit.labels >= 0], minlength=fit.k), p + 1)
         limits = special.fdtri(p, sizes - p, 1 - _FALSE_ALARM / n) * p * (sizes + 1) / (sizes - p)

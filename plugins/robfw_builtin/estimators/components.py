@@ -61,10 +61,11 @@ def outlying(x: Floats, labels: Ints, fit: robfw.Fit, family: Family, quantile: 
     with a narrow good part. The bad part must also be the likelier.
     """
     normal, flagged = Family("normal", 0.0, family.columns), np.zeros(len(x), dtype=bool)
+    edge = normal.radius_holding(quantile)
     for j, (each, distances) in enumerate(
         zip(fitted_families(family, fit), mahalanobis(x, fit), strict=True)
     ):
-        own, edge = distances[labels == j].clip(max=1e140), normal.radius_holding(quantile)
+        own = distances[labels == j].clip(max=1e140)
         if family.name == "contaminated":
             good, bad = each.good_and_bad(own)
             widening = each.radius_holding(0.5) / normal.radius_holding(0.5)

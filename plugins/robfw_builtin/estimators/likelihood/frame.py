@@ -30,7 +30,7 @@ from robfw_builtin.estimators.likelihood.model import (
 )
 from robfw_builtin.estimators.likelihood.search import Search
 from robfw_builtin.estimators.likelihood.separation import separate_groups
-from robfw_builtin.estimators.likelihood.spread import measure_spread, row_order
+from robfw_builtin.estimators.likelihood.spread import Spread, measure_spread, row_order
 from robfw_builtin.numerics.compiled import compiling
 
 MAX_CONDITION = 1e12
@@ -163,8 +163,9 @@ class Frame:
         )
 
 
-def condition_limit(typical: Floats) -> float:
+def condition_limit(spread: Spread) -> float:
     """The cap on a scatter's condition number, widened where the columns' units alone would come near it."""
+    typical = np.maximum(spread.typical / spread.floors, 1)
     return max(MAX_CONDITION, 1e6 * min(typical.max() / typical.min(), 1e100) ** 2)
 
 

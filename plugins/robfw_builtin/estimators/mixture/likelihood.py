@@ -12,7 +12,7 @@ from robfw_builtin.estimators.criteria import Count, penalty_per_parameter
 from robfw_builtin.estimators.families import Family
 from robfw_builtin.estimators.likelihood.choice import choose_k, classification_cost
 from robfw_builtin.estimators.likelihood.climb import Maximum
-from robfw_builtin.estimators.likelihood.frame import Frame, condition_limit
+from robfw_builtin.estimators.likelihood.frame import MAX_CONDITION, Frame, condition_limit
 from robfw_builtin.estimators.likelihood.maxima import local_maximum
 from robfw_builtin.estimators.likelihood.spread import Spread
 from robfw_builtin.estimators.likelihood.subsample import SubsampleSearch
@@ -35,11 +35,10 @@ class Likelihood:
     max_noise: float
 
     def frame(self, x: Floats) -> Frame:
-        floors, ratio = self.spread.floors, math.inf
-        condition = condition_limit(np.maximum(self.spread.typical / floors, 1))
+        floors, ratio, condition = self.spread.floors, math.inf, condition_limit(self.spread)
         if self.scale_ratio is not None:
             floors, ratio = np.full(len(floors), floors.max()), self.scale_ratio**-2
-            condition = condition_limit(np.ones(1))
+            condition = MAX_CONDITION
         return Frame(
             x,
             self.family,

@@ -288,6 +288,6 @@ class _PilotSearch:
             covariance=covariance,
             log_noise=noise.log_densities,
             max_noise=_MAX_NOISE,
-            condition=condition_limit(np.maximum(self.spread.typical / floors, 1)),
+            condition=condition_limit(self.spread),
             least_rows=_LEAST_ROWS + p * (covariance == "full") - 0.5,  # so that rounding does not decide
         )
