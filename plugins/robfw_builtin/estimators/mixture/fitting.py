@@ -101,7 +101,7 @@ class MixtureFitting:
         return frozen
 
     @cached_property
-    def _pilot(self) -> Pilot | None:
+    def pilot(self) -> Pilot | None:
         """It is needed wherever likelihoods with different noise densities would have to be compared."""
         settings, given, rule = self._settings, self.given, self._density_rule()
         if rule is None or (rule == "otrimle" and isinstance(settings.k, int)):
@@ -115,7 +115,7 @@ class MixtureFitting:
     @cached_property
     def _tuned(self) -> Tuned:
         settings, x, effort = self._settings, self._x, self._settings.effort
-        if pilot := self._pilot:
+        if pilot := self.pilot:
             is_full = settings.covariance is None and are_ample(len(x), pilot.fit.k, x.shape[1])
             likelihood = replace(
                 self.given, k=pilot.fit.k, covariance="full" if is_full else pilot.covariance
@@ -138,7 +138,7 @@ class MixtureFitting:
         fit, wants_more = tuned.fit, False
         if fit is None:
             fit, wants_more = tuned.likelihood.maximise(self._x, settings.effort, rng, tuned.start)
-        wants_more |= self._pilot is not None and self._pilot.cut_short
+        wants_more |= self.pilot is not None and self.pilot.cut_short
         return fit, wants_more and fit.k == settings.max_k
 
     def _density_rule(self) -> str | None:

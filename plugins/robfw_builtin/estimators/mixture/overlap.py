@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -19,7 +20,12 @@ _POINTS = 11
 
 def are_distinct(x: Floats, fit: robfw.Fit) -> bool:
     """Whether every two components have a valley between them, or are quite unlike in spread."""
-    return all(_are_distinct(x, fit, list(pair)) for pair in itertools.combinations(range(fit.k), 2))
+    return not any(overlapping_pairs(x, fit))
+
+
+def overlapping_pairs(x: Floats, fit: robfw.Fit) -> Iterator[tuple[int, int]]:
+    """The components that are not distinct."""
+    return (pair for pair in itertools.combinations(range(fit.k), 2) if not _are_distinct(x, fit, list(pair)))
 
 
 def envelops(fit: robfw.Fit) -> bool:

@@ -60,6 +60,7 @@ class Pilot(NamedTuple):
     covariance: Covariance
     log_noise: float  # the mean over the inner noise rows; -inf if there are none
     cut_short: bool  # whether more components than were allowed would do better
+    merit: float  # its log-likelihood less the criterion's penalty
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,7 @@ def fit_pilot(
         return None
     noise = best.noise_memberships * search.background.is_inner
     level = float(noise @ best.noise.log_densities / noise.sum()) if noise.sum() >= 1 else -math.inf
-    return Pilot(rows, x, best.fit, best.covariance, level, best.cut_short)
+    return Pilot(rows, x, best.fit, best.covariance, level, best.cut_short, best.merit)
 
 
 def _best(*candidates: _Candidate | None) -> _Candidate:
