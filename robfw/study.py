@@ -39,6 +39,7 @@ from robfw.terminal.overview import (
     Computed,
     closing_lines,
     dry_run_text,
+    precedence_lines,
     session_lines,
     size_line,
     stale_lines,
@@ -142,7 +143,7 @@ class Study:
                 raise
             writer.flush()
 
-        notes = [size_line(self.design), *session_lines(self._session.names)]
+        notes = [size_line(self.design), *precedence_lines(experiment), *session_lines(self._session.names)]
         notes += stale_lines(stale_results(connection, self.design, self._history))
         others = other_versions(connection, self.design)
         trials = 0

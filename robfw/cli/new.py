@@ -4,6 +4,7 @@ import keyword
 import re
 import string
 import sys
+import tomllib
 from enum import StrEnum
 from importlib.resources import files
 from importlib.util import find_spec
@@ -46,19 +47,21 @@ def plugin(
         raise InputError(f"{path.stem!r} cannot name a plugin. Use a letter, and then letters, digits and _.")
     if find_spec(word) and not path.with_stem(word).exists():
         raise InputError(f"{word}.py would hide Python's module of that name. Choose another.")
-    if any((cls.plugin_kind, cls.name) == (kind, word) for cls, _ in Registry().listing()):
-        raise InputError(f"there is already an installed {kind} plugin named {word!r}. Choose another name.")
+    text = _template("experiment.toml").substitute(file=f"{word}_study.toml")
+    if any(table["use"] == word for table in tomllib.loads(text)[kind]):
+        raise InputError(f"the study to be written uses the built-in {kind} {word!r}. Choose another name.")
     path, study = path.with_stem(word), path.with_name(f"{word}_study.toml")
     _require_free(study)
     class_name = "".join(part.capitalize() for part in word.split("_"))
     class_name += "Plugin" * keyword.iskeyword(class_name)
     _write(path, _template(f"{kind}.py.txt").substitute(name=word, class_name=class_name))
 
-    text = _template("experiment.toml").substitute(file=study.name)
     text = text.replace("\n\n[[data]]", f'\nplugins = ["{path.name}"]\n\n[[data]]', 1)
     setting = 'link.k = "data.k"\n' if kind == Kind.estimator else ""
     _write(study, f'{text}\n[[{kind}]]\nuse = "{word}"\n{setting}')
     print(f"Wrote {path} and {study}. Next: robfw check {path}, and robfw run {study}", file=sys.stderr)
+    if any((cls.plugin_kind, cls.name) == (kind, word) for cls, _ in Registry().listing()):
+        print(f"Where {path.name} is in plugins, it hides the installed {kind} {word}.", file=sys.stderr)
 
 
 def _with_suffix(name: Path, suffix: str) -> Path:

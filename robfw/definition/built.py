@@ -39,7 +39,8 @@ def built_experiment(definition: Mapping[str, Any]) -> Experiment:
     own = sorted(
         (cls for cls in classes if cls not in installed), key=lambda cls: (cls.plugin_kind, cls.name)
     )
-    return parse_experiment(BUILT_PATH, tomli_w.dumps(document), with_classes(local, own) if own else local)
+    local = with_classes(local, own) if own else local
+    return parse_experiment(BUILT_PATH, tomli_w.dumps(document), local, installed.intersection(classes))
 
 
 def _as_table(kind: str, table: object, classes: dict[type[Plugin], None]) -> dict[str, Any]:

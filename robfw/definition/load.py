@@ -1,12 +1,14 @@
 """From TOML to an Experiment. Every error names the file, the table and the key."""
 
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from robfw.definition.experiment import FACTORS, Exclusion, Experiment, Table, Target
+from robfw.plugin.base import Plugin
 from robfw.plugin.errors import InputError, suggest
 from robfw.plugin.file import File
 from robfw.plugin.measures import Measure
@@ -44,8 +46,10 @@ def load_experiment(path: Path) -> Experiment:
     return parse_experiment(path, File.read(str(path)).text())
 
 
-def parse_experiment(path: Path, text: str, local: LocalCode | None = None) -> Experiment:
-    """`local` stands in for the plugin files on disk."""
+def parse_experiment(
+    path: Path, text: str, local: LocalCode | None = None, meant: Iterable[type[Plugin]] = ()
+) -> Experiment:
+    """`local` stands in for the plugin files on disk. The installed classes in `meant` must not be hidden."""
     document = _document(path, text)
     given = {"name": path.stem} | {key: value for key, value in document.items() if key not in _TABLE_KEYS}
     try:
@@ -58,6 +62,12 @@ def parse_experiment(path: Path, text: str, local: LocalCode | None = None) -> E
         registry = Registry(local)
     except InputError as error:
         raise InputError(f"{path}: plugins: {error}") from error
+    for cls in meant:
+        if registry.plugin(cls.plugin_kind, cls.name) is not cls:
+            raise InputError(
+                f"{path}: the installed {cls.plugin_kind} {cls.name} is given, and one of your own has "
+                "that name too. Rename yours to use both."
+            )
 
     document["contamination"] = document.get("contamination") or [{"use": "none"}]
     tables = {

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping
+from enum import IntEnum
 from importlib.metadata import entry_points
 from types import ModuleType
 from typing import Any
@@ -24,6 +25,7 @@ KINDS: dict[str, tuple[str, tuple[type[Plugin], ...]]] = {
 }
 # An experiment has no table of problems: its estimators declare them.
 _CLASS_HOOKS = KINDS | {"problem": ("robfw_problems", (Problem,))}
+BUILT_IN = "robfw"  # the provider of the plugins that come with it
 RESERVED_KEYS = ("use", "label", "vary", "link")
 _SQL_HOOKS = {"view": "robfw_views", "query": "robfw_queries"}
 _FUNCTION_HOOKS = {
@@ -32,11 +34,22 @@ _FUNCTION_HOOKS = {
 }  # called on demand: they may be slow
 
 
+class Origin(IntEnum):
+    """Where an offer comes from, nearest to the user first. Stores keep these numbers."""
+
+    LOCAL = 0
+    PACKAGE = 1
+    BUILT_IN = 2
+
+
 class Registry:
     """Everything that installed distributions and these local files offer.
 
     A fault in a local file is an error. An installed plugin that is at fault goes into `broken`,
     and stops only what asks for it.
+
+    Of offers with one name, a local one hides an installed one, and any other hides a built-in. So no
+    new built-in or newly installed package can change what a name means in a user's study.
     """
 
     def __init__(self, local: LocalCode = NO_LOCAL_CODE) -> None:
@@ -46,6 +59,7 @@ class Registry:
             kind: {} for kind in [*_CLASS_HOOKS, *_SQL_HOOKS]
         }
         self._managers: list[tuple[str, pluggy.PluginManager]] = []
+        self._local = set(local.files)
 
         for point in sorted(entry_points(group="robfw"), key=lambda point: point.value):
             provider = point.dist.name if point.dist else point.name
@@ -81,10 +95,22 @@ class Registry:
         return "".join(f" {provider} failed to load: {why}." for provider, why in self.broken.items())
 
     def listing(self) -> Iterator[tuple[type[Plugin], str]]:
-        """Every plugin class, with its provider."""
+        """Every plugin class that is not hidden, with its provider."""
         for kind in _CLASS_HOOKS:
-            for _, offers in sorted(self._offers[kind].items()):
-                yield from ((plugin, provider) for provider, plugin in offers.items())
+            for name in sorted(self._offers[kind]):
+                yield from ((plugin, provider) for provider, plugin in self._nearest(kind, name).items())
+
+    def hidden(self, kind: str, name: str) -> list[str]:
+        """The providers whose offer of this name gives way to another."""
+        return [each for each in self._offers[kind][name] if each not in self._nearest(kind, name)]
+
+    def origin(self, kind: str, name: str) -> Origin:
+        """That of the offer in use."""
+        return min(map(self._origin_of, self._offers[kind][name]))
+
+    def stands_for(self, kind: str, name: str, origin: Origin) -> bool:
+        """Whether it offers what a store has under this name, and not just a namesake that would yield."""
+        return name in self._offers[kind] and self.origin(kind, name) <= origin
 
     def views(self) -> dict[str, str]:
         return {name: self._only("view", name) for name in self._offers["view"]}
@@ -105,14 +131,23 @@ class Registry:
                         self._offers[kind].setdefault(name, {})[provider] = function
             except (Exception, SystemExit) as error:
                 self.broken[f"{provider} ({hook})"] = describe(error)
-        for name, offers in list(self._offers[kind].items()):
-            if len(offers) > 1:
+        for name in list(self._offers[kind]):
+            if len(offers := self._nearest(kind, name)) > 1:
                 self.broken[f"the {kind} {name!r}"] = f"both {' and '.join(offers)} use that name"
                 del self._offers[kind][name]
         return {name: self._only(kind, name) for name in self._offers[kind]}
 
+    def _origin_of(self, provider: str) -> Origin:
+        if provider in self._local:
+            return Origin.LOCAL
+        return Origin.BUILT_IN if provider == BUILT_IN else Origin.PACKAGE
+
+    def _nearest(self, kind: str, name: str) -> dict[str, Any]:
+        offers, nearest = self._offers[kind][name], self.origin(kind, name)
+        return {provider: offer for provider, offer in offers.items() if self._origin_of(provider) == nearest}
+
     def _only(self, kind: str, name: str) -> Any:
-        offers = self._offers[kind][name]
+        offers = self._nearest(kind, name)
         if len(offers) > 1:
             raise InputError(f"the {kind} name {name!r} is used by both {' and '.join(offers)}. Rename one.")
         return next(iter(offers.values()))

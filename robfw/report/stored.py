@@ -11,8 +11,9 @@ from typing import Any
 from robfw.definition.experiment import FACTORS
 from robfw.plugin.errors import InputError, suggest
 from robfw.plugin.measures import AnyMeasure
-from robfw.registry.registry import KINDS, Registry
+from robfw.registry.registry import KINDS, Origin, Registry
 from robfw.store.contents import list_experiments
+from robfw.store.origins import stored_origin
 from robfw.store.query import run_query
 
 
@@ -22,6 +23,7 @@ class StoredLevel:
     label: str
     plugin: str
     params: Mapping[str, Any]
+    origin: Origin = Origin.BUILT_IN
 
     @cached_property
     def varied(self) -> dict[str, Any]:
@@ -54,11 +56,14 @@ class StoredExperiment:
     def __init__(self, store: Path, name: str) -> None:
         self.store, self.name = store, name
         self.levels: dict[str, dict[str, StoredLevel]] = {kind: {} for kind in KINDS}
-        for kind, level, label, plugin, params in self.rows(
-            """SELECT kind, l.name, label, plugin, params FROM robfw_levels AS l
+        for kind, level, label, plugin, params, origin in self.rows(
+            """SELECT kind, l.name, label, plugin, params, origin FROM robfw_levels AS l
             JOIN robfw_experiments AS x ON x.id = l.experiment_id WHERE x.name = ? ORDER BY l.id"""
         ):
-            self.levels[kind].setdefault(level, StoredLevel(level, label, plugin, json.loads(params)))
+            stored = StoredLevel(
+                level, label, plugin, json.loads(params), stored_origin(kind, plugin, origin)
+            )
+            self.levels[kind].setdefault(level, stored)
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         """The rows of a query whose one parameter is the experiment's name."""
@@ -118,7 +123,7 @@ def stored_experiments(store: Path, only: str | None = None) -> list[StoredExper
 def measure_class(registry: Registry, level: StoredLevel) -> type[AnyMeasure]:
     """The base class stands in for a plugin that is not installed."""
     classes = {cls.name: cls for cls, _ in registry.listing() if issubclass(cls, AnyMeasure)}
-    return classes.get(level.plugin, AnyMeasure)
+    return classes[level.plugin] if registry.stands_for("measure", level.plugin, level.origin) else AnyMeasure
 
 
 def shown(value: Any) -> str:

@@ -11,6 +11,7 @@ from robfw.plugin.declaration import default_declaration
 from robfw.registry.registry import Registry
 from robfw.store import schema
 from robfw.store.bulk import insert_tuples
+from robfw.store.origins import stored_origin
 from robfw.store.quantities import describe_quantities
 from robfw.store.register import declaration_row, declared
 
@@ -43,8 +44,9 @@ def fill_new_tables(connection: Connection, registry: Registry) -> None:
 def _declared(level: Any, registry: Registry) -> tuple[Any, ...]:
     """Ask the plugin if it is installed. No code that a store holds is run, and no file is read."""
     settings = json.loads(level.params)
-    if level.kind in ("contamination", "measure"):
-        with contextlib.suppress(Exception):  # it is not installed, or no longer takes these settings
+    origin = stored_origin(level.kind, level.plugin, None)
+    if level.kind in ("contamination", "measure") and registry.stands_for(level.kind, level.plugin, origin):
+        with contextlib.suppress(Exception):  # it no longer takes these settings
             cls = registry.plugin(level.kind, level.plugin)
             if not path_types(cls):
                 return declared(cls.model_validate(settings))

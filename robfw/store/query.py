@@ -13,6 +13,7 @@ from robfw.plugin.file import File
 from robfw.registry.registry import Registry
 from robfw.store.bulk import driver_of
 from robfw.store.connect import reading
+from robfw.store.origins import stored_origin
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -40,7 +41,7 @@ def resolve_query(store: Path, query: str) -> str:
     """The SQL that `query` stands for: a named query's, a file's, or itself."""
     word = query.strip()
     if len(word.split()) == 1 and word.replace("-", "_").isidentifier():
-        named = dict(run_query(store, "SELECT name, sql FROM robfw_queries").rows) | Registry().queries()
+        named = _named_queries(store)
         if word in named:
             return str(named[word])
         if not Path(word).is_file():
@@ -49,6 +50,16 @@ def resolve_query(store: Path, query: str) -> str:
     if "\n" not in word and word.lower().endswith(".sql"):
         return File.read(word).text()
     return query
+
+
+def _named_queries(store: Path) -> dict[str, str]:
+    """Those installed, which are the more recent, and the user's own that the store keeps."""
+    registry = Registry()
+    return registry.queries() | {
+        name: sql
+        for name, sql, origin in run_query(store, "SELECT name, sql, origin FROM robfw_queries").rows
+        if not registry.stands_for("query", name, stored_origin("query", name, origin))
+    }
 
 
 def run_query(store: Path, sql: str, parameters: Parameters = ()) -> Rows:

@@ -1,7 +1,7 @@
 """Recording the design that the views are to show."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import astuple
 from typing import Any
 
@@ -15,8 +15,10 @@ from robfw.plugin.base import Plugin, identity_settings, shown_settings
 from robfw.plugin.declaration import Declaration
 from robfw.plugin.factors import Contamination, DataSource
 from robfw.plugin.measures import AnyMeasure
+from robfw.registry.registry import Origin, Registry
 from robfw.store import schema
 from robfw.store.bulk import batches, insert_new, insert_tuples
+from robfw.store.origins import stored_origin
 
 
 def cell_ids(connection: Connection, hashes: Iterable[str]) -> dict[str, int]:
@@ -37,9 +39,16 @@ def cell_hashes(design: Design) -> list[str]:
     return [each for each in dict.fromkeys(named) if each]
 
 
-def keep_queries(connection: Connection, queries: Mapping[str, str]) -> None:
-    for name, sql in queries.items():
-        connection.execute(insert(schema.queries).prefix_with("OR REPLACE"), {"name": name, "sql": sql})
+def keep_queries(connection: Connection, registry: Registry) -> None:
+    """A query never replaces a namesake from nearer the user, which another experiment may have brought."""
+    kept = {
+        row.name: stored_origin("query", row.name, row.origin)
+        for row in connection.execute(select(schema.queries))
+    }
+    for name, sql in registry.queries().items():
+        if registry.stands_for("query", name, kept.get(name, Origin.BUILT_IN)):
+            row = {"name": name, "sql": sql, "origin": registry.origin("query", name)}
+            connection.execute(insert(schema.queries).prefix_with("OR REPLACE"), row)
 
 
 def register_design(connection: Connection, design: Design) -> dict[str, int]:
@@ -126,6 +135,7 @@ def level_row(level: Level, experiment: Experiment) -> dict[str, Any]:
         "settings": json.dumps(identity_settings(plugin, folder), sort_keys=True),
         "fingerprint": level.revision.fingerprint,
         "n": int(shape[0]) if shape else None,
+        "origin": experiment.registry.origin(plugin.plugin_kind, plugin.name),
     }
 
 

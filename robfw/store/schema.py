@@ -213,6 +213,7 @@ levels = Table(
     Column("settings", Text, nullable=False),  # JSON, with files by content
     Column("fingerprint", Text, nullable=False),
     Column("n", Integer),  # a data source's rows, if it declares them
+    Column("origin", Integer),  # the plugin's `Origin`
 )
 declarations = Table(  # a measure's `Declaration`, or a contamination's mode
     "robfw_declarations",
@@ -260,7 +261,11 @@ uses = Table(  # every cell that an experiment has ever shown, which tells whose
 )
 
 queries = Table(  # kept here so that those of local plugin files can be asked for by name
-    "robfw_queries", metadata, Column("name", Text, primary_key=True), Column("sql", Text, nullable=False)
+    "robfw_queries",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("sql", Text, nullable=False),
+    Column("origin", Integer),
 )
 views = Table(  # as we made them, which tells them from users' own
     "robfw_views", metadata, Column("name", Text, primary_key=True), Column("sql", Text, nullable=False)

@@ -38,7 +38,7 @@ class Writer:
         self._next_commit = self._next_refresh = 0.0
         self._outdated = False
         install_views(connection, experiment.registry.views())
-        keep_queries(connection, experiment.registry.queries())
+        keep_queries(connection, experiment.registry)
         self.run_id = run_id
 
     def show(self, design: Design, *, retry_failed: bool) -> None:

@@ -8,7 +8,7 @@ from pydantic.fields import FieldInfo
 from robfw.plugin.base import Plugin
 from robfw.plugin.errors import InputError, suggest
 from robfw.registry.configure import show
-from robfw.registry.registry import KINDS, Registry
+from robfw.registry.registry import BUILT_IN, KINDS, Registry
 from robfw.report.formats import as_table
 
 
@@ -18,7 +18,7 @@ def list_plugins(registry: Registry) -> str:
         lines.append(_heading(kind))
         for plugin, provider in registry.listing():
             if plugin.plugin_kind == kind:
-                origin = "" if provider == "robfw" else f" (from {provider})"
+                origin = "" if provider == BUILT_IN else f" (from {origin_of(registry, plugin, provider)})"
                 lines.append(f"  {plugin.name}{origin}: {_about(plugin).partition(chr(10))[0]}")
                 if settings := [_brief(key, field) for key, field in plugin.model_fields.items()]:
                     lines.append(f"      {', '.join(settings)}")
@@ -40,13 +40,19 @@ def describe_plugin(registry: Registry, name: str) -> str:
                 for key, field in plugin.model_fields.items()
             ]
             settings = as_table(["setting", "default", "meaning"], rows) if rows else "It has no settings.\n"
-            blocks.append(
-                f"{_heading(plugin.plugin_kind)} {name}, from {provider}\n\n{_about(plugin)}\n\n{settings}"
-            )
+            title = f"{_heading(plugin.plugin_kind)} {name}, from {origin_of(registry, plugin, provider)}"
+            blocks.append(f"{title}\n\n{_about(plugin)}\n\n{settings}")
     if not blocks:
         names = (plugin.name for plugin, _ in registry.listing())
         raise InputError(f"there is no plugin named {name!r}. {suggest(name, names)}")
     return "\n".join(blocks)
+
+
+def origin_of(registry: Registry, plugin: type[Plugin], provider: str) -> str:
+    """Its provider, with those whose plugin of that name it hides."""
+    hidden = registry.hidden(plugin.plugin_kind, plugin.name)
+    others = ("the built-in one" if each == BUILT_IN else f"that of {each}" for each in hidden)
+    return f"{provider}, in place of {' and '.join(others)}" if hidden else provider
 
 
 def _heading(kind: str) -> str:

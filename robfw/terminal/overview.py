@@ -5,12 +5,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from robfw.definition.experiment import Experiment
 from robfw.design.design import Design
 from robfw.registry.registry import KINDS
 from robfw.report.formats import printable
 from robfw.runner.plan import Plan
 from robfw.runner.task import library_versions
 from robfw.store.query import run_query
+from robfw.terminal.catalogue import origin_of
 
 _MAX_LISTED = 12
 _FAILURES = """SELECT count(DISTINCT trial), min(message) FROM failures
@@ -58,12 +60,23 @@ def version_lines(others: Mapping[str, Sequence[str]], plan: Plan) -> list[str]:
     return _section(title, changes if plan.trials or plan.once else [])
 
 
+def precedence_lines(experiment: Experiment) -> list[str]:
+    """A line for each of the experiment's plugins that hides another of its name."""
+    registry = experiment.registry
+    used = {table.plugin for tables in experiment.tables.values() for table in tables}
+    return [
+        printable(f"The {plugin.plugin_kind} {plugin.name} is from {origin_of(registry, plugin, provider)}.")
+        for plugin, provider in registry.listing()
+        if plugin in used and registry.hidden(plugin.plugin_kind, plugin.name)
+    ]
+
+
 def session_lines(names: list[str]) -> list[str]:
     return _section("Workers get these values as they are now, and not as their files set them:", names)
 
 
 def dry_run_text(design: Design, plan: Plan, notes: list[str]) -> str:
-    lines = [size_line(design)]
+    lines = [size_line(design), *precedence_lines(design.experiment)]
     levels = design.levels()
     for kind in KINDS:
         names = list(dict.fromkeys(level.name for level in levels if level.plugin.plugin_kind == kind))

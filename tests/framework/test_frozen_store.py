@@ -14,11 +14,12 @@ from pathlib import Path
 import pytest
 
 import robfw
-from robfw.registry.registry import Registry
+from robfw.registry.registry import KINDS, Registry
 from robfw.store.connect import writing
 from robfw.store.migrate import upgrade
 from robfw.store.query import run_query
 from robfw.store.schema import FORMAT
+from robfw_builtin import hooks
 
 FROZEN = Path(__file__).parent / "frozen"
 
@@ -57,6 +58,19 @@ def test_a_run_finds_nothing_to_compute_and_changes_no_row(thawed, frozen):
     assert_rows_as_frozen(thawed, frozen)
     assert robfw.Results(thawed.store).prune() == 26  # two measures of twelve trials, and two of the whole
     assert_rows_as_frozen(thawed, frozen)
+
+
+def test_later_built_ins_of_the_same_names_change_nothing(thawed, frozen, monkeypatch):
+    levels = thawed.rows("select distinct kind, plugin from robfw_levels where kind <> 'contamination'")
+    for kind, name in levels:
+        like = {"data": hooks.Normal, "estimator": hooks.KMeans, "measure": hooks.BreakdownPoint}[kind]
+        namesake = type("Namesake", (like,), {"name": name, "__module__": __name__})
+        offer = robfw.hookimpl(lambda namesake=namesake: [namesake])
+        monkeypatch.setattr(hooks, KINDS[kind][0], offer)
+    assert thawed.rows("select distinct role from measure_declarations") == [(None,)]
+    assert thawed.run().computed == 0
+    assert_rows_as_frozen(thawed, frozen)
+    test_trials_replay_as_stored(thawed)
 
 
 def test_a_fresh_run_draws_the_same_numbers(thawed):

@@ -97,6 +97,55 @@ def test_an_installed_plugin_adds_commands_and_a_faulty_one_stops_no_other(comma
     assert "wrecked (robfw_commands): InputError: it must return a dict" in command("plugins")[1]
 
 
+NAMESAKE = MEDIAN.replace('"median"', '"kmeans"')
+NAMESAKE_STUDY = """
+data = [{use = "normal_quantiles", means = [3], sizes = 5}]
+estimator = [{use = "kmeans", shift = 1}]
+measure = [{use = "estimates"}]
+"""
+CENTER = "select value from results where quantity = 'center[0,0]'"
+
+
+def test_a_local_plugin_hides_a_package_which_hides_a_built_in(project, command, install):
+    install("extra", NAMESAKE)
+    project.write("study.toml", NAMESAKE_STUDY)
+    assert (
+        "kmeans is from extra, in place of the built-in one." in command("run", "study.toml", "--jobs=1")[2]
+    )
+    assert project.rows(CENTER) == [(4,)]
+
+    project.write("mine.py", NAMESAKE.replace("+ self.shift", "- self.shift"))
+    project.write("study.toml", 'plugins = ["mine.py"]' + NAMESAKE_STUDY)
+    said = "from mine.py, in place of that of extra and the built-in one"
+    assert said in command("run", "study.toml", "--jobs=1")[2]
+    assert project.rows(CENTER) == [(2,)]
+    assert command("plugins", "--file", "mine.py")[1].count(f"kmeans ({said})") == 1
+    [(trial,)] = project.rows("select distinct trial from results")
+    assert robfw.Results(project.store).replay(trial).measures["estimates"].as_stored
+
+
+def test_two_local_plugins_of_one_name_are_refused(project):
+    project.write("a.py", MEDIAN)
+    project.write("b.py", MEDIAN)
+    with pytest.raises(robfw.InputError, match=r"used by both a\.py and b\.py"):
+        local_registry(project, "a.py", "b.py")
+
+
+def test_a_built_in_given_in_python_is_never_swapped_for_its_namesake(project):
+    own = type("Own", (Vandal,), {"name": "kmeans", "__module__": "__main__"})
+    both = [own(), {"use": robfw.estimator("kmeans", k=1), "label": "theirs"}]
+    with pytest.raises(robfw.InputError, match="Rename yours"):
+        robfw.run({"data": NORMAL, "estimator": both, "measure": "estimates"}, project.store)
+
+
+def test_a_stored_local_query_outlives_a_built_in_of_its_name(project):
+    project.write("mine.py", MEDIAN + "@robfw.hookimpl\ndef robfw_queries(): return {'means': 'select 7'}")
+    study = NAMESAKE_STUDY.replace("kmeans", "median")
+    project.run('plugins = ["mine.py"]' + study)
+    project.run(study.replace('"median", shift', '"kmeans", k'))
+    assert project.rows("means") == [(7,)]
+
+
 def test_one_plugin_is_explained_in_full(command):
     assert "the share of rows to trim" in command("plugins", "trimmed_kmeans")[1]
     assert command("plugins", "kmean")[0] == 2
@@ -107,7 +156,6 @@ def test_one_plugin_is_explained_in_full(command):
     [
         ("def robfw_estimators", "def robfw_estimator", "Did you mean 'robfw_estimators'"),
         ("@robfw.hookimpl", "", "offers nothing"),
-        ('"median"', '"kmeans"', "used by both robfw and mine.py"),
         ('name = "median"', "", "Median has no name"),
         ("def fit", "def fits", "Median must define fit"),
         ("[Median]", "[Median()]", "must return subclasses"),
