@@ -9,6 +9,7 @@ from robfw_builtin.contaminations.none import NoContamination
 from robfw_builtin.contaminations.placed import Inliers, Outliers, PointMass, Points
 from robfw_builtin.data.csv_source import Csv
 from robfw_builtin.data.elliptical import Normal, StudentT
+from robfw_builtin.data.linear_model import LinearModel
 from robfw_builtin.data.m5 import M5
 from robfw_builtin.data.quantiles import NormalQuantiles
 from robfw_builtin.estimators.adapters.sklearn import Sklearn
@@ -30,11 +31,12 @@ from robfw_builtin.measures.variance.sensitivity import SensitivityCurve
 from robfw_builtin.measures.variance.tolerance import ToleranceCoverage
 from robfw_builtin.problems.clustering import Clustering
 from robfw_builtin.problems.location import Location
+from robfw_builtin.problems.regression import Regression
 
 
 @robfw.hookimpl
 def robfw_data_sources() -> list[type[robfw.DataSource]]:
-    return [Normal, StudentT, NormalQuantiles, Csv, M5]
+    return [Normal, StudentT, NormalQuantiles, Csv, M5, LinearModel]
 
 
 @robfw.hookimpl
@@ -69,7 +71,7 @@ def robfw_measures() -> list[type[robfw.Plugin]]:
 
 @robfw.hookimpl
 def robfw_problems() -> list[type[robfw.Problem]]:
-    return [Clustering, Location]
+    return [Clustering, Location, Regression]
 
 
 @robfw.hookimpl

@@ -129,6 +129,10 @@ class Estimator(Plugin):
         """Whether it keeps its scales above a floor of its own, so that a tiny one is no implosion."""
         return False
 
+    def auxiliary_parameters(self) -> tuple[str, ...]:
+        """Those that only accompany the estimate, as a median's MAD does. Its breakdown is not theirs."""
+        return ()
+
     def refit(self, x: Floats, start: Fit) -> Fit | None:
         """The local optimum for these rows that a fit of other rows leads to, if it is a valid start."""
         return None

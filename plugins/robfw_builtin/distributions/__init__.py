@@ -29,6 +29,13 @@ class Elliptical(robfw.Distribution):
         if df is None:
             self.reach = math.sqrt(len(self.center)) + 11
 
+    @classmethod
+    def from_root(cls, center: Floats, root: Floats) -> "Elliptical":
+        """A Normal with this Cholesky factor, whose small entries its covariance might round away."""
+        normal = cls(center, np.eye(len(center)))
+        normal.root, normal._whitening = root, np.linalg.inv(root).T
+        return normal
+
     def log_density(self, x: Floats) -> Floats:
         return self._at_squares(np.square((x - self.center) @ self._whitening).sum(axis=1))
 

@@ -1,13 +1,13 @@
 """Parameter breakdown for any problem: a finite rule for the definition of Donoho and Huber (1983)."""
 
 import math
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
 import robfw
-from robfw import Floats
-from robfw_builtin.problems.alignment import discrepancy
+from robfw import Floats, Parameters
 from robfw_builtin.problems.implosion import LEAST_SHARE, CleanScatter
 from robfw_builtin.problems.parameters import require_of_interest
 
@@ -16,7 +16,12 @@ REACH = 1e6
 
 
 class Divergence(robfw.Criterion):
-    """The discrepancy from the clean fit explodes, or a scale explodes or implodes."""
+    """The discrepancy from the clean fit explodes, or a scale explodes or implodes.
+
+    Only the parameters that `clean_fit` has are watched.
+    """
+
+    diverged = "the discrepancy from the clean fit diverged"
 
     def __init__(
         self, problem: robfw.Problem, clean: robfw.Sample, clean_fit: robfw.Fit, **options: Any
@@ -39,19 +44,29 @@ class Divergence(robfw.Criterion):
 
     def _growths(self, fit: robfw.Fit) -> dict[str, float]:
         """Each way to break down, and how far the fit has gone along it. `REACH` is the end of each."""
-        parameters = fit.parameters
+        parameters = {name: each for name, each in fit.parameters.items() if name in self._reference}
         if lost := [name for name in self._names if name not in parameters]:
             return {f"the fit has no {lost[0]}": math.inf}
         with np.errstate(all="ignore"):  # a fit that has exploded may overflow
-            gone = discrepancy(self._problem, fit, self._reference) / self._unit
+            explosions = self._explosions(parameters)
         scatters = self._problem.scatters(parameters)
         widest = max(map(largest_scale, scatters), default=0.0)
         left = min(map(CleanScatter.share_left, self._scatters, scatters), default=1.0)
         return {
             "a scale imploded": 0.0 if self.floored else REACH * LEAST_SHARE / left if left else math.inf,
             "a scale exploded": widest / self._scale_unit,
-            "the discrepancy from the clean fit diverged": gone,
-        }
+        } | explosions
+
+    def _explosions(self, parameters: Parameters) -> dict[str, float]:
+        aligned = self._problem.align(parameters, self._reference)
+        return {self.diverged: float(self._problem.discrepancy(aligned, self._reference)) / self._unit}
+
+
+def narrowed(fit: robfw.Fit, names: Collection[str]) -> robfw.Fit:
+    """The fit with only these of its parameters, for a criterion to watch."""
+    if not (kept := {name: each for name, each in fit.parameters.items() if name in names}):
+        raise robfw.NotApplicable(f"the fit has no {' or '.join(names)}")
+    return robfw.Fit(labels=fit.labels, parameters=kept)
 
 
 def data_radius(x: Floats) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 import robfw
 from robfw import Floats, Parameters, Placement
-from robfw_builtin.problems.divergence import data_radius
+from robfw_builtin.problems.divergence import Divergence, data_radius, narrowed
 from robfw_builtin.problems.examples import contaminated_factors, normal_rows
 
 _EQUIVARIANT = 1e-3  # how closely a fit must follow a shift, on rows of spread 1
@@ -37,6 +37,9 @@ class Location(robfw.Problem):
 
     def unit(self, x: Floats, parameters: Parameters) -> float:
         return data_radius(x) if "centers" in parameters else 1.0
+
+    def criteria(self) -> dict[str, type[robfw.Criterion]]:
+        return {"parameter": _CenterAndSpread, "center": _Center, "scale": _Spread}
 
     def placements(
         self, x: Floats, fit: robfw.Fit, aims: robfw.Ints, rng: np.random.Generator
@@ -85,6 +88,26 @@ class Location(robfw.Problem):
     def example_factors(self) -> dict[str, dict[str, robfw.Plugin]]:
         data = robfw.data_source("normal", n=60, means=[[0, 0]])
         return contaminated_factors(data, _Median()) | {"shifted by 1e9": {"data": data.replace(means=[1e9])}}
+
+
+class _CenterAndSpread(Divergence):
+    diverged = "the centre exploded"
+
+    def __init__(self, clean: robfw.Sample, clean_fit: robfw.Fit, **options: object) -> None:
+        super().__init__(Location(), clean, clean_fit, **options)
+
+    def _explosions(self, parameters: Parameters) -> dict[str, float]:
+        return super()._explosions(parameters) if "centers" in parameters else {}
+
+
+class _Center(_CenterAndSpread):
+    def __init__(self, clean: robfw.Sample, clean_fit: robfw.Fit, **options: object) -> None:
+        super().__init__(clean, narrowed(clean_fit, ["centers"]), **options)
+
+
+class _Spread(_CenterAndSpread):
+    def __init__(self, clean: robfw.Sample, clean_fit: robfw.Fit, **options: object) -> None:
+        super().__init__(clean, narrowed(clean_fit, ["scatters", "scale"]), **options)
 
 
 class _Median(robfw.Estimator):

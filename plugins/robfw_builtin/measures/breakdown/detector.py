@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 import robfw
-from robfw_builtin.problems.divergence import Divergence
+from robfw_builtin.problems.divergence import Divergence, narrowed
 from robfw_builtin.problems.partitions import clusters_in
 
 
@@ -52,10 +52,13 @@ class Detector:
 
     def __init__(self, trial: robfw.Trial, criterion: str, components: int = 1) -> None:
         self.problem = robfw.problem_of(trial.estimator)
+        watched = trial.clean_fit
         if criterion == "parameter":
-            _require_known(self.problem, trial.clean_fit)
+            if auxiliary := trial.estimator.auxiliary_parameters():
+                watched = narrowed(watched, [name for name in watched.parameters if name not in auxiliary])
+            _require_known(self.problem, watched)
         self.criterion = criterion_named(criterion, self.problem)(
-            trial.clean, trial.clean_fit, components=components, floored=trial.estimator.has_scale_floor()
+            trial.clean, watched, components=components, floored=trial.estimator.has_scale_floor()
         )
         if (at_stake := self.criterion.at_stake) < components:
             parts = f"{at_stake} clusters" if self.problem.has_clusters else f"{at_stake} component"
