@@ -26,4 +26,6 @@ def test_the_linear_model_its_density_and_its_nodes_agree(df):
     assert np.ptp(part.log_density(sample.x) - density) < 1e-9
     points, weights = nodes(part, 4096, 0)
     standard = np.column_stack([points[:, :2], points @ [-2, 1, 1] - 3])
-    np.testing.assert_allclose(standard.T * weights @ standard, np.diag([1, 1, law.var()]), atol=1e-3)
+    third_of_random_error = 4096**-0.5 / 3
+    moments = standard.T * weights @ standard
+    np.testing.assert_allclose(moments, np.diag([1, 1, law.var()]), atol=third_of_random_error)
