@@ -7,6 +7,7 @@ import robfw
 from robfw_builtin.contaminations.noise import Cellwise, HeavyTails, UniformNoise
 from robfw_builtin.contaminations.none import NoContamination
 from robfw_builtin.contaminations.placed import Inliers, Outliers, PointMass, Points
+from robfw_builtin.contaminations.regression import LeveragePoints, VerticalOutliers
 from robfw_builtin.data.csv_source import Csv
 from robfw_builtin.data.elliptical import Normal, StudentT
 from robfw_builtin.data.linear_model import LinearModel
@@ -41,7 +42,18 @@ def robfw_data_sources() -> list[type[robfw.DataSource]]:
 
 @robfw.hookimpl
 def robfw_contaminations() -> list[type[robfw.Contamination]]:
-    return [NoContamination, Outliers, PointMass, Inliers, Points, UniformNoise, HeavyTails, Cellwise]
+    return [
+        NoContamination,
+        Outliers,
+        PointMass,
+        Inliers,
+        Points,
+        UniformNoise,
+        HeavyTails,
+        Cellwise,
+        VerticalOutliers,
+        LeveragePoints,
+    ]
 
 
 @robfw.hookimpl

@@ -88,6 +88,10 @@ class Contamination(Plugin):
         """The forms of this scheme that a breakdown search should try, given the clean fit's labels."""
         return [self]
 
+    def along(self, direction: Floats) -> "Contamination | None":
+        """The same scheme with its rows in this direction from the data, if its own was left open."""
+        return None
+
     def population(self, clean: Population, n: int | None) -> Population | None:
         """What the scheme makes of a population, for n clean rows. Raise NotApplicable to say why nothing."""
         return None

@@ -15,10 +15,14 @@ DEFAULT_PROBLEM = "clustering"
 
 
 class Placement(NamedTuple):
-    """One way for an adversary to place rows. `draw(count)` gives them, and `weight` says how often."""
+    """One way for an adversary to place rows. `draw(count)` gives them, and `weight` says how often.
+
+    `spared` are the clean rows that the pattern relies on, which are the last to be replaced.
+    """
 
     weight: float
     draw: Callable[[int], Floats]
+    spared: tuple[int, ...] = ()
 
 
 class Fitter(Protocol):
@@ -95,6 +99,10 @@ class Problem(Plugin):
         They join "gross", "group", "copies" and "cloud", whose weights come to a half, or replace those.
         """
         return {}
+
+    def outlying_directions(self, x: Floats, fit: Fit) -> Sequence[Floats]:
+        """In which directions from x gross outliers do harm that they would not do along the first axis."""
+        return []
 
     def estimator_checks(
         self, fit: Fitter, plain: Callable[[], Floats]

@@ -35,9 +35,10 @@ def problem_checks(problem: Problem) -> list[Check]:
     def placements() -> None:
         sample, rng = problem.example_sample(2), np.random.default_rng(0)
         fit, wanted = Fit(labels=sample.labels, parameters=truth()), (3, sample.x.shape[1])
-        for name, (weight, draw) in problem.placements(sample.x, fit, fit.components, rng).items():
+        for name, (weight, draw, spared) in problem.placements(sample.x, fit, fit.components, rng).items():
             require(weight > 0, f"{name} has the weight {weight}")
             require((shape := np.shape(draw(3))) == wanted, f"{name} gave the shape {shape} for {wanted}")
+            require(set(spared) <= set(range(len(sample.x))), f"{name} spares rows that the sample lacks")
 
     return [
         Check(problem, "parameters of interest", truth),

@@ -106,11 +106,18 @@ def test_a_stored_witness_replays_and_the_view_brackets_it(project, command):
         WHERE measure = 'breakdown_point' ORDER BY contamination"""
     )
     assert 1 < added[0] <= added[1] <= added[2]
-    assert replaced[:2] == (None, None)
+    assert replaced[0] is None and replaced[1] <= replaced[2]
 
-    [stored] = json.loads(command("query", "witnesses", "--format", "json")[1])
-    project.run(STUDY.format(f'{{use = "points", at = {stored["witness"]}}}', ""))
-    assert project.rows("SELECT min_count FROM breakdown") == [(added[1],)]
+    stored = json.loads(command("query", "witnesses", "--format", "json")[1])
+    modes = [
+        f', mode = "replace", rows = {rows}' if (rows := each["replaced_rows"]) else "" for each in stored
+    ]
+    tables = (
+        f'{{use = "points", label = "{"replace" if mode else "add"}", at = {each["witness"]}{mode}}}'
+        for each, mode in zip(stored, modes, strict=True)
+    )
+    project.run(STUDY.format(", ".join(tables), ""))
+    assert project.rows("SELECT min_count FROM breakdown ORDER BY mode") == [(added[1],), (replaced[1],)]
 
 
 def test_the_view_keeps_each_question_apart(project):

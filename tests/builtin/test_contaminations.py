@@ -11,6 +11,8 @@ SCHEMES = {
     "uniform_noise": {},
     "heavy_tails": {"df": 2},
     "cellwise": {},
+    "vertical_outliers": {},
+    "leverage_points": {},
     "points": {"at": [[9, j] for j in range(8)]},
 }
 CLEAN = robfw.data_source("normal", n=60, means=[[0, 0], [9, 0]]).draw(np.random.default_rng(0))
@@ -82,6 +84,27 @@ def test_cellwise_shifts_one_cell_of_each_replaced_row():
     np.testing.assert_allclose(change[change != 0], 7)
 
 
+def test_outliers_take_any_direction():
+    offsets = foreign(spoil("outliers", count=1, distance=50, direction=[3, -4])) - np.median(CLEAN.x, axis=0)
+    np.testing.assert_allclose(offsets, [[30, -40]])
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "mean"),
+    [
+        ("vertical_outliers", {"shift": 10}, [0, 0, 3 + 0.2 * 10]),
+        ("leverage_points", {"leverage": 5, "slope": -2, "carrier": 1}, [0, 0.2 * 5, 0.8 * 3 - 0.2 * 10]),
+    ],
+)
+def test_a_regressions_outliers_have_the_population_that_their_samples_show(name, settings, mean):
+    source = robfw.data_source("linear_model", n=20_000, intercept=3, slopes=[1, 2])
+    scheme = robfw.contamination(name, fraction=0.2, **settings)
+    population = scheme.population(source.population(), source.n)
+    np.testing.assert_allclose(population.weights @ [part.center for part in population.parts], mean)
+    sample = scheme.apply(source.draw(np.random.default_rng(0)), np.random.default_rng(1))
+    np.testing.assert_allclose(sample.x.mean(axis=0), mean, atol=4 * np.sqrt(6 / source.n))
+
+
 def test_points_replays_its_rows_and_rows_aims_a_replacement():
     assert foreign(spoil("points", at=[[1, 2], 3])).tolist() == [[1, 2], [3, 3]]
     assert np.flatnonzero(spoil("points", at=[1, 2], mode="replace", rows=[7, 4, 9]).origin < 0).tolist() == [
@@ -99,6 +122,9 @@ def test_points_replays_its_rows_and_rows_aims_a_replacement():
         ("outliers", {"count": 61, "mode": "replace"}, "60 rows"),
         ("point_mass", {"count": 1, "at": [1, 2, 3]}, "3 coordinates"),
         ("uniform_noise", {"count": 1, "low": 2, "high": 1}, "should not exceed"),
+        ("outliers", {"count": 1, "direction": [0, 0]}, "should not be 0"),
+        ("leverage_points", {"count": 1, "carrier": 1}, "carriers 0 to 0"),
+        ("leverage_points", {"count": 1, "slope": 1e101}, "at most 1e"),
         ("points", {"count": 3, "at": [1]}, "at has 1"),
     ],
 )

@@ -1,5 +1,6 @@
 """Schemes that draw their rows at random."""
 
+from abc import abstractmethod
 from typing import Self
 
 import numpy as np
@@ -86,7 +87,30 @@ class HeavyTails(Scheme):
         return robfw.Population([Elliptical(center, np.diag(scale**2), self.df)])
 
 
-class Cellwise(Scheme):
+class ShiftedRows(Scheme):
+    """Clean rows that are moved. An added row is such a copy of a clean one."""
+
+    @abstractmethod
+    def _shifts(self, columns: int) -> robfw.Floats | None:
+        """The equally likely moves, one to a row, or None if they depend on the sample."""
+
+    def bad_rows(self, clean: robfw.Sample, count: int, rng: np.random.Generator) -> robfw.Floats:
+        return self.replacements(clean, rng.integers(len(clean.x), size=count), rng)
+
+    def bad_population(self, clean: robfw.Population, count: int | None) -> robfw.Population:
+        if (shifts := self._shifts(clean.columns)) is None:
+            raise self.placed_from_sample('Set shift, and mode = "replace"')
+        if self.mode == "add":
+            raise self.placed_from_sample('Set mode = "replace"')
+        if not is_independent(clean):
+            raise robfw.NotApplicable(
+                f"{self.name} has a population form only for data with independent rows"
+            )
+        parts = [Shifted(part, shift) for part in clean.parts for shift in shifts]
+        return robfw.Population(parts, np.repeat(clean.weights, len(shifts)))
+
+
+class Cellwise(ShiftedRows):
     """Clean rows with one cell, picked at random, shifted. An added row is such a copy of a clean one."""
 
     name = "cellwise"
@@ -98,17 +122,8 @@ class Cellwise(Scheme):
     def positions(self) -> list[tuple[str, Position | None]]:
         return [("shift", self.shift)]
 
-    def bad_rows(self, clean: robfw.Sample, count: int, rng: np.random.Generator) -> robfw.Floats:
-        return self.replacements(clean, rng.integers(len(clean.x), size=count), rng)
-
-    def bad_population(self, clean: robfw.Population, count: int | None) -> robfw.Population:
-        if self.shift is None or self.mode == "add":
-            raise self.placed_from_sample('Set shift, and mode = "replace"')
-        if not is_independent(clean):
-            raise robfw.NotApplicable("cellwise has a population form only for data with independent rows")
-        shifts = np.diag(coordinates(self.shift, clean.columns, "shift"))
-        parts = [Shifted(part, shift) for part in clean.parts for shift in shifts]
-        return robfw.Population(parts, np.repeat(clean.weights, clean.columns))
+    def _shifts(self, columns: int) -> robfw.Floats | None:
+        return None if self.shift is None else np.diag(coordinates(self.shift, columns, "shift"))
 
     def replacements(
         self, clean: robfw.Sample, replaced: robfw.Ints, rng: np.random.Generator

@@ -1,6 +1,7 @@
 """Schemes that put their rows at chosen places."""
 
 import itertools
+import math
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -16,11 +17,15 @@ _NO_GAP = "inliers needs between = [a, b] where the data do not have two labelle
 
 
 class Outliers(Scheme):
-    """Gross outliers, at a distance from the clean median along the first axis."""
+    """Gross outliers, at a distance from the clean median."""
 
     name = "outliers"
 
     distance: Number = Field(default=1e100, description="from the clean median; negative for the other side")
+    direction: Position | None = Field(
+        default=None,
+        description="if unset, the first axis, and breakdown also tries those that the problem suggests",
+    )
     layout: Literal["together", "spread"] | None = Field(
         default=None,
         description='"together", or "spread" that far apart; if unset, together, and breakdown tries both',
@@ -30,12 +35,22 @@ class Outliers(Scheme):
     def _check_reach(self) -> Self:
         if self.layout == "spread" and (self.count or 0) * abs(self.distance) > robfw.MAX_MAGNITUDE:
             raise ValueError(f"count times distance should be at most {robfw.MAX_MAGNITUDE:g} when spread")
+        if self.direction is not None and not np.any(self.direction):
+            raise ValueError("direction should not be 0")
         return self
 
+    def positions(self) -> list[tuple[str, Position | None]]:
+        return [("direction", self.direction)]
+
     def bad_rows(self, clean: robfw.Sample, count: int, rng: np.random.Generator) -> robfw.Floats:
-        rows = np.tile(np.median(clean.x, axis=0), (count, 1))
-        rows[:, 0] += self.distance * (np.arange(1, count + 1) if self.layout == "spread" else 1)
-        return rows
+        columns = clean.x.shape[1]
+        line = (
+            np.eye(1, columns)[0]
+            if self.direction is None
+            else coordinates(self.direction, columns, "direction")
+        )
+        distances = self.distance * (np.arange(1, count + 1) if self.layout == "spread" else np.ones(count))
+        return np.asarray(np.median(clean.x, axis=0) + distances[:, None] * (line / math.hypot(*line)))
 
     def bad_population(self, clean: robfw.Population, count: int | None) -> robfw.Population:
         raise self.placed_from_sample("Use point_mass")
@@ -50,6 +65,9 @@ class Outliers(Scheme):
     def variants(self, labels: robfw.Ints) -> list[robfw.Contamination]:
         layouts = [self.layout] if self.layout else [None, "spread"]
         return [each.replace(layout=layout) for each in super().variants(labels) for layout in layouts]
+
+    def along(self, direction: robfw.Floats) -> "Outliers | None":
+        return self.replace(direction=direction) if self.direction is None else None
 
 
 class PointMass(Scheme):

@@ -21,8 +21,6 @@ class Divergence(robfw.Criterion):
     Only the parameters that `clean_fit` has are watched.
     """
 
-    diverged = "the discrepancy from the clean fit diverged"
-
     def __init__(
         self, problem: robfw.Problem, clean: robfw.Sample, clean_fit: robfw.Fit, **options: Any
     ) -> None:
@@ -58,8 +56,20 @@ class Divergence(robfw.Criterion):
         } | explosions
 
     def _explosions(self, parameters: Parameters) -> dict[str, float]:
-        aligned = self._problem.align(parameters, self._reference)
-        return {self.diverged: float(self._problem.discrepancy(aligned, self._reference)) / self._unit}
+        """Each way for the parameters of interest to explode, and how many units it has gone."""
+        gone = self._problem.discrepancy(self._problem.align(parameters, self._reference), self._reference)
+        what = " or ".join("centre" if name == "centers" else name for name in self._names)
+        return {f"the {what} diverged": float(gone) / self._unit}
+
+
+def watching(rule: type[Divergence], problem: robfw.Problem, *names: str) -> type[robfw.Criterion]:
+    """The rule as one of a problem's criteria. With `names`, only those parameters can break down."""
+
+    class Watching(rule):  # type: ignore[valid-type, misc]
+        def __init__(self, clean: robfw.Sample, clean_fit: robfw.Fit, **options: Any) -> None:
+            super().__init__(problem, clean, narrowed(clean_fit, names) if names else clean_fit, **options)
+
+    return Watching
 
 
 def narrowed(fit: robfw.Fit, names: Collection[str]) -> robfw.Fit:

@@ -7,7 +7,7 @@ import numpy as np
 
 import robfw
 from robfw import Floats, Parameters, Placement
-from robfw_builtin.problems.divergence import Divergence, data_radius, narrowed
+from robfw_builtin.problems.divergence import Divergence, data_radius, watching
 from robfw_builtin.problems.examples import contaminated_factors, normal_rows
 
 _EQUIVARIANT = 1e-3  # how closely a fit must follow a shift, on rows of spread 1
@@ -39,22 +39,34 @@ class Location(robfw.Problem):
         return data_radius(x) if "centers" in parameters else 1.0
 
     def criteria(self) -> dict[str, type[robfw.Criterion]]:
-        return {"parameter": _CenterAndSpread, "center": _Center, "scale": _Spread}
+        return {
+            "center": watching(Divergence, self, "centers"),
+            "scale": watching(Divergence, self, "scatters", "scale"),
+        }
 
     def placements(
         self, x: Floats, fit: robfw.Fit, aims: robfw.Ints, rng: np.random.Generator
     ) -> dict[str, Placement]:
-        """Rows that tie with a central one, wholly or in one column, which can make a scale implode."""
-        central = np.quantile(x, 0.5, axis=0, method="nearest")
+        """Rows that make a spread implode: by ties, wholly or in one column, or by lying in a hyperplane."""
+        modes = np.array([_mode(column) for column in x.T])
+        column = int((x == modes).sum(axis=0).argmax())
+        tied = tuple(np.flatnonzero(x[:, column] == modes[column]).tolist())
+        anchors = rng.permutation(len(x))[: x.shape[1]]
 
         def flat(count: int) -> Floats:
-            rows, column = x[rng.integers(len(x), size=count)], rng.integers(x.shape[1])
-            rows[:, column] = central[column]
+            rows = x[rng.integers(len(x), size=count)]
+            rows[:, column] = modes[column]
             return rows
 
+        def coplanar(count: int) -> Floats:
+            """Any p rows lie in a hyperplane, so that many fewer need be put there."""
+            corner, shares = x[anchors[0]], rng.dirichlet(np.ones(len(anchors)), count)
+            return np.asarray(corner + shares @ (x[anchors] - corner))
+
         return {
-            "ties": Placement(0.25, lambda count: np.tile(central, (count, 1))),
-            "flat": Placement(0.15, flat),
+            "ties": Placement(0.15, lambda count: np.tile(modes, (count, 1)), spared=tied),
+            "flat": Placement(0.15, flat, spared=tied),
+            "hyperplane": Placement(0.25, coplanar, spared=tuple(anchors.tolist())),
         }
 
     def example_sample(self, columns: int) -> robfw.Sample:
@@ -90,26 +102,6 @@ class Location(robfw.Problem):
         return contaminated_factors(data, _Median()) | {"shifted by 1e9": {"data": data.replace(means=[1e9])}}
 
 
-class _CenterAndSpread(Divergence):
-    diverged = "the centre exploded"
-
-    def __init__(self, clean: robfw.Sample, clean_fit: robfw.Fit, **options: object) -> None:
-        super().__init__(Location(), clean, clean_fit, **options)
-
-    def _explosions(self, parameters: Parameters) -> dict[str, float]:
-        return super()._explosions(parameters) if "centers" in parameters else {}
-
-
-class _Center(_CenterAndSpread):
-    def __init__(self, clean: robfw.Sample, clean_fit: robfw.Fit, **options: object) -> None:
-        super().__init__(clean, narrowed(clean_fit, ["centers"]), **options)
-
-
-class _Spread(_CenterAndSpread):
-    def __init__(self, clean: robfw.Sample, clean_fit: robfw.Fit, **options: object) -> None:
-        super().__init__(clean, narrowed(clean_fit, ["scatters", "scale"]), **options)
-
-
 class _Median(robfw.Estimator):
     name = "example_median"
     problem = Location()
@@ -117,6 +109,12 @@ class _Median(robfw.Estimator):
     def fit(self, x: Floats, rng: np.random.Generator) -> robfw.Fit:
         center = np.median(x, axis=0, keepdims=True)
         return robfw.Fit(centers=center, parameters={"scale": np.median(np.abs(x - center), axis=0)})
+
+
+def _mode(values: Floats) -> float:
+    """The commonest value, and among equals the middle one."""
+    distinct, counts = np.unique(values, return_counts=True)
+    return float(np.quantile(distinct[counts == counts.max()], 0.5, method="nearest"))
 
 
 def _log_ratio(scatter: Floats, reference: Floats) -> float:

@@ -10,6 +10,7 @@ from robfw import Floats, Placement
 from robfw_builtin.problems.matching import assigned_labels
 
 _GROSS = 1e100
+_FAR = 1e6  # in spreads. From much farther off, rounding would make all rows equally near.
 
 
 class Placements:
@@ -39,17 +40,19 @@ class Placements:
         others = [each for name, each in self.general().items() if name not in own]
         self._patterns = [*own.values(), *others]
 
-    def draw(self, count: int) -> Floats:
-        """One pattern, or a mixture of two or three."""
-        weights = np.array([each.weight for each in self._patterns])
-        parts = min(count, int(self._rng.integers(1, 4)))
-        sizes = 1 + self._rng.multinomial(count - parts, self._rng.dirichlet(np.ones(parts)))
-        chosen = self._rng.choice(len(weights), parts, p=weights / weights.sum())
-        drawn = [self._patterns[i].draw(size) for i, size in zip(chosen, sizes, strict=True)]
-        points = np.concatenate(drawn)
+    def draw(self, count: int, pattern: Placement | None = None) -> tuple[Floats, tuple[int, ...]]:
+        """Points of this pattern, or else of up to three at random, with the clean rows that they rely on."""
+        parts = self._mixture(count) if pattern is None else [(pattern, count)]
+        points = np.concatenate([each.draw(size) for each, size in parts])
         if points.shape != (wanted := (count, self._x.shape[1])):
             raise robfw.InputError(f"the problem's placements gave the shape {points.shape} for {wanted}")
-        return _valid(points)
+        return _valid(points), tuple(row for each, _ in parts for row in each.spared)
+
+    def rows_around(self, place: Floats | None) -> robfw.Ints:
+        """The clean rows, nearest first to this place, or else to the middle of a cluster to attack."""
+        place = np.median(self._pick(self._aims), axis=0) if place is None else place
+        near = self._middle + (place - self._middle).clip(-_FAR * self._spread, _FAR * self._spread)
+        return np.argsort(np.hypot.reduce((self._x - near) / self._spread, axis=1, initial=0.0))
 
     def move(self, points: Floats) -> Floats:
         """A neighbour of these points. Larger sets have more of their points moved at once."""
@@ -65,7 +68,7 @@ class Placements:
             near = (np.abs(points - points[picked[0]]) <= self._ratio(0.001, 0.5) * self._spread).all(axis=1)
             moved[near] += step * rng.standard_normal(points.shape[1])
         elif kind == 3:
-            moved[picked] = self.draw(len(picked))
+            moved[picked] = self.draw(len(picked))[0]
         elif kind == 4:
             moved[picked] = points[rng.integers(len(points))]
         elif kind == 5:  # out from the data, or in
@@ -73,6 +76,13 @@ class Placements:
         else:
             moved[picked] = self._pick(self._pick(self._aims))
         return _valid(moved)
+
+    def _mixture(self, count: int) -> list[tuple[Placement, int]]:
+        weights = np.array([each.weight for each in self._patterns])
+        parts = min(count, int(self._rng.integers(1, 4)))
+        sizes = 1 + self._rng.multinomial(count - parts, self._rng.dirichlet(np.ones(parts)))
+        chosen = self._rng.choice(len(weights), parts, p=weights / weights.sum())
+        return [(self._patterns[i], size) for i, size in zip(chosen, sizes, strict=True)]
 
     def _gross(self, count: int) -> Floats:
         """Together, evenly spread, or each far beyond the last."""

@@ -14,11 +14,13 @@ from typing import cast
 import numpy as np
 
 import robfw
+from robfw_builtin.measures.breakdown.edits import Edit, Edits
 from robfw_builtin.measures.breakdown.witness import Attack, Verifier, Witness
 from robfw_builtin.problems.placements import Placements
 
 _FRESH_DRAWS = 24
 _THINNINGS = 12
+_SWEEPS = 3  # draws of each of the problem's own patterns, before any mixture
 _MAX_RIVALS = 4
 _SCREENING_COST, _CONFIRMATION_COST = 0.2, 5  # in fits
 
@@ -27,7 +29,7 @@ _SCREENING_COST, _CONFIRMATION_COST = 0.2, 5  # in fits
 class Candidate:
     """Points that have not broken the fit. Any margin to a rival outranks mere damage."""
 
-    points: robfw.Floats
+    edit: Edit
     score: tuple[bool, float]
     fit: robfw.Fit | None = None
     rival: robfw.Fit | None = None
@@ -38,12 +40,15 @@ class _Found(Exception):
 
 
 class Adversary:
-    def __init__(self, verifier: Verifier, rng: np.random.Generator, budget: int) -> None:
+    def __init__(self, verifier: Verifier, rng: np.random.Generator, budget: int, *, replacing: bool) -> None:
         trial, problem = verifier.trial, verifier.detector.problem
         self._verifier, self._rng, self._fits_left = verifier, rng, float(budget)
         around = trial.clean.x, trial.clean_fit, verifier.detector.aims, rng
-        self._placements = Placements(*around)
-        self._placements.include(problem.placements(*around))
+        placements, own = Placements(*around), problem.placements(*around)
+        placements.include(own)
+        self._edits = Edits(placements, trial.clean.x, rng, replacing=replacing)
+        # Against clusters, a pattern is only a start for the climb.
+        self._swept = [] if problem.has_clusters else [*own.values()] * _SWEEPS
         self._patience = max(15, min(150, budget // 20))
         self._reductions = _without_one_component(trial.clean_fit) if problem.has_clusters else []
         self._witnesses: list[Attack] = []  # ever smaller; the last ones may still await confirmation
@@ -51,16 +56,32 @@ class Adversary:
     def search(self, witness: Witness | None, limit: int) -> Witness | None:
         """The smallest witness found within the budget, of at most `limit` points."""
         self._witnesses = [witness] if witness else []
+        for pattern in self._swept:
+            if count := self._count_to_beat(limit):
+                self._sweep(self._edits.draw(count, pattern))
         while self._fits_left > 0:
             with contextlib.suppress(_Found):
-                count = len(self._witnesses[-1].points) - 1 if self._witnesses else limit
-                if count:
+                if count := self._count_to_beat(limit):
                     self._attack(count)
                 elif self._confirm_last():
                     break
         while not self._confirm_last():
             pass
         return cast(Witness, self._witnesses[-1]) if self._witnesses else None
+
+    def _count_to_beat(self, limit: int) -> int:
+        return len(self._witnesses[-1].edit) - 1 if self._witnesses else limit
+
+    def _sweep(self, edit: Edit) -> None:
+        """If these points break the fit, bisect for the fewest of them that do. No budget cuts that short."""
+        holds, count = 0, len(edit)
+        while count > holds:
+            if witness := self._verifier.confirm(self._verifier.attack(edit.take(np.arange(count)))):
+                self._witnesses.append(witness)
+                edit = witness.edit
+            else:
+                holds = count
+            count = (holds + len(edit)) // 2
 
     def _attack(self, count: int) -> None:
         """Climb with this many points: from the last witness, then from fresh draws and the closest miss."""
@@ -83,13 +104,21 @@ class Adversary:
 
     def _thin(self, witness: Attack) -> Candidate:
         """Drop a half, a quarter and so on at random. If none of that breaks, the point least missed."""
-        points, rivals = witness.points, [witness.fit] if witness.fit else []
-        dropped = len(points) // 2
+        edit, rivals = witness.edit, [witness.fit] if witness.fit else []
+        dropped = len(edit) // 2
         while dropped > 1:
-            self._try(self._rng.permutation(points)[dropped:], [])
+            self._try(edit.take(self._rng.permutation(len(edit))[dropped:]), [])
             dropped //= 2
-        distinct = self._rng.permutation(np.unique(points, axis=0, return_index=True)[1])
-        thinned = (self._try(np.delete(points, row, axis=0), rivals) for row in distinct[:_THINNINGS])
+        # Copies of a point differ if they replace different rows.
+        distinct = (
+            np.unique(edit.points, axis=0, return_index=True)[1]
+            if edit.rows is None
+            else np.arange(len(edit))
+        )
+        others = (
+            np.delete(np.arange(len(edit)), row) for row in self._rng.permutation(distinct)[:_THINNINGS]
+        )
+        thinned = (self._try(edit.take(kept), rivals) for kept in others)
         return max(thinned, key=lambda candidate: candidate.score)
 
     def _draw(self, count: int) -> Candidate:
@@ -98,8 +127,8 @@ class Adversary:
         rivals = [rivals[i] for i in self._rng.permutation(len(rivals))[: self._rng.integers(1, _MAX_RIVALS)]]
         draws = max(1, min(_FRESH_DRAWS, self._patience // 2, int(self._fits_left)))
         for _ in range(draws // 2):
-            self._try(self._placements.draw(math.ceil(count * self._rng.uniform(0.1, 1))), [])
-        drawn = (self._try(self._placements.draw(count), rivals) for _ in range(draws))
+            self._try(self._edits.draw(math.ceil(count * self._rng.uniform(0.1, 1))), [])
+        drawn = (self._try(self._edits.draw(count), rivals) for _ in range(draws))
         return max(drawn, key=lambda candidate: candidate.score)
 
     def _climb(self, candidate: Candidate) -> Candidate:
@@ -107,45 +136,45 @@ class Adversary:
         while self._fits_left > 0:
             before = candidate.score
             for _ in range(self._patience):
-                points = self._placements.move(candidate.points)
-                if self._fits_left > 0 and self._is_promising(points, candidate):
-                    moved = self._try(points, [candidate.rival] if candidate.rival else [])
+                edit = self._edits.move(candidate.edit)
+                if self._fits_left > 0 and self._is_promising(edit, candidate):
+                    moved = self._try(edit, [candidate.rival] if candidate.rival else [])
                     candidate = moved if moved.score >= candidate.score else candidate
             gap, gain = -candidate.score[1], candidate.score[1] - before[1]
             if candidate.score[0] == before[0] and not gain > max(gap, 0) / 8:
                 break
         return candidate
 
-    def _is_promising(self, points: robfw.Floats, candidate: Candidate) -> bool:
+    def _is_promising(self, edit: Edit, candidate: Candidate) -> bool:
         """Two refits cost far less than a fit, and the margin between them is the most that it could show."""
         if candidate.rival is None or candidate.fit is None:
             return True
         self._fits_left -= _SCREENING_COST
-        sample = self._verifier.trial.clean.add(points)
+        sample = edit.applied_to(self._verifier.trial.clean)
         rival = self._verifier.descend(sample, candidate.rival, broken=True)
         if rival is None:
             return False
         sound = self._verifier.descend(sample, candidate.fit, broken=False)
         return sound is None or rival.merit - sound.merit >= candidate.score[1]
 
-    def _try(self, points: robfw.Floats, rivals: list[robfw.Fit]) -> Candidate:
+    def _try(self, edit: Edit, rivals: list[robfw.Fit]) -> Candidate:
         verifier, estimator = self._verifier, self._verifier.trial.estimator
         self._fits_left -= 1
-        attack = verifier.attack(points)
+        attack = verifier.attack(edit)
         # Most finds are soon beaten, so confirming waits until the optimiser has once been caught out.
         if attack.cause and (found := verifier.confirm(attack) if verifier.rejected else attack):
             self._witnesses.append(found)
             raise _Found
         if attack.fit is None or attack.cause:
             self._fits_left -= _CONFIRMATION_COST
-            return Candidate(points, (False, -math.inf))
+            return Candidate(edit, (False, -math.inf))
 
-        best = Candidate(points, (False, -verifier.detector.criterion.margin(attack.sample, attack.fit)))
+        best = Candidate(edit, (False, -verifier.detector.criterion.margin(attack.sample, attack.fit)))
         if (held := estimator.merit(attack.fit)) is not None:
             for start in rivals:
                 rival = verifier.descend(attack.sample, start, broken=True)
                 if rival and (score := (True, rival.merit - held)) > best.score:
-                    best = Candidate(points, score, attack.fit, rival.fit)
+                    best = Candidate(edit, score, attack.fit, rival.fit)
         return best
 
 

@@ -53,7 +53,7 @@ class BreakdownPoint(CountSearch):
 
     def search(self, trial: robfw.Trial, detector: Detector) -> robfw.Result:
         n = len(trial.clean.x)
-        variants = trial.contamination.variants(assigned_labels(trial.clean_fit, trial.clean.x))
+        variants = variants_of(trial.contamination, trial)
         wanted = min(self.max_count or n, n) if trial.mode == "replace" else self.max_count or n
         limit = max(_count_limit(each, trial.clean, wanted) for each in variants)
 
@@ -77,6 +77,14 @@ class BreakdownPoint(CountSearch):
 
 def affordable_fits(rows: int) -> int:
     return max(_LEAST_SCAN, _SEARCHED_ROWS // rows)
+
+
+def variants_of(scheme: robfw.Contamination, trial: robfw.Trial) -> list[robfw.Contamination]:
+    """The scheme's own forms, each also in the directions that the estimator's problem suggests."""
+    x, fit = trial.clean.x, trial.clean_fit
+    directions = robfw.problem_of(trial.estimator).outlying_directions(x, fit)
+    own = scheme.variants(assigned_labels(fit, x))
+    return own + [aimed for each in own for direction in directions if (aimed := each.along(direction))]
 
 
 def spoilt_trials(

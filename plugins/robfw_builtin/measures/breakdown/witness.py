@@ -1,12 +1,12 @@
-"""Trying a set of added points, and making sure that it breaks the estimator and not just its optimiser."""
+"""Trying a set of points, and making sure that it breaks the estimator and not just its optimiser."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 import robfw
-from robfw_builtin.contaminations.placed import Points
 from robfw_builtin.measures.breakdown.detector import Detector
+from robfw_builtin.measures.breakdown.edits import Edit
 
 _FURTHER_SEEDS = 5
 _TIE = 1e-9
@@ -16,7 +16,7 @@ _TIE = 1e-9
 class Attack:
     """What a set of points did. `fit` is None if the estimator raised, and `cause` None if it held."""
 
-    points: robfw.Floats
+    edit: Edit
     sample: robfw.Sample
     fit: robfw.Fit | None
     cause: str | None
@@ -34,7 +34,7 @@ class LocalOptimum:
 
 
 class Verifier:
-    """Fits a trial with added points, and confirms the sets that break it."""
+    """Fits a trial with bad points, and confirms the sets that break it."""
 
     def __init__(self, trial: robfw.Trial, detector: Detector) -> None:
         self.trial = trial
@@ -47,23 +47,23 @@ class Verifier:
     def method(self) -> str:
         return "a more thorough fit" if self._thorough else f"{_FURTHER_SEEDS} fits with other seeds"
 
-    def attack(self, points: robfw.Floats) -> Attack:
+    def attack(self, edit: Edit) -> Attack:
         """Fit with these points exactly as a run with the `points` contamination would."""
-        spoilt = self.trial.with_contamination(Points(at=points.tolist()))
+        spoilt = self.trial.with_contamination(edit.scheme())
         cause = self.detector.cause_in(spoilt)
         try:
             fit = spoilt.fit
         except robfw.PluginError:
-            return Attack(points, spoilt.sample, None, cause)
+            return Attack(edit, spoilt.sample, None, cause)
         if cause is None:
             self._held = fit
-        return Attack(points, spoilt.sample, fit, cause)
+        return Attack(edit, spoilt.sample, fit, cause)
 
     def confirm(self, attack: Attack) -> Witness | None:
         if attack.cause is None:
             return None
         if self._stands(attack):
-            return Witness(attack.points, attack.sample, attack.fit, attack.cause)
+            return Witness(attack.edit, attack.sample, attack.fit, attack.cause)
         self.rejected += 1
         return None
 

@@ -1,4 +1,4 @@
-"""The fewest added points, put anywhere, that are found to break a fit."""
+"""The fewest points, put anywhere, that are found to break a fit."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,12 +10,14 @@ from robfw_builtin.contaminations.noise import Cellwise, HeavyTails, UniformNois
 from robfw_builtin.contaminations.placed import Inliers, Outliers
 from robfw_builtin.measures.breakdown.adversary import Adversary
 from robfw_builtin.measures.breakdown.detector import Detector
+from robfw_builtin.measures.breakdown.edits import Edit
 from robfw_builtin.measures.breakdown.point import (
     CENSORED,
     CountSearch,
     affordable_fits,
     first_count,
     spoilt_trials,
+    variants_of,
 )
 from robfw_builtin.measures.breakdown.witness import Attack, Verifier, Witness
 from robfw_builtin.measures.sketch import sketch
@@ -25,7 +27,10 @@ _USUAL_BUDGET = 5000
 
 
 class WorstCaseBreakdown(CountSearch):
-    """A search for the fewest added points that break the fit. It stores them, for `points` to replay."""
+    """A search for the fewest points that break the fit. It stores them, for `points` to replay.
+
+    They are added, or they replace rows of the search's choice, as the contamination's mode says.
+    """
 
     name = "worst_case_breakdown"
     _role = "breakdown_adversary"
@@ -42,36 +47,30 @@ class WorstCaseBreakdown(CountSearch):
         return [{"budget": 10, "max_count": 8}]
 
     def evaluate(self, trial: robfw.Trial) -> robfw.Result:
-        _require_addition(trial.mode)
+        if trial.mode == "other":
+            raise robfw.NotApplicable(f"{trial.contamination.name} neither just adds rows nor replaces them")
         result = super().evaluate(trial)
         if result.values["censored"]:
             return result
         backdrop = sketch(trial.data, trial.clean.x, assigned_labels(trial.clean_fit, trial.clean.x))
         return robfw.Result(result.values, result.details | {"sketch": backdrop})
 
-    def check(self, combination: robfw.Combination) -> None:
-        super().check(combination)
-        _require_addition(combination.contamination.declared_mode() or "add")
-
     def search(self, trial: robfw.Trial, detector: Detector) -> robfw.Result:
-        n = len(trial.clean.x)
-        limit, budget = self.max_count or n, self.budget or min(_USUAL_BUDGET, affordable_fits(n))
+        n, replacing = len(trial.clean.x), trial.mode == "replace"
+        limit = min(self.max_count or n, n) if replacing else self.max_count or n
+        budget = self.budget or min(_USUAL_BUDGET, affordable_fits(n))
         verifier = Verifier(trial, detector)
         standard = _best_standard_scheme(verifier, self.scan or affordable_fits(n), limit)
-        witness = Adversary(verifier, trial.rng, budget).search(standard, limit)
-        details = {"standard_count": standard and len(standard.points), "rejected": verifier.rejected}
+        witness = Adversary(verifier, trial.rng, budget, replacing=replacing).search(standard, limit)
+        details = {"standard_count": standard and len(standard.edit), "rejected": verifier.rejected}
         if witness is None:
             return robfw.Result(CENSORED, details | {"max_count": limit})
-        count = len(witness.points)
+        count = len(witness.edit)
+        found = {"witness": witness.edit.points} | ({"rows": witness.edit.rows} if replacing else {})
         return robfw.Result(
-            {"count": count, "point": count / (n + count), "censored": 0},
-            {"witness": witness.points, "cause": witness.cause, "confirmed_by": verifier.method} | details,
+            {"count": count, "point": count / len(witness.sample.x), "censored": 0},
+            found | {"cause": witness.cause, "confirmed_by": verifier.method} | details,
         )
-
-
-def _require_addition(mode: str) -> None:
-    if mode != "add":
-        raise robfw.NotApplicable("the adversary adds points, and this contamination replaces them")
 
 
 def _best_standard_scheme(verifier: Verifier, scan: int, limit: int) -> Witness | None:
@@ -80,8 +79,8 @@ def _best_standard_scheme(verifier: Verifier, scan: int, limit: int) -> Witness 
 
     def breaking(count: int) -> Iterator[Attack]:
         for spoilt in spoilt_trials(trial, schemes, count):
-            if len(added := spoilt.sample.x[spoilt.sample.origin < 0]) and verifier.detector.cause_in(spoilt):
-                yield verifier.attack(added)
+            if (spoilt.sample.origin < 0).any() and verifier.detector.cause_in(spoilt):
+                yield verifier.attack(Edit.between(trial.clean, spoilt.sample))
 
     # Confirming is slow and seldom fails, so at first only the outcome of the whole scan is confirmed.
     first = first_count(lambda count: next(breaking(count), None), scan, limit)
@@ -99,16 +98,13 @@ def _standard_schemes(trial: robfw.Trial) -> list[robfw.Contamination]:
     """The file's scheme and the built-in ones at their defaults, drawn as `breakdown_point` draws them."""
     own = [] if trial.combination.left_out else [trial.contamination]
     usable: list[robfw.Contamination] = []
-    for scheme in [*own, Outliers(), Inliers(), UniformNoise(), HeavyTails(), Cellwise()]:
+    mode: dict[str, Any] = {"mode": trial.mode}
+    for scheme in [*own, *(each(**mode) for each in (Outliers, Inliers, UniformNoise, HeavyTails, Cellwise))]:
         try:
             scheme.check(trial.data)
             one = next(spoilt_trials(trial, [scheme], 1), None)
         except robfw.NotApplicable:
             continue
-        if one is not None and len(one.sample.x) > len(trial.clean.x):
-            usable += [
-                each
-                for each in scheme.variants(assigned_labels(trial.clean_fit, trial.clean.x))
-                if each not in usable
-            ]
+        if one is not None and (one.sample.origin < 0).any():
+            usable += [each for each in variants_of(scheme, trial) if each not in usable]
     return usable

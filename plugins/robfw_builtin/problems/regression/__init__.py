@@ -7,11 +7,11 @@ import numpy as np
 
 import robfw
 from robfw import Floats, Parameters
-from robfw_builtin.problems.divergence import Divergence, data_radius, narrowed
+from robfw_builtin.problems.divergence import watching
 from robfw_builtin.problems.examples import contaminated_factors, normal_rows
 from robfw_builtin.problems.location import Location
-
-_COEFFICIENTS = ("intercept", "slope")
+from robfw_builtin.problems.regression.criteria import COEFFICIENTS, Tilt
+from robfw_builtin.problems.regression.placements import Attacks, outlying_directions
 
 
 class Regression(robfw.Problem):
@@ -21,7 +21,7 @@ class Regression(robfw.Problem):
     """
 
     name = "regression"
-    known_parameters = (*_COEFFICIENTS, "scale")
+    known_parameters = (*COEFFICIENTS, "scale")
 
     def of_interest(self, parameters: Parameters) -> list[str]:
         if "slope" in parameters and np.ndim(parameters["slope"]) != 1:
@@ -39,7 +39,19 @@ class Regression(robfw.Problem):
         return math.dist(np.ravel(parameters[name]), np.ravel(reference[name]))
 
     def criteria(self) -> dict[str, type[robfw.Criterion]]:
-        return {"parameter": _Hyperplane, "coefficients": _Coefficients, "scale": _Scale}
+        return {
+            "parameter": watching(Tilt, self),
+            "coefficients": watching(Tilt, self, *COEFFICIENTS),
+            "scale": watching(Tilt, self, "scale"),
+        }
+
+    def placements(
+        self, x: Floats, fit: robfw.Fit, aims: robfw.Ints, rng: np.random.Generator
+    ) -> dict[str, robfw.Placement]:
+        return Attacks(x, fit, rng).by_name()
+
+    def outlying_directions(self, x: Floats, fit: robfw.Fit) -> list[Floats]:
+        return outlying_directions(x, fit)
 
     def example_sample(self, columns: int) -> robfw.Sample:
         """With one more column than is asked for, so that there are that many carriers."""
@@ -59,48 +71,6 @@ class Regression(robfw.Problem):
         factors = contaminated_factors(data, _ResistantLine())
         factors["shifted by 1e9"] = {"data": data.replace(intercept=1e9)}
         return factors
-
-
-class _Hyperplane(Divergence):
-    """A coefficient explodes, or the scale explodes or implodes.
-
-    A coefficient is judged by what it adds to the clean rows' fitted values, so no column's units matter.
-    """
-
-    def __init__(self, clean: robfw.Sample, clean_fit: robfw.Fit, **options: object) -> None:
-        response = robfw.Sample(x=clean.x[:, -1])
-        super().__init__(Regression(), response, clean_fit, **options)
-        self.clean, carriers = clean, clean.x[:, :-1]
-        slopes = self._reference.get("slope", np.zeros(carriers.shape[1]))
-        if len(slopes) != carriers.shape[1]:
-            raise robfw.InputError(f"the fit has {len(slopes)} slopes for {carriers.shape[1]} carriers")
-        # With no intercept the hyperplane turns about the origin, and otherwise about the middle row.
-        has_intercept = "intercept" in self._reference
-        self._pivot = np.median(carriers, axis=0) * has_intercept
-        self._levers = np.abs(carriers - self._pivot).max(axis=0)
-        height = data_radius(response.x) if has_intercept else np.abs(response.x).max()
-        self._height = max(height, np.abs(slopes * self._levers).max(initial=0.0)) or 1.0
-
-    def _explosions(self, parameters: Parameters) -> dict[str, float]:
-        change = {
-            name: parameters[name] - self._reference[name] for name in _COEFFICIENTS if name in parameters
-        }
-        slopes = change.get("slope", 0 * self._levers)
-        lift = change.get("intercept", 0.0) + slopes @ self._pivot
-        return {
-            "a slope exploded": np.abs(slopes * self._levers).max(initial=0.0) / self._height,
-            "the intercept exploded": abs(lift) / self._height,
-        }
-
-
-class _Coefficients(_Hyperplane):
-    def __init__(self, clean: robfw.Sample, clean_fit: robfw.Fit, **options: object) -> None:
-        super().__init__(clean, narrowed(clean_fit, _COEFFICIENTS), **options)
-
-
-class _Scale(_Hyperplane):
-    def __init__(self, clean: robfw.Sample, clean_fit: robfw.Fit, **options: object) -> None:
-        super().__init__(clean, narrowed(clean_fit, ["scale"]), **options)
 
 
 class _ResistantLine(robfw.Estimator):

@@ -1,4 +1,4 @@
-"""The equivariances of a regression estimator (Rousseeuw and Leroy 1987, Section 3.4)."""
+"""The equivariances of a regression estimator (Rousseeuw and Leroy 1987)."""
 
 from collections.abc import Callable
 
