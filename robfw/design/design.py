@@ -221,7 +221,7 @@ def _point(
     except Exception as error:
         raise scheme.table.error(f"{_refusal(error)} (with data {levels['data'].name})") from error
     try:
-        problem_of(combination.estimator)
+        _check_response(combination)
         _check_shape(combination)
     except Exception as error:
         raise chosen["estimator"].table.error(
@@ -249,6 +249,12 @@ def _point(
         experiment.replicates,
     )
     return _with_goals(point, experiment.targets) if experiment.targets else point
+
+
+def _check_response(combination: Combination) -> None:
+    """Whichever column happens to be last would give a plausible fit of the wrong model."""
+    if problem_of(combination.estimator).has_response and combination.data.has_response() is False:
+        raise ValueError('it needs a response, and the data name none. Give them response = "COLUMN".')
 
 
 def _check_shape(combination: Combination) -> None:

@@ -36,6 +36,10 @@ class DataSource(Plugin):
         """Whether samples come with true labels, if known."""
         return None
 
+    def has_response(self) -> bool | None:
+        """Whether the last column is meant as a response, if known. With False, a regression is refused."""
+        return None
+
     def axes(self) -> list[tuple[str, float]] | None:
         """For figures: each column's name, and the factor that restores its original units."""
         return None

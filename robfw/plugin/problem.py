@@ -42,6 +42,9 @@ class Problem(Plugin):
     has_clusters: ClassVar[bool] = False
     """True if labels and the first axis of each parameter stand for clusters, in no particular order."""
 
+    has_response: ClassVar[bool] = False
+    """True if the last column is explained by the others."""
+
     known_parameters: ClassVar[tuple[str, ...] | None] = None
     """If given, parameter breakdown is skipped for a fit with any other, which could break down unseen."""
 

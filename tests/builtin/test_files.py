@@ -22,6 +22,7 @@ from scipy import stats
 import robfw
 from robfw_builtin.audit.reading import data_source as audited
 from robfw_builtin.data import records
+from robfw_builtin.problems.regression import Regression
 
 FILES = Path(__file__).parent / "files"
 
@@ -444,3 +445,44 @@ def test_what_a_store_keeps_gives_the_same_samples_and_nothing_left_out(options)
     np.testing.assert_array_equal(read(kept, **options).x, read(text, **options).x)
     again = source(kept, **options)
     assert (again.axes(), again.k, again.stored_files()) == (data.axes(), data.k, {"path": kept})
+
+
+TRIAL = "id,yield,rain,sun\n1,10,2.5,7\n2,12,3.5,6\n3,17,4.5,9\n4,15,1.5,4\n"
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"response": "Yield"}, {"rain": 2.5, "sun": 7, "yield": 10}),
+        ({"response": "yield", "columns": ["sun"]}, {"sun": 7, "yield": 10}),
+        ({"response": "yield", "columns": ["yield", "sun"], "scale": [2, 5]}, {"sun": 3.5, "yield": 2}),
+        ({"response": "id"}, {"yield": 10, "rain": 2.5, "sun": 7, "id": 1}),
+    ],
+)
+def test_the_response_goes_last_in_the_file_and_in_what_a_store_keeps(options, expected):
+    data = source(TRIAL, **options)
+    for each in data, source(data.stored_files()["path"], **options):
+        assert list(zip(names(each), each.draw(None).x[0], strict=True)) == list(expected.items())
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"response": "crop"}, "no column named 'crop'"),
+        ({"response": "sun", "labels": "sun"}, "both response and labels"),
+        ({"scale": [1, 2]}, "2 numbers for the 3 columns"),
+        ({"scale": [1, 2, 1e-150]}, "over 1e"),
+    ],
+)
+def test_a_wrong_response_or_scale_is_refused(options, cause):
+    with pytest.raises(robfw.InputError, match=cause):
+        source(TRIAL, **options)
+
+
+def test_a_regression_takes_no_column_that_was_not_named(project):
+    line = Regression().example_factors()
+    data = {"use": "csv", "path": project.write("trial.csv", TRIAL)}
+    with pytest.raises(robfw.InputError, match='Give them response = "COLUMN"'):
+        robfw.run(
+            {"data": data, "estimator": line["usual"]["estimator"], "measure": "estimates"}, project.store
+        )

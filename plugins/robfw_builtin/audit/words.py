@@ -62,7 +62,7 @@ def _about_data(source: Csv, table: Table, left_out: dict[str, str]) -> str:
         sentences.append("The columns were not scaled.")
     else:
         sentences.append(
-            f"Each column was scaled by {_SCALES[source.scale]}. Centres are in the original units."
+            f"Each column was scaled by {_SCALES[str(source.scale)]}. Centres are in the original units."
         )
     return _wrapped(" ".join(sentences))
 

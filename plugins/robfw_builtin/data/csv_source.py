@@ -4,7 +4,7 @@ import functools
 import unicodedata
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
@@ -15,12 +15,14 @@ from robfw_builtin.data.cells import MISSING, class_labels
 from robfw_builtin.data.ids import Id, find_ids
 from robfw_builtin.data.sheet import Converted, Sheet, read_sheet, wrong_width
 from robfw_builtin.data.values import read_numbers, refuse_short_rows, refuse_totals
-from robfw_builtin.settings import Rows
+from robfw_builtin.settings import Positive, Rows
+
+Scale: TypeAlias = Literal["none", "mad", "sd"] | tuple[Positive, ...]
 
 
 @dataclass(frozen=True)
 class Table:
-    """A file's clustered values and classes, with the way back to the file."""
+    """A file's values and classes, with the way back to the file."""
 
     x: robfw.Floats
     labels: robfw.Ints | None
@@ -40,13 +42,16 @@ class Csv(robfw.DataSource):
     path: robfw.File = Field(description="the file, relative to the experiment file")
     sheet: str | None = Field(default=None, description="a workbook's sheet; if unset, the one with numbers")
     columns: tuple[str, ...] | None = Field(
-        default=None, description="the columns to cluster; if unset, all but labels and ids"
+        default=None, description="the columns to use; if unset, all but labels and ids"
+    )
+    response: str | None = Field(
+        default=None, description="for a regression, the column to explain; it goes last"
     )
     labels: str | None = Field(
         default=None, description="a column of true classes, in which -1 marks an outlier"
     )
-    scale: Literal["none", "mad", "sd"] = Field(
-        default="none", description='divide columns by "mad" or "sd", or "none"'
+    scale: Scale = Field(
+        default="none", description='divide columns by "mad", "sd" or a list with a number each, or "none"'
     )
     n: Rows | None = Field(
         default=None, description="rows to draw with replacement; if unset, the file as it is"
@@ -91,6 +96,9 @@ class Csv(robfw.DataSource):
 
     def has_labels(self) -> bool:
         return self.labels is not None
+
+    def has_response(self) -> bool:
+        return self.response is not None
 
     def axes(self) -> list[tuple[str, float]]:
         return list(_data(self).axes)
@@ -140,9 +148,12 @@ def _table(source: Csv) -> Table:
     )
     label_index = None if source.labels is None else _find(sheet, source.labels)
     indices = [_find(sheet, name) for name in source.columns or ()]
-    indices = indices or _data_columns(sheet, converted, label_index)
+    response = [] if source.response is None else [_find(sheet, source.response)]
+    indices = indices or _data_columns(sheet, converted, label_index, response)
+    indices = [index for index in indices if index not in response] + response
     if label_index in indices:
-        raise ValueError(f"{source.labels!r} is in both columns and labels")
+        other = "response" if label_index in response else "columns"
+        raise ValueError(f"{source.labels!r} is in both {other} and labels")
 
     x, mark = read_numbers(sheet, converted, indices, source.decimal)
     del converted  # it may be a second copy of x
@@ -199,10 +210,14 @@ def _find(sheet: Sheet, name: str) -> int:
     return found[0]
 
 
-def _data_columns(sheet: Sheet, converted: Converted, label_index: int | None) -> list[int]:
+def _data_columns(
+    sheet: Sheet, converted: Converted, label_index: int | None, response: list[int]
+) -> list[int]:
     """Every column but the labels and the ids. A source cannot report a guess, so a likely id is an error."""
     indices = [index for index in range(len(sheet.names)) if index != label_index]
-    ids = find_ids(sheet, converted, indices)
+    ids = {
+        index: each for index, each in find_ids(sheet, converted, indices).items() if index not in response
+    }
     for index in indices:
         name = sheet.names[index]
         if not name and index not in ids:
@@ -210,13 +225,19 @@ def _data_columns(sheet: Sheet, converted: Converted, label_index: int | None) -
                 f"column {index + 1} has values and no name. Name it, or list the others in columns."
             )
         if ids.get(index) is Id.LIKELY:
-            raise ValueError(f"the column {name!r} looks like an id. List the ones to cluster in columns.")
+            raise ValueError(f"the column {name!r} looks like an id. List the ones to use in columns.")
     if len(ids) == len(indices):
-        raise ValueError("there is no column to cluster")
+        raise ValueError("there is no column to use")
     return [index for index in indices if index not in ids]
 
 
-def _units(x: robfw.Floats, scale: str, names: list[str]) -> robfw.Floats:
+def _units(x: robfw.Floats, scale: Scale, names: list[str]) -> robfw.Floats:
+    if isinstance(scale, tuple):
+        if len(scale) != len(names):
+            raise ValueError(f"scale has {len(scale)} numbers for the {len(names)} columns {names!r:.400}")
+        if (np.abs(x).max(axis=0) > np.multiply(scale, robfw.MAX_MAGNITUDE)).any():
+            raise ValueError(f"scale would make a value over {robfw.MAX_MAGNITUDE:g} in size")
+        return np.array(scale)
     if scale == "none":
         return np.ones(x.shape[1])
     deviations = x - np.median(x, axis=0)

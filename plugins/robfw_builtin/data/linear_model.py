@@ -36,6 +36,9 @@ class LinearModel(robfw.DataSource):
     def has_labels(self) -> bool:
         return False
 
+    def has_response(self) -> bool:
+        return True
+
     def axes(self) -> list[tuple[str, float]]:
         return [*((f"carrier {d}", 1.0) for d in range(len(self.slopes))), ("response", 1.0)]
 

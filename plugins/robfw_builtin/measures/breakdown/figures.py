@@ -24,7 +24,7 @@ _WITNESSES = """
 SELECT data, estimator, measure, min(value) AS count, details FROM results
 WHERE experiment = :experiment AND quantity = 'count' AND value IS NOT NULL
     AND measure_role = 'breakdown_adversary' AND details IS NOT NULL
-GROUP BY data, estimator, measure"""
+GROUP BY data, estimator, measure, json_type(details, '$.rows')"""
 
 _MODES = {"add": "", "replace": " by replacement", "other": " by other schemes"}
 _MARKS: dict[str, dict[str, Any]] = {
@@ -108,12 +108,13 @@ def draw_witnesses(canvas: robfw.Canvas) -> None:
             if "witness" in each and "sketch" in details:
                 count = len(each["witness"])
                 aim = f" against cluster {cluster}" if cluster else ""
+                aim += " by replacement" * ("rows" in each)
                 title = f"{data}, {estimator}{which}: {count} point{'s' * (count > 1)}{aim}"
                 found.append((title, (estimator, Backdrop.of(details["sketch"]), each["witness"])))
     if not found:
         return
     caption = (
-        "The fewest added points found to break each fit, over the clean rows and their clusters. Those too "
+        "The fewest points found to break each fit, over the clean rows and any clusters. Those too "
         "far off to show are triangles at the edge, and a number counts points that coincide."
     )
     for axes, (estimator, backdrop, witness) in canvas.panels_for(

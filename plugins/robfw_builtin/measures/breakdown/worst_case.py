@@ -52,7 +52,10 @@ class WorstCaseBreakdown(CountSearch):
         result = super().evaluate(trial)
         if result.values["censored"]:
             return result
-        backdrop = sketch(trial.data, trial.clean.x, assigned_labels(trial.clean_fit, trial.clean.x))
+        x, problem = trial.clean.x, robfw.problem_of(trial.estimator)
+        backdrop = sketch(
+            trial.data, x, assigned_labels(trial.clean_fit, x), has_response=problem.has_response
+        )
         return robfw.Result(result.values, result.details | {"sketch": backdrop})
 
     def search(self, trial: robfw.Trial, detector: Detector) -> robfw.Result:

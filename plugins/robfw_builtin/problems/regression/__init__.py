@@ -21,6 +21,7 @@ class Regression(robfw.Problem):
     """
 
     name = "regression"
+    has_response = True
     known_parameters = (*COEFFICIENTS, "scale")
 
     def of_interest(self, parameters: Parameters) -> list[str]:
