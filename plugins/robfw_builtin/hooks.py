@@ -18,6 +18,7 @@ from robfw_builtin.estimators.mixture import Mixture
 from robfw_builtin.estimators.tclust import TClust
 from robfw_builtin.estimators.trimmed_kmeans import KMeans, TrimmedKMeans
 from robfw_builtin.measures.accuracy import Accuracy
+from robfw_builtin.measures.bias.maximum import MaxBias
 from robfw_builtin.measures.breakdown.bound import BreakdownBound
 from robfw_builtin.measures.breakdown.point import BreakdownPoint
 from robfw_builtin.measures.breakdown.threshold import BreakdownThreshold
@@ -77,6 +78,7 @@ def robfw_measures() -> list[type[robfw.Plugin]]:
         MonteCarloVariance,
         Influence,
         SensitivityCurve,
+        MaxBias,
         ToleranceCoverage,
     ]
 
@@ -99,6 +101,7 @@ def robfw_queries() -> dict[str, str]:
 @robfw.hookimpl
 def robfw_figures() -> dict[str, Callable[[robfw.Canvas], None]]:
     from robfw_builtin.estimators.tclust import figures as trimming
+    from robfw_builtin.measures.bias import figures as bias
     from robfw_builtin.measures.breakdown import figures as breakdown
     from robfw_builtin.measures.variance import figures as variance
 
@@ -109,6 +112,7 @@ def robfw_figures() -> dict[str, Callable[[robfw.Canvas], None]]:
         "variances": variance.draw_variances,
         "efficiency": variance.draw_efficiencies,
         "influence": variance.draw_influences,
+        "max_bias": bias.draw_curves,
         "zones": variance.draw_zones,
     }
 

@@ -1,0 +1,1 @@
+"""Maximum bias: the search for the worst contamination of a population, its SQL and its figure."""

@@ -1,0 +1,121 @@
+"""Local search over masses. The greatest bias is often at a jump, so it uses no slopes.
+
+A mass pulls the fit further as it moves out, until the fit lets go of it. So the search finds that edge along
+one path, and follows it by stepping sideways and finding it again.
+"""
+
+import math
+from collections.abc import Callable
+from operator import attrgetter
+from typing import TypeAlias
+
+import numpy as np
+
+import robfw
+from robfw import Floats
+from robfw_builtin.measures.bias.masses import Frame, Masses
+from robfw_builtin.measures.bias.stand_in import Outcome
+from robfw_builtin.problems.divergence import lengths
+
+Evaluate: TypeAlias = Callable[[Masses, robfw.Fit | None], Outcome]
+
+by_bias = attrgetter("bias")
+
+# Steps along a path are logarithms of a stretch.
+STEP = 0.15
+_LONGEST, _SHORTEST = 60.0, 1e-4
+_GOLDEN = (3 - math.sqrt(5)) / 2
+_ROUNDS = 6  # of all paths. More are needed only where the bias has no bound, and far masses show that.
+_FALLEN = 0.75  # of the bias expected: with less, the masses are taken to be past the edge
+_SIDESTEPS = (0.8, 0.4, 0.2)  # relative to a point's offset
+
+
+class Climber:
+    """Climbs on one stand-in, until it could gain less than `tolerance` times the bias."""
+
+    def __init__(self, evaluate: Evaluate, frame: Frame, tolerance: float) -> None:
+        self._evaluate, self._frame, self._tolerance = evaluate, frame, tolerance
+
+    def climb(self, best: Outcome) -> Outcome:
+        """Along each path in turn, for as long as that gains much."""
+        for _ in range(_ROUNDS):
+            before = best
+            for path in self._frame.paths(best.masses):
+                best = self._along(best, path, STEP, refine=False)
+            if best.bias <= before.bias * (1 + STEP):
+                break
+        return best
+
+    def steepest_path(self, best: Outcome) -> Floats:
+        """The path that meets any edge most squarely: the bias falls on both sides, and not just over it."""
+
+        def steepness(path: Floats) -> float:
+            gentle, sheer = sorted(abs(best.bias - self._at(best, path, t).bias) for t in (-STEP, STEP))
+            return gentle + sheer / 100
+
+        paths = list(self._frame.paths(best.masses))
+        return max(paths, key=steepness) if len(paths) > 1 else paths[0]
+
+    def settle(self, like: Outcome, path: Floats, step: float = STEP) -> Outcome:
+        """The peak on a path through masses that did well elsewhere, and may here be past the edge."""
+        best = self._evaluate(like.masses, like.fit)
+        retreat = -step
+        while best.bias < _FALLEN * like.bias and abs(retreat) < 1:
+            best = max(best, self._at(like, path, retreat), key=by_bias)
+            retreat *= -1 if retreat < 0 else -3
+        return self._along(best, path, step)
+
+    def follow(self, best: Outcome, path: Floats, tries: int, rng: np.random.Generator) -> Outcome:
+        """Along the edge that the path meets. A sidestep that gains is repeated, and others are reversed."""
+        for size in _SIDESTEPS:
+            step, may_reverse = None, True
+            for _ in range(tries):
+                if step is None:
+                    step = size * self._sideways(best.masses, path, rng)
+                moved = self.settle(best._replace(masses=self._frame.moved(best.masses, step)), path)
+                if moved.bias > best.bias * (1 + self._tolerance):
+                    best, step, may_reverse = moved, None, True
+                elif may_reverse:
+                    step, may_reverse = -step, False
+                else:
+                    break
+        return best
+
+    def _sideways(self, masses: Masses, path: Floats, rng: np.random.Generator) -> Floats:
+        offsets = self._frame.offsets(masses)
+        steps = rng.standard_normal(offsets.shape)
+        along = offsets * path[:, :-1]
+        along /= lengths(along)[:, None].clip(min=np.finfo(float).tiny)
+        steps -= along * (steps * along).sum(axis=1, keepdims=True)
+        return steps * (np.maximum(lengths(offsets), 1) / lengths(steps))[:, None]
+
+    def _at(self, origin: Outcome, path: Floats, t: float) -> Outcome:
+        return self._evaluate(self._frame.stretched(origin.masses, path, t), origin.fit)
+
+    def _along(self, origin: Outcome, path: Floats, step: float, *, refine: bool = True) -> Outcome:
+        """Bracket a peak with growing steps, then close in by golden section, which a jump does not upset."""
+        tried = {0.0: origin}
+        for t in step, -step:
+            tried[t] = self._at(origin, path, t)
+        while True:
+            places = sorted(tried)
+            peak = max(places, key=lambda t: (tried[t].bias, -abs(t)))
+            best, rank = tried[peak], places.index(peak)
+            sides = places[max(rank - 1, 0) : rank] + places[rank + 1 : rank + 2]
+            drops = [best.bias - tried[t].bias for t in sides]
+            slack = self._tolerance * best.bias
+            if max(drops) <= slack or (peak == 0 and not refine):
+                return best
+            wider = max(sides, key=lambda t: abs(t - peak))
+            if len(sides) == 1:
+                t = peak + (peak - wider) / (1 - _GOLDEN)
+                if abs(t) > _LONGEST:
+                    return best
+            else:
+                # On the gentler side's slope, this is the most that the wider gap can hide.
+                gap = abs(wider - peak)
+                hidden = gap * min(drop / abs(t - peak) for drop, t in zip(drops, sides, strict=True))
+                if gap < _SHORTEST or (hidden <= slack and gap <= STEP):
+                    return best
+                t = peak + _GOLDEN * (wider - peak)
+            tried[t] = self._evaluate(self._frame.stretched(origin.masses, path, t), best.fit)

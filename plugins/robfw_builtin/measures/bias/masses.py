@@ -1,0 +1,77 @@
+"""A contamination made of a few point masses, and the ways to move them."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+import robfw
+from robfw import Floats
+from robfw_builtin.problems.divergence import lengths
+
+
+class Masses(NamedTuple):
+    """Points, (m, p), and their shares of the contamination, which sum to 1."""
+
+    points: Floats
+    shares: Floats
+
+    @classmethod
+    def of(cls, points: Floats, weights: Floats | None = None) -> "Masses":
+        points = np.atleast_2d(points).clip(-robfw.MAX_MAGNITUDE, robfw.MAX_MAGNITUDE)
+        weights = np.ones(len(points)) if weights is None else weights
+        return cls(points, weights / weights.sum())
+
+    def rows(self, count: int) -> Floats:
+        counts = np.diff(np.round(count * self.shares.cumsum()), prepend=0).astype(int)
+        return np.repeat(self.points, counts, axis=0)
+
+    def joined(self, other: "Masses", share: float) -> "Masses":
+        """With this share of the weight given to other points."""
+        weights = np.append((1 - share) * self.shares, share * other.shares)
+        return Masses.of(np.concatenate([self.points, other.points]), weights)
+
+
+class Frame:
+    """Coordinates for masses: each point's standardised offset from the population's nearest part.
+
+    They come from a Cholesky factor, so the last is a response's residual, in whatever units the data are.
+    A path is an array of shape (m, p + 1), with a 1 for each offset that it stretches, or in its last column
+    for each share.
+    """
+
+    def __init__(self, population: robfw.Population) -> None:
+        self.centers = np.array([part.center for part in population.parts])
+        self._roots = np.array([part.root for part in population.parts])
+        self._whitenings = np.linalg.inv(self._roots)
+
+    def at(self, part: int, offset: Floats) -> Masses:
+        return Masses.of(self.centers[part] + self._roots[part] @ offset)
+
+    def offsets(self, masses: Masses) -> Floats:
+        return self._locate(masses)[1]
+
+    def moved(self, masses: Masses, steps: Floats) -> Masses:
+        """By these standardised steps. A point that stays keeps every digit, and so any tie."""
+        roots = self._roots[self._locate(masses)[0]]
+        return Masses.of(masses.points + np.einsum("mij,mj->mi", roots, steps), masses.shares)
+
+    def stretched(self, masses: Masses, path: Floats, log_factor: float) -> Masses:
+        growth = np.expm1(log_factor * path)
+        points = self.moved(masses, self.offsets(masses) * growth[:, :-1]).points
+        return Masses.of(points, masses.shares * (1 + growth[:, -1]))
+
+    def paths(self, masses: Masses) -> Iterator[Floats]:
+        """Outward and along each axis, for all points together. Then each point and its share alone."""
+        m, p = masses.points.shape
+        outward = np.append(np.ones(p), 0.0)
+        for columns in [outward, *np.eye(p, p + 1)[::-1]] if p > 1 else [outward]:
+            yield np.tile(columns, (m, 1))
+        for point in np.eye(m) if m > 1 else ():
+            yield np.outer(point, outward)
+            yield np.outer(point, 1 - outward)
+
+    def _locate(self, masses: Masses) -> tuple[robfw.Ints, Floats]:
+        offsets = np.einsum("kij,mkj->mki", self._whitenings, masses.points[:, None] - self.centers)
+        nearest = np.array([lengths(each).argmin() for each in offsets])
+        return nearest, offsets[np.arange(len(offsets)), nearest]

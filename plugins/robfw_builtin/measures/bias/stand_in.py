@@ -1,0 +1,106 @@
+"""An estimator's functional, on rows that stand in for a contaminated population."""
+
+import contextlib
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+import robfw
+from robfw_builtin.measures.bias.masses import Masses
+from robfw_builtin.measures.bias.rows import EvenRows
+from robfw_builtin.measures.breakdown.detector import criterion_named
+from robfw_builtin.problems.alignment import discrepancy
+from robfw_builtin.problems.divergence import narrowed
+from robfw_builtin.problems.parameters import entries, require_of_interest
+from robfw_builtin.settings import as_fraction
+
+_TIE = 1e-9  # in merit
+_SMALL = 1e-3  # of a bias: the discrepancy is linear over it, and rounding is still slight
+
+
+class Outcome(NamedTuple):
+    """What masses did. If they broke the fit, the bias is infinite and `cause` says how."""
+
+    masses: Masses
+    bias: float
+    fit: robfw.Fit | None
+    cause: str | None = None
+
+
+class StandIn:
+    """About `size` rows, of which a share is left for the contamination.
+
+    Bias is measured from the fit of the same clean rows, so that most of their error cancels.
+    """
+
+    def __init__(
+        self, estimator: robfw.Estimator, rows: EvenRows, share: float, size: int, seed: int
+    ) -> None:
+        self.estimator, self.problem = estimator, robfw.problem_of(estimator)
+        self.size, self._bad = _row_counts(share, size)
+        self._rng = np.random.default_rng(seed)
+        self.clean = robfw.Sample(x=rows.draw(self.size - self._bad, seed))
+        self.clean_fit = estimator.fit(self.clean.x, self._rng)
+        require_of_interest(self.problem, self.clean_fit)
+        watched = narrowed(
+            self.clean_fit, self.clean_fit.parameters.keys() - estimator.auxiliary_parameters()
+        )
+        self._criterion = criterion_named("parameter", self.problem)(
+            self.clean, watched, floored=estimator.has_scale_floor()
+        )
+
+    def outcome(self, masses: Masses, start: robfw.Fit | None = None, *, thorough: bool = False) -> Outcome:
+        """At the best of the estimator's fit and the local optima from the clean fit and from `start`.
+
+        The worst masses leave two optima almost tied, where the estimator's own search may miss either.
+        """
+        sample = self.clean.add(masses.rows(self._bad))
+        estimator = (self.estimator.more_thorough() if thorough else None) or self.estimator
+        try:
+            fit = estimator.fit(sample.x, self._rng)
+        except (MemoryError, robfw.NotApplicable):  # neither is a failure of the method
+            raise
+        except Exception as error:  # as for the breakdown measures
+            return Outcome(masses, math.inf, None, f"the fit failed: {type(error).__name__}: {error}")
+        fit = self._best(sample.x, fit, [self.clean_fit] if start is None else [self.clean_fit, start])
+        if cause := self._criterion.cause(sample, fit):
+            return Outcome(masses, math.inf, fit, cause)
+        bias = discrepancy(self.problem, fit, self.clean_fit.parameters)
+        if not bias < math.inf:
+            return Outcome(masses, math.inf, fit, "the discrepancy from the clean fit is infinite")
+        return Outcome(masses, bias, fit)
+
+    def discrepancy_per_length(self, fit: robfw.Fit) -> float | None:
+        """Of a small step from the clean fit towards this one, in the parameters of interest.
+
+        An influence is a length, and this turns it into the problem's discrepancy.
+        """
+        reference = self.clean_fit.parameters
+        aligned = self.problem.align(fit.parameters, reference)
+        steps = {
+            name: _SMALL * (aligned[name] - reference[name]) for name in self.problem.of_interest(reference)
+        }
+        if not (length := math.hypot(*entries(steps).values())):
+            return None
+        near = reference | {name: reference[name] + step for name, step in steps.items()}
+        return float(self.problem.discrepancy(near, reference)) / length
+
+    def _best(self, x: robfw.Floats, fit: robfw.Fit, starts: Sequence[robfw.Fit]) -> robfw.Fit:
+        if (best := self.estimator.merit(fit)) is None:
+            return fit
+        for start in starts:
+            with contextlib.suppress(robfw.InputError):  # that start leads to no optimum
+                local = self.estimator.refit(x.copy(), start)
+                merit = None if local is None else self.estimator.merit(local)
+                if local is not None and merit is not None and merit > best + _TIE:
+                    fit, best = local, merit
+        return fit
+
+
+def _row_counts(share: float, size: int) -> tuple[int, int]:
+    """All rows and bad rows, up to a fifth fewer than `size`, whose ratio is nearest the share from below."""
+    exact = as_fraction(share)
+    counts = ((rows, rows * exact.numerator // exact.denominator) for rows in range(size, size * 4 // 5, -1))
+    return max(counts, key=lambda pair: pair[1] / pair[0])

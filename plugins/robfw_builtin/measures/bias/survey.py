@@ -1,0 +1,61 @@
+"""Where the search for the worst contamination begins: masses of several kinds, spread widely."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from robfw import Floats
+from robfw_builtin.measures.bias.masses import Frame, Masses
+from robfw_builtin.measures.bias.stand_in import StandIn
+from robfw_builtin.problems.partitions import clusters_in
+from robfw_builtin.problems.placements import Placements
+
+# Distances are standardised. At a leverage of _FAR a fit passes through a point, with little rounding.
+_NEAR, _OUTLYING, _FAR, GROSS = 0.5, 8.0, 1e3, 1e100
+
+
+class Survey:
+    def __init__(self, stand_in: StandIn, frame: Frame, rng: np.random.Generator) -> None:
+        self._frame, self._rng, self._columns = frame, rng, stand_in.clean.x.shape[1]
+        around = stand_in.clean.x, stand_in.clean_fit, clusters_in(stand_in.clean_fit.labels), rng
+        self._placements = Placements(*around)
+        self._placements.include(stand_in.problem.placements(*around))
+
+    def gross(self, count: int) -> Iterator[Masses]:
+        """Both ways along the diagonal, then with each coordinate of its own order of size."""
+        for sign in 1, -1:
+            yield self._frame.at(0, np.full(self._columns, sign * GROSS))
+        for _ in range(count if self._columns > 1 else 0):
+            sizes = self._rng.choice([0, 1, _FAR, math.sqrt(GROSS), GROSS], self._columns)
+            yield self._frame.at(0, sizes * self._direction())
+
+    def central(self) -> Iterator[Masses]:
+        """At each part's centre, where a mass shrinks a scale."""
+        return (Masses.of(center) for center in self._frame.centers)
+
+    def near(self, count: int) -> Iterator[Masses]:
+        """Around each part in turn. Rows lie further out in more columns."""
+        return self._shell(_NEAR, _OUTLYING + math.sqrt(self._columns), count)
+
+    def far(self, count: int) -> Iterator[Masses]:
+        return self._shell(_OUTLYING, _FAR, count)
+
+    def placed(self, count: int, points: int) -> Iterator[Masses]:
+        """Where the problem says that an adversary should try so many points."""
+        return (Masses.of(self._placements.draw(points)) for _ in range(count))
+
+    def splits(self, masses: Masses, others: list[Masses], count: int) -> Iterator[Masses]:
+        """With one more point: a point's mirror image, or one of the others."""
+        first = Masses.of(masses.points[0])
+        yield masses.joined(self._frame.moved(first, -2 * self._frame.offsets(first)), masses.shares[0] / 2)
+        for index in range(count):
+            yield masses.joined(others[index % len(others)], self._rng.uniform(0.1, 0.6))
+
+    def _shell(self, inner: float, outer: float, count: int) -> Iterator[Masses]:
+        for index, radius in enumerate(np.geomspace(inner, outer, count)):
+            yield self._frame.at(index % len(self._frame.centers), radius * self._direction())
+
+    def _direction(self) -> Floats:
+        vector = self._rng.standard_normal(self._columns)
+        return np.asarray(vector / np.linalg.norm(vector))
