@@ -28,6 +28,7 @@ class MaxBias(robfw.PopulationMeasure):
     name = "max_bias"
     headline = ("max_bias",)
     applies_contamination = False
+    checked_on = "location"
 
     fraction: float = Field(
         default=0.1, ge=0, le=1 - _LEAST_SHARE, description="the contamination's share of the population"
