@@ -9,7 +9,13 @@ from robfw.plugin.base import Plugin
 from robfw.plugin.bounds import Bound, Bounds, BreakdownQuestion
 from robfw.plugin.criterion import Criterion
 from robfw.plugin.declaration import Declaration
-from robfw.plugin.equations import EstimatingFunction, Expectations, Rule, SampleExpectations
+from robfw.plugin.equations import (
+    EstimatingFunction,
+    Expectations,
+    PiecewiseFunction,
+    Rule,
+    SampleExpectations,
+)
 from robfw.plugin.errors import InputError, NotApplicable, PluginError
 from robfw.plugin.factors import Contamination, DataSource, Estimator
 from robfw.plugin.file import File
@@ -61,6 +67,7 @@ __all__ = [
     "Measure",
     "NotApplicable",
     "Parameters",
+    "PiecewiseFunction",
     "Placement",
     "Plugin",
     "PluginError",

@@ -5,6 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
+import numpy as np
+from numpy.typing import NDArray
+
 from robfw.plugin.arrays import Floats
 from robfw.plugin.population import Distribution
 from robfw.plugin.values import Fit
@@ -56,6 +59,9 @@ class EstimatingFunction(ABC):
     gradient_of: int = 0
     """How many leading columns of psi are minus the gradient of `loss`. Any others are constraints."""
 
+    fixed_point_of: int = 0
+    """Or how many leading columns have as their mean the step of a descent method, such as EM."""
+
     moments: float = 0.0
     """The order of moment that the estimator needs to converge. The square of psi is looked after."""
 
@@ -80,7 +86,10 @@ class EstimatingFunction(ABC):
         return None
 
     def slope(self, x: Floats, weights: Floats, theta: Floats) -> Floats | None:
-        """The weighted sum of psi's Jacobians, [equation, parameter]. Only for a psi with no jumps."""
+        """The weighted sum of psi's Jacobians, [equation, parameter].
+
+        It leaves out the jumps, so a psi that has any must be a `PiecewiseFunction`.
+        """
         return None
 
     def expectations(self, part: Distribution, theta: Floats, rule: Rule) -> Expectations | None:
@@ -88,15 +97,15 @@ class EstimatingFunction(ABC):
         return None
 
     def sample_expectations(self, x: Floats, fit: Fit) -> SampleExpectations | None:
-        """For the sandwich of one sample. A psi that jumps needs it, to add the mass that crosses a jump."""
+        """For the sandwich of one sample. A psi that jumps needs it, unless it is a `PiecewiseFunction`."""
         return None
 
     def start(self, fit: Fit) -> Floats | None:
-        """A fit as theta. By default its parameters are looked up by name."""
+        """A fit as theta, asked of the copy that is `tuned_to` its rows. By default, looked up by name."""
         return None
 
     def tuned_to(self, x: Floats) -> Self:
-        """A copy that knows any constraint that the estimator would take from this large sample."""
+        """A copy that knows what it needs of this sample, such as a constraint that the estimator takes."""
         return self
 
     def check(self, theta: Floats) -> None:
@@ -107,6 +116,13 @@ class EstimatingFunction(ABC):
         """Raise NotApplicable to explain a Jacobian that is singular for a known reason."""
         return
 
+    def margins(self, theta: Floats) -> dict[str, float]:
+        """How far each constraint is from starting or ceasing to bind, as a share of its bound.
+
+        At 0 the limit is not Normal. Each key names its constraint, and any theta has the same keys.
+        """
+        return {}
+
     def units(self, theta: Floats) -> Floats | None:
         """For each parameter, a change that is large. By default it is judged from fits."""
         return None
@@ -114,3 +130,21 @@ class EstimatingFunction(ABC):
     def report(self, theta: Floats) -> dict[str, float]:
         """The parameters to store by name, with any that follow from theta."""
         return dict(zip(self.names, theta.tolist(), strict=True))
+
+
+class PiecewiseFunction(EstimatingFunction):
+    """A psi that is smooth between known boundaries. A subclass writes `boundaries` and `piece`.
+
+    Theory then integrates across the jumps exactly, and one sample has a sandwich.
+    """
+
+    @abstractmethod
+    def boundaries(self, x: Floats, theta: Floats) -> Floats:
+        """(rows, boundaries): each linear or quadratic in x, and 0 where psi jumps or has a corner."""
+
+    @abstractmethod
+    def piece(self, x: Floats, theta: Floats, above: NDArray[np.bool_]) -> Floats:
+        """psi as if the rows lay on these sides of the boundaries. It must be smooth for a fixed `above`."""
+
+    def psi(self, x: Floats, theta: Floats) -> Floats:
+        return self.piece(x, theta, self.boundaries(x, theta) > 0)

@@ -59,7 +59,8 @@ class Elliptical(robfw.Distribution):
             inverse = special.betaincinv(self.df / 2, p / 2, beyond)
             squares = self.df * (1 - inverse) / np.maximum(inverse, FARTHEST**-2)
         weights = np.where((depth < 600) & (squares < FARTHEST**2 / 2), beyond / (1 - share) ** 2, 0.0)
-        offsets = np.sqrt(squares)[:, None] * _directions(uniform[:, 1:], weights) @ self.root.T
+        towards = _directions(uniform[:, 1:], weights * squares.clip(max=10 * p))
+        offsets = np.sqrt(squares)[:, None] * towards @ self.root.T
         return self.center + np.concatenate([offsets, -offsets]), np.tile(weights, 2)
 
     def _at_squares(self, squares: Floats) -> Floats:

@@ -27,7 +27,7 @@ def sandwich(function: robfw.EstimatingFunction, x: Floats, fit: robfw.Fit, name
     theta = theta_of(function, fit)
     function.check(theta)
     units = natural_units(function, x, theta) if (own := function.units(theta)) is None else own
-    reported, delta = reported_at(function, theta, units)
+    reported, delta, _ = reported_at(function, theta, units)
     if missing := [name for name in names if name not in reported]:
         raise robfw.NotApplicable(f"the estimating function does not have {missing[0]}")
 

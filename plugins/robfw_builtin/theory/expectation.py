@@ -8,7 +8,8 @@ import robfw
 from robfw import Floats
 from robfw_builtin.distributions.shares import share_covariance
 from robfw_builtin.numerics.newton import moved
-from robfw_builtin.theory.function import checked_psi
+from robfw_builtin.theory.boundaries import Boundaries
+from robfw_builtin.theory.function import checked_psi, volume_term
 from robfw_builtin.theory.nodes import nodes
 
 _WIDE_STEP = 0.08  # in units, at level 0: wide enough for many nodes to cross a jump in psi
@@ -93,7 +94,12 @@ class Equations:
         if (own := function.expectations(part, theta, rule)) is not None:
             self.work += part.has_density * (rule.size << rule.level) * 300 * max(1, size // len(part.center))
             return own
-        points, weights = nodes(part, _NODES_PER_RAY * rule.size, rule.seed)
+        boundaries = None
+        if isinstance(function, robfw.PiecewiseFunction) and part.has_density:
+            boundaries = Boundaries(function, part, theta, rule)
+        points, weights = (
+            boundaries.nodes() if boundaries else nodes(part, _NODES_PER_RAY * rule.size, rule.seed)
+        )
         mean, second_moment, derivative, loss = (
             np.zeros(size),
             np.zeros((size, size)),
@@ -107,7 +113,9 @@ class Equations:
             mean, second_moment = mean + mass @ psi, second_moment + rooted.T @ rooted
             loss += np.nan if losses is None else float(mass @ losses)
             if jacobian:
-                derivative += self._jacobian(x, mass, theta, part.atoms() is None, rule.level)
+                derivative += self._jacobian(x, mass, theta, part, rule.level)
+        if jacobian and boundaries:
+            derivative += boundaries.surface_terms(self.units(theta))
         return robfw.Expectations(
             mean=mean,
             second_moment=second_moment,
@@ -115,9 +123,16 @@ class Equations:
             jacobian=derivative if jacobian else None,
         )
 
-    def _jacobian(self, x: Floats, mass: Floats, theta: Floats, diffuse: bool, level: int) -> Floats:
-        if (own := self.function.slope(x, mass, theta)) is not None:
-            return own
+    def _jacobian(
+        self, x: Floats, mass: Floats, theta: Floats, part: robfw.Distribution, level: int
+    ) -> Floats:
+        function, diffuse = self.function, part.atoms() is None
+        if not isinstance(function, robfw.PiecewiseFunction):
+            if (own := function.slope(x, mass, theta)) is not None:
+                return own
+        elif part.has_density or not diffuse:  # a part with neither has no surface terms to add
+            self.work += len(x) * (len(theta) + 8) * len(theta)
+            return volume_term(function, x, mass, theta, self.units(theta))
         steps = self.units(theta) * (_WIDE_STEP / 2**level if diffuse else _NARROW_STEP)
         wide, narrow = (
             np.column_stack(

@@ -13,11 +13,12 @@ import numpy as np
 import robfw
 from robfw import Floats
 from robfw_builtin.distributions import FARTHEST
-from robfw_builtin.numerics.newton import SINGULAR, curvature, negative_inverse
+from robfw_builtin.numerics.newton import negative_inverse
 from robfw_builtin.problems.alignment import anchor
 from robfw_builtin.theory.expectation import Equations, Moments
 from robfw_builtin.theory.function import checked_psi, reported_at
 from robfw_builtin.theory.population import function_of, population_of
+from robfw_builtin.theory.regularity import edge_among, least_deviations, require_isolated
 from robfw_builtin.theory.roots import Root, find_roots, tail_margin
 from robfw_builtin.theory.solver import NEGLIGIBLE, solve
 
@@ -29,7 +30,6 @@ _LARGEST_SIZE, _FINEST_LEVEL = 1 << 18, 4
 _SOLVER_ERROR = 1e-5
 _USELESS = 0.1
 _RIVALS = 4
-_FLAT = 1e7  # a standard deviation in units, at which rounding in the mean of psi moves the root
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +47,7 @@ class Limit:
     root: Root
     response: Floats  # (names, equations): minus the inverse of Lambda
     response_error: Floats
+    solutions: Floats  # theta under each of the repeated rules
 
     def influence(self, x: Floats) -> Floats:
         """(n, names)"""
@@ -152,20 +153,22 @@ def _estimate(equations: Equations, root: Root, rule: robfw.Rule) -> tuple[Limit
         np.array([each.covariance for each in moments]),
     )
     jacobian, units = jacobians[:-1].mean(axis=0), equations.units(theta)
-    reported, delta = reported_at(equations.function, theta, units)
+    reported, delta, sizes = reported_at(equations.function, theta, units)
     response = delta @ negative_inverse(jacobian, units)
     covariance = response @ covariances[:-1].mean(axis=0) @ response.T
     covariance = (covariance + covariance.T) / 2
+    np.fill_diagonal(covariance, np.diag(covariance).clip(min=0))  # rounding can leave a 0 negative
 
     responses = np.array([delta @ negative_inverse(each, units) for each in jacobians])
     repeats = np.array([one @ middle @ one.T for one, middle in zip(responses, covariances, strict=True)])
     # Pooling leaves a share of the bias that each repeat has from inverting a noisy matrix.
     random = _spread(repeats[:-1]) + np.abs(repeats[:-1].mean(axis=0) - covariance) / (_REPEATS - 1)
     systematic = 2 * np.abs(repeats[-1] - repeats[-2])
-    deviations = np.sqrt(np.abs(np.diag(covariance)))
+    deviations = np.sqrt(np.diag(covariance))
     noise = np.abs(response) @ np.sqrt(moments[0].second_moment)
     rounding = 1e-7 * noise
-    scales = np.outer(deviations, deviations)
+    least = least_deviations(equations, theta, response, np.maximum(noise, sizes))
+    scales = np.outer(np.maximum(deviations, least), np.maximum(deviations, least))
     cut_off = FARTHEST ** -tail_margin(equations, theta)
     error = random + systematic + np.outer(rounding, rounding) + (_SOLVER_ERROR + 2 * cut_off) * scales
 
@@ -186,6 +189,7 @@ def _estimate(equations: Equations, root: Root, rule: robfw.Rule) -> tuple[Limit
         equations=equations,
         root=replace(root, theta=theta, jacobian=jacobian),
         response=response,
+        solutions=thetas[:-1],
         response_error=_spread(responses[:-1]) + 2 * np.abs(responses[-1] - responses[-2]),
     )
     return limit, greatest(random), greatest(systematic)
@@ -193,14 +197,12 @@ def _estimate(equations: Equations, root: Root, rule: robfw.Rule) -> tuple[Limit
 
 def _require_regular(limit: Limit) -> None:
     equations, root = limit.equations, limit.root
-    units, free = equations.units(root.theta), equations.function.gradient_of
+    if edge := edge_among(equations.function, limit.solutions):
+        raise edge
     if not (np.isfinite(limit.covariance).all() and np.isfinite(limit.covariance_error).all()):
         raise robfw.NotApplicable("the covariance is beyond the range of float64")
-    if free and curvature(root.jacobian * units, units, free)[0].min() <= 0:
-        raise robfw.NotApplicable(f"{SINGULAR}, or it is a saddle between solutions that are equally good")
-    pull = np.sqrt(equations.moments(root.theta, _FIRST_RULE, jacobian=False).second_moment)
-    if (np.abs(negative_inverse(root.jacobian, units)) @ pull > _FLAT * units).any():
-        raise robfw.NotApplicable(f"{SINGULAR}, as for a median in an empty gap")
+    moments = equations.moments(root.theta, _FIRST_RULE, jacobian=False)
+    require_isolated(equations, root.theta, root.jacobian, moments)
     if not limit.relative_error <= _USELESS:
         raise robfw.NotApplicable(
             f"the covariance cannot be computed to within {_USELESS:.0%} (its numerical error is "

@@ -32,6 +32,16 @@ def nodes(part: robfw.Distribution, size: int, seed: int) -> tuple[Floats, Float
     return _latest[part][1]
 
 
+def nodes_by_column(part: robfw.Distribution, size: int, seed: int) -> tuple[Floats, Floats]:
+    """Like `nodes`, but a Normal's columns are each spread evenly, which suits a psi that has them apart."""
+    from scipy import special
+
+    if not isinstance(part, Elliptical) or part.df is not None:
+        return nodes(part, size // 2, seed)
+    standard = special.ndtri(in_cube(size, len(part.center), seed))
+    return part.center + standard @ part.root.T, np.full(size, 1 / size)
+
+
 def _by_importance(part: robfw.Distribution, uniform: Floats) -> tuple[Floats, Floats]:
     """For a distribution that gives only its density: the nodes of a t with tails as heavy, reweighted."""
     proposal = Elliptical(part.center, part.root @ part.root.T, min(_PROPOSAL_DF, part.tail))

@@ -16,12 +16,12 @@ from robfw import Floats
 from robfw_builtin.problems.matching import assigned_labels, partners, places
 from robfw_builtin.problems.parameters import as_fit, cluster_stems, entries, renumbered
 from robfw_builtin.theory.expectation import Equations
-from robfw_builtin.theory.function import checked_psi, theta_of
+from robfw_builtin.theory.function import checked_psi, reported_at, theta_of
 from robfw_builtin.theory.nodes import pilot_samples
 from robfw_builtin.theory.solver import solve
 
 _PILOTS = 14
-_SAME = 0.02  # in units
+_SAME, _NEAR = 0.02, 0.5  # in units
 _MOMENTS = {1.0: "first moment", 2.0: "second moment", 4.0: "fourth moment"}
 
 
@@ -32,6 +32,7 @@ class Root:
     loss: float | None
     fit: robfw.Fit  # a fit of `x` that led here, with the same labels
     x: Floats
+    reported_units: Floats
     start_losses: list[float] = field(default_factory=list)
 
 
@@ -52,8 +53,8 @@ def find_roots(
     if not problem.has_clusters:
         first = problem.align(fits[0].parameters, anchor or fits[0].parameters)
         fits = [_with_parameters(fit, problem.align(fit.parameters, first)) for fit in fits]
+    starts = [theta_of(function.tuned_to(x), fit) for x, fit in zip(samples, fits, strict=True)]
     function = function.tuned_to(samples[0])
-    starts = [theta_of(function, fit) for fit in fits]
     equations = Equations(function, population, _units(function, np.array(starts), samples[0], fits[0]))
     tail_margin(equations, starts[0])
 
@@ -63,7 +64,7 @@ def find_roots(
         loss = equations.moments(start, rule, jacobian=False).loss
         known = functools.partial(_known_root, equations, roots, fit if problem.has_clusters else None)
         try:
-            theta, jacobian = _solve_or_explain(equations, start, rule, known)
+            theta, jacobian = _solve_or_explain(equations, start, rule, known, roots)
         except robfw.NotApplicable as reason:
             failures.append((loss, reason))
             if loss is None or 2 * len(failures) > len(samples):
@@ -71,9 +72,9 @@ def find_roots(
             continue
         if (root := known(theta)) is None:
             equations.check_atoms(theta)
-            roots.append(
-                root := Root(theta, jacobian, equations.moments(theta, rule, jacobian=False).loss, fit, x)
-            )
+            least = equations.moments(theta, rule, jacobian=False).loss
+            sizes = reported_at(function, theta, equations.units(theta)).units
+            roots.append(root := Root(theta, jacobian, least, fit, x, sizes))
         root.start_losses.append(loss or 0.0)
 
     if roots[0].loss is None:
@@ -110,10 +111,9 @@ def _is_same(equations: Equations, theta: Floats, fit: robfw.Fit | None, other: 
         ones = renumbered(
             ones, dict(enumerate(partners(own, reference, other.x.shape[1]).tolist())), cluster_stems(fit)
         )
-    gaps = np.array([ones[name] for name in function.names]) - other.theta
-    return bool(
-        (np.abs(gaps) <= _SAME * equations.units(other.theta) + 4 * np.spacing(np.abs(other.theta))).all()
-    )
+    values = np.array(list(others.values()))
+    gaps = np.array([ones[name] for name in others]) - values
+    return bool((np.abs(gaps) <= _SAME * other.reported_units + 4 * np.spacing(np.abs(values))).all())
 
 
 def growth(
@@ -149,10 +149,19 @@ def _require_moments(population: robfw.Population, order: float, who: str) -> No
 
 
 def _solve_or_explain(
-    equations: Equations, start: Floats, rule: robfw.Rule, known: Callable[[Floats], Root | None]
+    equations: Equations,
+    start: Floats,
+    rule: robfw.Rule,
+    known: Callable[[Floats], Root | None],
+    roots: list[Root],
 ) -> tuple[Floats, Floats]:
+    """A root near the start lends its Jacobian, which can cost as much as a hundred steps."""
+    units = equations.units(start)
+    nearby = next(
+        (root.jacobian for root in roots if (np.abs(start - root.theta) < _NEAR * units).all()), None
+    )
     try:
-        return solve(equations, start, rule, is_known=lambda theta: known(theta) is not None)
+        return solve(equations, start, rule, nearby, is_known=lambda theta: known(theta) is not None)
     except robfw.NotApplicable:
         equations.function.check(start)
         equations.check_atoms(start)  # a fit lands exactly on such a place, and Newton's steps only near it

@@ -6,7 +6,7 @@ import numpy as np
 
 import robfw
 from robfw import Floats
-from robfw_builtin.numerics.newton import newton_step
+from robfw_builtin.numerics.newton import SINGULAR, newton_step
 from robfw_builtin.theory.expectation import Equations
 
 NEGLIGIBLE = 1e-9  # a mean of psi, over its root mean square
@@ -38,7 +38,8 @@ def solve(
         if not (np.isfinite(jacobian).all() and np.isfinite(moments.mean).all()):
             raise robfw.NotApplicable("the estimating function is not finite in float64 near the solution")
         function.check_jacobian(theta, jacobian)
-        step = newton_step(jacobian * units, moments.mean, units, function.gradient_of)
+        damped = _stabilised(jacobian, units, function.fixed_point_of)
+        step = newton_step(damped * units, moments.mean, units, function.gradient_of)
         step[np.abs(step * units) <= np.spacing(np.abs(theta))] = 0.0
         size, turned = np.abs(step).max(), np.isfinite(before).all() and step @ before < 0
         slow = size > 0.5 * np.abs(before).max()
@@ -64,3 +65,20 @@ def solve(
     raise robfw.NotApplicable(
         "no isolated solution was found: it is not unique, or the derivative is singular or undefined there"
     )
+
+
+def instability(jacobian: Floats, units: Floats, free: int) -> float:
+    """The greatest rate at which a descent method's steps grow along the constraints. It is negative at a
+    local minimum. The first `free` equations are those steps."""
+    try:
+        follow = np.linalg.solve(jacobian[free:, free:], jacobian[free:, :free])
+        along = (jacobian[:free, :free] - jacobian[:free, free:] @ follow) * units[:free] / units[:free, None]
+        return float(np.linalg.eigvals(along).real.max())
+    except np.linalg.LinAlgError:
+        raise robfw.NotApplicable(SINGULAR) from None
+
+
+def _stabilised(jacobian: Floats, units: Floats, free: int) -> Floats:
+    """Shifted so that Newton's step leaves a saddle, as the descent method would."""
+    shift = 2 * max(instability(jacobian, units, free), 0.0) if free else 0.0
+    return np.asarray(jacobian - np.diag(shift * (np.arange(len(units)) < free)))

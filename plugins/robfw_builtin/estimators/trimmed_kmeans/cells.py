@@ -15,10 +15,9 @@ from robfw import Floats, Ints
 from robfw_builtin.estimators.penalties import Penalty
 from robfw_builtin.estimators.trimmed_kmeans.partition import TrimmedPartition
 from robfw_builtin.theory.nodes import nodes
-from robfw_builtin.theory.rays import Rays, directions
+from robfw_builtin.theory.rays import REMOTE, Rays, directions
 
 _CHUNK = 512  # rays whose nodes stay in the cache
-_REMOTE = 1e7  # Mahalanobis distance from which rays cannot resolve a part
 
 
 class Sums(NamedTuple):
@@ -39,7 +38,7 @@ def integrate_cells(
     centers, radius = partition.split(theta)
     cells = []
     for j, center in enumerate(centers):
-        if part.has_density and np.abs(np.linalg.solve(part.root, center - part.center)).max() < _REMOTE:
+        if part.has_density and np.abs(np.linalg.solve(part.root, center - part.center)).max() < REMOTE:
             towards, weights, by_mass = directions(part, center, rule)
             ends = exits(centers, radius, j, towards)[0]
             sums = _along_rays(partition.penalty, part, center, towards, weights, by_mass, ends, rule)
