@@ -20,7 +20,8 @@ class Survey:
         self._frame, self._rng, self._columns = frame, rng, stand_in.clean.x.shape[1]
         around = stand_in.clean.x, stand_in.clean_fit, clusters_in(stand_in.clean_fit.labels), rng
         self._placements = Placements(*around)
-        self._placements.include(stand_in.problem.placements(*around))
+        self._placements.include(own := stand_in.problem.placements(*around))
+        self._own = list(own.values())
 
     def gross(self, count: int) -> Iterator[Masses]:
         """Both ways along the diagonal, then with each coordinate of its own order of size."""
@@ -42,8 +43,9 @@ class Survey:
         return self._shell(_OUTLYING, _FAR, count)
 
     def placed(self, count: int, points: int) -> Iterator[Masses]:
-        """Where the problem says that an adversary should try so many points."""
-        return (Masses.of(self._placements.draw(points)) for _ in range(count))
+        """So many points, in each of the problem's patterns for an adversary, and then in any."""
+        for pattern in [*self._own, *[None] * count]:
+            yield Masses.of(self._placements.draw(points, pattern)[0])
 
     def splits(self, masses: Masses, others: list[Masses], count: int) -> Iterator[Masses]:
         """With one more point: a point's mirror image, or one of the others."""
