@@ -130,7 +130,7 @@ def test_a_clusterer_with_labels_only_runs_from_a_file_with_the_adversary(projec
     ("settings", "words"),
     [
         ({"estimator": "KMeans"}, "full name"),
-        ({"estimator": "sklearn.linear_model.Ridge"}, "not a scikit-learn clusterer"),
+        ({"estimator": "sklearn.ensemble.IsolationForest"}, "not a scikit-learn clusterer"),
         ({"estimator": "sklearn.cluster.KMeans", "params": {"clusters": 2}}, "'clusters'"),
         ({"estimator": "sklearn.cluster.KMeans", "params": {"n_clusters": 0}}, "'n_clusters'"),
         ({"estimator": "sklearn.cluster.DBSCAN", "k": 2}, "no number of clusters"),

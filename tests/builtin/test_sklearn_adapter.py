@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
+from sklearn import linear_model
 from sklearn.cluster import HDBSCAN
+from sklearn.covariance import MinCovDet
 from sklearn.mixture import BayesianGaussianMixture
 
 import robfw
@@ -51,3 +53,54 @@ def test_none_reaches_a_model_from_a_file(project):
         """
     )
     assert project.rows("select value from results where quantity = 'k'") == [(3,)]
+
+
+LINE = robfw.data_source("linear_model", n=80, intercept=3, slopes=[2, -1]).draw(np.random.default_rng(0)).x
+SPOILT = LINE + np.outer(np.arange(80) < 8, [0, 0, 50])
+
+
+def adapted(name, **settings):
+    return robfw.estimator("sklearn", estimator=f"sklearn.{name}", **settings)
+
+
+@pytest.mark.parametrize("name", ["RANSACRegressor", "TheilSenRegressor", "HuberRegressor"])
+def test_a_regressor_gives_the_hyperplane_that_it_predicts_with(name):
+    params = {} if name == "HuberRegressor" else {"random_state": 1}
+    fit = adapted(f"linear_model.{name}", params=params).fit(SPOILT)
+    model = getattr(linear_model, name)(**params).fit(SPOILT[:, :2], SPOILT[:, 2])
+    predicted = fit.parameters["intercept"] + LINE[:, :2] @ fit.parameters["slope"]
+    np.testing.assert_allclose(predicted, model.predict(LINE[:, :2]), rtol=1e-12)
+    if name != "TheilSenRegressor":
+        assert (fit.labels[:8] == -1).all() and (fit.labels[8:] == 0).mean() > 0.5
+
+
+def test_a_pipelines_coefficients_are_in_the_datas_units():
+    x = LINE * [1e-3, 1e4, 1] + [5, 0, 0]
+    fit = adapted("linear_model.LinearRegression", steps=["sklearn.preprocessing.StandardScaler"]).fit(x)
+    expected = np.linalg.lstsq(np.column_stack([np.ones(80), x[:, :2]]), x[:, 2])[0]
+    np.testing.assert_allclose([fit.parameters["intercept"], *fit.parameters["slope"]], expected, rtol=1e-6)
+
+
+def test_a_model_within_a_model_is_made_and_all_follow_the_seed():
+    inner = {"estimator": "sklearn.linear_model.SGDRegressor", "params": {"fit_intercept": False}}
+    ransac = adapted(
+        "linear_model.RANSACRegressor", params={"estimator": inner, "min_samples": 40, "max_trials": 2}
+    )
+    first, again, other = (ransac.fit(LINE, seed).parameters for seed in (1, 1, 2))
+    assert list(first) == ["slope"]
+    assert first["slope"].tolist() == again["slope"].tolist() != other["slope"].tolist()
+
+
+@pytest.mark.parametrize("name", ["linear_model.PoissonRegressor", "tree.DecisionTreeRegressor"])
+def test_a_regressor_that_is_not_linear_has_no_slopes(name):
+    with pytest.raises(robfw.NotApplicable, match="not linear"):
+        adapted(name).fit(np.abs(LINE))
+
+
+def test_a_covariance_estimator_is_one_of_location():
+    estimator = adapted("covariance.MinCovDet", params={"random_state": 0})
+    fit, model = estimator.fit(SPOILT), MinCovDet(random_state=0).fit(SPOILT)
+    assert robfw.problem_of(estimator).name == "location"
+    np.testing.assert_array_equal(fit.centers, [model.location_])
+    np.testing.assert_array_equal(fit.scatters, [model.covariance_])
+    np.testing.assert_array_equal(fit.labels == 0, model.support_)
