@@ -211,7 +211,13 @@ def test_location_has_bias_and_error_as_distances():
     trial = trial_of(PLANE, TIES.replace(at=50, count=9), LocationMad())
     before, after = np.median(trial.clean.x, axis=0), np.median(trial.sample.x, axis=0)
     assert robfw.measure("displacement").evaluate(trial) == {"max_shift": math.dist(before, after)}
-    assert robfw.measure("accuracy").evaluate(trial) == {"discrepancy": math.hypot(*after)}
+    assert robfw.measure("accuracy").evaluate(trial) == pytest.approx(
+        {
+            "discrepancy": math.hypot(*after),
+            "center_squared_error": after @ after,
+            "scale_squared_error": np.square(trial.fit.parameters["scale"] - 1).sum(),
+        }
+    )
     assert list(robfw.measure("estimates").evaluate(trial)) == [
         "center[0,0]",
         "center[0,1]",

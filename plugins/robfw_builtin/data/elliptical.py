@@ -60,11 +60,13 @@ class EllipticalMixture(robfw.DataSource):
     def draw(self, rng: np.random.Generator) -> robfw.Sample:
         weights = np.array(self.weights or [1.0] * self.k)
         labels = rng.choice(self.k, size=self.n, p=weights / weights.sum())
-        x = self._spherical(rng)
-        for cluster, (mean, root) in enumerate(zip(self.means, self._roots(), strict=True)):
+        x, roots = self._spherical(rng), self._roots()
+        for cluster, (mean, root) in enumerate(zip(self.means, roots, strict=True)):
             members = labels == cluster
             x[members] = mean + x[members] @ root.T
-        return robfw.Sample(x=x, labels=labels, centers=self.means)
+        scatter = roots[0] @ roots[0].T
+        spread = {"scatters": scatter[None], "scale": np.sqrt(np.diag(scatter))} if self.k == 1 else None
+        return robfw.Sample(x=x, labels=labels, centers=self.means, parameters=spread)
 
     def population(self) -> robfw.Population:
         clusters = zip(np.array(self.means), self._roots(), strict=True)

@@ -6,7 +6,7 @@ import robfw
 from robfw_builtin.measures.base import MatchingMeasure
 from robfw_builtin.problems.alignment import discrepancy, truth_of_interest
 from robfw_builtin.problems.matching import squared_distances
-from robfw_builtin.problems.parameters import require_of_interest
+from robfw_builtin.problems.parameters import require_of_interest, stem_of
 from robfw_builtin.problems.partitions import adjusted_rand, best_agreement, require_partition
 
 _NO_TRUTH = "the data have no true labels"
@@ -16,7 +16,7 @@ class Accuracy(MatchingMeasure):
     """How well the fit recovers the true clusters, outliers and centres, or another problem's parameters."""
 
     name = "accuracy"
-    headline = ("adjusted_rand", "center_squared_error", "discrepancy")
+    headline = ("adjusted_rand", "center_squared_error", "slope_squared_error", "discrepancy")
 
     def check(self, combination: robfw.Combination) -> None:
         if robfw.problem_of(combination.estimator).has_clusters and combination.data.has_labels() is False:
@@ -32,7 +32,21 @@ class Accuracy(MatchingMeasure):
             raise robfw.NotApplicable("the data do not give true values of the parameters of interest")
         outlier = (sample.origin if sample.labels is None else sample.labels) < 0
         flags = {} if fit.labels is None else _of_flags(outlier, fit.labels < 0)
-        return {"discrepancy": discrepancy(problem, fit, truth), **flags}
+        return {
+            "discrepancy": discrepancy(problem, fit, truth),
+            **_squared_errors(problem, fit, truth),
+            **flags,
+        }
+
+
+def _squared_errors(problem: robfw.Problem, fit: robfw.Fit, truth: robfw.Parameters) -> dict[str, float]:
+    """Of each parameter whose true value is known, summed over its entries."""
+    aligned = problem.align(fit.parameters, truth)
+    with np.errstate(over="ignore"):
+        return {
+            f"{stem_of(name)}_squared_error": float(np.square(aligned[name] - true).sum())
+            for name, true in truth.items()
+        }
 
 
 def _of_clustering(trial: robfw.Trial) -> dict[str, float | None]:

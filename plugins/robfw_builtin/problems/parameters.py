@@ -15,6 +15,11 @@ _OF_CLUSTERS = (*_STEMS.values(), "df", "bad_share", "inflation")  # the last th
 _INDEXED = re.compile(r"(\w+)\[(\d+)(.*)\]")
 
 
+def stem_of(name: str) -> str:
+    """What a parameter's entries are stored as, such as `center` for `centers`."""
+    return _STEMS.get(name, name)
+
+
 def entries(parameters: robfw.Parameters) -> dict[str, float]:
     """Each number under the name that is stored: `scale`, `slope[0]`, `center[1,0]` and so on."""
     values = {}
@@ -22,7 +27,7 @@ def entries(parameters: robfw.Parameters) -> dict[str, float]:
         for index, value in np.ndenumerate(array):
             if name != "scatters" or len(index) != 3 or index[1] <= index[2]:
                 place = f"[{','.join(map(str, index))}]" if index else ""
-                values[_STEMS.get(name, name) + place] = float(value)
+                values[stem_of(name) + place] = float(value)
     return values
 
 

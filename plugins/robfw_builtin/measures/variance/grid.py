@@ -11,13 +11,15 @@ from robfw import Floats
 from robfw_builtin.problems.matching import squared_distances
 from robfw_builtin.settings import Position, coordinates
 
+_ONE_DEVIATION_UP = 0.84  # as a quantile of the Normal
+
 
 class Grid(BaseModel):
     """Settings for a measure: equally spaced points on a segment, or a list of rows."""
 
     between: tuple[Position, Position] | None = Field(
         default=None,
-        description="the ends of the segment; by default it runs through the clusters and beyond",
+        description="the ends of the segment; by default it runs across the clean rows and beyond",
     )
     points: int = Field(default=201, ge=2, le=100_000, description="how many lie on the segment")
     at: tuple[Position, ...] | None = Field(
@@ -39,12 +41,13 @@ class Grid(BaseModel):
             self._given(shape[1])
 
     def rows(self, combination: robfw.Combination) -> Floats:
-        """The same for every replicate, contamination and estimator of one data source."""
+        """The same for every replicate, contamination and estimator of one data source and problem."""
         clean = combination.trial(0).clean
         given = self._given(clean.x.shape[1])
         if self.at is not None:
             return np.array(given)
-        start, end = given or _across(clean)
+        has_response = robfw.problem_of(combination.estimator).has_response
+        start, end = given or (_upward(clean.x) if has_response else _across(clean))
         return np.linspace(start, end, self.points)
 
     def curve_details(self, rows: Floats, curves: Mapping[str, Floats]) -> dict[str, Any]:
@@ -78,6 +81,17 @@ def _across(clean: robfw.Sample) -> tuple[Floats, Floats]:
         one, other = np.unravel_index(squared_distances(centers, centers).argmax(), (len(centers),) * 2)
         origin, line = centers[one], line if one == other else centers[other] - centers[one]
     line = line / np.hypot.reduce(line, initial=0.0) * np.sign(line[np.abs(line).argmax()])
+    return _ends(x, origin, line)
+
+
+def _upward(x: Floats) -> tuple[Floats, Floats]:
+    """Along the response. Where all carriers are central, no response would bear on a slope."""
+    origin = np.median(x, axis=0)
+    origin[0] = np.quantile(x[:, 0], _ONE_DEVIATION_UP)
+    return _ends(x, origin, np.eye(x.shape[1])[-1])
+
+
+def _ends(x: Floats, origin: Floats, line: Floats) -> tuple[Floats, Floats]:
     low, high = np.quantile((x - origin) @ line, [0.05, 0.95])
     margin = 0.75 * (high - low) or 1.0
     return origin + (low - margin) * line, origin + (high + margin) * line
