@@ -14,7 +14,9 @@ from robfw_builtin.data.linear_model import LinearModel
 from robfw_builtin.data.m5 import M5
 from robfw_builtin.data.quantiles import NormalQuantiles
 from robfw_builtin.estimators.adapters.sklearn import Sklearn
+from robfw_builtin.estimators.location import Mcd, Mean, Median, MLocation, TrimmedMean
 from robfw_builtin.estimators.mixture import Mixture
+from robfw_builtin.estimators.regression import LeastSquares, Lts, MmRegression, MRegression, SRegression
 from robfw_builtin.estimators.tclust import TClust
 from robfw_builtin.estimators.trimmed_kmeans import KMeans, TrimmedKMeans
 from robfw_builtin.measures.accuracy import Accuracy
@@ -59,7 +61,9 @@ def robfw_contaminations() -> list[type[robfw.Contamination]]:
 
 @robfw.hookimpl
 def robfw_estimators() -> list[type[robfw.Estimator]]:
-    return [KMeans, TrimmedKMeans, Mixture, TClust, Sklearn]
+    location: list[type[robfw.Estimator]] = [Mean, Median, TrimmedMean, MLocation, Mcd]
+    regression: list[type[robfw.Estimator]] = [LeastSquares, MRegression, Lts, SRegression, MmRegression]
+    return [KMeans, TrimmedKMeans, Mixture, TClust, *location, *regression, Sklearn]
 
 
 @robfw.hookimpl

@@ -61,7 +61,7 @@ def test_an_installed_plugin_is_listed_and_runs_beside_a_broken_one(project, com
     install("wrecked", "import no_such_module")
     status, output, _ = command("plugins")
     assert status == 0
-    assert "median (from extra): One cluster" in output
+    assert "median (from extra, in place of the built-in one): One cluster" in output
     assert "[shift = 0]" in output
     assert "Failed to load wrecked (wrecked): ModuleNotFoundError" in output
     project.run("""

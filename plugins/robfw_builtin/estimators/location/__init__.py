@@ -1,0 +1,172 @@
+"""Estimators of location, each with a scale or scatter that is consistent at the Normal."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+import robfw
+from robfw import Floats
+from robfw_builtin.estimators.classical import Trimming, WithLoss, WithMad, require_rows
+from robfw_builtin.estimators.location import columnwise
+from robfw_builtin.estimators.location.equations import (
+    ColumnEquations,
+    MeanEquations,
+    MEquations,
+    TrimmedMeanEquations,
+)
+from robfw_builtin.estimators.location.mcd_equations import McdEquations
+from robfw_builtin.estimators.losses import QUARTILE
+from robfw_builtin.estimators.subsets.theorems import (
+    Coplanar,
+    coplanar_rows,
+    most_ties,
+    quorum_bounds,
+    require_criterion,
+)
+from robfw_builtin.settings import as_fraction
+
+
+class Mean(robfw.Estimator):
+    """The mean, with the sample covariance."""
+
+    name = "mean"
+    problem = "location"
+
+    def auxiliary_parameters(self) -> tuple[str, ...]:
+        return ("scatters",)
+
+    def fit(self, x: Floats, rng: np.random.Generator) -> robfw.Fit:
+        center, scatter = columnwise.mean_and_covariance(x)
+        return robfw.Fit(centers=[center], scatters=[scatter * (len(x) / max(len(x) - 1, 1))])
+
+    def breakdown_bounds(self, question: robfw.BreakdownQuestion, rng: np.random.Generator) -> robfw.Bounds:
+        require_criterion(question, "center", "scale")
+        return quorum_bounds(question, lambda rows: rows, "one far row moves a mean")
+
+    def estimating_function(self, columns: int) -> robfw.EstimatingFunction:
+        return MeanEquations(columns)
+
+
+class _Columnwise(WithMad):
+    """Each column by itself, with its median absolute deviation over 0.6745 as the `scale`."""
+
+    problem = "location"
+
+    def fit(self, x: Floats, rng: np.random.Generator) -> robfw.Fit:
+        columns = np.ascontiguousarray(x.T)
+        medians = np.median(columns, axis=1)
+        offsets = columns - medians[:, None]
+        known = self.known_scale()
+        scales = np.full(len(medians), known) if known else np.median(np.abs(offsets), axis=1) / QUARTILE
+        shifts, converged = self._shifts(offsets, scales)
+        return robfw.Fit(centers=[medians + shifts], parameters={"scale": scales}, converged=converged)
+
+    def breakdown_bounds(self, question: robfw.BreakdownQuestion, rng: np.random.Generator) -> robfw.Bounds:
+        require_criterion(question, "center", *["scale"] * (self.scale == "mad"))
+        if question.criterion != "scale":
+            return self._center_bounds(question)
+        ties = max(map(most_ties, question.x.T))
+        return quorum_bounds(question, _majority, "the MAD's count of ties", Coplanar(ties, ties))
+
+    @abstractmethod
+    def _shifts(self, offsets: Floats, scales: Floats) -> tuple[Floats, bool | None]:
+        """The centres less the medians, from each column less its median, and whether they converged."""
+
+    def _center_bounds(self, question: robfw.BreakdownQuestion) -> robfw.Bounds:
+        return quorum_bounds(question, _majority, "the median's count (Donoho and Huber 1983)")
+
+
+class Median(_Columnwise):
+    """Each column's median, with its MAD."""
+
+    name = "median"
+
+    def estimating_function(self, columns: int) -> robfw.EstimatingFunction:
+        return ColumnEquations(columns, self.known_scale())
+
+    def _shifts(self, offsets: Floats, scales: Floats) -> tuple[Floats, None]:
+        return np.zeros(len(offsets)), None
+
+
+class TrimmedMean(_Columnwise):
+    """Each column's mean without its floor(n trim) least and greatest entries, with its MAD."""
+
+    name = "trimmed_mean"
+
+    trim: float = Field(default=0.1, ge=0, lt=0.5, description="the share to trim from each end")
+
+    def estimating_function(self, columns: int) -> robfw.EstimatingFunction:
+        return TrimmedMeanEquations(columns, self.known_scale(), self.trim)
+
+    def _cut(self, rows: int) -> int:
+        return int(rows * as_fraction(self.trim))
+
+    def _shifts(self, offsets: Floats, scales: Floats) -> tuple[Floats, None]:
+        n = offsets.shape[1]
+        return np.sort(offsets)[:, self._cut(n) : n - self._cut(n)].mean(axis=1), None
+
+    def _center_bounds(self, question: robfw.BreakdownQuestion) -> robfw.Bounds:
+        return quorum_bounds(question, lambda rows: rows - self._cut(rows), "the trimming count")
+
+
+class MLocation(_Columnwise, WithLoss):
+    """Each column's M-estimate, with the MAD as its scale (Huber 1964).
+
+    The biweight's is the solution that reweighting reaches from the median.
+    """
+
+    name = "m_location"
+
+    @classmethod
+    def examples(cls) -> list[dict[str, Any]]:
+        return [*super().examples(), {"scale": 1.0}]
+
+    def estimating_function(self, columns: int) -> robfw.EstimatingFunction:
+        return MEquations(columns, self.known_scale(), self.tuned_loss())
+
+    def _shifts(self, offsets: Floats, scales: Floats) -> tuple[Floats, bool]:
+        loss = self.tuned_loss()
+        found = [columnwise.m_estimate(*each, loss) for each in zip(offsets, scales, strict=True)]
+        return np.array([shift for shift, _ in found]), all(converged for _, converged in found)
+
+
+class Mcd(Trimming):
+    """The minimum covariance determinant: the mean and scatter of the h rows whose covariance has the least.
+
+    Returns
+    -------
+    `fit` gives a centre, a scatter, and labels with -1 beyond the 97.5% ellipsoid. `objective` is the log
+    of that least determinant, with h - 1 as the covariance's divisor.
+
+    References
+    ----------
+    Rousseeuw (1985), Multivariate estimation with high breakdown point. For reweighting, Lopuhaä (1999).
+    """
+
+    name = "mcd"
+    problem = "location"
+
+    def check_shape(self, rows: int, columns: int) -> None:
+        require_rows(rows, columns + 1, f"a covariance in {columns} columns needs")
+
+    def fit(self, x: Floats, rng: np.random.Generator) -> robfw.Fit:
+        from robfw_builtin.estimators.location.mcd import fit_mcd
+
+        self.check_shape(*x.shape)
+        return fit_mcd(x, self.kept(*x.shape), self.reweights(), self.effort, rng)
+
+    def breakdown_bounds(self, question: robfw.BreakdownQuestion, rng: np.random.Generator) -> robfw.Bounds:
+        require_criterion(question, "center", "scale")
+        p = question.x.shape[1]
+        is_point = p == 1 and question.criterion == "center"  # no hyperplane then leads away from the rows
+        coplanar = None if is_point else coplanar_rows(question.x, rng, intercept=True)
+        return quorum_bounds(question, lambda rows: self.kept(rows, p), "Rousseeuw (1985)", coplanar)
+
+    def estimating_function(self, columns: int) -> robfw.EstimatingFunction:
+        return McdEquations(columns, self.alpha, self.reweights())
+
+
+def _majority(rows: int) -> int:
+    return rows // 2 + 1

@@ -1,0 +1,164 @@
+"""The fits of a regression, each as a sequence of weighted least squares."""
+
+import math
+
+import numpy as np
+
+import robfw
+from robfw import Floats
+from robfw_builtin.estimators.location.columnwise import tightest_run
+from robfw_builtin.estimators.losses import (
+    FLAG_LEVEL,
+    QUARTILE,
+    Biweight,
+    Loss,
+    consistency,
+    loss_with_efficiency,
+    normal_radius,
+)
+from robfw_builtin.estimators.subsets.rows import Hyperplane, Rows, independent_columns
+from robfw_builtin.estimators.subsets.search import Goal, search
+from robfw_builtin.problems.parameters import entries
+
+_SETTLED = 1e-10  # the greatest change in a weight
+_STEPS = 2000
+_COLLAPSED = 1e-13  # a MAD, over the response's spread, that only an exact fit leads to
+_START_EFFICIENCY = 0.95  # of the Huber estimate that a biweight starts from
+
+
+class Regression:
+    """One sample, whose last column is the response. Collinear carriers are refused."""
+
+    def __init__(self, x: Floats, intercept: bool) -> None:
+        self.x, self.rows = x, Rows(x, intercept=intercept, response=True)
+        if self.rows.rank() < self.rows.table.carriers:
+            raise robfw.InputError(_collinearity(x[:, :-1], intercept))
+
+    def least_squares(self) -> robfw.Fit:
+        plane = self.rows.regression(np.ones(len(self.x)))
+        length = _length(plane.sizes)
+        scale = length / math.sqrt(len(self.x) - self.rows.table.carriers)
+        return robfw.Fit(parameters=self._parameters(plane, scale), objective=length * length)
+
+    def m_estimate(self, loss: Loss, known_scale: float | None) -> robfw.Fit:
+        huber = loss_with_efficiency("huber", _START_EFFICIENCY) if isinstance(loss, Biweight) else loss
+        # Least squares can be so far out that no number of steps comes back, and a level start so far in.
+        response = self.x[:, -1]
+        level = np.abs(response - self.rows.intercept * np.median(response))
+        plane, scale, converged = self._reweighted(huber, level, known_scale)
+        if not converged:
+            far = self.rows.regression(np.ones(len(response))).sizes
+            if (other := self._reweighted(huber, far, known_scale))[2]:
+                plane, scale, converged = other
+        if loss is not huber and scale:
+            plane, scale, converged = self._reweighted(loss, plane.sizes, known_scale)
+        return robfw.Fit(parameters=self._parameters(plane, scale), converged=converged)
+
+    def trimmed(self, kept: int, reweight: bool, effort: float, rng: np.random.Generator) -> robfw.Fit:
+        n = len(self.x)
+        if self.x.shape[1] == 1:
+            weights = np.zeros(n)
+            weights[tightest_run(self.x[:, 0], kept)] = 1.0
+        else:
+            weights = search(self.rows, Goal(kept), effort, rng).weights
+        plane = self.rows.regression(weights)
+        nearest = np.partition(plane.sizes, kept - 1)[:kept]
+        length = _length(nearest)
+        scale = length * math.sqrt(consistency(kept / n, 1) / kept)
+        extras = {"kept": kept, "exact_fit": not scale, "raw_radius": nearest[-1]}
+        if reweight:
+            extras |= _raw(self._parameters(plane, scale))
+            # The raw rows all stay. A few of them may be all that holds the hyperplane in place.
+            inside = plane.sizes <= max(nearest[-1], normal_radius(FLAG_LEVEL, 1) * scale)
+            plane = self.rows.regression(inside) if scale else plane
+            freedom = np.count_nonzero(inside) - self.rows.table.carriers
+            scale = _length(plane.sizes[inside]) * math.sqrt(consistency(FLAG_LEVEL, 1) / freedom)
+        return self._flagging(plane, scale, length * length, extras)
+
+    def s_estimate(
+        self, loss: Biweight, room: float, final_loss: Loss | None, effort: float, rng: np.random.Generator
+    ) -> robfw.Fit:
+        """With a `final_loss`, the MM-estimate."""
+        optimum = search(self.rows, Goal(room, smooth=True), effort, rng)
+        plane = self.rows.regression(optimum.weights)
+        scale = math.exp(optimum.objective / 2) * self.rows.spreads[-1] / loss.corner
+        extras, converged = {"exact_fit": float(not scale)}, None
+        if final_loss is not None:
+            extras, converged = extras | _raw(self._parameters(plane, scale)), True
+            if scale:
+                plane, _, converged = self._reweighted(final_loss, plane.sizes, scale)
+        return self._flagging(plane, scale, scale, extras, converged)
+
+    def _reweighted(
+        self, loss: Loss, sizes: Floats, known_scale: float | None
+    ) -> tuple[Hyperplane, float, bool]:
+        """Iteratively reweighted least squares from these absolute residuals: fit, scale, convergence."""
+        before, least = np.full(len(sizes), -1.0), _COLLAPSED * self.rows.spreads[-1]
+        plane = None
+        for _ in range(_STEPS):
+            scale = known_scale or float(np.median(sizes)) / QUARTILE
+            if not known_scale and scale <= least:
+                on_it = self.rows.regression(sizes <= least / math.sqrt(_COLLAPSED))
+                if not np.median(on_it.sizes):
+                    return on_it, 0.0, True
+            with np.errstate(over="ignore"):
+                weights = loss.weight(sizes / (scale or least))
+            if plane is not None and (np.abs(weights - before) <= _SETTLED * _telling(loss, weights)).all():
+                return plane, scale, True
+            plane, before = self.rows.regression(weights), weights
+            sizes = plane.sizes
+        assert plane is not None
+        return plane, scale, False
+
+    def _parameters(self, plane: Hyperplane, scale: float) -> dict[str, Floats]:
+        parameters = {"intercept": plane.intercept} if self.rows.intercept else {}
+        arrays = {
+            name: np.asarray(each)
+            for name, each in {**parameters, "slope": plane.slopes, "scale": scale}.items()
+        }
+        if not all(np.isfinite(each).all() for each in arrays.values()):
+            raise robfw.InputError(
+                "the hyperplane is so steep that a coefficient is beyond the range of float64"
+            )
+        return arrays
+
+    def _flagging(
+        self,
+        plane: Hyperplane,
+        scale: float,
+        objective: float,
+        extras: dict[str, float],
+        converged: bool | None = None,
+    ) -> robfw.Fit:
+        return robfw.Fit(
+            labels=np.where(plane.sizes <= normal_radius(FLAG_LEVEL, 1) * scale, 0, -1),
+            parameters=self._parameters(plane, scale),
+            objective=objective,
+            extras=extras,
+            converged=converged,
+        )
+
+
+def _telling(loss: Loss, weights: Floats) -> Floats | float:
+    """What a change in a weight is judged against. Under Huber's loss the lightest row still pulls."""
+    return 1.0 if isinstance(loss, Biweight) else weights
+
+
+def _raw(parameters: dict[str, Floats]) -> dict[str, float]:
+    return {f"raw_{name}": value for name, value in entries(parameters).items()}
+
+
+def _length(sizes: Floats) -> float:
+    """The root of the sum of squares, which neither overflows nor underflows."""
+    largest = float(sizes.max())
+    return largest * float(np.linalg.norm(sizes / largest)) if 0 < largest < math.inf else largest
+
+
+def _collinearity(carriers: Floats, intercept: bool) -> str:
+    independent = independent_columns(carriers, intercept=intercept)
+    d = next((d for d in range(carriers.shape[1]) if d not in independent), carriers.shape[1] - 1)
+    if (carriers[:, d] == intercept * carriers[0, d]).all():
+        cause = "constant, as the intercept is" if intercept else "all 0"
+    else:
+        cause = "a linear function of the columns before it"
+    return f"the carriers are collinear: column {d} (from 0) is {cause}. Leave it out."

@@ -1,0 +1,121 @@
+"""Steps that never raise the objective of MCD, LTS or an S-estimator.
+
+They are the C-steps of Rousseeuw and Van Driessen (1999, 2006), and the I-steps of Salibian-Barrera and Yohai
+(2006): fit the weighted rows, and then weigh every row by its cost under that fit.
+"""
+
+import math
+
+import numpy as np
+
+from robfw import Floats, Ints
+from robfw_builtin.estimators.subsets.elimination import Table
+from robfw_builtin.estimators.subsets.squares import fit_weighted
+from robfw_builtin.numerics.compiled import helper, kernel, reduction
+from robfw_builtin.numerics.selection import find_cutoff
+
+_SETTLED = 1e-7  # a relative Newton step for the scale, which leaves an error of its square
+_NEWTON_STEPS = 200
+
+
+@reduction
+def _sum(values: Floats) -> float:
+    total = 0.0
+    for i in range(len(values)):
+        total += values[i]
+    return total
+
+
+@helper
+def _greatest_up_to(bits: Ints, limit: int) -> float:
+    greatest = 0
+    for i in range(len(bits)):
+        greatest = max(greatest, bits[i] if bits[i] <= limit else 0)
+    return float(np.int64(greatest).view(np.float64))
+
+
+@reduction
+def _keep_up_to(costs: Floats, cutoff: float, weights: Floats) -> float:
+    """Weigh just the rows up to the cutoff, and return their total cost."""
+    total = 0.0
+    for i in range(len(costs)):
+        weights[i] = 1.0 if costs[i] <= cutoff else 0.0
+        total += costs[i] if costs[i] <= cutoff else 0.0
+    return total
+
+
+@helper
+def _trim(costs: Floats, kept: int, cutoff: float, surplus: int, weights: Floats) -> float:
+    """Weigh the cheapest rows, and return their mean cost. Of the rows that tie, the last go."""
+    total, i = _keep_up_to(costs, cutoff, weights), len(costs)
+    while surplus:
+        i -= 1
+        if costs[i] == cutoff:
+            weights[i], total, surplus = 0.0, total - cutoff, surplus - 1
+    return total / kept if cutoff < math.inf else cutoff
+
+
+@reduction
+def _biweight(costs: Floats, square: float, weights: Floats) -> tuple[float, float]:
+    """With the corner at this cost: the weights, the sum of 1 - rho, and its derivative in log(square)."""
+    room, slope, factor = 0.0, 0.0, 1 / square
+    for i in range(len(costs)):
+        share = min(costs[i] * factor, 1.0)
+        weight = (1 - share) * (1 - share)
+        weights[i] = weight
+        room += weight * (1 - share)
+        slope += weight * share
+    return room, 3 * slope
+
+
+@helper
+def _m_scale(costs: Floats, room: float, least: float, weights: Floats) -> float:
+    """The least cost for the biweight's corner at which the sum of 1 - rho exceeds `room`.
+
+    The sum is convex in its reciprocal, so Newton's steps from above the root never cross it.
+    """
+    if not 1e-300 < least < math.inf:
+        _keep_up_to(costs, least, weights)
+        return least
+    square = least
+    for _ in range(_NEWTON_STEPS):
+        reached, slope = _biweight(costs, square, weights)
+        change = (reached - room) / slope if slope > 0 else 0.0
+        if abs(reached - room) <= 1e-15 * room:
+            break
+        square = max(square / max(1 + change, 0.25), least)
+        if abs(change) < _SETTLED:
+            break
+    return square
+
+
+@kernel
+def concentrate(
+    table: Table, candidates: Floats, quota: float, smooth: bool, steps: int, gain: float, objectives: Floats
+) -> None:
+    """Improve each candidate's weights until a step lowers the log of its objective by no more than `gain`.
+
+    `quota` is the number of rows to keep, or if the weights are `smooth`, the sum of 1 - rho.
+    """
+    costs, dimension = table.costs[: table.rows], len(table.columns) - 1
+    is_regression, guess = table.carriers == dimension, 0
+    kept = int(quota) + smooth
+    for index in range(len(candidates)):
+        weights, objective = candidates[index], math.inf
+        for _ in range(steps):
+            total = _sum(weights)
+            log_unit = fit_weighted(table, weights, total, is_regression or total < kept)[0]
+            if log_unit == -math.inf and total >= kept:  # an exact fit
+                objective = log_unit
+                break
+            guess, surplus = find_cutoff(costs.view(np.int64), kept, guess)
+            if smooth:
+                size = _m_scale(costs, quota, _greatest_up_to(costs.view(np.int64), guess), weights)
+            else:
+                size = _trim(costs, kept, float(np.int64(guess).view(np.float64)), surplus, weights)
+            # For MCD this is the determinant once the scatter is rescaled to the rows now kept.
+            growth = math.log(size) if is_regression else dimension * math.log(size / dimension)
+            before, objective = objective, math.inf if log_unit == -math.inf else log_unit + growth
+            if objective > before - gain or objective == -math.inf:
+                break
+        objectives[index] = objective
