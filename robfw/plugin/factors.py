@@ -92,7 +92,7 @@ class Contamination(Plugin):
         """The forms of this scheme that a breakdown search should try, given the clean fit's labels."""
         return [self]
 
-    def along(self, direction: Floats) -> "Contamination | None":
+    def with_direction(self, direction: Floats) -> "Contamination | None":
         """The same scheme with its rows in this direction from the data, if its own was left open."""
         return None
 

@@ -66,7 +66,7 @@ class Outliers(Scheme):
         layouts = [self.layout] if self.layout else [None, "spread"]
         return [each.replace(layout=layout) for each in super().variants(labels) for layout in layouts]
 
-    def along(self, direction: robfw.Floats) -> "Outliers | None":
+    def with_direction(self, direction: robfw.Floats) -> "Outliers | None":
         return self.replace(direction=direction) if self.direction is None else None
 
 

@@ -84,7 +84,9 @@ def variants_of(scheme: robfw.Contamination, trial: robfw.Trial) -> list[robfw.C
     x, fit = trial.clean.x, trial.clean_fit
     directions = robfw.problem_of(trial.estimator).outlying_directions(x, fit)
     own = scheme.variants(assigned_labels(fit, x))
-    return own + [aimed for each in own for direction in directions if (aimed := each.along(direction))]
+    return own + [
+        aimed for each in own for direction in directions if (aimed := each.with_direction(direction))
+    ]
 
 
 def spoilt_trials(
