@@ -1,6 +1,8 @@
 """What an estimator is asked about its breakdown, and what its theory answers."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
 from robfw.plugin.arrays import Floats
 from robfw.plugin.values import Fit
@@ -19,10 +21,17 @@ class BreakdownQuestion:
 
 @dataclass(frozen=True)
 class Bound:
-    """A count of bad rows, with the name of the result that proves it."""
+    """A count of bad rows, with the name of the result that proves it.
+
+    `searched` says that it rests on an optimum which was only searched for, so that it is not proved.
+    `witness` describes bad rows that attain an upper bound.
+    """
 
     count: float
     theorem: str
+    _: KW_ONLY
+    searched: bool = False
+    witness: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -139,9 +139,8 @@ def test_only_a_power_above_one_is_said_to_be_dragged_away():
     fit = estimator("median", k=1).fit(x)
     question = robfw.BreakdownQuestion(x=x, fit=fit, criterion="parameter", mode="replace", left=0)
     assert estimator("power 1.3", k=1, alpha=0.1).breakdown_bounds(question, rng).upper.count == 10
-    for name in ("median", "huber", "t"):
-        with pytest.raises(robfw.NotApplicable):
-            estimator(name, k=1, alpha=0.1).breakdown_bounds(question, rng)
+    for name in ("median", "huber", "t"):  # it takes a majority of the 90 rows
+        assert estimator(name, k=1, alpha=0.1).breakdown_bounds(question, rng).upper.count == 46
 
 
 def test_a_setting_that_has_no_effect_is_refused():

@@ -115,7 +115,8 @@ def connect(path):
         (
             "breakdown",
             "measure criterion replicates censored min_count median_count min_point median_point threshold "
-            "lower_count upper_count adversary_count components cluster failed measure_role mode setting",
+            "lower_count upper_count adversary_count components cluster failed measure_role mode setting "
+            "lower_proved upper_proved",
         ),
     ],
 )

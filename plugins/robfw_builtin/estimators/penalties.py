@@ -22,12 +22,15 @@ class Penalty:
 
     `value` and `slope`, its derivative, take one float and are compiled by Numba. `corners` are the distances
     at which the slope turns sharply. `degree` is set only for a pure power, which then works in any units.
+    `convex` and `concave_in_square`, which is as a function of the squared distance, are relied on in proofs.
     """
 
     value: Callable[[float], float]
     slope: Callable[[float], float]
     corners: tuple[float, ...] = ()
     degree: float | None = None
+    convex: bool = False
+    concave_in_square: bool = False
 
     @property
     def is_squared(self) -> bool:
@@ -96,6 +99,8 @@ def power_penalty(power: float) -> Penalty:
         value=lambda distance: distance**power,
         slope=lambda distance: power * distance ** (power - 1),
         degree=power,
+        convex=True,
+        concave_in_square=power <= 2,
     )
 
 
@@ -108,7 +113,11 @@ def huber_penalty(corner: float, scale: float) -> Penalty:
         return inner * (distance / scale - inner / 2)
 
     return Penalty(
-        value=value, slope=lambda distance: min(distance / scale, corner) / scale, corners=(corner * scale,)
+        value=value,
+        slope=lambda distance: min(distance / scale, corner) / scale,
+        corners=(corner * scale,),
+        convex=True,
+        concave_in_square=True,
     )
 
 
@@ -125,4 +134,4 @@ def student_penalty(df: float, scale: float, columns: int) -> Penalty:
     def slope(distance: float) -> float:
         return weight / (distance + width * (width / distance)) if distance > 0 else 0.0
 
-    return Penalty(value=value, slope=slope, corners=(2 * width,))
+    return Penalty(value=value, slope=slope, corners=(2 * width,), concave_in_square=True)

@@ -80,7 +80,7 @@ def _improper_noise(
     def protects(g: int) -> bool:
         return fewer < improper_noise_guarantee(mixture, question.x, question.fit, g)
 
-    return Bounds(lower=Bound(_first_unprotected(protects), "Theorem 4.11"))
+    return Bounds(lower=Bound(_first_unprotected(protects), "Theorem 4.11", searched=True))
 
 
 def improper_noise_guarantee(mixture: MixtureSettings, x: robfw.Floats, fit: robfw.Fit, g: int) -> float:
@@ -113,12 +113,12 @@ def _bic(mixture: MixtureSettings, question: BreakdownQuestion, rng: np.random.G
     if has_noise and fit.extras["noise_weight"] > 0:
         note = "Theorem 4.16 keeps the clean noise density, which one gross outlier destroys"
     else:
-        lower = Bound(_first_unprotected(protects), theorem)
+        lower = Bound(_first_unprotected(protects), theorem, searched=True)
 
     if has_noise:  # a gross outlier leaves the noise no density
         bare = mixture.replace(noise="none")
         likelihoods = _log_likelihoods(bare, x, max(s, bare.fit(x, rng).k), rng)
-    uppers = [Bound(_gross_outliers_needed(likelihoods, left, n), theorem)]
+    uppers = [Bound(_gross_outliers_needed(likelihoods, left, n), theorem, searched=True)]
     if mixture.max_k is not None:
         uppers.append(Bound(mixture.max_k - left, "Corollary 4.7" if has_noise else "Theorem 4.4"))
     upper = min(uppers, key=lambda bound: bound.count)

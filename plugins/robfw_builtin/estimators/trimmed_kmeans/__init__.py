@@ -9,7 +9,6 @@ from pydantic import Field, model_validator
 import robfw
 from robfw_builtin.estimators.families import usual_corner
 from robfw_builtin.estimators.penalties import Penalty, huber_penalty, power_penalty, student_penalty
-from robfw_builtin.estimators.trimming_bound import trimming_bounds
 from robfw_builtin.settings import Effort, Positive, kept_count, thorough_effort
 
 if TYPE_CHECKING:
@@ -71,10 +70,11 @@ class _Centers(robfw.Estimator):
         return -kept * columns * math.log(fit.radius or math.ulp(0.0))
 
     def breakdown_bounds(self, question: robfw.BreakdownQuestion, rng: np.random.Generator) -> robfw.Bounds:
-        penalty = self._penalty(question.x.shape[1])
-        if not penalty.is_unbounded():
-            raise robfw.NotApplicable("the penalty is bounded, so no outlier is sure to get a cluster")
-        return trimming_bounds(question, self.k, self._alpha(), dragged=(penalty.degree or 0) > 1)
+        from robfw_builtin.estimators.trimmed_kmeans.breakdown import Breakdown
+        from robfw_builtin.estimators.trimmed_kmeans.optima import Optima
+
+        optima = Optima(question.x, self._penalty(question.x.shape[1]), self.effort, 1.0, rng)
+        return Breakdown(question, self.k, self._alpha(), optima).bounds()
 
     def estimating_function(self, columns: int) -> robfw.EstimatingFunction:
         from robfw_builtin.estimators.trimmed_kmeans.equations import TrimmedEquations

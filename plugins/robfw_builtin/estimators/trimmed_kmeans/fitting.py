@@ -6,7 +6,9 @@ import math
 import numpy as np
 
 import robfw
+from robfw_builtin.estimators.components import amended
 from robfw_builtin.estimators.penalties import Penalty, power_penalty
+from robfw_builtin.estimators.trimmed_kmeans import line
 from robfw_builtin.estimators.trimmed_kmeans.annealing import anneal
 from robfw_builtin.estimators.trimmed_kmeans.large import search_large
 from robfw_builtin.estimators.trimmed_kmeans.location import with_room
@@ -16,6 +18,7 @@ from robfw_builtin.numerics.threads import is_large
 
 _TARGET_EXPONENT = 480  # squares and their sums stay finite, with the most room left below
 _SWEEPS = 100
+_EXACT_STEPS = 1e8  # of dynamic programming: about a third of a second, and at most 100 MB
 
 
 class Problem:
@@ -34,8 +37,13 @@ class Problem:
             self._compiled = with_room(
                 value.address, slope.address, float(penalty.degree or 0), unit, self._columns
             )
+        self.is_exact = (
+            penalty.is_squared and x.shape[1] == 1 and line.steps_needed(len(x), k, kept) <= _EXACT_STEPS
+        )
 
     def search(self, effort: float, rng: np.random.Generator) -> robfw.Fit:
+        if self.is_exact:
+            return self._exact[0]
         budget, k = self._budget(effort), self._k
         starts, moves = math.ceil(budget * (30 + 10 * k)), math.ceil(budget * max(60, 15 + 15 * k))
         if is_large(self._columns):
@@ -50,8 +58,27 @@ class Problem:
         return self._solve(ends, 0, 0, rng)
 
     def descend(self, centers: robfw.Floats) -> robfw.Fit:
+        if self.is_exact:
+            return self._exact[0]
         inside = centers.clip(self._x.min(axis=0), self._x.max(axis=0))
         return self._solve(np.ldexp(inside, self._exponent)[None], 0, 0, np.random.default_rng(0))
+
+    def prove(
+        self, fit: robfw.Fit, budget: float, rng: np.random.Generator, enough: float = math.inf
+    ) -> tuple[robfw.Fit, float]:
+        """This fit or a better one, and a lower bound on the optimum, as `total_of` would give it."""
+        return self._exact if self.is_exact else (fit, 0.0)
+
+    @functools.cached_property
+    def _exact(self) -> tuple[robfw.Fit, float]:
+        centers, total = line.best_runs(np.sort(self._columns[0]), self._k, self._kept)
+        # The descent gains nothing, but settles ties as it does for every other fit.
+        fit = self._solve(centers[None, :, None], 0, 0, np.random.default_rng(0))
+        least = total * (1 - line.relative_error(len(self._x), self._k))
+        attained = _means_and_costs(self._columns.T, fit.labels, self._k)[1].sum()
+        return _with_gap(fit, least / attained if attained else 1.0), math.ldexp(
+            math.sqrt(least), -self._exponent
+        )
 
     def _budget(self, effort: float) -> float:
         """Small samples are cheap to search, and heavy trimming multiplies the local optima."""
@@ -109,6 +136,14 @@ def compile_kernels(squared: bool, annealing: bool) -> None:
     problem, rng = Problem(np.eye(2), 1, 2, power_penalty(2.0 if squared else 1.0)), np.random.default_rng(0)
     with compiling("k-means" if squared else "k-means with other penalties", search):
         (problem.anneal if annealing else problem.search)(1.0, rng)
+        if squared:
+            line.best_runs(np.zeros(1), 1, 1)
+
+
+def _with_gap(fit: robfw.Fit, share: float) -> robfw.Fit:
+    """`share` of the fit's objective is proved to be unavoidable."""
+    assert fit.objective is not None
+    return amended(fit, {"lower_bound": share and share * fit.objective, "gap": 1 - share})
 
 
 def _without_empty_clusters(x: robfw.Floats, labels: robfw.Ints, k: int) -> robfw.Ints:

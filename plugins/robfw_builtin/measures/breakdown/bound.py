@@ -1,12 +1,14 @@
 """Breakdown as far as an estimator's theory settles it."""
 
+from typing import Any
+
 import robfw
 from robfw_builtin.measures.breakdown.base import BreakdownMeasure
 from robfw_builtin.measures.breakdown.detector import Detector
 
 
 class BreakdownBound(BreakdownMeasure):
-    """The fewest points that theory leaves possible, and a number that it proves to be enough.
+    """The fewest points that theory leaves possible, and a number that it shows to be enough.
 
     The bounds hold wherever the points are put, so of the contamination only its mode matters.
     """
@@ -43,9 +45,13 @@ class BreakdownBound(BreakdownMeasure):
             raise robfw.NotApplicable(f"{trial.estimator.name} offers no theorem for these settings")
 
         values: dict[str, float | None] = {}
-        details = {"note": bounds.note} if bounds.note else {}
+        searched = any(bound.searched for bound in (bounds.lower, bounds.upper) if bound)
+        details: dict[str, Any] = {"optima": "searched" if searched else "proved"}
+        details |= {"note": bounds.note} if bounds.note else {}
         for side, bound in ("lower", bounds.lower), ("upper", bounds.upper):
             values[f"{side}_count"] = bound.count if bound else None
             values[side] = bound.count / (len(clean.x) + adds * bound.count) if bound else None
+            values[f"{side}_proved"] = int(not bound.searched) if bound else None
             details |= {f"{side}_theorem": bound.theorem} if bound else {}
+            details |= dict(bound.witness or {}) if bound else {}
         return robfw.Result(values, details)

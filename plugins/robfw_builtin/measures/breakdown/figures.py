@@ -15,7 +15,11 @@ if TYPE_CHECKING:
 _BRACKETS = """
 SELECT data, n, estimator, criterion, components, coalesce(cluster, -1) AS cluster,
     coalesce(mode, 'other') AS mode,
-    lower_count, upper_count, adversary_count,
+    CASE WHEN lower_proved THEN lower_count END AS lower_count,
+    CASE WHEN NOT lower_proved THEN lower_count END AS searched_lower,
+    CASE WHEN upper_proved THEN upper_count END AS upper_count,
+    CASE WHEN NOT upper_proved THEN upper_count END AS searched_upper,
+    adversary_count,
     CASE WHEN measure_role IS NOT 'breakdown_adversary' THEN min_count END AS scheme_count,
     coalesce(censored, 0) AS censored, failed
 FROM breakdown WHERE experiment = :experiment AND measure_role IS NOT 'breakdown_threshold'"""
@@ -27,8 +31,12 @@ WHERE experiment = :experiment AND quantity = 'count' AND value IS NOT NULL
 GROUP BY data, estimator, measure, json_type(details, '$.rows')"""
 
 _MODES = {"add": "", "replace": " by replacement", "other": " by other schemes"}
+_LOWER, _UPPER = ["lower_count", "searched_lower"], ["upper_count", "searched_upper"]
+_FOUND = ["adversary_count", "scheme_count"]
+_SEARCHED = {"markersize": 8, "markerfacecolor": "white"}
 _MARKS: dict[str, dict[str, Any]] = {
     "lower_count": {"label": "proved lower bound", "marker": 5, "markersize": 8},
+    "searched_lower": {"label": "lower bound from searched optima", "marker": 5, **_SEARCHED},
     "adversary_count": {"label": "adversary", "marker": "o", "markersize": 5.5},
     "scheme_count": {
         "label": "best of the file's schemes",
@@ -37,6 +45,7 @@ _MARKS: dict[str, dict[str, Any]] = {
         "fillstyle": "none",
     },
     "upper_count": {"label": "proved upper bound", "marker": 4, "markersize": 8},
+    "searched_upper": {"label": "upper bound from searched optima", "marker": 4, **_SEARCHED},
 }
 
 
@@ -49,7 +58,8 @@ def draw_brackets(canvas: robfw.Canvas) -> None:
         return
     caption = (
         "The fewest points that break each fit, least over replicates. The truth lies on the bar, between "
-        "what theory rules out and the smallest count found or proved."
+        "what theory rules out and the smallest count found or derived. An open triangle is not proved: "
+        "it holds if the search missed no optimum."
     )
     height = 0.9 + 0.27 * max(each["estimator"].nunique() for _, each in questions)
     groups = [(_title(*key), question) for key, question in questions]
@@ -66,14 +76,12 @@ def _draw_question(canvas: robfw.Canvas, axes: "Axes", question: "DataFrame") ->
     least = question.groupby("estimator", sort=False)[list(_MARKS)].min()
     censored = question.groupby("estimator")["censored"].sum()
     failed = question.groupby("estimator")["failed"].max().fillna(0)
-    found = least.drop(columns="upper_count").max(axis=None)
+    found = least.drop(columns=_UPPER).max(axis=None)
     edge = 2 * np.nanmax([found, question["n"].astype(float).max(), 5])  # an upper bound can be 1e200
     for row, (estimator, counts) in enumerate(least.iterrows()):
         colour = canvas.style(str(estimator))["color"]
-        low, high = (
-            np.nan_to_num(counts["lower_count"], nan=1),
-            np.nan_to_num(counts.iloc[1:].min(), nan=edge),
-        )
+        low, upper = np.nan_to_num(counts[_LOWER].min(), nan=1), counts[_UPPER].min()
+        high = np.nan_to_num(counts[_FOUND + _UPPER].min(), nan=edge)
         is_known = bool(counts.notna().any() or censored[str(estimator)])
         axes.plot(
             [low, min(high, edge) if is_known else low],
@@ -86,8 +94,9 @@ def _draw_question(canvas: robfw.Canvas, axes: "Axes", question: "DataFrame") ->
         for name, look in _MARKS.items():
             if counts[name] <= edge:
                 axes.plot(counts[name], row, color=colour, **look)[0].set_label("")
-        notes = ["none found"] if censored[str(estimator)] and counts.iloc[1:3].isna().all() else []
-        notes += [f"at most {counts['upper_count']:.2g}"] if counts["upper_count"] > edge else []
+        unproved = ", not proved" if upper == counts["searched_upper"] else ""
+        notes = ["none found"] if censored[str(estimator)] and counts[_FOUND].isna().all() else []
+        notes += [f"at most {upper:.2g}{unproved}"] if upper > edge else []
         notes += [f"{failed[str(estimator)]:.0f} failed"] if failed[str(estimator)] else []
         notes += [] if is_known or notes else ["no result"]
         axes.text(edge, row - 0.12, ", ".join(notes), ha="right", va="bottom", size=7, color="0.3")

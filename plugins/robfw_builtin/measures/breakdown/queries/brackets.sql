@@ -1,4 +1,5 @@
--- A row for each question: what theory proves, what the adversary found, and the best of the file's schemes.
+-- A row for each question: what theory gives, what the adversary found, and the best of the file's schemes.
+-- A bound whose `proved` is 0 rests on optima that were only searched for.
 -- `censored` and `failed` count the replicates of the search that has most.
 WITH counted AS (
     SELECT *, CASE WHEN measure_role IS NOT 'breakdown_adversary' THEN min_count END AS scheme_count
@@ -14,8 +15,8 @@ ranked AS (
 )
 SELECT experiment, data, n, estimator, criterion, components, cluster, mode,
     lower_count, adversary_count, min(scheme_count) AS scheme_count, best_scheme, upper_count,
-    max(censored) AS censored, max(failed) AS failed
+    lower_proved, upper_proved, max(censored) AS censored, max(failed) AS failed
 FROM ranked
 GROUP BY experiment, data, n, estimator, estimator_params, criterion, components, cluster, mode,
-    lower_count, adversary_count, best_scheme, upper_count
+    lower_count, adversary_count, best_scheme, upper_count, lower_proved, upper_proved
 ORDER BY experiment, data, criterion, components, cluster, mode, estimator

@@ -9,7 +9,7 @@ WITH declared AS (
 ),
 measured AS (
     SELECT experiment, data, max(n) AS n, contamination, estimator, measure, max(failed) AS failed,
-        max(CASE WHEN quantity = 'lower_count' THEN failed + missing END) AS unproved
+        max(CASE WHEN quantity = 'lower_count' THEN failed + missing END) AS unbounded
     FROM summary
     WHERE measure_criterion IS NOT NULL AND (quantity IS NOT NULL OR failed > 0)
     GROUP BY experiment, data, contamination, estimator, measure
@@ -45,17 +45,22 @@ by_measure AS (
         max(CASE WHEN quantity = 'point' THEN middle END) AS median_point,
         max(CASE WHEN quantity = 'threshold' THEN middle END) AS threshold,
         CAST(max(CASE WHEN quantity = 'lower_count' THEN least END) AS INTEGER) AS lower_count,
-        max(CASE WHEN quantity = 'upper_count' THEN least END) AS upper_count
+        max(CASE WHEN quantity = 'upper_count' THEN least END) AS upper_count,
+        -- A measure that gives a count and does not say otherwise has proved it.
+        coalesce(max(CASE WHEN quantity = 'lower_proved' THEN least END), 1) > 0 AS lower_proved,
+        coalesce(max(CASE WHEN quantity = 'upper_proved' THEN least END), 1) > 0 AS upper_proved
     FROM by_quantity
     GROUP BY experiment, data, contamination, estimator, measure
 )
 SELECT experiment, data, n, contamination, estimator, measure, criterion,
     coalesce(replicates, 0) AS replicates, censored, min_count, median_count, min_point, median_point, threshold,
-    max(CASE WHEN unproved = 0 THEN lower_count END) OVER question AS lower_count,
+    max(CASE WHEN unbounded = 0 THEN lower_count END) OVER question AS lower_count,
     min(CASE WHEN upper_count < 2e9 THEN CAST(upper_count AS INTEGER) ELSE upper_count END) OVER question
         AS upper_count,
     min(CASE WHEN role = 'breakdown_adversary' THEN min_count END) OVER question AS adversary_count,
     components, cluster, failed, role AS measure_role, mode, setting,
+    min(CASE WHEN unbounded = 0 THEN lower_proved END) OVER question AS lower_proved,
+    min(CASE WHEN upper_count IS NOT NULL THEN upper_proved END) OVER question AS upper_proved,
     data_plugin, contamination_plugin, estimator_plugin, measure_plugin,
     data_label, data_params, contamination_label, contamination_params,
     estimator_label, estimator_params, measure_label, measure_params
