@@ -2,10 +2,14 @@ import json
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 import robfw
 from adversary import bic_lead_of_one_component
 from brackets import random_bracket
+from robfw_builtin.measures.backdrop import Backdrop
+from robfw_builtin.measures.breakdown.figures import _draw_points
+from robfw_builtin.measures.sketch import sketch
 from support.fitting import trial_of
 
 NONE = robfw.contamination("none")
@@ -142,3 +146,37 @@ def test_the_view_keeps_each_question_apart(project):
         ("classification", 1, 1, None, 5),
         ("parameter", 1, None, None, 4),
     ]
+
+
+def test_merging_breaks_the_larger_cluster_too_and_every_witness_counts_for_every_cluster():
+    data = robfw.data_source("normal_quantiles", means=[0, 6, 12.5], sizes=[40, 10, 6])  # gaps of 3 and 5
+    values = worst_case(data, Linkage(), criterion="merging", cluster="each", budget=900).values
+    assert [values[f"count[{j}]"] for j in range(3)] == [2, 2, 4]
+    for seed in range(3):  # however little is found, one set merges two clusters
+        trial = trial_of(data, NONE, Linkage()).combination.trial(seed)
+        measure = robfw.measure(
+            "worst_case_breakdown", criterion="classification_or_merging", cluster="each", budget=8, scan=0
+        )
+        values = measure.evaluate(trial).values
+        counts = sorted(values[f"count[{j}]"] or 99 for j in range(3))
+        assert counts[0] == counts[1] < 99
+
+
+@pytest.mark.parametrize("scan", [0, 5])
+def test_points_within_range_stay_there_and_need_to_be_more(scan):
+    data = robfw.data_source("normal_quantiles", means=[0, 5, 30], sizes=20)
+    x, kmeans = data.draw(None).x, robfw.estimator("kmeans", k=3)
+    settings = {"criterion": "merging", "budget": 30, "scan": scan}
+    inside = worst_case(data, kmeans, within_range=True, **settings).details["witness"]
+    assert x.min() <= inside.min() and inside.max() <= x.max()
+    assert len(set(kmeans.fit(np.vstack([x, inside])).labels[:40])) == 1
+    assert worst_case(data, kmeans, **settings).values["count"] == 1 < len(inside)
+
+
+def test_a_witness_that_is_far_off_in_an_unseen_column_is_drawn_as_such():
+    data = robfw.data_source("normal", n=60, means=[[0, 0, 0], [9, 9, 0]])
+    sample, axes = data.draw(np.random.default_rng(0)), Figure().add_subplot()
+    backdrop = Backdrop.of(sketch(data, sample.x, sample.labels))
+    _draw_points(axes, backdrop, [[4, 4, 1e100], [5, 5, 0]], "red")
+    assert [line.get_marker() for line in axes.lines] == ["D", "o"]
+    assert [each.get_text() for each in axes.texts] == ["at column 2 = 1e+100", ""]

@@ -22,12 +22,20 @@ class Backdrop:
     units: robfw.Floats
     x: robfw.Floats  # in the data's original units
     labels: robfw.Ints
+    unseen: list[tuple[int, str, float, float, float]]  # the other columns: place, name, unit, low and high
 
     @classmethod
     def of(cls, sketch: dict[str, Any]) -> "Backdrop":
         names, units = zip(*sketch["axes"], strict=True)
         x = np.array(sketch["x"]) * units
-        return cls(sketch["columns"], list(names), np.array(units), x, np.array(sketch["labels"]))
+        return cls(
+            sketch["columns"],
+            list(names),
+            np.array(units),
+            x,
+            np.array(sketch["labels"]),
+            sketch.get("unseen", []),
+        )
 
     def project(self, rows: Any) -> robfw.Floats:
         return np.asarray(np.array(rows, dtype=float)[:, self.columns] * self.units)
@@ -38,6 +46,16 @@ class Backdrop:
         low, high = np.quantile(held, [0.02, 0.98], axis=0)
         width = np.where(high > low, high - low, 1.0)
         return low - spans * width, high + spans * width
+
+    def far_off(self, row: list[float], spans: float) -> str:
+        """The row's value in the unseen column where it is furthest out, if by over so many widths."""
+        excess = [
+            max(low - row[d], row[d] - high) / (high - low or 1.0) for d, _, _, low, high in self.unseen
+        ]
+        if max(excess, default=0.0) <= spans:
+            return ""
+        column, name, unit, _, _ = self.unseen[int(np.argmax(excess))]
+        return f"{robfw.Canvas.text(name)[:20]} = {row[column] * unit:.2g}"
 
     def draw(self, canvas: robfw.Canvas, axes: "Axes") -> None:
         """One column is drawn as a strip, with rows spread upward so that they do not hide each other."""

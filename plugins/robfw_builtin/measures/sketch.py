@@ -21,6 +21,11 @@ def sketch(
         "axes": [axes[column] for column in columns],
         "x": x[rows][:, columns],
         "labels": labels[rows],
+        "unseen": [
+            (column, *axes[column], *np.quantile(x[:, column], [0.02, 0.98]).tolist())
+            for column in range(x.shape[1])
+            if column not in columns
+        ],
     }
 
 

@@ -62,12 +62,13 @@ class Similarity:
     """Each clean cluster against the clusters that a second fit induces on the same rows.
 
     Only rows that are still in the sample and that the clean fit put in a cluster count. Trimmed and noise
-    rows are no cluster, so they are no match. `shared` is |C n D|, and `total` is |C| + |D|.
+    rows are no cluster, so they are no match. `shared` is |C n D|, `total` is |C| + |D|, and `sizes` is |C|.
     """
 
     clusters: robfw.Ints
     shared: robfw.Ints
     total: robfw.Ints
+    sizes: robfw.Ints
 
     @classmethod
     def of(cls, clean_labels: robfw.Ints, origin: robfw.Ints, labels: robfw.Ints) -> "Similarity":
@@ -76,8 +77,8 @@ class Similarity:
         before, after = clean_labels[origin[counted]], labels[counted]
         clusters = clusters_in(clean_labels)
         table = cross_table(before, after, clusters, np.union1d(after, [-1]))
-        shared = table[:, 1:]
-        return cls(clusters, shared, table.sum(axis=1, keepdims=True) + shared.sum(axis=0))
+        shared, sizes = table[:, 1:], table.sum(axis=1)
+        return cls(clusters, shared, sizes[:, None] + shared.sum(axis=0), sizes)
 
     def gamma(self) -> robfw.Floats:
         """Hennig's similarity, 2 |C n D| / (|C| + |D|), to the most similar D."""
@@ -89,3 +90,14 @@ class Similarity:
     def dissolved(self) -> np.ndarray[tuple[int], np.dtype[np.bool_]]:
         """Whether gamma is 2/3 or less, (3.2) in Hennig (2004). Rounding must not decide the usual tie."""
         return np.asarray((3 * self.shared <= self.total).all(axis=1))
+
+    def merged(self) -> list[robfw.Ints]:
+        """Each set of two or more clean clusters of which one D holds most of the rows of each."""
+        holds = 2 * self.shared > self.sizes[:, None]
+        return [self.clusters[held] for held in holds.T if held.sum() > 1]
+
+    def together(self) -> robfw.Floats:
+        """For each clean cluster, the greatest share of both its rows and another's that one D holds."""
+        shares = self.shared / self.sizes.clip(1)[:, None]
+        second = np.sort(shares, axis=0)[-2] if len(shares) > 1 else 0.0
+        return np.asarray(np.minimum(shares, second).max(axis=1, initial=0.0))

@@ -1,5 +1,6 @@
 """Random ways to place added points around a fit, and to move them. They know no particular data."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from robfw import Floats, Placement
 from robfw_builtin.problems.matching import assigned_labels
 
 _GROSS = 1e100
+_CORNERS, _DECOY_REACH = 32, 100.0  # those tried for a decoy; how far beyond one it lies, in spreads
 _FAR = 1e6  # in spreads. From much farther off, rounding would make all rows equally near.
 
 
@@ -84,6 +86,26 @@ class Placements:
         chosen = self._rng.choice(len(weights), parts, p=weights / weights.sum())
         return [(self._patterns[i], size) for i, size in zip(chosen, sizes, strict=True)]
 
+    def decoys(self) -> list[Placement]:
+        """One point mass, two and so on, each of which can draw a component away from the clusters.
+
+        They lie beyond the emptiest corners of the rows' box, so that they still can if moved into it.
+        """
+        x, p = self._x, self._x.shape[1]
+        corners = np.where(self._rng.random((_CORNERS, p)) < 0.5, x.min(axis=0), x.max(axis=0))
+        room = np.array(
+            [np.hypot.reduce((x - each) / self._spread, axis=1, initial=0.0).min() for each in corners]
+        )
+        places = []
+        for rank in range(len(self._clusters) - 1):
+            places.append(corner := corners[room.argmax()])
+            room = np.minimum(room, np.hypot.reduce((corners - corner) / self._spread, axis=1, initial=0.0))
+            places[-1] = corner + (rank + 1) * _DECOY_REACH * np.sign(corner - self._middle) * self._spread
+        return [
+            Placement(1.0, functools.partial(_in_turn, np.array(places[: end + 1])))
+            for end in range(len(places))
+        ]
+
     def _gross(self, count: int) -> Floats:
         """Together, evenly spread, or each far beyond the last."""
         ranks = np.arange(1, count + 1)
@@ -108,8 +130,7 @@ class Placements:
         """Copies of a few rows of one cluster, which can each draw a component."""
         cluster = self._pick(self._aims)
         kinds = min(round(self._ratio(1, count + 0.4)), len(cluster))
-        rows = self._rng.permutation(cluster)[:kinds]
-        return rows[np.arange(count) % kinds]
+        return _in_turn(self._rng.permutation(cluster)[:kinds], count)
 
     def flanks(self, count: int) -> Floats:
         """Moderate outliers beyond two clusters, on one side or both, which widen whatever holds them."""
@@ -147,6 +168,10 @@ class Placements:
 
     def _pick(self, choices: Sequence[Any] | Floats) -> Floats:
         return np.asarray(choices[int(self._rng.integers(len(choices)))])
+
+
+def _in_turn(places: Floats, count: int) -> Floats:
+    return places[np.arange(count) % len(places)]
 
 
 def _valid(points: Floats) -> Floats:

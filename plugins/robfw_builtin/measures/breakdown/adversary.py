@@ -9,7 +9,6 @@ import contextlib
 import itertools
 import math
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 
@@ -40,22 +39,26 @@ class _Found(Exception):
 
 
 class Adversary:
-    def __init__(self, verifier: Verifier, rng: np.random.Generator, budget: int, *, replacing: bool) -> None:
+    def __init__(
+        self, verifier: Verifier, rng: np.random.Generator, budget: int, *, replacing: bool, unaided: bool
+    ) -> None:
+        """It is `unaided` if no standard scheme has been scanned for a start."""
         trial, problem = verifier.trial, verifier.detector.problem
         self._verifier, self._rng, self._fits_left = verifier, rng, float(budget)
         around = trial.clean.x, trial.clean_fit, verifier.detector.aims, rng
         placements, own = Placements(*around), problem.placements(*around)
         placements.include(own)
         self._edits = Edits(placements, trial.clean.x, rng, replacing=replacing)
-        # Against clusters, a pattern is only a start for the climb.
-        self._swept = [] if problem.has_clusters else [*own.values()] * _SWEEPS
+        self._swept = [*own.values()] * _SWEEPS
+        if problem.has_clusters:  # a random pattern is then only a start for the climb
+            self._swept = [*placements.decoys(), *own.values()] if unaided else []
         self._patience = max(15, min(150, budget // 20))
         self._reductions = _without_one_component(trial.clean_fit) if problem.has_clusters else []
         self._witnesses: list[Attack] = []  # ever smaller; the last ones may still await confirmation
 
     def search(self, witness: Witness | None, limit: int) -> Witness | None:
         """The smallest witness found within the budget, of at most `limit` points."""
-        self._witnesses = [witness] if witness else []
+        self._witnesses = self._verifier.leads(witness)
         for pattern in self._swept:
             if count := self._count_to_beat(limit):
                 self._sweep(self._edits.draw(count, pattern))
@@ -65,9 +68,7 @@ class Adversary:
                     self._attack(count)
                 elif self._confirm_last():
                     break
-        while not self._confirm_last():
-            pass
-        return cast(Witness, self._witnesses[-1]) if self._witnesses else None
+        return self._verifier.last_standing(self._witnesses)
 
     def _count_to_beat(self, limit: int) -> int:
         return len(self._witnesses[-1].edit) - 1 if self._witnesses else limit
@@ -76,9 +77,8 @@ class Adversary:
         """If these points break the fit, bisect for the fewest of them that do. No budget cuts that short."""
         holds, count = 0, len(edit)
         while count > holds:
-            if witness := self._verifier.confirm(self._verifier.attack(edit.take(np.arange(count)))):
-                self._witnesses.append(witness)
-                edit = witness.edit
+            if self._keep(self._verifier.attack(edit.take(np.arange(count)))):
+                edit = self._witnesses[-1].edit
             else:
                 holds = count
             count = (holds + len(edit)) // 2
@@ -150,21 +150,28 @@ class Adversary:
         if candidate.rival is None or candidate.fit is None:
             return True
         self._fits_left -= _SCREENING_COST
-        sample = edit.applied_to(self._verifier.trial.clean)
+        sample = self._verifier.allowed(edit).applied_to(self._verifier.trial.clean)
         rival = self._verifier.descend(sample, candidate.rival, broken=True)
         if rival is None:
             return False
         sound = self._verifier.descend(sample, candidate.fit, broken=False)
         return sound is None or rival.merit - sound.merit >= candidate.score[1]
 
+    def _keep(self, attack: Attack) -> bool:
+        """Most finds are soon beaten, so confirming waits until the optimiser has once been caught out."""
+        found = (
+            self._verifier.confirm(attack) if self._verifier.rejected else attack if attack.cause else None
+        )
+        self._witnesses += [found] if found else []
+        return found is not None
+
     def _try(self, edit: Edit, rivals: list[robfw.Fit]) -> Candidate:
         verifier, estimator = self._verifier, self._verifier.trial.estimator
         self._fits_left -= 1
         attack = verifier.attack(edit)
-        # Most finds are soon beaten, so confirming waits until the optimiser has once been caught out.
-        if attack.cause and (found := verifier.confirm(attack) if verifier.rejected else attack):
-            self._witnesses.append(found)
+        if self._keep(attack):
             raise _Found
+        edit = attack.edit
         if attack.fit is None or attack.cause:
             self._fits_left -= _CONFIRMATION_COST
             return Candidate(edit, (False, -math.inf))

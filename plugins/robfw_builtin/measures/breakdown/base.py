@@ -19,7 +19,8 @@ class BreakdownMeasure(robfw.Measure):
     _role: ClassVar[str] = "breakdown_search"
 
     criterion: str = Field(
-        default="parameter", description='"parameter", "classification", or another of the problem\'s'
+        default="parameter",
+        description='"parameter", "classification", "merging", or another of the problem\'s',
     )
     components: int = Field(default=1, ge=1, description="how many clusters must break")
 
@@ -47,13 +48,13 @@ class BreakdownSearch(BreakdownMeasure, MatchingMeasure):
     undefined_means = "censored"
 
     cluster: Annotated[int, Field(ge=0)] | Literal["each"] | None = Field(
-        default=None, description='the cluster that must dissolve, or "each" in turn; if unset, any'
+        default=None, description='the cluster that must break, or "each" in turn; if unset, any'
     )
 
     @model_validator(mode="after")
     def _check_cluster(self) -> Self:
         if self.cluster is not None and (self.criterion == "parameter" or self.components > 1):
-            raise ValueError('cluster needs criterion = "classification" and components = 1')
+            raise ValueError('cluster needs components = 1 and a criterion such as "classification"')
         return self
 
     def declaration(self) -> robfw.Declaration:
@@ -75,6 +76,10 @@ class BreakdownSearch(BreakdownMeasure, MatchingMeasure):
         The values `count`, `point` and `censored`, with a dict of details.
         """
 
+    def search_each(self, trial: robfw.Trial, detectors: list[Detector]) -> list[robfw.Result]:
+        """A result for each of these detectors, each of which watches one cluster."""
+        return [self.search(trial, each) for each in detectors]
+
     def distance_to_breakdown(self, result: robfw.Result) -> float:
         """What orders the results that are not censored."""
         return result.values["count"] or 0
@@ -93,7 +98,7 @@ class BreakdownSearch(BreakdownMeasure, MatchingMeasure):
             return self.search(trial, *detector.of_clusters([labels[self.cluster]]))
 
         detectors = detector.of_clusters([labels[j] for j in sorted(labels)])
-        results = {j: self.search(trial, each) for j, each in zip(sorted(labels), detectors, strict=True)}
+        results = dict(zip(sorted(labels), self.search_each(trial, detectors), strict=True))
         weakest = min(
             results.values(),
             key=lambda each: float("inf") if each.values["censored"] else self.distance_to_breakdown(each),

@@ -30,6 +30,7 @@ WHERE experiment = :experiment AND quantity = 'count' AND value IS NOT NULL
     AND measure_role = 'breakdown_adversary' AND details IS NOT NULL
 GROUP BY data, estimator, measure, json_type(details, '$.rows')"""
 
+_FAR = 2  # widths of the data
 _MODES = {"add": "", "replace": " by replacement", "other": " by other schemes"}
 _LOWER, _UPPER = ["lower_count", "searched_lower"], ["upper_count", "searched_upper"]
 _FOUND = ["adversary_count", "scheme_count"]
@@ -124,17 +125,18 @@ def draw_witnesses(canvas: robfw.Canvas) -> None:
         return
     caption = (
         "The fewest points found to break each fit, over the clean rows and any clusters. Those too "
-        "far off to show are triangles at the edge, and a number counts points that coincide."
+        "far off to show are triangles at the edge, or hollow diamonds if they are far off in another "
+        "column. A number counts points that coincide."
     )
     for axes, (estimator, backdrop, witness) in canvas.panels_for(
         "witnesses", caption, found, size=(3.6, 2.9)
     ):
         backdrop.draw(canvas, axes)
-        _draw_points(axes, backdrop, backdrop.project(witness), canvas.style(estimator)["color"])
+        _draw_points(axes, backdrop, witness, canvas.style(estimator)["color"])
 
 
-def _draw_points(axes: "Axes", backdrop: Backdrop, points: robfw.Floats, colour: str) -> None:
-    low, high = backdrop.reach(2)
+def _draw_points(axes: "Axes", backdrop: Backdrop, witness: list[list[float]], colour: str) -> None:
+    points, (low, high) = backdrop.project(witness), backdrop.reach(_FAR)
     is_far = np.asarray(((points < low) | (points > high)).any(axis=1))
     near_low, near_high = backdrop.reach(0.4)
     shown = np.where(is_far[:, None], points.clip(near_low, near_high), points)
@@ -144,16 +146,22 @@ def _draw_points(axes: "Axes", backdrop: Backdrop, points: robfw.Floats, colour:
         beyond = (points[row] - place) / (high - low)
         axis = int(np.abs(beyond).argmax())
         marker = ("<>", "v^")[axis][int(beyond[axis] > 0)] if is_far[row] else "o"
+        unseen = "" if is_far[row] else backdrop.far_off(witness[row], _FAR)
+        look: dict[str, Any] = (
+            {"markerfacecolor": "white", "markeredgewidth": 1.2}
+            if unseen
+            else {"markeredgecolor": "white", "markeredgewidth": 0.5}
+        )
         axes.plot(
             x,
             y,
-            marker,
+            "D" if unseen else marker,
             color=colour,
             markersize=7 if is_far[row] else 5,
-            markeredgecolor="white",
-            markeredgewidth=0.5,
+            **look,
         )
-        note = f"{count}" * bool(count > 1) + f" at {points[row, axis]:.2g}" * bool(is_far[row])
+        where = f"{points[row, axis]:.2g}" if is_far[row] else unseen
+        note = f"{count}" * bool(count > 1) + f" at {where}" * bool(where)
         align = "right" if marker == ">" else "left" if marker == "<" else "center"
         axes.annotate(
             note.strip(), (x, y), (0, 5), textcoords="offset points", ha=align, size=7.5, color=colour

@@ -1,6 +1,9 @@
 """Trying a set of points, and making sure that it breaks the estimator and not just its optimiser."""
 
+import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -34,14 +37,29 @@ class LocalOptimum:
 
 
 class Verifier:
-    """Fits a trial with bad points, and confirms the sets that break it."""
+    """Fits a trial with bad points, and confirms the sets that break it.
 
-    def __init__(self, trial: robfw.Trial, detector: Detector) -> None:
+    With `within_range`, each coordinate of a point is first moved into the clean rows' range.
+    """
+
+    def __init__(self, trial: robfw.Trial, detector: Detector, *, within_range: bool = False) -> None:
         self.trial = trial
         self.detector = detector
         self.rejected = 0
         self._thorough = trial.estimator.more_thorough()
         self._held = trial.clean_fit  # the latest fit that did not break
+        self._box = (trial.clean.x.min(axis=0), trial.clean.x.max(axis=0)) if within_range else None
+        self._team = [self]
+        self._leads: list[Attack] = []  # ever smaller sets that broke this cluster, whichever was attacked
+        self._further: dict[bytes, list[robfw.Fit | None]] = {}
+
+    @classmethod
+    def team(cls, trial: robfw.Trial, detectors: list[Detector], *, within_range: bool) -> list[Self]:
+        """One for each cluster. Every set that one of them tries is held against all the clusters."""
+        team = [cls(trial, each, within_range=within_range) for each in detectors]
+        for each in team:
+            each._team, each._further = list(team), team[0]._further
+        return team
 
     @property
     def method(self) -> str:
@@ -49,7 +67,7 @@ class Verifier:
 
     def attack(self, edit: Edit) -> Attack:
         """Fit with these points exactly as a run with the `points` contamination would."""
-        spoilt = self.trial.with_contamination(edit.scheme())
+        spoilt = self.trial.with_contamination((edit := self.allowed(edit)).scheme())
         cause = self.detector.cause_in(spoilt)
         try:
             fit = spoilt.fit
@@ -57,7 +75,21 @@ class Verifier:
             return Attack(edit, spoilt.sample, None, cause)
         if cause is None:
             self._held = fit
+        for other in self._team:
+            is_smaller = other is not self and (not other._leads or len(edit) < len(other._leads[-1].edit))
+            if is_smaller and (its := other.detector.cause_in(spoilt)):
+                other._leads.append(Attack(edit, spoilt.sample, fit, its))
         return Attack(edit, spoilt.sample, fit, cause)
+
+    def allowed(self, edit: Edit) -> Edit:
+        return edit if self._box is None else Edit(edit.points.clip(*self._box), edit.rows)
+
+    def leads(self, witness: Witness | None) -> list[Attack]:
+        """The witness, and then the ever smaller sets that the team has met and that await confirmation."""
+        leads, self._leads = self._leads, []
+        return (
+            [witness, *(each for each in leads if len(each.edit) < len(witness.edit))] if witness else leads
+        )
 
     def confirm(self, attack: Attack) -> Witness | None:
         if attack.cause is None:
@@ -66,6 +98,11 @@ class Verifier:
             return Witness(attack.edit, attack.sample, attack.fit, attack.cause)
         self.rejected += 1
         return None
+
+    def last_standing(self, attacks: list[Attack]) -> Witness | None:
+        """The last of these that is a witness, or that can be confirmed as one."""
+        confirmed = (each if isinstance(each, Witness) else self.confirm(each) for each in reversed(attacks))
+        return next(filter(None, confirmed), None)
 
     def descend(self, sample: robfw.Sample, start: robfw.Fit, *, broken: bool) -> LocalOptimum | None:
         """The optimum that a start leads to, if the estimator can tell and it is broken as asked."""
@@ -84,13 +121,7 @@ class Verifier:
         """Further fits break too, and no sound solution within reach is better than theirs."""
         sample, estimator = attack.sample, self._thorough or self.trial.estimator
         broken = [] if attack.fit is None else [attack.fit]
-        for _ in range(1 if self._thorough else _FURTHER_SEEDS):
-            try:
-                fit = estimator.fit(sample.x, np.random.default_rng(self.trial.rng.integers(2**63)))
-            except MemoryError:
-                raise
-            except Exception:  # as for any contaminated fit, that is a breakdown
-                continue
+        for fit in self._further_fits(sample):
             if not self.detector.criterion.cause(sample, fit):
                 return False
             broken.append(fit)
@@ -100,3 +131,24 @@ class Verifier:
             if sound and sound.merit > max(merits) + _TIE:
                 return False
         return True
+
+    def _further_fits(self, sample: robfw.Sample) -> Iterator[robfw.Fit]:
+        """Those that do not raise, since that is a breakdown. A team makes each of them once."""
+        estimator = self._thorough or self.trial.estimator
+        made = (
+            self._further.setdefault(hashlib.sha256(sample.x.tobytes()).digest(), [])
+            if len(self._team) > 1
+            else []
+        )
+        for number in range(1 if self._thorough else _FURTHER_SEEDS):
+            if number == len(made):
+                try:
+                    made.append(
+                        estimator.fit(sample.x, np.random.default_rng(self.trial.rng.integers(2**63)))
+                    )
+                except MemoryError:
+                    raise
+                except Exception:
+                    made.append(None)
+            if (fit := made[number]) is not None:
+                yield fit

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from pydantic import Field
 
 import robfw
@@ -42,6 +43,13 @@ class WorstCaseBreakdown(CountSearch):
         description="fits to spend after the standard schemes; if unset, 5,000 or a million over n if less",
     )
 
+    scan: int | None = Field(
+        default=None, ge=0, description="as for breakdown_point, of the standard schemes; 0 skips them"
+    )
+    within_range: bool = Field(
+        default=False, description="keep every coordinate within the clean rows' range"
+    )
+
     @classmethod
     def examples(cls) -> list[dict[str, Any]]:
         return [{"budget": 10, "max_count": 8}]
@@ -59,17 +67,35 @@ class WorstCaseBreakdown(CountSearch):
         return robfw.Result(result.values, result.details | {"sketch": backdrop})
 
     def search(self, trial: robfw.Trial, detector: Detector) -> robfw.Result:
+        return self.search_each(trial, [detector])[0]
+
+    def search_each(self, trial: robfw.Trial, detectors: list[Detector]) -> list[robfw.Result]:
         n, replacing = len(trial.clean.x), trial.mode == "replace"
         limit = min(self.max_count or n, n) if replacing else self.max_count or n
         budget = self.budget or min(_USUAL_BUDGET, affordable_fits(n))
-        verifier = Verifier(trial, detector)
-        standard = _best_standard_scheme(verifier, self.scan or affordable_fits(n), limit)
-        witness = Adversary(verifier, trial.rng, budget, replacing=replacing).search(standard, limit)
+        scan = affordable_fits(n) if self.scan is None else self.scan
+        searches = []
+        for verifier in Verifier.team(trial, detectors, within_range=self.within_range):
+            standard = _best_standard_scheme(verifier, scan, limit) if scan else None
+            adversary = Adversary(verifier, trial.rng, budget, replacing=replacing, unaided=not scan)
+            searches.append((verifier, standard, adversary.search(standard, limit)))
+        # A later search may have met a smaller set that breaks an earlier cluster.
+        return [
+            self._result(verifier, standard, verifier.last_standing(verifier.leads(witness)), limit)
+            for verifier, standard, witness in searches
+        ]
+
+    @staticmethod
+    def _result(
+        verifier: Verifier, standard: Witness | None, witness: Witness | None, limit: int
+    ) -> robfw.Result:
         details = {"standard_count": standard and len(standard.edit), "rejected": verifier.rejected}
         if witness is None:
             return robfw.Result(CENSORED, details | {"max_count": limit})
         count = len(witness.edit)
-        found = {"witness": witness.edit.points} | ({"rows": witness.edit.rows} if replacing else {})
+        found = {"witness": witness.edit.points} | (
+            {} if witness.edit.rows is None else {"rows": witness.edit.rows}
+        )
         return robfw.Result(
             {"count": count, "point": count / len(witness.sample.x), "censored": 0},
             found | {"cause": witness.cause, "confirmed_by": verifier.method} | details,
@@ -82,8 +108,11 @@ def _best_standard_scheme(verifier: Verifier, scan: int, limit: int) -> Witness 
 
     def breaking(count: int) -> Iterator[Attack]:
         for spoilt in spoilt_trials(trial, schemes, count):
-            if (spoilt.sample.origin < 0).any() and verifier.detector.cause_in(spoilt):
-                yield verifier.attack(Edit.between(trial.clean, spoilt.sample))
+            if not len(edit := Edit.between(trial.clean, spoilt.sample)):
+                continue
+            is_moved = not np.array_equal(verifier.allowed(edit).points, edit.points)
+            if (is_moved or verifier.detector.cause_in(spoilt)) and (attack := verifier.attack(edit)).cause:
+                yield attack
 
     # Confirming is slow and seldom fails, so at first only the outcome of the whole scan is confirmed.
     first = first_count(lambda count: next(breaking(count), None), scan, limit)

@@ -7,7 +7,12 @@ import numpy as np
 
 import robfw
 from robfw import Floats, Parameters, Placement
-from robfw_builtin.problems.clustering.criteria import Dissolution, LostComponents
+from robfw_builtin.problems.clustering.criteria import (
+    Dissolution,
+    DissolutionOrMerging,
+    LostComponents,
+    Merging,
+)
 from robfw_builtin.problems.clustering.examples import clustering_factors, two_clusters
 from robfw_builtin.problems.matching import match_centers, partners, places_of
 from robfw_builtin.problems.placements import Placements
@@ -39,7 +44,12 @@ class Clustering(robfw.Problem):
         return aligned
 
     def criteria(self) -> dict[str, type[robfw.Criterion]]:
-        return {"parameter": LostComponents, "classification": Dissolution}
+        return {
+            "parameter": LostComponents,
+            "classification": Dissolution,
+            "merging": Merging,
+            "classification_or_merging": DissolutionOrMerging,
+        }
 
     def placements(
         self, x: Floats, fit: robfw.Fit, aims: robfw.Ints, rng: np.random.Generator

@@ -20,12 +20,17 @@ class _OfClusters(robfw.Criterion):
         self._aims = clusters_in(clean_fit.labels)  # the clusters whose dissolution counts
 
     def margin(self, sample: robfw.Sample, fit: robfw.Fit) -> float:
-        """How far the weakest clusters are from dissolving, on average: 1/3 if untouched, and 0 once gone."""
+        """How far the weakest clusters are from breaking, on average: 1/3 if untouched, and 0 once gone."""
         if not len(self._aims):
             return 0.0
         similarity = self._similarity(sample, fit)
-        weakest = np.sort(similarity.gamma()[np.isin(similarity.clusters, self._aims)])[: self.components]
-        return float(np.maximum(weakest - 2 / 3, 0).sum() / self.components)
+        weakest = np.sort(self._margins(similarity)[np.isin(similarity.clusters, self._aims)])[
+            : self.components
+        ]
+        return float(np.maximum(weakest, 0).sum() / self.components)
+
+    def _margins(self, similarity: Similarity) -> robfw.Floats:
+        return similarity.gamma() - 2 / 3
 
     def _similarity(self, sample: robfw.Sample, fit: robfw.Fit) -> Similarity:
         return Similarity.of(self.clean_fit.labels, sample.origin, fit.labels)
@@ -34,22 +39,55 @@ class _OfClusters(robfw.Criterion):
 class Dissolution(_OfClusters):
     """Classification breakdown: clusters of the clean fit have no good match left."""
 
+    _event = "dissolved"
+
     def __init__(self, clean: robfw.Sample, clean_fit: robfw.Fit, **options: Any) -> None:
         super().__init__(clean, clean_fit, **options)
         if clean_fit.labels is None:
             raise robfw.NotApplicable("the estimator gives no labels")
         self.at_stake = len(self._aims)
 
-    def cause(self, sample: robfw.Sample, fit: robfw.Fit) -> str | None:
-        similarity = self._similarity(sample, fit)
-        dissolved = similarity.clusters[similarity.dissolved()]
-        is_enough = np.isin(dissolved, self._aims).sum() >= self.components
-        return f"{len(dissolved)} of {self.at_stake} clusters dissolved" if is_enough else None
-
     def of_cluster(self, label: int) -> Self:
         criterion = copy.copy(self)
         criterion._aims = np.array([label])
         return criterion
+
+    def cause(self, sample: robfw.Sample, fit: robfw.Fit) -> str | None:
+        broken = self._broken(self._similarity(sample, fit))
+        is_enough = np.isin(broken, self._aims).sum() >= self.components
+        return f"{len(broken)} of {self.at_stake} clusters {self._event}" if is_enough else None
+
+    def _broken(self, similarity: Similarity) -> robfw.Ints:
+        return similarity.clusters[similarity.dissolved()]
+
+
+class Merging(Dissolution):
+    """Clusters of the clean fit have most of their rows in one cluster with most of another's.
+
+    The larger of two merged clusters keeps a good match, so it does not dissolve.
+    """
+
+    _event = "merged"
+
+    def __init__(self, clean: robfw.Sample, clean_fit: robfw.Fit, **options: Any) -> None:
+        super().__init__(clean, clean_fit, **options)
+        if self.at_stake < 2:
+            raise robfw.NotApplicable("the clean fit has no two clusters to merge")
+
+    def _broken(self, similarity: Similarity) -> robfw.Ints:
+        return np.concatenate([similarity.clusters[:0], *similarity.merged()])
+
+    def _margins(self, similarity: Similarity) -> robfw.Floats:
+        return (1 - 2 * similarity.together()) / 3
+
+
+class DissolutionOrMerging(Dissolution):
+    """Either way to lose a cluster."""
+
+    _event = "dissolved or merged"
+
+    def _broken(self, similarity: Similarity) -> robfw.Ints:
+        return np.unique(np.concatenate([super()._broken(similarity), *similarity.merged()]))
 
 
 class LostComponents(_OfClusters):
