@@ -70,7 +70,6 @@ class Results:
         figures: str | os.PathLike[str] | None = None,
         formats: Sequence[str] = ("pdf",),
         plugins: Sequence[str] = (),
-        summary: str = "",
     ) -> None:
         """Write the HTML report, as `robfw report` does. See docs/reports.md.
 
@@ -84,8 +83,6 @@ class Results:
             A folder in which each figure is also saved, and as which of "pdf", "svg" and "png".
         plugins
             Local plugin files that add figures.
-        summary
-            Plain text for the head of the page.
         """
         from robfw.report.document import write_report
 
@@ -96,7 +93,6 @@ class Results:
             figures=None if figures is None else Path(figures).expanduser(),
             formats=formats,
             registry=Registry(read_local_code(plugins, Path())),
-            summary=summary,
         )
 
     def replay(

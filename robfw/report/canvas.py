@@ -98,6 +98,18 @@ class Canvas:
         return [(axes, content) for axes, (_, content) in zip(panels, groups, strict=False)]
 
     @staticmethod
+    def picture(draw: "Callable[[Figure], None]", size: tuple[float, float]) -> str:
+        """For a page of your own: the data URI of a figure of so many inches, drawn in the reports' style."""
+        from matplotlib.figure import Figure
+
+        from robfw.report import pictures
+
+        with pictures.drawing_style():
+            draw(figure := Figure(figsize=size, layout="constrained"))
+            pictures.finish(figure)
+            return pictures.as_data_uri(figure)
+
+    @staticmethod
     def text(words: object) -> str:
         """A user's words, fit for a figure: on one line, and with no control characters."""
         return re.sub(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]", lambda match: repr(match[0])[1:-1], str(words))

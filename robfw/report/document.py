@@ -68,7 +68,6 @@ def write_report(
     figures: Path | None,
     formats: Sequence[str],
     registry: Registry,
-    summary: str,
 ) -> None:
     """With `figures`, each figure is also saved in that folder in each of the `formats`."""
     chosen = stored_experiments(store, experiment)
@@ -84,7 +83,7 @@ def write_report(
             sections = [_section(each, registry, styles, album) for each in chosen]
         environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
         template = environment.from_string(files("robfw.report").joinpath("page.html").read_text("utf-8"))
-        output.write_text(template.render(sections=sections, summary=summary, max_rows=_MAX_ROWS), "utf-8")
+        output.write_text(template.render(sections=sections, max_rows=_MAX_ROWS), "utf-8")
     except OSError as error:
         raise InputError(f"cannot write {error.filename or output}: {error.strerror}") from None
 

@@ -4,7 +4,14 @@ import time
 from typing import Self
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    TextColumn,
+    TimeElapsedColumn,
+    TimeRemainingColumn,
+)
 
 _LOG_SECONDS = 30
 
@@ -18,7 +25,9 @@ class Display:
         self._progress = Progress(
             BarColumn(),
             MofNCompleteColumn(),
-            TextColumn("trials,"),
+            TextColumn("trials in"),
+            TimeElapsedColumn(),
+            TextColumn("and"),
             TimeRemainingColumn(),
             TextColumn("left"),
             console=self._console,
@@ -55,4 +64,5 @@ class Display:
         if not self._live and time.monotonic() - self._logged > _LOG_SECONDS:
             self._logged = time.monotonic()
             task = self._progress.tasks[0]
-            self.say(f"{task.completed:,}/{task.total:,} trials, {TimeRemainingColumn().render(task)} left")
+            left = f", {TimeRemainingColumn().render(task)} left" if task.time_remaining else ""
+            self.say(f"{task.completed:,}/{task.total:,} trials in {TimeElapsedColumn().render(task)}{left}")

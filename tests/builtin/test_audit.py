@@ -1,5 +1,6 @@
 """`robfw audit`."""
 
+import json
 import ntpath
 import os
 import re
@@ -11,9 +12,10 @@ import pandas as pd
 import pytest
 
 import robfw
-from robfw_builtin.audit import experiment, findings, folders
-from robfw_builtin.audit.command import _labelled_rows
+from robfw_builtin.audit import folders, steps
+from robfw_builtin.audit.labelled import labelled_file
 from robfw_builtin.audit.reading import data_source
+from robfw_builtin.audit.report import Report
 from robfw_builtin.data.csv_source import read_table
 from support.project import Project
 
@@ -42,7 +44,7 @@ def write_plants(project):
 def audited(tmp_path_factory):
     """The folder that an audit of the plants wrote, and what it said."""
     write_plants(project := Project(tmp_path_factory.mktemp("audit")))
-    process = project.start("audit", "plants.csv", "-k", "2", "--drop-missing", "--budget", "10")
+    process = project.start("audit", "plants.csv", "--drop-missing", "--budget", "10")
     output, messages = process.communicate()
     assert process.returncode == 0, messages
     return project.folder / "plants_audit", " ".join(output.split())
@@ -54,46 +56,92 @@ def test_a_gap_is_refused_with_its_place_and_the_remedy(project, command):
     assert status == 2 and "line 22, column 'grams'" in message and "--drop-missing" in message
 
 
-def test_an_audit_says_how_it_prepared_the_table(audited):
+def test_an_audit_says_how_it_prepared_the_table_and_gives_its_verdict_first(audited):
     _, said = audited
-    assert "Left out: id (an id), note (text). Dropped for missing values: line 22." in said
-    assert "scaled by its median absolute deviation" in said
+    assert "Left out: id (an id) and note (text). Dropped for missing values: line 22. 2 clusters" in said
+    assert said.index("recommended because") < said.index("added point")
 
 
-def test_an_audit_finds_the_planted_outliers(audited):
+def test_an_audit_finds_the_clusters_and_the_planted_outliers(audited):
     folder, said = audited
-    assert "2 rows are outliers: lines 9, 42 of the file." in said
+    assert "2 rows (3.4%) are outliers: lines 9 and 42." in said
     rows = pd.read_csv(folder / "labelled.csv")
     assert list(rows.index[rows.outlier == 1]) == [7, 40] and set(rows.note) == {"'=1+1"}
-    assert rows.loc[20, ["cluster_tclust", "outlier"]].isna().all()
+    assert rows.loc[20, ["cluster", "cluster_tclust", "outlier"]].isna().all()
+    clustered = rows.drop([7, 20, 40])
+    for column in "cluster", "cluster_mixture", "cluster_tclust", "cluster_trimmed_kmeans":
+        assert clustered[column].tolist() == (1 - TRUTH[clustered.index]).tolist()
 
 
 def test_an_audit_reports_the_clusters_in_the_original_units(audited):
     folder, said = audited
     rows = pd.read_csv(folder / "labelled.csv")
-    about_trimming = said[said.index("Trimmed k-means") : said.index("tclust,")]
-    clusters = re.findall(
-        r"Cluster (\d): (\d+) rows, centred at <i>mm</i> ([\d.]+), grams (\d+)", about_trimming
+    portraits = re.findall(r"Cluster (\d): (\d+) rows, with (.*?\) and .*?\))\.", said)
+    assert len(portraits) == 2
+    for number, size, portrait in portraits:
+        own = rows[rows.cluster == int(number)]
+        medians = {name: float(value) for name, value in re.findall(r"(\S+) \(([\d.]+)\)", portrait)}
+        assert len(own) == int(size) and ("high" in portrait) == (number == "0")
+        assert medians == pytest.approx(own[["<i>mm</i>", "grams"]].median().to_dict(), rel=1e-3)
+
+
+def broken_by(witness, folder):
+    """What a witness does to each cluster of prepared.csv, worked out with sets. And if it is in range."""
+    experiment = tomllib.loads((folder / "audit.toml").read_text("utf-8"))
+    data, settings = experiment["data"][0], experiment["estimator"][-1]
+    rows = pd.read_csv(folder / data["path"])
+    x = rows[data["columns"]].to_numpy() / data["scale"]
+    labels = robfw.estimator(settings.pop("use"), **settings).fit(np.vstack([x, witness])).labels
+    old = [set(rows.index[rows.cluster == j]) for j in range(rows.cluster.max() + 1)]
+    new = [set(np.flatnonzero(labels == j)) & set.union(*old) for j in range(labels.max() + 1)]
+    effects = {}
+    for j, own in enumerate(old):
+        home = next((each for each in new if len(own & each) > len(own) / 2), set())
+        others = [i for i, other in enumerate(old) if i != j and len(other & home) > len(other) / 2]
+        if others or all(len(own & each) <= len(own | each) / 2 for each in new):
+            effects[j] = others
+    return effects, bool(np.all((x.min(axis=0) <= witness) & (witness <= x.max(axis=0))))
+
+
+def test_each_sentence_about_breakdown_agrees_with_a_replay_of_the_stored_witnesses(audited):
+    folder, said = audited
+    stored = robfw.Results(folder / "results.sqlite").query(
+        "SELECT details FROM results WHERE quantity = 'count'"
     )
-    assert len(clusters) == about_trimming.count("table, with a match of") == 2
-    for number, size, *centre in clusters:
-        own = rows[rows.cluster_trimmed_kmeans == int(number)]
-        assert len(own) == int(size) and len(set(TRUTH[own.index])) == 1
-        assert list(map(float, centre)) == pytest.approx(
-            own[["<i>mm</i>", "grams"]].mean().tolist(), rel=5e-3
+    witnesses = [
+        each.get("witness") for text in stored.details for each in json.loads(text)["clusters"].values()
+    ]
+    replays = [(len(each), *broken_by(np.array(each), folder)) for each in witnesses if each]
+    for j, text in enumerate(said.partition("breaking points:")[2].split("Cluster ")[1:]):
+        claims = re.findall(
+            r"(\d+) added points \([^)]*\)[^.]*? (dissolve it|merge it with cluster \d)", text
         )
-    assert re.search(r"\d+ added points? \([\d.]+% of the data\) dissolves? it", about_trimming)
+        breaks = [(count, effects[j], inside) for count, effects, inside in replays if j in effects]
+        assert int(claims[0][0]) == min(count for count, _, _ in breaks)
+        if within := [count for count, _, inside in breaks if inside]:
+            assert int(claims[-1][0]) == min(within)
+        assert ("Within the data's range, no set of up to 50" in text) == (not within)
+        for count, effect in claims:
+            assert (int(count), [int(each) for each in re.findall(r"\d", effect)]) in [
+                each[:2] for each in breaks
+            ]
+    assert j == 1
 
 
-def test_an_audits_report_has_its_figures_and_escapes_column_names(audited):
+def test_an_audits_report_is_in_the_readers_order_and_escapes_column_names(audited):
     page = (audited[0] / "report.html").read_text("utf-8")
-    assert "<i>" not in page and "audit-witnesses" in page and "audit-brackets" in page
+    assert "<i>" not in page and "&lt;i&gt;mm" in page and page.count("<img") == 6
+    assert (
+        page.index("2 clusters, of")
+        < page.index("<img")
+        < page.index("added points")
+        < page.index(">Settings")
+    )
 
 
 def test_an_audits_experiment_file_has_nothing_left_to_compute(audited):
-    file = audited[0] / "audit.toml"
-    assert tomllib.loads(file.read_text("utf-8"))["data"][0]["scale"] == "mad"
-    assert robfw.run(file, audited[0] / "results.sqlite", quiet=True).computed == 0
+    results = robfw.run(audited[0] / "audit.toml", audited[0] / "results.sqlite", quiet=True)
+    assert results.computed == 0 and results.query("failures").empty
 
 
 def test_an_edited_experiment_file_is_not_overwritten(audited, project, command):
@@ -152,7 +200,7 @@ def test_a_separator_of_two_characters_gets_a_message(project):
 def test_the_labelled_rows_keep_every_digit_of_the_other_columns(project):
     text = "a;code;dose\n1,5;250.10;-9007199254740993\n2;V58;0,10\n3;12E3;\n"
     source, _ = data_source(str(project.write("data.csv", text)), {"columns": ["a"]})
-    assert _labelled_rows(read_table(source), {}, None).split() == [
+    assert labelled_file(read_table(source), {}).split() == [
         "a,code,dose,line",
         "1.5,250.10,-9007199254740993,2",
         "2,V58,0.10,3",
@@ -162,13 +210,11 @@ def test_the_labelled_rows_keep_every_digit_of_the_other_columns(project):
 
 @pytest.fixture
 def audit(project, command, monkeypatch):
-    """Audits a file by k-means alone, and draws nothing."""
-    monkeypatch.setattr(experiment, "estimator_settings", lambda k, alpha: {"kmeans": {"k": k}})
-    monkeypatch.setattr(findings, "outliers", lambda *_: None)
-    monkeypatch.setattr(robfw.Results, "report", lambda *_, **__: None)
+    """Audits a file with no searches, and draws nothing."""
+    monkeypatch.setattr(Report, "html", lambda *_, **__: "")
     project.write("site1/data.csv", CLEAN)
     project.write("site2/data.csv", CLEAN.replace("47", "48"))
-    return lambda *arguments: command("audit", "-k", "1", "--budget", "1", "--jobs", "1", *arguments)
+    return lambda *arguments: command("audit", "-k", "1", "--no-searches", *arguments)
 
 
 def files_in(folder):
@@ -191,7 +237,8 @@ def test_edits_to_the_labelled_rows_survive_even_if_made_during_an_audit(project
     assert audit("site1/data.csv")[0] == 0
     rows = project.folder / "data_audit/labelled.csv"
     edited = rows.read_bytes() + b"checked by me\n"
-    monkeypatch.setattr(findings, "outliers", lambda *_: rows.write_bytes(edited) and None)
+    examine = steps.examine
+    monkeypatch.setattr(steps, "examine", lambda *given: rows.write_bytes(edited) and examine(*given))
     assert audit("site1/data.csv")[0] == 2 and rows.read_bytes() == edited
     before = files_in(rows.parent)
     status, _, message = audit("site1/data.csv", "--seed", "1")
@@ -199,28 +246,40 @@ def test_edits_to_the_labelled_rows_survive_even_if_made_during_an_audit(project
     assert files_in(rows.parent) == before
 
 
-@pytest.mark.parametrize("name", ["report.html", "labelled.csv", "audit.toml"])
+@pytest.mark.parametrize("name", ["report.html", "labelled.csv", "audit.toml", "prepared.csv"])
 def test_a_file_that_no_audit_wrote_is_left_alone(project, audit, name):
     own = project.write(f"out/{name}", "mine")
     assert audit("site1/data.csv", "--output", "out")[0] == 2
     assert files_in(own.parent) == {name: b"mine"}
 
 
-def test_each_sheet_of_a_workbook_has_its_own_folder(project, monkeypatch):
-    monkeypatch.chdir(project.folder)
-    with pd.ExcelWriter("book.xlsx") as book:
+def test_each_sheet_of_a_workbook_has_its_own_folder(project, audit):
+    with pd.ExcelWriter(project.folder / "book.xlsx") as book:
         for name in "x", "y":
             pd.DataFrame({"a": [1.5, 2, 4]}).to_excel(book, sheet_name=name, index=False)
-    with pytest.raises(robfw.InputError, match='--sheet "x"'):
-        data_source("book.xlsx", {})
-    x, y = (data_source("book.xlsx", {"sheet": name})[0] for name in "xy")
-    folder = folders.default_folder(x)
-    folders.write_experiment(folder, experiment.experiment_text(x, folder, 1, 0.05, 0, None))
-    assert [folders.default_folder(each).name for each in (x, y)] == ["book_audit", "book_audit_2"]
+    assert '--sheet "x"' in audit("book.xlsx")[2]
+    told = [audit("book.xlsx", "--sheet", name)[2].split()[-1] for name in "xyx"]
+    assert told == ["book_audit.", "book_audit_2.", "book_audit."]
 
 
-def test_data_on_another_drive_are_named_by_their_absolute_path(project, monkeypatch):
-    file = project.write("data.csv", CLEAN)
-    source, _ = data_source(str(file), {})
+def test_data_on_another_drive_are_known_by_their_absolute_path(project, monkeypatch):
     monkeypatch.setattr(os.path, "relpath", lambda *_: ntpath.relpath(r"C:\data.csv", r"D:\audit"))
-    assert experiment.path_from(project.folder / "out", source) == file.resolve().as_posix()
+    out, file = project.folder / "out", project.write("data.csv", CLEAN)
+    folders.Folder(out, file).write(folders.ROWS, "")
+    folders.Folder(out, file).require_free()
+    with pytest.raises(robfw.InputError, match=re.escape(f"holds the audit of {file.resolve()}")):
+        folders.Folder(out, project.folder / "other.csv").require_free()
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--log", "width"], "line 4, column 'width': -3.5 has no log"),
+        (["--log", "wdth"], "no column named 'wdth'"),
+        (["--log", "mass", "--no-log"], "contradict"),
+        (["-k", "2"], "4 rows, which is too few to audit 2 clusters"),
+    ],
+)
+def test_bad_options_are_refused_before_anything_is_written(project, audit, options, words):
+    status, _, message = audit("site1/data.csv", *options)
+    assert status == 2 and words in message and not (project.folder / "data_audit").exists()

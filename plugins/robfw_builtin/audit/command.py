@@ -1,23 +1,18 @@
-"""The command itself."""
+"""The command itself. It loads the heavy libraries only when it is run."""
 
 import sys
-from collections import UserString
-from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import robfw
-from robfw_builtin.audit import experiment, findings, folders, reading, words
-from robfw_builtin.data.cells import MINUS, as_number, is_missing
-from robfw_builtin.data.csv_source import Table, read_table
-
-_MAX_K = 30
+from robfw_builtin.audit.settings import MAX_K, Settings
 
 
 class Scale(StrEnum):
+    within = "within"
     mad = "mad"
     sd = "sd"
     none = "none"
@@ -25,19 +20,33 @@ class Scale(StrEnum):
 
 def audit(
     data: Annotated[str, typer.Argument(metavar="DATA", help="A CSV file, text table or workbook.")],
-    k: Annotated[int, typer.Option("-k", min=1, max=_MAX_K, help="The number of clusters.")],
+    k: Annotated[
+        int | None, typer.Option("-k", min=1, max=MAX_K, help="The number of clusters; by default, chosen.")
+    ] = None,
     columns: Annotated[
         list[str] | None,
         typer.Option(help="Those to cluster, with commas between; by default, all measurements."),
     ] = None,
-    scale: Annotated[Scale, typer.Option(help="What each column is divided by.")] = Scale.mad,
-    alpha: Annotated[float, typer.Option(min=0, max=0.5, help="The share of rows to trim.")] = 0.05,
+    log: Annotated[
+        list[str] | None, typer.Option(help="Columns to take logs of; by default, strongly skewed ones.")
+    ] = None,
+    no_log: Annotated[bool, typer.Option("--no-log", help="Cluster every column as it is.")] = False,
+    scale: Annotated[
+        Scale, typer.Option(help="What k-means and TCLUST divide each column by.")
+    ] = Scale.within,
+    alpha: Annotated[
+        float | None,
+        typer.Option(min=0, max=0.5, help="The share that they trim; by default, the outliers'."),
+    ] = None,
     drop_missing: Annotated[bool, typer.Option("--drop-missing", help="Leave out rows with gaps.")] = False,
     output: Annotated[Path | None, typer.Option(help="The folder to write; by default DATA_audit.")] = None,
     sheet: Annotated[str | None, typer.Option(help="A workbook's sheet, if several hold numbers.")] = None,
     separator: Annotated[str | None, typer.Option(help="Between fields, if the file is ambiguous.")] = None,
     decimal: Annotated[str | None, typer.Option(help="The decimal mark, likewise.")] = None,
     header: Annotated[bool | None, typer.Option(help="Whether the first row has names, likewise.")] = None,
+    searches: Annotated[
+        bool, typer.Option(help="Whether to test the clusters, which is the slow part.")
+    ] = True,
     budget: Annotated[
         int | None,
         typer.Option(min=1, help="Fits for each search; by default, fewer for larger data."),
@@ -47,10 +56,29 @@ def audit(
         int | None, typer.Option(min=1, help="Worker processes; by default, one for each core.")
     ] = None,
 ) -> None:
-    """Say how stable your clusters are, how few added points break each, and which rows are outliers."""
-    settings = {
-        "columns": columns and (columns[0].split(",") if len(columns) == 1 else columns),
-        "scale": scale.value,
+    """Find your data's clusters and outliers, and say how far they can be trusted."""
+    import pandas as pd
+
+    from robfw_builtin.audit import folders, reading
+    from robfw_builtin.audit.labelled import labelled_file
+    from robfw_builtin.audit.steps import run_audit
+    from robfw_builtin.data.csv_source import read_table
+
+    if log and no_log:
+        raise robfw.InputError("--log and --no-log contradict each other. Keep one.")
+    logged = [] if no_log else _names(log)
+    settings = Settings.of(
+        k=k,
+        log=logged,
+        scale=scale.value,
+        alpha=alpha,
+        searches=searches,
+        budget=budget,
+        seed=seed,
+        jobs=jobs,
+    )
+    layout = {
+        "columns": _names(columns),
         "missing": "drop" if drop_missing else None,
         "sheet": sheet,
         "separator": separator,
@@ -58,61 +86,25 @@ def audit(
         "header": header,
     }
     source, left_out = reading.data_source(
-        data, {key: each for key, each in settings.items() if each is not None}
+        data, {key: each for key, each in layout.items() if each is not None}
     )
-    table = read_table(source)
-    if len(table.rows) < 3 * k:
-        raise robfw.InputError(f"{data} has {len(table.rows)} rows, which is too few to audit {k} clusters")
-
-    folder = output or folders.default_folder(source)
-    folders.require_free(folder, source)
-    file = folder / folders.EXPERIMENT
-    folders.write_experiment(folder, experiment.experiment_text(source, folder, k, alpha, seed, budget))
-    results = robfw.run(file, folder / "results.sqlite", jobs=jobs)
-
-    found = findings.clusterings(results, source, experiment.estimator_settings(k, alpha), seed)
-    outliers = findings.outliers(table.x, found, alpha)
-    text = words.summary(source, table, left_out, found, outliers, alpha)
-    sys.stdout.write(text)
-    folders.write_rows(folder, _labelled_rows(table, found, outliers))
-    results.report(folder / folders.REPORT, experiment=experiment.NAME, summary=text)
-    print(f"\nWrote {folders.REPORT}, {folders.ROWS} and {file.name} in {folder}.", file=sys.stderr)
+    table, file = read_table(source), Path(data).expanduser()
+    folder = folders.Folder(output, file, sheet) if output else folders.Folder.beside(file, sheet)
+    result = run_audit(
+        reading.measurements(source, table, left_out),
+        pd.Index(table.sheet.lines),
+        settings,
+        folder,
+        labelled=lambda findings, _: labelled_file(table, findings.row_labels()),
+        quiet=False,
+    )
+    if text := result.breaking_points():
+        print(f"\n{text}\n")
+    print(
+        f"Wrote {folders.REPORT}, {folders.ROWS} and {folders.EXPERIMENT} in {folder.path}.", file=sys.stderr
+    )
 
 
-def _labelled_rows(
-    table: Table, found: dict[str, findings.Clustering | str], outliers: robfw.Ints | None
-) -> str:
-    """Every row of the file as it was, with its line and labels after it. A dropped row has no labels."""
-    sheet, place = table.sheet, {row: place for place, row in enumerate(table.rows.tolist())}
-    added = {
-        f"cluster_{name}": each.labels.tolist() for name, each in found.items() if not isinstance(each, str)
-    }
-    if outliers is not None:
-        flagged = set(outliers.tolist())
-        added["outlier"] = [int(each in flagged) for each in range(len(place))]
-
-    columns = [_cells(cells, table.decimal) for cells in sheet.columns()]
-    rows = [
-        [
-            *(cells[row] for cells in columns),
-            line,
-            *(labels[place[row]] if row in place else None for labels in added.values()),
-        ]
-        for row, line in enumerate(sheet.lines.tolist())
-    ]
-    names = list(sheet.names)
-    for name in "line", *added:
-        while name in names:
-            name += "_"
-        names.append(name)
-    return robfw.as_csv(names, rows)
-
-
-def _cells(cells: tuple[str, ...], decimal: str) -> Sequence[Any]:
-    """Every character stays, since a number may be a code, but a column of numbers gets a decimal point."""
-    if not all(as_number(cell, decimal) is not None or is_missing(cell) for cell in cells):
-        return cells
-    pointed = [cell.replace(decimal, ".").replace(MINUS, "-") for cell in cells]
-    return [
-        UserString(cell) if cell[:1] == "-" and cell[1:] else cell for cell in pointed
-    ]  # a minus is no formula
+def _names(given: list[str] | None) -> list[str] | None:
+    """From one option with commas between, or from several."""
+    return given[0].split(",") if given and len(given) == 1 else given or None

@@ -1,24 +1,49 @@
-"""The experiment that an audit runs, as a file for the user to edit."""
+"""The experiment that tests the recommended clusters, as files for the user to edit."""
 
-import contextlib
-import os
-from pathlib import Path
+import re
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import tomli_w
 
-from robfw_builtin.data.csv_source import Csv
+import robfw
+from robfw import Ints
+from robfw_builtin.audit.findings import Findings
+from robfw_builtin.audit.folders import PREPARED
+from robfw_builtin.audit.labelled import unused_names
+from robfw_builtin.audit.recommendation import Recommendation
+from robfw_builtin.estimators.mixture import Mixture
 
-NAME = "audit"
+NAME, RECOMMENDED = "audit", "mixture"
+CRITERION = "classification_or_merging"
+
+_USUAL_ROWS, _MOST_ROWS, _ROWS_PER_CLUSTER = 1000, 3000, 30  # of a subsample
+_WORK = 4e7  # for each search, in the units of `_cost_of_a_fit`: about 20 seconds
+_MOST_FITS = 750  # in each search, so that small data are quick
+_OPENING_FITS = 15  # for each cluster, on the patterns that are tried whatever the budget
+_HEAD = """\
+# Edit this file, and then in its folder: robfw run audit.toml && robfw report --output study.html
+# A greater budget can find smaller sets of points that break a cluster.
+# Take an estimator out of the first [[exclude]] to put it to the same tests.
+"""
 
 
-def estimator_settings(k: int, alpha: float) -> dict[str, dict[str, Any]]:
-    return {
-        "kmeans": {"k": k},
-        "trimmed_kmeans": {"k": k, "alpha": alpha},
-        "tclust": {"k": k, "alpha": alpha},
-        "mixture": {"k": k, "noise": "improper"},
-    }
+@dataclass(frozen=True)
+class Experiment:
+    rows: Ints  # of the measurements
+    prepared: str  # those rows as CSV, with powers taken and the recommended clusters
+    tables: dict[str, Any]
+
+    def text(self) -> str:
+        single = {key: each for key, each in self.tables.items() if not isinstance(each, list)}
+        listed = [(key, each) for key, tables in self.tables.items() if key not in single for each in tables]
+        sections = (f"[[{kind}]]\n{tomli_w.dumps(each)}" for kind, each in listed)
+        return "\n".join([_HEAD + tomli_w.dumps(single), *sections])
+
+    def data_source(self) -> robfw.DataSource:
+        settings = {key: each for key, each in self.tables["data"][0].items() if key not in ("use", "label")}
+        return robfw.data_source("csv", **settings | {"path": robfw.File(PREPARED, self.prepared.encode())})
 
 
 def most_points(rows: int) -> int:
@@ -26,43 +51,86 @@ def most_points(rows: int) -> int:
     return min(rows, max(50, rows // 4))
 
 
-def experiment_text(source: Csv, folder: Path, k: int, alpha: float, seed: int, budget: int | None) -> str:
-    n, p = source.sample_shape()
-    # Searches shrink as fits grow dearer, to keep an audit near half a minute.
-    affordable = 4e6 / ((n + 150) * (p + 2) * k * k)
-    data = {key: value for key, value in source if key in source.model_fields_set and key != "path"}
-    path = path_from(folder, source)
-    tables = [
-        _table("data", "csv", {"label": Path(path).stem.strip() or "data", "path": path} | data),
-        *(_table("estimator", name, each) for name, each in estimator_settings(k, alpha).items()),
-        _table("measure", "stability", {"resamples": int(min(max(affordable / 5, 10), 50))}),
-        _table(
-            "measure",
-            "worst_case_breakdown",
-            {
-                "criterion": "classification",
-                "cluster": "each",
-                "max_count": most_points(n),
-                "scan": 10,
-                "budget": int(min(max(affordable / 2, 20), 300)) if budget is None else budget,
-            },
-        ),
+def design(findings: Findings) -> Experiment:
+    found, seed = findings.found, findings.settings.seed
+    rows, names = _rows_to_search(found, seed), _plain_names(findings.axis_names)
+    records = [
+        [*row, label] for row, label in zip(found.x[rows].tolist(), found.labels[rows].tolist(), strict=True)
     ]
-    head = (
-        "# Edit this file, and then in its folder: robfw run audit.toml && robfw report\n"
-        "# A greater budget can find smaller sets of points that break a cluster.\n"
-        f'name = "{NAME}"\nseed = {seed}\nreplicates = 1\n'
-    )
-    return "\n".join([head, *tables])
+    data = {"use": "csv", "label": "data", "path": PREPARED, "header": True, "separator": ",", "decimal": "."}
+    data |= {"columns": names, "labels": "cluster", "scale": findings.units.tolist()}
+
+    mixture = Mixture(k=found.k, noise="improper") if isinstance(found.frozen, str) else found.frozen
+    estimators = findings.estimators | {RECOMMENDED: _in_units(mixture, findings.units)}
+    tables = {
+        "name": NAME,
+        "seed": seed,
+        "replicates": 1,
+        "data": [data],
+        "estimator": [{"use": name} | each for name, each in estimators.items()],
+        "measure": [{"use": "estimates"}],
+    }
+    if found.k > 1 and not isinstance(found.frozen, str):
+        tables |= _tests(findings, len(rows))
+    return Experiment(rows, robfw.as_csv([*names, "cluster"], records), tables)
 
 
-def path_from(folder: Path, source: Csv) -> str:
-    """The way from the audit's folder to its data."""
-    path = Path(source.path.path).expanduser().resolve()
-    with contextlib.suppress(ValueError):  # on Windows, no relative path leads to another drive
-        path = Path(os.path.relpath(path, folder.resolve()))
-    return path.as_posix()
+def _tests(findings: Findings, n: int) -> dict[str, Any]:
+    found = findings.found
+    fits = min(_WORK / _cost_of_a_fit(found, n), _MOST_FITS)
+    budget = findings.settings.budget or max(1, int(fits / found.k) - _OPENING_FITS)
+    search = {
+        "criterion": CRITERION,
+        "cluster": "each",
+        "max_count": most_points(n),
+        "scan": 0,
+        "budget": budget,
+    }
+    return {
+        "measure": [
+            {"use": "estimates"},
+            {"use": "stability", "resamples": int(np.clip(fits / 16, 5, 50))},
+            {"use": "worst_case_breakdown", "label": "anywhere"} | search,
+            {"use": "worst_case_breakdown", "label": "within_range", "within_range": True} | search,
+        ],
+        # Each test has a contamination of its own, since a combination's measures share one core.
+        "contamination": [{"use": "none"}, {"use": "outliers"}, {"use": "inliers"}],
+        "exclude": [
+            {"estimator": list(findings.estimators), "measure": ["stability", "anywhere", "within_range"]},
+            {"contamination": "none", "measure": ["anywhere", "within_range"]},
+            {"contamination": "outliers", "measure": ["estimates", "stability", "within_range"]},
+            {"contamination": "inliers", "measure": ["estimates", "stability", "anywhere"]},
+        ],
+    }
 
 
-def _table(kind: str, use: str, settings: dict[str, Any]) -> str:
-    return f"[[{kind}]]\n{tomli_w.dumps({'use': use} | settings)}"
+def _cost_of_a_fit(found: Recommendation, n: int) -> float:
+    """By a rule and not by the clock, so that an audit gives the same counts on any machine."""
+    p: int = found.x.shape[1]
+    return (n + 300) * (p + 4) * found.k * (1 + p / 10 if found.covariance in ("full", "tied") else 1)
+
+
+def _rows_to_search(found: Recommendation, seed: int) -> Ints:
+    """All but the small groups, or a subsample of those with each cluster in proportion."""
+    rows = np.flatnonzero(~found.set_aside)
+    labels = found.labels[rows]
+    smallest = max(1, np.bincount(labels[labels >= 0], minlength=1).min()) / len(rows)
+    size = int(np.clip(_ROWS_PER_CLUSTER / smallest, _USUAL_ROWS, _MOST_ROWS))
+    if len(rows) <= 1.2 * size:
+        return rows
+    shuffled = np.lexsort([np.random.default_rng(seed).random(len(rows)), labels])
+    return np.sort(rows[shuffled[((np.arange(size) + 0.5) * len(rows) / size).astype(np.int64)]])
+
+
+def _in_units(mixture: Mixture, units: robfw.Floats) -> dict[str, Any]:
+    """Its settings, for the columns divided by these units."""
+    settings = {key: each for key, each in mixture if each != Mixture.model_fields[key].default}
+    if "min_scale" in settings:
+        settings["min_scale"] = (settings["min_scale"] / units).tolist()
+        settings["noise_density"] = float(np.exp(np.log(settings["noise_density"]) + np.log(units).sum()))
+    return settings
+
+
+def _plain_names(names: list[str]) -> list[str]:
+    """Distinct names that no reader can take for a formula, a comment or two fields."""
+    return unused_names((re.sub(r"\W+", "_", name).strip("_") or "column" for name in names), ["cluster"])

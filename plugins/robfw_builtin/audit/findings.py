@@ -1,4 +1,4 @@
-"""What an audit found: each estimator's clusters, and the rows that belong to none."""
+"""All that an audit finds before its slow searches."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,76 +6,107 @@ from typing import Any
 import numpy as np
 
 import robfw
-from robfw_builtin.audit.experiment import NAME
-from robfw_builtin.estimators.components import mahalanobis
-from robfw_builtin.problems.numbering import cluster_numbers
+from robfw import Floats, Ints
+from robfw_builtin.audit import methods, skew
+from robfw_builtin.audit.doubts import Doubts, doubts_about
+from robfw_builtin.audit.measurements import Measurements, places_of
+from robfw_builtin.audit.recommendation import Recommendation, recommend
+from robfw_builtin.audit.settings import Settings
+from robfw_builtin.data.csv_source import column_units
 
-_FALSE_ALARM = 0.01  # the chance of flagging any row of a Normal sample by distance
+SURE = 0.8
+"""A row whose cluster is less likely than this is doubtful."""
+
+_ROWS_PER_CLUSTER, _ROWS_TO_CHOOSE = 3, 10
 
 
 @dataclass(frozen=True)
-class Clustering:
-    """One estimator's result, with clusters numbered as in the store."""
+class Findings:
+    data: Measurements
+    settings: Settings
+    found: Recommendation
+    doubts: Doubts
+    units: Floats  # what each column is divided by, for the methods that depend on it
+    estimators: dict[str, dict[str, Any]]  # the other methods' settings
+    opinions: dict[str, methods.Opinion | str]
 
-    fit: robfw.Fit
-    labels: robfw.Ints
-    centers: dict[int, robfw.Floats]
-    measured: dict[str, float]  # NaN where censored
-    failures: list[str]
+    @property
+    def axis_names(self) -> list[str]:
+        """Of the columns as they are clustered."""
+        prefixes = {skew.PLAIN: "", skew.CUBE_ROOT: "cube root of ", skew.LOG: "log "}
+        pairs = zip(self.data.names, self.found.powers.tolist(), strict=True)
+        return [prefixes[power] + robfw.Canvas.text(name) for name, power in pairs]
+
+    def doubtful_rows(self) -> Ints:
+        """With the most doubtful first."""
+        certainty = self.found.probabilities.max(axis=1)
+        rows = np.flatnonzero((certainty < SURE) & ~self.found.is_outlier)
+        return rows[np.argsort(certainty[rows], kind="stable")]
+
+    def row_labels(self) -> dict[str, np.ndarray]:
+        """The columns that an audit adds to the user's rows."""
+        found, groups = self.found, np.full(len(self.found.x), -1)
+        for number, rows in enumerate(found.groups):
+            groups[rows] = number
+        others = {name: each.labels for name, each in self.opinions.items() if not isinstance(each, str)}
+        return {
+            f"cluster_{name}": labels for name, labels in (others | {"mixture": found.labels}).items()
+        } | {
+            "outlier": found.is_outlier.astype(np.int64),
+            "cluster": found.labels,
+            "probability": np.where(found.is_outlier, np.nan, found.probabilities.max(axis=1).round(3)),
+            "outlier_group": groups,
+        }
 
 
-def clusterings(
-    results: robfw.Results, data: robfw.DataSource, estimators: dict[str, dict[str, Any]], seed: int
-) -> dict[str, Clustering | str]:
-    """Each estimator's clustering, or why it has none. The fits are those of the run, made again."""
-    values = results.query("SELECT estimator, quantity, value FROM results WHERE experiment = ?", [NAME])
-    failures = results.query("SELECT estimator, measure, message FROM failures WHERE experiment = ?", [NAME])
-    found: dict[str, Clustering | str] = {}
-    for name, settings in estimators.items():
-        trial = robfw.Combination(
-            data=data,
-            contamination=robfw.contamination("none"),
-            estimator=robfw.estimator(name, **settings),
-            seed=seed,
-        ).trial()
-        try:
-            fit = trial.clean_fit
-        except robfw.PluginError as error:
-            found[name] = str(error.__cause__)
-            continue
-        assert fit.centers is not None
-        numbers = cluster_numbers(trial, fit, trial.clean.x)
-        own = values[values["estimator"] == name]
-        found[name] = Clustering(
-            fit,
-            np.array([*numbers.values(), -1])[fit.labels],
-            {
-                number: fit.centers[label]
-                for label, number in sorted(numbers.items(), key=lambda pair: pair[1])
-            },
-            dict(zip(own["quantity"], own["value"].astype(float), strict=True)),
-            [f"{measure}: {why}" for each, measure, why in failures.to_numpy() if each == name],
+def require_auditable(data: Measurements, settings: Settings) -> None:
+    n, k = len(data.x), settings.k
+    if n < (_ROWS_PER_CLUSTER * k if k else _ROWS_TO_CHOOSE):
+        task = f"audit {k} cluster{'s' * (k > 1)}" if k else "choose the number of clusters"
+        raise robfw.InputError(f"{data.title} has {n} rows, which is too few to {task}")
+    if (distinct := len(np.unique(data.x[:: 1 + n // 1000], axis=0))) < (k or 2):
+        distinct = len(np.unique(data.x, axis=0))
+    if distinct < max(k or 0, 2):
+        raise robfw.InputError(
+            f"{data.title} has {distinct} distinct row{'s' * (distinct > 1)}, which is too few"
         )
-    return found
+    powers = _given_powers(data, settings)
+    if settings.scale != "within":
+        _given_units(data, data.x if powers is None else skew.transformed(data.x, powers), settings.scale)
 
 
-def outliers(x: robfw.Floats, found: dict[str, Clustering | str], alpha: float) -> robfw.Ints | None:
-    """Rows that the mixture calls noise, or that tclust trims and finds far from every cluster.
+def examine(data: Measurements, settings: Settings) -> Findings:
+    found = recommend(data.x, settings.k, _given_powers(data, settings))
+    if settings.scale == "within":  # unlike the whole column's spread, it cannot hide a gap
+        units = np.array([float(f"{each:.3g}") for each in np.sqrt(np.diag(found.within))])
+    else:
+        units = _given_units(data, found.x, settings.scale)
+    alpha = methods.outlier_share(found) if settings.alpha is None else settings.alpha
+    estimators = methods.estimator_settings(found, units, alpha)
+    opinions = {
+        name: methods.opinion(name, each, found.x / units, found.labels, settings.seed)
+        for name, each in estimators.items()
+    }
+    return Findings(data, settings, found, doubts_about(found), units, estimators, opinions)
 
-    Being trimmed is not enough, since a share alpha is trimmed from any data.
-    """
-    from scipy import special
 
-    mixture, tclust = found["mixture"], found["tclust"]
-    if isinstance(mixture, str) and isinstance(tclust, str):
+def _given_units(data: Measurements, x: Floats, scale: str) -> Floats:
+    units = column_units(x, scale)
+    if not units.all():
+        raise robfw.InputError(
+            f"the {scale} of the column {data.names[int(units.argmin())]!r} is 0, so it cannot be scaled. "
+            f"Leave out {data.option('scale')}."
+        )
+    return units
+
+
+def _given_powers(data: Measurements, settings: Settings) -> Floats | None:
+    if settings.log is None:
         return None
-    flagged = np.zeros(len(x), dtype=bool) if isinstance(mixture, str) else mixture.labels < 0
-    if not isinstance(tclust, str):
-        (n, p), fit = x.shape, tclust.fit
-        shrinkage = special.chdtr(p + 2, special.chdtri(p, alpha)) / (1 - alpha)  # of a trimmed covariance
-        distances = mahalanobis(x, fit) * np.sqrt(shrinkage)
-        # A new row's distance from an estimated cluster follows Hotelling's law, which allows for small ones.
-        sizes = np.maximum(np.bincount(fit.labels[fit.labels >= 0], minlength=fit.k), p + 1)
-        limits = special.fdtri(p, sizes - p, 1 - _FALSE_ALARM / n) * p * (sizes + 1) / (sizes - p)
-        flagged |= (fit.labels < 0) & (distances > np.sqrt(limits)[:, None]).all(axis=0)
-    return np.flatnonzero(flagged)
+    powers = np.full(len(data.names), skew.PLAIN)
+    for column in places_of(settings.log, data.names):
+        if (value := data.x[row := int(data.x[:, column].argmin()), column]) <= 0:
+            place = f"{data.row_word} {data.names_of([row])[0]}, column {data.names[column]!r}"
+            raise robfw.InputError(f"{place}: {value:g} has no log")
+        powers[column] = skew.LOG
+    return powers

@@ -3,85 +3,94 @@
 import contextlib
 import hashlib
 import itertools
-import tomllib
+import json
+import os
+from dataclasses import dataclass
 from pathlib import Path
 
 import robfw
-from robfw_builtin.audit.experiment import NAME
-from robfw_builtin.data.csv_source import Csv
 
-EXPERIMENT, ROWS, REPORT = f"{NAME}.toml", "labelled.csv", "report.html"
+EXPERIMENT, PREPARED, ROWS, REPORT, STORE = (
+    "audit.toml",
+    "prepared.csv",
+    "labelled.csv",
+    "report.html",
+    "results.sqlite",
+)
 
-_SEAL = "# As written by robfw audit, this file's checksum is "
-_ROWS_SEAL = f".{ROWS}.checksum"  # a file of its own, since CSV has no comments
-_ELSEWHERE = "Choose another folder with --output"
-
-
-def default_folder(source: Csv) -> Path:
-    """DATA_audit, with a number after it if other data of the same name have been audited there."""
-    name = f"{Path(source.path.path.removesuffix('.gz')).stem}_audit"
-    numbered = (Path(f"{name}_{number}") for number in itertools.count(2))
-    folders = itertools.chain([Path(name)], numbered)
-    return next(folder for folder in folders if not _other_data(folder, source))
+_SEALED = (EXPERIMENT, PREPARED, ROWS)  # a report is made anew, by `robfw report` too
+_RECORD = ".audit.json"  # whose audit it is, and each file's checksum as written
+_ELSEWHERE = "Choose another folder as the output"
 
 
-def require_free(folder: Path, source: Csv) -> None:
-    file = folder / EXPERIMENT
-    if other := _other_data(folder, source):
-        raise robfw.InputError(f"{folder} holds the audit of {other}. {_ELSEWHERE}.")
-    if file.exists():
-        body, _, checksum = _text(file).replace("\r\n", "\n").rpartition(f"\n{_SEAL}")
-        if checksum.strip() != _checksum(body.encode()):
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+    source: Path | None = None  # the data's file, if they come from one
+    sheet: str | None = None
+
+    @classmethod
+    def beside(cls, source: Path, sheet: str | None) -> "Folder":
+        """DATA_audit, with a number after it if other data of the same name have been audited there."""
+        name = f"{Path(source.name.removesuffix('.gz')).stem}_audit"
+        names = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
+        folders = (cls(Path(each), source, sheet) for each in names)
+        return next(folder for folder in folders if not folder._other_data())
+
+    def require_free(self) -> None:
+        if other := self._other_data():
+            raise robfw.InputError(f"{self.path} holds the audit of {other}. {_ELSEWHERE}.")
+        for name in _SEALED:
+            self._require_unedited(name)
+        if (self.path / REPORT).exists() and not self._record():
+            raise robfw.InputError(f"an audit would overwrite {self.path / REPORT}. {_ELSEWHERE}.")
+
+    def write(self, name: str, text: str) -> None:
+        self._require_unedited(name)  # again, since an audit takes long enough for an edit
+        file, record = self.path / name, self._record() | {"data": self._own_data()}
+        if name in _SEALED:  # both count as unedited, in case the audit is stopped between the two writes
+            record[name] = [_checksum(text.encode()), *([_checksum(_read(file))] if file.exists() else [])]
+        write_whole(self.path / _RECORD, json.dumps(record))
+        write_whole(file, text)
+
+    def _require_unedited(self, name: str) -> None:
+        if not (file := self.path / name).exists() or name not in _SEALED:
+            return
+        if self.source and file.resolve() == self.source.resolve():
+            raise robfw.InputError(f"an audit would overwrite {file}. {_ELSEWHERE}.")
+        if _checksum(_read(file)) not in self._record().get(name, []):
             raise robfw.InputError(
-                f"{file} has been edited, and an audit would overwrite it. "
-                f"{_ELSEWHERE}, or run the file with robfw run."
+                f"{file} may hold your edits, and an audit would overwrite it. "
+                f"{_ELSEWHERE}, or move that file."
             )
-    elif (folder / REPORT).exists():
-        raise robfw.InputError(f"an audit would overwrite {folder / REPORT}. {_ELSEWHERE}.")
-    if (folder / ROWS).resolve() == Path(source.path.path).expanduser().resolve():
-        raise robfw.InputError(f"an audit would overwrite {folder / ROWS}. {_ELSEWHERE}.")
-    _require_unedited_rows(folder)
+
+    def _record(self) -> dict[str, list[str]]:
+        """Empty if there is none that can be read, so that every file then counts as edited."""
+        try:
+            return dict(json.loads((self.path / _RECORD).read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return {}
+
+    def _own_data(self) -> list[str]:
+        """The way from here to the file, and its sheet."""
+        if self.source is None:
+            return ["", ""]
+        path = self.source.resolve()
+        with contextlib.suppress(ValueError):  # on Windows, no relative path leads to another drive
+            path = Path(os.path.relpath(path, self.path.resolve()))
+        return [path.as_posix(), self.sheet or ""]
+
+    def _other_data(self) -> str | None:
+        """What was audited in this folder, if it is not these data."""
+        own = self._own_data()
+        if (recorded := self._record().get("data", own)) == own:
+            return None
+        path, sheet = recorded
+        file = str((self.path / path).resolve()) if path else "a table in Python"
+        return f"the sheet {sheet!r} of {file}" if sheet else file
 
 
-def write_experiment(folder: Path, text: str) -> None:
-    _write(folder / EXPERIMENT, f"{text}\n{_SEAL}{_checksum(text.encode())}\n")
-
-
-def write_rows(folder: Path, text: str) -> None:
-    _require_unedited_rows(folder)  # again, since an audit takes long enough for an edit
-    _write(folder / ROWS, text)
-    _write(folder / _ROWS_SEAL, _checksum(text.encode()))
-
-
-def _other_data(folder: Path, source: Csv) -> str | None:
-    """The file or sheet that was audited in this folder, if it is not the source's."""
-    try:
-        data = tomllib.loads(_text(folder / EXPERIMENT))["data"][0]
-        path, sheet = (folder / data["path"]).resolve(), data.get("sheet")
-    except (ValueError, LookupError, TypeError):  # there is no audit, or an edited one that is refused anyway
-        return None
-    if (path, sheet) == (Path(source.path.path).expanduser().resolve(), source.sheet):
-        return None
-    return str(path) if sheet is None else f"the sheet {sheet!r} of {path}"
-
-
-def _require_unedited_rows(folder: Path) -> None:
-    rows, seal = folder / ROWS, folder / _ROWS_SEAL
-    if rows.exists() and not (seal.exists() and _text(seal) == _checksum(robfw.File.read(str(rows)).content)):
-        raise robfw.InputError(
-            f"{rows} may hold your edits, and an audit would overwrite it. {_ELSEWHERE}, or move that file."
-        )
-
-
-def _text(path: Path) -> str:
-    return robfw.File.read(str(path)).text()
-
-
-def _checksum(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:12]
-
-
-def _write(path: Path, text: str) -> None:
+def write_whole(path: Path, text: str) -> None:
     """Whole or not at all, since half a file would pass for an edited one."""
     draft = path.with_name(f".{path.name}.part")
     try:
@@ -92,3 +101,12 @@ def _write(path: Path, text: str) -> None:
         with contextlib.suppress(OSError):
             draft.unlink()
         raise robfw.InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _read(path: Path) -> bytes:
+    return robfw.File.read(str(path)).content
+
+
+def _checksum(content: bytes) -> str:
+    """Line ends do not count, since git may change them."""
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:12]

@@ -1,11 +1,13 @@
-"""From a user's file to the data source of an audit."""
+"""From a user's file to the measurements of an audit."""
 
 import re
+from pathlib import Path
 from typing import Any
 
 import robfw
+from robfw_builtin.audit.measurements import Measurements
 from robfw_builtin.data.cells import as_any_number, is_missing
-from robfw_builtin.data.csv_source import Csv
+from robfw_builtin.data.csv_source import Csv, Table
 from robfw_builtin.data.ids import find_ids
 from robfw_builtin.data.sheet import Converted, Sheet, read_sheet
 
@@ -14,7 +16,7 @@ _OPTIONS = {
     r'[Ss]et missing = "drop"': "Add --drop-missing",
     r"header = false": "--no-header",
     r"header = true": "--header",
-    r'(decimal|separator|scale|sheet) = ("[^"]*")': r"--\1 \2",
+    r'(decimal|separator|sheet) = ("[^"]*")': r"--\1 \2",
     r"sheet is set": "--sheet is given",
     r"(in|out of) columns\b": r"\1 --columns",
     r", or name it in labels": "",
@@ -40,6 +42,13 @@ def data_source(path: str, settings: dict[str, Any]) -> tuple[Csv, dict[str, str
         raise robfw.InputError(message) from None
     assert isinstance(source, Csv)
     return source, left_out
+
+
+def measurements(source: Csv, table: Table, left_out: dict[str, str]) -> Measurements:
+    sheet = table.sheet
+    title = Path(source.path.path).name + (f", sheet {source.sheet}" if source.sheet else "")
+    names = [sheet.names[column] for column in table.columns]
+    return Measurements(title, names, table.x, "line", sheet.lines.tolist(), table.rows, left_out, True)
 
 
 def _choose_columns(sheet: Sheet, converted: Converted) -> tuple[list[str], dict[str, str]]:

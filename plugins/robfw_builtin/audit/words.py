@@ -1,129 +1,138 @@
-"""An audit's findings in plain words."""
+"""The sentences about the data, each cluster and its breaking points."""
 
-import math
-import textwrap
+from collections.abc import Iterator
 
 import numpy as np
 
-import robfw
-from robfw_builtin.audit.experiment import most_points
-from robfw_builtin.audit.findings import Clustering
-from robfw_builtin.data.csv_source import Csv, Table
+from robfw import Floats, Ints
+from robfw_builtin.audit.findings import Findings
+from robfw_builtin.audit.phrases import count, listing, measurement, named, share
+from robfw_builtin.audit.robustness import Break, Robustness
 
-_VERDICTS = ((0.85, "Highly stable"), (0.75, "Stable"), (0.6, "Doubtful"), (0.0, "Not stable"))
-_SCALES = {"mad": "its median absolute deviation (times 1.4826)", "sd": "its standard deviation"}
-_METHODS = {
-    "kmeans": "k-means, which is not robust",
-    "trimmed_kmeans": "Trimmed k-means, for round clusters of like size",
-    "tclust": "tclust, for elliptical clusters",
-    "mixture": "A Normal mixture with noise",
-}
-_LISTED = 20
+_STABILITY = ((0.85, "Highly stable"), (0.75, "Stable"), (0.6, "Doubtful"), (0.0, "Not stable"))
+_TELLING = 3  # columns that describe a cluster
+_UNUSUAL = 1.0  # in spreads within clusters
 
 
-def summary(
-    source: Csv,
-    table: Table,
-    left_out: dict[str, str],
-    found: dict[str, Clustering | str],
-    outliers: robfw.Ints | None,
-    alpha: float,
-) -> str:
-    paragraphs = [_about_data(source, table, left_out)]
-    for name, each in found.items():
-        paragraphs.append(
-            _wrapped(f"{_METHODS[name]}, could not be fitted: {each}.")
-            if isinstance(each, str)
-            else _about_fit(name, each, table)
-        )
-    paragraphs.append(_wrapped(_about_outliers(table, outliers, alpha)))
-    paragraphs.append(
-        _wrapped(
-            "A match is the mean Jaccard overlap with the most similar cluster when the rows are resampled, "
-            "jittered or mixed with noise. A cluster dissolves when no cluster overlaps it by more than "
-            "half. The counts are the fewest that a short search found, so fewer may do."
-        )
+def about_data(findings: Findings) -> str:
+    data = findings.data
+    sentences = [f"{count(len(data.x), 'row')}, clustered on {listing(data.names, 40)}."]
+    if data.left_out:
+        reasons = (f"{name} ({why})" if name else why for name, why in data.left_out.items())
+        sentences.append(f"Left out: {listing(reasons, 40)}.")
+    if dropped := data.dropped():
+        sentences.append(f"Dropped for missing values: {named(data.row_word, dropped)}.")
+    return " ".join(sentences)
+
+
+def column_widths(findings: Findings) -> Floats:
+    """Each column's spread in its own units, which decides how many digits are shown."""
+    x, labels = findings.data.x, findings.found.labels
+    return np.asarray(np.ptp(np.quantile(x[labels == 0], [0.05, 0.95], axis=0), axis=0))
+
+
+def contrasts(findings: Findings, rows: Ints | np.ndarray) -> Floats:
+    """How far these rows' medians are from those of the other clustered rows, in spreads within clusters."""
+    found = findings.found
+    others = ~found.is_outlier
+    others[rows] = False
+    if not others.any():
+        return np.zeros(found.x.shape[1])
+    gaps = np.median(found.x[rows], axis=0) - np.median(found.x[others], axis=0)
+    return np.asarray(gaps / np.sqrt(np.diag(found.within)))
+
+
+def portrait(findings: Findings, rows: Ints | np.ndarray) -> str:
+    """The columns that set these rows apart, with their medians."""
+    data, gaps, widths = findings.data, contrasts(findings, rows), column_widths(findings)
+    medians, telling = np.median(data.x[rows], axis=0), np.argsort(-np.abs(gaps), kind="stable")[:_TELLING]
+    return listing(
+        f"{'high ' if gaps[d] > _UNUSUAL else 'low ' if gaps[d] < -_UNUSUAL else ''}{data.names[d]} "
+        f"({measurement(medians[d], widths[d])})"
+        for d in telling
+        if abs(gaps[d]) > _UNUSUAL or abs(gaps[telling[0]]) <= _UNUSUAL
     )
-    return "\n\n".join(paragraphs) + "\n"
 
 
-def _about_data(source: Csv, table: Table, left_out: dict[str, str]) -> str:
-    sheet = table.sheet
-    sentences = [
-        f"{len(table.rows):,} rows, clustered on {', '.join(sheet.names[i] for i in table.columns)}."
-    ]
-    if left_out:
-        sentences.append(
-            f"Left out: {', '.join(f'{name} ({why})' if name else why for name, why in left_out.items())}."
+def doubt_about(findings: Findings, j: int) -> str | None:
+    """Why this cluster may not be one kind of row, however well it comes back."""
+    if partners := [other for pair in findings.found.overlaps if j in pair for other in pair if other != j]:
+        return f"no valley parts it from {named('cluster', partners)}"
+    if j in findings.doubts.split_by:
+        return f"it may be several kinds, since {findings.doubts.split_by[j]} clusters would split it"
+    return "it is skewed, or is two kinds that overlap" if j in findings.doubts.lopsided else None
+
+
+def about_cluster(findings: Findings, j: int) -> str:
+    rows, doubt = findings.found.labels == j, doubt_about(findings, j)
+    described = f"Cluster {j}: {count(int(rows.sum()), 'row')}, with {portrait(findings, rows)}."
+    return described + _neighbour(findings, j) + (f" Take care: {doubt}." if doubt else "")
+
+
+def _neighbour(findings: Findings, j: int) -> str:
+    found = findings.found
+    assert found.fit.centers is not None
+    if found.k < 3 or found.x.shape[1] < 2:
+        return ""
+    gaps = found.fit.centers - found.fit.centers[j]
+    other = int(np.argsort(np.hypot.reduce(gaps @ found.whitening, axis=1), kind="stable")[1])
+    column = int((np.abs(gaps[other]) / np.sqrt(np.diag(found.within))).argmax())
+    side = "lower" if gaps[other, column] < 0 else "higher"
+    return f" The nearest is cluster {other}, with {side} {findings.data.names[column]}."
+
+
+def about_stability(findings: Findings, j: int, match: float) -> str:
+    """A method can repeat a mistake, so a cluster that is in doubt is not called stable."""
+    word = next(word for least, word in _STABILITY if round(match, 2) >= least)
+    if match >= _STABILITY[1][0] and (doubt := doubt_about(findings, j)):
+        return f"It comes back in resamples, with a match of {match:.2f}, but {doubt}."
+    return f"{word}, with a match of {match:.2f}."
+
+
+def _what_it_does(found: Break, robustness: Robustness, where: str = "") -> str:
+    added, others = len(found.points), found.merged_with
+    verb = ("merge" if others else "dissolve") + "s" * (added == 1)
+    points = f"{count(added, 'added point')} ({share(added / (robustness.rows + added))} of the data)"
+    return f"{points}{where} {verb} it{' with ' + named('cluster', others) if others else ''}."
+
+
+def about_breaking(robustness: Robustness, j: int) -> Iterator[str]:
+    tests, most = robustness.clusters[j], f"up to {robustness.most_points:,}"
+    if fewest := tests.anywhere:
+        yield _what_it_does(fewest, robustness, " within the data's range" * fewest.is_within_range)
+    if (inside := tests.within_range) and inside is not fewest:
+        yield f"Within the data's range, {_what_it_does(inside, robustness)}"
+    if not inside and robustness.is_searched:
+        if fewest:
+            yield f"Within the data's range, no set of {most} was found that breaks it."
+        else:
+            yield f"No set of {most} added points was found that dissolves it or merges it with another."
+
+
+def about_tests(findings: Findings, robustness: Robustness, j: int) -> str:
+    if j not in robustness.clusters:
+        rows = "subsample" if robustness.is_subsample else "same rows"
+        return f"Not tested, since a second fit of the {rows} lacks it."
+    match = robustness.clusters[j].match
+    stability = [] if match is None else [about_stability(findings, j, match)]
+    return " ".join([*stability, *about_breaking(robustness, j)])
+
+
+def about_searches(findings: Findings, robustness: Robustness) -> Iterator[str]:
+    """What the tests of all clusters have in common."""
+    yield from (f"Not measured: {why.removesuffix('.')}." for why in robustness.failures)
+    if not robustness.clusters:
+        return
+    if robustness.is_subsample:
+        yield (
+            f"A subsample of {robustness.rows:,} rows stands in for all {len(findings.found.x):,}. The "
+            "counts are of points added to it, so go by the percentages. Its matches tend to be too low."
         )
-    if dropped := sorted(set(range(len(sheet.lines))) - set(table.rows.tolist())):
-        sentences.append(f"Dropped for missing values: {_lines([sheet.lines[row] for row in dropped])}.")
-    if source.scale == "none":
-        sentences.append("The columns were not scaled.")
-    else:
-        sentences.append(
-            f"Each column was scaled by {_SCALES[str(source.scale)]}. Centres are in the original units."
-        )
-    return _wrapped(" ".join(sentences))
-
-
-def _about_fit(name: str, clustering: Clustering, table: Table) -> str:
-    n, aside = len(clustering.labels), int(np.sum(clustering.labels < 0))
-    how = "calls {} noise" if name == "mixture" else "trims {}"
-    lines = [_METHODS[name] + (f", {how.format(_count(aside, 'row'))}" if aside else "") + ":"]
-    x = table.x * table.units
-    widths = np.quantile(np.abs(x - np.median(x, axis=0)), 0.75, axis=0)
-    for j, center in clustering.centers.items():
-        size = int(np.sum(clustering.labels == j))
-        places = zip(table.columns, center * table.units, widths, strict=True)
-        where = ", ".join(f"{table.sheet.names[i]} {_coordinate(value, width)}" for i, value, width in places)
-        lines.append(_wrapped(f"Cluster {j}: {_count(size, 'row')}, centred at {where}.", "  ", "    "))
-        sentences = []
-        if (match := clustering.measured.get(f"jaccard[{j}]", math.nan)) >= 0:
-            verdict = next(words for least, words in _VERDICTS if round(match, 2) >= least)
-            sentences.append(f"{verdict}, with a match of {match:.2f}.")
-        if (count := clustering.measured.get(f"count[{j}]")) is not None:
-            sentences.append(_about_breakdown(count, n))
-        lines += [_wrapped(" ".join(sentences), "    ", "    ")] if sentences else []
-    return "\n".join(lines + [_wrapped(f"Not measured: {why}", "  ", "    ") for why in clustering.failures])
-
-
-def _about_breakdown(count: float, n: int) -> str:
-    if math.isnan(count):
-        return f"No set of up to {most_points(n):,} added points was found that dissolves it."
-    verb = "dissolves" if count == 1 else "dissolve"
-    return f"{_count(int(count), 'added point')} ({count / (n + count):.1%} of the data) {verb} it."
-
-
-def _about_outliers(table: Table, outliers: robfw.Ints | None, alpha: float) -> str:
-    if outliers is None:
-        return "Outliers could not be told, since neither tclust nor the mixture could be fitted."
-    if not len(outliers):
-        return "No row is an outlier. Trimming sets its share aside all the same."
-    lines = _lines([table.sheet.lines[row] for row in table.rows[outliers]])
-    being = "is an outlier" if len(outliers) == 1 else "are outliers"
-    text = f"{_count(len(outliers), 'row')} {being}: {lines} of the file."
-    if len(outliers) > alpha * len(table.rows):
-        text += f" That is more than the {alpha:.0%} that is trimmed, so audit again with a greater --alpha."
-    return text
-
-
-def _coordinate(value: float, width: float) -> str:
-    """To three digits of the column's spread, however far that is from zero."""
-    if not value or not width:
-        return f"{value:.4g}"
-    digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(width)) + 3
-    return f"{float(f'{value:.{min(max(digits, 1), 15)}g}'):.15g}"
-
-
-def _lines(numbers: list[int]) -> str:
-    more = f" and {len(numbers) - _LISTED:,} more" if len(numbers) > _LISTED else ""
-    return f"line{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:_LISTED]))}{more}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def _wrapped(text: str, first: str = "", later: str = "") -> str:
-    return textwrap.fill(robfw.Canvas.text(text), 100, initial_indent=first, subsequent_indent=later)
+    if aside := int(findings.found.set_aside.sum()):
+        yield f"The tests leave out {count(aside, 'row')} that lie in small groups."
+    yield (
+        "The number of clusters and the mixture's tuning are held fixed. A match is the mean Jaccard overlap "
+        "with the most similar cluster when the rows are resampled, jittered or mixed with noise. A cluster "
+        "dissolves when none overlaps it by more than half, and two merge when one cluster takes most of "
+        "each. The counts are the fewest that a short search found, so fewer may do."
+    )

@@ -238,16 +238,20 @@ def _units(x: robfw.Floats, scale: Scale, names: list[str]) -> robfw.Floats:
         if (np.abs(x).max(axis=0) > np.multiply(scale, robfw.MAX_MAGNITUDE)).any():
             raise ValueError(f"scale would make a value over {robfw.MAX_MAGNITUDE:g} in size")
         return np.array(scale)
-    if scale == "none":
-        return np.ones(x.shape[1])
-    deviations = x - np.median(x, axis=0)
-    if scale == "mad":
-        spread = np.median(np.abs(deviations), axis=0) / NormalDist().inv_cdf(0.75)
-    else:
-        spread = deviations.std(axis=0, ddof=1) if len(x) > 1 else np.zeros(x.shape[1])
+    spread = column_units(x, scale)
     if not spread.all():
         raise ValueError(
             f"the {scale} of the column {names[int(spread.argmin())]!r} is 0, so it cannot be scaled. "
             f'Leave it out of columns, or set scale = "{"sd" if scale == "mad" else "none"}".'
         )
-    return np.asarray(spread)
+    return spread
+
+
+def column_units(x: robfw.Floats, scale: str) -> robfw.Floats:
+    """Each column's "mad" or "sd", or 1 for "none"."""
+    if scale == "none":
+        return np.ones(x.shape[1])
+    deviations = x - np.median(x, axis=0)
+    if scale == "mad":
+        return np.asarray(np.median(np.abs(deviations), axis=0) / NormalDist().inv_cdf(0.75))
+    return np.asarray(deviations.std(axis=0, ddof=1) if len(x) > 1 else np.zeros(x.shape[1]))

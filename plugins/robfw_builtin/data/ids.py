@@ -35,12 +35,13 @@ def find_ids(sheet: Sheet, converted: Converted, columns: list[int]) -> dict[int
     for column in columns:
         name = sheet.names[column]
         if (not name and column == 0) or len(columns) > 1:
-            verdict = _verdict(name, column, sheet.sample(column), converted.column(column))
+            verdict = id_verdict(name, column, sheet.sample(column), converted.column(column))
             found |= {column: verdict} if verdict else {}
     return found
 
 
-def _verdict(name: str, column: int, sample: list[str], values: robfw.Floats) -> Id | None:
+def id_verdict(name: str, column: int, sample: list[str], values: robfw.Floats) -> Id | None:
+    """From a column's name and place, some of its cells, and all its values, which are NaN where missing."""
     words = " ".join(re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
     sampled = [as_any_number(cell) for cell in sample if not is_missing(cell)]
     has_text, numbers = None in sampled, np.array([each for each in sampled if each is not None])

@@ -55,6 +55,11 @@ class MixtureFitting:
             max_noise=settings.noise_cap(),
         )
 
+    @property
+    def covariance(self) -> Covariance:
+        """The structure of the scatters, as given or chosen."""
+        return self._tuned.likelihood.covariance
+
     def fit(self, rng: np.random.Generator) -> robfw.Fit:
         fit, cut_short = self._maximise(rng)
         if too_few := self._shortage(fit):
@@ -178,7 +183,7 @@ class MixtureFitting:
 
     def _shortage(self, fit: robfw.Fit) -> str | None:
         """How the rows fall short of what was asked, if they do."""
-        settings, (n, p), covariance = self._settings, self._x.shape, self._tuned.likelihood.covariance
+        settings, (n, p), covariance = self._settings, self._x.shape, self.covariance
         asked = "full" if settings.covariance is None else covariance
         if too_few := shortage(n, settings.k, p, asked, covariance):
             return too_few

@@ -1,0 +1,71 @@
+"""Reasons to think that a recommended cluster is not one kind of row."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from robfw import Floats, Ints
+from robfw_builtin.audit.evidence import DECISIVE, Alternative
+from robfw_builtin.audit.recommendation import Recommendation, least_cluster
+from robfw_builtin.estimators.likelihood.spread import evenly_spread, row_order
+from robfw_builtin.estimators.mixture import Mixture
+from robfw_builtin.problems.partitions import Similarity
+
+_MOST_ROWS = 1000  # in more, any real cluster is shown not to be Normal
+_ROWS_PER_COLUMN = 8  # in fewer, a second Normal can win by a chance pattern
+_LEAST_PART = 0.1  # a second Normal with fewer of the rows is a tail
+
+
+@dataclass(frozen=True)
+class Doubts:
+    rivals: list[Alternative]  # other numbers of distinct clusters that are nearly as good, the best first
+    overlapping: (
+        Alternative | None
+    )  # if there is no rival, more clusters that fit better but are not distinct
+    split_by: dict[int, int]  # for a cluster, the k of the best rival that splits it
+    lopsided: list[int]  # clusters that two Normals fit far better: skewed, or two kinds that overlap
+    long_tailed: list[int]  # likewise, where the second Normal is only a tail
+
+
+def doubts_about(found: Recommendation) -> Doubts:
+    evidence = found.evidence
+    others = (each for each in evidence.alternatives if each.k != found.k and not _has_small_group(each))
+    ranked = sorted(others, key=lambda each: -each.lead)
+    rivals = [each for each in ranked if each.is_distinct and each.lead > -evidence.margin]
+    # Before a user is told that there are no clusters, even a slight lead is worth a word.
+    bar = evidence.margin if found.k > 1 else 0.0
+    overlapping = next((each for each in ranked if each.k > found.k and each.lead > bar and not rivals), None)
+    weighed = found.labels[~found.set_aside][evidence.rows]
+    split_by = {j: each.k for each in reversed(rivals) for j in split_clusters(weighed, each.labels)}
+    parts = {j: _second_normal(found.x[found.labels == j]) for j in range(found.k)}
+    return Doubts(
+        rivals,
+        overlapping,
+        split_by,
+        lopsided=[j for j, share in parts.items() if share >= _LEAST_PART],
+        long_tailed=[j for j, share in parts.items() if 0 < share < _LEAST_PART],
+    )
+
+
+def split_clusters(labels: Ints, others: Ints) -> list[int]:
+    """The clusters that hold most of the rows of each of two or more of another labelling's."""
+    merged = Similarity.of(others, np.arange(len(labels)), labels).merged()
+    return [int(np.bincount(labels[np.isin(others, parts) & (labels >= 0)]).argmax()) for parts in merged]
+
+
+def _has_small_group(alternative: Alternative) -> bool:
+    sizes = np.bincount(alternative.labels + 1, minlength=alternative.k + 1)[1:]
+    return bool(sizes.min() < least_cluster(len(alternative.labels)))
+
+
+def _second_normal(x: Floats) -> float:
+    """The share of these rows that a second Normal takes, if it fits them decisively better, or else 0."""
+    if len(x) > _MOST_ROWS:
+        x = x[evenly_spread(row_order(x), _MOST_ROWS)]
+    if len(np.unique(x, axis=0)) < _ROWS_PER_COLUMN * (x.shape[1] + 2):
+        return 0.0
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of few rows: the BIC allows for it
+        one, two = (Mixture(k=k).fit(x, np.random.default_rng(0)) for k in (1, 2))
+    assert two.weights is not None
+    return float(two.weights.min()) if two.extras["bic"] > one.extras["bic"] + DECISIVE else 0.0

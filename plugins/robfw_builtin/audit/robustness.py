@@ -1,0 +1,106 @@
+"""What the experiment says of each recommended cluster: how stable it is, and what breaks it."""
+
+import json
+from dataclasses import dataclass, field
+
+import numpy as np
+
+import robfw
+from robfw import Floats, Ints
+from robfw_builtin.audit.experiment import NAME, RECOMMENDED, Experiment, most_points
+from robfw_builtin.audit.findings import Findings
+from robfw_builtin.problems.numbering import cluster_numbers
+from robfw_builtin.problems.partitions import Similarity, cross_table
+
+_SAME_CLUSTER = 0.75  # the Jaccard match from which the experiment's cluster stands for the recommended one
+
+
+@dataclass(frozen=True, eq=False)
+class Break:
+    """A stored witness, and what its replay does to one cluster."""
+
+    points: Floats  # with the columns' powers, and not divided by their units
+    is_within_range: bool
+    merged_with: list[int]  # empty if the cluster only dissolves
+
+
+@dataclass(frozen=True)
+class ClusterTests:
+    match: float | None
+    anywhere: Break | None
+    within_range: Break | None
+
+
+@dataclass(frozen=True)
+class Robustness:
+    rows: int  # that the experiment has
+    is_subsample: bool
+    clusters: dict[int, ClusterTests] = field(default_factory=dict)  # but those that its fit lacks
+    failures: list[str] = field(default_factory=list)
+    is_searched: bool = False  # whether both searches ended
+
+    @property
+    def most_points(self) -> int:
+        return most_points(self.rows)
+
+
+def read_robustness(results: robfw.Results, experiment: Experiment, findings: Findings) -> Robustness:
+    """Every witness is replayed against every cluster, whichever it was aimed at."""
+    found, where = findings.found, f"WHERE experiment = '{NAME}' AND estimator = '{RECOMMENDED}'"
+    size = len(experiment.rows), len(experiment.rows) < np.sum(~found.set_aside)
+    if isinstance(found.frozen, str):
+        return Robustness(*size, failures=[found.frozen])
+    failures = results.query(f"SELECT measure || ': ' || message AS why FROM failures {where}")[
+        "why"
+    ].tolist()
+    values = results.query(f"SELECT measure_role, quantity, value, details FROM results {where}")
+    searches = values[(values["measure_role"] == "breakdown_adversary") & (values["quantity"] == "count")]
+    if not len(searches):
+        return Robustness(*size, failures=failures)
+
+    settings = {key: each for key, each in experiment.tables["estimator"][-1].items() if key != "use"}
+    trial = robfw.Combination(
+        data=experiment.data_source(),
+        contamination=robfw.contamination("none"),
+        estimator=robfw.estimator(RECOMMENDED, **settings),
+        seed=findings.settings.seed,
+    ).trial()
+    partners = _partners(found.labels[experiment.rows], trial.clean_fit.labels, found.k)
+    stored = (
+        each.get("witness") for text in searches["details"] for each in json.loads(text)["clusters"].values()
+    )
+    witnesses = sorted({json.dumps(each): each for each in stored if each}.values(), key=len)
+    replays = [_replay(trial, np.array(each), partners, findings.units) for each in witnesses]
+
+    numbers = cluster_numbers(trial, trial.clean_fit, trial.clean.x)
+    measured = dict(zip(values["quantity"], values["value"], strict=True))
+    clusters = {}
+    for j, label in partners.items():
+        breaks = [each[j] for each in replays if j in each]
+        inside = next((each for each in breaks if each.is_within_range), None)
+        fewest = (
+            inside if inside and len(inside.points) == len(breaks[0].points) else next(iter(breaks), None)
+        )
+        clusters[j] = ClusterTests(measured.get(f"jaccard[{numbers[label]}]"), fewest, inside)
+    return Robustness(*size, clusters, failures, is_searched=len(searches) == 2)
+
+
+def _partners(recommended: Ints, fitted: Ints, k: int) -> dict[int, int]:
+    """The experiment's label for each recommended cluster that its fit has too."""
+    shared = cross_table(recommended, fitted, np.arange(k), np.arange(k))
+    either = shared.sum(axis=0) + np.bincount(recommended[recommended >= 0], minlength=k)[:, None] - shared
+    return {int(j): int(label) for j, label in np.argwhere(shared > _SAME_CLUSTER * either)}
+
+
+def _replay(trial: robfw.Trial, points: Floats, partners: dict[int, int], units: Floats) -> dict[int, Break]:
+    """The clusters that these points break."""
+    spoilt, x = trial.with_contamination(robfw.contamination("points", at=points.tolist())), trial.clean.x
+    similarity = Similarity.of(trial.clean_fit.labels, spoilt.sample.origin, spoilt.fit.labels)
+    is_inside = bool(((x.min(axis=0) <= points) & (points <= x.max(axis=0))).all())
+    dissolved, breaks = similarity.clusters[similarity.dissolved()], {}
+    for j, label in partners.items():
+        together = next((each for each in similarity.merged() if label in each), np.arange(0))
+        if len(together) or label in dissolved:
+            others = [other for other, its in partners.items() if its in together and other != j]
+            breaks[j] = Break(points * units, is_inside, others)
+    return breaks

@@ -1,0 +1,187 @@
+"""An audit's verdict, in plain words."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+import numpy as np
+
+from robfw import Ints
+from robfw_builtin.audit import skew
+from robfw_builtin.audit.doubts import split_clusters
+from robfw_builtin.audit.evidence import DECISIVE, Alternative
+from robfw_builtin.audit.findings import Findings
+from robfw_builtin.audit.methods import Opinion
+from robfw_builtin.audit.phrases import METHODS, capitalised, count, listing, named, share
+
+AGREED = 0.95
+"""The share of rows from which a method agrees, if it joins and splits no cluster."""
+
+_MANY_OUTLIERS = 0.2
+_UNLIKE = 2.0  # a ratio of sizes or spreads that misleads k-means
+_FEW_ROWS = 30
+_CODE_VALUES = 3
+_SMALL_SHARE = 0.15
+_GROUPS_TOLD, _MOST_NAMED, _EXAMPLES = 2, 20, 3
+
+
+def headline(findings: Findings) -> str:
+    found, given = findings.found, findings.settings.k
+    if found.k > 1:
+        sizes = listing((f"{size:,}" for size in np.bincount(found.labels + 1, minlength=found.k + 1)[1:]), 8)
+        text = f"{found.k} clusters{', as asked' * (given == found.k)}, of {sizes} rows"
+        held = 1 - found.is_outlier.mean()
+        return f"{text}, which is only {share(held)} of all." if held < 1 - _MANY_OUTLIERS else f"{text}."
+    if given == 1:
+        return "One cluster, as asked."
+    is_outdone = any(each.lead > DECISIVE for each in findings.doubts.rivals)
+    if is_outdone or found.is_outlier.mean() > _MANY_OUTLIERS:
+        return "No clear clusters, though the rows are not one plain cloud either."
+    return f"No evidence of clusters: the {'other ' * bool(found.is_outlier.any())}rows form one cloud."
+
+
+def verdict(findings: Findings) -> list[str]:
+    """The paragraphs that follow the headline."""
+    parts = (
+        _reason(findings),
+        about_k(findings),
+        chain(about_outliers(findings), _about_small_cluster(findings)),
+        about_methods(findings),
+        _cautions(findings),
+    )
+    return [text for sentences in parts if (text := " ".join(sentences))]
+
+
+def _reason(findings: Findings) -> Iterator[str]:
+    found = findings.found
+    if found.k == 1:
+        return
+    assert found.fit.scatters is not None and found.fit.weights is not None
+    variances = np.linalg.eigvalsh(found.fit.scatters / findings.units / findings.units[:, None]).clip(1e-300)
+    spreads = np.exp(np.log(variances).mean(axis=1) / 2)
+    features = {
+        "differ in size": found.fit.weights.max() > _UNLIKE * found.fit.weights.min(),
+        "differ in spread": spreads.max() > _UNLIKE * spreads.min(),
+        "are elongated": (variances[:, -1] > _UNLIKE**2 * variances[:, 0]).any(),
+        "have outliers around them": found.is_outlier.any(),
+    }
+    yield "They come from a Normal mixture with noise, which is recommended because"
+    if present := [feature for feature, is_so in features.items() if is_so]:
+        yield f"these clusters {listing(present)}, and it allows for that."
+    else:
+        yield "it needs no scaling and says how sure each row's cluster is."
+
+
+def about_k(findings: Findings) -> Iterator[str]:
+    found, rivals, option = findings.found, findings.doubts.rivals, findings.data.option
+    if (given := findings.settings.k) and found.k < given:
+        yield f"Of the {given} that were asked for, the others were left empty."
+    for pair in found.overlaps[:2]:
+        yield f"No valley parts {named('cluster', pair)}, so they may be pieces of one."
+    for each in rivals[:2]:
+        how = "better" if each.lead > DECISIVE else "about as well" if each.lead > 0 else "nearly as well"
+        subject = "One cloud fits" if each.k == 1 else f"{each.k} clusters fit"
+        yield f"{subject} {how}{_change(findings, each)}: try {option('k', each.k)}."
+    if overlapping := findings.doubts.overlapping:
+        yield (
+            f"{overlapping.k} clusters fit better, but with no valley between some, as when one is skewed. "
+            f"If you expect kinds that overlap, try {option('k', overlapping.k)}."
+        )
+    elif len(found.evidence.alternatives) > 1 and found.k > 1 and not rivals and not found.overlaps:
+        yield "No other number of separate clusters fits nearly as well."
+
+
+def _change(findings: Findings, rival: Alternative) -> str:
+    found = findings.found
+    weighed = found.labels[~found.set_aside][found.evidence.rows]
+    split = split_clusters(weighed, rival.labels) if found.k > 1 else []
+    return f", by splitting {named('cluster', sorted(split))}" if split else ""
+
+
+def about_outliers(findings: Findings) -> Iterator[str]:
+    found = findings.found
+    if not len(rows := np.flatnonzero(found.is_outlier)):
+        yield "No row is an outlier."
+    else:
+        being = "is an outlier" if len(rows) == 1 else f"({share(len(rows) / len(found.x))}) are outliers"
+        yield f"{count(len(rows), 'row')} {being}{_which(findings, rows)}."
+    for group in found.groups[:_GROUPS_TOLD]:
+        if len(group) == len(rows):
+            yield "They form a tight group, so they may have one cause."
+        else:
+            yield f"{len(group):,} of them form a tight group{_which(findings, group)}."
+    if len(found.groups) > _GROUPS_TOLD:
+        yield f"There are {len(found.groups)} such groups in all."
+    if len(rows) > _MANY_OUTLIERS * len(found.x):
+        yield "So many are a background of noise, or a diffuse kind of their own, rather than slips."
+    elif (findings.doubts.long_tailed or findings.doubts.lopsided or found.skewed.any()) and len(rows) > sum(
+        map(len, found.groups)
+    ):
+        yield "The rows are not quite Normal, so an outlier near the limit may be only the end of a tail."
+
+
+def _about_small_cluster(findings: Findings) -> Iterator[str]:
+    found = findings.found
+    rows = np.flatnonzero(found.labels == found.k - 1)
+    if 0 < len(rows) <= min(_FEW_ROWS, _SMALL_SHARE * len(found.x)):
+        yield f"Cluster {found.k - 1} is small, and could be a group of outliers{_which(findings, rows)}."
+
+
+def _which(findings: Findings, rows: Ints) -> str:
+    data = findings.data
+    if len(rows) <= _MOST_NAMED:
+        return f": {named(data.row_word, data.names_of(rows))}"
+    furthest = rows[np.argsort(-findings.found.distances[rows], kind="stable")[:_EXAMPLES]]
+    return f", such as {named(data.row_word, data.names_of(np.sort(furthest)))}"
+
+
+def agrees(opinion: Opinion) -> bool:
+    return opinion.agreement >= AGREED and not opinion.joined and not opinion.split
+
+
+def difference(opinion: Opinion) -> str:
+    joins = (f"{first} with {listing(others)}" for first, *others in opinion.joined)
+    changes = [f"joins cluster {', and '.join(joins)}"] if opinion.joined else []
+    changes += [f"splits {named('cluster', sorted(opinion.split))}"] if opinion.split else []
+    return ", and ".join(changes) or f"moves {share(1 - opinion.agreement)} of the rows to another cluster"
+
+
+def about_methods(findings: Findings) -> Iterator[str]:
+    if findings.found.k == 1:
+        return
+    fitted = {METHODS[name]: each for name, each in findings.opinions.items() if not isinstance(each, str)}
+    if agreeing := [name for name, each in fitted.items() if agrees(each)]:
+        yield capitalised(f"{listing(agreeing)} find{'s' * (len(agreeing) == 1)} the same clusters.")
+    differing: dict[str, list[str]] = {}
+    for name, each in fitted.items():
+        if not agrees(each):
+            differing.setdefault(difference(each), []).append(name)
+    for how, names in differing.items():
+        yield capitalised(
+            f"{listing(names)} {'disagrees: it' if len(names) == 1 else 'disagree: each'} {how}."
+        )
+
+
+def _cautions(findings: Findings) -> Iterator[str]:
+    found, data, names = findings.found, findings.data, np.array(findings.data.names)
+    for power, what in (skew.LOG, "logs"), (skew.CUBE_ROOT, "cube roots"):
+        if len(columns := names[found.powers == power]):
+            why = "as asked" if findings.settings.log else "to remove strong skew"
+            yield f"{capitalised(what)} were taken of {listing(columns)}, {why}."
+    is_code = np.array([len(np.unique(column)) <= _CODE_VALUES for column in data.x.T])
+    if len(columns := names[found.skewed & ~is_code]):
+        yield f"Even within clusters, there is strong skew in {listing(columns)}."
+        if could := names[(skew.curing_powers(data.x, found.labels) == skew.LOG) & found.skewed].tolist():
+            yield f"To take logs, use {data.option('log', ','.join(could) if data.is_command else could)}."
+    if len(codes := names[is_code]):
+        yield (
+            f"There are at most {_CODE_VALUES} values in {listing(codes)}. A code can make clusters by "
+            f"itself, so leave out any with {data.option('columns')}."
+        )
+    if len(found.x) < _FEW_ROWS:
+        yield "With so few rows, only very plain clusters and outliers can show."
+    if len(found.evidence.rows) < np.sum(~found.set_aside):
+        yield (
+            f"A subsample of {len(found.evidence.rows):,} rows stood in for all in judging the number "
+            "of clusters, so a very small one shows as a group of outliers, if at all."
+        )
+    yield from (capitalised(each.removesuffix(".")) + "." for each in found.warnings[:1])
