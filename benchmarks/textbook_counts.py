@@ -67,7 +67,9 @@ def main(problems: int = 60, first: int = 0, budget: int | None = None) -> None:
         started = time.process_time()
         case, textbook, found, cause = random_outcome(seed, budget)
         verdict = "" if found == textbook else f" NOT {textbook}"
-        print(f"{seed} {case}: {found}{verdict} ({cause}) in {time.process_time() - started:.1f} s", flush=True)
+        print(
+            f"{seed} {case}: {found}{verdict} ({cause}) in {time.process_time() - started:.1f} s", flush=True
+        )
         tried[name := ESTIMATORS[seed % len(ESTIMATORS)]] += 1
         exact[name] += found == textbook
     print(", ".join(f"{name} {exact[name]} of {count}" for name, count in tried.items()))

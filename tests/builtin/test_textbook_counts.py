@@ -68,6 +68,15 @@ def test_mcd_implodes_on_a_hyperplane_through_clean_rows(p, h):
     assert result.details["cause"] == ("a scale imploded" if h - p < n - h + 1 else "a scale exploded")
 
 
+@pytest.mark.parametrize(("off", "cause"), [(1.5e-6, None), (0, "a scale imploded")])
+def test_clean_rows_that_are_nearly_coplanar_hold_a_scatter_up(off, cause):
+    clean = robfw.Sample(x=[[0, 0], [1, 1], [2, 2 + off], [0, 3], [4, 1], [3, -2], [-2, 1]])
+    estimator, spoilt = EnumeratedMcd(h=5), clean.replace([5, 6], [[0, 0], [1, 1]])
+    rule = robfw.problem_of(estimator).criteria()["parameter"](clean, estimator.fit(clean.x))
+    fit = estimator.fit(spoilt.x)
+    assert np.linalg.eigvalsh(fit.scatters[0])[0] < 1e-13 and rule.cause(spoilt, fit) == cause
+
+
 @pytest.mark.parametrize(
     ("carriers", "intercept", "h"), [(1, True, 5), (1, False, 4), (2, True, 5), (3, True, 6), (2, True, 8)]
 )

@@ -35,12 +35,14 @@ class Divergence(robfw.Criterion):
         self._scale_unit = max([radius, *map(largest_scale, scatters)])
 
     def cause(self, sample: robfw.Sample, fit: robfw.Fit) -> str | None:
-        return next((cause for cause, growth in self._growths(fit).items() if not growth <= REACH), None)
+        return next(
+            (cause for cause, growth in self._growths(sample, fit).items() if not growth <= REACH), None
+        )
 
     def margin(self, sample: robfw.Sample, fit: robfw.Fit) -> float:
-        return max(0.0, math.log(REACH) - sum(map(math.log1p, self._growths(fit).values())))
+        return max(0.0, math.log(REACH) - sum(map(math.log1p, self._growths(sample, fit).values())))
 
-    def _growths(self, fit: robfw.Fit) -> dict[str, float]:
+    def _growths(self, sample: robfw.Sample, fit: robfw.Fit) -> dict[str, float]:
         """Each way to break down, and how far the fit has gone along it. `REACH` is the end of each."""
         parameters = {name: each for name, each in fit.parameters.items() if name in self._reference}
         if lost := [name for name in self._names if name not in parameters]:
@@ -50,10 +52,24 @@ class Divergence(robfw.Criterion):
         scatters = self._problem.scatters(parameters)
         widest = max(map(largest_scale, scatters), default=0.0)
         left = min(map(CleanScatter.share_left, self._scatters, scatters), default=1.0)
+        if (
+            left <= LEAST_SHARE
+            and not fit.extras.get("exact_fit", not left)
+            and self._is_held_up(sample, fit)
+        ):
+            left = 1.0
         return {
             "a scale imploded": 0.0 if self.floored else REACH * LEAST_SHARE / left if left else math.inf,
             "a scale exploded": widest / self._scale_unit,
         } | explosions
+
+    def _is_held_up(self, sample: robfw.Sample, fit: robfw.Fit) -> bool:
+        """Whether clean rows keep a tiny scale from 0, wherever the bad ones go.
+
+        Of all the sets of p + 1 clean rows, some are very nearly coplanar by chance, and an estimator that
+        seeks a thin subset finds them. Its scale is then bounded below, however small the bound.
+        """
+        return False
 
     def _explosions(self, parameters: Parameters) -> dict[str, float]:
         """Each way for the parameters of interest to explode, and how many units it has gone."""

@@ -43,5 +43,19 @@ class CleanScatter:
             return float(np.sqrt(least))
         return 0.0 if noise < _RESOLVED else 1.0
 
+    def thinnest(self, scatter: Floats) -> tuple[Floats, float]:
+        """The direction in which `scatter` has shrunk most, and the most that its scale along it can be."""
+        assert self._whitening is not None
+        values, axes = np.linalg.eigh(self._whitening.T @ scatter @ self._whitening)
+        return self._whitening @ axes[:, 0], float(np.sqrt(max(values[0], _ROUNDING * abs(values[-1]))))
+
     def _is_rounding(self, scatter: Floats) -> bool:
         return bool((np.diag(scatter) <= self._least_variances).any())
+
+
+def lie_in_no_hyperplane(rows: Floats, *, intercept: bool = True) -> bool:
+    """Whether none holds them all, to within rounding. Without `intercept` it must pass through 0."""
+    if len(rows) < rows.shape[1] + intercept or not (sizes := np.abs(rows).max(axis=0)).all():
+        return False
+    offsets = (rows - intercept * rows[0]) / sizes
+    return bool(np.linalg.svd(offsets, compute_uv=False)[-1] > _ROUNDING * np.sqrt(rows.size))

@@ -9,6 +9,7 @@ import robfw
 from robfw import Floats, Parameters, Placement
 from robfw_builtin.problems.divergence import Divergence, data_radius, watching
 from robfw_builtin.problems.examples import contaminated_factors, normal_rows
+from robfw_builtin.problems.implosion import lie_in_no_hyperplane
 
 _EQUIVARIANT = 1e-3  # how closely a fit must follow a shift, on rows of spread 1
 
@@ -40,8 +41,9 @@ class Location(robfw.Problem):
 
     def criteria(self) -> dict[str, type[robfw.Criterion]]:
         return {
-            "center": watching(Divergence, self, "centers"),
-            "scale": watching(Divergence, self, "scatters", "scale"),
+            "parameter": watching(_Collapse, self),
+            "center": watching(_Collapse, self, "centers"),
+            "scale": watching(_Collapse, self, "scatters", "scale"),
         }
 
     def placements(
@@ -100,6 +102,22 @@ class Location(robfw.Problem):
     def example_factors(self) -> dict[str, dict[str, robfw.Plugin]]:
         data = robfw.data_source("normal", n=60, means=[[0, 0]])
         return contaminated_factors(data, _Median()) | {"shifted by 1e9": {"data": data.replace(means=[1e9])}}
+
+
+class _Collapse(Divergence):
+    def _is_held_up(self, sample: robfw.Sample, fit: robfw.Fit) -> bool:
+        if (
+            fit.centers is None
+            or fit.scatters is None
+            or len(self._scatters) > 1
+            or "scatters" not in self._reference
+        ):
+            return False
+        normal, scale = self._scatters[0].thinnest(fit.scatters[0])
+        clean = sample.x[sample.origin >= 0]
+        # No row that a covariance is made of lies farther out than this.
+        near = np.abs((clean - fit.centers[0]) @ normal) <= scale * math.sqrt(len(sample.x))
+        return lie_in_no_hyperplane(clean[near])
 
 
 class _Median(robfw.Estimator):

@@ -7,6 +7,7 @@ import numpy as np
 import robfw
 from robfw import Floats, Parameters
 from robfw_builtin.problems.divergence import Divergence, data_radius
+from robfw_builtin.problems.implosion import lie_in_no_hyperplane
 
 COEFFICIENTS = ("intercept", "slope")
 
@@ -42,6 +43,13 @@ class Tilt(Divergence):
     ) -> None:
         super().__init__(problem, robfw.Sample(x=clean.x[:, -1]), clean_fit, **options)  # the scale's units
         self.clean, self._extent = clean, Extent.of(clean.x, self._reference)
+
+    def _is_held_up(self, sample: robfw.Sample, fit: robfw.Fit) -> bool:
+        parameters, clean = fit.parameters, sample.x[sample.origin >= 0]
+        slopes = parameters.get("slope", 0 * self._extent.levers)
+        residuals = clean[:, -1] - parameters.get("intercept", 0.0) - clean[:, :-1] @ slopes
+        near = np.abs(residuals) <= parameters["scale"] * np.sqrt(len(sample.x))
+        return lie_in_no_hyperplane(clean[near], intercept="intercept" in parameters)
 
     def _explosions(self, parameters: Parameters) -> dict[str, float]:
         pivot, levers, height = self._extent
