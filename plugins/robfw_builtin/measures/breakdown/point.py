@@ -80,13 +80,11 @@ def affordable_fits(rows: int) -> int:
 
 
 def variants_of(scheme: robfw.Contamination, trial: robfw.Trial) -> list[robfw.Contamination]:
-    """The scheme's own forms, each also in the directions that the estimator's problem suggests."""
-    x, fit = trial.clean.x, trial.clean_fit
-    directions = robfw.problem_of(trial.estimator).outlying_directions(x, fit)
-    own = scheme.variants(assigned_labels(fit, x))
-    return own + [
-        aimed for each in own for direction in directions if (aimed := each.with_direction(direction))
-    ]
+    """The scheme's own forms, and the scheme in each direction that the estimator's problem suggests."""
+    problem, x, fit = robfw.problem_of(trial.estimator), trial.clean.x, trial.clean_fit
+    labels = assigned_labels(fit, x) if problem.has_clusters else np.zeros(len(x), dtype=np.int64)
+    aimed = map(scheme.with_direction, problem.outlying_directions(x, fit))
+    return [*scheme.variants(labels), *filter(None, aimed)]
 
 
 def spoilt_trials(
