@@ -68,25 +68,28 @@ class Penalty:
         from robfw_builtin.numerics.callback import Callback
 
         value, slope = Callback(self.value, "value"), Callback(self.slope, "slope")
-        _check(value, slope, self.degree)
+        _check(value, slope, self)
         return value, slope
 
 
-def _check(value: "Callback", slope: "Callback", degree: float | None) -> None:
+def _check(value: "Callback", slope: "Callback", penalty: Penalty) -> None:
     """A slope that is not the value's derivative would give centres that look right and are not."""
-    zero, step = np.zeros(1), 1e-6
+    zero, step, degree = np.zeros(1), 1e-6, penalty.degree
     if value(zero)[0] != 0 or not 0 <= slope(zero)[0] < math.inf:
         raise robfw.InputError("at distance 0, a penalty must have the value 0 and a finite slope")
     distances = np.geomspace(1.2345e-3, 1.2345e3, 60)
     values, slopes = value(distances), slope(distances)
-    usable = ~np.isinf(values * 1e10) & ~((values >= 0) & (values < 1e-290))
+    usable = ~(np.abs(values) > 1e298) & ~((values >= 0) & (values < 1e-290))
     distances, values, slopes = distances[usable], values[usable], slopes[usable]
     rises = (value(distances * (1 + step)) - value(distances * (1 - step))) / (2 * step * distances)
     rounding = 1e-8 * np.maximum(values, values.max(initial=0.0).clip(max=1.0)) / distances
+    later = slope(2 * distances)
     for wrong, fault in (
         (~(slopes >= 0), "must not be negative or NaN"),
         (~(np.abs(rises - slopes) <= 1e-3 * slopes + rounding), "is not the derivative of its value"),
         (degree is not None and ~np.isclose(slopes * distances, degree * values), "does not fit its degree"),
+        (penalty.convex & (later < slopes * (1 - step)), "falls, so it is not convex"),
+        (penalty.concave_in_square & (later > 2 * slopes * (1 + step)), "is too steep for concave_in_square"),
     ):
         if np.any(wrong):
             raise robfw.InputError(f"the penalty's slope {fault}, at distance {distances[wrong][0]:.4g}")

@@ -25,7 +25,8 @@ class TrimmedKMeans(ClusterMixin, Wrapper):  # type: ignore[misc]
     ----------
     n_clusters : the number of clusters.
     alpha : the share of rows to trim.
-    penalty, power, corner, df, scale, solver, effort : the settings of the `trimmed_kmeans` plugin.
+    penalty, power, corner, df, scale, solver, effort, certify, proof_budget : the settings of the
+        `trimmed_kmeans` plugin.
     random_state : seeds the search's starts.
 
     Attributes
@@ -46,6 +47,8 @@ class TrimmedKMeans(ClusterMixin, Wrapper):  # type: ignore[misc]
         scale: float | None = None,
         solver: str = "concentration",
         effort: float = 1.0,
+        certify: bool = False,
+        proof_budget: float = 1.0,
         random_state: Seed = 0,
     ) -> None:
         self.n_clusters = n_clusters
@@ -57,6 +60,8 @@ class TrimmedKMeans(ClusterMixin, Wrapper):  # type: ignore[misc]
         self.scale = scale
         self.solver = solver
         self.effort = effort
+        self.certify = certify
+        self.proof_budget = proof_budget
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:

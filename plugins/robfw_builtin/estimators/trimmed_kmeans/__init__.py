@@ -9,17 +9,26 @@ from pydantic import Field, model_validator
 import robfw
 from robfw_builtin.estimators.families import usual_corner
 from robfw_builtin.estimators.penalties import Penalty, huber_penalty, power_penalty, student_penalty
+from robfw_builtin.estimators.trimmed_kmeans.totals import is_certifiable
 from robfw_builtin.settings import Effort, Positive, kept_count, thorough_effort
 
 if TYPE_CHECKING:
     from robfw_builtin.estimators.trimmed_kmeans.fitting import Problem
 
+_OF_SEARCH = ("effort", "certify", "proof_budget")  # the settings that no penalty depends on
 _penalties: dict[tuple[type, str, int], Penalty] = {}  # so that each is compiled once in a process
 
 
 class _Centers(robfw.Estimator):
     k: int = Field(ge=1, description="the number of clusters")
     effort: Effort = 1.0
+    certify: bool = Field(default=False, description="prove a lower bound on the objective")
+    proof_budget: float = Field(
+        default=1.0,
+        ge=0,
+        le=1e6,
+        description="multiplies the work that certify and breakdown_bound spend on a proof",
+    )
 
     @classmethod
     def examples(cls) -> list[dict[str, Any]]:
@@ -32,6 +41,7 @@ class _Centers(robfw.Estimator):
     def check_shape(self, rows: int, columns: int) -> None:
         if self.k > (kept := kept_count(rows, self._alpha())):
             raise ValueError(f"k = {self.k} is more than the {kept} rows that are kept")
+        self._check_penalty(columns)
 
     def prepare(self) -> None:
         from robfw_builtin.estimators.trimmed_kmeans.fitting import compile_kernels
@@ -39,10 +49,16 @@ class _Centers(robfw.Estimator):
         penalty = self._penalty(1)
         penalty.values(np.ones(1))
         compile_kernels(penalty.is_squared, self._anneals())
+        if self.certify:
+            from robfw_builtin.estimators.trimmed_kmeans.certificate import compile_certifier
+
+            compile_certifier()
 
     def fit(self, x: robfw.Floats, rng: np.random.Generator) -> robfw.Fit:
+        self._check_penalty(x.shape[1])
         problem = self._problem(x)
-        return (problem.anneal if self._anneals() else problem.search)(self.effort, rng)
+        fit = (problem.anneal if self._anneals() else problem.search)(self.effort, rng)
+        return problem.prove(fit, self.proof_budget, rng)[0] if self.certify else fit
 
     def more_thorough(self) -> Self:
         return self.replace(effort=thorough_effort(self.effort))
@@ -73,13 +89,19 @@ class _Centers(robfw.Estimator):
         from robfw_builtin.estimators.trimmed_kmeans.breakdown import Breakdown
         from robfw_builtin.estimators.trimmed_kmeans.optima import Optima
 
-        optima = Optima(question.x, self._penalty(question.x.shape[1]), self.effort, 1.0, rng)
+        optima = Optima(question.x, self._penalty(question.x.shape[1]), self.effort, self.proof_budget, rng)
         return Breakdown(question, self.k, self._alpha(), optima).bounds()
 
     def estimating_function(self, columns: int) -> robfw.EstimatingFunction:
         from robfw_builtin.estimators.trimmed_kmeans.equations import TrimmedEquations
 
         return TrimmedEquations(self.k, columns, self._alpha(), self._penalty(columns))
+
+    def _check_penalty(self, columns: int) -> None:
+        if self.certify and not is_certifiable(self._penalty(columns)):
+            raise robfw.InputError(
+                "certify needs a penalty that is a pure power, or that is declared concave_in_square"
+            )
 
     def _alpha(self) -> float:
         return 0.0
@@ -88,7 +110,7 @@ class _Centers(robfw.Estimator):
         return False
 
     def _penalty(self, columns: int) -> Penalty:
-        key = (type(self), repr([each for each in self if each[0] != "effort"]), columns)
+        key = (type(self), repr([each for each in self if each[0] not in _OF_SEARCH]), columns)
         if key not in _penalties:
             _penalties[key] = self.make_penalty(columns)
         return _penalties[key]
@@ -126,7 +148,8 @@ class TrimmedKMeans(GeneralizedTrimmedKMeans):
     Returns
     -------
     `fit` gives labels (-1 for a trimmed row), centres and weights, with that mean penalty as `objective` and
-    the greatest distance of a kept row as `radius`.
+    the greatest distance of a kept row as `radius`. An exact or certified fit has `lower_bound` and `gap`
+    in its `extras`.
 
     References
     ----------

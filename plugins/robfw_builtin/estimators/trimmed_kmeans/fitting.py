@@ -13,11 +13,13 @@ from robfw_builtin.estimators.trimmed_kmeans.annealing import anneal
 from robfw_builtin.estimators.trimmed_kmeans.large import search_large
 from robfw_builtin.estimators.trimmed_kmeans.location import with_room
 from robfw_builtin.estimators.trimmed_kmeans.search import search
+from robfw_builtin.estimators.trimmed_kmeans.totals import is_certifiable, nearest_distances, total_of
 from robfw_builtin.numerics.compiled import compiling
 from robfw_builtin.numerics.threads import is_large
 
 _TARGET_EXPONENT = 480  # squares and their sums stay finite, with the most room left below
 _SWEEPS = 100
+_ROOTS_ERROR = 1e-13  # of taking a total's root, whose logarithm may be 700
 _EXACT_STEPS = 1e8  # of dynamic programming: about a third of a second, and at most 100 MB
 
 
@@ -66,19 +68,44 @@ class Problem:
     def prove(
         self, fit: robfw.Fit, budget: float, rng: np.random.Generator, enough: float = math.inf
     ) -> tuple[robfw.Fit, float]:
-        """This fit or a better one, and a lower bound on the optimum, as `total_of` would give it."""
-        return self._exact if self.is_exact else (fit, 0.0)
+        """This fit or a better one, with its gap; and a lower bound on the optimum, as `total_of` has totals.
+
+        The work stops early once it is settled whether the optimum is above `enough`.
+        """
+        if self.is_exact:
+            return self._exact
+        if not is_certifiable(self._penalty):
+            return fit, 0.0
+        from robfw_builtin.estimators.trimmed_kmeans.certificate import certify
+
+        def descend(starts: robfw.Floats) -> robfw.Floats:
+            return search(self._columns, self._compiled, starts, math.inf, self._kept, 0, 0, rng)[1]
+
+        assert fit.centers is not None
+        centers = np.ldexp(fit.centers, self._exponent)
+        best, least = certify(
+            self._columns, self._exponent, self._penalty, self._kept, centers, descend, budget, enough, rng
+        )
+        return self._with_gap(fit if best is centers else self._solve(best[None], 0, 0, rng), least), least
 
     @functools.cached_property
     def _exact(self) -> tuple[robfw.Fit, float]:
         centers, total = line.best_runs(np.sort(self._columns[0]), self._k, self._kept)
         # The descent gains nothing, but settles ties as it does for every other fit.
         fit = self._solve(centers[None, :, None], 0, 0, np.random.default_rng(0))
-        least = total * (1 - line.relative_error(len(self._x), self._k))
-        attained = _means_and_costs(self._columns.T, fit.labels, self._k)[1].sum()
-        return _with_gap(fit, least / attained if attained else 1.0), math.ldexp(
-            math.sqrt(least), -self._exponent
-        )
+        least = math.sqrt(total * (1 - line.relative_error(len(self._x), self._k)))
+        least = math.ldexp(least, -self._exponent)
+        return self._with_gap(fit, least), least
+
+    def _with_gap(self, fit: robfw.Fit, least: float) -> robfw.Fit:
+        assert fit.objective is not None and fit.centers is not None
+        degree = self._penalty.degree or 1.0
+        if 1e-290 < fit.objective < math.inf:
+            total = fit.objective ** (1 / degree) * self._kept ** (1 / degree)
+        else:
+            total = total_of(self._penalty, nearest_distances(self._x[fit.labels >= 0], fit.centers))
+        share = (least / total * (1 - _ROOTS_ERROR)) ** degree if total else 1.0
+        return amended(fit, {"lower_bound": share and share * fit.objective, "gap": 1 - share})
 
     def _budget(self, effort: float) -> float:
         """Small samples are cheap to search, and heavy trimming multiplies the local optima."""
@@ -138,12 +165,6 @@ def compile_kernels(squared: bool, annealing: bool) -> None:
         (problem.anneal if annealing else problem.search)(1.0, rng)
         if squared:
             line.best_runs(np.zeros(1), 1, 1)
-
-
-def _with_gap(fit: robfw.Fit, share: float) -> robfw.Fit:
-    """`share` of the fit's objective is proved to be unavoidable."""
-    assert fit.objective is not None
-    return amended(fit, {"lower_bound": share and share * fit.objective, "gap": 1 - share})
 
 
 def _without_empty_clusters(x: robfw.Floats, labels: robfw.Ints, k: int) -> robfw.Ints:

@@ -19,3 +19,8 @@ def total_of(penalty: Penalty, distances: Floats) -> float:
     return farthest and farthest * float(
         np.sum((distances / farthest) ** penalty.degree) ** (1 / penalty.degree)
     )
+
+
+def is_certifiable(penalty: Penalty) -> bool:
+    """Whether a line in the squared distance is known to stay below it: a chord or a tangent."""
+    return penalty.degree is not None or penalty.concave_in_square

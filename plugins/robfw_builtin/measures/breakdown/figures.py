@@ -59,7 +59,7 @@ def draw_brackets(canvas: robfw.Canvas) -> None:
         return
     caption = (
         "The fewest points that break each fit, least over replicates. The truth lies on the bar, between "
-        "what theory rules out and the smallest count found or derived. An open triangle is not proved: "
+        "what theory rules out and the smallest count found or derived. An open arrowhead is not proved: "
         "it holds if the search missed no optimum."
     )
     height = 0.9 + 0.27 * max(each["estimator"].nunique() for _, each in questions)
