@@ -10,6 +10,7 @@ from robfw import Floats, Ints
 from robfw_builtin.audit import methods, skew
 from robfw_builtin.audit.doubts import Doubts, doubts_about
 from robfw_builtin.audit.measurements import Measurements, places_of
+from robfw_builtin.audit.phrases import count
 from robfw_builtin.audit.recommendation import Recommendation, recommend
 from robfw_builtin.audit.settings import Settings
 from robfw_builtin.data.csv_source import column_units
@@ -59,20 +60,12 @@ class Findings:
         }
 
 
-def require_auditable(data: Measurements, settings: Settings) -> None:
-    n, k = len(data.x), settings.k
-    if n < (_ROWS_PER_CLUSTER * k if k else _ROWS_TO_CHOOSE):
-        task = f"audit {k} cluster{'s' * (k > 1)}" if k else "choose the number of clusters"
-        raise robfw.InputError(f"{data.title} has {n} rows, which is too few to {task}")
-    if (distinct := len(np.unique(data.x[:: 1 + n // 1000], axis=0))) < (k or 2):
-        distinct = len(np.unique(data.x, axis=0))
-    if distinct < max(k or 0, 2):
-        raise robfw.InputError(
-            f"{data.title} has {distinct} distinct row{'s' * (distinct > 1)}, which is too few"
-        )
-    powers = _given_powers(data, settings)
-    if settings.scale != "within":
-        _given_units(data, data.x if powers is None else skew.transformed(data.x, powers), settings.scale)
+def require_enough_rows(data: Measurements, k: int | None) -> None:
+    if (n := len(data.x)) < (_ROWS_PER_CLUSTER * k if k else _ROWS_TO_CHOOSE):
+        task = f"audit {count(k, 'cluster')}" if k else "choose the number of clusters"
+        raise robfw.InputError(f"{data.title} has {count(n, 'row')}, which is too few to {task}")
+    if (distinct := len(np.unique(data.x, axis=0))) < max(k or 0, 2):
+        raise robfw.InputError(f"{data.title} has {count(distinct, 'distinct row')}, which is too few")
 
 
 def examine(data: Measurements, settings: Settings) -> Findings:

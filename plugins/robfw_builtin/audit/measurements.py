@@ -1,8 +1,8 @@
 """What an audit clusters, with the way back to the user's own rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -33,6 +33,13 @@ class Measurements:
     def dropped(self) -> list[str]:
         absent = np.setdiff1d(np.arange(len(self.row_names)), self.rows)
         return [str(self.row_names[row]) for row in absent.tolist()]
+
+    def without_constants(self) -> Self:
+        """A constant column may have been asked for, or be what dropping rows has left."""
+        varies = np.ptp(self.x, axis=0) > 0
+        names = np.array(self.names)
+        left_out = self.left_out | dict.fromkeys(names[~varies].tolist(), "constant")
+        return replace(self, names=names[varies].tolist(), x=self.x[:, varies], left_out=left_out)
 
     def option(self, name: str, value: object = None) -> str:
         """As this user would write it. With no value, just its name."""

@@ -8,7 +8,7 @@ import pandas as pd
 import robfw
 from robfw_builtin.audit import folders
 from robfw_builtin.audit.experiment import design
-from robfw_builtin.audit.findings import Findings, examine, require_auditable
+from robfw_builtin.audit.findings import Findings, examine, require_enough_rows
 from robfw_builtin.audit.folders import Folder
 from robfw_builtin.audit.measurements import Measurements
 from robfw_builtin.audit.result import Audit
@@ -31,10 +31,10 @@ def run_audit(
         if not quiet:
             print(progress, file=sys.stderr, flush=True)
 
-    require_auditable(data, settings)
+    require_enough_rows(data, settings.k)
     folder.require_free()
     tell(f"Looking for clusters and outliers in {len(data.x):,} rows.")
-    findings = examine(data, settings)
+    findings = examine(data.without_constants(), settings)
     experiment = design(findings)
     result = Audit(findings, experiment, index)
     if not quiet:

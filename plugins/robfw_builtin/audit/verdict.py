@@ -20,14 +20,15 @@ _MANY_OUTLIERS = 0.2
 _UNLIKE = 2.0  # a ratio of sizes or spreads that misleads k-means
 _FEW_ROWS = 30
 _CODE_VALUES = 3
-_SMALL_SHARE = 0.15
-_GROUPS_TOLD, _MOST_NAMED, _EXAMPLES = 2, 20, 3
+_SMALL_SHARE = 0.25  # of the largest cluster
+_SIZES_TOLD, _GROUPS_TOLD, _MOST_NAMED, _EXAMPLES = 8, 2, 20, 3
 
 
 def headline(findings: Findings) -> str:
     found, given = findings.found, findings.settings.k
     if found.k > 1:
-        sizes = listing((f"{size:,}" for size in np.bincount(found.labels + 1, minlength=found.k + 1)[1:]), 8)
+        rows = [f"{size:,}" for size in np.bincount(found.labels + 1)[1:]]
+        sizes = listing(rows) if found.k <= _SIZES_TOLD else f"{rows[-1]} to {rows[0]}"
         text = f"{found.k} clusters{', as asked' * (given == found.k)}, of {sizes} rows"
         held = 1 - found.is_outlier.mean()
         return f"{text}, which is only {share(held)} of all." if held < 1 - _MANY_OUTLIERS else f"{text}."
@@ -112,7 +113,7 @@ def about_outliers(findings: Findings) -> Iterator[str]:
     if len(found.groups) > _GROUPS_TOLD:
         yield f"There are {len(found.groups)} such groups in all."
     if len(rows) > _MANY_OUTLIERS * len(found.x):
-        yield "So many are a background of noise, or a diffuse kind of their own, rather than slips."
+        yield "So many mean a background of noise, or shapes that a Normal mixture does not suit."
     elif (findings.doubts.long_tailed or findings.doubts.lopsided or found.skewed.any()) and len(rows) > sum(
         map(len, found.groups)
     ):
@@ -122,7 +123,7 @@ def about_outliers(findings: Findings) -> Iterator[str]:
 def _about_small_cluster(findings: Findings) -> Iterator[str]:
     found = findings.found
     rows = np.flatnonzero(found.labels == found.k - 1)
-    if 0 < len(rows) <= min(_FEW_ROWS, _SMALL_SHARE * len(found.x)):
+    if len(rows) <= min(_FEW_ROWS, _SMALL_SHARE * np.sum(found.labels == 0)):
         yield f"Cluster {found.k - 1} is small, and could be a group of outliers{_which(findings, rows)}."
 
 
