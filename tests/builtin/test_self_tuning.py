@@ -168,3 +168,11 @@ def test_a_limit_on_k_that_binds_is_not_silent(estimator):
     with pytest.warns(UserWarning, match="more than max_k = 2"):
         fit = estimator.replace(max_k=2).fit(drawn("30% noise 1000 x 2")[0])
     assert (fit.k, fit.extras["limited_by_max_k"]) == (2, 1)
+
+
+@pytest.mark.parametrize("noise", ["none", "improper"])
+def test_with_more_columns_than_rows_no_chance_pattern_is_a_cluster(noise):
+    truth = np.arange(20) % 2
+    x = np.random.default_rng(0).normal(size=(20, 30)) + 3 * truth[:, None]
+    labels = robfw.estimator("mixture", noise=noise).fit(x).labels
+    assert labels.tolist() in (truth.tolist(), (1 - truth).tolist())

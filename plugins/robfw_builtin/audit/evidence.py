@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from robfw import Floats, Ints
-from robfw_builtin.estimators.covariances import Covariance, scatter_parameters
+from robfw_builtin.estimators.covariances import scatter_parameters, trusted
 from robfw_builtin.estimators.mixture.fitting import MixtureFitting
 from robfw_builtin.estimators.mixture.overlap import are_distinct
 from robfw_builtin.estimators.mixture.pilot import Pilot, fit_pilot
@@ -40,13 +40,12 @@ def weigh(x: Floats, fitting: MixtureFitting, favourite: int) -> Evidence:
     if (own := fitting.pilot) is None:
         return Evidence(np.arange(len(x)), [], DECISIVE)
     # A richer scatter may suit fewer clusters, and a poorer one more.
-    covariances: list[Covariance] = list(dict.fromkeys([own.covariance, "tied", "full"]))
+    richer = trusted(["tied", "full"], *x.shape) if x.shape[1] > 1 else ()
+    covariances = list(dict.fromkeys([own.covariance, *richer]))
     near = (range(max(k - _FEWER, 1), k + _MORE + 1) for k in (own.fit.k, favourite))
     pilots: dict[int, Pilot] = {own.fit.k: own}
     for k in sorted({1}.union(*near)):
-        pilot = fit_pilot(
-            x, fitting.given.spread, k, k, covariances if x.shape[1] > 1 else ["full"], False, 1.0
-        )
+        pilot = fit_pilot(x, fitting.given.spread, k, k, covariances, False, 1.0)
         if pilot and pilot.fit.k == k and (k not in pilots or pilot.merit > pilots[k].merit):
             pilots[k] = pilot
     alternatives = [

@@ -12,6 +12,7 @@ from robfw_builtin.audit.evidence import DECISIVE, Alternative
 from robfw_builtin.audit.findings import Findings
 from robfw_builtin.audit.methods import Opinion
 from robfw_builtin.audit.phrases import METHODS, capitalised, count, listing, named, share
+from robfw_builtin.estimators.covariances import rows_to_trust
 
 AGREED = 0.95
 """The share of rows from which a method agrees, if it joins and splits no cluster."""
@@ -178,7 +179,9 @@ def _cautions(findings: Findings) -> Iterator[str]:
             f"There are at most {_CODE_VALUES} values in {listing(codes)}. A code can make clusters by "
             f"itself, so leave out any with {data.option('columns')}."
         )
-    if len(found.x) < _FEW_ROWS:
+    if len(found.x) <= rows_to_trust("full", len(names)):
+        yield "The rows are too few to estimate correlations, and strong ones can pass for clusters."
+    elif len(found.x) < _FEW_ROWS:
         yield "With so few rows, only very plain clusters and outliers can show."
     if len(found.evidence.rows) < np.sum(~found.set_aside):
         yield (

@@ -1,5 +1,6 @@
 """The structures that the scatters of a mixture's components can have."""
 
+from collections.abc import Iterable
 from typing import Literal, TypeAlias
 
 Covariance: TypeAlias = Literal["full", "tied", "diagonal", "tied_diagonal", "spherical"]
@@ -10,6 +11,7 @@ UNIT_FREE: tuple[Covariance, ...] = ("tied_diagonal", "diagonal", "tied", "full"
 
 _ROWS_PER_PARAMETER = 5
 _ROWS_PER_COMPONENT = 5
+_SPARE_ROWS = 8
 
 
 def is_tied(covariance: Covariance) -> bool:
@@ -25,6 +27,15 @@ def _rows_needed(covariance: Covariance, k: int, p: int) -> int:
     """With fewer, some scatter is singular however the rows are shared out."""
     beside_center = p if covariance in ("full", "tied") else 1
     return k + (beside_center if is_tied(covariance) else k * beside_center)
+
+
+def rows_to_trust(covariance: Covariance, p: int) -> float:
+    """With fewer rows, correlations can be fitted so closely that any chance pattern wins a comparison."""
+    return p + max(_SPARE_ROWS, p / 2) if p > 1 and covariance in ("full", "tied") else 0
+
+
+def trusted(covariances: Iterable[Covariance], n: int, p: int) -> tuple[Covariance, ...]:
+    return tuple(each for each in covariances if n > rows_to_trust(each, p))
 
 
 def most_to_choose(covariance: Covariance, n: int) -> int:

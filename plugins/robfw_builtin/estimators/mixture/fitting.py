@@ -11,7 +11,15 @@ import numpy as np
 import robfw
 from robfw import Floats
 from robfw_builtin.estimators.components import amended, outlying
-from robfw_builtin.estimators.covariances import AUTO, UNIT_FREE, Covariance, are_ample, is_tied, shortage
+from robfw_builtin.estimators.covariances import (
+    AUTO,
+    UNIT_FREE,
+    Covariance,
+    are_ample,
+    is_tied,
+    shortage,
+    trusted,
+)
 from robfw_builtin.estimators.criteria import choice_of_k
 from robfw_builtin.estimators.likelihood.frame import copies_of_rows
 from robfw_builtin.estimators.likelihood.spread import Spread, measure_spread
@@ -129,7 +137,7 @@ class MixtureFitting:
                 return follow_pilot(x, likelihood, pilot, effort, bound=settings.tunes_itself())
             tuned = Tuned(likelihood)
         elif settings.covariance == "auto":
-            tuned = choose_covariance(x, self.given, AUTO, effort)
+            tuned = choose_covariance(x, self.given, self._covariances(), effort)
         else:
             tuned = default_covariance(x, self.given, effort) if self._covariances() else Tuned(self.given)
         return (
@@ -157,8 +165,8 @@ class MixtureFitting:
     def _covariances(self) -> tuple[Covariance, ...]:
         """Those to choose among, if there is a choice."""
         if self._settings.covariance is None and self._settings.tunes_itself():
-            return UNIT_FREE if self._x.shape[1] > 1 else ()
-        return AUTO if self._settings.covariance == "auto" else ()
+            return trusted(UNIT_FREE, *self._x.shape) if self._x.shape[1] > 1 else ()
+        return trusted(AUTO, *self._x.shape) if self._settings.covariance == "auto" else ()
 
     def _described(self, fit: robfw.Fit, extras: dict[str, Any]) -> robfw.Fit:
         """With what was chosen, and with outliers flagged."""

@@ -17,7 +17,13 @@ import numpy as np
 import robfw
 from robfw import Floats, Ints
 from robfw_builtin.estimators.components import mahalanobis, widest_component
-from robfw_builtin.estimators.covariances import Covariance, are_ample, is_tied, scatter_parameters
+from robfw_builtin.estimators.covariances import (
+    Covariance,
+    are_ample,
+    is_tied,
+    rows_to_trust,
+    scatter_parameters,
+)
 from robfw_builtin.estimators.criteria import Count, penalty_per_parameter
 from robfw_builtin.estimators.families import Family
 from robfw_builtin.estimators.likelihood.choice import Choice, choose_k, classification_cost
@@ -281,14 +287,15 @@ class _PilotSearch:
         return float(parameters * penalty_per_parameter(self.k, n))
 
     def _frame(self, covariance: Covariance, noise: Noise) -> Frame:
-        p, floors = self.x.shape[1], self.spread.floors
+        (n, p), floors = self.x.shape, self.spread.floors
+        spare = 1 - rows_to_trust(covariance, p) / n  # the noise must leave the clusters enough rows
         return Frame(
             self.x,
             Family("t", 0.0, p),
             floors,
             covariance=covariance,
             log_noise=noise.log_densities,
-            max_noise=_MAX_NOISE,
+            max_noise=min(spare, _MAX_NOISE) if spare > 0 else _MAX_NOISE,
             condition=condition_limit(self.spread),
             least_rows=_LEAST_ROWS + p * (covariance == "full") - 0.5,  # so that rounding does not decide
         )

@@ -8,7 +8,7 @@ import numpy as np
 
 import robfw
 from robfw import Floats, Ints
-from robfw_builtin.estimators.covariances import UNIT_FREE, Covariance, are_ample
+from robfw_builtin.estimators.covariances import UNIT_FREE, Covariance, are_ample, trusted
 from robfw_builtin.estimators.mixture.likelihood import Likelihood
 from robfw_builtin.estimators.mixture.overlap import are_distinct
 from robfw_builtin.estimators.mixture.pilot import Pilot, tuning_rng
@@ -57,7 +57,7 @@ def default_covariance(x: Floats, likelihood: Likelihood, effort: float) -> Tune
         start, _ = likelihood.maximise(x, _EFFORT * effort, tuning_rng(), rough=True)
         if are_ample(n, start.k + 1, p):
             return Tuned(likelihood, start)
-    return choose_covariance(x, likelihood, UNIT_FREE, effort)
+    return choose_covariance(x, likelihood, trusted(UNIT_FREE, n, p), effort)
 
 
 def follow_pilot(x: Floats, likelihood: Likelihood, pilot: Pilot, effort: float, *, bound: bool) -> Tuned:
