@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from robfw import Floats
+from robfw_builtin.audit.doubts import doubts_about
 from robfw_builtin.audit.recommendation import recommend
 
 KINDS = ("round", "correlated", "unequal")
@@ -59,6 +60,7 @@ def main() -> None:
                 {
                     "clean samples with an outlier": int(clean.is_outlier.any()),
                     "with the right k": int(clean.k == len(centers)),
+                    "with a doubt raised": int(any(vars(doubts_about(clean)).values())),
                     "planted rows": len(extra),
                     "found": int(recommend(np.vstack([x, *extra])).is_outlier[len(x) :].sum()),
                     "clouds called one": int(cloud.k == 1),

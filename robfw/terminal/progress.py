@@ -1,6 +1,7 @@
 """A run's progress bar and messages, on standard error."""
 
 import time
+from importlib.util import find_spec
 from typing import Self
 
 from rich.console import Console
@@ -21,7 +22,9 @@ class Display:
 
     def __init__(self, *, quiet: bool) -> None:
         self._console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False)
-        self._live = self._console.is_terminal or self._console.is_jupyter
+        self._live = (
+            bool(find_spec("ipywidgets")) if self._console.is_jupyter else self._console.is_terminal
+        )  # Rich needs that package to draw in a notebook
         self._progress = Progress(
             BarColumn(),
             MofNCompleteColumn(),

@@ -65,7 +65,7 @@ def test_one_cloud_has_no_clusters_and_forced_ones_are_not_called_stable():
     x, _ = blobs([[0, 0, 0]], 200)
     assert "No evidence of clusters" in said(quick(x))
     forced = said(audit(x, 2, budget=1, jobs=1, quiet=True))
-    assert "No valley parts clusters 0 and 1" in forced and "One cloud fits better" in forced
+    assert "No clear gap parts cluster 0 from 1" in forced and "One cloud fits better" in forced
     assert "Highly stable" not in forced and "Stable" not in forced
 
 

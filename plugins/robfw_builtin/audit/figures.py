@@ -60,7 +60,9 @@ def evidence(findings: Findings) -> str:
             is_chosen = each.k == findings.found.k
             is_distinct = not findings.found.overlaps if is_chosen else each.is_distinct
             label = (
-                "separate clusters" if is_distinct else "some clusters overlap, with no valley between them"
+                "separate clusters"
+                if is_distinct
+                else "some clusters overlap, with no clear gap between them"
             )
             style: dict[str, Any] = {
                 "markerfacecolor": colour(0) if is_distinct else "white",
@@ -70,7 +72,9 @@ def evidence(findings: Findings) -> str:
             axes.plot(each.k, each.lead, "o", **style, label=label)
             note = "used here" if is_chosen else f"{round(each.lead):+,}".replace("-", "\u2212")
             axes.annotate(note, (each.k, each.lead), (0, 8), textcoords="offset points", ha="center")
-        axes.set_yscale("symlog", linthresh=10 ** math.ceil(math.log10(2 * weighed.margin)))
+        near = 10 ** math.ceil(math.log10(2 * weighed.margin))
+        if max(abs(each.lead) for each in weighed.alternatives) > 3 * near:
+            axes.set_yscale("symlog", linthresh=near)
         axes.set(
             xticks=[each.k for each in weighed.alternatives],
             xlabel="number of clusters",

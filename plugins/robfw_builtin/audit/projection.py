@@ -10,6 +10,7 @@ from robfw_builtin.audit.findings import Findings
 from robfw_builtin.audit.phrases import listing
 
 _PULL = 10.0  # in spreads: a row further out pulls at the view no harder
+_REWEIGHTINGS = 40
 _NAMED = 2  # columns in an axis's title
 _MARGIN = 1.25  # on the rows' greatest distance from the plane, beyond which a point is far from it
 
@@ -34,7 +35,7 @@ class Plane:
 
 
 def best_plane(findings: Findings) -> Plane:
-    """Fisher's discriminant directions. Where those are fewer than two, the rest shows the most."""
+    """In the space of Fisher's discriminants. Where those are fewer than two, the rest shows the most."""
     found, names = findings.found, findings.axis_names
     if (p := found.x.shape[1]) <= 2:
         scales = " (base e)" * bool((found.powers == skew.LOG).any())
@@ -42,7 +43,7 @@ def best_plane(findings: Findings) -> Plane:
     assert found.fit.centers is not None
     origin = np.average(found.fit.centers, axis=0, weights=found.fit.weights)
     centers = (found.fit.centers - origin) @ found.whitening
-    axes = np.linalg.svd(_tamed(centers - centers.mean(axis=0)))[2].T
+    axes = _parting_axes(centers)
     if (parting := found.k - 1) < 2:
         rest = found.whitening @ axes[:, parting:]
         axes[:, parting:] = axes[:, parting:] @ _most_to_see(findings, origin, rest)
@@ -60,6 +61,21 @@ def best_plane(findings: Findings) -> Plane:
     description = "the two directions that " + ("part the clusters best" if found.k > 1 else "show the most")
     depth = float(_depths(clustered, directions[:, 2:]).max(initial=0.0))
     return Plane(origin, directions[:, :2], titles, description, directions[:, 2:], depth)
+
+
+def _parting_axes(centers: Floats) -> Floats:
+    """A rotation whose first two axes leave the least overlap between round clusters at these centres.
+
+    Fisher's criterion favours pairs that are far apart already, so pairs that overlap are given more weight.
+    """
+    first, second = np.triu_indices(len(centers), 1)
+    gaps, weights, tried = _tamed(centers[first] - centers[second]), np.ones(len(first)), []
+    for _ in range(_REWEIGHTINGS):
+        axes = np.linalg.eigh((weights * gaps.T) @ gaps)[1][:, ::-1]
+        overlaps = np.exp(-np.square(gaps @ axes[:, :2]).sum(axis=1) / 8)  # Bhattacharyya's coefficient
+        tried.append((overlaps.sum(), axes))
+        weights = weights * (1 + overlaps)
+    return np.array(min(tried, key=lambda each: each[0])[1])
 
 
 def _most_to_see(findings: Findings, origin: Floats, rest: Floats) -> Floats:

@@ -61,6 +61,9 @@ class Scatter:
         low, high = clustered.min(axis=0), clustered.max(axis=0)
         reach = _REACH * np.where(high > low, high - low, 1.0)
         self._box = low - reach, high + reach
+        points = self.plane.project(self._found.x[self.rows])
+        near = points[self._edge_markers(points) == ""]
+        self._edge = near.min(axis=0) - reach / 6, near.max(axis=0) + reach / 6
 
     def draw(self, axes: "Axes", labels: Ints, *, faint: bool = False) -> None:
         points, labels = self.plane.project(self._found.x[self.rows]), labels[self.rows]
@@ -138,7 +141,7 @@ class Scatter:
         return self._on_page(middle, np.array([0.5])).ravel()
 
     def _on_page(self, points: Floats, heights: Floats) -> Floats:
-        points = points.clip(*self._box)
+        points = np.where((self._edge_markers(points) == "")[:, None], points, points.clip(*self._edge))
         return np.column_stack([points, heights]) if points.shape[1] == 1 else points
 
     def _edge_markers(self, points: Floats) -> np.ndarray:

@@ -28,7 +28,7 @@ _SIZES_TOLD, _GROUPS_TOLD, _MOST_NAMED, _EXAMPLES = 8, 2, 20, 3
 def headline(findings: Findings) -> str:
     found, given = findings.found, findings.settings.k
     if found.k > 1:
-        rows = [f"{size:,}" for size in np.bincount(found.labels + 1)[1:]]
+        rows = np.bincount(found.labels + 1)[1:].tolist()
         sizes = listing(rows) if found.k <= _SIZES_TOLD else f"{rows[-1]} to {rows[0]}"
         text = f"{found.k} clusters{', as asked' * (given == found.k)}, of {sizes} rows"
         held = 1 - found.is_outlier.mean()
@@ -77,15 +77,15 @@ def about_k(findings: Findings) -> Iterator[str]:
     found, rivals, option = findings.found, findings.doubts.rivals, findings.data.option
     if (given := findings.settings.k) and found.k < given:
         yield f"Of the {given} that were asked for, the others were left empty."
-    for pair in found.overlaps[:2]:
-        yield f"No valley parts {named('cluster', pair)}, so they may be pieces of one."
+    if pairs := [f"{one} from {other}" for one, other in found.overlaps[:_SIZES_TOLD]]:
+        yield f"No clear gap parts cluster {', or '.join(pairs)}, so they may be pieces of one."
     for each in rivals[:2]:
         how = "better" if each.lead > DECISIVE else "about as well" if each.lead > 0 else "nearly as well"
         subject = "One cloud fits" if each.k == 1 else f"{each.k} clusters fit"
         yield f"{subject} {how}{_change(findings, each)}: try {option('k', each.k)}."
     if overlapping := findings.doubts.overlapping:
         yield (
-            f"{overlapping.k} clusters fit better, but with no valley between some, as when one is skewed. "
+            f"{overlapping.k} clusters fit better, but with no clear gap between some, as when one is skewed. "
             f"If you expect kinds that overlap, try {option('k', overlapping.k)}."
         )
     elif len(found.evidence.alternatives) > 1 and found.k > 1 and not rivals and not found.overlaps:

@@ -57,7 +57,7 @@ def portrait(findings: Findings, rows: Ints | np.ndarray) -> str:
 def doubt_about(findings: Findings, j: int) -> str | None:
     """Why this cluster may not be one kind of row, however well it comes back."""
     if partners := [other for pair in findings.found.overlaps if j in pair for other in pair if other != j]:
-        return f"no valley parts it from {named('cluster', partners)}"
+        return f"no clear gap parts it from {named('cluster', partners)}"
     if j in findings.doubts.split_by:
         return f"it may be several kinds, since {findings.doubts.split_by[j]} clusters would split it"
     return "it is skewed, or is two kinds that overlap" if j in findings.doubts.lopsided else None
