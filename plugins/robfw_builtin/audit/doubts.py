@@ -66,6 +66,12 @@ def _second_normal(x: Floats) -> float:
     if len(np.unique(x, axis=0)) < _ROWS_PER_COLUMN * (x.shape[1] + 2):
         return 0.0
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of few rows: the BIC allows for it
-        one, two = (Mixture(k=k).fit(x, np.random.default_rng(0)) for k in (1, 2))
+        models = (
+            Mixture(k=1, covariance="full"),
+            Mixture(k=2, covariance="tied"),
+            Mixture(k=2, covariance="full"),
+        )
+        one, *twos = (each.fit(x, np.random.default_rng(0)) for each in models)
+    two = max(twos, key=lambda each: each.extras["bic"])
     assert two.weights is not None
     return float(two.weights.min()) if two.extras["bic"] > one.extras["bic"] + DECISIVE else 0.0

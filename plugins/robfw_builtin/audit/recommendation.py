@@ -12,7 +12,7 @@ import robfw
 from robfw import Floats, Ints
 from robfw_builtin.audit import skew
 from robfw_builtin.audit.evidence import DECISIVE, Evidence, weigh
-from robfw_builtin.audit.outliers import DistanceLaw, critical_tail, tight_groups
+from robfw_builtin.audit.outliers import FALSE_ALARMS, DistanceLaw, critical_tail, tight_groups
 from robfw_builtin.audit.settings import MAX_K
 from robfw_builtin.estimators.components import log_densities, mahalanobis
 from robfw_builtin.estimators.covariances import Covariance
@@ -162,11 +162,12 @@ def _outliers_are_a_cluster(found: Recommendation) -> bool:
 def _judged(
     x: Floats, powers: Floats, set_aside: np.ndarray, tuned: _Tuned, evidence: Evidence, fit: robfw.Fit
 ) -> Recommendation:
-    """An outlier is a row that the mixture gives to no cluster, and that is too far out for chance."""
+    """An outlier is too far out for chance. Less is asked of a row that the mixture gives to no cluster."""
     covariance = tuned.fitting.covariance
     distances, law = mahalanobis(x, fit), DistanceLaw.of(x[~set_aside], fit, covariance)
     suspects, tails = set_aside.copy(), law.tail(distances)
     suspects[~set_aside] = fit.labels < 0
+    suspects |= tails <= FALSE_ALARMS / len(x)
     critical = critical_tail(tails, suspects)
     densities = log_densities(x, fit, Family("normal", 0.0, x.shape[1])).clip(-1e300)
     nearest = densities.argmax(axis=1)

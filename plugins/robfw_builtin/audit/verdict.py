@@ -85,8 +85,8 @@ def about_k(findings: Findings) -> Iterator[str]:
         yield f"{subject} {how}{_change(findings, each)}: try {option('k', each.k)}."
     if overlapping := findings.doubts.overlapping:
         yield (
-            f"{overlapping.k} clusters fit better, but with no clear gap between some, as when one is skewed. "
-            f"If you expect kinds that overlap, try {option('k', overlapping.k)}."
+            f"{overlapping.k} clusters fit better, but with no clear gap between some, as when one is "
+            f"skewed. If you expect kinds that overlap, try {option('k', overlapping.k)}."
         )
     elif len(found.evidence.alternatives) > 1 and found.k > 1 and not rivals and not found.overlaps:
         yield "No other number of separate clusters fits nearly as well."
