@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from robfw.hashing.code import module_fingerprint
+from robfw.isolation.programs import program_died
 from robfw.isolation.setup_time import untimed
 from robfw.plugin.arrays import MAX_MAGNITUDE, Floats, Ints
 from robfw.plugin.base import Plugin
@@ -89,6 +90,7 @@ __all__ = [
     "measure",
     "module_fingerprint",
     "problem_of",
+    "program_died",
     "run",
     "untimed",
 ]

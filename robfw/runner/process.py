@@ -15,6 +15,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from robfw.isolation.programs import Death
 from robfw.isolation.setup_time import setup_limit
 from robfw.registry.fresh import python_path
 from robfw.runner.task import Borrowing, PluginKey, Preparing, Setup, Task, TrialReport, Untimed, Use
@@ -42,12 +43,11 @@ _SENT_SIGNALS = [each for each in signal.Signals if each.name in ("SIGKILL", "SI
 
 
 class Died(Exception):
-    """The worker's process has ended. `last_words` is its traceback, if it left one."""
+    """The worker has ended, or a program that it needs. `last_words` is its traceback, if it left one."""
 
-    def __init__(self, code: int, last_words: str, *, timed_out: bool) -> None:
-        signalled = f"was ended by signal {-code} ({signal.strsignal(-code)})" if code < 0 else ""
-        super().__init__(f"the worker process {signalled or f'exited with {code}'}")
-        self.last_words = last_words
+    def __init__(self, death: Death, *, timed_out: bool) -> None:
+        super().__init__(str(death))
+        _, code, self.last_words = death
         self.timed_out = timed_out
         self.sent_signal = -code if not timed_out and -code in _SENT_SIGNALS else None  # perhaps from outside
 
@@ -179,6 +179,8 @@ class WorkerProcess:
             elif isinstance(message, Borrowing):
                 self.borrowing = message.replicate
                 self._watchdog.restart()
+            elif isinstance(message, Death):
+                raise Died(message, timed_out=False)
             elif isinstance(message, logging.LogRecord):
                 self._notify(message.getMessage())
             elif isinstance(message, Exception):
@@ -192,4 +194,4 @@ class WorkerProcess:
             self._process.wait(30)  # for its own exit status, which writing a core dump can delay
         self.kill()
         last_words = self._answers.read().decode(errors="replace")
-        raise Died(self._process.wait(), last_words, timed_out=timed_out)
+        raise Died(Death("the worker process", self._process.wait(), last_words), timed_out=timed_out)

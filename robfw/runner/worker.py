@@ -4,7 +4,7 @@ It sends None when it has started. For each task it sends None when the plugins 
 for each trial, and None at the end. At any time it may send a `logging.LogRecord` for a notice, a `Use`, or
 an exception if the run cannot go on. `Preparing` and `Untimed` steer the clock of the set-up. `Borrowing`
 brackets the reference fit, so that a death there is not laid at the door of the trial that asked for it.
-Whatever is no pickle is its last words: a traceback, as text.
+Whatever is no pickle is its last words: a traceback, as text. It also ends after sending a program's `Death`.
 """
 
 import faulthandler
@@ -17,7 +17,7 @@ import time
 import traceback
 from typing import BinaryIO
 
-from robfw.isolation import setup_time
+from robfw.isolation import programs, setup_time
 from robfw.plugin.errors import InputError
 from robfw.runner.errors import RunError
 from robfw.runner.execute import Executor
@@ -37,6 +37,7 @@ class _Outbox:
 
 def serve(inbox: BinaryIO, outbox: _Outbox) -> None:
     setup_time.listeners.append(lambda begins: outbox.put_nowait(Untimed(begins)))
+    programs.listeners.extend([outbox.put_nowait, lambda _: os._exit(1)])
     executor = Executor(pickle.load(inbox), outbox.put_nowait)
     outbox.put_nowait(None)
     while inbox.peek():  # type: ignore[attr-defined]
