@@ -5,13 +5,17 @@ VENV ?= .venv
 TEST_JOBS ?= 2
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-newest test-oldest lint benchmark
+.PHONY: demo test test-r test-newest test-oldest lint benchmark
 
 demo: $(VENV)/.installed
 	$(BIN)/robfw run experiments/quickstart.toml
 
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest --numprocesses $(TEST_JOBS) --dist worksteal $(PYTEST_OPTIONS)
+
+# The tests that need R. They use the Rscript that RSCRIPT names, or else install one from conda-forge.
+test-r: $(VENV)/.installed-dev
+	RSCRIPT="$$($(BIN)/python benchmarks/peers.py)" && export RSCRIPT && $(MAKE) test PYTEST_OPTIONS="-m r"
 
 test-newest:
 	$(MAKE) test PYTHON=$(NEWEST_PYTHON) VENV=.venv-newest

@@ -41,6 +41,11 @@ def rscript(environment: str, *packages: str) -> str:
     return str(prefix / "bin/Rscript")
 
 
+def bridge_rscript() -> str:
+    """One with every package that the estimator `r` knows."""
+    return rscript("bridge", "r-tclust", "r-mclust", "r-robustbase")
+
+
 def time_in_python(method: str, x: robfw.Floats, seeds: int, settings: dict[str, Any]) -> Timing:
     return _time([sys.executable, str(HERE / "time_fit.py"), method], x, [seeds, json.dumps(settings)])
 
@@ -69,3 +74,7 @@ def _time(program: list[str], x: robfw.Floats, arguments: list[Any]) -> Timing:
         [float(row[1]) for row in rows],
         {int(row[2]) for row in rows},
     )
+
+
+if __name__ == "__main__":
+    print(bridge_rscript())  # for `make test-r`

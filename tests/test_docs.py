@@ -9,11 +9,12 @@ import robfw
 from support.project import ROOT, Project
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+USES_R = re.compile(r'use = "r"|estimator\("r"')
 
 
 def examples(language):
     return [
-        pytest.param(block, id=f"{page.stem}-{number}")
+        pytest.param(block, id=f"{page.stem}-{number}", marks=[pytest.mark.r] * bool(USES_R.search(block)))
         for page in PAGES
         for number, block in enumerate(re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.S))
     ]

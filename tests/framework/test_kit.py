@@ -14,7 +14,7 @@ import robfw.testing
 from robfw.registry.registry import Registry
 from support.project import ROOT
 
-BUILT_IN = [cls for cls, provider in Registry().listing() if provider == "robfw"]
+BUILT_IN = [cls for cls, provider in Registry().listing() if provider == "robfw" and cls.name != "r"]
 
 
 @pytest.mark.parametrize("plugin", BUILT_IN, ids=lambda plugin: plugin.name)

@@ -1,0 +1,106 @@
+"""A function of an R package, or a script's `fit`, as an estimator."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+import robfw
+from robfw_builtin.estimators.adapters.r import calls, wire
+from robfw_builtin.estimators.adapters.r.fits import as_fit, warn_if_transposed
+from robfw_builtin.estimators.adapters.r.process import server_code
+from robfw_builtin.estimators.adapters.r.session import Session, Source, session_of
+
+_SEEDS = 2**31  # R's integers end just below
+
+
+class R(robfw.Estimator):
+    """A function of an R package, or the function `fit` of an R script.
+
+    It understands Mclust, tclust, tkmeans, kmeans, covMcd, ltsReg, lmrob and plain lists. It needs `Rscript`,
+    on the PATH or named by the environment variable RSCRIPT.
+    """
+
+    name = "r"
+    files_are_data = False  # and `function` may name any of R's, so a stranger's store needs trust for both
+
+    function: Annotated[str, AfterValidator(calls.full_name)] | None = Field(
+        default=None, description='a package and a function, such as "tclust::tclust"'
+    )
+    script: robfw.File | None = Field(default=None, description="or else an R file that defines fit")
+    params: dict[str, Any] = Field(default={}, description="its arguments, after the data")
+    k: int | None = Field(default=None, ge=1, description="sets its k, G, K or centers, to vary or link")
+
+    @classmethod
+    def examples(cls) -> list[dict[str, Any]]:
+        return [{"function": "stats::kmeans", "k": 2, "params": {"nstart": 10}}]
+
+    @property
+    def problem(self) -> str:  # type: ignore[override]
+        declared = self._session().description().problem if self.script else None
+        if declared is None:
+            return self._method().problem
+        if not (isinstance(declared, list) and len(declared) == 1 and isinstance(declared[0], str)):
+            raise ValueError('the script\'s problem should be a name, as in problem <- "regression"')
+        return declared[0]
+
+    @field_validator("params")
+    @classmethod
+    def _check_params(cls, params: dict[str, Any]) -> Any:
+        wire.encode(plain := _plain(params))
+        return plain
+
+    @model_validator(mode="after")
+    def _check_with_r(self) -> Self:
+        if (self.function is None) == (self.script is None):
+            raise ValueError('give either function, such as "tclust::tclust", or script')
+        self._session().refresh()
+        self._arguments()
+        _ = self.problem
+        return self
+
+    def prepare(self) -> None:
+        self._session().start()
+
+    def fingerprint(self) -> str:
+        """R's end of the bridge counts too, with the versions of R and its packages and any sourced file."""
+        session = self._session()
+        identity = session.description().identity
+        session.close()  # the process that asks has workers to do its fitting
+        return f"{super().fingerprint()} {hashlib.sha256(server_code()).hexdigest()[:32]} {identity}"
+
+    def fit(self, x: robfw.Floats, rng: np.random.Generator) -> robfw.Fit:
+        seed = int(rng.integers(_SEEDS))
+        request = {"x": x, "seed": seed, "form": self._method().form, "params": self._arguments()}
+        fit = as_fit(self._session().fit(request), x, self.problem, seed)
+        if self.function not in calls.KNOWN:
+            warn_if_transposed(fit, x)
+        return fit
+
+    def auxiliary_parameters(self) -> tuple[str, ...]:
+        return ("scale",) if self.problem in ("location", "regression") else ()
+
+    def _method(self) -> calls.Method:
+        return calls.KNOWN.get(self.function or "", calls.Method())
+
+    def _arguments(self) -> dict[str, Any]:
+        formals = self._session().description().arguments
+        return calls.arguments(self.function or "fit", self._method(), formals, self.params, self.k)
+
+    def _session(self) -> Session:
+        if self.script is None:
+            return session_of(calls.source_of(self.function or ""))
+        place = (self.script.location or Path(self.script.path).expanduser()).absolute()
+        text = self.script.text().replace("\r\n", "\n").replace("\r", "\n")
+        return session_of(Source(place.name, str(place.parent), script=text))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _plain(each) for key, each in value.items()}
+    return list(map(_plain, value)) if isinstance(value, list | tuple | range) else value

@@ -1,0 +1,134 @@
+# Answers Python's requests: one to load a function or a script, and then one for each fit.
+#
+# Requests and replies are files, since R has no binary pipe on every system. A line on standard input
+# announces a request, and a line that ends with a secret word announces the reply.
+
+MOST_WARNINGS <- 50L # as many as R keeps
+MOST_CALLS <- 30L
+
+# The reply to a request: the value of `code`, or else its error, and its warnings.
+attempt <- function(code) {
+  warnings <- calls <- character()
+  depth <- 0L
+  note_warning <- function(warning) {
+    if (getOption("warn") >= 2L) return() # the script has asked for an error
+    if (getOption("warn") >= 0L && length(warnings) < MOST_WARNINGS) {
+      warnings <<- union(warnings, conditionMessage(warning))
+    }
+    if (!is.null(muffle <- findRestart("muffleWarning"))) invokeRestart(muffle)
+  }
+  note_calls <- function(error) {
+    inner <- utils::tail(utils::head(sys.calls()[-seq_len(depth)], -1L), MOST_CALLS)
+    calls <<- vapply(inner, function(call) strtrim(deparse(call, nlines = 1L), 100L), "")
+  }
+  run <- function() {
+    depth <<- sys.nframe()
+    list(value = code)
+  }
+  describe <- function(error) {
+    list(error = conditionMessage(error), calls = calls, skipped = inherits(error, "not_applicable"))
+  }
+  reply <- tryCatch(withCallingHandlers(run(), warning = note_warning, error = note_calls), error = describe)
+  c(reply, list(warnings = warnings))
+}
+
+# The user's code is compiled as it would be anywhere. Compiling ours would add to the time of the first fits.
+evaluate <- function(code, environment) {
+  compiler::enableJIT(JIT_LEVEL)
+  on.exit(compiler::enableJIT(0L))
+  eval(code, environment)
+}
+
+run_script <- function(code, seed) {
+  set.seed(seed, "default", "default", "default")
+  if (length(code)) {
+    evaluate(code, globalenv())
+    set.seed(seed) # again, since the script may set a seed of its own for all trials
+  }
+}
+
+# A function and a script come to the same: code to run before each fit, and the name to call after it.
+load_method <- function(request) {
+  if (!is.null(request$folder) && dir.exists(request$folder)) setwd(request$folder)
+  if (is.null(request$script)) {
+    code <- NULL
+    within <- function(operator, name) call(operator, as.name(request$package), as.name(name))
+    named <- unname(Map(within, c("::", ":::")[seq_along(request$functions)], request$functions))
+  } else {
+    code <- parse(text = request$script, srcfile = request$name, keep.source = FALSE, encoding = "UTF-8")
+    named <- list(quote(fit))
+  }
+  needs <- needs_of(c(code, as.expression(named)))
+  if (length(needs$missing)) return(list(description = needs["missing"]))
+  suppressPackageStartupMessages({
+    # Mclust, for one, finds its own helpers only on the search path.
+    if (is.null(code)) library(request$package, character.only = TRUE, warn.conflicts = FALSE)
+    needs <- needs_of(c(code, as.expression(named)), files_sourced_by(run_script(code, 0L)))
+    lapply(needs$packages, loadNamespace)
+  })
+  if (length(needs$missing)) return(list(description = needs["missing"]))
+  if (!is.null(code) && !is.function(globalenv()$fit)) stop("it defines no function named fit", call. = FALSE)
+
+  packages <- contributed(loadedNamespaces())
+  description <- list(
+    arguments = lapply(named, function(name) as.character(names(formals(args(eval(name, globalenv())))))),
+    problem = globalenv()$problem,
+    version = R.version.string,
+    packages = lapply(`names<-`(packages, packages), function(name) unname(getNamespaceVersion(name))),
+    helpers = needs$files,
+    installed = c(R.home(), .libPaths(), file.path(find.package(packages), "DESCRIPTION"))
+  )
+  attached <- sub("^package:", "", grep("^package:", search(), value = TRUE))
+  restore <- state_restorer(intersect(packages, c(needs$packages, attached)))
+  list(description = description, code = code, name = named[[1L]], restore = restore)
+}
+
+# The data go by name, as they would at the prompt: functions keep their call, and print it in errors.
+fit_method <- function(method, request) {
+  frame <- new.env(parent = globalenv())
+  x <- request$x
+  last <- ncol(x)
+  params <- request$params
+  data <- switch(request$form,
+    matrix = {
+      frame$x <- x
+      list(quote(x))
+    },
+    xy = {
+      frame$x <- x[, -last, drop = FALSE]
+      frame$y <- x[, last]
+      list(quote(x), quote(y))
+    },
+    formula = {
+      frame$data <- as.data.frame(`colnames<-`(x, c(sprintf("x%d", seq_len(last - 1L)), "y")))
+      formula <- if (isFALSE(params[["intercept"]])) quote(y ~ . - 1) else quote(y ~ .)
+      params[["intercept"]] <- NULL
+      list(formula, quote(data))
+    }
+  )
+  run_script(method$code, request$seed)
+  plain_list(evaluate(as.call(c(method$name, data, params)), frame))
+}
+
+next_request <- function(folder) {
+  input <- file("stdin") # opened anew, since a script may close all connections
+  on.exit(close(input))
+  if (length(readLines(input, 1L))) read_file(file.path(folder, "request"))
+}
+
+serve <- function(folder, secret) {
+  force(secret) # before a script can change the variable
+  method <- NULL
+  while (!is.null(request <- next_request(folder))) {
+    reply <- attempt(
+      if (is.null(method)) (method <- load_method(request))$description else fit_method(method, request)
+    )
+    end_diversions()
+    if (!is.null(method$restore)) method$restore()
+    write_file(reply, file.path(folder, "reply"))
+    cat(secret, "\n", sep = "")
+    flush(stdout())
+  }
+}
+
+serve(Sys.getenv("ROBFW_FOLDER"), Sys.getenv("ROBFW_SECRET"))
