@@ -1,9 +1,11 @@
 """The gross-error sensitivity: the greatest length of the influence function over the whole space."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
+import robfw
 from robfw import Floats
 from robfw_builtin.theory.function import checked_psi
 from robfw_builtin.theory.limit import Limit
@@ -12,6 +14,7 @@ from robfw_builtin.theory.roots import growth
 
 _STRETCHES = (1, 2, 4, 16, 1e3, 1e8)
 _CLIMBERS, _TRIES, _ROUNDS = 24, 48, 120
+_OUTWARD, _OUTWARD_STEPS, _UNBOUNDED = 1.5, 25, 100  # the points go 25,000 times as far out
 
 
 def gross_error_sensitivity(limit: Limit, chosen: list[int], grid: Floats) -> float:
@@ -49,4 +52,22 @@ def gross_error_sensitivity(limit: Limit, chosen: list[int], grid: Floats) -> fl
         tried = best[:, None] + moves
         winners = lengths(tried.reshape(-1, len(spread))).reshape(len(best), -1).argmax(axis=1)
         best, steps = tried[climbers, winners], steps * np.where(winners > 0, 0.97, 0.7)
-    return float(lengths(best).max())
+    return (
+        math.inf if any(_runs_off(lengths, best, part, rng) for part in parts) else float(lengths(best).max())
+    )
+
+
+def _runs_off(
+    lengths: Callable[[Floats], Floats], points: Floats, part: robfw.Distribution, rng: np.random.Generator
+) -> bool:
+    """Whether the influence grows without limit on a ridge that no fixed ray follows.
+
+    A regression's does along the fitted hyperplane. The points step outward, and then back onto the ridge.
+    """
+    peak, climbers = lengths(points).max(), np.arange(len(points))
+    for _ in range(_OUTWARD_STEPS):
+        shape = len(points), _TRIES, points.shape[1]
+        moves = 10 ** rng.uniform(-1.5, 1, (*shape[:2], 1)) * rng.normal(size=shape) @ part.root.T
+        tried = (part.center + _OUTWARD * (points - part.center))[:, None].clip(-1e100, 1e100) + moves
+        points = tried[climbers, lengths(tried.reshape(-1, shape[2])).reshape(shape[:2]).argmax(axis=1)]
+    return bool(lengths(points).max() > _UNBOUNDED * peak)
