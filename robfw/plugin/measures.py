@@ -1,7 +1,7 @@
 """The three kinds of measure: of a trial, of a combination, and of all its trials together."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeAlias
 
@@ -46,6 +46,11 @@ class AnyMeasure(Plugin):
     def searches(self) -> Mapping[str, Any]:
         """The contamination's settings that this measure sets for itself, each with one valid value."""
         return {}
+
+    @classmethod
+    def headline_among(cls, stored: Sequence[str]) -> list[str]:
+        """Which of these quantities a run prints, and a report shows first."""
+        return [name for name in cls.headline or () if name in stored] or list(stored[:2])
 
     def check(self, combination: Combination) -> None:
         """Raise NotApplicable to skip a combination, or ValueError to refuse it, before the run."""

@@ -155,7 +155,7 @@ def _measures(
     plugins = {level.label: measure_class(registry, level) for level in stored.levels["measure"].values()}
     for label, plugin in plugins.items():
         means = {name: each for (measure, name), each in stored.by_quantity.items() if measure == label}
-        main = [name for name in plugin.headline or () if name in means] or list(means)[:2]
+        main = plugin.headline_among(list(means))
         ordered = [*main, *sorted((name for name in means if name not in main), key=lambda name: "[" in name)]
         quantities, room = [], _MAX_FIGURES // len(plugins)
         for name in ordered[:_MAX_TABLES]:

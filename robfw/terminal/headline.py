@@ -12,7 +12,6 @@ from robfw.report.rounding import figure_text
 from robfw.store.query import run_query
 
 _MAX_COMBINATIONS = 48
-_DEFAULT_QUANTITIES = 2
 _SUMMARY = """SELECT estimator, measure, quantity, mean, mcse, failed, missing FROM summary
 WHERE experiment = ? AND data = ? AND contamination = ? ORDER BY quantity"""
 
@@ -53,17 +52,17 @@ def _table(points: list[Point], summary: dict[tuple[str, str], dict[str | None, 
     if not rows:
         return ""
     estimators = [point.estimator.name for point in points]
+    across = as_table(["measure", "quantity", *estimators], rows)
     if len(estimators) <= 4:
-        return as_table(["measure", "quantity", *estimators], rows)
+        return across
     columns = [f"{measure}: {quantity}" if quantity else str(measure) for measure, quantity, *_ in rows]
     turned = [[name, *(row[index] for row in rows)] for index, name in enumerate(estimators, 2)]
-    return as_table(["estimator", *columns], turned)
+    return min(as_table(["estimator", *columns], turned), across, key=lambda table: table.index("\n"))
 
 
 def _quantities(level: Level, by_estimator: list[dict[str | None, Any]]) -> list[str | None]:
     stored = sorted({quantity for each in by_estimator for quantity in each if quantity is not None})
-    wanted = [each for each in cast(AnyMeasure, level.plugin).headline or () if each in stored]
-    return [*(wanted or stored[:_DEFAULT_QUANTITIES])] or [None]
+    return [*cast(AnyMeasure, level.plugin).headline_among(stored)] or [None]
 
 
 def _figure(stored: dict[str | None, Any], quantity: str | None, undefined: str) -> str:

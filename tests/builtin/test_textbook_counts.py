@@ -1,6 +1,6 @@
 """The adversary against the finite-sample breakdown counts of Rousseeuw and Leroy (1987), by replacement.
 
-The estimators here enumerate every subset, so the counts test the adversary and no optimiser.
+The first estimators enumerate every subset, so their counts test the adversary and no optimiser.
 """
 
 import itertools
@@ -10,6 +10,7 @@ import pytest
 
 import robfw
 from support.fitting import trial_of
+from textbook_counts import random_outcome
 
 REPLACING = robfw.contamination("outliers", mode="replace")
 
@@ -86,3 +87,17 @@ def test_lts_follows_a_rival_hyperplane_and_its_scale_implodes_a_row_sooner(carr
     estimator = EnumeratedLts(h=h, intercept=intercept)
     assert worst_case(data, estimator).values["count"] == min(n - h + 1, h - q + 1)
     assert worst_case(data, estimator, criterion="scale").values["count"] == min(n - h + 1, h - q)
+
+
+@pytest.mark.parametrize(("n", "centre", "mad"), [(20, 10, 10), (21, 11, 10)])
+def test_the_medians_count_is_its_centres_and_its_mad_has_its_own(n, centre, mad):
+    data, median = robfw.data_source("normal", n=n, means=[[0, 0]]), robfw.estimator("median")
+    usual, of_scale = worst_case(data, median), worst_case(data, median, criterion="scale")
+    assert (usual.values["count"], usual.details["cause"]) == (centre, "the centre diverged")
+    assert of_scale.values["count"] == mad and "a scale" in of_scale.details["cause"]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_built_in_estimators_break_where_the_textbook_says(seed):
+    outcome = random_outcome(seed, budget=10, most_rows=16)
+    assert outcome.found == outcome.textbook, outcome

@@ -21,7 +21,7 @@ def clusters_in(labels: robfw.Ints | None) -> robfw.Ints:
 def require_partition(estimator: robfw.Estimator, fit: robfw.Fit | None = None) -> None:
     """Skip a measure of clusters unless the estimator is for clustering, and its fit labels the rows."""
     if not (problem := robfw.problem_of(estimator)).has_clusters:
-        raise robfw.NotApplicable(f"{estimator.name} finds no clusters: its problem is {problem.name}")
+        raise robfw.NotApplicable(f"the estimator finds no clusters: its problem is {problem.name}")
     if fit is not None and fit.labels is None:
         raise robfw.NotApplicable(f"the fit of {estimator.name} has no labels")
 

@@ -31,6 +31,7 @@ WHERE experiment = :experiment AND quantity = 'count' AND value IS NOT NULL
 GROUP BY data, estimator, measure, json_type(details, '$.rows')"""
 
 _FAR = 2  # widths of the data
+_MOST_NOTES = 3  # on far points, before they would overlap
 _MODES = {"add": "", "replace": " by replacement", "other": " by other schemes"}
 _LOWER, _UPPER = ["lower_count", "searched_lower"], ["upper_count", "searched_upper"]
 _FOUND = ["adversary_count", "scheme_count"]
@@ -141,6 +142,9 @@ def _draw_points(axes: "Axes", backdrop: Backdrop, witness: list[list[float]], c
     near_low, near_high = backdrop.reach(0.4)
     shown = np.where(is_far[:, None], points.clip(near_low, near_high), points)
     places, first, counts = np.unique(shown, axis=0, return_index=True, return_counts=True)
+    if is_crowded := is_far[first].sum() > _MOST_NOTES:
+        note = f"{is_far.sum()} far off, up to {np.abs(points[is_far]).max():.2g}"
+        axes.text(0.98, 0.1, note, transform=axes.transAxes, ha="right", size=7.5, color=colour)
     for place, row, count in zip(places, first, counts, strict=True):
         x, y = place if len(place) > 1 else (place[0], 1.25)
         beyond = (points[row] - place) / (high - low)
@@ -161,7 +165,9 @@ def _draw_points(axes: "Axes", backdrop: Backdrop, witness: list[list[float]], c
             **look,
         )
         where = f"{points[row, axis]:.2g}" if is_far[row] else unseen
-        note = f"{count}" * bool(count > 1) + f" at {where}" * bool(where)
+        note = f"{count}" * bool(count > 1) + f" at {where}" * bool(
+            where and not (is_crowded and is_far[row])
+        )
         align = "right" if marker == ">" else "left" if marker == "<" else "center"
         axes.annotate(
             note.strip(), (x, y), (0, 5), textcoords="offset points", ha=align, size=7.5, color=colour

@@ -1,10 +1,12 @@
 """The limit of an estimator, and its variance about that limit."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 import robfw
 from robfw_builtin.measures.variance.base import LimitMeasure
-from robfw_builtin.measures.variance.quantities import of_each, of_pairs, of_problem
+from robfw_builtin.measures.variance.quantities import by_own_name, of_each, of_pairs, of_problem, of_total
 from robfw_builtin.problems.alignment import true_entries
 from robfw_builtin.theory.population import is_contaminated
 
@@ -19,6 +21,10 @@ class AsymptoticVariance(LimitMeasure):
     name = "asymptotic_variance"
     headline = ("center_variance", "numerical_error")
 
+    @classmethod
+    def headline_among(cls, stored: Sequence[str]) -> list[str]:
+        return by_own_name(super().headline_among(stored), stored)
+
     def declaration(self) -> robfw.Declaration:
         return robfw.Declaration(role="asymptotic_variance")
 
@@ -28,9 +34,10 @@ class AsymptoticVariance(LimitMeasure):
         contaminated = is_contaminated(combination.data, combination.contamination)
         values = {"numerical_error": limit.relative_error, "contaminated": float(contaminated)}
         if interest:
-            values["center_variance"] = float(np.diag(limit.covariance)[interest].sum())
+            chosen = [names[index] for index in interest]
+            values |= of_total(chosen, {"variance": float(np.diag(limit.covariance)[interest].sum())})
             truth = true_entries(combination.trial(0), limit.root.fit)
-            values |= of_problem(names, [names[index] for index in interest], truth)
+            values |= of_problem(names, chosen, truth)
         return (
             values
             | of_each("estimand", names, limit.estimand)

@@ -81,17 +81,22 @@ def _across(clean: robfw.Sample) -> tuple[Floats, Floats]:
         one, other = np.unravel_index(squared_distances(centers, centers).argmax(), (len(centers),) * 2)
         origin, line = centers[one], line if one == other else centers[other] - centers[one]
     line = line / np.hypot.reduce(line, initial=0.0) * np.sign(line[np.abs(line).argmax()])
-    return _ends(x, origin, line)
+    return _ends((x - origin) @ line, origin, line, widening=0.75)
 
 
 def _upward(x: Floats) -> tuple[Floats, Floats]:
-    """Along the response. Where all carriers are central, no response would bear on a slope."""
+    """Along the response, about the least-squares fit. At central carriers no row would bear on a slope."""
     origin = np.median(x, axis=0)
     origin[0] = np.quantile(x[:, 0], _ONE_DEVIATION_UP)
-    return _ends(x, origin, np.eye(x.shape[1])[-1])
+    offsets = x - origin
+    sizes = np.abs(offsets[:, :-1]).max(axis=0).clip(min=np.finfo(float).tiny)
+    design = np.column_stack([np.ones(len(x)), offsets[:, :-1] / sizes])
+    coefficients = np.linalg.lstsq(design, offsets[:, -1])[0]
+    heights = coefficients[0] + offsets[:, -1] - design @ coefficients
+    return _ends(heights, origin, np.eye(x.shape[1])[-1], widening=1.5)  # to over 6 Normal scales each way
 
 
-def _ends(x: Floats, origin: Floats, line: Floats) -> tuple[Floats, Floats]:
-    low, high = np.quantile((x - origin) @ line, [0.05, 0.95])
-    margin = 0.75 * (high - low) or 1.0
+def _ends(places: Floats, origin: Floats, line: Floats, *, widening: float) -> tuple[Floats, Floats]:
+    low, high = np.quantile(places, [0.05, 0.95])
+    margin = widening * (high - low) or 1.0
     return origin + (low - margin) * line, origin + (high + margin) * line

@@ -4,18 +4,19 @@ import collections
 import contextlib
 import importlib
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 import robfw
 from robfw import Floats
-from robfw_builtin.measures.variance.quantities import of_each, of_pairs, of_problem
+from robfw_builtin.measures.variance.quantities import by_own_name, of_each, of_pairs, of_problem, of_total
 from robfw_builtin.problems.alignment import stored_entries, true_entries
 from robfw_builtin.problems.consensus import consensus_of, settled_numbers
 from robfw_builtin.problems.matching import places
 from robfw_builtin.problems.numbering import cluster_numbers, numbered_places
-from robfw_builtin.problems.parameters import cluster_stems, renumbered, require_of_interest
+from robfw_builtin.problems.parameters import cluster_stems, named_parameters, renumbered, require_of_interest
 
 _FEW = 30
 _ROUNDING = 1e-12
@@ -29,6 +30,10 @@ class MonteCarloVariance(robfw.AggregateMeasure):
 
     name = "monte_carlo_variance"
     headline = ("center_variance", "center_variance_se")
+
+    @classmethod
+    def headline_among(cls, stored: Sequence[str]) -> list[str]:
+        return by_own_name(super().headline_among(stored), stored)
 
     def declaration(self) -> robfw.Declaration:
         return robfw.Declaration(role="monte_carlo_variance")
@@ -81,7 +86,8 @@ class MonteCarloVariance(robfw.AggregateMeasure):
         # A source that draws its parameters anew for each sample has no one truth.
         truth = used[0]["truth"] if all(row["truth"] == used[0]["truth"] for row in used) else {}
         return (
-            {"center_variance": total, "center_variance_se": total_error, "fitted_rows": size}
+            of_total(used[0]["of_interest"], {"variance": total, "variance_se": total_error})
+            | {"fitted_rows": size}
             | {"other_k": len(rows) - len(used), "contaminated": any(row["contaminated"] for row in rows)}
             | of_problem(names, used[0]["of_interest"], truth)
             | of_each("monte_carlo_mean", names, mean)
@@ -110,11 +116,12 @@ def _is_swamped(trial: robfw.Trial, problem: robfw.Problem) -> bool:
 
 
 def _extra_parameters(estimator: robfw.Estimator, fit: robfw.Fit, columns: int) -> dict[str, float]:
-    """The fit's extras that are parameters, and not diagnostics."""
+    """The fit's extras that theory reports as parameters, and not its diagnostics or nuisance parameters."""
     names = {"noise_weight"}
     with contextlib.suppress(robfw.NotApplicable):
         if fit.extras and (function := estimator.estimating_function(columns)) is not None:
-            names.update(function.names)
+            known = named_parameters(fit) | fit.extras
+            names.update(function.report(np.array([known.get(name, 1.0) for name in function.names])))
     return {name: value for name, value in fit.extras.items() if name in names}
 
 

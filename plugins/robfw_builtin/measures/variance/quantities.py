@@ -27,3 +27,17 @@ def of_problem(
     return {f"of_interest[{name}]": 1.0 for name in names if name in interest} | {
         f"truth[{name}]": truth[name] for name in names if name in truth
     }
+
+
+def of_total(interest: Collection[str], totals: Mapping[str, float]) -> dict[str, float]:
+    """Such as `center_variance`, which every problem has, and again as `slope_variance` for slopes."""
+    own = {name.partition("[")[0] for name in interest}
+    stems = sorted({"center", *own}) if len(own) == 1 else ["center"]
+    return {f"{stem}_{kind}": total for stem in stems for kind, total in totals.items()}
+
+
+def by_own_name(headline: Sequence[str], stored: Sequence[str]) -> list[str]:
+    """The headline, with the total variance named for its parameters if they are not centres."""
+    stems = [name.removesuffix("_variance") for name in stored if name.endswith("_variance")]
+    own = [stem for stem in stems if stem != "center"] or ["center"]
+    return list(dict.fromkeys(name.replace("center", stem, 1) for stem in own for name in headline))

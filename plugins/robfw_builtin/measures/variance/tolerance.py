@@ -37,6 +37,8 @@ class ToleranceCoverage(robfw.Measure):
         importlib.import_module("scipy.stats")
 
     def check(self, combination: robfw.Combination) -> None:
+        if (problem := robfw.problem_of(combination.estimator)).has_response:
+            raise robfw.NotApplicable(f"a zone lies around centres, and the problem {problem.name} has none")
         check_zone(combination.estimator, self.rule)
 
     def evaluate(self, trial: robfw.Trial) -> robfw.Result:
