@@ -107,7 +107,7 @@ def draw_influences(canvas: robfw.Canvas) -> None:
         names = [f"center[{j},{column}]" for j in range(_MAX_CURVES)]
         if not any(line.has(names[0]) for line in lines):  # another problem's parameters
             names = list(dict.fromkeys(name for line in lines for name in line.details[0]["curves"]))
-        elif not any(line.has(names[1]) for line in lines):  # one centre leaves room for its spread
+        elif not trims and not any(line.has(names[1]) for line in lines):  # a lone centre, and its spread
             names[1:] = f"scale[{column}]", f"scatter[0,{column},{column}]"
         for name in dict.fromkeys([*names[:_MAX_CURVES], "radius"]):
             having = [
