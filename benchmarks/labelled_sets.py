@@ -16,6 +16,8 @@ from numpy.random import Generator
 from peers import rscript
 from robfw import Floats, Ints
 
+R_PACKAGES = ["r-dslabs", "r-mass", "r-mclust", "r-palmerpenguins", "r-robustbase", "r-rrcov", "r-sn"]
+
 Labelled: TypeAlias = tuple[Floats, Ints]
 Noise: TypeAlias = Callable[[Generator, Floats, int], Floats]
 
@@ -105,8 +107,7 @@ def from_r(package: str, name: str, columns: str, classes: str) -> Callable[...,
             f"write.table(cbind(d[, {columns}], as.integer(factor({classes})) - 1), "
             "row.names = FALSE, col.names = FALSE)"
         )
-        packages = ["r-dslabs", "r-mass", "r-mclust", "r-palmerpenguins", "r-rrcov", "r-sn"]
-        text = subprocess.check_output([rscript("sets", *packages), "-e", code], text=True)
+        text = subprocess.check_output([rscript("sets", *R_PACKAGES), "-e", code], text=True)
         table = np.loadtxt(io.StringIO(text))
         return table[:, :-1], table[:, -1].astype(np.int64)
 

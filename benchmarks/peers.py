@@ -17,7 +17,7 @@ import robfw
 HERE = Path(__file__).parent
 IN_R = ("tkmeans", "tclust", "Mclust")
 
-_ONE_CORE = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
+ONE_CORE = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
 
 
 class Timing(NamedTuple):
@@ -61,7 +61,7 @@ def _time(program: list[str], x: robfw.Floats, arguments: list[Any]) -> Timing:
         np.savetxt(data, x, delimiter=",", fmt="%.17g")
         command = [*program, str(data), *map(str, arguments)]
         with subprocess.Popen(
-            command, env=os.environ | _ONE_CORE, stdout=subprocess.PIPE, text=True
+            command, env=os.environ | ONE_CORE, stdout=subprocess.PIPE, text=True
         ) as process:
             assert process.stdout is not None
             rows = [line.split() for line in process.stdout]

@@ -2,21 +2,18 @@
 
 import numpy as np
 
-from robfw import Floats, Ints
-from robfw_builtin.estimators.losses import Loss
+from robfw import Floats
+from robfw_builtin.estimators.losses import Flags, Loss
 
 _SETTLED = 1e-13  # a step, in scales
 _STEPS = 10_000
 
 
 def mean_and_covariance(x: Floats) -> tuple[Floats, Floats]:
-    """With n as the divisor. A second pass removes the mean's rounding, so tied rows have no spread."""
-    offsets = np.ascontiguousarray(x.T)
-    rough = offsets.mean(axis=1)
-    offsets = offsets - rough[:, None]
-    rest = offsets.mean(axis=1)
-    offsets -= rest[:, None]
-    return rough + rest, offsets @ offsets.T / len(x)
+    """With n as the divisor. Offsets are from a row and not from a rounded mean, so ties have no spread."""
+    offsets = x - x[0]
+    shift = np.ones(len(x)) @ offsets / len(x)
+    return x[0] + shift, offsets.T @ offsets / len(x) - np.outer(shift, shift)
 
 
 def m_estimate(offsets: Floats, scale: float, loss: Loss) -> tuple[float, bool]:
@@ -35,7 +32,7 @@ def m_estimate(offsets: Floats, scale: float, loss: Loss) -> tuple[float, bool]:
     return center * scale, False
 
 
-def tightest_run(column: Floats, kept: int) -> Ints:
+def tightest_run(column: Floats, kept: int) -> Flags:
     """The `kept` entries with the least variance, which are neighbours in order.
 
     Every run of over half holds the middle entry. Sums that grow outward from there never lose digits to an
@@ -50,4 +47,6 @@ def tightest_run(column: Floats, kept: int) -> Ints:
         below = np.cumsum(powers[:, kept - 1 :: -1], axis=1)[:, ::-1][:, : len(column) - kept + 1]
         sums, squares = below + np.cumsum(powers[:, kept - 1 :], axis=1)
         first = int(np.nanargmin(squares - sums * (sums / kept)))
-    return order[first : first + kept]
+    inside = np.zeros(len(column), dtype=bool)
+    inside[order[first : first + kept]] = True
+    return inside

@@ -41,9 +41,22 @@ def _excess(marked: Flags, share: float) -> Floats:
     return marked.astype(np.float64) - share
 
 
+class CenterEquations(robfw.EstimatingFunction):
+    """The mean alone, which needs no fourth moment."""
+
+    def __init__(self, columns: int) -> None:
+        self.names = moment_names(columns)[:columns]
+
+    def psi(self, x: Floats, theta: Floats) -> Floats:
+        return x - theta
+
+
 class MeanEquations(robfw.EstimatingFunction):
     def __init__(self, columns: int) -> None:
         self.names, self.columns = moment_names(columns), columns
+
+    def without_auxiliary(self) -> robfw.EstimatingFunction:
+        return CenterEquations(self.columns)
 
     def psi(self, x: Floats, theta: Floats) -> Floats:
         return moment_psi(x, theta)

@@ -80,6 +80,16 @@ def _outside(above: Flags, band: int) -> Flags:
     return np.logical_or(*_sides(above, band))
 
 
+class _NormalEquations(robfw.EstimatingFunction):
+    """The coefficients of least squares alone, which need no fourth moment of the errors."""
+
+    def __init__(self, whole: _Equations) -> None:
+        self.names, self._whole = whole.coefficients, whole
+
+    def psi(self, x: Floats, theta: Floats) -> Floats:
+        return self._whole.pulls(x, self._whole.residuals(x, theta))
+
+
 class TrimmedEquations(_Equations):
     """LTS: least squares within the band that holds 1 - alpha of the rows. With alpha = 0, least squares."""
 
@@ -104,6 +114,9 @@ class TrimmedEquations(_Equations):
         """The raw fit's trimmed square, with a Lagrange multiplier for the share that is trimmed."""
         sizes = np.abs(self.residuals(x, theta[self._raw :]))
         return np.minimum(sizes, theta[-1]) ** 2 - self.alpha * theta[-1] ** 2 if self.alpha else sizes**2
+
+    def without_auxiliary(self) -> robfw.EstimatingFunction | None:
+        return None if self.alpha else _NormalEquations(self)
 
     def _least_squares(self, x: Floats, theta: Floats, trimmed: Flags, share: float) -> Floats:
         residuals = np.where(trimmed, 0.0, self.residuals(x, theta))

@@ -9,20 +9,19 @@ from robfw import Floats
 from robfw_builtin.estimators.location.columnwise import tightest_run
 from robfw_builtin.estimators.losses import (
     FLAG_LEVEL,
-    QUARTILE,
     Biweight,
     Loss,
     consistency,
     loss_with_efficiency,
     normal_radius,
 )
+from robfw_builtin.estimators.regression.reweighting import m_estimate
+from robfw_builtin.estimators.subsets.levels import Goal
 from robfw_builtin.estimators.subsets.rows import Hyperplane, Rows, independent_columns
-from robfw_builtin.estimators.subsets.search import Goal, search
+from robfw_builtin.estimators.subsets.search import search
+from robfw_builtin.estimators.subsets.shortfall import SHORTFALLS
 from robfw_builtin.problems.parameters import entries
 
-_SETTLED = 1e-10  # the greatest change in a weight
-_STEPS = 2000
-_COLLAPSED = 1e-13  # a MAD, over the response's spread, that only an exact fit leads to
 _START_EFFICIENCY = 0.95  # of the Huber estimate that a biweight starts from
 
 
@@ -42,37 +41,35 @@ class Regression:
 
     def m_estimate(self, loss: Loss, known_scale: float | None) -> robfw.Fit:
         huber = loss_with_efficiency("huber", _START_EFFICIENCY) if isinstance(loss, Biweight) else loss
-        # Least squares can be so far out that no number of steps comes back, and a level start so far in.
-        response = self.x[:, -1]
-        level = np.abs(response - self.rows.intercept * np.median(response))
-        plane, scale, converged = self._reweighted(huber, level, known_scale)
-        if not converged:
-            far = self.rows.regression(np.ones(len(response))).sizes
-            if (other := self._reweighted(huber, far, known_scale))[2]:
-                plane, scale, converged = other
+        # Least squares could start so far out that no number of steps would come back.
+        level = np.abs(self.x[:, -1] - self.rows.intercept * np.median(self.x[:, -1]))
+        plane, scale, converged = m_estimate(self.rows, huber, level, known_scale)
         if loss is not huber and scale:
-            plane, scale, converged = self._reweighted(loss, plane.sizes, known_scale)
+            plane, scale, converged = m_estimate(self.rows, loss, plane.sizes, known_scale)
         return robfw.Fit(parameters=self._parameters(plane, scale), converged=converged)
 
     def trimmed(self, kept: int, reweight: bool, effort: float, rng: np.random.Generator) -> robfw.Fit:
-        n = len(self.x)
+        n, count = len(self.x), self.rows.table.carriers
         if self.x.shape[1] == 1:
-            weights = np.zeros(n)
-            weights[tightest_run(self.x[:, 0], kept)] = 1.0
+            inside = tightest_run(self.x[:, 0], kept)
         else:
-            weights = search(self.rows, Goal(kept), effort, rng).weights
-        plane = self.rows.regression(weights)
+            inside = search(self.rows, Goal(kept), effort, rng).weights > 0
+
+        def scale_of(sizes: Floats, share: float, stage: str) -> float:
+            """Of these residuals, as the inner `share` of a Normal."""
+            shortfall = SHORTFALLS["lts", stage].factor(consistency(kept / n, 1), kept, count)
+            return _length(sizes) * math.sqrt(consistency(share, 1) * shortfall / (len(sizes) - count))
+
+        plane = self.rows.regression(inside)
         nearest = np.partition(plane.sizes, kept - 1)[:kept]
-        length = _length(nearest)
-        scale = length * math.sqrt(consistency(kept / n, 1) / kept)
+        scale, length = scale_of(nearest, kept / n, "raw"), _length(nearest)
         extras = {"kept": kept, "exact_fit": not scale, "raw_radius": nearest[-1]}
         if reweight:
             extras |= _raw(self._parameters(plane, scale))
             # The raw rows all stay. A few of them may be all that holds the hyperplane in place.
             inside = plane.sizes <= max(nearest[-1], normal_radius(FLAG_LEVEL, 1) * scale)
             plane = self.rows.regression(inside) if scale else plane
-            freedom = np.count_nonzero(inside) - self.rows.table.carriers
-            scale = _length(plane.sizes[inside]) * math.sqrt(consistency(FLAG_LEVEL, 1) / freedom)
+            scale = scale_of(plane.sizes[inside], FLAG_LEVEL, "reweighted")
         return self._flagging(plane, scale, length * length, extras)
 
     def s_estimate(
@@ -86,29 +83,8 @@ class Regression:
         if final_loss is not None:
             extras, converged = extras | _raw(self._parameters(plane, scale)), True
             if scale:
-                plane, _, converged = self._reweighted(final_loss, plane.sizes, scale)
+                plane, _, converged = m_estimate(self.rows, final_loss, plane.sizes, scale)
         return self._flagging(plane, scale, scale, extras, converged)
-
-    def _reweighted(
-        self, loss: Loss, sizes: Floats, known_scale: float | None
-    ) -> tuple[Hyperplane, float, bool]:
-        """Iteratively reweighted least squares from these absolute residuals: fit, scale, convergence."""
-        before, least = np.full(len(sizes), -1.0), _COLLAPSED * self.rows.spreads[-1]
-        plane = None
-        for _ in range(_STEPS):
-            scale = known_scale or float(np.median(sizes)) / QUARTILE
-            if not known_scale and scale <= least:
-                on_it = self.rows.regression(sizes <= least / math.sqrt(_COLLAPSED))
-                if not np.median(on_it.sizes):
-                    return on_it, 0.0, True
-            with np.errstate(over="ignore"):
-                weights = loss.weight(sizes / (scale or least))
-            if plane is not None and (np.abs(weights - before) <= _SETTLED * _telling(loss, weights)).all():
-                return plane, scale, True
-            plane, before = self.rows.regression(weights), weights
-            sizes = plane.sizes
-        assert plane is not None
-        return plane, scale, False
 
     def _parameters(self, plane: Hyperplane, scale: float) -> dict[str, Floats]:
         parameters = {"intercept": plane.intercept} if self.rows.intercept else {}
@@ -137,11 +113,6 @@ class Regression:
             extras=extras,
             converged=converged,
         )
-
-
-def _telling(loss: Loss, weights: Floats) -> Floats | float:
-    """What a change in a weight is judged against. Under Huber's loss the lightest row still pulls."""
-    return 1.0 if isinstance(loss, Biweight) else weights
 
 
 def _raw(parameters: dict[str, Floats]) -> dict[str, float]:

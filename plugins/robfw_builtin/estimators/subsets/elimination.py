@@ -19,7 +19,7 @@ _FARTHEST = 1e150  # a coordinate is cut off here, so that no product overflows
 class Table(NamedTuple):
     """Rows and the room to fit them. Each column is an array, with zeros to fill the last vector lanes."""
 
-    rows: int
+    rows: int  # any after these keep their weights, which are 0 in the filling
     carriers: int  # the leading columns: all of them, or all but a response
     columns: Floats
     grain: Floats  # by column: a size whose rounding the data had before they were centred

@@ -1,6 +1,7 @@
 """A sample made ready for the kernels, and its weighted fits in the data's own units."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,12 @@ class Hyperplane(NamedTuple):
     intercept: float
     slopes: Floats
     sizes: Floats  # the absolute residuals
+
+
+class Ellipsoid(NamedTuple):
+    distances: Floats
+    log_determinant: float
+    moments: tuple[Floats, Floats] | None  # the mean and covariance, if the Gram matrix gives them accurately
 
 
 class Rows:
@@ -44,29 +51,31 @@ class Rows:
         grain = np.append([0.0] * intercept, _GRAIN * np.abs(self.origin) / self.spreads)
         self.table = _table(n, width - response, columns, grain)
 
-    def part(self, indices: Ints) -> Table:
-        columns = _aligned(len(self.table.columns), len(indices))
-        columns[:, : len(indices)] = self.table.columns[:, indices]
-        return _table(len(indices), self.table.carriers, columns, self.table.grain)
-
     def regression(self, weights: Floats | Flags) -> Hyperplane:
         """Weighted least squares. A row that lies on it to within rounding has the residual 0."""
         coefficients = np.zeros(self.table.carriers)
-        unit = math.exp(self._solve(weights, True, coefficients) / 2) * self.spreads[-1]
+        unit = math.exp(self._solve(weights, True, coefficients)[0] / 2) * self.spreads[-1]
         with np.errstate(over="ignore", invalid="ignore"):
             slopes = coefficients[int(self.intercept) :] * (self.spreads[-1] / self.spreads[:-1])
             height = self.origin[-1] - slopes @ self.origin[:-1] + coefficients[0] * self.spreads[-1]
             sizes = np.sqrt(self.table.costs[: self.table.rows]) * unit
         return Hyperplane(height if self.intercept else 0.0, slopes, sizes)
 
-    def distances(self, weights: Floats | Flags) -> tuple[Floats, float]:
-        """Mahalanobis distances under the weighted mean and covariance, and the log of its determinant."""
-        log_determinant = self._solve(weights, False, np.zeros(0)) + 2 * np.log(self.spreads).sum()
-        return np.sqrt(self.table.costs[: self.table.rows]), float(log_determinant)
+    def ellipsoid(self, weights: Floats | Flags) -> Ellipsoid:
+        """Of the weighted mean and covariance."""
+        log_unit, is_changed = self._solve(weights, False, np.zeros(0))
+        distances, moments = np.sqrt(self.table.costs[: self.table.rows]), None
+        if not is_changed:
+            means = self.table.gram / self.table.gram[0, 0]
+            center, products = means[1:, 0], np.tril(means[1:, 1:]) + np.tril(means[1:, 1:], -1).T
+            scatter = (products - np.outer(center, center)) * np.outer(self.spreads, self.spreads)
+            moments = self.origin + center * self.spreads, scatter
+        return Ellipsoid(distances, log_unit + 2 * float(np.log(self.spreads).sum()), moments)
 
-    def spanned_by(self, weights: Floats | Flags) -> Ints:
-        """The rows in the flat of the weighted ones, which must be collinear."""
-        self.distances(weights)
+    def spanned_by(self, weights: Floats | Flags) -> Ints | None:
+        """The rows in the flat of the weighted ones, or None if that is the whole space."""
+        if self.ellipsoid(weights).log_determinant > -math.inf:
+            return None
         beyond = self.table.changed[self.table.squares == 0, : self.table.rows]
         return np.flatnonzero(~beyond.any(axis=0))
 
@@ -75,7 +84,7 @@ class Rows:
         self._solve(np.ones(self.table.rows), False, np.zeros(0))
         return int(np.count_nonzero(self.table.squares[: self.table.carriers]))
 
-    def _solve(self, weights: Floats | Flags, completing: bool, coefficients: Floats) -> float:
+    def _solve(self, weights: Floats | Flags, completing: bool, coefficients: Floats) -> tuple[float, bool]:
         padded = blank_weights(self.table, 1)[0]
         padded[: len(weights)] = weights
         return solve(self.table, padded, float(padded.sum()), completing, coefficients)
@@ -90,6 +99,21 @@ def independent_columns(x: Floats, *, intercept: bool) -> list[int]:
     return chosen
 
 
+def table_of(columns: Floats, like: Table) -> Table:
+    width, rows = columns.shape
+    padded = _aligned(width, rows)
+    padded[:, :rows] = columns
+    return _table(rows, like.carriers, padded, like.grain)
+
+
+def whitening(table: Table, weights: Floats) -> tuple[Floats, Floats]:
+    """Fit the rows. Under the product of the two results, their weighted mean product is the identity."""
+    total = float(weights.sum())
+    is_changed = solve(table, weights, total, False, np.zeros(0))[1]
+    factors = np.sqrt(total / np.where(table.squares > 0, table.squares, np.inf))
+    return factors[:, None] * table.inverse, table.changed if is_changed else table.columns
+
+
 def blank_weights(table: Table, count: int) -> Floats:
     return _aligned(count, table.rows)
 
@@ -102,17 +126,17 @@ def _spread(column: Floats, largest: float) -> float:
     return math.ldexp(1.0, math.frexp(max(typical, largest / _WIDEST, 1e-300))[1])
 
 
-def _aligned(count: int, rows: int) -> Floats:
-    """Arrays of zeros for so many rows, each of which fills whole lanes and begins on a cache line."""
+def _aligned(count: int, rows: int, make: Callable[[int], Floats] = np.zeros) -> Floats:
+    """Arrays for so many rows, each of which fills whole lanes and begins on a cache line."""
     size = count * (rows + -rows % WIDTH)
-    room = np.zeros(size + _CACHE_LINE)
+    room = make(size + _CACHE_LINE)
     skipped = -room.ctypes.data // room.itemsize % _CACHE_LINE
     return room[skipped : skipped + size].reshape(count, -1)
 
 
 def _table(rows: int, carriers: int, columns: Floats, grain: Floats) -> Table:
     width = len(columns)
-    room, (pivots, gram, inverse) = _aligned(2 * width + 1, rows), np.zeros((3, width, width))
+    room, (pivots, gram, inverse) = _aligned(2 * width + 1, rows, np.empty), np.zeros((3, width, width))
     return Table(
         rows=rows,
         carriers=carriers,

@@ -1,82 +1,105 @@
-"""The search for the best weights: many starts on few rows, and then the best of them on more."""
+"""The search for the best weights: many starts on few rows, and then the best of them on more.
 
+The nested subsamples are those of Rousseeuw and Van Driessen (1999). Objectives are logarithms throughout.
+"""
+
+import itertools
 import math
 from typing import NamedTuple
 
 import numpy as np
 
 from robfw import Floats
-from robfw_builtin.estimators.subsets.elimination import Table
-from robfw_builtin.estimators.subsets.rows import Rows, blank_weights
-from robfw_builtin.estimators.subsets.steps import concentrate
+from robfw_builtin.estimators.subsets import starts
+from robfw_builtin.estimators.subsets.levels import EXACT, Goal, Level, Pool
+from robfw_builtin.estimators.subsets.rows import Rows
 from robfw_builtin.numerics.compiled import compiling
 
-_STARTS = 500
-_GROUP = 256
-
-
-class Goal(NamedTuple):
-    """On all the rows: the number to keep, or if the weights are `smooth`, the biweight's sum of 1 - rho."""
-
-    quota: float
-    smooth: bool = False
+_STARTS, _START_STEPS = 320, 3  # at effort 1
+_GROUPS = 4  # subsamples among which the starts are shared, since any one may have most of the outliers
+_GROUP_ROWS, _GROUP_ROWS_PER_COLUMN = 128, 16
+_MAIN_GROUPS = 12  # the rows on which the starts are compared, in groups
+_GROWTH = 8  # from one subsample to the next
+_SURVIVORS, _TRIAL_STEPS = 10, 3
+_FINALISTS = 3
+_BANDS = (0.06, 0.02)  # the shares of the rows, on either side of the cutoff, that steps on many rows move
+_CLEAR_LEAD = 0.01  # what a start that is not equivariant must win by, so that it seldom has any effect
+_SETTLING = 10.0  # what a candidate may yet gain on more rows, in squares of its subsample's noise
+_ROUGH = 1e-4  # a gain at which to stop, where a finer stage follows
+_ROUNDS, _NEIGHBOURS, _NEIGHBOUR_STEPS = 3, 10, 30  # of the search around the best so far
+_ROUND_BUDGET = 400_000  # neighbours times entries of the table. In larger ones local optima barely differ.
 
 
 class Optimum(NamedTuple):
     weights: Floats
-    objective: float  # its logarithm, in the table's units
-
-
-def _improved(
-    rows: Rows, goal: Goal, table: Table, candidates: Floats, steps: int, keep: int, gain: float = 1e-13
-) -> tuple[Floats, Floats]:
-    objectives = np.empty(len(candidates))
-    quota = goal.quota * table.rows / rows.table.rows
-    concentrate(
-        table,
-        candidates,
-        quota if goal.smooth else float(math.ceil(quota)),
-        goal.smooth,
-        steps,
-        gain,
-        objectives,
-    )
-    objectives, first = np.unique(objectives, return_index=True)
-    return candidates[first[:keep]], objectives[:keep]
-
-
-def _starts(table: Table, count: int, rng: np.random.Generator) -> Floats:
-    candidates = blank_weights(table, count)
-    candidates[np.arange(count)[:, None], rng.integers(table.rows, size=(count, len(table.columns)))] = 1.0
-    return candidates
-
-
-def _with_complements(table: Table, candidates: Floats) -> Floats:
-    both = blank_weights(table, 2 * len(candidates))
-    both[: len(candidates)] = candidates
-    both[len(candidates) :, : table.rows] = candidates[:, : table.rows] == 0
-    return both
+    objective: float  # in the table's units
 
 
 def search(rows: Rows, goal: Goal, effort: float, rng: np.random.Generator) -> Optimum:
-    table = rows.table
-    n, starts = table.rows, math.ceil(_STARTS * effort)
-    size = max(_GROUP, 10 * len(table.columns))
-    if n <= 2 * size:
-        pool = _improved(rows, goal, table, _starts(table, starts, rng), 3, 20)[0]
-    else:
-        pool = blank_weights(table, 12)
-        for group in range(4):
-            chosen = rng.choice(n, size, replace=False)
-            part = rows.part(chosen)
-            best = _improved(rows, goal, part, _starts(part, -(-starts // 4), rng), 3, 3)[0]
-            pool[3 * group : 3 * group + 3, chosen] = best[np.arange(3) % len(best), :size]
-    pool = _improved(rows, goal, table, _with_complements(table, pool), 5, 10 if n < 5000 else 2)[0]
-    pool, objectives = _improved(rows, goal, table, pool, 500, 1)
-    return Optimum(pool[0, :n], float(objectives[0]))
+    """The best weights found. `effort` multiplies the starts and the rounds."""
+    n, width = rows.table.rows, len(rows.table.columns)
+    group = max(_GROUP_ROWS, _GROUP_ROWS_PER_COLUMN * width)
+    levels = [whole := Level(rows.table, goal)]
+    while (size := levels[-1].table.rows) > 2 * _MAIN_GROUPS * group:
+        levels.append(levels[-1].subsample(max(size // _GROWTH, _MAIN_GROUPS * group), rng))
+
+    main = levels.pop()
+    pool = _explored(main, group, effort, rng)
+    for level in reversed(levels):
+        pool, main = _carried(pool, main, level), level
+    if goal.smooth:
+        pool = whole.best([pool.weights[:1]], 1, gain=EXACT)
+    elif neighbours := min(_NEIGHBOURS, int(_ROUND_BUDGET * effort) // (n * width)):
+        pool = whole.best([pool.weights[:_FINALISTS]], 1, exchanging=True)
+        for _ in range(math.ceil(_ROUNDS * effort)):
+            around = starts.thinned(whole.table, pool.weights[0], neighbours, rng)
+            found = whole.best([around], _FINALISTS - 1, steps=_NEIGHBOUR_STEPS)
+            pool = whole.best([pool.weights, found.weights], 1, exchanging=True)
+    return Optimum(pool.weights[0, :n], float(pool.objectives[0]))
+
+
+def _explored(level: Level, group: int, effort: float, rng: np.random.Generator) -> Pool:
+    """The best local optima that any kind of start leads to."""
+    table, pools = level.table, []
+    for _ in range(math.ceil(_GROUPS * effort)):
+        part = level.subsample(group, rng) if table.rows > 2 * group else level
+        elemental = starts.elemental(part.table, math.ceil(_STARTS * min(effort, 1) / _GROUPS), rng)
+        found = part.best([elemental], _FINALISTS, steps=_START_STEPS).weights
+        pools.append(found if part is level else part.within(level, found))
+        if len(pools) > _GROUPS:  # so that memory does not grow with the effort
+            pools = [level.best(pools, _SURVIVORS, steps=_TRIAL_STEPS).weights]
+    every_row = starts.every_row(table)
+    pool = level.best(
+        [*pools, every_row, starts.halves(table, every_row[0], rng)], _SURVIVORS, steps=_TRIAL_STEPS
+    )
+    if pool.objectives[0] > -math.inf:
+        others = [starts.complements(table, pool.weights[:2]), starts.halves(table, pool.weights[0], rng)]
+        pool = level.best([pool.weights, *others], _SURVIVORS, steps=_TRIAL_STEPS)
+    # The survivors may all have taken in a tight cluster, or all have left it out. These two do the opposite.
+    others = [starts.complements(table, pool.weights[:1]), starts.every_row(table)]
+    pool = level.best([pool.weights, *others], _SURVIVORS + len(others), gain=_ROUGH)
+    central = level.best([starts.central(table)], 1, gain=_ROUGH)
+    return central if central.objectives[0] < pool.objectives[0] - _CLEAR_LEAD else pool
+
+
+def _carried(pool: Pool, part: Level, level: Level) -> Pool:
+    """From a subsample to its parent. Chance may have given the outliers the majority there."""
+    pool = level.best([part.within(level, part.rivals(pool))], _SURVIVORS, steps=1)
+    opposite = level.best([starts.complements(level.table, pool.weights[:1])], 1, steps=2)
+    margin = _SETTLING * part.noise**2
+    if opposite.objectives[0] < pool.objectives[0] - margin:
+        pool = opposite
+    rivals = pool.weights[pool.objectives <= pool.objectives[0] + margin]
+    if level.goal.smooth:
+        return level.best([rivals], _SURVIVORS, gain=_ROUGH)
+    for weights, reach in itertools.product(rivals, _BANDS):
+        level.settle(weights, reach)
+    return level.best([rivals], _SURVIVORS)
 
 
 def compile_kernels(searching: bool) -> None:
+    from robfw_builtin.estimators.subsets.steps import concentrate
+
     rows = Rows(np.eye(3), intercept=False, response=True)
     with compiling("least squares and its robust forms", concentrate):
         rows.rank()

@@ -93,7 +93,9 @@ def fit_weighted(table: Table, weights: Floats, total: float, completing: bool) 
 
 
 @kernel
-def solve(table: Table, weights: Floats, total: float, completing: bool, coefficients: Floats) -> float:
+def solve(
+    table: Table, weights: Floats, total: float, completing: bool, coefficients: Floats
+) -> tuple[float, bool]:
     """`fit_weighted`, with the coefficients of any response. A dependent carrier gets 0."""
     log_unit, is_changed = fit_weighted(table, weights, total, completing)
     pivots, order = table.pivots, table.order
@@ -106,4 +108,4 @@ def solve(table: Table, weights: Floats, total: float, completing: bool, coeffic
                 value -= pivots[step, order[later]] * coefficients[order[later]]
             value /= pivots[step, j]
         coefficients[j] = value
-    return log_unit
+    return log_unit, is_changed

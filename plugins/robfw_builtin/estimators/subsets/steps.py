@@ -10,12 +10,14 @@ import numpy as np
 
 from robfw import Floats, Ints
 from robfw_builtin.estimators.subsets.elimination import Table
+from robfw_builtin.estimators.subsets.exchange import exchange
 from robfw_builtin.estimators.subsets.squares import fit_weighted
 from robfw_builtin.numerics.compiled import helper, kernel, reduction
 from robfw_builtin.numerics.selection import find_cutoff
 
 _SETTLED = 1e-7  # a relative Newton step for the scale, which leaves an error of its square
 _NEWTON_STEPS = 200
+_SHORTLIST = 12  # rows on either side of the cutoff whose exchanges are tried
 
 
 @reduction
@@ -45,14 +47,17 @@ def _keep_up_to(costs: Floats, cutoff: float, weights: Floats) -> float:
 
 
 @helper
-def _trim(costs: Floats, kept: int, cutoff: float, surplus: int, weights: Floats) -> float:
+def _trim(table: Table, kept: int, cutoff: float, surplus: int, weights: Floats) -> float:
     """Weigh the cheapest rows, and return their mean cost. Of the rows that tie, the last go."""
-    total, i = _keep_up_to(costs, cutoff, weights), len(costs)
+    costs, count, i = table.costs, float(kept), table.rows
+    total = _keep_up_to(costs[: table.rows], cutoff, weights)
+    for fixed in range(table.rows, len(costs)):
+        total, count = total + weights[fixed] * costs[fixed], count + weights[fixed]
     while surplus:
         i -= 1
         if costs[i] == cutoff:
             weights[i], total, surplus = 0.0, total - cutoff, surplus - 1
-    return total / kept if cutoff < math.inf else cutoff
+    return total / count if cutoff < math.inf else cutoff
 
 
 @reduction
@@ -89,33 +94,48 @@ def _m_scale(costs: Floats, room: float, least: float, weights: Floats) -> float
     return square
 
 
+@helper
+def _step(table: Table, weights: Floats, quota: float, smooth: bool, guess: int) -> tuple[float, int, bool]:
+    """Returns the log of the objective, the next guess at the cutoff, and whether the basis was changed."""
+    costs, dimension = table.costs[: table.rows], len(table.columns) - 1
+    is_regression, kept, total = table.carriers == dimension, int(quota) + smooth, _sum(weights)
+    log_unit, is_changed = fit_weighted(table, weights, total, is_regression or total < kept)
+    if log_unit == -math.inf and total >= kept:  # an exact fit
+        return log_unit, guess, is_changed
+    cutoff, surplus = find_cutoff(costs.view(np.int64), kept, guess)
+    if smooth:
+        size = _m_scale(costs, quota, _greatest_up_to(costs.view(np.int64), cutoff), weights)
+    else:
+        size = _trim(table, kept, float(np.int64(cutoff).view(np.float64)), surplus, weights)
+    # For MCD this gives the determinant once the scatter is rescaled to the rows now kept.
+    growth = math.log(size) if is_regression else dimension * math.log(size / dimension)
+    return math.inf if log_unit == -math.inf else log_unit + growth, cutoff, is_changed
+
+
 @kernel
 def concentrate(
-    table: Table, candidates: Floats, quota: float, smooth: bool, steps: int, gain: float, objectives: Floats
-) -> None:
-    """Improve each candidate's weights until a step lowers the log of its objective by no more than `gain`.
+    table: Table, candidates: Floats, quota: float, smooth: bool, steps: int, gain: float, exchanging: bool
+) -> Floats:
+    """Improve each candidate's weights until a step gains no more than `gain`, and give its log objective.
 
-    `quota` is the number of rows to keep, or if the weights are `smooth`, the sum of 1 - rho.
+    `quota` is the number of rows to keep, or if the weights are `smooth`, the sum of 1 - rho. Candidates
+    after an exact fit are left as they are, with an infinite objective.
     """
-    costs, dimension = table.costs[: table.rows], len(table.columns) - 1
-    is_regression, guess = table.carriers == dimension, 0
-    kept = int(quota) + smooth
+    objectives, guess = np.full(len(candidates), math.inf), int(np.float64(table.carriers).view(np.int64))
+    shortlists, scores = np.empty((2, _SHORTLIST), np.int64), np.empty(_SHORTLIST)
     for index in range(len(candidates)):
-        weights, objective = candidates[index], math.inf
-        for _ in range(steps):
-            total = _sum(weights)
-            log_unit = fit_weighted(table, weights, total, is_regression or total < kept)[0]
-            if log_unit == -math.inf and total >= kept:  # an exact fit
-                objective = log_unit
-                break
-            guess, surplus = find_cutoff(costs.view(np.int64), kept, guess)
-            if smooth:
-                size = _m_scale(costs, quota, _greatest_up_to(costs.view(np.int64), guess), weights)
-            else:
-                size = _trim(costs, kept, float(np.int64(guess).view(np.float64)), surplus, weights)
-            # For MCD this is the determinant once the scatter is rescaled to the rows now kept.
-            growth = math.log(size) if is_regression else dimension * math.log(size / dimension)
-            before, objective = objective, math.inf if log_unit == -math.inf else log_unit + growth
-            if objective > before - gain or objective == -math.inf:
-                break
-        objectives[index] = objective
+        weights, stalled_at = candidates[index], math.inf
+        for steps_left in range(steps - 1, -1, -1):
+            before = objectives[index]
+            objectives[index], guess, is_changed = _step(table, weights, quota, smooth, guess)
+            if objectives[index] == -math.inf:
+                return objectives
+            if objectives[index] > before - gain:
+                if not (exchanging and steps_left and objectives[index] < stalled_at - gain):
+                    break
+                stalled_at = objectives[index]
+                if not exchange(
+                    table, table.changed if is_changed else table.columns, weights, shortlists, scores
+                ):
+                    break
+    return objectives
