@@ -8,6 +8,7 @@ from robfw_builtin.contaminations.noise import Cellwise, HeavyTails, UniformNois
 from robfw_builtin.contaminations.none import NoContamination
 from robfw_builtin.contaminations.placed import Inliers, Outliers, PointMass, Points
 from robfw_builtin.contaminations.regression import LeveragePoints, VerticalOutliers
+from robfw_builtin.data.clusters import Clusters
 from robfw_builtin.data.csv_source import Csv
 from robfw_builtin.data.elliptical import Normal, StudentT
 from robfw_builtin.data.linear_model import LinearModel
@@ -41,7 +42,7 @@ from robfw_builtin.problems.regression import Regression
 
 @robfw.hookimpl
 def robfw_data_sources() -> list[type[robfw.DataSource]]:
-    return [Normal, StudentT, NormalQuantiles, Csv, M5, LinearModel]
+    return [Clusters, Normal, StudentT, NormalQuantiles, Csv, M5, LinearModel]
 
 
 @robfw.hookimpl
