@@ -120,11 +120,11 @@ class Study:
         inputs = InputLog(connection, run_id, self.design, self._history, display.say)
 
         def collected(work: Work) -> tuple[str, ...]:
-            if not work.combines:
+            if not (work.whole and work.whole.each):
                 return ()
             require_in_place(connection)
             with reading(self.store) as reader:  # the writer's connection would hold the lock
-                return collected_rows(reader, work.combines, work.point.replicates)
+                return collected_rows(reader, work.whole.each, work.whole.replicates)
 
         feed = Feed(experiment, collected)
 

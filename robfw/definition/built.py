@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tomli_w
 
 from robfw.definition.experiment import NONE, Experiment
 from robfw.definition.load import parse_experiment
+from robfw.definition.text import as_text
 from robfw.plugin.base import Plugin
 from robfw.plugin.errors import InputError
 from robfw.plugin.file import File
@@ -40,7 +40,7 @@ def built_experiment(definition: Mapping[str, Any]) -> Experiment:
         (cls for cls in classes if cls not in installed), key=lambda cls: (cls.plugin_kind, cls.name)
     )
     local = with_classes(local, own) if own else local
-    return parse_experiment(BUILT_PATH, tomli_w.dumps(document), local, installed.intersection(classes))
+    return parse_experiment(BUILT_PATH, as_text(document), local, installed.intersection(classes))
 
 
 def _as_table(kind: str, table: object, classes: dict[type[Plugin], None]) -> dict[str, Any]:

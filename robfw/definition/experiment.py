@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from robfw.definition.files import Files
 from robfw.plugin.base import Plugin
@@ -17,6 +17,13 @@ FACTORS = ("data", "contamination", "estimator")
 NONE = {"none": True}  # stands for None in a setting, since TOML has no such value
 
 
+class Varied(NamedTuple):
+    """One value of a varied setting."""
+
+    short_name: str | None
+    value: Any
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """One `[[data]]`, `[[contamination]]`, `[[estimator]]` or `[[measure]]` table."""
@@ -25,8 +32,9 @@ class Table:
     plugin: type[Plugin]
     label: str
     settings: Mapping[str, Any]
-    vary: Mapping[str, list[Any]]
+    vary: Mapping[str, list[Varied]]
     link: Mapping[str, tuple[str, str]]  # setting -> (factor, what to follow)
+    replicates: int | None  # a measure's own number
 
     @property
     def level_count(self) -> int:
@@ -61,7 +69,7 @@ class Experiment:
     text: str
     name: str
     seed: int
-    replicates: int  # the most, if there are targets
+    replicates: int  # of a measure that has no number of its own; the most, if there are targets
     timeout: float | None
     baseline: str | None  # an estimator's label or level name
     local: LocalCode
@@ -69,6 +77,10 @@ class Experiment:
     tables: Mapping[str, list[Table]]
     exclusions: list[Exclusion]
     targets: list[Target]
+
+    @cached_property
+    def most_replicates(self) -> int:
+        return max(table.replicates or self.replicates for table in self.tables["measure"])
 
     @cached_property
     def files(self) -> Files:

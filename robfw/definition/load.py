@@ -7,11 +7,11 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from robfw.definition.experiment import FACTORS, Exclusion, Experiment, Table, Target
+from robfw.definition.experiment import FACTORS, Exclusion, Experiment, Table, Target, Varied
 from robfw.plugin.base import Plugin
 from robfw.plugin.errors import InputError, suggest
 from robfw.plugin.file import File
-from robfw.plugin.measures import Measure
+from robfw.plugin.measures import Measure, PopulationMeasure
 from robfw.registry.configure import explain, show
 from robfw.registry.fresh import require_timely_import
 from robfw.registry.local import LocalCode, read_local_code
@@ -90,7 +90,7 @@ def parse_experiment(
         tables=tables,
         exclusions=[_exclusion(where, entries) for where, entries in _listed(path, document, "exclude")],
         targets=[
-            _target(where, entries, tables["measure"], header.replicates)
+            _target(where, entries, tables["measure"])
             for where, entries in _listed(path, document, "precision")
         ],
     )
@@ -144,7 +144,8 @@ def _table(where: str, kind: str, entries: dict[str, Any], registry: Registry) -
         raise InputError(f"{where}: label = {show(label)}: should be text")
     where = f"{where} ({label})"
 
-    settings = {key: value for key, value in entries.items() if key not in RESERVED_KEYS}
+    own_keys = framework_keys(plugin)
+    settings = {key: value for key, value in entries.items() if key not in own_keys}
     vary, link = entries.get("vary", {}), entries.get("link", {})
     seen: dict[str, str] = {}
     for prefix, group in ("", settings), ("vary.", vary), ("link.", link):
@@ -152,17 +153,46 @@ def _table(where: str, kind: str, entries: dict[str, Any], registry: Registry) -
             raise InputError(f"{where}: {prefix[:-1]} needs a setting's name, as in {prefix}SETTING = ...")
         for key in group:
             if key not in plugin.model_fields:
-                hint = suggest(key, [*plugin.model_fields, *(() if prefix else RESERVED_KEYS)])
-                if key in _Header.model_fields:
+                hint = suggest(key, [*plugin.model_fields, *(() if prefix else own_keys)])
+                if prefix and key in own_keys:
+                    hint = f"Only the plugin's settings can be varied or linked, and {key} is not one."
+                elif key in _Header.model_fields:
                     hint = "If it is for the whole experiment, move it above the first table."
                 raise InputError(f"{where}: unknown key {prefix + key!r}. {hint}")
             if seen.setdefault(key, prefix + key) != prefix + key:
                 raise InputError(f"{where}: {seen[key]} and {prefix}{key} are both set. Keep one.")
-    for key, values in vary.items():
-        if not isinstance(values, list) or not values:
-            raise InputError(f"{where}: vary.{key} = {show(values)}: should be a list of one level or more")
+    varied = {key: _varied(f"{where}: vary.{key} = {show(values)}", values) for key, values in vary.items()}
     links = {key: _link(f"{where}: link.{key} = {show(to)}", kind, to) for key, to in link.items()}
-    return Table(where, plugin, label, settings, vary, links)
+    replicates = _replicates(where, plugin, entries.get("replicates")) if "replicates" in own_keys else None
+    return Table(where, plugin, label, settings, varied, links, replicates)
+
+
+def framework_keys(plugin: type[Plugin]) -> tuple[str, ...]:
+    """The keys of its table that are not settings. A measure may have taken `replicates` for a setting."""
+    takes_replicates = plugin.plugin_kind == "measure" and "replicates" not in plugin.model_fields
+    return (*RESERVED_KEYS, "replicates") if takes_replicates else RESERVED_KEYS
+
+
+def _varied(where: str, values: object) -> list[Varied]:
+    if not isinstance(values, list | dict) or not values:
+        raise InputError(f"{where}: should be a list of one level or more, or a table of them by name")
+    if isinstance(values, list):
+        return [Varied(None, value) for value in values]
+    if not all(name.strip() for name in values):
+        raise InputError(f"{where}: a level's name should not be blank")
+    return [Varied(name, value) for name, value in values.items()]
+
+
+def _replicates(where: str, measure: type[Plugin], given: object) -> int | None:
+    if given is None:
+        return None
+    if type(given) is not int or given < 1:
+        raise InputError(f"{where}: replicates = {show(given)}: should be a whole number, 1 or more")
+    if issubclass(measure, PopulationMeasure):
+        raise InputError(
+            f"{where}: {measure.name} is computed once for a combination, so it has no replicates"
+        )
+    return given
 
 
 def _link(where: str, kind: str, target: object) -> tuple[str, str]:
@@ -189,16 +219,11 @@ def _exclusion(where: str, entries: dict[str, Any]) -> Exclusion:
     return Exclusion(where, names)
 
 
-def _target(where: str, entries: dict[str, Any], measures: list[Table], replicates: int) -> Target:
+def _target(where: str, entries: dict[str, Any], measures: list[Table]) -> Target:
     try:
         given = _Precision.model_validate(entries)
     except ValidationError as error:
         raise InputError(f"{where}: {explain(error, entries, _Precision.model_fields)}") from None
-    if replicates < given.min_replicates:
-        raise InputError(
-            f"{where}: replicates = {replicates} is the most that a combination may take, and is less than "
-            f"min_replicates = {given.min_replicates}. Raise replicates."
-        )
     labels = list(dict.fromkeys(table.label for table in measures if issubclass(table.plugin, Measure)))
     if not labels:
         raise InputError(f"{where}: no measure gives a value for each trial, so none has a standard error")

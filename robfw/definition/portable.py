@@ -5,11 +5,10 @@ import tomllib
 from dataclasses import replace
 from typing import Any
 
-import tomli_w
-
 from robfw.definition.experiment import Experiment
 from robfw.definition.load import parse_experiment
 from robfw.definition.path_settings import map_paths
+from robfw.definition.text import as_text
 from robfw.machine.paths import reveals_location, stored_name
 
 
@@ -29,7 +28,8 @@ def with_portable_paths(experiment: Experiment) -> Experiment:
         for entries, table in zip(document.get(kind, []), tables, strict=False):
             entries |= map_paths(table.plugin, table.settings, rename)
             for key, levels in table.vary.items():
-                entries["vary"][key] = [map_paths(table.plugin, {key: each}, rename)[key] for each in levels]
+                for index, (name, value) in enumerate(levels):
+                    entries["vary"][key][name or index] = map_paths(table.plugin, {key: value}, rename)[key]
     if not renamed:
         return experiment
     for entries in [*document.get("exclude", []), *document.get("precision", [])]:  # they name levels
@@ -43,7 +43,7 @@ def with_portable_paths(experiment: Experiment) -> Experiment:
         for quoted in json.dumps(old, ensure_ascii=False), f"'{old}'":
             text = text.replace(quoted, json.dumps(new, ensure_ascii=False))
     if tomllib.loads(text) != document:  # the user's comments and layout are kept where that is simple
-        text = tomli_w.dumps(document)
+        text = as_text(document)
     listed = {renamed.get(path, path): module for path, module in experiment.local.files.items()}
     return parse_experiment(experiment.path, text, replace(experiment.local, files=listed))
 

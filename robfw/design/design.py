@@ -4,74 +4,25 @@ import contextlib
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from typing import Literal, cast
+from dataclasses import dataclass
+from typing import cast
 
-from robfw.definition.experiment import FACTORS, Experiment, Target
+from robfw.definition.experiment import FACTORS, Experiment
 from robfw.design.exclusions import Exclusions
 from robfw.design.history import History, subjects_of
 from robfw.design.inputs import Present
 from robfw.design.levels import Choice, Level, LevelMaker, choices_of
+from robfw.design.points import Point, aims_at, measurement_of, with_goals
 from robfw.hashing.code import digest
 from robfw.plugin.errors import InputError, NotApplicable, PluginError, describe, suggest
 from robfw.plugin.factors import Contamination, DataSource, Estimator
-from robfw.plugin.measures import AggregateMeasure, AnyMeasure, Measure, require_applicable
+from robfw.plugin.measures import AnyMeasure, Measure, require_applicable
 from robfw.plugin.trial import Combination
 from robfw.registry.session import Session
 from robfw.registry.shortcuts import problem_of
 
 MAX_TRIALS = 100_000_000
 MAX_MEASUREMENTS = 1_000_000
-
-
-@dataclass(frozen=True, slots=True)
-class Measurement:
-    """One measure of one combination, with the hashes that its results are stored under.
-
-    `each` is for what every trial gives, and `once` for what the combination gives as a whole.
-    A plain measure has the first, a population measure the second, and an aggregate measure both.
-    """
-
-    measure: Level
-    each: str | None
-    once: str | None
-    skipped: str | None  # the reason, if it is known before the run
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Goal:
-    """A target of precision, as it applies to one measurement."""
-
-    target: Target
-    measure: Level
-    key: str  # the hash that the measurement's results are stored under
-    status: Literal["unfinished", "reached", "not reached", "skipped"]
-
-
-@dataclass(frozen=True, slots=True)
-class Point:
-    """One combination of the design. `key` hashes the seed and its three levels."""
-
-    data: Level
-    contamination: Level
-    estimator: Level
-    key: str
-    measurements: tuple[Measurement, ...]
-    replicates: int  # with goals, as far as they have come
-    goals: tuple[Goal, ...] = ()
-
-    @property
-    def levels(self) -> tuple[Level, Level, Level]:
-        return self.data, self.contamination, self.estimator
-
-    def with_replicates(self, count: int) -> "Point":
-        if count == self.replicates:
-            return self
-        measurements = tuple(
-            _measurement(self.key, measurement.measure, count, measurement.skipped)
-            for measurement in self.measurements
-        )
-        return replace(self, measurements=measurements, replicates=count)
 
 
 @dataclass(frozen=True)
@@ -83,11 +34,7 @@ class Design:
 
     @property
     def trials(self) -> int:
-        return sum(
-            point.replicates
-            for point in self.points
-            if any(measurement.each for measurement in point.measurements)
-        )
+        return sum(point.trials for point in self.points)
 
     @property
     def unsettled(self) -> bool:
@@ -130,7 +77,7 @@ def build_design(
     choices = {kind: choices_of(tables) for kind, tables in experiment.tables.items()}
     exclusions = Exclusions(experiment.exclusions, choices)
     maker = LevelMaker(experiment, choices["measure"], history)
-    _check_targets(experiment.targets, choices["measure"])
+    _check_targets(experiment, choices["measure"])
     baseline = _baseline(experiment, choices["estimator"])
     for factor, name in (only or {}).items():
         choices[factor] = [choice for choice in choices[factor] if choice.name == name]
@@ -154,7 +101,7 @@ def _check_size(experiment: Experiment) -> int:
     counts = {kind: sum(table.level_count for table in tables) for kind, tables in experiment.tables.items()}
     combinations = math.prod(counts[factor] for factor in FACTORS)
     for times, name, product, limit in (
-        (experiment.replicates, "replicates", "trials", MAX_TRIALS),
+        (experiment.most_replicates, "replicates", "trials", MAX_TRIALS),
         (counts["measure"], "measures", "pairs", MAX_MEASUREMENTS),
     ):
         if combinations * times > limit:
@@ -165,14 +112,24 @@ def _check_size(experiment: Experiment) -> int:
     return combinations
 
 
-def _check_targets(targets: list[Target], measures: list[Choice]) -> None:
+def _check_targets(experiment: Experiment, measures: list[Choice]) -> None:
     names = {name: choice for choice in measures for name in (choice.table.label, choice.name)}
-    for target in targets:
+    for target in experiment.targets:
         where = f"{target.where}: measure = {target.measure!r}"
         if target.measure not in names:
             raise InputError(f"{where} matches nothing. {suggest(target.measure, names)}")
         if not issubclass(names[target.measure].table.plugin, Measure):
             raise InputError(f"{where} gives no value for each trial, so it has no standard error")
+        most = min(
+            choice.table.replicates or experiment.replicates
+            for choice in measures
+            if target.measure in (choice.table.label, choice.name)
+        )
+        if most < target.min_replicates:
+            raise InputError(
+                f"{target.where}: replicates = {most} is the most that a combination may take, and is less "
+                f"than min_replicates = {target.min_replicates}. Raise replicates."
+            )
 
 
 def _baseline(experiment: Experiment, estimators: list[Choice]) -> str | None:
@@ -239,16 +196,14 @@ def _point(
         except Exception as error:
             names = ", ".join(each.name for each in levels.values())
             raise choice.table.error(f"{_refusal(error)} (with {names})") from error
-        measurements.append(_measurement(key, level, experiment.replicates, skipped))
-    point = Point(
-        levels["data"],
-        levels["contamination"],
-        levels["estimator"],
-        key,
-        tuple(measurements),
-        experiment.replicates,
-    )
-    return _with_goals(point, experiment.targets) if experiment.targets else point
+        # A measure's own number is exact, unless a target is set for it.
+        most = choice.table.replicates or experiment.replicates
+        is_exact = choice.table.replicates and not any(aims_at(each, level) for each in experiment.targets)
+        measurements.append(
+            measurement_of(key, level, skipped, most, range(most if is_exact else 1, most + 1))
+        )
+    point = Point(levels["data"], levels["contamination"], levels["estimator"], key, tuple(measurements))
+    return with_goals(point, experiment.targets) if experiment.targets else point
 
 
 def _check_response(combination: Combination) -> None:
@@ -268,31 +223,6 @@ def _check_shape(combination: Combination) -> None:
         # The contamination may add the rows that are lacking, which only a sample can tell.
         with contextlib.suppress(PluginError, NotApplicable):  # the trials will record it
             combination.estimator.check_shape(*combination.trial().sample.x.shape)
-
-
-def _with_goals(point: Point, targets: list[Target]) -> Point:
-    """The point at its first checkpoint. If no target applies to it, it takes all replicates."""
-    goals = tuple(
-        Goal(
-            target, measurement.measure, measurement.each, "skipped" if measurement.skipped else "unfinished"
-        )
-        for target in targets
-        for measurement in point.measurements
-        if measurement.each
-        and not measurement.once
-        and target.measure in (measurement.measure.label, measurement.measure.name)
-    )
-    least = (goal.target.min_replicates for goal in goals if goal.status == "unfinished")
-    return replace(point.with_replicates(max(least, default=point.replicates)), goals=goals)
-
-
-def _measurement(key: str, measure: Level, replicates: int, skipped: str | None) -> Measurement:
-    identity = digest(key, measure.identity)
-    if isinstance(measure.plugin, Measure):
-        return Measurement(measure, identity, None, skipped)
-    if isinstance(measure.plugin, AggregateMeasure):
-        return Measurement(measure, identity, digest(identity, replicates), skipped)
-    return Measurement(measure, None, identity, skipped)
 
 
 def _refusal(error: Exception) -> str:

@@ -25,6 +25,7 @@ class Choice:
     table: Table
     name: str
     settings: Mapping[str, Any]
+    varied: Mapping[str, str | None]  # the settings in the name, each with its value's short name if any
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,7 @@ class Level:
 
     name: str
     label: str
+    varied: Mapping[str, str | None]  # as in its `Choice`
     plugin: Plugin
     given: Mapping[str, Any]
     files: frozenset[Path]  # those that its settings name
@@ -48,15 +50,16 @@ def choices_of(tables: list[Table]) -> list[Choice]:
     for table in tables:
         fixed = {key: _with_none(value) for key, value in table.settings.items()}
         for values in itertools.product(*table.vary.values()):
-            varied = dict(zip(table.vary, map(_with_none, values), strict=True))
-            shown = ", ".join(f"{key}={_in_name(value)}" for key, value in varied.items())
+            varied = {key: _with_none(each.value) for key, each in zip(table.vary, values, strict=True)}
+            names = {key: each.short_name for key, each in zip(table.vary, values, strict=True)}
+            shown = ", ".join(f"{key}={names[key] or _in_name(value)}" for key, value in varied.items())
             name = f"{table.label}({shown})" if varied else table.label
             if name in choices:
                 fix = (
                     "Remove the repeat." if choices[name].table is table else "Give one table another label."
                 )
                 raise table.error(f"two levels are named {name!r}. {fix}")
-            choices[name] = Choice(table, name, fixed | varied)
+            choices[name] = Choice(table, name, fixed | varied, names)
     return list(choices.values())
 
 
@@ -140,7 +143,7 @@ class LevelMaker:
         try:
             plugin, files = self._files.configure(cls, given)
         except SettingError as error:
-            raise table.error(f"{error}{self._advice(table, given, error.key, earlier)}") from None
+            raise table.error(f"{error}{self._advice(choice, given, error.key, earlier)}") from None
         try:
             if cls not in self._code:
                 self._code[cls] = code_fingerprint(cls), _text_fingerprint(cls)
@@ -158,19 +161,30 @@ class LevelMaker:
             plugin.name, settings, revision.token, *left_out, *(recomputed if any(recomputed) else ())
         )
         return Level(
-            choice.name, table.label, plugin, given, files, settings_hash, code, revision, identity, left_out
+            choice.name,
+            table.label,
+            choice.varied,
+            plugin,
+            given,
+            files,
+            settings_hash,
+            code,
+            revision,
+            identity,
+            left_out,
         )
 
     def _advice(
-        self, table: Table, given: dict[str, Any], key: str | None, earlier: Mapping[str, Level]
+        self, choice: Choice, given: dict[str, Any], key: str | None, earlier: Mapping[str, Level]
     ) -> str:
-        if key is None:
-            return ""
+        table = choice.table
+        if key is None:  # the settings are at fault together, as they may be in only some levels
+            return f" (in {choice.name})" if choice.varied else ""
         if key in table.link:
             factor = table.link[key][0]
             return f" (link.{key} took it from {factor} {earlier[factor].name})"
         if key in table.vary:
-            return f" (in vary.{key})"
+            return f" (in vary.{key}{f', level {name!r}' if (name := choice.varied[key]) else ''})"
         values = given.get(key)
         if isinstance(values, list) and values:
             try:

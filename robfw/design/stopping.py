@@ -9,7 +9,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from robfw.design.design import Design, Goal, Point
+from robfw.design.design import Design
+from robfw.design.points import Goal, Point
 
 _LEAST_GROWTH, _MOST_GROWTH = 1.1, 2.0  # from one checkpoint to the next
 _ROUNDING = 1e-12
@@ -31,29 +32,29 @@ def advance(design: Design, look: Look) -> Design:
     """The design with each combination at its stopping point, or the first checkpoint that lacks trials."""
     if not design.experiment.targets:
         return design
-    most = design.experiment.replicates
-    return replace(design, points=[_advance(point, most, look) for point in design.points])
+    return replace(design, points=[_advance(point, look) for point in design.points])
 
 
-def _advance(point: Point, most: int, look: Look) -> Point:
+def _advance(point: Point, look: Look) -> Point:
     goals = [goal for goal in point.goals if goal.status == "unfinished"]
-    count = point.replicates
+    count = point.checkpoint
     while goals:
-        seen = [evidence for goal in goals if (evidence := look(goal, count))]
+        seen = [evidence for goal in goals if (evidence := look(goal, min(count, goal.most)))]
         if len(seen) < len(goals):
             break
         shortfalls = dict(zip(goals, map(_shortfall, goals, seen), strict=True))
-        worst = max(shortfalls.values())
-        if worst <= 1 or count == most:
+        wanting = [goal for goal in goals if shortfalls[goal] > 1 and count < goal.most]
+        if not wanting:
             judged = (
                 replace(goal, status="reached" if shortfalls[goal] <= 1 else "not reached")
                 if goal in shortfalls
                 else goal
                 for goal in point.goals
             )
-            return replace(point.with_replicates(count), goals=tuple(judged))
+            return replace(point.at_checkpoint(count), goals=tuple(judged))
+        worst, most = max(shortfalls[goal] for goal in wanting), max(goal.most for goal in wanting)
         count = min(most, math.ceil(count * min(max(worst, _LEAST_GROWTH), _MOST_GROWTH)))
-    return point.with_replicates(count)
+    return point.at_checkpoint(count)
 
 
 def _shortfall(goal: Goal, evidence: Evidence) -> float:

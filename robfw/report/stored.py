@@ -24,10 +24,13 @@ class StoredLevel:
     plugin: str
     params: Mapping[str, Any]
     origin: Origin = Origin.BUILT_IN
+    short_names: Mapping[str, str | None] | None = None  # by varied setting. Format 1 did not keep them.
 
     @cached_property
     def varied(self) -> dict[str, Any]:
-        """The settings that the name shows, in its order."""
+        """The settings that the name shows, in its order. A short name stands for its value."""
+        if self.short_names is not None:
+            return {key: name or self.params[key] for key, name in self.short_names.items()}
         shown = re.findall(r"(?:^\(|, )(\w+)=", self.name[len(self.label) :])
         return {key: self.params[key] for key in shown if key in self.params}
 
@@ -56,13 +59,12 @@ class StoredExperiment:
     def __init__(self, store: Path, name: str) -> None:
         self.store, self.name = store, name
         self.levels: dict[str, dict[str, StoredLevel]] = {kind: {} for kind in KINDS}
-        for kind, level, label, plugin, params, origin in self.rows(
-            """SELECT kind, l.name, label, plugin, params, origin FROM robfw_levels AS l
+        for kind, level, label, plugin, params, origin, varied in self.rows(
+            """SELECT kind, l.name, label, plugin, params, origin, varied FROM robfw_levels AS l
             JOIN robfw_experiments AS x ON x.id = l.experiment_id WHERE x.name = ? ORDER BY l.id"""
         ):
-            stored = StoredLevel(
-                level, label, plugin, json.loads(params), stored_origin(kind, plugin, origin)
-            )
+            origin, short_names = stored_origin(kind, plugin, origin), json.loads(varied or "null")
+            stored = StoredLevel(level, label, plugin, json.loads(params), origin, short_names)
             self.levels[kind].setdefault(level, stored)
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:

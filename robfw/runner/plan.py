@@ -4,8 +4,9 @@ import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from robfw.design.design import Design, Point
+from robfw.design.design import Design
 from robfw.design.levels import Level
+from robfw.design.points import Measurement, Point
 from robfw.runner.task import ONCE
 
 WHOLE = range(ONCE, ONCE + 1)
@@ -18,7 +19,7 @@ class Work:
     point: Point
     measures: Mapping[str, Level]  # by the hash to store the results under
     replicates: range
-    combines: str | None = None  # the hash of the collected rows that an aggregate measure needs
+    whole: Measurement | None = None  # of the whole combination. An aggregate needs its collected rows.
 
 
 @dataclass(frozen=True)
@@ -39,21 +40,18 @@ def make_plan(design: Design, stored: Mapping[str, Sequence[range]]) -> Plan:
     planned: dict[str, int] = {}  # levels that differ only in name share their results
     for point in design.points:
         gaps: dict[str, tuple[Level, list[range]]] = {}
-        for measurement in sorted(point.measurements, key=lambda measurement: measurement.measure.identity):
-            missing: list[range] = []
-            if measurement.each and (start := planned.get(measurement.each, 0)) < point.replicates:
-                planned[measurement.each] = point.replicates
-                if missing := gaps_in(stored.get(measurement.each, ()), range(start, point.replicates)):
-                    gaps[measurement.each] = (measurement.measure, missing)
-            if (
-                measurement.once
-                and measurement.once not in planned
-                and (missing or not stored.get(measurement.once))
-            ):
-                planned[measurement.once] = ONCE
-                plan.once.append(
-                    Work(point, {measurement.once: measurement.measure}, WHOLE, measurement.each)
-                )
+        # Of two that share their results, the one with more replicates plans for both.
+        for measurement in sorted(point.measurements, key=lambda m: (m.measure.identity, -m.replicates)):
+            each, once, count = measurement.each, measurement.once, measurement.replicates
+            if each and (start := planned.get(each, 0)) < count:
+                planned[each] = count
+                if missing := gaps_in(stored.get(each, ()), range(start, count)):
+                    gaps[each] = (measurement.measure, missing)
+            if not once or once in planned:
+                continue
+            if not stored.get(once) or (each and gaps_in(stored.get(each, ()), range(count))):
+                planned[once] = ONCE
+                plan.once.append(Work(point, {once: measurement.measure}, WHOLE, measurement))
         plan.trials.extend(_shared_stretches(point, gaps))
     return plan
 

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from sqlalchemy import Connection, select
 
-from robfw.design.design import Design, Goal
+from robfw.design.design import Design
+from robfw.design.points import Goal
 from robfw.design.stopping import Evidence, advance
 from robfw.plugin.errors import InputError, suggest
 from robfw.runner.plan import gaps_in

@@ -29,7 +29,7 @@ def stored_replicates(
 
     The failures of the run with this id are not to be retried, or it would never end.
     """
-    usable = outcomes.c.replicate < design.experiment.replicates
+    usable = outcomes.c.replicate < design.experiment.most_replicates
     if retry_failed:
         usable &= outcomes.c.status.not_in(FAILED) | (outcomes.c.run_id == run_id)
     hashes = {cell_id: key for key, cell_id in cell_ids(connection, cell_hashes(design)).items()}

@@ -89,9 +89,10 @@ def register_design(connection: Connection, design: Design) -> dict[str, int]:
                 slot_id += 1
                 own = [ids[each] for each in (measurement.once, measurement.each) if each]
                 named = (level_ids[level] for level in (*point.levels, measurement.measure))
-                shown = (own[0], own[1] if len(own) > 1 else None, bool(measurement.once), point.replicates)
+                span = measurement.replicates
+                shown = (own[0], own[1] if len(own) > 1 else None, bool(measurement.once), span)
                 slots.append((slot_id, experiment_id, *named, point.key, *shown))
-                tallies += [(cell_id, point.replicates, True, None, 0, 0, 0) for cell_id in own]
+                tallies += [(cell_id, span, True, None, 0, 0, 0) for cell_id in own]
                 goals += [
                     (None, experiment_id, slot_id, goal.target.quantity, goal.target.mcse, goal.status)
                     for goal in point.goals
@@ -128,6 +129,7 @@ def level_row(level: Level, experiment: Experiment) -> dict[str, Any]:
         "kind": plugin.plugin_kind,
         "name": level.name,
         "label": level.label,
+        "varied": json.dumps(level.varied, ensure_ascii=False),
         "plugin": plugin.name,
         "params": json.dumps(
             shown_settings(plugin, folder) | dict.fromkeys(level.left_out), ensure_ascii=False

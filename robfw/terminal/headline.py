@@ -4,8 +4,9 @@ import itertools
 from pathlib import Path
 from typing import Any, cast
 
-from robfw.design.design import Design, Point
+from robfw.design.design import Design
 from robfw.design.levels import Level
+from robfw.design.points import Point
 from robfw.plugin.measures import AnyMeasure
 from robfw.report.formats import as_table, printable
 from robfw.report.rounding import figure_text

@@ -37,9 +37,11 @@ def size_line(design: Design) -> str:
     size = (
         f"{counted(len(design.points), 'combination')} x {up_to}{counted(experiment.replicates, 'replicate')}"
     )
-    trials = experiment.replicates * sum(
-        any(measurement.each for measurement in point.measurements) for point in design.points
-    )
+    own = {
+        f"{each.replicates:,} for {each.label}": 0 for each in experiment.tables["measure"] if each.replicates
+    }
+    size += f" ({', '.join(own)})" if own else ""
+    trials = sum(point.most_trials for point in design.points)
     excluded = f" ({counted(design.excluded, 'combination')} excluded)" if design.excluded else ""
     return printable(f"{experiment.name}: {size}, {up_to}{counted(trials, 'trial')}{excluded}")
 
@@ -127,7 +129,10 @@ def _precision_lines(design: Design) -> list[str]:
     reached, short = verdicts.count({"reached"}), sum("not reached" in each for each in verdicts)
     lines = [f"The precision was reached in {reached:,} of {counted(len(verdicts), 'combination')}."]
     if short:
-        most = counted(design.experiment.replicates, "replicate")
+        limits = {
+            goal.most for point in design.points for goal in point.goals if goal.status == "not reached"
+        }
+        most = counted(min(limits), "replicate") + (" or more" if len(limits) > 1 else "")
         lines.append(f"It was not reached in {short:,}, after {most}. The view `precision` says which.")
     return lines
 

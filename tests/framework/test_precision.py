@@ -127,7 +127,7 @@ def test_intervals_from_stopped_combinations_cover_the_truth(project):
     for _ in range(150):
         samples.clear()
         for start, point in zip(design.points, advance(design, look).points, strict=True):
-            count, mean, sd = look(start.goals[0], point.replicates)
+            count, mean, sd = look(start.goals[0], point.trials)
             covered.append(abs(mean) < 1.96 * sd / count**0.5)
     assert np.mean(covered) == pytest.approx(0.95, abs=0.02)  # three standard errors
 

@@ -9,6 +9,7 @@ WITH declared AS (
 ),
 measured AS (
     SELECT experiment, data, max(n) AS n, contamination, estimator, measure, max(failed) AS failed,
+        max(replicates + failed + missing) AS taken,
         max(CASE WHEN quantity = 'lower_count' THEN failed + missing END) AS unbounded
     FROM summary
     WHERE measure_criterion IS NOT NULL AND (quantity IS NOT NULL OR failed > 0)
@@ -54,7 +55,11 @@ by_measure AS (
 )
 SELECT experiment, data, n, contamination, estimator, measure, criterion,
     coalesce(replicates, 0) AS replicates, censored, min_count, median_count, min_point, median_point, threshold,
-    max(CASE WHEN unbounded = 0 THEN lower_count END) OVER question AS lower_count,
+    -- A lower bound says nothing of replicates that its measure did not take.
+    CASE WHEN max(CASE WHEN unbounded = 0 THEN taken END) OVER question
+            >= max(CASE WHEN min_count IS NOT NULL THEN taken ELSE 0 END) OVER question
+        THEN first_value(lower_count) OVER (question ORDER BY unbounded IS NOT 0, taken DESC, lower_count DESC)
+    END AS lower_count,
     min(CASE WHEN upper_count < 2e9 THEN CAST(upper_count AS INTEGER) ELSE upper_count END) OVER question
         AS upper_count,
     min(CASE WHEN role = 'breakdown_adversary' THEN min_count END) OVER question AS adversary_count,
