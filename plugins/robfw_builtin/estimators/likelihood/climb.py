@@ -25,6 +25,7 @@ from robfw_builtin.numerics.threads import in_parallel, is_large, thread_count
 # A climb is given up if so many cycles at its present pace would not reach the bar: after one, two, or more.
 _PATIENCE = (360.0, 120.0, 40.0)
 _ROUND = 8
+_HALVINGS = 10
 _TAIL_UNIT = 5.0  # the likelihood is far flatter in the logarithm of a tail's shape than in a scale
 
 
@@ -84,6 +85,30 @@ def _leap(start: Floats, first: Floats, second: Floats, length: float) -> None:
 
 
 @helper
+def _short_step(problem: Problem, model: Floats, trial: Floats, work: Workspace, value: float) -> float:
+    """Along the cap on noise an M-step leads uphill, but may go too far. This halves it until it gains."""
+    k = len(model) - 1
+    copy_blocks(trial, model, k + 1)
+    expect(problem, trial, work)
+    maximise(problem, trial, work)
+    noise, reached = trial[k, WEIGHT, 0], value
+    # Only the cap keeps the noise's weight below its share once the steps have ceased to gain.
+    for _ in range(_HALVINGS if noise > 1.001 * model[k, WEIGHT, 0] else 0):
+        rest = 1 - (trial[k, WEIGHT, 0] + model[k, WEIGHT, 0]) / 2
+        for j in range(k):
+            for row in range(SCATTER + model.shape[2]):
+                for d in range(model.shape[2]):
+                    trial[j, row, d] = (trial[j, row, d] + model[j, row, d]) / 2
+            trial[j, WEIGHT, 0] *= (1 - noise) / rest
+        trial[k, WEIGHT, 0] = noise
+        constrain(problem, trial, work.gram, False)
+        reached = expect(problem, trial, work)
+        if reached > value:
+            break
+    return reached
+
+
+@helper
 def _climb(
     problem: Problem, model: Floats, work: Workspace, spare: Floats, cycles: int, tolerance: float, bar: float
 ) -> tuple[float, bool]:
@@ -110,6 +135,8 @@ def _climb(
                 else:
                     reach = max(2.0, length / 4)
             reached = expect(problem, latest, work)
+        if problem.max_noise < 1 and not reached > value:
+            latest, reached = first, _short_step(problem, model, first, work, value)
         if not reached > value:
             return value, True
         gain, value = reached - value, reached

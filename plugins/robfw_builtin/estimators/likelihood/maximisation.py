@@ -10,6 +10,7 @@ from robfw import Floats
 from robfw_builtin.estimators.likelihood.constraints import constrain
 from robfw_builtin.estimators.likelihood.expectation import BLOCK, Workspace, total_membership
 from robfw_builtin.estimators.likelihood.model import CENTER, FREE_T, FULL, NORMAL, SCATTER, WEIGHT, Problem
+from robfw_builtin.estimators.likelihood.noise_cap import favour_doubtful_rows
 from robfw_builtin.estimators.likelihood.tails import fit_tails
 from robfw_builtin.numerics.compiled import helper, inlined
 from robfw_builtin.numerics.lanes import WIDTH, filled, load, root, store, summed
@@ -81,6 +82,8 @@ def _refit(problem: Problem, model: Floats, work: Workspace, j: int, size: float
 def maximise(problem: Problem, model: Floats, work: Workspace) -> None:
     """Update the model in place from the memberships. A component with no rows only loses its weight."""
     k, rows = len(model) - 1, problem.kept or problem.columns.shape[1]
+    if problem.max_noise < 1:
+        favour_doubtful_rows(model, work.shares, problem.max_noise, rows)
     for j in range(k):
         size = total_membership(work, j)
         model[j, WEIGHT, 0] = size / rows

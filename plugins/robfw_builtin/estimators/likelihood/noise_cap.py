@@ -1,4 +1,7 @@
-"""The cap on the share of noise, as the second CM-step of Coretto and Hennig (2017) keeps it."""
+"""The cap on the share of noise. The second CM-step of Coretto and Hennig (2017) keeps to it.
+
+Their other steps ignore the cap, and so lead away from the maximum along it. Ours has its multiplier.
+"""
 
 import math
 
@@ -8,6 +11,7 @@ from robfw_builtin.numerics.compiled import helper, reduction
 
 _LEAST_LOG_FACTOR = -690.0
 _MAX_STEPS = 100
+_AT_CAP = 1 - 1e-6
 
 
 @reduction
@@ -45,3 +49,24 @@ def lower_noise_weight(model: Floats, shares: Floats, scratch: Floats, most: flo
         weight += model[j, WEIGHT, 0]
     for j in range(k + 1):
         model[j, WEIGHT, 0] /= weight
+
+
+@helper
+def favour_doubtful_rows(model: Floats, shares: Floats, cap: float, rows: int) -> None:
+    """Where the cap binds, turn the components' memberships into those of the Lagrangian's M-step.
+
+    Each is times 1 + multiplier * the row's chance of noise, since a component that takes a doubtful row
+    lets the noise's weight rise. The multiplier is the one at which that weight is stationary.
+    """
+    k = len(model) - 1
+    noise = doubt = 0.0
+    for i in range(rows):
+        noise += shares[k, i] / rows
+        doubt += shares[k, i] * (1 - shares[k, i]) / rows
+    weight = model[k, WEIGHT, 0]
+    if noise < _AT_CAP * cap or not weight < noise or not doubt > 1e-300:
+        return
+    multiplier, total = (noise - weight) / doubt, (1 - weight) / (1 - noise)
+    for j in range(k):
+        for i in range(rows):
+            shares[j, i] *= (1 + multiplier * shares[k, i]) / total

@@ -11,13 +11,13 @@ import math
 
 from robfw import Floats
 from robfw_builtin.estimators.likelihood.model import CONTAMINATED, FREE_T, INFLATION, TAIL
+from robfw_builtin.estimators.tail_bounds import LEAST_DF, MOST_BAD_SHARE, MOST_DF
 from robfw_builtin.numerics.compiled import helper, inlined, reduction
 from robfw_builtin.numerics.elementary import exp_nonpositive, log_one_plus
 
 FIRST_DF, FIRST_BAD_SHARE, FIRST_INFLATION = 10.0, 0.1, 9.0
-LEAST_DF, _MOST_DF = 2.0, 200.0  # as in R's teigen
-_DF = (math.log(LEAST_DF / FIRST_DF), math.log(_MOST_DF / FIRST_DF))
-_BAD_SHARE = (math.log(1e-9 / FIRST_BAD_SHARE), math.log(0.5 / FIRST_BAD_SHARE))
+_DF = (math.log(LEAST_DF / FIRST_DF), math.log(MOST_DF / FIRST_DF))
+_BAD_SHARE = (math.log(1e-9 / FIRST_BAD_SHARE), math.log(MOST_BAD_SHARE / FIRST_BAD_SHARE))
 _INFLATION = (math.log(1 / FIRST_INFLATION), 680.0)  # whose exponential float64 still holds
 _DIFFERENCE = 1e-3  # in log(df), for the derivatives of the t's constant
 FAR = 1e140  # a distance whose square can still be summed

@@ -8,7 +8,7 @@ import numpy as np
 from robfw import Floats, Ints
 from robfw_builtin.estimators.families import Family
 from robfw_builtin.estimators.likelihood.spread import Spread
-from robfw_builtin.estimators.likelihood.tails import LEAST_DF
+from robfw_builtin.estimators.tail_bounds import LEAST_DF
 
 _GAP = 3.0  # rows are remote if they are this many times as far out as the next, or as nine rows in ten
 _REMOTE_HANDICAP = 3.0  # in log density: what a compact remote group gains by each row if it is a cluster

@@ -23,7 +23,6 @@ from robfw_builtin.estimators.covariances import (
 from robfw_builtin.estimators.criteria import choice_of_k
 from robfw_builtin.estimators.likelihood.frame import copies_of_rows
 from robfw_builtin.estimators.likelihood.spread import Spread, measure_spread
-from robfw_builtin.estimators.likelihood.tails import LEAST_DF
 from robfw_builtin.estimators.mixture.calibration import floor_share, log_improper_density
 from robfw_builtin.estimators.mixture.likelihood import MAX_LOG, Likelihood
 from robfw_builtin.estimators.mixture.otrimle import choose_otrimle_density, otrimle_criterion
@@ -35,6 +34,7 @@ from robfw_builtin.estimators.mixture.tuning import (
     default_covariance,
     follow_pilot,
 )
+from robfw_builtin.estimators.tail_bounds import LEAST_DF
 from robfw_builtin.settings import coordinates
 
 _WIDEST_CLUSTER = 5  # typical spreads, as in the paper's examples
