@@ -1,5 +1,6 @@
 """The accuracy and time of `asymptotic_variance`, on the paper's example and on closed forms."""
 
+import itertools
 import time
 from typing import Any
 
@@ -44,6 +45,12 @@ def main() -> None:
         exact = 1 / stats.chi2.cdf(stats.chi2.median(p), p + 2)
         gap = max(abs(found[f"asymptotic[center[0,{d}]; center[0,{d}]]"] / exact - 1) for d in range(p))
         print(f"    {p} columns: closed form {exact:.4f}, greatest gap {gap:.4%}")
+    for p, alpha in itertools.product((2, 5, 10), (0.5, 0.25)):
+        found, entry = limit([[0] * p], "tclust", k=1, alpha=alpha), "scatter[0,0,0]"
+        exact = stats.chi2.cdf(stats.chi2.ppf(1 - alpha, p), p + 2)
+        diagonal = 2 * found[f"estimand[{entry}]"] ** 2 / found[f"asymptotic[{entry}; {entry}]"]
+        location = p / found["center_variance"]
+        print(f"    {p} columns: location {location:.6f} against {exact:.6f}, diagonal entry {diagonal:.4f}")
     found = limit([0, 3], "mixture", k=2)
     for name in "weight[0]", "center[0,0]", "scatter[0,0,0]":
         print(f"    {name:40}{found[f'asymptotic[{name}; {name}]']:8.4f}")

@@ -108,6 +108,10 @@ class EstimatingFunction(ABC):
         """A copy that knows what it needs of this sample, such as a constraint that the estimator takes."""
         return self
 
+    def without_auxiliary(self) -> "EstimatingFunction | None":
+        """The equations of fewer parameters, for tails so heavy that the others have no variance."""
+        return None
+
     def check(self, theta: Floats) -> None:
         """Raise NotApplicable, naming the constraint, if theta is not allowed."""
         return

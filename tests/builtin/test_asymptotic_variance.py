@@ -157,7 +157,6 @@ def test_trimmed_gross_outliers_only_use_up_some_of_alpha():
         ),
         (STANDARD, MEAN, robfw.contamination("uniform_noise", fraction=0.1), "placed from the sample"),
         (STANDARD, MEAN, robfw.contamination("outliers", count=1), "placed from the sample"),
-        (STANDARD, robfw.estimator("tclust", k=1), CLEAN, "no estimating function"),
         (robfw.data_source("normal_quantiles", means=[0], sizes=9), MEAN, CLEAN, "density"),
     ],
 )

@@ -88,7 +88,7 @@ def uncertainty(
     else:
         covariance, resamples = found.covariance, 0
         freedom = np.array(
-            [found.freedom.get(name, usual) for name, usual in zip(names, freedom, strict=True)]
+            [min(found.freedom.get(name, usual), usual) for name, usual in zip(names, freedom, strict=True)]
         )
     return Uncertainty(
         fit=fit,

@@ -8,11 +8,15 @@ import numpy as np
 import robfw
 from robfw import Floats
 from robfw_builtin.inference.differences import jacobian_by_differences, natural_units
+from robfw_builtin.inference.surfaces import surface_terms
 from robfw_builtin.numerics.newton import negative_inverse
-from robfw_builtin.theory.function import checked_psi, reported_at, theta_of
+from robfw_builtin.theory.function import checked_psi, reported_at, theta_of, volume_term
+from robfw_builtin.theory.solver import instability
 
 _ROWS_PER_PARAMETER = 20  # with fewer, the sandwich is known to be too small
 _SOLVED = 0.25  # the Newton step that a fit may leave, in standard errors
+_ROUNDING = 1e-9  # and in units, for a parameter that has no error
+_SAFE_FREEDOM = 30  # of a variance whose surface terms are estimated: it is then known to about a quarter
 
 
 class Sandwich(NamedTuple):
@@ -31,27 +35,59 @@ def sandwich(function: robfw.EstimatingFunction, x: Floats, fit: robfw.Fit, name
     if missing := [name for name in names if name not in reported]:
         raise robfw.NotApplicable(f"the estimating function does not have {missing[0]}")
 
-    terms = function.sample_expectations(x, fit)
-    if terms is None:
-        terms = _smooth_terms(function, x, fit, theta, units)
-    response = delta[[list(reported).index(name) for name in names]] @ negative_inverse(terms.jacobian, units)
+    delta = delta[[list(reported).index(name) for name in names]]
+    if (terms := function.sample_expectations(x, fit)) is None:
+        terms = _terms_of_psi(function, x, fit, theta, units, dict(zip(names, delta, strict=True)))
+    response = delta @ negative_inverse(terms.jacobian, units)
     covariance = response @ terms.second_moment @ response.T / len(x)
     if not np.isfinite(covariance).all():
         raise robfw.NotApplicable("the covariance is not finite")
     return Sandwich((covariance + covariance.T) / 2, terms.reliable, terms.freedom)
 
 
-def _smooth_terms(
-    function: robfw.EstimatingFunction, x: Floats, fit: robfw.Fit, theta: Floats, units: Floats
+def _terms_of_psi(
+    function: robfw.EstimatingFunction,
+    x: Floats,
+    fit: robfw.Fit,
+    theta: Floats,
+    units: Floats,
+    gradients: dict[str, Floats],
 ) -> robfw.SampleExpectations:
+    """`gradients` has each wanted parameter's derivative in theta."""
     n, psi = len(x), checked_psi(function, x, theta)
-    jacobian = function.slope(x, np.full(n, 1 / n), theta)
-    if jacobian is None:
-        jacobian = jacobian_by_differences(function, x, theta)
+    weights, second_moment, freedom = np.full(n, 1 / n), psi.T @ psi / n, {}
+    if isinstance(function, robfw.PiecewiseFunction):
+        surfaces = surface_terms(function, x, theta, units)
+        jacobian = volume_term(function, x, weights, theta, units) + surfaces.sum(axis=0)
+        freedom = _freedom(jacobian, surfaces, second_moment, units, gradients)
+        is_determined = min(freedom.values(), default=np.inf) >= _SAFE_FREEDOM
+    else:
+        own = function.slope(x, weights, theta)
+        jacobian = jacobian_by_differences(function, x, theta) if own is None else own
+        is_determined = (
+            fit.k <= 1
+        )  # where clusters overlap, the Jacobian is a small difference of noisy terms
+    if function.fixed_point_of and not instability(jacobian, units, function.fixed_point_of) < 0:
+        raise robfw.NotApplicable("the rows do not show that the fit is an isolated optimum")
     influence = psi @ negative_inverse(jacobian, units).T
     errors = np.hypot.reduce(influence, axis=0) / n
-    if not (np.abs(influence.mean(axis=0)) <= _SOLVED * errors + 4 * np.spacing(np.abs(theta))).all():
+    rounding = _ROUNDING * units + 4 * np.spacing(np.abs(theta))
+    if not (np.abs(influence.mean(axis=0)) <= _SOLVED * errors + rounding).all():
         raise robfw.NotApplicable("the fit does not solve the estimating equations, as under a constraint")
-    # Where clusters overlap, the Jacobian is a small difference of noisy terms.
-    reliable = fit.k <= 1 and n >= _ROWS_PER_PARAMETER * len(theta)
-    return robfw.SampleExpectations(second_moment=psi.T @ psi / n, jacobian=jacobian, reliable=reliable)
+    reliable = is_determined and n >= _ROWS_PER_PARAMETER * len(theta)
+    return robfw.SampleExpectations(
+        second_moment=second_moment, jacobian=jacobian, reliable=reliable, freedom=freedom
+    )
+
+
+def _freedom(
+    jacobian: Floats, surfaces: Floats, second_moment: Floats, units: Floats, gradients: dict[str, Floats]
+) -> dict[str, float]:
+    """Satterthwaite's degrees of freedom, by a jackknife of each variance over the groups' surfaces."""
+    groups, delta = len(surfaces), np.array(list(gradients.values()))
+    changes = (surfaces.mean(axis=0) - surfaces) * groups / (groups - 1)
+    responses = np.array([delta @ negative_inverse(jacobian + change, units) for change in changes])
+    noise = (groups - 1) * np.log((responses @ second_moment * responses).sum(axis=2)).var(axis=0)
+    return {
+        name: max(2 / each, 1.0) for name, each in zip(gradients, noise.tolist(), strict=True) if each > 0
+    }

@@ -10,7 +10,7 @@ from robfw_builtin.distributions.shares import share_covariance
 from robfw_builtin.numerics.newton import moved
 from robfw_builtin.theory.boundaries import Boundaries
 from robfw_builtin.theory.function import checked_psi, volume_term
-from robfw_builtin.theory.nodes import nodes
+from robfw_builtin.theory.nodes import nodes, nodes_in_shells
 
 _WIDE_STEP = 0.08  # in units, at level 0: wide enough for many nodes to cross a jump in psi
 _NARROW_STEP = 1e-6
@@ -35,6 +35,8 @@ class Equations:
     ) -> None:
         self.function, self.population, self._units, self.work = function, population, units, 0.0
         self._share_covariance = share_covariance(population)
+        is_smooth = type(function).slope is not robfw.EstimatingFunction.slope
+        self._nodes = nodes_in_shells if is_smooth else nodes
         self._latest: tuple[tuple[bytes, robfw.Rule], Moments] | None = None
 
     def units(self, theta: Floats) -> Floats:
@@ -98,7 +100,7 @@ class Equations:
         if isinstance(function, robfw.PiecewiseFunction) and part.has_density:
             boundaries = Boundaries(function, part, theta, rule)
         points, weights = (
-            boundaries.nodes() if boundaries else nodes(part, _NODES_PER_RAY * rule.size, rule.seed)
+            boundaries.nodes() if boundaries else self._nodes(part, _NODES_PER_RAY * rule.size, rule.seed)
         )
         mean, second_moment, derivative, loss = (
             np.zeros(size),

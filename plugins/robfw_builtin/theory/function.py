@@ -69,12 +69,15 @@ def jumps(function: robfw.PiecewiseFunction, index: int, x: Floats, theta: Float
 def surface_term(
     function: robfw.PiecewiseFunction, index: int, x: Floats, density: Floats, theta: Floats, units: Floats
 ) -> Floats:
-    """What one boundary adds to the Jacobian. `density` is the mass at x for each unit of its value."""
+    """What one boundary adds to the Jacobian. `density` is the mass at x for each unit of its value.
+
+    Any leading axes of the density are kept.
+    """
     rises = jumps(function, index, x, theta) if len(x) else np.zeros((0, len(theta)))
     if not (used := rises.any(axis=1)).any():
         return np.zeros((len(theta), len(theta)))
     motion = smooth_derivative(lambda at: function.boundaries(x[used], at)[:, index], theta, units)
-    return np.asarray(rises[used].T * density[used] @ motion)
+    return np.asarray(rises[used].T * density[..., None, used] @ motion)
 
 
 class Reported(NamedTuple):

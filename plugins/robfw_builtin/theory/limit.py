@@ -87,6 +87,8 @@ def limit_law(
         while True:
             before = equations.work
             limit, random, systematic = _estimate(equations, root, rule)
+            if edge := edge_among(equations.function, limit.root.theta[None]):  # no finer rule would leave it
+                raise edge
             finer = _refined(rule, random / tolerance, systematic / tolerance)
             cost = (equations.work - before) * finer.size / rule.size * 2 ** (finer.level - rule.level)
             if finer == rule or equations.work + cost > effort * _BUDGET:
@@ -192,6 +194,8 @@ def _estimate(equations: Equations, root: Root, rule: robfw.Rule) -> tuple[Limit
         solutions=thetas[:-1],
         response_error=_spread(responses[:-1]) + 2 * np.abs(responses[-1] - responses[-2]),
     )
+    if not greatest(np.outer(rounding, rounding)) <= _USELESS:  # which no finer rule would mend
+        return limit, 0.0, 0.0
     return limit, greatest(random), greatest(systematic)
 
 

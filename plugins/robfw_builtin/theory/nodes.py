@@ -1,5 +1,6 @@
 """Weighted points that stand for a distribution: randomised quasi-Monte Carlo."""
 
+import functools
 import weakref
 
 import numpy as np
@@ -8,9 +9,12 @@ import robfw
 from robfw import Floats
 from robfw_builtin.distributions import Elliptical
 from robfw_builtin.numerics.quadrature import in_cube
+from robfw_builtin.numerics.sphere import MOST_DIMENSIONS, over_sphere
 
 _POOL = 1 << 15
 _PROPOSAL_DF = 3.0
+_LEAST_SHELLS = 16
+_INNERMOST, _OUTERMOST = -2.0, 2.4  # of the steps, beyond which a Normal's fourth moment has under 1e-5
 
 _latest: weakref.WeakKeyDictionary[robfw.Distribution, tuple[tuple[int, int], tuple[Floats, Floats]]]
 _latest = weakref.WeakKeyDictionary()  # a solver asks for the same nodes again and again
@@ -40,6 +44,29 @@ def nodes_by_column(part: robfw.Distribution, size: int, seed: int) -> tuple[Flo
         return nodes(part, size // 2, seed)
     standard = special.ndtri(in_cube(size, len(part.center), seed))
     return part.center + standard @ part.root.T, np.full(size, 1 / size)
+
+
+def nodes_in_shells(part: robfw.Distribution, size: int, seed: int) -> tuple[Floats, Floats]:
+    """Like `nodes`, but with a Normal's fourth moments. It has few radii, so it suits only a smooth psi."""
+    if not isinstance(part, Elliptical) or part.df is not None or not 3 < len(part.center) <= MOST_DIMENSIONS:
+        return nodes(part, size, seed)
+    standard, weights = _shells(2 * size, len(part.center), seed)
+    return part.center + standard @ part.root.T, weights
+
+
+@functools.lru_cache(maxsize=1)
+def _shells(count: int, columns: int, seed: int) -> tuple[Floats, Floats]:
+    """One design at each radius. The radii are even steps from a random start, in a tanh-sinh rule."""
+    from scipy import special
+
+    each = len(over_sphere(1, columns, seed)[0])
+    shells = max(_LEAST_SHELLS, count // each)
+    towards, weights = over_sphere(shells * each, columns, seed)
+    shares = (np.arange(shells) + np.random.default_rng(seed).random()) / shells
+    steps = np.repeat(_INNERMOST + (_OUTERMOST - _INNERMOST) * shares, each)
+    beyond = special.expit(-np.pi * np.sinh(steps))
+    weights = weights * beyond * (1 - beyond) * np.cosh(steps)
+    return np.sqrt(special.chdtri(columns, beyond))[:, None] * towards, weights / weights.sum()
 
 
 def _by_importance(part: robfw.Distribution, uniform: Floats) -> tuple[Floats, Floats]:

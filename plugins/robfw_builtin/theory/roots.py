@@ -53,10 +53,7 @@ def find_roots(
     if not problem.has_clusters:
         first = problem.align(fits[0].parameters, anchor or fits[0].parameters)
         fits = [_with_parameters(fit, problem.align(fit.parameters, first)) for fit in fits]
-    starts = [theta_of(function.tuned_to(x), fit) for x, fit in zip(samples, fits, strict=True)]
-    function = function.tuned_to(samples[0])
-    equations = Equations(function, population, _units(function, np.array(starts), samples[0], fits[0]))
-    tail_margin(equations, starts[0])
+    equations, starts = _equations_and_starts(function, population, samples, fits)
 
     roots: list[Root] = []
     failures: list[tuple[float | None, robfw.NotApplicable]] = []
@@ -73,7 +70,7 @@ def find_roots(
         if (root := known(theta)) is None:
             equations.check_atoms(theta)
             least = equations.moments(theta, rule, jacobian=False).loss
-            sizes = reported_at(function, theta, equations.units(theta)).units
+            sizes = reported_at(equations.function, theta, equations.units(theta)).units
             roots.append(root := Root(theta, jacobian, least, fit, x, sizes))
         root.start_losses.append(loss or 0.0)
 
@@ -86,6 +83,25 @@ def find_roots(
         if not (loss or 0.0) > worst_start:
             raise failure
     return equations, [root for root in roots if (root.loss or 0.0) - least <= 3 * abs(worst_start - least)]
+
+
+def _equations_and_starts(
+    function: robfw.EstimatingFunction,
+    population: robfw.Population,
+    samples: list[Floats],
+    fits: list[robfw.Fit],
+) -> tuple[Equations, list[Floats]]:
+    """For as many parameters as the population's tails allow."""
+    starts = [theta_of(function.tuned_to(x), fit) for x, fit in zip(samples, fits, strict=True)]
+    tuned = function.tuned_to(samples[0])
+    equations = Equations(tuned, population, _units(tuned, np.array(starts), samples[0], fits[0]))
+    try:
+        tail_margin(equations, starts[0])
+    except robfw.NotApplicable:
+        if (fewer := function.without_auxiliary()) is None:
+            raise
+        return _equations_and_starts(fewer, population, samples, fits)
+    return equations, starts
 
 
 def _with_parameters(fit: robfw.Fit, parameters: robfw.Parameters) -> robfw.Fit:

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 import robfw
+from robfw_builtin.estimators.fixed_point.restriction import Restriction
 from robfw_builtin.estimators.mixture.bounds import mixture_bounds
 from robfw_builtin.estimators.mixture.calibration import log_improper_density
 from robfw_builtin.estimators.mixture.equations import MixtureEquations
 from robfw_builtin.estimators.mixture.settings import MixtureSettings
-from robfw_builtin.settings import thorough_effort
+from robfw_builtin.settings import coordinates, thorough_effort
 
 if TYPE_CHECKING:
     from robfw_builtin.estimators.mixture.fitting import MixtureFitting
@@ -84,10 +85,8 @@ class Mixture(MixtureSettings):
             raise robfw.NotApplicable(f"the {self.k.upper()} chooses k, so the parameters are not fixed")
         if self.noise == "range":
             raise robfw.NotApplicable("range noise takes its density from the sample's extremes")
-        if self.covariance not in (None, "full"):
-            raise robfw.NotApplicable(f'the equations are for full scatters, not for "{self.covariance}"')
-        if self.family == "contaminated" or self.estimates_df():
-            raise robfw.NotApplicable("the equations are for components whose tails are given, not estimated")
+        if self.covariance == "auto":
+            raise robfw.NotApplicable("the covariance is chosen on the sample. Set one.")
         family, log_noise = self.component_family(columns), -math.inf
         if self.noise == "improper":
             if isinstance(self.noise_density, float):
@@ -98,11 +97,15 @@ class Mixture(MixtureSettings):
                 raise robfw.NotApplicable(
                     "the noise density is calibrated on the sample. Set noise_density or max_cluster_scale."
                 )
-        floors = None if self.min_scale_ratio else lambda x: self.fitting(x).given.spread.floors
-        ceiling = self.max_scale_factor or math.inf
-        return MixtureEquations(
-            self.k, family, log_noise, floors, self.min_scale_ratio, ceiling, self.noise_cap()
+        restriction = Restriction(
+            floors=coordinates(self.min_scale or 1.0, columns, "min_scale"),
+            covariance=self.covariance or "full",
+            ratio=self.min_scale_ratio and self.min_scale_ratio**-2,
+            ceiling=(self.max_scale_factor or math.inf) ** 2,
         )
+        is_fixed = self.min_scale is not None or self.min_scale_ratio is not None
+        floors = None if is_fixed else lambda x: self.fitting(x).given.spread.floors
+        return MixtureEquations(self.k, family, restriction, floors, log_noise, self.noise_cap())
 
     def fitting(self, x: robfw.Floats) -> "MixtureFitting":
         from robfw_builtin.estimators.mixture.fitting import MixtureFitting

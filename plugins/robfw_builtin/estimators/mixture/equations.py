@@ -1,12 +1,12 @@
-"""The score of a mixture's likelihood, and its derivative. Neither assumes that the model is right.
+"""A mixture's estimating function, and its derivative. Neither assumes that the model is right.
 
-theta holds each component's centre and the upper triangle of its scatter, then all the weights but the last.
-With noise, the last is the noise's.
+With noise, theta has its weight. A cap on the noise's share adds a last parameter: where the cap binds it is
+the Lagrange multiplier, and where it does not, it is minus the relative slack.
 """
 
-import copy
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,186 +14,176 @@ import numpy as np
 import robfw
 from robfw import Floats
 from robfw_builtin.estimators.families import Family
+from robfw_builtin.estimators.fixed_point.equations import LEAST_WEIGHT, FixedPointEquations
+from robfw_builtin.estimators.fixed_point.layout import Component
+from robfw_builtin.estimators.fixed_point.restriction import Restriction
+from robfw_builtin.estimators.fixed_point.tails import estimated_tails, terms_at
 
-_SLACK = 1 - 1e-7  # a fit on a constraint satisfies it only to rounding
-# Under Normal tails, improper noise always keeps a weight such as 1e-8, whose limit law no sample reaches.
-_LEAST_WEIGHT = 1e-5
+_AT_CAP = 1 - 1e-6  # a fit on the cap meets it only to rounding
+_LEAST_INFLATION = 1.1  # nearer to 1, the likelihood is flat in the bad share to within the numerical error
+_STEP = 1e-5  # relative, for the derivatives of a family's terms
 
 
-class _Component(NamedTuple):
-    """At each row. Q is the squared Mahalanobis distance."""
+class _Rows(NamedTuple):
+    """A mixture at some rows. Each list has an entry for each component."""
 
     log_density: Floats
-    distances: Floats
-    precision: Floats  # (p, p)
-    whitened: Floats  # (n, p) the precision times the offset
+    memberships: Floats  # (k, n)
+    noise: Floats
+    squares: list[Floats]
+    features: list[Floats]
 
 
-class MixtureEquations(robfw.EstimatingFunction):
-    """`floors` gives each column's floor on the scales for a sample, or None under the `ratio` of scales.
-
-    `ceiling` is the greatest scale, as a multiple of the floor.
-    """
+class MixtureEquations(FixedPointEquations):
+    """`floors` gives each column's floor for a sample, unless the settings fix the restriction."""
 
     def __init__(
         self,
         k: int,
         family: Family,
-        log_noise: float,
+        restriction: Restriction,
         floors: Callable[[Floats], Floats] | None,
-        ratio: float | None,
-        ceiling: float,
+        log_noise: float,
         max_noise: float,
     ) -> None:
-        self._ceiling, self._max_noise = ceiling, max_noise
-        self._k, self._family, self._log_noise, self._ratio = k, family, log_noise, ratio
-        self._floors_for, self._floors = floors, np.zeros(family.columns)
-        p = self._p = family.columns
-        self._rows, self._columns = np.triu_indices(p)
-        self._each = p + len(self._rows)
-        self._basis = np.zeros((len(self._rows), p, p))  # the change in a scatter with each parameter
-        for index, (d, e) in enumerate(zip(self._rows, self._columns, strict=True)):
-            self._basis[index, d, e] = self._basis[index, e, d] = 1.0
-        self._weight_names = [f"weight[{j}]" for j in range(k)] + ["noise_weight"] * (log_noise > -math.inf)
-        self.names = [
-            name
-            for j in range(k)
-            for name in (
-                *(f"center[{j},{d}]" for d in range(p)),
-                *(f"scatter[{j},{d},{e}]" for d, e in zip(self._rows, self._columns, strict=True)),
-            )
-        ] + self._weight_names[:-1]
-        self.gradient_of = len(self.names)
+        bound = "min_scale_ratio" if restriction.ratio else "the floor or the ceiling on scales"
+        outside = ("noise_weight",) * (log_noise > -math.inf) + ("multiplier",) * (max_noise < 1)
+        super().__init__(k, restriction, bound, estimated_tails(family), outside)
+        self._family, self._floors_for, self._log_noise, self._cap = family, floors, log_noise, max_noise
+        self.fixed_point_of = self._first_outside if max_noise < 1 else len(self.names)
 
     def psi(self, x: Floats, theta: Floats) -> Floats:
-        components, memberships, _ = self._evaluate(x, theta)
-        blocks = np.zeros((len(x), self._k, self._each))
-        for j, component in enumerate(components):
-            rows = memberships[:, j] > 0
-            blocks[rows, j] = memberships[rows, j, None] * self._scores(component, rows)[0]
-        ratios = memberships / self._split(theta)[2]
-        return np.column_stack([blocks.reshape(len(x), -1), ratios[:, :-1] - ratios[:, -1:]])
+        rows = self._rows(x, theta)
+        shares = rows.memberships * (1 + self._multiplier(theta) * rows.noise)
+        sums = [each * share[:, None] for each, share in zip(rows.features, shares, strict=True)]
+        psi = self.step(theta, np.stack(sums, axis=1))
+        return (
+            psi if self._cap == 1 else np.column_stack([psi, rows.noise / self._cap - 1 - min(theta[-1], 0)])
+        )
 
     def loss(self, x: Floats, theta: Floats) -> Floats:
-        return -self._evaluate(x, theta)[2]
+        rows = self._rows(x, theta, features=False)
+        return self._multiplier(theta) * (rows.noise - self._cap) - rows.log_density
 
     def slope(self, x: Floats, weights: Floats, theta: Floats) -> Floats:
-        """The density's second derivative over the density, less the score's square."""
-        components, memberships, _ = self._evaluate(x, theta)
-        shares, p, first_weight = self._split(theta)[2], self._p, self._k * self._each
-        scores = self.psi(x, theta) * np.sqrt(weights)[:, None]
-        jacobian: Floats = -scores.T @ scores
-        for j, component in enumerate(components):
-            rows = memberships[:, j] > 0
-            mass, precision, whitened = (
-                weights[rows] * memberships[rows, j],
-                component.precision,
-                component.whitened[rows],
-            )
-            score, pulls, damping = self._scores(component, rows)
-            block = score.T * mass @ score + pulls.T * (mass * self._bend(component.distances[rows])) @ pulls
-            damped, turned = mass * damping, precision @ self._basis
-            block[:p, :p] -= damped.sum() * precision
-            block[p:, :p] -= turned @ (damped @ whitened)
-            block[:p, p:] = block[p:, :p].T
-            spread = mass.sum() / 2 * precision - whitened.T * damped @ whitened
-            block[p:, p:] += np.einsum("ade,bed->ab", turned, spread @ self._basis)
-            own = slice(j * self._each, (j + 1) * self._each)
-            jacobian[own, own] += block
-            signs = (np.arange(len(shares) - 1) == j) - float(j == len(shares) - 1)
-            jacobian[own, first_weight:] += np.outer(mass @ score / shares[j], signs)
-            jacobian[first_weight:, own] = jacobian[own, first_weight:].T
+        rows, size = self._rows(x, theta), self.layout.size
+        favour = self._multiplier(theta) * rows.noise
+        between, (sums, doubtful), within = np.zeros((self.k, size) * 2), np.zeros((2, self.k, size)), []
+        for j, component in enumerate(self.components(theta)):
+            mass, features = weights * rows.memberships[j], rows.features[j]
+            for i in range(j + 1):
+                shared = mass * ((i == j) * (1 + favour) - (1 + 2 * favour) * rows.memberships[i])
+                between[j, :, i] = features.T * shared @ rows.features[i]
+                between[i, :, j] = between[j, :, i].T
+            sums[j], doubtful[j] = (mass * np.array([1 + favour, rows.noise])) @ features
+            within.append(self._within(component, rows.squares[j], features, mass * (1 + favour)))
+        jacobian = self.jacobian(theta, sums, weights.sum(), np.array(within), between.reshape(sums.size, -1))
+        if self._cap == 1:
+            return jacobian
+        jacobian = np.vstack([jacobian, -doubtful.ravel() @ self.scores(theta) / self._cap])
+        if theta[-1] > 0:
+            jacobian[:-1, -1] = self.step(theta, doubtful[None], 0.0)[0]
+        else:
+            jacobian[-1, -1] = -weights.sum()
         return jacobian
 
-    def start(self, fit: robfw.Fit) -> Floats:
-        assert fit.centers is not None and fit.scatters is not None and fit.weights is not None
-        if fit.extras["condition_capped"]:
-            raise robfw.NotApplicable("a constraint binds at the optimum: the cap on a scatter's condition")
-        weights = np.append(fit.weights, max(1 - fit.weights.sum(), 1e-4))[: len(self._weight_names)]
-        blocks = np.column_stack([fit.centers, fit.scatters[:, self._rows, self._columns]])
-        return np.append(blocks, weights[:-1] / weights.sum())
-
     def tuned_to(self, x: Floats) -> Self:
-        tuned = copy.copy(self)
+        tuned = super().tuned_to(x)
         if self._floors_for is not None:
-            tuned._floors = self._floors_for(x)
+            tuned._restriction = replace(self._restriction, floors=self._floors_for(x))
         return tuned
 
     def check(self, theta: Floats) -> None:
-        _, scatters, weights = self._split(theta)
-        if weights.min() < _LEAST_WEIGHT:
-            which = "the noise" if self._weight_names[weights.argmin()] == "noise_weight" else "a component"
+        least = 0.0 if self._multiplier(theta) else LEAST_WEIGHT  # the cap can hold it as low as it likes
+        if self._outside and not least < self._share_outside(theta) < 1 - LEAST_WEIGHT:
+            raise robfw.NotApplicable("the weight of the noise is 0 or 1 at the optimum, or nearly")
+        super().check(theta)
+        blocks, weights = self._split(theta)
+        if self._floors_for and self._restriction.least_value(self.layout.matrices(blocks), weights) < 1:
             raise robfw.NotApplicable(
-                f"a constraint binds at the optimum: the weight of {which} is 0, or nearly"
+                "the floor on scales holds a component, as when a point mass draws a spike, and that floor "
+                "depends on the sample. Set min_scale."
             )
-        if self._max_noise < 1 and weights[-1] > _SLACK * self._max_noise:
-            raise robfw.NotApplicable("a constraint binds at the optimum: max_noise")
-        if self._ratio is not None:
-            values = np.linalg.eigvalsh(scatters)
-            if not values.min() > _SLACK * self._ratio**2 * values.max():
-                raise robfw.NotApplicable("a constraint binds at the optimum: min_scale_ratio")
-            return
-        try:
-            np.linalg.cholesky(scatters - _SLACK * np.diag(self._floors**2))
-        except np.linalg.LinAlgError:
-            raise robfw.NotApplicable(
-                "a constraint binds at the optimum: the floor on scales holds a component, "
-                "as when a point mass draws a spike"
-            ) from None
-        if self._ceiling < math.inf and self._floors.all():
-            widest = np.linalg.eigvalsh(scatters / self._floors / self._floors[:, None]).max()
-            if widest > _SLACK * self._ceiling**2:
-                raise robfw.NotApplicable("a constraint binds at the optimum: max_scale_factor")
+        if self._family.name == "contaminated":
+            share, inflation = np.exp(blocks[:, self.layout.tails]).min(axis=0)
+            if share < LEAST_WEIGHT or inflation < _LEAST_INFLATION:
+                raise robfw.NotApplicable(
+                    "a component is Normal at the optimum, so its bad share and inflation are not identified"
+                )
 
-    def units(self, theta: Floats) -> Floats:
-        _, scatters, weights = self._split(theta)
-        scales = np.sqrt(np.diagonal(scatters, axis1=1, axis2=2))
-        blocks = np.column_stack([scales, scales[:, self._rows] * scales[:, self._columns]])
-        return np.append(blocks, np.sqrt(weights * (1 - weights))[:-1])
+    def margins(self, theta: Floats) -> dict[str, float]:
+        return super().margins(theta) | ({"max_noise": abs(theta[-1])} if self._cap < 1 else {})
 
     def report(self, theta: Floats) -> dict[str, float]:
-        return super().report(theta) | {self._weight_names[-1]: float(self._split(theta)[2][-1])}
+        weight = self._share_outside(theta)
+        return self._report(theta, weight) | ({"noise_weight": weight} if self._outside else {})
 
-    def _split(self, theta: Floats) -> tuple[Floats, Floats, Floats]:
-        blocks, free = theta[: self._k * self._each].reshape(self._k, -1), theta[self._k * self._each :]
-        scatters = np.tensordot(blocks[:, self._p :], self._basis, axes=1)
-        return blocks[:, : self._p], scatters, np.append(free, 1 - free.sum())
+    def _multiplier(self, theta: Floats) -> float:
+        return max(float(theta[-1]), 0.0) if self._cap < 1 else 0.0
 
-    def _evaluate(self, x: Floats, theta: Floats) -> tuple[list[_Component], Floats, Floats]:
-        """The components, the rows' memberships with any noise last, and their log densities."""
-        centers, scatters, weights = self._split(theta)
-        components = []
-        for center, root in zip(centers, np.linalg.cholesky(scatters), strict=True):
-            whitening = np.linalg.inv(root)
-            standard = (x - center) @ whitening.T
-            distances = np.linalg.norm(standard, axis=1).clip(max=1e150)
-            log_density = self._family.log_peak - np.log(np.diag(root)).sum() - self._family.rho(distances)
-            components.append(
-                _Component(log_density, distances, whitening.T @ whitening, standard @ whitening)
+    def _share_outside(self, theta: Floats) -> float:
+        return float(theta[self._first_outside]) if self._outside else 0.0
+
+    def _log_weight(self, last: Floats) -> Floats:
+        """The densities are taken relative to the noise's."""
+        return np.asarray(np.log1p(-last) - np.log(last) - self._log_noise)
+
+    def _last_parameters(self, fit: robfw.Fit, theta: Floats) -> list[float]:
+        assert fit.memberships is not None
+        weight, noise = fit.extras["noise_weight"], 1 - fit.memberships.sum(axis=1)
+        if noise.mean() < _AT_CAP * self._cap:
+            return [max(weight, 10 * LEAST_WEIGHT), noise.mean() / self._cap - 1][: len(self._outside)]
+        return [weight, (self._cap - weight) / np.mean(noise * (1 - noise))][: len(self._outside)]
+
+    def _last_units(self, theta: Floats) -> list[float]:
+        weight, multiplier = self._share_outside(theta), self._multiplier(theta)
+        unit = weight if multiplier else math.sqrt(weight * (1 - weight))
+        return [unit, max(1.0, multiplier)][: len(self._outside)]
+
+    def _rows(self, x: Floats, theta: Floats, *, features: bool = True) -> _Rows:
+        components = self.components(theta)
+        squares = [component.squares(x) for component in components]
+        terms = [terms_at(self._family, each.codes, q) for each, q in zip(components, squares, strict=True)]
+        logs = np.array([each.level + own.log_density for each, own in zip(components, terms, strict=True)])
+        noise = 0.0 if self._outside else -math.inf
+        top = logs.max(axis=0).clip(min=noise)
+        shares = np.exp(logs - top)
+        total = shares.sum(axis=0) + np.exp(noise - top)
+        level = self._log_noise + math.log(self._share_outside(theta)) if self._outside else 0.0
+        rows = _Rows(top + np.log(total) + level, shares / total, np.exp(noise - top) / total, squares, [])
+        for component, own, share in zip(components, terms, shares if features else (), strict=False):
+            is_member = share > 0  # any other row may be so far away that its features overflow
+            squares[len(rows.features)] *= is_member
+            offsets, scores = (each * is_member[:, None] for each in (x - component.center, own.scores))
+            rows.features.append(self.layout.features(offsets, own.damping, scores))
+        return rows
+
+    def _within(self, component: Component, squares: Floats, features: Floats, mass: Floats) -> Floats:
+        """The derivative of a component's summed features in its block: through r, Q and the tails."""
+        layout, family, codes = self.layout, self._family, component.codes
+        damping, moments = terms_at(family, codes, squares).damping, features[:, layout.moments]
+        matrix = layout.recentring(float(mass @ damping), mass @ features[:, layout.center])
+        if family.name == "normal":
+            return matrix
+        # Q's own derivative is a map of (r, r r'). Their damped form stays finite for the farthest rows.
+        step = _STEP * squares + 1e-9
+        above, below = (
+            terms_at(family, codes, each) for each in (squares + step, (squares - step).clip(min=0))
+        )
+        span = step + np.minimum(step, squares)
+        changes = np.column_stack(
+            [
+                moments * ((1 / below.damping - 1 / above.damping) / span)[:, None],
+                (above.scores - below.scores) / (span * damping)[:, None],
+            ]
+        )
+        matrix[1:] -= (
+            2 * (changes.T * mass @ moments) @ layout.score_map(component.precision)[:, layout.moments].T
+        )
+        for index, nudge in enumerate(_STEP * np.eye(len(codes)), layout.tails.start):
+            above, below = (terms_at(family, codes + each, squares) for each in (nudge, -nudge))
+            matrix[layout.moments, index] += (
+                mass * (above.damping - below.damping) / damping @ moments / (2 * _STEP)
             )
-        logs = [each.log_density for each in components] + [np.full(len(x), self._log_noise)]
-        terms = np.array(logs[: len(weights)]) + np.log(weights)[:, None]
-        top = terms.max(axis=0)
-        terms = np.exp(terms - top)
-        return components, (terms / terms.sum(axis=0)).T, top + np.log(terms.sum(axis=0))
-
-    def _scores(self, component: _Component, rows: np.ndarray) -> tuple[Floats, Floats, Floats]:
-        """A component's own score; its part that is -damping dQ / 2; and the damping, 2 d rho / dQ."""
-        distances, whitened, shape = component.distances[rows], component.whitened[rows], self._family.shape
-        if self._family.name == "t":
-            damping = (shape + self._p) / (shape + distances**2)
-        else:
-            damping = (
-                shape / np.maximum(distances, shape) if self._family.name == "huber" else 1 + 0 * distances
-            )
-        damped, halves = damping[:, None] * whitened, np.where(self._rows == self._columns, 0.5, 1.0)
-        pulls = np.column_stack([damped, halves * damped[:, self._rows] * whitened[:, self._columns]])
-        volume = np.append(np.zeros(self._p), halves * component.precision[self._rows, self._columns])
-        return pulls - volume, pulls, damping
-
-    def _bend(self, distances: Floats) -> Floats:
-        """Twice the derivative of 1 / damping in Q."""
-        shape = self._family.shape
-        if self._family.name == "huber":
-            return (distances > shape) / (shape * np.maximum(distances, shape))
-        return np.full(len(distances), 2 / (shape + self._p) if self._family.name == "t" else 0.0)
+            matrix[layout.tails, index] += mass @ (above.scores - below.scores) / (2 * _STEP)
+        return matrix

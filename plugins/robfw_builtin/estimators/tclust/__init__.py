@@ -12,7 +12,9 @@ from robfw_builtin.estimators.components import amended
 from robfw_builtin.estimators.covariances import shortage
 from robfw_builtin.estimators.criteria import choice_of_k
 from robfw_builtin.estimators.families import Family
+from robfw_builtin.estimators.fixed_point.restriction import Restriction
 from robfw_builtin.estimators.mixture import Mixture
+from robfw_builtin.estimators.tclust.equations import TClustEquations
 from robfw_builtin.estimators.trimming_bound import trimming_bounds
 from robfw_builtin.settings import Effort, kept_count, thorough_effort
 
@@ -110,6 +112,17 @@ class TClust(robfw.Estimator):
         frozen = self.frozen_at(question.x) or self
         return trimming_bounds(question, int(frozen.k), float(frozen.alpha), dragged=True)
 
+    def estimating_function(self, columns: int) -> robfw.EstimatingFunction:
+        if self.k == "bic":
+            raise robfw.NotApplicable("the BIC chooses k, so the parameters are not fixed")
+        if self.alpha == "auto":
+            raise robfw.NotApplicable("alpha is chosen on the sample. Set a number.")
+        by_determinant = self.restriction == "determinant"
+        restriction = Restriction(
+            floors=np.ones(columns), ratio=self._ratio(columns), by_determinant=by_determinant
+        )
+        return TClustEquations(self.k, self.alpha, restriction)
+
     def parameter_count(self, k: int, p: int) -> float:
         """As the BIC counts them, with each that the ratio bounds counting for less than one.
 
@@ -165,6 +178,10 @@ class TClust(robfw.Estimator):
         # As k nears the bound the likelihood runs away, so each cluster must have rows for its covariance.
         return min(self.max_k or kept, max(1, min(bounded // 2, kept // (x.shape[1] + 2))))
 
+    def _ratio(self, p: int) -> float:
+        """The bound on eigenvalues, or on their geometric means."""
+        return float(self.eigenvalue_ratio ** (1 / p if self.restriction == "determinant" else 1))
+
     def _frame(self, x: robfw.Floats) -> "tuple[Frame, Spread]":
         from robfw_builtin.estimators.likelihood.frame import Frame
         from robfw_builtin.estimators.likelihood.spread import measure_spread
@@ -175,7 +192,7 @@ class TClust(robfw.Estimator):
             x,
             Family("normal", 0.0, p),
             spread.floors if by_determinant else np.full(p, spread.floors.max()),
-            ratio=self.eigenvalue_ratio ** (1 / p) if by_determinant else self.eigenvalue_ratio,
+            ratio=self._ratio(p),
             by_determinant=by_determinant,
             kept=kept_count(n, float(self.alpha)),
         )
