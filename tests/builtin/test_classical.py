@@ -98,6 +98,18 @@ def test_the_s_scale_is_the_least_that_a_plain_minimiser_finds():
     assert found.objective == pytest.approx(best.fun, rel=1e-7) == pytest.approx(scale(coefficients(found)))
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_the_s_scale_solves_its_equation_where_nearly_half_the_responses_tie(seed):
+    x = rows(100, 2, seed)
+    x[:, 1] = np.round(x[:, 1] / 1.2)
+    found = fit("s_regression", x)
+    standard = (x[:, 1] - np.polyval(coefficients(found)[::-1], x[:, 0])) / biweight_with_breakdown(0.5).corner
+    if found.objective:
+        assert np.sum(1 - (1 - (standard / found.objective) ** 2).clip(0) ** 3) == pytest.approx(49)
+    else:
+        assert np.count_nonzero(standard) < 49
+
+
 def test_the_columnwise_estimators_and_the_mean_agree_with_scipy():
     x = np.random.default_rng(0).exponential(size=(103, 3))
     mad = stats.median_abs_deviation(x, scale="normal")

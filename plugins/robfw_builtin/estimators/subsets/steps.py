@@ -85,9 +85,9 @@ def _m_scale(costs: Floats, room: float, least: float, weights: Floats) -> float
     square = least
     for _ in range(_NEWTON_STEPS):
         reached, slope = _biweight(costs, square, weights)
-        change = (reached - room) / slope if slope > 0 else 0.0
         if abs(reached - room) <= 1e-15 * room:
             break
+        change = (reached - room) / slope  # infinite if the rows inside the corner all have the residual 0
         square = max(square / max(1 + change, 0.25), least)
         if abs(change) < _SETTLED:
             break
