@@ -119,7 +119,9 @@ def named(project, query):
 
 def test_a_measure_with_a_budget_is_not_the_adversary(breakdown):
     sql = "select distinct adversary_count from breakdown where criterion = 'parameter' and mode = 'replace'"
-    assert breakdown.rows(sql) == [(None,)]
+    assert breakdown.rows(sql) == [(11,)]  # a majority of the 21 rows
+    roles = breakdown.rows("select distinct measure_role from breakdown where measure = 'budgeted'")
+    assert roles == [("breakdown_search",)]
     assert "budgeted" not in set(named(breakdown, "witnesses").measure)
 
 
@@ -132,9 +134,7 @@ def test_a_scheme_with_no_mode_is_filed_under_what_it_does(breakdown):
     brackets = named(breakdown, "brackets").query("criterion == 'parameter'")
     found = brackets[["mode", "best_scheme", "scheme_count"]].to_numpy().tolist()
     assert found == [["add", "append", 21], ["replace", "overwrite", 11]]
-    assert breakdown.rows("select contamination, measure from failures") == [
-        ("overwrite", "worst_case_breakdown")
-    ]
+    assert breakdown.rows("select contamination, measure from failures") == []
 
 
 def test_a_bound_is_for_the_mode_that_a_scheme_is_seen_to_have():
