@@ -5,7 +5,7 @@ VENV ?= .venv
 TEST_JOBS ?= 2
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-r test-newest test-oldest lint benchmark
+.PHONY: demo test test-r test-newest test-oldest lint docs reference pictures benchmark
 
 demo: $(VENV)/.installed
 	$(BIN)/robfw run experiments/quickstart.toml
@@ -34,6 +34,17 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: $(VENV)/.installed-dev
+	$(BIN)/sphinx-build --fail-on-warning --fresh-env --quiet docs docs/_build
+	@echo "Open docs/_build/index.html"
+
+reference: $(VENV)/.installed-dev
+	$(BIN)/python docs/tools/reference.py
+
+pictures: $(VENV)/.installed-dev
+	$(BIN)/python docs/tools/concepts.py
+	$(BIN)/python docs/tools/gallery.py
 
 benchmark: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/against_peers.py

@@ -43,7 +43,7 @@ def robfw(
     """How much bad data breaks a clustering method, and what its robustness costs."""
 
 
-def _application(wanted: str) -> typer.Typer:
+def application(wanted: str = "") -> typer.Typer:
     """Plugins' commands are looked for only if the one wanted is not among ours."""
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
     app.callback()(robfw)
@@ -72,7 +72,7 @@ def main() -> None:
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     try:
         try:
-            _application("".join(sys.argv[1:2]))(prog_name="robfw")
+            application("".join(sys.argv[1:2]))(prog_name="robfw")
         finally:
             sys.stdout.flush()  # at exit it would be too late to say why it failed
     except (InputError, RunError) as error:

@@ -36,7 +36,7 @@ def describe_plugin(registry: Registry, name: str) -> str:
     for plugin, provider in registry.listing():
         if plugin.name == name:
             rows = [
-                (key, "required" if field.is_required() else _default(field), field.description)
+                (key, "required" if field.is_required() else default_of(field), field.description)
                 for key, field in plugin.model_fields.items()
             ]
             settings = as_table(["setting", "default", "meaning"], rows) if rows else "It has no settings.\n"
@@ -66,9 +66,9 @@ def _about(plugin: type[Plugin]) -> str:
 def _brief(key: str, field: FieldInfo) -> str:
     if field.is_required():
         return key
-    return f"[{key}]" if field.default is None else f"[{key} = {_default(field)}]"
+    return f"[{key}]" if field.default is None else f"[{key} = {default_of(field)}]"
 
 
-def _default(field: FieldInfo) -> str:
+def default_of(field: FieldInfo) -> str:
     default: Any = field.default
     return "unset" if default is None else "computed" if field.default_factory else show(default)

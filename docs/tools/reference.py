@@ -1,0 +1,106 @@
+"""Writes docs/reference/*.md from the built-in plugins and the commands. `make reference` runs it."""
+
+import inspect
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import typer
+from pydantic.fields import FieldInfo
+
+import robfw
+from robfw.cli import application
+from robfw.registry.registry import BUILT_IN, Registry
+from robfw.terminal.catalogue import default_of
+
+FOLDER = Path(__file__).parents[1] / "reference"
+
+_NOTICE = "<!-- Written by `make reference`. To change it, edit the docstrings and descriptions in the code. -->"
+_KINDS = {
+    "estimator": (
+        "estimators",
+        "Estimators",
+        "The guides are [Clustering](../estimators.md), [Location, scatter and regression](../classical.md) and "
+        "[Coming from R](../from-r.md).",
+    ),
+    "data": ("data", "Data sources", "The guide is [Data and contamination](../data.md)."),
+    "contamination": ("contaminations", "Contaminations", "The guide is [Data and contamination](../data.md#contamination)."),
+    "measure": (
+        "measures",
+        "Measures",
+        "The quantities that they store are in [Measures](../measures.md), [Breakdown](../breakdown.md), "
+        "[Variance](../variance.md) and [Maximum bias](../bias.md).",
+    ),
+    "problem": ("problems", "Problems", "The guide is [Problems](../problems.md)."),
+}
+_SHARED = "Settings of every scheme"
+
+
+def pages() -> dict[Path, str]:
+    plugins = [plugin for plugin, provider in Registry().listing() if provider == BUILT_IN]
+    blocks = {
+        name: [f"# {title}", guide, *_plugins([each for each in plugins if each.plugin_kind == kind])]
+        for kind, (name, title, guide) in _KINDS.items()
+    }
+    blocks["commands"] = ["# Commands", *_commands("robfw", typer.main.get_command(application()))]
+    return {FOLDER / f"{name}.md": "\n\n".join([_NOTICE, *each]) + "\n" for name, each in blocks.items()}
+
+
+def _plugins(plugins: Sequence[type[robfw.Plugin]]) -> Iterator[str]:
+    """An overview, and then each plugin. Settings that nearly all of them share are given once."""
+    about = {each: _markdown(each.__doc__) for each in plugins}
+    yield _table(["name", "what it is"], [[f"[`{each.name}`](#{each.name})", about[each].partition("\n")[0]] for each in plugins])
+    rows = {each: [_setting(*field) for field in each.model_fields.items()] for each in plugins}
+    everything = [row for each in rows.values() for row in each]
+    shared = [row for row in dict.fromkeys(everything) if everything.count(row) >= max(3, len(plugins) - 2)]
+    if shared:
+        yield from (f"## {_SHARED}", _table(["setting", "default", "meaning"], shared))
+    for plugin in plugins:
+        yield from (f"## `{plugin.name}`", about[plugin])
+        if own := [row for row in rows[plugin] if row not in shared]:
+            yield _table(["setting", "default", "meaning"], own)
+
+
+def _setting(name: str, field: FieldInfo) -> tuple[str, str, str]:
+    default = "required" if field.is_required() else default_of(field)
+    meaning = re.sub(r'"[^"]*"', r"`\g<0>`", field.description or "")
+    return f"`{name}`", default if default in ("required", "unset", "computed") else f"`{default}`", meaning
+
+
+def _commands(name: str, command: Any) -> Iterator[str]:
+    if hasattr(command, "commands"):
+        for word, each in command.commands.items():
+            yield from _commands(f"{name} {word}", each)
+        return
+    yield from (f"## `{name}`", _markdown(command.help))
+    yield _table(["argument or option", "default", "meaning"], map(_parameter, command.params))
+
+
+def _parameter(parameter: Any) -> tuple[str, str, str]:
+    is_option = parameter.param_type_name == "option"
+    names = [*parameter.opts, *parameter.secondary_opts] if is_option else [parameter.name.upper()]
+    default = parameter.default
+    if isinstance(default, bool):
+        default = parameter.opts[0] if default else None
+    choices = ", ".join(f"`{each}`" for each in getattr(parameter.type, "choices", ()))
+    return (
+        ", ".join(f"`{each}`" for each in names),
+        "required" if parameter.required else "" if default is None else f"`{default}`",
+        (parameter.help or "") + f" One of {choices}." * bool(choices),
+    )
+
+
+def _markdown(docstring: str | None) -> str:
+    """NumPy's underlined headings become a paragraph's first word."""
+    return re.sub(r"^(\w+)\n-+\n", r"**\1.** ", inspect.cleandoc(docstring or ""), flags=re.MULTILINE)
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines)
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text, "utf-8")
