@@ -3,8 +3,9 @@
 import inspect
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from enum import EnumType
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
 import typer
 from pydantic.fields import FieldInfo
@@ -16,16 +17,20 @@ from robfw.terminal.catalogue import default_of
 
 FOLDER = Path(__file__).parents[1] / "reference"
 
-_NOTICE = "<!-- Written by `make reference`. To change it, edit the docstrings and descriptions in the code. -->"
+_NOTICE = "<!-- Written by `make reference`. To change it, edit the code's docstrings and descriptions. -->"
 _KINDS = {
     "estimator": (
         "estimators",
         "Estimators",
-        "The guides are [Clustering](../estimators.md), [Location, scatter and regression](../classical.md) and "
-        "[Coming from R](../from-r.md).",
+        "The guides are [Clustering](../estimators.md), [Location, scatter and regression](../classical.md) "
+        "and [Coming from R](../from-r.md).",
     ),
     "data": ("data", "Data sources", "The guide is [Data and contamination](../data.md)."),
-    "contamination": ("contaminations", "Contaminations", "The guide is [Data and contamination](../data.md#contamination)."),
+    "contamination": (
+        "contaminations",
+        "Contaminations",
+        "The guide is [Data and contamination](../data.md#contamination).",
+    ),
     "measure": (
         "measures",
         "Measures",
@@ -34,6 +39,8 @@ _KINDS = {
     ),
     "problem": ("problems", "Problems", "The guide is [Problems](../problems.md)."),
 }
+_LIMITS = {"ge": "at least", "gt": "over", "le": "at most", "lt": "under"}
+_PRACTICAL = 1000  # a greater limit only guards against overflow or a slip
 _SHARED = "Settings of every scheme"
 
 
@@ -50,7 +57,10 @@ def pages() -> dict[Path, str]:
 def _plugins(plugins: Sequence[type[robfw.Plugin]]) -> Iterator[str]:
     """An overview, and then each plugin. Settings that nearly all of them share are given once."""
     about = {each: _markdown(each.__doc__) for each in plugins}
-    yield _table(["name", "what it is"], [[f"[`{each.name}`](#{each.name})", about[each].partition("\n")[0]] for each in plugins])
+    yield _table(
+        ["name", "what it is"],
+        [[f"[`{each.name}`](#{each.name})", about[each].partition("\n")[0]] for each in plugins],
+    )
     rows = {each: [_setting(*field) for field in each.model_fields.items()] for each in plugins}
     everything = [row for each in rows.values() for row in each]
     shared = [row for row in dict.fromkeys(everything) if everything.count(row) >= max(3, len(plugins) - 2)]
@@ -65,6 +75,13 @@ def _plugins(plugins: Sequence[type[robfw.Plugin]]) -> Iterator[str]:
 def _setting(name: str, field: FieldInfo) -> tuple[str, str, str]:
     default = "required" if field.is_required() else default_of(field)
     meaning = re.sub(r'"[^"]*"', r"`\g<0>`", field.description or "")
+    limits = [
+        f"{words} {limit:g}"
+        for each in field.metadata
+        for key, words in _LIMITS.items()
+        if (limit := getattr(each, key, None)) is not None and abs(limit) < _PRACTICAL
+    ]
+    meaning += f" ({' and '.join(limits)})" if len(limits) > 1 else ""
     return f"`{name}`", default if default in ("required", "unset", "computed") else f"`{default}`", meaning
 
 
@@ -74,16 +91,18 @@ def _commands(name: str, command: Any) -> Iterator[str]:
             yield from _commands(f"{name} {word}", each)
         return
     yield from (f"## `{name}`", _markdown(command.help))
-    yield _table(["argument or option", "default", "meaning"], map(_parameter, command.params))
+    types = get_type_hints(inspect.unwrap(command.callback))
+    rows = (_parameter(each, types[each.name]) for each in command.params)
+    yield _table(["argument or option", "default", "meaning"], rows)
 
 
-def _parameter(parameter: Any) -> tuple[str, str, str]:
+def _parameter(parameter: Any, kind: Any) -> tuple[str, str, str]:
     is_option = parameter.param_type_name == "option"
     names = [*parameter.opts, *parameter.secondary_opts] if is_option else [parameter.name.upper()]
     default = parameter.default
     if isinstance(default, bool):
         default = parameter.opts[0] if default else None
-    choices = ", ".join(f"`{each}`" for each in getattr(parameter.type, "choices", ()))
+    choices = ", ".join(f"`{each}`" for each in kind) if isinstance(kind, EnumType) else ""
     return (
         ", ".join(f"`{each}`" for each in names),
         "required" if parameter.required else "" if default is None else f"`{default}`",

@@ -21,7 +21,8 @@ class Scale(StrEnum):
 def audit(
     data: Annotated[str, typer.Argument(metavar="DATA", help="A CSV file, text table or workbook.")],
     k: Annotated[
-        int | None, typer.Option("-k", min=1, max=MAX_K, help="The number of clusters; by default, chosen.")
+        int | None,
+        typer.Option("-k", min=1, max=MAX_K, help="The number of clusters, up to 30; by default, chosen."),
     ] = None,
     columns: Annotated[
         list[str] | None,
@@ -32,11 +33,11 @@ def audit(
     ] = None,
     no_log: Annotated[bool, typer.Option("--no-log", help="Cluster every column as it is.")] = False,
     scale: Annotated[
-        Scale, typer.Option(help="What k-means and TCLUST divide each column by.")
+        Scale, typer.Option(help="What the other methods divide each column by.")
     ] = Scale.within,
     alpha: Annotated[
         float | None,
-        typer.Option(min=0, max=0.5, help="The share that they trim; by default, the outliers'."),
+        typer.Option(min=0, max=0.5, help="The share that they trim; by default, that of outliers."),
     ] = None,
     drop_missing: Annotated[bool, typer.Option("--drop-missing", help="Leave out rows with gaps.")] = False,
     output: Annotated[Path | None, typer.Option(help="The folder to write; by default DATA_audit.")] = None,
@@ -51,7 +52,7 @@ def audit(
         int | None,
         typer.Option(min=1, help="Fits for each search; by default, fewer for larger data."),
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**63 - 1)] = 0,
+    seed: Annotated[int, typer.Option(min=0, max=2**63 - 1, help="For the searches.")] = 0,
     jobs: Annotated[
         int | None, typer.Option(min=1, help="Worker processes; by default, one for each core.")
     ] = None,

@@ -40,31 +40,48 @@ class Csv(robfw.DataSource):
     files_are_data = True
 
     path: robfw.File = Field(description="the file, relative to the experiment file")
-    sheet: str | None = Field(default=None, description="a workbook's sheet; if unset, the one with numbers")
+    sheet: str | None = Field(
+        default=None, description="a workbook's sheet, by name; if unset, the only visible one with numbers"
+    )
     columns: tuple[str, ...] | None = Field(
-        default=None, description="the columns to use; if unset, all but labels and ids"
+        default=None, description="the columns to use, by name; if unset, all but `labels`, row names and ids"
     )
     response: str | None = Field(
-        default=None, description="for a regression, the column to explain; it goes last"
+        default=None,
+        description="the column that a regression explains, which it must have; it goes last, whether or "
+        "not `columns` lists it",
     )
     labels: str | None = Field(
-        default=None, description="a column of true classes, in which -1 marks an outlier"
+        default=None,
+        description="a column of true classes, which are numbered in sorted order; -1 marks an outlier, "
+        "and the classes' means are the true centres",
     )
     scale: Scale = Field(
-        default="none", description='divide columns by "mad", "sd" or a list with a number each, or "none"'
+        default="none",
+        description='what each column is divided by, the response too: "none"; its "sd" or its "mad" '
+        "(times 1.4826) in the whole clean file; or its number in a list such as [0.3, 12]",
     )
     n: Rows | None = Field(
-        default=None, description="rows to draw with replacement; if unset, the file as it is"
+        default=None,
+        description="make each replicate a resample of so many rows, with replacement; if unset, the file"
+        " as it is",
     )
     missing: Literal["refuse", "drop"] = Field(
-        default="refuse", description='"refuse" missing values or "drop" their rows'
+        default="refuse",
+        description='"refuse" a file with an empty cell, NA, NaN or the like, or "drop" such rows',
     )
     separator: str | None = Field(
-        default=None, min_length=1, max_length=1, description="between fields; found if unset"
+        default=None,
+        min_length=1,
+        max_length=1,
+        description='between fields, where " " means any run of spaces and tabs; found from the file if '
+        "unset",
     )
     decimal: Literal[".", ","] | None = Field(default=None, description="the decimal mark; found if unset")
     header: bool | None = Field(
-        default=None, description='false if there is none; the columns are then "1", "2", ...'
+        default=None,
+        description="whether the first row has names, found from the file if unset; without names the "
+        'columns are "1", "2", ...',
     )
 
     @classmethod

@@ -19,41 +19,61 @@ class MixtureSettings(robfw.Estimator):
     k: Annotated[int, Field(ge=1)] | Criterion = Field(
         default="bic", description='the number of components, or "bic", "aic" or "icl" to choose it'
     )
-    max_k: int | None = Field(default=None, ge=1, description="the most to choose from; if unset, no limit")
+    max_k: int | None = Field(
+        default=None,
+        ge=1,
+        description="the most that a criterion may choose, with no limit if unset; if it would choose "
+        "more, the fit warns and sets `limited_by_max_k`",
+    )
     family: FamilyName = Field(default="normal", description='"normal", "t", "huber" or "contaminated"')
     df: Positive | Literal["auto"] | None = Field(
         default=None, description="the t's degrees of freedom, or \"auto\" to estimate each component's"
     )
     corner: Positive | None = Field(
-        default=None, description="where Huber's tails begin; 1.345 in one column"
+        default=None,
+        description="the Mahalanobis distance at which Huber's density turns from Normal to exponential; "
+        "if unset, 1.345 in one column, and in more the radius that holds as much of a Normal",
     )
     outlier_quantile: float | None = Field(
-        default=None, gt=0, lt=1, description="label -1 the rows whose distance is past this of chi-squared"
+        default=None,
+        gt=0,
+        lt=1,
+        description="label -1 a row whose squared distance from its component is beyond this quantile of "
+        "chi-squared, such as 0.95; the parameters do not change",
     )
     covariance: Covariance | Literal["auto"] | None = Field(
         default=None,
-        description='"full", "tied", "diagonal", "tied_diagonal", "spherical", or "auto" to choose; '
-        "if unset, full unless the rows are few",
+        description='"full"; "tied", one scatter for all components; "diagonal"; "tied_diagonal"; '
+        '"spherical", a multiple of the identity for each; or "auto" to choose. If unset, '
+        "full unless the rows are few",
     )
     noise: Literal["none", "range", "improper"] = Field(
         default="none",
-        description='"none", uniform on the data\'s "range", or "improper" with a fixed density',
+        description='"none"; "range", whose density is one over the volume of the data\'s box; or '
+        '"improper", whose density is `noise_density` everywhere',
     )
     noise_density: Annotated[float, Field(gt=0, allow_inf_nan=False)] | Literal["auto", "otrimle"] | None = (
         Field(default=None, description='of improper noise, or "auto" or "otrimle"; if unset, from the data')
     )
     max_noise: float | None = Field(
-        default=None, gt=0, lt=1, description='the greatest share of noise; 0.5 with a ratio or "otrimle"'
+        default=None,
+        gt=0,
+        lt=1,
+        description="a cap on the rows' mean probability of being noise; if unset, 0.5 with "
+        '`min_scale_ratio` or "otrimle", and otherwise none',
     )
     min_scale: Positive | tuple[Positive, ...] | None = Field(
         default=None,
-        description="the floor on root eigenvalues, or one for each column; by default from the data",
+        description="a floor on the scales, which are the roots of the scatters' eigenvalues; a list "
+        "gives each column its own unit; if unset, from the data",
     )
     max_scale_factor: Annotated[Positive, Field(ge=1)] | None = Field(
-        default=None, description="a ceiling on root eigenvalues, as a multiple of min_scale"
+        default=None, description="a ceiling on the scales, as a multiple of `min_scale`"
     )
     max_cluster_scale: Positive | None = Field(
-        default=None, description="the widest scale of a cluster, which gives the floor and the noise density"
+        default=None,
+        description="in place of `min_scale`, the widest scale that a cluster may have, which gives the "
+        "floor and the noise density",
     )
     min_scale_ratio: float | None = Field(
         default=None, ge=1e-6, le=1, description="in place of a floor, the least ratio of any two scales"

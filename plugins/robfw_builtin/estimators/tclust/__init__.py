@@ -48,7 +48,9 @@ class TClust(robfw.Estimator):
         default=0.05, description='the share of rows to trim, or "auto" for the share that is noise'
     )
     restriction: Literal["eigenvalues", "determinant"] = Field(
-        default="eigenvalues", description='whether the ratio bounds the "eigenvalues" or the "determinant"'
+        default="eigenvalues",
+        description='whether `eigenvalue_ratio` bounds the covariances\' "eigenvalues" or their '
+        '"determinant"',
     )
     eigenvalue_ratio: float = Field(
         default=12.0,

@@ -20,7 +20,7 @@ _penalties: dict[tuple[type, str, int], Penalty] = {}  # so that each is compile
 
 
 class _Centers(robfw.Estimator):
-    k: int = Field(ge=1, description="the number of clusters")
+    k: int = Field(ge=1, description="the number of clusters; at most the kept rows, and the distinct rows")
     effort: Effort = 1.0
     certify: bool = Field(default=False, description="prove a lower bound on the objective")
     proof_budget: float = Field(
@@ -160,14 +160,20 @@ class TrimmedKMeans(GeneralizedTrimmedKMeans):
     name = "trimmed_kmeans"
 
     penalty: Literal["power", "huber", "student_t"] = Field(
-        default="power", description='of a row\'s distance: a "power", "huber" or "student_t"'
+        default="power",
+        description='what a row at distance d costs: "power" is d to the `power`; "huber" is half the '
+        'square of d / `scale` up to `corner`, and straight beyond; "student_t" is the fall '
+        "of a spherical t's log-density from its peak",
     )
     power: float = Field(default=2.0, ge=1, le=500, description="2 gives means, and 1 spatial medians")
     corner: Positive | None = Field(
-        default=None, description="where Huber's penalty turns straight, in scales; 1.345 in one column"
+        default=None,
+        description="where Huber's penalty turns straight, in scales; if unset, as for `mixture`",
     )
     df: Positive = Field(default=3.0, description="the t's degrees of freedom")
-    scale: Positive = Field(default=1.0, description="of Huber's penalty or the t's, in the data's units")
+    scale: Positive = Field(
+        default=1.0, description="of Huber's penalty or the t's, in the data's units; it is not estimated"
+    )
 
     @model_validator(mode="after")
     def _check_unused(self) -> Self:

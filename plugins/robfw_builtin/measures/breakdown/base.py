@@ -20,7 +20,8 @@ class BreakdownMeasure(robfw.Measure):
 
     criterion: str = Field(
         default="parameter",
-        description='"parameter", "classification", "merging", or another of the problem\'s',
+        description='what counts as breakdown: "parameter", or another rule of the problem\'s, such as '
+        '"classification" or "merging"; an estimator whose problem lacks it is skipped',
     )
     components: int = Field(default=1, ge=1, description="how many clusters must break")
 
@@ -48,7 +49,9 @@ class BreakdownSearch(BreakdownMeasure, MatchingMeasure):
     undefined_means = "censored"
 
     cluster: Annotated[int, Field(ge=0)] | Literal["each"] | None = Field(
-        default=None, description='the cluster that must break, or "each" in turn; if unset, any'
+        default=None,
+        description="with classification or merging, the number of the one cluster that must break, or "
+        '"each" in turn; if unset, any',
     )
 
     @model_validator(mode="after")

@@ -24,12 +24,13 @@ class CountSearch(BreakdownSearch):
     headline = ("count", "point")
 
     max_count: int | None = Field(
-        default=None, ge=1, description="the most points to try; if unset, the clean rows"
+        default=None, ge=1, description="the most points to try; if unset, as many as there are clean rows"
     )
     scan: int | None = Field(
         default=None,
         ge=1,
-        description="try every count up to this one, then stride; if unset, a million over n",
+        description="try every count up to this one, and then take strides; if unset, a million over the "
+        "rows, and at least 20",
     )
 
     def searches(self) -> dict[str, Any]:

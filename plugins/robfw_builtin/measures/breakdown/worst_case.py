@@ -44,10 +44,13 @@ class WorstCaseBreakdown(CountSearch):
     )
 
     scan: int | None = Field(
-        default=None, ge=0, description="as for breakdown_point, of the standard schemes; 0 skips them"
+        default=None,
+        ge=0,
+        description="as for `breakdown_point`, of the standard schemes; 0 skips them, for a quick search",
     )
     within_range: bool = Field(
-        default=False, description="keep every coordinate within the clean rows' range"
+        default=False,
+        description="keep each coordinate of a point between the clean rows' least and greatest",
     )
 
     @classmethod

@@ -19,9 +19,15 @@ class LimitMeasure(robfw.PopulationMeasure):
         default=0.005,
         ge=1e-4,
         le=0.1,
-        description="the numerical error to aim for, relative to the variances",
+        description="the numerical error to aim for in a covariance, relative to the root of its two "
+        "variances' product",
     )
-    effort: float = Field(default=1.0, gt=0, le=1000, description="multiplies the work allowed for that aim")
+    effort: float = Field(
+        default=1.0,
+        gt=0,
+        le=1000,
+        description="multiplies the work allowed for that aim, and above 1 the samples that are searched",
+    )
 
     def prepare(self) -> None:
         importlib.import_module("scipy.stats")
