@@ -19,7 +19,7 @@ _ROWS = 100_000
 _FACTORS: dict[str, list[Any]] = {
     "k": [2, 3, 4, 6, 9],
     "columns": [1, 2, 3, 5, 10, 25],
-    "overlap": [0.01, 0.03, 0.1, 0.2],
+    "overlap": [0.02, 0.05, 0.1, 0.2],
     "overlap_of": ["mean", "mean", "max"],
     "balance": [1, 0.5, 0.1],
     "eccentricity": [0, 0.7, 0.9, 0.99],
@@ -48,7 +48,7 @@ def count(source: Clusters, rng: np.random.Generator) -> tuple[float, float]:
         overlaps = np.concatenate([overlaps, counted_overlaps(source, 10, rng)])
 
 
-def main(seed: int = 0, designs: int = 60) -> None:
+def main(seed: int = 0, designs: int = 36) -> None:
     rng, found = np.random.default_rng(seed), []
     for index in range(designs):
         settings = {name: levels[rng.integers(len(levels))] for name, levels in _FACTORS.items()}

@@ -75,7 +75,7 @@ def test_what_are_no_normal_clusters_is_refused(arguments, message):
 @pytest.mark.parametrize(
     "settings",
     [
-        {"k": 4, "columns": 3, "balance": 0.4, "eccentricity": 0.9, "noise_columns": 1},
+        {"k": 3, "columns": 3, "balance": 0.4, "eccentricity": 0.9, "noise_columns": 1},
         {"k": 3, "scale_ratio": 0.5, "eccentricity": 0.8, "overlap_of": "max"},
         {"k": 2, "columns": 3, "balance": 0.5, "eccentricity": 0.9, "skew": 0.8, "df": 4, "noise_columns": 1},
     ],
@@ -91,6 +91,18 @@ def test_the_bayes_rule_errs_on_the_draws_as_often_as_was_asked(settings):
 def test_two_round_t_clusters_overlap_as_their_margins_do(df, columns, overlap):
     separation = clusters(k=2, columns=columns, df=df, overlap=overlap).true_separation()
     assert 2 * stats.t.sf(separation / 2, df) == pytest.approx(overlap, rel=0.01)
+
+
+@pytest.mark.parametrize("settings", [{"skew": 0.9}, {"skew": 0.3, "df": 20, "scale_ratio": 3}])
+def test_a_tiny_overlap_of_skewed_clusters_is_that_on_a_fine_grid(settings):
+    source = clusters(k=2, columns=1, overlap=1e-7, balance=0.2, **settings)
+    sample, x = source.draw(np.random.default_rng(0)), np.linspace(-99, 99, 200_000)[:, None]
+    one, other = (
+        np.exp(log_density(x, center, scatter, source.skew, source.df, np.ones(1)))
+        for center, scatter in zip(sample.centers, sample.parameters["scatters"], strict=True)
+    )
+    one, other = one / one.sum(), other / other.sum()
+    assert np.where(one > 0.2 * other, other, one).sum() == pytest.approx(1e-7, rel=0.01)
 
 
 def test_an_overlap_out_of_reach_is_refused_with_a_range_that_is_right():

@@ -1,7 +1,7 @@
 """Schemes that draw their rows at random."""
 
 from abc import abstractmethod
-from typing import Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -9,8 +9,11 @@ from pydantic import Field, model_validator
 import robfw
 from robfw_builtin.contaminations.scheme import Scheme
 from robfw_builtin.distributions import Elliptical, Shifted, uniform_on
+from robfw_builtin.distributions.holed import Ellipsoids, KnownClusters, uniform_outside
 from robfw_builtin.distributions.shares import is_independent
 from robfw_builtin.settings import Position, Positive, coordinates
+
+SHIFT = "added to the cell; if unset, 10 standard deviations of its clean column"
 
 
 def _given_or(default: robfw.Floats, given: Position | None, setting: str) -> robfw.Floats:
@@ -24,6 +27,20 @@ class UniformNoise(Scheme):
 
     low: Position | None = Field(default=None, description="the box's lower corner")
     high: Position | None = Field(default=None, description="the box's upper corner")
+    side: Literal["low", "high"] | None = Field(
+        default=None, description="keep to that quarter of the box: by default, all beyond the clean rows"
+    )
+    column: int = Field(default=0, ge=0, description="the column in which side counts, from 0")
+    outside: float | None = Field(
+        default=None,
+        gt=0,
+        lt=1,
+        description="keep out of each cluster's ellipsoid of this level, such as 0.975",
+    )
+
+    @classmethod
+    def examples(cls) -> list[dict[str, Any]]:
+        return [{}, {"side": "high", "outside": 0.975}]
 
     @model_validator(mode="after")
     def _check_corners(self) -> Self:
@@ -39,14 +56,51 @@ class UniformNoise(Scheme):
         least, most = clean.x.min(axis=0), clean.x.max(axis=0)
         low = _given_or(least - (most - least) / 2, self.low, "low")
         high = _given_or(most + (most - least) / 2, self.high, "high")
-        _require_order(low, high)
-        return rng.uniform(low, high, (count, len(low)))
+        low, high = self._to_side(low, high)
+        if self.outside is None:
+            return rng.uniform(low, high, (count, len(low)))
+        return Ellipsoids.holding(self.outside, *_clusters_of(clean)).draw_outside(low, high, count, rng)
 
     def bad_population(self, clean: robfw.Population, count: int | None) -> robfw.Population:
         if self.low is None or self.high is None:
             raise self.placed_from_sample("Set low and high")
         low, high = coordinates(self.low, clean.columns, "low"), coordinates(self.high, clean.columns, "high")
-        return robfw.Population([uniform_on(low, np.diag(high - low))])
+        low, high = self._to_side(low, high)
+        if self.outside is None:
+            return robfw.Population([uniform_on(low, np.diag(high - low))])
+        if not isinstance(clean, KnownClusters):
+            raise self.placed_from_sample("Leave out outside, or use data that give their true scatters")
+        centers, roots = np.array([each.center for each in clean.parts]), [each.root for each in clean.parts]
+        return uniform_outside(low, high, Ellipsoids.holding(self.outside, centers, np.array(roots)))
+
+    def _check_shape(self, n: int, columns: int) -> None:
+        super()._check_shape(n, columns)
+        if self.column >= columns:
+            raise ValueError(f"column = {self.column}, and the data have columns 0 to {columns - 1}")
+
+    def _to_side(self, low: robfw.Floats, high: robfw.Floats) -> tuple[robfw.Floats, robfw.Floats]:
+        """The default box is twice as wide as the data, so its outer quarter begins where they end."""
+        _require_order(low, high)
+        cut = 0.75 * (high - low) * (np.arange(len(low)) == self.column)
+        return low + cut * (self.side == "high"), high - cut * (self.side == "low")
+
+
+def _clusters_of(clean: robfw.Sample) -> tuple[robfw.Floats, robfw.Floats]:
+    """The true centres and the true scatters' Cholesky factors, or else those of the labelled classes."""
+    centers, scatters = clean.centers, clean.parameters.get("scatters")
+    if centers is None or scatters is None:
+        labels = np.zeros(len(clean.x), dtype=np.int64) if clean.labels is None else clean.labels
+        classes = [clean.x[labels == label] for label in np.unique(labels[labels >= 0])]
+        if min(map(len, classes), default=0) <= clean.x.shape[1]:
+            raise robfw.NotApplicable("outside needs more rows than columns in each class, for its ellipsoid")
+        centers = np.array([rows.mean(axis=0) for rows in classes])
+        scatters = np.array([np.atleast_2d(np.cov(rows.T)) for rows in classes])
+    try:
+        return centers, np.linalg.cholesky(scatters).astype(np.float64)
+    except np.linalg.LinAlgError:
+        raise robfw.NotApplicable(
+            "outside needs ellipsoids, and a cluster's covariance is singular"
+        ) from None
 
 
 def _require_order(low: robfw.Floats, high: robfw.Floats) -> None:
@@ -102,12 +156,22 @@ class ShiftedRows(Scheme):
             raise self.placed_from_sample('Set shift, and mode = "replace"')
         if self.mode == "add":
             raise self.placed_from_sample('Set mode = "replace"')
-        if not is_independent(clean):
-            raise robfw.NotApplicable(
-                f"{self.name} has a population form only for data with independent rows"
-            )
-        parts = [Shifted(part, shift) for part in clean.parts for shift in shifts]
-        return robfw.Population(parts, np.repeat(clean.weights, len(shifts)))
+        return shifted_population(self.name, clean, shifts, np.ones(len(shifts)))
+
+
+def shifted_population(
+    scheme: str, clean: robfw.Population, shifts: robfw.Floats, chances: robfw.Floats
+) -> robfw.Population:
+    """Clean rows that are each moved by one row of `shifts`, with these relative chances."""
+    if not is_independent(clean):
+        raise robfw.NotApplicable(f"{scheme} has a population form only for data with independent rows")
+    parts = [Shifted(part, shift) for part in clean.parts for shift in shifts]
+    return robfw.Population(parts, np.outer(clean.weights, chances).ravel())
+
+
+def cell_shifts(clean: robfw.Sample, shift: Position | None) -> robfw.Floats:
+    """For each column, what is added to a spoiled cell."""
+    return _given_or(10 * clean.x.std(axis=0), shift, "shift")
 
 
 class Cellwise(ShiftedRows):
@@ -115,9 +179,7 @@ class Cellwise(ShiftedRows):
 
     name = "cellwise"
 
-    shift: Position | None = Field(
-        default=None, description="added to the cell; if unset, 10 standard deviations of its clean column"
-    )
+    shift: Position | None = Field(default=None, description=SHIFT)
 
     def positions(self) -> list[tuple[str, Position | None]]:
         return [("shift", self.shift)]
@@ -130,7 +192,5 @@ class Cellwise(ShiftedRows):
     ) -> robfw.Floats:
         rows = clean.x[replaced]
         columns = rng.integers(rows.shape[1], size=len(rows))
-        rows[np.arange(len(rows)), columns] += _given_or(10 * clean.x.std(axis=0), self.shift, "shift")[
-            columns
-        ]
+        rows[np.arange(len(rows)), columns] += cell_shifts(clean, self.shift)[columns]
         return rows

@@ -11,6 +11,7 @@ import robfw
 from robfw_builtin.data.geometry import Geometry
 from robfw_builtin.data.separation import Summary, overlap_at, separation_for
 from robfw_builtin.distributions import Elliptical
+from robfw_builtin.distributions.holed import KnownClusters
 from robfw_builtin.distributions.overlap import Overlap
 from robfw_builtin.distributions.skewed import Skewed, WithNoiseColumns
 from robfw_builtin.settings import Rows
@@ -32,7 +33,7 @@ class Clusters(robfw.DataSource):
     )
     overlap_of: Summary = Field(default="mean", description='whether that is the "mean" or "max" over pairs')
     balance: float = Field(default=1, ge=1e-6, le=1, description="the last cluster's share over the first's")
-    scale_ratio: float = Field(default=1, ge=1e-3, le=1, description="its scale over the first's")
+    scale_ratio: float = Field(default=1, ge=1e-3, le=1e3, description="its scale over the first's")
     eccentricity: float = Field(
         default=0, ge=0, le=0.999999, description="sqrt(1 - least / greatest eigenvalue) of each scatter"
     )
@@ -95,14 +96,14 @@ class Clusters(robfw.DataSource):
     def population(self) -> robfw.Population:
         clusters, weights = self._clusters()
         if not self.skew and self.df is None:
-            return robfw.Population(list(map(Elliptical, *self._centers_and_scatters())), weights)
+            return KnownClusters(list(map(Elliptical, *self._centers_and_scatters())), weights)
         parts: list[robfw.Distribution] = [
             each if self.skew else Elliptical(each.center, each.axes @ each.axes.T, self.df)
             for each in clusters
         ]
         if self.noise_columns:
             parts = [WithNoiseColumns(part, self.noise_columns, self.noise_scale) for part in parts]
-        return robfw.Population(parts, weights)
+        return KnownClusters(parts, weights)
 
     def _geometry(self) -> Geometry:
         return Geometry(**{field.name: getattr(self, field.name) for field in dataclasses.fields(Geometry)})

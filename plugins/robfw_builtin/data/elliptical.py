@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 import robfw
 from robfw_builtin.distributions import Elliptical
+from robfw_builtin.distributions.holed import KnownClusters
 from robfw_builtin.settings import Number, Positive, Rows
 
 Matrix: TypeAlias = tuple[tuple[Number, ...], ...]
@@ -64,13 +65,15 @@ class EllipticalMixture(robfw.DataSource):
         for cluster, (mean, root) in enumerate(zip(self.means, roots, strict=True)):
             members = labels == cluster
             x[members] = mean + x[members] @ root.T
-        scatter = roots[0] @ roots[0].T
-        spread = {"scatters": scatter[None], "scale": np.sqrt(np.diag(scatter))} if self.k == 1 else None
-        return robfw.Sample(x=x, labels=labels, centers=self.means, parameters=spread)
+        scatters = np.array([root @ root.T for root in roots])
+        scale = {"scale": np.sqrt(np.diag(scatters[0]))} if self.k == 1 else {}
+        return robfw.Sample(
+            x=x, labels=labels, centers=self.means, parameters={"scatters": scatters, **scale}
+        )
 
     def population(self) -> robfw.Population:
         clusters = zip(np.array(self.means), self._roots(), strict=True)
-        return robfw.Population(
+        return KnownClusters(
             [Elliptical(mean, root @ root.T, self._df()) for mean, root in clusters], self.weights
         )
 

@@ -10,6 +10,8 @@ import numpy as np
 from robfw import Floats
 from robfw_builtin.distributions.skewed import Skewed
 
+_GOLDEN_TURN = math.pi * (math.sqrt(5) - 1) / 2  # its multiples spread any number of axes about evenly
+
 
 @dataclass(frozen=True)
 class Geometry:
@@ -53,13 +55,16 @@ class Geometry:
     def _rotation(self, cluster: int) -> Floats:
         if self.columns == 1 or not (self.eccentricity or self.skew):
             return np.eye(self.columns)
+        if self.columns == 2 and cluster:  # in a plane, random axes would often be nearly parallel
+            cos, sin = math.cos(cluster * _GOLDEN_TURN), math.sin(cluster * _GOLDEN_TURN)
+            return np.asarray(self._rotation(0) @ np.array([[cos, -sin], [sin, cos]]))
         rng = np.random.default_rng([self.orientation, cluster])
         rotation, triangle = np.linalg.qr(rng.standard_normal((self.columns, self.columns)))
         return np.asarray(rotation * np.sign(np.diag(triangle)))  # which leaves LAPACK no choice of signs
 
 
 def _around_one(ratio: float, count: int) -> Floats:
-    """A falling geometric series whose product is 1, and whose last term is `ratio` times its first."""
+    """A geometric series whose product is 1, and whose last term is `ratio` times its first."""
     logs = np.linspace(0, math.log(ratio), count)
     return np.asarray(np.exp(logs - logs.mean()))
 

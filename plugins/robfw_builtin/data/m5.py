@@ -7,6 +7,7 @@ from pydantic import Field
 
 import robfw
 from robfw_builtin.distributions import Elliptical
+from robfw_builtin.distributions.holed import Ellipsoids, KnownClusters
 from robfw_builtin.settings import MAX_ROWS, as_fraction
 
 _MEANS = np.array([[0.0, 8.0], [8.0, 0.0], [-8.0, -8.0]])
@@ -40,7 +41,7 @@ class M5(robfw.DataSource):
             raise robfw.NotApplicable(
                 "m5 places its noise from the sample's box, so it has no density unless noise = 0"
             )
-        return robfw.Population(list(map(Elliptical, _MEANS, _COVARIANCES)), [1, 2, 2], fixed_shares=True)
+        return KnownClusters(list(map(Elliptical, _MEANS, _COVARIANCES)), [1, 2, 2], fixed_shares=True)
 
     def draw(self, rng: np.random.Generator) -> robfw.Sample:
         noisy = math.floor(self.n * as_fraction(self.noise))
@@ -49,17 +50,16 @@ class M5(robfw.DataSource):
         roots = np.linalg.cholesky(_COVARIANCES)
         x = _MEANS[labels] + np.einsum("ide,ie->id", roots[labels], rng.standard_normal((len(labels), 2)))
         rows = np.concatenate([x, _noise(x, noisy, rng)])
-        return robfw.Sample(x=rows, labels=np.append(labels, np.full(noisy, -1)), centers=_MEANS)
+        labels = np.append(labels, np.full(noisy, -1))
+        return robfw.Sample(x=rows, labels=labels, centers=_MEANS, parameters={"scatters": _COVARIANCES})
 
 
 def _noise(x: robfw.Floats, count: int, rng: np.random.Generator) -> robfw.Floats:
     """Uniform on the clusters' box, outside every cluster's 97.5% ellipse."""
-    found = x[:0]
+    found, ellipses = x[:0], Ellipsoids(_MEANS, np.linalg.cholesky(_COVARIANCES), math.sqrt(_ELLIPSE))
     for _ in range(_MAX_BATCHES):
         if len(found) >= count:
             return found[:count]
         candidates = rng.uniform(x.min(axis=0), x.max(axis=0), (2 * count + 100, 2))
-        offsets = candidates[:, None] - _MEANS
-        distances = np.einsum("ijd,jde,ije->ij", offsets, np.linalg.inv(_COVARIANCES), offsets)
-        found = np.concatenate([found, candidates[(distances > _ELLIPSE).all(axis=1)]])
+        found = np.concatenate([found, candidates[ellipses.miss(candidates)]])
     raise ValueError("the clusters' box leaves no room for noise")

@@ -7,20 +7,22 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from robfw import Floats
 from robfw_builtin.data.geometry import Geometry
 from robfw_builtin.distributions.overlap import NormalPairs, Overlap
-from robfw_builtin.distributions.sampled_overlap import SCRAMBLES, sampled_overlaps
+from robfw_builtin.distributions.sampled_overlap import LEAST_SIZE, SCRAMBLES, sampled_chances
 
 Summary: TypeAlias = Literal["mean", "max"]
 _Curve: TypeAlias = Callable[[float], float]  # from a separation to its overlap
 
 _NEAREST, _USUAL, _FARTHEST = 2.0**-20, 4.0, 2.0**40  # separations
 _STANDARD_ERROR = 0.0015  # of a sampled overlap, relative to it: 1% is more than six of these
-_FIRST_SIZE = 128  # points for each pair and scramble
+_LAST_CORRECTION = 0.005  # the greatest that is trusted to the estimate from few points
 _MOST_NUMBERS = 1 << 30  # in one sampled overlap, which then takes about a minute
 _MOST_AT_ONCE = 1 << 23  # and in memory
 _MOST_FOR_FRAMES = 2e7  # k (k - 1) columns**2: the pairs' decompositions then take some seconds
-_ROUNDS = 8
+_ROUNDS = 30
+_TINY = 1e-300  # for an overlap that underflows
 
 
 @functools.lru_cache(maxsize=4096)
@@ -31,19 +33,17 @@ def separation_for(geometry: Geometry, overlap: float, summary: Summary) -> floa
         pairs = NormalPairs(geometry.centers, geometry.axes, geometry.weights)
         return _solve(lambda separation: getattr(pairs.overlap(separation), summary), overlap, _USUAL, 1e-10)
 
-    def curve(separation: float, size: int) -> float:
-        return float(getattr(_sampled(geometry, separation, summary, size)[0], summary))
-
-    # Solve with few points. Then aim off by what a precise estimate shows their error to be.
-    size, rough = _FIRST_SIZE, functools.cache(functools.partial(curve, size=_FIRST_SIZE))
+    sampler = _Sampler(geometry, summary)
+    rough = functools.cache(lambda separation: getattr(_Sampler(geometry, summary).at(separation), summary))
+    # Solve with few points. Then aim off by what ever more precise estimates show their error to be.
     separation = _solve(rough, overlap, _USUAL, 1e-3, nearest_will_do=True)
     for _ in range(_ROUNDS):
-        precise, size = _precise(geometry, separation, summary, size)
-        found = getattr(precise, summary)
-        if abs(found / overlap - 1) < _STANDARD_ERROR:
-            return separation
+        found = getattr(sampler.at(separation), summary)
+        is_precise = not sampler.refine()
         corrected = functools.partial(_scaled, rough, found / rough(separation))
-        separation = _solve(corrected, overlap, separation, 1e-4)
+        separation = _solve(corrected, overlap, separation, 1e-6, nearest_will_do=not is_precise)
+        if is_precise and abs(found / overlap - 1) < _LAST_CORRECTION:
+            return separation
     raise _imprecise()
 
 
@@ -52,7 +52,11 @@ def overlap_at(geometry: Geometry, separation: float, summary: Summary) -> Overl
     _check_size(geometry)
     if _is_normal(geometry):
         return NormalPairs(geometry.centers, geometry.axes, geometry.weights).overlap(separation)
-    return _precise(geometry, separation, summary, _FIRST_SIZE)[0]
+    sampler = _Sampler(geometry, summary)
+    while True:
+        estimate = sampler.at(separation)
+        if not sampler.refine():
+            return estimate
 
 
 def _is_normal(geometry: Geometry) -> bool:
@@ -91,13 +95,13 @@ def _solve(
             raise _out_of_reach(overlap, 0, greatest[0])
         near, far = max(_NEAREST, near / 2 if near > 0.25 else near / 64), near
         greatest = max(greatest, (curve(near), near))
-    return float(brentq(lambda at: math.log(curve(at) / overlap + 1e-300), near, far, rtol=tolerance))
+    return float(brentq(lambda at: math.log(curve(at) / overlap + _TINY), near, far, rtol=tolerance))
 
 
 def _out_of_reach(overlap: float, least: float, greatest: float) -> ValueError:
     remedy = (
-        "Their shapes tell them apart even with one centre: lower eccentricity or skew, raise scale_ratio, "
-        "or set parallel = true."
+        "Their shapes tell them apart even with one centre: lower eccentricity or skew, set parallel = true, "
+        "or bring scale_ratio nearer 1."
         if overlap > least
         else "Their tails are too heavy for less: raise df."
     )
@@ -107,25 +111,39 @@ def _out_of_reach(overlap: float, least: float, greatest: float) -> ValueError:
     )
 
 
-def _sampled(geometry: Geometry, separation: float, summary: Summary, size: int) -> tuple[Overlap, float]:
-    """An estimate, and the standard error of its summary."""
-    estimates = sampled_overlaps(geometry.clusters(separation), geometry.weights, size)
-    pooled = Overlap(np.mean([each.misclassification for each in estimates], axis=0))
-    worst = pooled.pairs.argmax()
-    values = [each.mean if summary == "mean" else each.pairs.flat[worst] for each in estimates]
-    return pooled, float(np.std(values, ddof=1) / math.sqrt(SCRAMBLES))
+class _Sampler:
+    """Estimates of the overlap, with more points for the pairs on which its summary's error depends."""
+
+    def __init__(self, geometry: Geometry, summary: Summary) -> None:
+        self._geometry, self._summary = geometry, summary
+        self._sizes = np.full(math.comb(geometry.k, 2), LEAST_SIZE)
+
+    def at(self, separation: float) -> Overlap:
+        geometry = self._geometry
+        chances = sampled_chances(geometry.clusters(separation), geometry.weights, self._sizes)
+        i, j = np.triu_indices(geometry.k, 1)
+        self._latest = chances[:, i, j] + chances[:, j, i]
+        return Overlap(chances.mean(axis=0))
+
+    def refine(self) -> bool:
+        """Add points for the next estimate, and say so, unless the latest was precise enough."""
+        means, errors = self._latest.mean(axis=0), _standard_error(self._latest)
+        if self._summary == "mean":
+            excess = _standard_error(self._latest.mean(axis=1)) / (_STANDARD_ERROR * means.mean() + _TINY)
+            gains = errors**2 / self._sizes  # from one more point
+            wanting = (excess > 1) & (gains >= gains.max() / 8)
+        else:
+            excess = errors / (_STANDARD_ERROR * means.max() + _TINY)
+            wanting = (excess > 1) & (means + 5 * errors >= means.max())
+        self._sizes *= np.where(wanting, np.where(excess > 2, 4, 2), 1)
+        width = self._geometry.columns + 4  # a point's densities cost as much as a few columns
+        if width * self._sizes.max() > _MOST_AT_ONCE or width * SCRAMBLES * self._sizes.sum() > _MOST_NUMBERS:
+            raise _imprecise()
+        return bool(wanting.any())
 
 
-def _precise(geometry: Geometry, separation: float, summary: Summary, size: int) -> tuple[Overlap, int]:
-    """An estimate within the standard error allowed, and the number of points that it took."""
-    width = geometry.columns + 4  # a point's densities cost as much as a few columns
-    most = min(_MOST_NUMBERS / (SCRAMBLES * math.comb(geometry.k, 2)), _MOST_AT_ONCE) / width
-    while size <= most:
-        estimate, error = _sampled(geometry, separation, summary, size)
-        if error <= (allowed := _STANDARD_ERROR * getattr(estimate, summary)):
-            return estimate, size
-        size *= 4 if error > 2 * allowed and 4 * size <= most else 2
-    raise _imprecise()
+def _standard_error(estimates: Floats) -> Floats:
+    return np.asarray(estimates.std(axis=0, ddof=1) / math.sqrt(len(estimates)))
 
 
 def _imprecise() -> ValueError:

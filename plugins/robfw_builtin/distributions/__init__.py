@@ -37,14 +37,14 @@ class Elliptical(robfw.Distribution):
         return normal
 
     def log_density(self, x: Floats) -> Floats:
-        return self._at_squares(np.square((x - self.center) @ self._whitening).sum(axis=1))
+        return self.at_squares(np.square((x - self.center) @ self._whitening).sum(axis=1))
 
     def log_density_along(self, origin: Floats, directions: Floats, distances: Floats) -> Floats:
         start, velocity = (origin - self.center) @ self._whitening, directions @ self._whitening
         speed = np.linalg.norm(velocity, axis=1, keepdims=True)
         along = velocity @ start[:, None] / speed
         missed = np.square(start - along * velocity / speed).sum(axis=1, keepdims=True)
-        return self._at_squares(np.square(distances * speed + along) + missed)
+        return self.at_squares(np.square(distances * speed + along) + missed)
 
     def from_cube(self, uniform: Floats) -> tuple[Floats, Floats]:
         """In opposite pairs. Radii go far deeper into the tail than draws would, and weigh less for it."""
@@ -63,7 +63,7 @@ class Elliptical(robfw.Distribution):
         offsets = np.sqrt(squares)[:, None] * towards @ self.root.T
         return self.center + np.concatenate([offsets, -offsets]), np.tile(weights, 2)
 
-    def _at_squares(self, squares: Floats) -> Floats:
+    def at_squares(self, squares: Floats) -> Floats:
         if self.df is None:
             return -squares / 2
         return -(self.df + len(self.center)) / 2 * np.log1p(squares / self.df)

@@ -4,51 +4,57 @@ Rows of a pair are misclassified where neither density is much the greater. So p
 bridge, which is about f**t * g**(1 - t), and a small overlap takes no more of them than a large one.
 """
 
+import functools
 import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
-from robfw import Floats
-from robfw_builtin.distributions.overlap import Overlap
+from robfw import Floats, Ints
 from robfw_builtin.distributions.skewed import Skewed
 from robfw_builtin.numerics.quadrature import in_cube
 
 SCRAMBLES = 16  # independent estimates, from which a standard error follows
+LEAST_SIZE = 128  # points for a pair in each of them
 _POWERS = np.linspace(0.02, 0.98, 49)[:, None]  # the values of t that are tried
 _LEAST_CHI_SQUARE = 1e-100  # keeps a point's squared distance finite
 
 
-def sampled_overlaps(clusters: Sequence[Skewed], weights: Floats, size: int) -> list[Overlap]:
-    """Independent estimates, each from `size` points for a pair. The clusters have the same skew and `df`."""
+def sampled_chances(clusters: Sequence[Skewed], weights: Floats, sizes: Ints) -> Floats:
+    """Independent estimates of the misclassification matrix, as (scrambles, k, k).
+
+    The clusters have the same skew and `df`. `sizes` has each pair's number of points, a power of 2, in the
+    order of `itertools.combinations`.
+    """
     k, pairs = len(clusters), list(itertools.combinations(range(len(clusters)), 2))
     bridges = [_bridges(clusters[i], clusters[j], np.log(weights[i] / weights[j])) for i, j in pairs]
-    estimates = []
+    points = _few_points if sizes.max() == LEAST_SIZE else _spherical_points
+    chances = np.zeros((SCRAMBLES, k, k))
     for seed in range(SCRAMBLES):
-        chances, standard = np.zeros((k, k)), _spherical_points(clusters[0], size, seed)
-        for (i, j), proposals in zip(pairs, bridges, strict=True):
-            shares = zip(proposals, np.split(standard, len(proposals)), strict=True)
+        standard = points(len(clusters[0].center), clusters[0].df, int(sizes.max()), seed)
+        for (i, j), proposals, size in zip(pairs, bridges, sizes, strict=True):
+            shares = zip(proposals, np.split(standard[:size], len(proposals)), strict=True)
             x = np.concatenate([each.center + z @ each.axes.T for each, z in shares])
-            proposed = np.logaddexp.reduce([each.log_density(x) for each in proposals]) - np.log(
-                len(proposals)
-            )
+            proposed = functools.reduce(np.logaddexp, [each.log_density(x) for each in proposals])
             one, other = clusters[i].log_density(x), clusters[j].log_density(x)
             to_other = other - one > np.log(weights[i] / weights[j])
-            ratios = np.exp(np.where(to_other, one, other) - proposed) / size
-            chances[i, j], chances[j, i] = ratios[to_other].sum(), ratios[~to_other].sum()
-        estimates.append(Overlap(chances))
-    return estimates
+            ratios = np.exp(np.where(to_other, one, other) - proposed) * len(proposals) / size
+            chances[seed, i, j], chances[seed, j, i] = ratios @ to_other, ratios @ ~to_other
+    return chances
 
 
-def _spherical_points(like: Skewed, size: int, seed: int) -> Floats:
+def _spherical_points(columns: int, df: float | None, size: int, seed: int) -> Floats:
     from scipy import special
 
-    uniform = in_cube(size, len(like.center) + 1, seed)
-    if like.df is None:
+    uniform = in_cube(size, columns + 1, seed)
+    if df is None:
         return np.asarray(special.ndtri(uniform[:, :-1]))
     # Sobol points are most even in their first coordinates, which go to the radius and the first axis.
-    chi_square = np.maximum(special.chdtri(like.df, uniform[:, :1]), _LEAST_CHI_SQUARE)
-    return np.asarray(special.ndtri(uniform[:, 1:]) * np.sqrt(like.df / chi_square))
+    chi_square = np.maximum(special.chdtri(df, uniform[:, :1]), _LEAST_CHI_SQUARE)
+    return np.asarray(special.ndtri(uniform[:, 1:]) * np.sqrt(df / chi_square))
+
+
+_few_points = functools.lru_cache(SCRAMBLES)(_spherical_points)  # a solver asks for them again and again
 
 
 def _bridges(one: Skewed, other: Skewed, log_odds: float) -> list[Skewed]:

@@ -41,7 +41,7 @@ class Skewed(robfw.Distribution):
         """The constant that is left out depends only on `df` and the number of columns."""
         z = (x - self.mode) @ self._whitening
         z[:, 0] /= np.where(z[:, 0] > 0, self.long, self.short)
-        return np.asarray(self._spherical.log_density(z) - self._log_volume)
+        return np.asarray(self._spherical.at_squares(np.einsum("id,id->i", z, z)) - self._log_volume)
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         z = rng.standard_normal((count, len(self.center)))
