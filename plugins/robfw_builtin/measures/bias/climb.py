@@ -14,10 +14,9 @@ import numpy as np
 import robfw
 from robfw import Floats
 from robfw_builtin.measures.bias.masses import Frame, Masses
-from robfw_builtin.measures.bias.stand_in import Outcome
-from robfw_builtin.problems.divergence import lengths
+from robfw_builtin.measures.bias.stand_in import Depth, Outcome
 
-Evaluate: TypeAlias = Callable[[Masses, robfw.Fit | None], Outcome]
+Evaluate: TypeAlias = Callable[[Masses, robfw.Fit | None, Depth], Outcome]
 
 by_bias = attrgetter("bias")
 
@@ -27,7 +26,8 @@ _LONGEST, _SHORTEST = 60.0, 1e-4
 _GOLDEN = (3 - math.sqrt(5)) / 2
 _ROUNDS = 6  # of all paths. More are needed only where the bias has no bound, and far masses show that.
 _FALLEN = 0.75  # of the bias expected: with less, the masses are taken to be past the edge
-_SIDESTEPS = (0.8, 0.4, 0.2)  # relative to a point's offset
+_TRACKED = 0.5  # standardised: after so short a move, a refit follows the optimum
+_SIDESTEPS = (2.0, 0.7, 0.25)  # relative to a point's offset
 
 
 class Climber:
@@ -41,7 +41,7 @@ class Climber:
         for _ in range(_ROUNDS):
             before = best
             for path in self._frame.paths(best.masses):
-                best = self._along(best, path, STEP, refine=False)
+                best = self._peak(best, path, STEP, refine=False)
             if best.bias <= before.bias * (1 + STEP):
                 break
         return best
@@ -56,47 +56,56 @@ class Climber:
         paths = list(self._frame.paths(best.masses))
         return max(paths, key=steepness) if len(paths) > 1 else paths[0]
 
-    def settle(self, like: Outcome, path: Floats, step: float = STEP) -> Outcome:
+    def settle(self, like: Outcome, path: Floats, step: float = STEP, depth: Depth = "local") -> Outcome:
         """The peak on a path through masses that did well elsewhere, and may here be past the edge."""
-        best = self._evaluate(like.masses, like.fit)
+        best = self._evaluate(like.masses, like.fit, depth)
         retreat = -step
         while best.bias < _FALLEN * like.bias and abs(retreat) < 1:
             best = max(best, self._at(like, path, retreat), key=by_bias)
             retreat *= -1 if retreat < 0 else -3
-        return self._along(best, path, step)
+        return self._peak(best, path, step, refine=True)
 
     def follow(self, best: Outcome, path: Floats, tries: int, rng: np.random.Generator) -> Outcome:
-        """Along the edge that the path meets. A sidestep that gains is repeated, and others are reversed."""
+        """Along the edge that the path meets, from whichever side is higher, by ever smaller sidesteps."""
+
+        def tried(masses: Masses) -> Outcome:
+            return self.settle(best._replace(masses=masses), path, depth="usual")
+
+        best = max(best, tried(self._frame.mirrored(best.masses)), key=by_bias)
         for size in _SIDESTEPS:
-            step, may_reverse = None, True
             for _ in range(tries):
-                if step is None:
-                    step = size * self._sideways(best.masses, path, rng)
-                moved = self.settle(best._replace(masses=self._frame.moved(best.masses, step)), path)
-                if moved.bias > best.bias * (1 + self._tolerance):
-                    best, step, may_reverse = moved, None, True
-                elif may_reverse:
-                    step, may_reverse = -step, False
-                else:
+                heading = rng.standard_normal(best.masses.points.shape)
+                moves = (tried(self._frame.turned(best.masses, path, heading, way)) for way in (size, -size))
+                if not (gain := next((each for each in moves if each.bias > self._above(best)), None)):
                     break
+                best = gain
         return best
 
-    def _sideways(self, masses: Masses, path: Floats, rng: np.random.Generator) -> Floats:
-        offsets = self._frame.offsets(masses)
-        steps = rng.standard_normal(offsets.shape)
-        along = offsets * path[:, :-1]
-        along /= lengths(along)[:, None].clip(min=np.finfo(float).tiny)
-        steps -= along * (steps * along).sum(axis=1, keepdims=True)
-        return steps * (np.maximum(lengths(offsets), 1) / lengths(steps))[:, None]
+    def _above(self, best: Outcome) -> float:
+        return best.bias * (1 + self._tolerance)
 
     def _at(self, origin: Outcome, path: Floats, t: float) -> Outcome:
-        return self._evaluate(self._frame.stretched(origin.masses, path, t), origin.fit)
+        return self._from(origin, self._frame.stretched(origin.masses, path, t), "local")
 
-    def _along(self, origin: Outcome, path: Floats, step: float, *, refine: bool = True) -> Outcome:
+    def _from(self, known: Outcome, masses: Masses, depth: Depth) -> Outcome:
+        is_tracked = self._frame.distance(known.masses, masses) <= _TRACKED
+        return self._evaluate(masses, known.fit, depth if is_tracked else "usual")
+
+    def _peak(self, origin: Outcome, path: Floats, step: float, *, refine: bool) -> Outcome:
+        """Found by refits, which cost little, unless the estimator's own search then has a better optimum."""
+        best = self._along(origin, path, step, refine, "local")
+        if best.searched:
+            return best
+        searched = self._evaluate(best.masses, best.fit, "usual")
+        if searched.bias >= best.bias * (1 - self._tolerance):
+            return searched
+        return self._along(self._evaluate(origin.masses, searched.fit, "usual"), path, step, refine, "usual")
+
+    def _along(self, origin: Outcome, path: Floats, step: float, refine: bool, depth: Depth) -> Outcome:
         """Bracket a peak with growing steps, then close in by golden section, which a jump does not upset."""
         tried = {0.0: origin}
         for t in step, -step:
-            tried[t] = self._at(origin, path, t)
+            tried[t] = self._from(origin, self._frame.stretched(origin.masses, path, t), depth)
         while True:
             places = sorted(tried)
             peak = max(places, key=lambda t: (tried[t].bias, -abs(t)))
@@ -118,4 +127,4 @@ class Climber:
                 if gap < _SHORTEST or (hidden <= slack and gap <= STEP):
                     return best
                 t = peak + _GOLDEN * (wider - peak)
-            tried[t] = self._evaluate(self._frame.stretched(origin.masses, path, t), best.fit)
+            tried[t] = self._from(best, self._frame.stretched(origin.masses, path, t), depth)

@@ -51,6 +51,11 @@ class Frame:
     def offsets(self, masses: Masses) -> Floats:
         return self._locate(masses)[1]
 
+    def distance(self, masses: Masses, other: Masses) -> float:
+        """The farthest that a point is from its counterpart, standardised."""
+        whitenings = self._whitenings[self._locate(masses)[0]]
+        return float(lengths(np.einsum("mij,mj->mi", whitenings, other.points - masses.points)).max())
+
     def moved(self, masses: Masses, steps: Floats) -> Masses:
         """By these standardised steps. A point that stays keeps every digit, and so any tie."""
         roots = self._roots[self._locate(masses)[0]]
@@ -60,6 +65,17 @@ class Frame:
         growth = np.expm1(log_factor * path)
         points = self.moved(masses, self.offsets(masses) * growth[:, :-1]).points
         return Masses.of(points, masses.shares * (1 + growth[:, -1]))
+
+    def mirrored(self, masses: Masses) -> Masses:
+        return self.moved(masses, -2 * self.offsets(masses))
+
+    def turned(self, masses: Masses, path: Floats, heading: Floats, size: float) -> Masses:
+        """Sideways from the path, by `size` times each point's offset, and as far out on it as before."""
+        offsets, stretched = self.offsets(masses), path[:, :-1]
+        along, reach = _unit(offsets * stretched), lengths(offsets * stretched)[:, None]
+        across = _unit(heading - along * (heading * along).sum(axis=1, keepdims=True))
+        turned = offsets + size * np.maximum(lengths(offsets), 1)[:, None] * across
+        return self.moved(masses, turned * (1 - stretched) + reach * _unit(turned * stretched) - offsets)
 
     def paths(self, masses: Masses) -> Iterator[Floats]:
         """Outward and along each axis, for all points together. Then each point and its share alone."""
@@ -75,3 +91,7 @@ class Frame:
         offsets = np.einsum("kij,mkj->mki", self._whitenings, masses.points[:, None] - self.centers)
         nearest = np.array([lengths(each).argmin() for each in offsets])
         return nearest, offsets[np.arange(len(offsets)), nearest]
+
+
+def _unit(vectors: Floats) -> Floats:
+    return vectors / lengths(vectors)[:, None].clip(min=np.finfo(np.float64).tiny)

@@ -16,7 +16,7 @@ from robfw import Floats
 from robfw_builtin.measures.bias.climb import STEP, Climber, by_bias
 from robfw_builtin.measures.bias.masses import Frame, Masses
 from robfw_builtin.measures.bias.rows import EvenRows
-from robfw_builtin.measures.bias.stand_in import Outcome, StandIn
+from robfw_builtin.measures.bias.stand_in import Depth, Outcome, StandIn
 from robfw_builtin.measures.bias.survey import Survey
 
 LEAST_ROWS = 1000
@@ -25,6 +25,7 @@ _LEAST_BAD_ROWS = 10
 _DRAWS = 16  # of each kind of mass, at effort 1
 _CONTENDER = 0.85  # of the greatest bias so far: a small stand-in may understate one by so much
 _ROUGH = 0.02  # the tolerance of the first climbs
+_EDGE_SHARE = 0.25  # of the tolerance, by which a climb may stop short of a peak
 _REPEATS = 4
 _STANDARD_ERRORS = 3.2  # a t on 3 degrees of freedom stays within it 95% of the time
 _FALSE_ALARMS = 3  # after so many, breakdown on a small stand-in is put down to its error
@@ -63,7 +64,7 @@ class Search:
         self._points, self._tolerance, self._effort = points, tolerance, effort
         self._frame, self._rng = Frame(rows.population), np.random.default_rng(seed)
         self._sizes = _sizes(share, max_rows)
-        self._false_alarms = 0
+        self._slack, self._false_alarms = _EDGE_SHARE * tolerance, 0
         seeds = self._rng.integers(2**32, size=_REPEATS + 1).tolist()
 
         @functools.cache
@@ -86,7 +87,7 @@ class Search:
         draws, parts = math.ceil(_DRAWS * self._effort), len(self._frame.centers)
 
         def ranked(*kinds: Iterable[Masses]) -> list[Outcome]:
-            tried = [self._outcome(stand_in, masses, None) for kind in kinds for masses in kind]
+            tried = [self._outcome(stand_in, masses, None, "usual") for kind in kinds for masses in kind]
             return sorted(tried, key=by_bias, reverse=True)
 
         kinds = [
@@ -104,7 +105,7 @@ class Search:
             if split.bias < _CONTENDER * best.bias:
                 break
             split = climber.climb(split)
-            if split.bias <= best.bias * (1 + self._tolerance / 4):
+            if split.bias <= best.bias * (1 + self._slack):
                 break
             found.append(best := split)
         return found
@@ -112,7 +113,7 @@ class Search:
     def _polish(self, found: list[Outcome]) -> tuple[Outcome, Floats]:
         """The best of the contenders on a larger stand-in, and the path on which it is at a peak."""
         rough = self._climber(self._stand_in(self._sizes[0], 0), _ROUGH)
-        climber = self._climber(self._stand_in(self._sizes[1], 0), self._tolerance)
+        climber = self._climber(self._stand_in(self._sizes[1], 0), self._slack)
         greatest = max(each.bias for each in found)
         # Masses on one plateau have the same bias to the last digit.
         contenders = {each.bias: each for each in found if each.bias >= _CONTENDER * greatest}
@@ -120,22 +121,20 @@ class Search:
         settled = [(climber.settle(each, path), path) for each, path in paths]
         best, path = max(settled, key=lambda pair: pair[0].bias)
         if (columns := best.masses.points.shape[1]) > 1:
-            best = climber.follow(best, path, math.ceil(2 * columns * self._effort), self._rng)
-        return best, path
+            best = climber.follow(best, path, math.ceil(columns * self._effort), self._rng)
+        return climber.settle(climber.climb(best), path), path
 
     def _measure(self, best: Outcome, path: Floats) -> WorstCase:
         """An edge lies a little differently on each stand-in, so each finds it anew along the one path."""
         previous, step = math.inf, STEP
         for size in self._sizes:
             stand_ins = [self._stand_in(size, 1 + repeat) for repeat in range(_REPEATS)]
-            outcomes = [
-                self._climber(each, self._tolerance / 2).settle(best, path, step) for each in stand_ins
-            ]
+            outcomes = [self._climber(each, self._slack).settle(best, path, step) for each in stand_ins]
             biases = np.array([each.bias for each in outcomes])
             bias, typical = float(biases.mean()), int(np.abs(biases - biases.mean()).argmin())
             # What the stand-ins' errors add to a discrepancy falls about as fast as their size grows.
             error = _STANDARD_ERRORS * biases.std(ddof=1) / math.sqrt(_REPEATS)
-            error += abs(bias - previous) / (_GROWTH - 1)
+            error += abs(bias - previous) / (_GROWTH - 1) + self._slack * bias
             if error <= self._tolerance * bias:
                 break
             best, previous, step = outcomes[typical], bias, step / 2
@@ -144,9 +143,9 @@ class Search:
     def _climber(self, stand_in: StandIn, tolerance: float) -> Climber:
         return Climber(functools.partial(self._outcome, stand_in), self._frame, tolerance)
 
-    def _outcome(self, stand_in: StandIn, masses: Masses, start: robfw.Fit | None) -> Outcome:
+    def _outcome(self, stand_in: StandIn, masses: Masses, start: robfw.Fit | None, depth: Depth) -> Outcome:
         """A finite bias. Breakdown ends the search if it is confirmed, and otherwise counts for nothing."""
-        outcome = stand_in.outcome(masses, start)
+        outcome = stand_in.outcome(masses, start, depth)
         if outcome.cause is None:
             return outcome
         if self._false_alarms < _FALSE_ALARMS or stand_in.size > self._sizes[1]:
@@ -156,7 +155,7 @@ class Search:
 
     def _confirm(self, finder: StandIn, outcome: Outcome) -> None:
         """Raise _Broken if a more thorough fit breaks too, and so do those of two large, fresh stand-ins."""
-        if finder.outcome(outcome.masses, outcome.fit, thorough=True).cause is None:
+        if finder.outcome(outcome.masses, outcome.fit, "thorough").cause is None:
             return
         for repeat in 1, 2:
             stand_in = self._stand_in(self._sizes[:3][-1], repeat)

@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,7 +16,8 @@ from robfw_builtin.problems.divergence import narrowed
 from robfw_builtin.problems.parameters import entries, require_of_interest
 from robfw_builtin.settings import as_fraction
 
-_TIE = 1e-9  # in merit
+Depth: TypeAlias = Literal["local", "usual", "thorough"]
+
 _SMALL = 1e-3  # of a bias: the discrepancy is linear over it, and rounding is still slight
 
 
@@ -27,6 +28,7 @@ class Outcome(NamedTuple):
     bias: float
     fit: robfw.Fit | None
     cause: str | None = None
+    searched: bool = True  # False if the fit is only the best of some local optima
 
 
 class StandIn:
@@ -51,26 +53,28 @@ class StandIn:
             self.clean, watched, floored=estimator.has_scale_floor()
         )
 
-    def outcome(self, masses: Masses, start: robfw.Fit | None = None, *, thorough: bool = False) -> Outcome:
+    def outcome(self, masses: Masses, start: robfw.Fit | None, depth: Depth = "usual") -> Outcome:
         """At the best of the estimator's fit and the local optima from the clean fit and from `start`.
 
         The worst masses leave two optima almost tied, where the estimator's own search may miss either.
+        At the depth "local" that search is spared, if the estimator can refit from those starts.
         """
         sample = self.clean.add(masses.rows(self._bad))
-        estimator = (self.estimator.more_thorough() if thorough else None) or self.estimator
-        try:
-            fit = estimator.fit(sample.x, self._rng)
-        except (MemoryError, robfw.NotApplicable):  # neither is a failure of the method
-            raise
-        except Exception as error:  # as for the breakdown measures
-            return Outcome(masses, math.inf, None, f"the fit failed: {type(error).__name__}: {error}")
-        fit = self._best(sample.x, fit, [self.clean_fit] if start is None else [self.clean_fit, start])
-        if cause := self._criterion.cause(sample, fit):
-            return Outcome(masses, math.inf, fit, cause)
-        bias = discrepancy(self.problem, fit, self.clean_fit.parameters)
+        fits = self._local_optima(sample.x, [self.clean_fit] if start is None else [self.clean_fit, start])
+        if searched := depth != "local" or not fits:
+            estimator = (self.estimator.more_thorough() if depth == "thorough" else None) or self.estimator
+            try:
+                fits.insert(0, estimator.fit(sample.x, self._rng))
+            except (MemoryError, robfw.NotApplicable):  # neither is a failure of the method
+                raise
+            except Exception as error:  # as for the breakdown measures
+                return Outcome(masses, math.inf, None, f"the fit failed: {type(error).__name__}: {error}")
+        fit = max(fits, key=lambda fit: self.estimator.merit(fit) or 0.0)
+        cause = self._criterion.cause(sample, fit)
+        bias = math.inf if cause else discrepancy(self.problem, fit, self.clean_fit.parameters)
         if not bias < math.inf:
-            return Outcome(masses, math.inf, fit, "the discrepancy from the clean fit is infinite")
-        return Outcome(masses, bias, fit)
+            return Outcome(masses, math.inf, fit, cause or "the discrepancy is infinite", searched)
+        return Outcome(masses, bias, fit, None, searched)
 
     def discrepancy_per_length(self, fit: robfw.Fit) -> float | None:
         """Of a small step from the clean fit towards this one, in the parameters of interest.
@@ -87,16 +91,14 @@ class StandIn:
         near = reference | {name: reference[name] + step for name, step in steps.items()}
         return float(self.problem.discrepancy(near, reference)) / length
 
-    def _best(self, x: robfw.Floats, fit: robfw.Fit, starts: Sequence[robfw.Fit]) -> robfw.Fit:
-        if (best := self.estimator.merit(fit)) is None:
-            return fit
+    def _local_optima(self, x: robfw.Floats, starts: Sequence[robfw.Fit]) -> list[robfw.Fit]:
+        if self.estimator.merit(self.clean_fit) is None:  # there is no way to rank them
+            return []
+        fits = []
         for start in starts:
             with contextlib.suppress(robfw.InputError):  # that start leads to no optimum
-                local = self.estimator.refit(x.copy(), start)
-                merit = None if local is None else self.estimator.merit(local)
-                if local is not None and merit is not None and merit > best + _TIE:
-                    fit, best = local, merit
-        return fit
+                fits.append(self.estimator.refit(x.copy(), start))
+        return [fit for fit in fits if fit is not None and self.estimator.merit(fit) is not None]
 
 
 def _row_counts(share: float, size: int) -> tuple[int, int]:

@@ -49,8 +49,7 @@ class Survey:
 
     def splits(self, masses: Masses, others: list[Masses], count: int) -> Iterator[Masses]:
         """With one more point: a point's mirror image, or one of the others."""
-        first = Masses.of(masses.points[0])
-        yield masses.joined(self._frame.moved(first, -2 * self._frame.offsets(first)), masses.shares[0] / 2)
+        yield masses.joined(self._frame.mirrored(Masses.of(masses.points[0])), masses.shares[0] / 2)
         for index in range(count):
             yield masses.joined(others[index % len(others)], self._rng.uniform(0.1, 0.6))
 
