@@ -17,7 +17,7 @@ from robfw_builtin.measures.bias.climb import STEP, Climber, by_bias
 from robfw_builtin.measures.bias.masses import Frame, Masses
 from robfw_builtin.measures.bias.rows import EvenRows
 from robfw_builtin.measures.bias.stand_in import Depth, Outcome, StandIn
-from robfw_builtin.measures.bias.survey import Survey
+from robfw_builtin.measures.bias.survey import Survey, farthest
 
 LEAST_ROWS = 1000
 _GROWTH = 4  # from one size of stand-in to the next
@@ -28,7 +28,6 @@ _ROUGH = 0.02  # the tolerance of the first climbs
 _EDGE_SHARE = 0.25  # of the tolerance, by which a climb may stop short of a peak
 _REPEATS = 4
 _STANDARD_ERRORS = 3.2  # a t on 3 degrees of freedom stays within it 95% of the time
-_FALSE_ALARMS = 3  # after so many, breakdown on a small stand-in is put down to its error
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ class Search:
         self._points, self._tolerance, self._effort = points, tolerance, effort
         self._frame, self._rng = Frame(rows.population), np.random.default_rng(seed)
         self._sizes = _sizes(share, max_rows)
-        self._slack, self._false_alarms = _EDGE_SHARE * tolerance, 0
+        self._slack, self._is_thorough = _EDGE_SHARE * tolerance, False
         seeds = self._rng.integers(2**32, size=_REPEATS + 1).tolist()
 
         @functools.cache
@@ -76,7 +75,9 @@ class Search:
 
     def worst_case(self) -> WorstCase:
         try:
-            return self._measure(*self._polish(self._explore()))
+            best, path = self._polish(self._explore())
+            self._is_thorough = self._misses_optima(best, path)
+            return self._measure(best, path)
         except _Broken as broken:
             return broken.worst
 
@@ -91,14 +92,14 @@ class Search:
             return sorted(tried, key=by_bias, reverse=True)
 
         kinds = [
-            ranked(survey.gross(draws), survey.central()),
+            ranked(farthest(self._frame), survey.gross(draws), survey.central()),
             ranked(survey.near(2 * draws * parts)),
             ranked(survey.far(draws)),
             ranked(survey.placed(2 * draws, 1)),
         ]
         starts = [kind[0] for kind in kinds] + kinds[1][1 : math.ceil(parts * self._effort)]
         found = [climber.climb(start) for start in starts]
-        others = [each.masses for each in found] + [*survey.central(), *survey.gross(0)]
+        others = [each.masses for each in found] + [*survey.central(), *farthest(self._frame)]
         best = max(found, key=by_bias)
         for points in range(2, self._points + 1):
             split = ranked(survey.splits(best.masses, others, draws), survey.placed(draws // 2, points))[0]
@@ -119,7 +120,10 @@ class Search:
         contenders = {each.bias: each for each in found if each.bias >= _CONTENDER * greatest}
         paths = [(each, rough.steepest_path(each)) for each in contenders.values()]
         settled = [(climber.settle(each, path), path) for each, path in paths]
-        best, path = max(settled, key=lambda pair: pair[0].bias)
+        # More points must earn their place.
+        best, path = max(
+            settled, key=lambda pair: pair[0].bias * (1 - self._slack) ** len(pair[0].masses.shares)
+        )
         if (columns := best.masses.points.shape[1]) > 1:
             best = climber.follow(best, path, math.ceil(columns * self._effort), self._rng)
         return climber.settle(climber.climb(best), path), path
@@ -129,6 +133,8 @@ class Search:
         previous, step = math.inf, STEP
         for size in self._sizes:
             stand_ins = [self._stand_in(size, 1 + repeat) for repeat in range(_REPEATS)]
+            for masses in farthest(self._frame):  # a share just past breakdown may have spared smaller ones
+                self._outcome(stand_ins[0], masses, None, "usual")
             outcomes = [self._climber(each, self._slack).settle(best, path, step) for each in stand_ins]
             biases = np.array([each.bias for each in outcomes])
             bias, typical = float(biases.mean()), int(np.abs(biases - biases.mean()).argmin())
@@ -137,38 +143,47 @@ class Search:
             error += abs(bias - previous) / (_GROWTH - 1) + self._slack * bias
             if error <= self._tolerance * bias:
                 break
-            best, previous, step = outcomes[typical], bias, step / 2
+            previous, step = bias, step / 2
         return WorstCase(bias, float(error), outcomes[typical], stand_ins[typical])
+
+    def _misses_optima(self, best: Outcome, path: Floats) -> bool:
+        """Whether a more thorough search of the estimator's changes the bias, on either side of the peak."""
+        stand_in = self._stand_in(self._sizes[1], 0)
+
+        def differs(masses: Masses) -> bool:
+            usual, thorough = (
+                self._outcome(stand_in, masses, best.fit, each) for each in ("usual", "thorough")
+            )
+            return abs(usual.bias - thorough.bias) > _ROUGH * best.bias
+
+        beside = (self._frame.stretched(best.masses, path, t) for t in (-self._tolerance, self._tolerance))
+        return stand_in.estimator.more_thorough() is not None and any(map(differs, beside))
 
     def _climber(self, stand_in: StandIn, tolerance: float) -> Climber:
         return Climber(functools.partial(self._outcome, stand_in), self._frame, tolerance)
 
     def _outcome(self, stand_in: StandIn, masses: Masses, start: robfw.Fit | None, depth: Depth) -> Outcome:
         """A finite bias. Breakdown ends the search if it is confirmed, and otherwise counts for nothing."""
-        outcome = stand_in.outcome(masses, start, depth)
+        outcome = stand_in.outcome(masses, start, "thorough" if self._is_thorough else depth)
         if outcome.cause is None:
             return outcome
-        if self._false_alarms < _FALSE_ALARMS or stand_in.size > self._sizes[1]:
-            self._confirm(stand_in, outcome)
-            self._false_alarms += 1
+        self._confirm(stand_in, outcome)
         return Outcome(masses, 0.0, None)
 
-    def _confirm(self, finder: StandIn, outcome: Outcome) -> None:
-        """Raise _Broken if a more thorough fit breaks too, and so do those of two large, fresh stand-ins."""
-        if finder.outcome(outcome.masses, outcome.fit, "thorough").cause is None:
-            return
+    def _confirm(self, finder: StandIn, found: Outcome) -> None:
+        """Raise _Broken if the masses break two large, fresh stand-ins, and a more thorough fit too."""
         for repeat in 1, 2:
-            stand_in = self._stand_in(self._sizes[:3][-1], repeat)
-            outcome = stand_in.outcome(outcome.masses, outcome.fit)
-            if outcome.cause is None:
+            stand_in = self._stand_in(self._sizes[-1], repeat)
+            if (outcome := stand_in.outcome(found.masses, found.fit)).cause is None:
                 return
-        raise _Broken(WorstCase(math.inf, 0.0, outcome, stand_in))
+        if finder.outcome(found.masses, found.fit, "thorough").cause:
+            raise _Broken(WorstCase(math.inf, 0.0, outcome, stand_in))
 
 
 def _sizes(share: float, max_rows: int) -> list[int]:
     """Of the stand-ins, from the smallest. There are two at least."""
-    first = max(LEAST_ROWS, math.ceil(_LEAST_BAD_ROWS / min(share, 1 - share)))
-    sizes = [min(first, max_rows // _GROWTH)]
-    while sizes[-1] * _GROWTH <= max_rows:
-        sizes.append(sizes[-1] * _GROWTH)
+    least = max(LEAST_ROWS, _LEAST_BAD_ROWS / min(share, 1 - share))
+    sizes = [max_rows // _GROWTH, max_rows]
+    while sizes[0] // _GROWTH >= least:
+        sizes.insert(0, sizes[0] // _GROWTH)
     return sizes

@@ -2,10 +2,9 @@
 
 import contextlib
 import math
+import warnings
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
-
-import numpy as np
 
 import robfw
 from robfw_builtin.measures.bias.masses import Masses
@@ -34,7 +33,8 @@ class Outcome(NamedTuple):
 class StandIn:
     """About `size` rows, of which a share is left for the contamination.
 
-    Bias is measured from the fit of the same clean rows, so that most of their error cancels.
+    Bias is measured from the fit of the same clean rows, so that most of their error cancels. Every fit has
+    the same random numbers, or a search would climb on the estimator's luck.
     """
 
     def __init__(
@@ -42,9 +42,9 @@ class StandIn:
     ) -> None:
         self.estimator, self.problem = estimator, robfw.problem_of(estimator)
         self.size, self._bad = _row_counts(share, size)
-        self._rng = np.random.default_rng(seed)
+        self._seed = seed
         self.clean = robfw.Sample(x=rows.draw(self.size - self._bad, seed))
-        self.clean_fit = estimator.fit(self.clean.x, self._rng)
+        self.clean_fit = estimator.fit(self.clean.x, self._seed)
         require_of_interest(self.problem, self.clean_fit)
         watched = narrowed(
             self.clean_fit, self.clean_fit.parameters.keys() - estimator.auxiliary_parameters()
@@ -64,7 +64,8 @@ class StandIn:
         if searched := depth != "local" or not fits:
             estimator = (self.estimator.more_thorough() if depth == "thorough" else None) or self.estimator
             try:
-                fits.insert(0, estimator.fit(sample.x, self._rng))
+                with warnings.catch_warnings(action="ignore"):  # of rows that the user never sees
+                    fits.insert(0, estimator.fit(sample.x, self._seed))
             except (MemoryError, robfw.NotApplicable):  # neither is a failure of the method
                 raise
             except Exception as error:  # as for the breakdown measures

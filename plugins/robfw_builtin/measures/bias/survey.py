@@ -12,7 +12,12 @@ from robfw_builtin.problems.partitions import clusters_in
 from robfw_builtin.problems.placements import Placements
 
 # Distances are standardised. At a leverage of _FAR a fit passes through a point, with little rounding.
-_NEAR, _OUTLYING, _FAR, GROSS = 0.5, 8.0, 1e3, 1e100
+_NEAR, _OUTLYING, _FAR, _GROSS = 0.5, 8.0, 1e3, 1e100
+
+
+def farthest(frame: Frame) -> list[Masses]:
+    """Both ways along the diagonal."""
+    return [frame.at(0, np.full(frame.centers.shape[1], sign * _GROSS)) for sign in (1, -1)]
 
 
 class Survey:
@@ -24,11 +29,9 @@ class Survey:
         self._own = list(own.values())
 
     def gross(self, count: int) -> Iterator[Masses]:
-        """Both ways along the diagonal, then with each coordinate of its own order of size."""
-        for sign in 1, -1:
-            yield self._frame.at(0, np.full(self._columns, sign * GROSS))
+        """With each coordinate of its own order of size, as a steep hyperplane needs."""
         for _ in range(count if self._columns > 1 else 0):
-            sizes = self._rng.choice([0, 1, _FAR, math.sqrt(GROSS), GROSS], self._columns)
+            sizes = self._rng.choice([0, 1, _FAR, math.sqrt(_GROSS), _GROSS], self._columns)
             yield self._frame.at(0, sizes * self._direction())
 
     def central(self) -> Iterator[Masses]:
