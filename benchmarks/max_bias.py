@@ -72,29 +72,33 @@ def measured(data: robfw.DataSource, estimator: robfw.Estimator, seed: int = 0, 
 
 
 def scanned(estimator: robfw.Estimator, half_gap: float, share: float) -> float:
-    """For two clusters: the greatest shift over a polar grid of point masses, on 65,536 symmetric rows."""
+    """For two clusters: the greatest shift of a centre by a point mass, on 65,536 symmetric rows.
+
+    The mass moves along rays from one centre, and along the line that parts the clusters.
+    """
     right = stats.norm.ppf(stats.qmc.Sobol(2, seed=1).random(2**15)) + np.array([half_gap, 0])
     x = np.vstack([right, right * [-1, 1]])
 
-    def optimum(rows: robfw.Floats, seconds: list[robfw.Floats]) -> Any:
-        fits: list[Any] = [estimator.refit(rows, robfw.Fit(centers=[[-half_gap, 0], at])) for at in seconds]
+    def optimum(rows: robfw.Floats, starts: list[robfw.Floats]) -> Any:
+        fits: list[Any] = [estimator.refit(rows, robfw.Fit(centers=start)) for start in starts]
         return min(fits, key=lambda fit: fit.objective).centers
 
-    clean = optimum(x, [np.array([half_gap, 0])])
+    clean = optimum(x, [np.array([[-half_gap, 0], [half_gap, 0]])])
 
-    def shift(angle: float, radius: float) -> float:
-        offset = radius * np.array([math.cos(angle), math.sin(angle)])
-        rows = np.vstack([x, np.tile(clean[1] + offset, (round(len(x) * share / (1 - share)), 1))])
-        centers = optimum(rows, [clean[1] + offset * pull for pull in (0, 0.5, 1)])
+    def shift(point: robfw.Floats) -> float:
+        rows = np.vstack([x, np.tile(point, (round(len(x) * share / (1 - share)), 1))])
+        pulls = np.array([[0, 0], [0, 0.7], [0.7, 0]])[:, :, None]
+        centers = optimum(rows, list(clean + pulls * (point - clean)))
         return float(np.linalg.norm(centers - clean, axis=1).max())
 
-    def peak(angle: float) -> float:
-        best = max((shift(angle, radius), radius) for radius in np.arange(1.5, 5, 0.5))
+    def peak(origin: robfw.Floats, degrees: float) -> float:
+        heading = np.array([math.cos(math.radians(degrees)), math.sin(math.radians(degrees))])
+        best = max((shift(origin + radius * heading), radius) for radius in np.arange(0.5, 4.5, 0.5))
         for step in 0.5 ** np.arange(2, 9):
-            best = max(best, *((shift(angle, at), at) for at in (best[1] - step, best[1] + step)))
+            best = max(best, *((shift(origin + at * heading), at) for at in (best[1] - step, best[1] + step)))
         return best[0]
 
-    return max(map(peak, np.radians([0, 45, 90, 135, 150, 165, 180])))
+    return max(peak(np.zeros(2), 90), *(peak(clean[1], degrees) for degrees in range(0, 181, 30)))
 
 
 def main(seed: int) -> None:

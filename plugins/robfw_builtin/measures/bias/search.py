@@ -6,6 +6,7 @@ measured on fresh ones, which grow until they agree.
 
 import functools
 import math
+import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -36,8 +37,8 @@ class WorstCase:
 
     bias: float
     error: float
-    outcome: Outcome
     stand_in: StandIn
+    outcome: Outcome
 
 
 class _Broken(Exception):
@@ -75,9 +76,7 @@ class Search:
 
     def worst_case(self) -> WorstCase:
         try:
-            best, path = self._polish(self._explore())
-            self._is_thorough = self._misses_optima(best, path)
-            return self._measure(best, path)
+            return self._measure(*self._polish(self._explore()))
         except _Broken as broken:
             return broken.worst
 
@@ -129,35 +128,44 @@ class Search:
         return climber.settle(climber.climb(best), path), path
 
     def _measure(self, best: Outcome, path: Floats) -> WorstCase:
-        """An edge lies a little differently on each stand-in, so each finds it anew along the one path."""
         previous, step = math.inf, STEP
         for size in self._sizes:
-            stand_ins = [self._stand_in(size, 1 + repeat) for repeat in range(_REPEATS)]
-            for masses in farthest(self._frame):  # a share just past breakdown may have spared smaller ones
-                self._outcome(stand_ins[0], masses, None, "usual")
-            outcomes = [self._climber(each, self._slack).settle(best, path, step) for each in stand_ins]
-            biases = np.array([each.bias for each in outcomes])
-            bias, typical = float(biases.mean()), int(np.abs(biases - biases.mean()).argmin())
+            repeats = self._repeat(size, best, path, step)
+            biases = [outcome.bias for _, outcome in repeats]
+            bias = statistics.fmean(biases)
             # What the stand-ins' errors add to a discrepancy falls about as fast as their size grows.
-            error = _STANDARD_ERRORS * biases.std(ddof=1) / math.sqrt(_REPEATS)
+            error = _STANDARD_ERRORS * statistics.stdev(biases) / math.sqrt(_REPEATS)
             error += abs(bias - previous) / (_GROWTH - 1) + self._slack * bias
             if error <= self._tolerance * bias:
                 break
             previous, step = bias, step / 2
-        return WorstCase(bias, float(error), outcomes[typical], stand_ins[typical])
+        return WorstCase(bias, error, *repeats[0])
 
-    def _misses_optima(self, best: Outcome, path: Floats) -> bool:
-        """Whether a more thorough search of the estimator's changes the bias, on either side of the peak."""
-        stand_in = self._stand_in(self._sizes[1], 0)
+    def _repeat(self, size: int, best: Outcome, path: Floats, step: float) -> list[tuple[StandIn, Outcome]]:
+        """On fresh stand-ins, the most typical first. Each has its edge elsewhere on the path, and finds it."""
+        stand_ins = [self._stand_in(size, 1 + repeat) for repeat in range(_REPEATS)]
+        for masses in farthest(self._frame):  # a share just past breakdown may have spared smaller ones
+            self._outcome(stand_ins[0], masses, None, "usual")
+        repeats = [(each, self._climber(each, self._slack).settle(best, path, step)) for each in stand_ins]
+        mean = statistics.fmean(outcome.bias for _, outcome in repeats)
+        repeats.sort(key=lambda pair: abs(pair[1].bias - mean))
+        if self._is_thorough or not self._misses_optima(*repeats[-1], path):
+            return repeats
+        self._is_thorough = True
+        return self._repeat(size, best, path, step)
+
+    def _misses_optima(self, stand_in: StandIn, peak: Outcome, path: Floats) -> bool:
+        """Whether a more thorough fit changes the bias beside a peak. Refits would have seen to that."""
+        if stand_in.can_refit or stand_in.estimator.more_thorough() is None:
+            return False
 
         def differs(masses: Masses) -> bool:
-            usual, thorough = (
-                self._outcome(stand_in, masses, best.fit, each) for each in ("usual", "thorough")
-            )
-            return abs(usual.bias - thorough.bias) > _ROUGH * best.bias
+            usual, thorough = (self._outcome(stand_in, masses, None, each) for each in ("usual", "thorough"))
+            return abs(usual.bias - thorough.bias) > _ROUGH * max(peak.bias, thorough.bias)
 
-        beside = (self._frame.stretched(best.masses, path, t) for t in (-self._tolerance, self._tolerance))
-        return stand_in.estimator.more_thorough() is not None and any(map(differs, beside))
+        return any(
+            differs(self._frame.stretched(peak.masses, path, t)) for t in (-self._tolerance, self._tolerance)
+        )
 
     def _climber(self, stand_in: StandIn, tolerance: float) -> Climber:
         return Climber(functools.partial(self._outcome, stand_in), self._frame, tolerance)
@@ -177,7 +185,7 @@ class Search:
             if (outcome := stand_in.outcome(found.masses, found.fit)).cause is None:
                 return
         if finder.outcome(found.masses, found.fit, "thorough").cause:
-            raise _Broken(WorstCase(math.inf, 0.0, outcome, stand_in))
+            raise _Broken(WorstCase(math.inf, 0.0, stand_in, outcome))
 
 
 def _sizes(share: float, max_rows: int) -> list[int]:

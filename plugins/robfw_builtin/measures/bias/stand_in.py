@@ -4,6 +4,7 @@ import contextlib
 import math
 import warnings
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
 import robfw
@@ -52,6 +53,10 @@ class StandIn:
         self._criterion = criterion_named("parameter", self.problem)(
             self.clean, watched, floored=estimator.has_scale_floor()
         )
+
+    @cached_property
+    def can_refit(self) -> bool:
+        return bool(self._local_optima(self.clean.x, [self.clean_fit]))
 
     def outcome(self, masses: Masses, start: robfw.Fit | None, depth: Depth = "usual") -> Outcome:
         """At the best of the estimator's fit and the local optima from the clean fit and from `start`.
