@@ -13,8 +13,9 @@ import numpy as np
 
 import robfw
 from robfw import Floats
-from robfw_builtin.measures.bias.masses import Frame, Masses
+from robfw_builtin.measures.bias.masses import FAR, Frame, Masses
 from robfw_builtin.measures.bias.stand_in import Depth, Outcome
+from robfw_builtin.problems.divergence import lengths
 
 Evaluate: TypeAlias = Callable[[Masses, robfw.Fit | None, Depth], Outcome]
 
@@ -35,6 +36,14 @@ class Climber:
 
     def __init__(self, evaluate: Evaluate, frame: Frame, tolerance: float) -> None:
         self._evaluate, self._frame, self._tolerance = evaluate, frame, tolerance
+
+    def drawn_in(self, outcome: Outcome) -> Outcome:
+        """With gross points no more than far, if they do as much there. Rounding would upset the climb."""
+        offsets = self._frame.offsets(outcome.masses)
+        if (excess := lengths(offsets).clip(min=FAR)[:, None] / FAR).max() == 1:
+            return outcome
+        nearer = self._evaluate(self._frame.placed(outcome.masses, offsets / excess), outcome.fit, "usual")
+        return nearer if nearer.bias >= outcome.bias * (1 - self._tolerance) else outcome
 
     def climb(self, best: Outcome) -> Outcome:
         """Along each path in turn, for as long as that gains much."""

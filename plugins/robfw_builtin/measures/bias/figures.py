@@ -1,5 +1,6 @@
 """Maximum bias against the share of contamination."""
 
+import json
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
@@ -27,7 +28,10 @@ def draw_curves(canvas: robfw.Canvas) -> None:
     rows = rows.astype(dict.fromkeys(["fraction", "max_bias", "linear_bias"], float))
     skipped = int(rows["max_bias"].isna().sum())
     caption = _CAPTION + f" {skipped} with no value are left out." * bool(skipped)
-    groups = [(str(data), panel) for data, panel in rows[rows["fraction"] > 0].groupby("data", sort=False)]
+    groups = [
+        (f"{data}: {' or '.join(json.loads(str(names)))}" if names else str(data), panel)
+        for (data, names), panel in rows[rows["fraction"] > 0].groupby(["data", "parameters"], sort=False)
+    ]
     for axes, panel in canvas.panels_for("max_bias", caption, groups, size=(4.6, 3.6)):
         widest, marked = panel["fraction"].max(), list[float]()
         for estimator, own in panel.groupby("estimator", sort=False):

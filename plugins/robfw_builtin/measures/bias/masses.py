@@ -9,6 +9,9 @@ import robfw
 from robfw import Floats
 from robfw_builtin.problems.divergence import lengths
 
+FAR = 1e3
+"""A standardised distance at which a regression passes through a point, with little rounding."""
+
 
 class Masses(NamedTuple):
     """Points, (m, p), and their shares of the contamination, which sum to 1."""
@@ -65,6 +68,10 @@ class Frame:
         growth = np.expm1(log_factor * path)
         points = self.moved(masses, self.offsets(masses) * growth[:, :-1]).points
         return Masses.of(points, masses.shares * (1 + growth[:, -1]))
+
+    def placed(self, masses: Masses, offsets: Floats) -> Masses:
+        """At these offsets from the same parts."""
+        return self.moved(masses._replace(points=self.centers[self._locate(masses)[0]]), offsets)
 
     def mirrored(self, masses: Masses) -> Masses:
         return self.moved(masses, -2 * self.offsets(masses))

@@ -11,13 +11,15 @@ import robfw
 from robfw_builtin.contaminations.none import NoContamination
 from robfw_builtin.measures.bias.rows import EvenRows
 from robfw_builtin.measures.bias.search import LEAST_ROWS, Search, WorstCase
+from robfw_builtin.measures.bias.stand_in import Question
+from robfw_builtin.measures.selection import Selection
 from robfw_builtin.theory.population import population_of
 
 _LEAST_SHARE = 0.001  # one row of the smallest stand-in
 _USELESS = 0.25  # a relative error at which what is measured may be the stand-in's error alone
 
 
-class MaxBias(robfw.PopulationMeasure):
+class MaxBias(robfw.PopulationMeasure, Selection):
     """The greatest bias found for a share of contamination in the limit. It bounds the supremum from below.
 
     Bias is the problem's discrepancy between the estimator's limits with and without the contamination
@@ -68,14 +70,16 @@ class MaxBias(robfw.PopulationMeasure):
         population_of(combination.data, NoContamination())
 
     def evaluate(self, combination: robfw.Combination) -> robfw.Result:
-        # An influence stored for this combination is that of the clean population only if it is idle.
-        details = {"fraction": self.fraction, "idle_contamination": combination.contamination.is_idle()}
+        details = {
+            "fraction": self.fraction,
+            "parameters": self.parameters,
+            # Only then is an influence that is stored for this combination the clean population's.
+            "idle_contamination": combination.contamination.is_idle(),
+        }
         if not self.fraction:
             return robfw.Result({"max_bias": 0.0, "max_bias_error": 0.0}, details)
         search = Search(
-            combination.estimator,
-            _rows_of(combination.data),
-            self.fraction,
+            Question(combination.estimator, _rows_of(combination.data), self.fraction, self.selected),
             points=self.points,
             tolerance=self.tolerance,
             effort=self.effort,

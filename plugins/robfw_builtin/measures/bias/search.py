@@ -16,8 +16,7 @@ import robfw
 from robfw import Floats
 from robfw_builtin.measures.bias.climb import STEP, Climber, by_bias
 from robfw_builtin.measures.bias.masses import Frame, Masses
-from robfw_builtin.measures.bias.rows import EvenRows
-from robfw_builtin.measures.bias.stand_in import Depth, Outcome, StandIn
+from robfw_builtin.measures.bias.stand_in import Depth, Outcome, Question, StandIn
 from robfw_builtin.measures.bias.survey import Survey, farthest
 
 LEAST_ROWS = 1000
@@ -51,9 +50,7 @@ class _Broken(Exception):
 class Search:
     def __init__(
         self,
-        estimator: robfw.Estimator,
-        rows: EvenRows,
-        share: float,
+        question: Question,
         *,
         points: int,
         tolerance: float,
@@ -62,15 +59,15 @@ class Search:
         seed: int,
     ) -> None:
         self._points, self._tolerance, self._effort = points, tolerance, effort
-        self._frame, self._rng = Frame(rows.population), np.random.default_rng(seed)
-        self._sizes = _sizes(share, max_rows)
+        self._frame, self._rng = Frame(question.rows.population), np.random.default_rng(seed)
+        self._sizes = _sizes(question.share, max_rows)
         self._slack, self._is_thorough = _EDGE_SHARE * tolerance, False
         seeds = self._rng.integers(2**32, size=_REPEATS + 1).tolist()
 
         @functools.cache
         def stand_in(size: int, repeat: int) -> StandIn:
             """Repeat 0 is for searching, and the others for measuring."""
-            return StandIn(estimator, rows, share, size, seeds[repeat])
+            return StandIn(question, size, seeds[repeat])
 
         self._stand_in = stand_in
 
@@ -97,14 +94,14 @@ class Search:
             ranked(survey.placed(2 * draws, 1)),
         ]
         starts = [kind[0] for kind in kinds] + kinds[1][1 : math.ceil(parts * self._effort)]
-        found = [climber.climb(start) for start in starts]
+        found = [climber.climb(climber.drawn_in(start)) for start in starts]
         others = [each.masses for each in found] + [*survey.central(), *farthest(self._frame)]
         best = max(found, key=by_bias)
         for points in range(2, self._points + 1):
             split = ranked(survey.splits(best.masses, others, draws), survey.placed(draws // 2, points))[0]
             if split.bias < _CONTENDER * best.bias:
                 break
-            split = climber.climb(split)
+            split = climber.climb(climber.drawn_in(split))
             if split.bias <= best.bias * (1 + self._slack):
                 break
             found.append(best := split)

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -19,6 +19,15 @@ from robfw_builtin.settings import as_fraction
 Depth: TypeAlias = Literal["local", "usual", "thorough"]
 
 _SMALL = 1e-3  # of a bias: the discrepancy is linear over it, and rounding is still slight
+
+
+class Question(NamedTuple):
+    """The bias of what, and under how much. `selected` cuts a fit down to the parameters that are measured."""
+
+    estimator: robfw.Estimator
+    rows: EvenRows
+    share: float
+    selected: Callable[[robfw.Fit], robfw.Fit]
 
 
 class Outcome(NamedTuple):
@@ -38,20 +47,21 @@ class StandIn:
     the same random numbers, or a search would climb on the estimator's luck.
     """
 
-    def __init__(
-        self, estimator: robfw.Estimator, rows: EvenRows, share: float, size: int, seed: int
-    ) -> None:
-        self.estimator, self.problem = estimator, robfw.problem_of(estimator)
-        self.size, self._bad = _row_counts(share, size)
-        self._seed = seed
-        self.clean = robfw.Sample(x=rows.draw(self.size - self._bad, seed))
-        self.clean_fit = estimator.fit(self.clean.x, self._seed)
-        require_of_interest(self.problem, self.clean_fit)
-        watched = narrowed(
-            self.clean_fit, self.clean_fit.parameters.keys() - estimator.auxiliary_parameters()
-        )
+    def __init__(self, question: Question, size: int, seed: int) -> None:
+        self.estimator, self.problem = question.estimator, robfw.problem_of(question.estimator)
+        self.size, self._bad = _row_counts(question.share, size)
+        self._seed, self._selected = seed, question.selected
+        self.clean = robfw.Sample(x=question.rows.draw(self.size - self._bad, seed))
+        self.clean_fit = self.estimator.fit(self.clean.x, seed)
+        watched = self._selected(self.clean_fit)
+        require_of_interest(self.problem, watched)
+        self._reference = watched.parameters
+        if auxiliary := {*self.estimator.auxiliary_parameters()} - {
+            *self.problem.of_interest(self._reference)
+        }:
+            watched = narrowed(watched, self._reference.keys() - auxiliary)
         self._criterion = criterion_named("parameter", self.problem)(
-            self.clean, watched, floored=estimator.has_scale_floor()
+            self.clean, watched, floored=self.estimator.has_scale_floor()
         )
 
     @cached_property
@@ -77,7 +87,7 @@ class StandIn:
                 return Outcome(masses, math.inf, None, f"the fit failed: {type(error).__name__}: {error}")
         fit = max(fits, key=lambda fit: self.estimator.merit(fit) or 0.0)
         cause = self._criterion.cause(sample, fit)
-        bias = math.inf if cause else discrepancy(self.problem, fit, self.clean_fit.parameters)
+        bias = math.inf if cause else discrepancy(self.problem, self._selected(fit), self._reference)
         if not bias < math.inf:
             return Outcome(masses, math.inf, fit, cause or "the discrepancy is infinite", searched)
         return Outcome(masses, bias, fit, None, searched)
@@ -87,8 +97,8 @@ class StandIn:
 
         An influence is a length, and this turns it into the problem's discrepancy.
         """
-        reference = self.clean_fit.parameters
-        aligned = self.problem.align(fit.parameters, reference)
+        reference = self._reference
+        aligned = self.problem.align(self._selected(fit).parameters, reference)
         steps = {
             name: _SMALL * (aligned[name] - reference[name]) for name in self.problem.of_interest(reference)
         }

@@ -6,13 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from robfw import Floats
-from robfw_builtin.measures.bias.masses import Frame, Masses
+from robfw_builtin.measures.bias.masses import FAR, Frame, Masses
 from robfw_builtin.measures.bias.stand_in import StandIn
 from robfw_builtin.problems.partitions import clusters_in
 from robfw_builtin.problems.placements import Placements
 
-# Distances are standardised. At a leverage of _FAR a fit passes through a point, with little rounding.
-_NEAR, _OUTLYING, _FAR, _GROSS = 0.5, 8.0, 1e3, 1e100
+_NEAR, _OUTLYING, _GROSS = 0.5, 8.0, 1e100  # standardised distances
 
 
 def farthest(frame: Frame) -> list[Masses]:
@@ -31,7 +30,7 @@ class Survey:
     def gross(self, count: int) -> Iterator[Masses]:
         """With each coordinate of its own order of size, as a steep hyperplane needs."""
         for _ in range(count if self._columns > 1 else 0):
-            sizes = self._rng.choice([0, 1, _FAR, math.sqrt(_GROSS), _GROSS], self._columns)
+            sizes = self._rng.choice([0, 1, FAR, math.sqrt(_GROSS), _GROSS], self._columns)
             yield self._frame.at(0, sizes * self._direction())
 
     def central(self) -> Iterator[Masses]:
@@ -43,7 +42,7 @@ class Survey:
         return self._shell(_NEAR, _OUTLYING + math.sqrt(self._columns), count)
 
     def far(self, count: int) -> Iterator[Masses]:
-        return self._shell(_OUTLYING, _FAR, count)
+        return self._shell(_OUTLYING, FAR, count)
 
     def placed(self, count: int, points: int) -> Iterator[Masses]:
         """So many points, in each of the problem's patterns for an adversary, and then in any."""
