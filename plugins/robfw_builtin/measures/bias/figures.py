@@ -1,6 +1,7 @@
 """Maximum bias against the share of contamination."""
 
 import json
+import math
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
@@ -12,8 +13,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from pandas import DataFrame
 
-_HEADROOM = 1.12
-_MARK_SPACING = 0.055  # of the panel's height, between the marks of curves that break at one share
+_HEADROOM = 1.08
+_MARK_SPACING, _MARKS_ROOM = 0.06, 0.6  # of a panel's height: between the crosses, and for them all
 
 _CAPTION = (
     "The greatest bias found for each share of contamination, which bounds the supremum from below. A thin "
@@ -33,32 +34,45 @@ def draw_curves(canvas: robfw.Canvas) -> None:
         for (data, names), panel in rows[rows["fraction"] > 0].groupby(["data", "parameters"], sort=False)
     ]
     for axes, panel in canvas.panels_for("max_bias", caption, groups, size=(4.6, 3.6)):
-        widest, marked = panel["fraction"].max(), list[float]()
+        breakdowns = {}
         for estimator, own in panel.groupby("estimator", sort=False):
             curve = own.groupby("fraction")[["max_bias", "linear_bias"]].max()
-            _draw_curve(canvas, axes, str(estimator), curve, marked)
+            if (share := _draw_curve(canvas, axes, str(estimator), curve)) < math.inf:
+                breakdowns[str(estimator)] = share
+        spacing = min(_MARK_SPACING, _MARKS_ROOM / max(len(breakdowns), 1))
         highest = panel["max_bias"].replace(np.inf, 0.0).max() or 1.0
-        stacked = max(map(marked.count, marked), default=0)
-        top = _HEADROOM * highest / max(1 - stacked * _MARK_SPACING, 0.4)
-        axes.set(
-            xlabel="share of contamination", ylabel="maximum bias", xlim=(0, 1.04 * widest), ylim=(0, top)
-        )
+        axes.set_xlim(0, 1.04 * panel["fraction"].max())
+        axes.set_ylim(0, _HEADROOM * highest / (1 - len(breakdowns) * spacing))
+        axes.set(xlabel="share of contamination", ylabel="maximum bias")
+        for rank, (name, share) in enumerate(breakdowns.items()):
+            _mark_breakdown(canvas, axes, name, share, 1 - spacing * (rank + 0.7))
 
 
-def _draw_curve(
-    canvas: robfw.Canvas, axes: "Axes", estimator: str, curve: "DataFrame", marked: list[float]
-) -> None:
-    """`marked` has the share of each cross so far, and gains this curve's."""
-    style = canvas.style(estimator)
-    colour, broken = style["color"], curve.index[np.isinf(curve["max_bias"])]
-    finite = curve[curve.index < broken.min()] if len(broken) else curve
+def _draw_curve(canvas: robfw.Canvas, axes: "Axes", estimator: str, curve: "DataFrame") -> float:
+    """Returns the least share at which it has broken down, or infinity."""
+    style, broken = canvas.style(estimator), min(curve.index[np.isinf(curve["max_bias"])], default=math.inf)
+    finite = curve[curve.index < broken]
     shares, biases = np.append(0, finite.index), np.append(0, finite["max_bias"])
     axes.plot(shares, biases, label=canvas.text(estimator), markevery=slice(1, None), **style)
-    if np.isfinite(predicted := curve["linear_bias"].iloc[-1]):
-        end = broken.min() if len(broken) else curve.index[-1]
-        axes.plot([0, end], [0, predicted * end / curve.index[-1]], color=colour, linewidth=0.6, alpha=0.7)
-    if len(broken):
-        height = 1 - _MARK_SPACING * (marked.count(broken.min()) + 0.7)
-        marked.append(broken.min())
-        axes.axvline(broken.min(), color="0.75", linewidth=0.6, linestyle=":", zorder=0.5)
-        axes.plot(broken.min(), height, "X", color=colour, markersize=7, transform=axes.get_xaxis_transform())
+    if np.isfinite(slope := curve["linear_bias"].iloc[0] / curve.index[0]):
+        ends = np.array([0, min(broken, curve.index[-1])])
+        axes.plot(ends, slope * ends, color=style["color"], linewidth=0.6, alpha=0.7)
+    return float(broken)
+
+
+def _mark_breakdown(canvas: robfw.Canvas, axes: "Axes", estimator: str, share: float, height: float) -> None:
+    colour, across = canvas.style(estimator)["color"], axes.get_xaxis_transform()
+    axes.plot(share, height, "X", color=colour, markersize=7, transform=across)
+    side = 1 if share < axes.get_xlim()[1] / 2 else -1
+    axes.annotate(
+        canvas.text(estimator),
+        (share, height),
+        (7 * side, 0),
+        xycoords=across,
+        textcoords="offset points",
+        ha="left" if side > 0 else "right",
+        va="center",
+        fontsize="small",
+        color=colour,
+        in_layout=False,
+    )
