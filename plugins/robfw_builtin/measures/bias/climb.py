@@ -5,17 +5,14 @@ one path, and follows it by stepping sideways and finding it again.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from operator import attrgetter
 from typing import TypeAlias
-
-import numpy as np
 
 import robfw
 from robfw import Floats
 from robfw_builtin.measures.bias.masses import FAR, Frame, Masses
 from robfw_builtin.measures.bias.stand_in import Depth, Outcome
-from robfw_builtin.problems.divergence import lengths
 
 Evaluate: TypeAlias = Callable[[Masses, robfw.Fit | None, Depth], Outcome]
 
@@ -25,10 +22,10 @@ by_bias = attrgetter("bias")
 STEP = 0.15
 _LONGEST, _SHORTEST = 60.0, 1e-4
 _GOLDEN = (3 - math.sqrt(5)) / 2
-_ROUNDS = 6  # of all paths. More are needed only where the bias has no bound, and far masses show that.
+_ROUNDS = 6  # More are needed only where the bias has no bound, and gross masses show that.
 _FALLEN = 0.75  # of the bias expected: with less, the masses are taken to be past the edge
 _TRACKED = 0.5  # standardised: after so short a move, a refit follows the optimum
-_SIDESTEPS = (2.0, 0.7, 0.25)  # relative to a point's offset
+_SIDESTEPS = (2.0, 0.7, 0.25, 0.08)  # relative to a point's offset
 
 
 class Climber:
@@ -39,11 +36,10 @@ class Climber:
 
     def drawn_in(self, outcome: Outcome) -> Outcome:
         """With gross points no more than far, if they do as much there. Rounding would upset the climb."""
-        offsets = self._frame.offsets(outcome.masses)
-        if (excess := lengths(offsets).clip(min=FAR)[:, None] / FAR).max() == 1:
+        if (nearer := self._frame.within(outcome.masses, FAR)) is outcome.masses:
             return outcome
-        nearer = self._evaluate(self._frame.placed(outcome.masses, offsets / excess), outcome.fit, "usual")
-        return nearer if nearer.bias >= outcome.bias * (1 - self._tolerance) else outcome
+        found = self._evaluate(nearer, outcome.fit, "usual")
+        return found if found.bias >= outcome.bias * (1 - self._tolerance) else outcome
 
     def climb(self, best: Outcome) -> Outcome:
         """Along each path in turn, for as long as that gains much."""
@@ -74,24 +70,24 @@ class Climber:
             retreat *= -1 if retreat < 0 else -3
         return self._peak(best, path, step, refine=True)
 
-    def follow(self, best: Outcome, path: Floats, tries: int, rng: np.random.Generator) -> Outcome:
+    def follow(self, best: Outcome, path: Floats) -> Outcome:
         """Along the edge that the path meets, from whichever side is higher, by ever smaller sidesteps."""
 
-        def tried(masses: Masses) -> Outcome:
-            return self.settle(best._replace(masses=masses), path, depth="usual")
+        def better(moves: Iterable[Masses]) -> Outcome:
+            settled = (self.settle(best._replace(masses=each), path, depth="usual") for each in moves)
+            return next((each for each in settled if each.bias > best.bias * (1 + self._tolerance)), best)
 
-        best = max(best, tried(self._frame.mirrored(best.masses)), key=by_bias)
+        best = better([self._frame.mirrored(best.masses)])
         for size in _SIDESTEPS:
-            for _ in range(tries):
-                heading = rng.standard_normal(best.masses.points.shape)
-                moves = (tried(self._frame.turned(best.masses, path, heading, way)) for way in (size, -size))
-                if not (gain := next((each for each in moves if each.bias > self._above(best)), None)):
+            for _ in range(_ROUNDS):
+                before = best.bias
+                for heading in self._frame.headings(best.masses, path):
+                    best = better(
+                        self._frame.turned(best.masses, path, heading, way) for way in (size, -size)
+                    )
+                if best.bias <= before * (1 + self._tolerance * best.masses.points.shape[1]):
                     break
-                best = gain
         return best
-
-    def _above(self, best: Outcome) -> float:
-        return best.bias * (1 + self._tolerance)
 
     def _at(self, origin: Outcome, path: Floats, t: float) -> Outcome:
         return self._from(origin, self._frame.stretched(origin.masses, path, t), "local")

@@ -25,6 +25,11 @@ class Masses(NamedTuple):
         weights = np.ones(len(points)) if weights is None else weights
         return cls(points, weights / weights.sum())
 
+    def merged(self) -> "Masses":
+        """With equal points as one."""
+        points, which = np.unique(self.points, axis=0, return_inverse=True)
+        return Masses(points, np.bincount(which.ravel(), self.shares))
+
     def rows(self, count: int) -> Floats:
         counts = np.diff(np.round(count * self.shares.cumsum()), prepend=0).astype(int)
         return np.repeat(self.points, counts, axis=0)
@@ -32,7 +37,7 @@ class Masses(NamedTuple):
     def joined(self, other: "Masses", share: float) -> "Masses":
         """With this share of the weight given to other points."""
         weights = np.append((1 - share) * self.shares, share * other.shares)
-        return Masses.of(np.concatenate([self.points, other.points]), weights)
+        return Masses.of(np.concatenate([self.points, other.points]), weights).merged()
 
 
 class Frame:
@@ -46,6 +51,7 @@ class Frame:
     def __init__(self, population: robfw.Population) -> None:
         self.centers = np.array([part.center for part in population.parts])
         self._roots = np.array([part.root for part in population.parts])
+        self.axes = np.linalg.svd(self._roots)[2]  # each part's principal ones, standardised, longest first
         self._whitenings = np.linalg.inv(self._roots)
 
     def at(self, part: int, offset: Floats) -> Masses:
@@ -69,18 +75,30 @@ class Frame:
         points = self.moved(masses, self.offsets(masses) * growth[:, :-1]).points
         return Masses.of(points, masses.shares * (1 + growth[:, -1]))
 
-    def placed(self, masses: Masses, offsets: Floats) -> Masses:
-        """At these offsets from the same parts."""
-        return self.moved(masses._replace(points=self.centers[self._locate(masses)[0]]), offsets)
+    def within(self, masses: Masses, reach: float) -> Masses:
+        """Drawn in to this standardised distance. They are the same object if none was farther."""
+        parts, offsets = self._locate(masses)
+        if (distances := lengths(offsets)[:, None]).max() <= reach:
+            return masses
+        return self.moved(
+            masses._replace(points=self.centers[parts]), offsets / (distances / reach).clip(min=1)
+        )
 
     def mirrored(self, masses: Masses) -> Masses:
         return self.moved(masses, -2 * self.offsets(masses))
+
+    def headings(self, masses: Masses, path: Floats) -> Floats:
+        """The principal axes at the first point, less the one that is most like the path."""
+        parts, offsets = self._locate(masses)
+        axes = self.axes[parts[0]]
+        return np.delete(axes, np.abs(axes @ _unit(offsets * path[:, :-1])[0]).argmax(), axis=0)
 
     def turned(self, masses: Masses, path: Floats, heading: Floats, size: float) -> Masses:
         """Sideways from the path, by `size` times each point's offset, and as far out on it as before."""
         offsets, stretched = self.offsets(masses), path[:, :-1]
         along, reach = _unit(offsets * stretched), lengths(offsets * stretched)[:, None]
-        across = _unit(heading - along * (heading * along).sum(axis=1, keepdims=True))
+        across = _unit(heading - along * (along @ heading)[:, None])
+        across *= np.where(along @ along[0] < 0, -1, 1)[:, None]  # opposite points stay opposite
         turned = offsets + size * np.maximum(lengths(offsets), 1)[:, None] * across
         return self.moved(masses, turned * (1 - stretched) + reach * _unit(turned * stretched) - offsets)
 

@@ -17,7 +17,7 @@ from robfw import Floats
 from robfw_builtin.measures.bias.climb import STEP, Climber, by_bias
 from robfw_builtin.measures.bias.masses import Frame, Masses
 from robfw_builtin.measures.bias.stand_in import Depth, Outcome, Question, StandIn
-from robfw_builtin.measures.bias.survey import Survey, farthest
+from robfw_builtin.measures.bias.survey import OUTLYING, Survey, farthest
 
 LEAST_ROWS = 1000
 _GROWTH = 4  # from one size of stand-in to the next
@@ -102,7 +102,7 @@ class Search:
             if split.bias < _CONTENDER * best.bias:
                 break
             split = climber.climb(climber.drawn_in(split))
-            if split.bias <= best.bias * (1 + self._slack):
+            if split.bias <= best.bias * (1 + self._slack) or len(split.masses.shares) < points:
                 break
             found.append(best := split)
         return found
@@ -116,13 +116,17 @@ class Search:
         contenders = {each.bias: each for each in found if each.bias >= _CONTENDER * greatest}
         paths = [(each, rough.steepest_path(each)) for each in contenders.values()]
         settled = [(climber.settle(each, path), path) for each, path in paths]
-        # More points must earn their place.
-        best, path = max(
-            settled, key=lambda pair: pair[0].bias * (1 - self._slack) ** len(pair[0].masses.shares)
-        )
-        if (columns := best.masses.points.shape[1]) > 1:
-            best = climber.follow(best, path, math.ceil(columns * self._effort), self._rng)
+        best, path = max(settled, key=self._rank)
+        leaders = [best]
+        # Far out the bias is flat, which hides any higher ground near the rows.
+        if (nearer := self._frame.within(best.masses, OUTLYING)) is not best.masses:
+            leaders.append(climber.settle(best._replace(masses=nearer), path, depth="usual"))
+        best = max((climber.follow(each, path) for each in leaders), key=by_bias)
         return climber.settle(climber.climb(best), path), path
+
+    def _rank(self, peak: tuple[Outcome, Floats]) -> float:
+        """More points must earn their place."""
+        return peak[0].bias * (1 - self._slack) ** len(peak[0].masses.shares)
 
     def _measure(self, best: Outcome, path: Floats) -> WorstCase:
         previous, step = math.inf, STEP

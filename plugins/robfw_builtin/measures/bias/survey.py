@@ -11,7 +11,8 @@ from robfw_builtin.measures.bias.stand_in import StandIn
 from robfw_builtin.problems.partitions import clusters_in
 from robfw_builtin.problems.placements import Placements
 
-_NEAR, _OUTLYING, _GROSS = 0.5, 8.0, 1e100  # standardised distances
+_NEAR, OUTLYING, _GROSS = 0.5, 8.0, 1e100  # standardised distances
+_ON_AXIS = 0.25  # the share of masses on a part's longest axis, where an equivariant fit moves farthest
 
 
 def farthest(frame: Frame) -> list[Masses]:
@@ -39,15 +40,15 @@ class Survey:
 
     def near(self, count: int) -> Iterator[Masses]:
         """Around each part in turn. Rows lie further out in more columns."""
-        return self._shell(_NEAR, _OUTLYING + math.sqrt(self._columns), count)
+        return self._shell(_NEAR, OUTLYING + math.sqrt(self._columns), count)
 
     def far(self, count: int) -> Iterator[Masses]:
-        return self._shell(_OUTLYING, FAR, count)
+        return self._shell(OUTLYING, FAR, count)
 
     def placed(self, count: int, points: int) -> Iterator[Masses]:
         """So many points, in each of the problem's patterns for an adversary, and then in any."""
         for pattern in [*self._own, *[None] * count]:
-            yield Masses.of(self._placements.draw(points, pattern)[0])
+            yield Masses.of(self._placements.draw(points, pattern)[0]).merged()
 
     def splits(self, masses: Masses, others: list[Masses], count: int) -> Iterator[Masses]:
         """With one more point: a point's mirror image, or one of the others."""
@@ -57,7 +58,10 @@ class Survey:
 
     def _shell(self, inner: float, outer: float, count: int) -> Iterator[Masses]:
         for index, radius in enumerate(np.geomspace(inner, outer, count)):
-            yield self._frame.at(index % len(self._frame.centers), radius * self._direction())
+            part, direction = index % len(self._frame.centers), self._direction()
+            if self._rng.random() < _ON_AXIS:
+                direction = self._frame.axes[part, 0] * self._rng.choice([-1, 1])
+            yield self._frame.at(part, radius * direction)
 
     def _direction(self) -> Floats:
         vector = self._rng.standard_normal(self._columns)
