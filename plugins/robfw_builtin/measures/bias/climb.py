@@ -22,10 +22,10 @@ by_bias = attrgetter("bias")
 STEP = 0.15
 _LONGEST, _SHORTEST = 60.0, 1e-4
 _GOLDEN = (3 - math.sqrt(5)) / 2
-_ROUNDS = 6  # More are needed only where the bias has no bound, and gross masses show that.
+_ROUNDS = 6  # more are needed only where the bias has no bound, and gross masses show that
 _FALLEN = 0.75  # of the bias expected: with less, the masses are taken to be past the edge
 _TRACKED = 0.5  # standardised: after so short a move, a refit follows the optimum
-_SIDESTEPS = (2.0, 0.7, 0.25, 0.08)  # relative to a point's offset
+_STRIDES, _SIDESTEPS = (2.0, 0.7, 0.25), (0.08, 0.025)  # relative to a point's offset
 
 
 class Climber:
@@ -55,51 +55,54 @@ class Climber:
         """The path that meets any edge most squarely: the bias falls on both sides, and not just over it."""
 
         def steepness(path: Floats) -> float:
-            gentle, sheer = sorted(abs(best.bias - self._at(best, path, t).bias) for t in (-STEP, STEP))
+            beside = (self._from(best, self._frame.stretched(best.masses, path, t)) for t in (-STEP, STEP))
+            gentle, sheer = sorted(abs(best.bias - each.bias) for each in beside)
             return gentle + sheer / 100
 
         paths = list(self._frame.paths(best.masses))
         return max(paths, key=steepness) if len(paths) > 1 else paths[0]
 
-    def settle(self, like: Outcome, path: Floats, step: float = STEP, depth: Depth = "local") -> Outcome:
-        """The peak on a path through masses that did well elsewhere, and may here be past the edge."""
-        best = self._evaluate(like.masses, like.fit, depth)
-        retreat = -step
+    def settle(
+        self, like: Outcome, masses: Masses, path: Floats, step: float = STEP, floor: float = 0.0
+    ) -> Outcome:
+        """The peak on a path through masses that should do as well as `like`, but may be past the edge."""
+        best, retreat = self._from(like, masses), -step
         while best.bias < _FALLEN * like.bias and abs(retreat) < 1:
-            best = max(best, self._at(like, path, retreat), key=by_bias)
+            best = max(best, self._from(like, self._frame.stretched(masses, path, retreat)), key=by_bias)
             retreat *= -1 if retreat < 0 else -3
-        return self._peak(best, path, step, refine=True)
+        return self._peak(best, path, step, refine=True, floor=floor)
 
-    def follow(self, best: Outcome, path: Floats) -> Outcome:
-        """Along the edge that the path meets, from whichever side is higher, by ever smaller sidesteps."""
+    def roam(self, best: Outcome, path: Floats) -> Outcome:
+        """To a higher part of the edge that the path meets: on the opposite side, or by long sidesteps."""
+        return self.follow(self._better(best, path, [self._frame.mirrored(best.masses)]), path, _STRIDES)
 
-        def better(moves: Iterable[Masses]) -> Outcome:
-            settled = (self.settle(best._replace(masses=each), path, depth="usual") for each in moves)
-            return next((each for each in settled if each.bias > best.bias * (1 + self._tolerance)), best)
-
-        best = better([self._frame.mirrored(best.masses)])
-        for size in _SIDESTEPS:
+    def follow(self, best: Outcome, path: Floats, sizes: Iterable[float] = _SIDESTEPS) -> Outcome:
+        """Uphill along that edge."""
+        for size in sizes:
             for _ in range(_ROUNDS):
                 before = best.bias
                 for heading in self._frame.headings(best.masses, path):
-                    best = better(
-                        self._frame.turned(best.masses, path, heading, way) for way in (size, -size)
-                    )
+                    moves = [self._frame.turned(best.masses, path, heading, way) for way in (size, -size)]
+                    best = self._better(best, path, moves)
                 if best.bias <= before * (1 + self._tolerance * best.masses.points.shape[1]):
                     break
         return best
 
-    def _at(self, origin: Outcome, path: Floats, t: float) -> Outcome:
-        return self._from(origin, self._frame.stretched(origin.masses, path, t), "local")
+    def _better(self, best: Outcome, path: Floats, moves: Iterable[Masses]) -> Outcome:
+        floor = best.bias * (1 + self._tolerance)
+        found = max((self.settle(best, each, path, floor=floor) for each in moves), key=by_bias)
+        return found if found.bias > floor else best
 
-    def _from(self, known: Outcome, masses: Masses, depth: Depth) -> Outcome:
+    def _from(self, known: Outcome, masses: Masses, depth: Depth = "local") -> Outcome:
         is_tracked = self._frame.distance(known.masses, masses) <= _TRACKED
         return self._evaluate(masses, known.fit, depth if is_tracked else "usual")
 
-    def _peak(self, origin: Outcome, path: Floats, step: float, *, refine: bool) -> Outcome:
-        """Found by refits, which cost little, unless the estimator's own search then has a better optimum."""
+    def _peak(
+        self, origin: Outcome, path: Floats, step: float, *, refine: bool, floor: float = 0.0
+    ) -> Outcome:
+        """By refits, which cost little. Above `floor`, the estimator's own search must find no better fit."""
         best = self._along(origin, path, step, refine, "local")
-        if best.searched:
+        if best.searched or best.bias < floor:
             return best
         searched = self._evaluate(best.masses, best.fit, "usual")
         if searched.bias >= best.bias * (1 - self._tolerance):

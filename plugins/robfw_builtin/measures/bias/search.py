@@ -24,6 +24,7 @@ _GROWTH = 4  # from one size of stand-in to the next
 _LEAST_BAD_ROWS = 10
 _DRAWS = 16  # of each kind of mass, at effort 1
 _CONTENDER = 0.85  # of the greatest bias so far: a small stand-in may understate one by so much
+_REACHES = (1.0, 0.7, 0.5, 0.35)  # of an outlying distance, to which a far leader is drawn in
 _ROUGH = 0.02  # the tolerance of the first climbs
 _EDGE_SHARE = 0.25  # of the tolerance, by which a climb may stop short of a peak
 _REPEATS = 4
@@ -115,14 +116,15 @@ class Search:
         # Masses on one plateau have the same bias to the last digit.
         contenders = {each.bias: each for each in found if each.bias >= _CONTENDER * greatest}
         paths = [(each, rough.steepest_path(each)) for each in contenders.values()]
-        settled = [(climber.settle(each, path), path) for each, path in paths]
+        settled = [(climber.settle(each, each.masses, path), path) for each, path in paths]
         best, path = max(settled, key=self._rank)
-        leaders = [best]
+        leaders = [climber.roam(best, path)]
         # Far out the bias is flat, which hides any higher ground near the rows.
-        if (nearer := self._frame.within(best.masses, OUTLYING)) is not best.masses:
-            leaders.append(climber.settle(best._replace(masses=nearer), path, depth="usual"))
-        best = max((climber.follow(each, path) for each in leaders), key=by_bias)
-        return climber.settle(climber.climb(best), path), path
+        if self._frame.within(best.masses, OUTLYING) is not best.masses:
+            nearer = (self._frame.within(best.masses, reach * OUTLYING) for reach in _REACHES)
+            leaders.append(max((climber.settle(best, each, path) for each in nearer), key=by_bias))
+        best = climber.climb(max((climber.follow(each, path) for each in leaders), key=by_bias))
+        return climber.settle(best, best.masses, path), path
 
     def _rank(self, peak: tuple[Outcome, Floats]) -> float:
         """More points must earn their place."""
@@ -147,7 +149,10 @@ class Search:
         stand_ins = [self._stand_in(size, 1 + repeat) for repeat in range(_REPEATS)]
         for masses in farthest(self._frame):  # a share just past breakdown may have spared smaller ones
             self._outcome(stand_ins[0], masses, None, "usual")
-        repeats = [(each, self._climber(each, self._slack).settle(best, path, step)) for each in stand_ins]
+        repeats = [
+            (each, self._climber(each, self._slack).settle(best, best.masses, path, step))
+            for each in stand_ins
+        ]
         mean = statistics.fmean(outcome.bias for _, outcome in repeats)
         repeats.sort(key=lambda pair: abs(pair[1].bias - mean))
         if self._is_thorough or not self._misses_optima(*repeats[-1], path):
