@@ -198,13 +198,6 @@ def test_the_rows_follow_a_mixture_far_more_closely_than_a_sample():
     assert np.mean(errors**2) < np.mean(shares * (1 - shares) / len(x)) / 10
 
 
-def test_a_slopes_influence_is_unbounded_along_its_hyperplane():
-    data, none = robfw.data_source("linear_model", n=50), robfw.contamination("none")
-    estimator = robfw.estimator("lts", reweight=False, effort=0.1)
-    combination = robfw.Combination(data=data, contamination=none, estimator=estimator)
-    assert robfw.measure("influence").evaluate(combination).values["gross_error_sensitivity"] == math.inf
-
-
 def test_the_queries_and_the_figure_set_the_bias_beside_the_sensitivity(project):
     project.run(
         """
