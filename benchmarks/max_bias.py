@@ -10,10 +10,10 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import bias_formulas as formulas
 import numpy as np
 from scipy import stats
 
+import bias_formulas as formulas
 import robfw
 
 

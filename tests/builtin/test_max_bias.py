@@ -3,13 +3,13 @@
 import json
 import math
 
-import bias_formulas as formulas
 import numpy as np
 import pytest
-from max_bias import Spread, measured
 from scipy import stats
 
+import bias_formulas as formulas
 import robfw
+from max_bias import Spread, measured
 from robfw_builtin.distributions import Elliptical
 from robfw_builtin.measures.bias.figures import draw_curves
 from robfw_builtin.measures.bias.rows import EvenRows
@@ -184,7 +184,7 @@ def test_what_has_no_limit_to_measure_is_refused_or_skipped():
         bias(robfw.data_source("normal_quantiles", means=[0], sizes=9), Spread(), 0.1)
     with pytest.raises(robfw.NotApplicable, match="has no slope"):
         bias(NORMAL, Spread(), 0.1, parameters=["slope"])
-    with pytest.raises(ValueError, match="at least 0.001"):
+    with pytest.raises(ValueError, match="should be 0 or at least"):
         robfw.measure("max_bias", fraction=1e-5)
 
 

@@ -28,7 +28,7 @@ class Masses(NamedTuple):
     def merged(self) -> "Masses":
         """With equal points as one."""
         points, which = np.unique(self.points, axis=0, return_inverse=True)
-        return Masses(points, np.bincount(which.ravel(), self.shares))
+        return Masses(points, np.bincount(which.ravel(), self.shares).astype(np.float64))
 
     def rows(self, count: int) -> Floats:
         counts = np.diff(np.round(count * self.shares.cumsum()), prepend=0).astype(int)
@@ -90,7 +90,7 @@ class Frame:
     def headings(self, masses: Masses, path: Floats) -> Floats:
         """The principal axes at the first point, less the one that is most like the path."""
         parts, offsets = self._locate(masses)
-        axes = self.axes[parts[0]]
+        axes: Floats = self.axes[parts[0]]
         return np.delete(axes, np.abs(axes @ _unit(offsets * path[:, :-1])[0]).argmax(), axis=0)
 
     def turned(self, masses: Masses, path: Floats, heading: Floats, size: float) -> Masses:
@@ -119,4 +119,4 @@ class Frame:
 
 
 def _unit(vectors: Floats) -> Floats:
-    return vectors / lengths(vectors)[:, None].clip(min=np.finfo(np.float64).tiny)
+    return np.asarray(vectors / lengths(vectors)[:, None].clip(min=np.finfo(np.float64).tiny))

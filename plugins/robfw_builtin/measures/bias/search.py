@@ -145,7 +145,7 @@ class Search:
         return WorstCase(bias, error, *repeats[0])
 
     def _repeat(self, size: int, best: Outcome, path: Floats, step: float) -> list[tuple[StandIn, Outcome]]:
-        """On fresh stand-ins, the most typical first. Each has its edge elsewhere on the path, and finds it."""
+        """On fresh stand-ins, the most typical first. Each finds its own edge on the path."""
         stand_ins = [self._stand_in(size, 1 + repeat) for repeat in range(_REPEATS)]
         for masses in farthest(self._frame):  # a share just past breakdown may have spared smaller ones
             self._outcome(stand_ins[0], masses, None, "usual")

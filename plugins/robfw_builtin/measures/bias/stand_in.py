@@ -22,7 +22,7 @@ _SMALL = 1e-3  # of a bias: the discrepancy is linear over it, and rounding is s
 
 
 class Question(NamedTuple):
-    """The bias of what, and under how much. `selected` cuts a fit down to the parameters that are measured."""
+    """The bias of what, and under how much. `selected` cuts a fit down to what is measured."""
 
     estimator: robfw.Estimator
     rows: EvenRows
