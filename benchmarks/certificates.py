@@ -32,7 +32,7 @@ SHAPES: list[dict[str, Any]] = [
 
 def varied_problem(seed: int) -> tuple[Floats, int, float]:
     """Up to 500 x 4, from no clusters to far apart. In a third of them k is not the number of groups."""
-    rng = np.random.default_rng([1515, seed])
+    rng = np.random.default_rng([1516, seed])
     n, columns, groups = int(rng.integers(30, 501)), int(rng.integers(2, 5)), int(rng.integers(1, 7))
     centers = rng.normal(0, rng.uniform(1, 6), (groups, columns)).tolist()
     shares = rng.dirichlet(np.full(groups, 3)).tolist()

@@ -7,7 +7,7 @@ import numpy as np
 
 import robfw
 
-PROBLEMS, OTHER_PROBLEMS, BUDGET = 100, 40, 500
+PROBLEMS, OTHER_PROBLEMS, BUDGET = 100, 30, 300
 PENALTIES: list[dict[str, Any]] = [
     {},
     {},

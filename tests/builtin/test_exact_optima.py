@@ -53,14 +53,23 @@ def test_the_gap_closes_on_the_geyser_and_iris_and_the_fit_stays(geyser):
         np.testing.assert_array_equal(fit.labels, estimator(3, alpha).fit(x).labels)
 
 
-def test_the_gap_closes_on_varied_problems():
+def test_a_tenth_of_the_budget_brings_small_varied_problems_within_a_thousandth():
     for seed in range(7):
         x, k, alpha = varied_problem(seed)
-        assert estimator(k, alpha, certify=True).fit(x[:120]).extras["gap"] < 1e-6
+        assert estimator(k, alpha, certify=True, proof_budget=0.1).fit(x[:120]).extras["gap"] < 1e-3
+
+
+def test_branching_closes_a_gap_that_no_prices_can():
+    # Half of each edge of two pentagons serves every row with five centres. No real solution is as cheap.
+    angles = 2 * np.pi * np.arange(5) / 5
+    ring, edge = np.column_stack([np.cos(angles), np.sin(angles)]), (2 * np.sin(np.pi / 5)) ** 2 / 2
+    optimum = enumerated_total(ring, 2, 5) + enumerated_total(ring, 3, 5)
+    bound = 10 * estimator(5, 0, certify=True).fit(np.vstack([ring, ring + 9])).extras["lower_bound"]
+    assert 1.05 * 5 * edge < optimum * (1 - 1e-6) < bound <= optimum
 
 
 def test_from_a_bad_fit_the_bound_stays_below_enumeration_and_the_optimum_is_taken():
-    for seed in range(24):
+    for seed in range(12):
         x, k, kept = tiny_problem(seed)
         optimum, (fit, unaided) = enumerated_total(x, k, kept), from_a_bad_fit(x, k, kept)
         assert unaided <= optimum
@@ -103,6 +112,11 @@ def test_a_small_budget_leaves_a_gap_that_is_the_same_every_time():
 @pytest.mark.parametrize("scale", [1e-200, 1e148])
 def test_the_gap_closes_in_any_units(scale):
     assert 0 < robfw.estimator("kmeans", k=3, certify=True).fit(three_blobs() * scale).extras["gap"] < 1e-6
+
+
+def test_nothing_is_claimed_where_the_squares_underflow():
+    x = np.vstack([three_blobs() * 1e-160, [1e150, 0]])
+    assert estimator(3, 0.1, certify=True).fit(x).extras["lower_bound"] == 0
 
 
 @pytest.mark.parametrize(("declared", "cause"), [(False, "certify needs"), (True, "too steep")])

@@ -183,11 +183,9 @@ def limit_gain(
         for d in range(p):
             pull[d] = box[_PULL, d]
         peak, curvature, gain = _add_chords(rows, count, pull)
-        peak, curvature, gain = (
-            peak + numbers[_HEIGHT],
-            curvature + numbers[_CURVATURE],
-            gain + numbers[_HEIGHT],
-        )
+        peak += numbers[_HEIGHT]
+        gain += numbers[_HEIGHT]
+        curvature += numbers[_CURVATURE]
         if gain + slack / 2 > limit:  # halving alone would creep up to this peak, and prune little meanwhile
             start = met[raised % len(met) : raised % len(met) + 1]
             for d in range(p):

@@ -31,6 +31,7 @@ _ROUGH = 0.02  # of the total: a slack that makes a proof much shorter
 _DRAWS, _ROUNDINGS = 16, 6  # candidates for each centre, and the solutions that are made of them
 _TRACE = 1e-4  # of a centre; times the distance to an outlier, it would outweigh a real blend
 _SCALING_ERROR = 1e-12  # above the rounding of the passage to the task's units and back
+_LEAST_RADIUS = 2.0**-450  # below it, squared distances lose digits to underflow
 _RESCALE = 0.25  # of the first total; below it, the units no longer suit the widths
 
 
@@ -66,7 +67,8 @@ def certify(
     value, slope = (0, 0) if penalty.is_squared else (each.address for each in penalty.compiled)
     while True:
         distances = np.sort(nearest_distances(columns.T, centers))[:kept]
-        if not (total := total_of(penalty, np.ldexp(distances, -exponent))):
+        total = total_of(penalty, np.ldexp(distances, -exponent))
+        if not total or distances[-1] < _LEAST_RADIUS:
             return centers, 0.0
         unit = 1 / distances[-1] if penalty.degree else math.ldexp(1.0, -exponent)
         weight = 1 / penalty.values(distances * unit).mean()
@@ -146,7 +148,7 @@ class Certifier:
                 break  # the proof met no centre that calls for other prices
         pools = relaxation.pools
         regions = [Region(pool.box, pool.size, pool.centers) for pool in pools]
-        shares = [relaxation.shares(pool) for pool in pools]
+        shares = [pool.shares for pool in pools]
         return _Node(bound, next(self._numbers), regions, shares, relaxation.prices, relaxation.width)
 
     def _round_off(self, relaxation: Relaxation) -> None:
@@ -154,7 +156,7 @@ class Certifier:
         task = self._task
         centers = np.vstack([pool.centers for pool in relaxation.pools])
         costs = np.vstack([pool.costs for pool in relaxation.pools])
-        shares = np.concatenate([relaxation.shares(pool) for pool in relaxation.pools])
+        shares = np.concatenate([pool.shares for pool in relaxation.pools]) + _TRACE**2
         drawn = np.unique(task.rng.choice(len(shares), _DRAWS * task.k, p=shares / shares.sum()))
         starts, gains = [], np.maximum(relaxation.prices[:-1] - costs[drawn], 0)
         for first in task.rng.permutation(len(drawn))[:_ROUNDINGS]:

@@ -55,7 +55,11 @@ class Region(NamedTuple):
 
 
 class Pool:
-    """A region's candidate centres, with every row's cost about each."""
+    """A region's candidate centres, with every row's cost about each.
+
+    `shares` is the relaxed solution: how much of a centre each got when the prices were last tuned. Newer
+    candidates have none, since the prices have yet to answer them.
+    """
 
     def __init__(self, task: Task, region: Region, prices: Floats) -> None:
         self._task, self.box, self.size = task, region.box, region.size
@@ -66,6 +70,7 @@ class Pool:
         self.centers = region.centers.copy() if len(region.centers) else self._rows[:1].copy()
         self.costs = task.climb(prices, self.box, self.centers, 0)
         self._ages = np.zeros(len(self.centers))
+        self.shares = np.full(len(self.centers), self.size / len(self.centers))
 
     def gains(self, prices: Floats) -> Floats:
         self._task.budget -= _CALL + 2 * self.costs.size
@@ -79,15 +84,18 @@ class Pool:
         self._ages = np.minimum(self._ages + _AGEING * width, gains.max() - gains)
         self.add(prices, np.vstack([self.centers[np.argsort(-gains)[:count]], rows[0], between]))
         gains = self.gains(prices)
-        distinct = np.unique(gains, return_index=True)[1]
+        _, distinct, twins = np.unique(gains, return_index=True, return_inverse=True)
+        self.shares[distinct] = np.bincount(twins, self.shares)
         stay = distinct[np.argsort(self._ages[distinct], kind="stable")[: self._room]]
         self.centers, self.costs, self._ages = self.centers[stay], self.costs[stay], self._ages[stay]
+        self.shares = self.shares[stay]
         return float(gains.max())
 
     def add(self, prices: Floats, starts: Floats) -> None:
         costs = self._task.climb(prices, self.box, starts, CLIMBING_STEPS)
         self.centers, self.costs = np.vstack([self.centers, starts]), np.vstack([self.costs, costs])
-        self._ages = np.append(self._ages, np.zeros(len(starts)))
+        none = np.zeros(len(starts))
+        self._ages, self.shares = np.append(self._ages, none), np.append(self.shares, none)
 
 
 class Relaxation:
@@ -118,6 +126,8 @@ class Relaxation:
                 options={"maxiter": _ITERATIONS, "ftol": 0, "gtol": 0},
             )
             prices = result.x.clip(0, _HIGHEST_PRICE)
+            for pool in self.pools:
+                pool.shares = pool.size * soft_greatest_gain(pool.costs, result.x[:-1], self.width)[2]
             if not before - result.fun > task.k * self.width:
                 blur = (task.k + task.kept * self.width / 8) * self.width  # among centres, and at corners
                 settled = blur < precision * (goal - best) or blur < 1e-10 * task.kept
@@ -142,10 +152,6 @@ class Relaxation:
             bound -= pool.size * limit
             pool.add(prices, met)
         return float(bound)
-
-    def shares(self, pool: Pool) -> Floats:
-        """The relaxed solution: how much of a centre each candidate gets."""
-        return pool.size * soft_greatest_gain(pool.costs, self.prices[:-1], self.width)[2]
 
     def _least_prices(self, prices: Floats) -> float:
         return float(np.sort(prices)[: self._task.kept].sum())
