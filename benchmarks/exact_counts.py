@@ -7,15 +7,15 @@ import numpy as np
 
 import robfw
 
-PROBLEMS, OTHER_PROBLEMS, BUDGET = 100, 30, 300
-PENALTIES: list[dict[str, Any]] = [
-    {},
-    {},
-    {"power": 1},
-    {},
-    {"penalty": "huber"},
-    {},
-    {"penalty": "student_t"},
+# Problems, the adversary's budget, the mode, the components, and the penalty, whose fits are slower.
+TRIALS: list[tuple[int, int, str, int, dict[str, Any]]] = [
+    (100, 300, "add", 1, {}),
+    (30, 300, "add", 2, {}),
+    (30, 300, "replace", 1, {}),
+    (30, 300, "replace", 2, {}),
+    (6, 30, "add", 1, {"power": 1}),
+    (6, 30, "add", 1, {"penalty": "huber"}),
+    (6, 30, "add", 1, {"penalty": "student_t"}),
 ]
 
 
@@ -57,8 +57,10 @@ def witness_breaks(trial: robfw.Trial, bound: robfw.Result, components: int) -> 
     return len(set(fit.labels[: len(clean)].tolist()) - {-1}) <= fit.k - components
 
 
-def random_counts(seed: int, budget: int, mode: str = "add", components: int = 1, rows: int = 100) -> Counts:
-    """Seeds cycle through one and two columns, Normal and t clusters, and the penalties."""
+def random_counts(
+    seed: int, budget: int, mode: str = "add", components: int = 1, rows: int = 100, **penalty: Any
+) -> Counts:
+    """Seeds cycle through one and two columns, and Normal and t clusters."""
     rng = np.random.default_rng([150, seed])
     k, n = components + int(rng.integers(1, 4)), int(rng.integers(rows // 4, rows))
     shape = {"means": rng.normal(0, 5, (k, 1 + seed % 2)), "weights": rng.dirichlet(np.full(k, 2))}
@@ -68,7 +70,7 @@ def random_counts(seed: int, budget: int, mode: str = "add", components: int = 1
         else robfw.data_source("normal", n=n, **shape)
     )
     alpha = float(rng.choice([0, 0.05, 0.1, 0.2, 0.3, 0.4]))
-    trial = _trial(data, mode, seed, k=k, alpha=alpha, **PENALTIES[seed % len(PENALTIES)])
+    trial = _trial(data, mode, seed, k=k, alpha=alpha, **penalty)
     bound = _measured(trial, "breakdown_bound", components=components)
     searches = {"components": components, "max_count": 2 * n}
     return Counts(
@@ -93,16 +95,14 @@ def main() -> None:
             cells = ["{lower_count}-{upper_count} {optima}".format(**b.values, **b.details) for b in bounds]
             print(f"{name}, k = {k}, {mode}:", ", ".join(cells), flush=True)
 
-    for problems, mode, components in [
-        (PROBLEMS, "add", 1),
-        (OTHER_PROBLEMS, "add", 2),
-        (OTHER_PROBLEMS, "replace", 1),
-        (OTHER_PROBLEMS, "replace", 2),
-    ]:
-        counts = np.array([random_counts(seed, BUDGET, mode, components) for seed in range(problems)])
+    for problems, budget, mode, components, penalty in TRIALS:
+        counts = np.array(
+            [random_counts(seed, budget, mode, components, **penalty) for seed in range(problems)]
+        )
         lower, upper, proved, experiment, adversary, breaks = counts.T
         print(
-            f"{problems} problems, {mode}, {components} component(s): {np.sum(lower == upper)} exact, "
+            f"{problems} problems, {mode}, {components} component(s), {penalty or 'the square'}: "
+            f"{np.sum(lower == upper)} exact, "
             f"mean lower / upper {np.mean(lower / upper):.2f}, {proved.sum():.0f} proved, "
             f"{breaks.sum():.0f} witnesses break; the experiment needs the upper count in "
             f"{np.sum(experiment == upper)} and fewer in {np.sum(experiment < upper)}; the adversary "

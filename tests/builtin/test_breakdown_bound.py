@@ -115,6 +115,9 @@ def test_max_k_leaves_no_room_for_the_outliers_components():
         (mixture(k=2, family="t", df=0.5), {"components": 2}, "every component"),
         (mixture(), {"contamination": OUTLIERS.replace(mode="replace")}, "added points"),
         (robfw.estimator("kmeans", k=2), {"components": 2, "criterion": "classification"}, "last cluster"),
+        (robfw.estimator("kmeans", k=2), {"criterion": "merging"}, "covers the criterion"),
+        (robfw.estimator("tclust", k=2), {"criterion": "merging"}, "covers the criterion"),
+        (mixture(k=2), {"criterion": "merging"}, "covers the criterion"),
     ],
 )
 def test_no_bound_is_given_outside_a_theorem(data_a, estimator, settings, reason):

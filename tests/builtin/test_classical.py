@@ -103,7 +103,9 @@ def test_the_s_scale_solves_its_equation_where_nearly_half_the_responses_tie(see
     x = rows(100, 2, seed)
     x[:, 1] = np.round(x[:, 1] / 1.2)
     found = fit("s_regression", x)
-    standard = (x[:, 1] - np.polyval(coefficients(found)[::-1], x[:, 0])) / biweight_with_breakdown(0.5).corner
+    standard = (x[:, 1] - np.polyval(coefficients(found)[::-1], x[:, 0])) / biweight_with_breakdown(
+        0.5
+    ).corner
     if found.objective:
         assert np.sum(1 - (1 - (standard / found.objective) ** 2).clip(0) ** 3) == pytest.approx(49)
     else:

@@ -64,9 +64,9 @@ def test_the_table_of_exact_counts(data, k, counts):
         assert bound.details["optima"] == "proved"
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3, 5])
-def test_the_experiment_breaks_at_the_count_and_the_adversary_no_sooner(seed):
-    counts = random_counts(seed, budget=10, rows=40)
+@pytest.mark.parametrize(("seed", "power"), [(1, 2), (2, 1), (3, 2), (5, 2)])
+def test_the_experiment_breaks_at_the_count_and_the_adversary_no_sooner(seed, power):
+    counts = random_counts(seed, budget=10, rows=40, power=power)
     assert counts.lower == counts.upper == counts.experiment == counts.adversary
     assert counts.proved and counts.witness_breaks
 

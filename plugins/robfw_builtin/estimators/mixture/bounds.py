@@ -13,11 +13,13 @@ import numpy as np
 import robfw
 from robfw import Bound, Bounds, BreakdownQuestion, NotApplicable
 from robfw_builtin.estimators.mixture.settings import MixtureSettings
+from robfw_builtin.estimators.trimming_bound import require_lost_clusters_to_count
 from robfw_builtin.settings import as_fraction
 
 
 def mixture_bounds(mixture: MixtureSettings, question: BreakdownQuestion, rng: np.random.Generator) -> Bounds:
     """`mixture` must have its floor and noise density frozen."""
+    require_lost_clusters_to_count(question.criterion)
     if question.x.shape[1] > 1:
         raise NotApplicable("the theorems of Hennig (2004) are for one column")
     if question.mode != "add":

@@ -13,7 +13,7 @@ import robfw
 from robfw import Bound, Bounds, Ints
 from robfw_builtin.estimators.trimmed_kmeans.optima import TIE, Optima
 from robfw_builtin.estimators.trimmed_kmeans.totals import nearest_distances
-from robfw_builtin.estimators.trimming_bound import trimming_bounds
+from robfw_builtin.estimators.trimming_bound import require_lost_clusters_to_count, trimming_bounds
 from robfw_builtin.problems.divergence import REACH, data_radius
 from robfw_builtin.settings import kept_count
 
@@ -44,6 +44,7 @@ class Breakdown:
         self._most = (2 * k + 1) * self._n + k if self._adds else self._n
 
     def bounds(self) -> Bounds:
+        require_lost_clusters_to_count(self._question.criterion)
         by_parameter = self._question.criterion == "parameter"
         if self._left == 0 and not by_parameter:
             raise robfw.NotApplicable("no theorem bounds the dissolution of the last cluster")
