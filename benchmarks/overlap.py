@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from robfw_builtin.data.clusters import Clusters
 
 _STANDARD_ERROR = 0.0025  # of each count, relative to the overlap
-_ROWS = 100_000
+_ROWS = 20_000  # at a time, which stay in the cache
 _FACTORS: dict[str, list[Any]] = {
     "k": [2, 3, 4, 6, 9],
     "columns": [1, 2, 3, 5, 10, 25],
@@ -37,7 +37,7 @@ counted_overlaps = runpy.run_path(str(Path(__file__).parents[1] / "tests/support
 
 def count(source: Clusters, rng: np.random.Generator) -> tuple[float, float]:
     """The counted overlap over the one asked for, less 1, and its standard error."""
-    overlaps = counted_overlaps(source, 10, rng)
+    overlaps = counted_overlaps(source, 30, rng)
     while True:
         worst = overlaps.mean(axis=0).argmax()
         values = (
@@ -45,7 +45,7 @@ def count(source: Clusters, rng: np.random.Generator) -> tuple[float, float]:
         ) / source.overlap
         if (error := values.std(ddof=1) / np.sqrt(len(values))) <= _STANDARD_ERROR:
             return values.mean() - 1, error
-        overlaps = np.concatenate([overlaps, counted_overlaps(source, 10, rng)])
+        overlaps = np.concatenate([overlaps, counted_overlaps(source, 30, rng)])
 
 
 def main(seed: int = 0, designs: int = 36) -> None:

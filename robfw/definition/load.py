@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from robfw.definition.experiment import FACTORS, Exclusion, Experiment, Table, Target, Varied
+from robfw.definition.experiment import FACTORS, NONE, Exclusion, Experiment, Table, Target, Varied
 from robfw.plugin.base import Plugin
 from robfw.plugin.errors import InputError, suggest
 from robfw.plugin.file import File
@@ -184,7 +184,7 @@ def _varied(where: str, values: object) -> list[Varied]:
 
 
 def _replicates(where: str, measure: type[Plugin], given: object) -> int | None:
-    if given is None:
+    if given in (None, NONE):
         return None
     if type(given) is not int or given < 1:
         raise InputError(f"{where}: replicates = {show(given)}: should be a whole number, 1 or more")

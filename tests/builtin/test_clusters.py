@@ -81,8 +81,8 @@ def test_what_are_no_normal_clusters_is_refused(arguments, message):
     ],
 )
 def test_the_bayes_rule_errs_on_the_draws_as_often_as_was_asked(settings):
-    source = clusters(n=1_000_000, overlap=0.3, **settings)
-    counted = counted_overlaps(source, 1, np.random.default_rng(0))
+    source = clusters(n=20_000, overlap=0.3, **settings)
+    counted = counted_overlaps(source, 40, np.random.default_rng(0)).mean(axis=0)
     assert getattr(counted, source.overlap_of)() == pytest.approx(0.3, rel=0.01)
     assert getattr(source.true_overlap(), source.overlap_of) == pytest.approx(0.3, rel=0.002)
 

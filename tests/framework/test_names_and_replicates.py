@@ -140,17 +140,16 @@ def test_each_measure_takes_its_own_replicates_and_reuses_them(project, command)
 
 
 def test_a_lower_bound_is_not_shown_beside_replicates_that_it_did_not_see(project):
-    measures = """measure = [
+    text = """measure = [
         {use = "falling", quantity = "count"},
-        {use = "falling", label = "bound", quantity = "lower_count", replicates = %d},
-    ]"""
+        {use = "falling", label = "short", quantity = "lower_count", replicates = 2},
+        {use = "falling", label = "long", quantity = "lower_count", replicates = 6},
+    ]
+    exclude = [{estimator = "mean", measure = "long"}]"""
     project.write("plugins.py", PLUGINS)
-    for replicates, lower in (2, None), (6, 5):
-        project.run(HEAD + measures % replicates)
-        found = project.rows(
-            "select distinct lower_count, min_count from breakdown where measure = 'falling'"
-        )
-        assert found == [(lower, 7)]
+    project.run(HEAD + text)
+    sql = "select estimator, lower_count, min_count from breakdown where measure = 'falling' order by 1"
+    assert project.rows(sql) == [("mean", None, 7), ("median", 5, 7)]
 
 
 @pytest.mark.parametrize(

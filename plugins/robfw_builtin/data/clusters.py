@@ -26,14 +26,14 @@ class Clusters(robfw.DataSource):
     k: int = Field(default=3, ge=1, le=50, description="clusters")
     columns: int = Field(default=2, ge=1, le=500, description="those in which the clusters differ")
     separation: float | None = Field(
-        default=None, ge=0, le=1e12, description="between neighbouring centres; a cluster's scale is 1"
+        default=None, ge=0, le=1e12, description="between neighbouring centres, in cluster scales"
     )
     overlap: float | None = Field(
         default=None, ge=1e-12, lt=1, description="the sum of a pair's two Bayes misclassification rates"
     )
     overlap_of: Summary = Field(default="mean", description='whether that is the "mean" or "max" over pairs')
     balance: float = Field(default=1, ge=1e-6, le=1, description="the last cluster's share over the first's")
-    scale_ratio: float = Field(default=1, ge=1e-3, le=1e3, description="its scale over the first's")
+    scale_ratio: float = Field(default=1, ge=1e-3, le=1e3, description="the same ratio of their scales")
     eccentricity: float = Field(
         default=0, ge=0, le=0.999999, description="sqrt(1 - least / greatest eigenvalue) of each scatter"
     )
