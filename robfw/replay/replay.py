@@ -93,6 +93,7 @@ class Replay:
                 measurement.measure
                 for measurement in point.measurements
                 if (measurement.once if stored.replicate == ONCE else measurement.each)
+                and stored.replicate < measurement.allowed[-1]
             ],
             measure,
         )

@@ -123,6 +123,9 @@ def test_each_measure_takes_its_own_replicates_and_reuses_them(project, command)
     paired = project.rows("select measure, pairs, unpaired from paired order by 1")
     assert paired == [("few", 1, 1), ("number", 3, 1)]
     assert progress() == ["finished", 14, 14]
+    ((trial,),) = project.rows("select trial from results where replicate = 3 and estimator = 'mean'")
+    replayed = command("replay", trial)[1]
+    assert "number" in replayed and "few" not in replayed
 
     project.write("study.toml", OWN.replace("= 7", "= 3").replace("= 2", "= 6"))
     plan = command("run", "study.toml", "--dry-run")[1]
