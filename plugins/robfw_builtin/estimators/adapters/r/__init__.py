@@ -14,7 +14,7 @@ from robfw_builtin.estimators.adapters.r.fits import as_fit, warn_if_transposed
 from robfw_builtin.estimators.adapters.r.process import server_code
 from robfw_builtin.estimators.adapters.r.session import Session, Source, session_of
 
-_SEEDS = 2**31  # R's integers end just below
+_SEEDS = 10**8  # tables print eight digits, and a seed that is copied from one must be whole
 
 
 class R(robfw.Estimator):
@@ -30,9 +30,15 @@ class R(robfw.Estimator):
     function: Annotated[str, AfterValidator(calls.full_name)] | None = Field(
         default=None, description='a package and a function, such as "tclust::tclust"'
     )
-    script: robfw.File | None = Field(default=None, description="or else an R file that defines fit")
-    params: dict[str, Any] = Field(default={}, description="its arguments, after the data")
-    k: int | None = Field(default=None, ge=1, description="sets its k, G, K or centers, to vary or link")
+    script: robfw.File | None = Field(
+        default=None, description="in place of function, an R file that defines fit(x, ...)"
+    )
+    params: dict[str, Any] = Field(
+        default={}, description="its arguments after the data, by name; they are never code"
+    )
+    k: int | None = Field(
+        default=None, ge=1, description="sets its argument k, G, K or centers, to vary or link"
+    )
 
     @classmethod
     def examples(cls) -> list[dict[str, Any]]:

@@ -55,7 +55,7 @@ def arguments(
     names = list(dict.fromkeys(names + ["intercept"] * (method.form == "formula")))
     given = _with_dotted_names(params, names)
     for key in given:
-        if key in for_data:
+        if key and key not in names and any(each.startswith(key) for each in for_data):
             raise ValueError(f"params cannot have {key}, which is how {name} gets the data")
         if not key or not (is_open or any(each.startswith(key) for each in names)):  # R takes a prefix too
             raise ValueError(

@@ -1,8 +1,8 @@
 # What a script needs: the packages and the other R files that it names.
 
 # Read from the code without running it, since a fit may reach a line only on some samples.
-needs_of <- function(code, files = character()) {
-  required <- optional <- character()
+needs_of <- function(code, sourced) {
+  required <- optional <- files <- character()
 
   follow <- function(path) {
     if (!utils::file_test("-f", path) || (path <- normalizePath(path)) %in% files) return()
@@ -12,11 +12,13 @@ needs_of <- function(code, files = character()) {
 
   note_package <- function(call) {
     name <- as.character(call[[1L]])
-    is_literal <- is.character(call[[2L]]) || (is.name(call[[2L]]) && !"character.only" %in% names(call))
-    if (name %in% c("::", ":::", "library", "require") && is_literal) {
+    if (name %in% c("::", ":::")) {
       required <<- c(required, as.character(call[[2L]]))
-    } else if (name %in% c("requireNamespace", "loadNamespace") && is.character(call[[2L]])) {
-      optional <<- c(optional, call[[2L]])
+    } else if (name %in% c("library", "require", "loadNamespace", "requireNamespace")) {
+      call <- tryCatch(match.call(get(name), call), error = function(error) NULL)
+      is_bare <- is.name(call$package) && name %in% c("library", "require") && is.null(call$character.only)
+      package <- if (is_bare || is.character(call$package)) as.character(call$package)
+      if (name == "requireNamespace") optional <<- c(optional, package) else required <<- c(required, package)
     }
   }
 
@@ -26,9 +28,7 @@ needs_of <- function(code, files = character()) {
     if (is.call(code) || is.expression(code) || is.pairlist(code)) lapply(as.list(code), visit)
   }
 
-  given <- files
-  files <- character()
-  lapply(given, follow)
+  lapply(sourced, follow)
   visit(code)
   packages <- unique(c(required, optional))
   is_installed <- vapply(packages, function(name) nzchar(system.file(package = name)), NA)

@@ -2,8 +2,10 @@
 
 import contextlib
 import functools
+import math
 import os
 import pkgutil
+import queue
 import re
 import secrets
 import shutil
@@ -11,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections import deque
 from pathlib import Path
 from typing import Any
@@ -21,11 +24,12 @@ from robfw_builtin.estimators.adapters.r import wire
 _FILES = ("wire.R", "state.R", "needs.R", "results.R", "server.R")
 # As in a run's workers. On a busy machine, threads make a small tclust fit a hundred times as slow.
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+_POLL_SECONDS = 0.05
 _LAST_LINES = 40  # of what R printed, to explain its death
 
 # However this process ends, the guard's input closes. It then ends R, even one hung in compiled code, with
 # all that R has started, and removes the folder that holds the last sample.
-_POSIX_GUARD = """trap '' HUP INT TERM; read _; rm -rf -- "$1"; kill -s KILL 0"""
+_POSIX_GUARD = """trap '' HUP INT TERM; read _; command -p rm -rf -- "$1"; kill -s KILL 0"""
 _WINDOWS_GUARD = """
 import shutil, subprocess, sys
 if pid := sys.stdin.read().strip():
@@ -49,7 +53,7 @@ def find_rscript() -> str:
     raise ValueError(
         "it needs R, and Rscript is not on the PATH. Install R from www.r-project.org, or with "
         "`conda install -c conda-forge r-base`. If you have it, set the environment variable RSCRIPT to "
-        "the path of Rscript."
+        "the path of Rscript"
     )
 
 
@@ -65,8 +69,8 @@ class RProcess:
     def __init__(self, rscript: str) -> None:
         self._folder = Path(tempfile.mkdtemp(prefix="robfw-r-"))
         self._secret = secrets.token_hex(16)
-        self.is_killed = False
         (server := self._folder / "server.R").write_bytes(server_code())
+        self._mailbox = (mailbox := self._folder / "mailbox").open("w+b", buffering=0)
         silent: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         # Ctrl-C is for Python to act on, so R and its guard are in a group of their own.
         group: dict[str, Any]
@@ -78,7 +82,7 @@ class RProcess:
         self._guard = subprocess.Popen(
             [*guard, self._folder], bufsize=0, stdin=subprocess.PIPE, **silent, **group
         )
-        variables = {"ROBFW_FOLDER": str(self._folder), "ROBFW_SECRET": self._secret}
+        variables = {"ROBFW_MAILBOX": str(mailbox), "ROBFW_SECRET": self._secret}
         if sys.platform != "win32":
             group = {"process_group": self._guard.pid}
         try:
@@ -91,57 +95,77 @@ class RProcess:
                 **group,
             )
         except OSError as error:
+            self._mailbox.close()
             self._guard.communicate()
             raise ValueError(f"{rscript} cannot be started: {error.strerror}") from None
         if sys.platform == "win32" and self._guard.stdin:
             self._guard.stdin.write(b"%d\n" % self._r.pid)
-        threading.Thread(target=self._follow, daemon=True).start()
+        self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        threading.Thread(target=self._listen, daemon=True).start()
 
-    def ask(self, request: dict[str, Any]) -> Any:
+    @property
+    def is_alive(self) -> bool:
+        return self._r.poll() is None
+
+    def ask(self, request: dict[str, Any], seconds: float = math.inf) -> Any:
         """R's reply. What R prints meanwhile goes to standard error. Any exception leaves R ended."""
         assert self._r.stdin
-        content = wire.encode(request)
+        unwritten = memoryview(wire.encode(request))
         try:
-            (self._folder / "request").write_bytes(content)
-            with contextlib.suppress(OSError):  # a dead R shows when its reply is read
+            self._mailbox.seek(0)
+            while unwritten:
+                unwritten = unwritten[self._mailbox.write(unwritten) :]
+            with contextlib.suppress(OSError):  # a dead R shows when its reply is awaited
                 os.write(self._r.stdin.fileno(), b"\n")
-            self._await_reply()
-            return wire.decode((self._folder / "reply").read_bytes())
+            self._await_reply(seconds)
+            self._mailbox.seek(0)
+            return wire.decode(self._mailbox.read())
         except BaseException:
             self.close()
             raise
 
-    def kill(self) -> None:
-        """Any thread may call this, while `close` is for the one that asks."""
-        self.is_killed = True
-        if self._guard.stdin:
-            self._guard.stdin.close()
+    def let_go(self) -> None:
+        """Have the guard end R. Any thread may call this, while `close` is for the one that asks."""
+        assert self._guard.stdin
+        self._guard.stdin.close()
 
     def close(self) -> None:
-        self.kill()
+        assert self._r.stdin
+        self._mailbox.close()
+        self.let_go()
         self._guard.wait()
-        with self._r:  # closes the pipes and waits
-            self._r.kill()
+        self._r.kill()  # in case the guard was killed first
+        self._r.stdin.close()
+        self._r.wait()
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    def _follow(self) -> None:
-        """What R has started may hold its output open, and so hide its death."""
-        self._r.wait()
-        self.kill()
-
-    def _await_reply(self) -> None:
+    def _listen(self) -> None:
+        """In a thread, since on Windows a read from a pipe can have no time limit, and ignores Ctrl-C."""
         assert self._r.stdout
+        with self._r.stdout:
+            for line in self._r.stdout:
+                self._lines.put(line)
+
+    def _await_reply(self, seconds: float) -> None:
         printed: deque[str] = deque(maxlen=_LAST_LINES)
-        while line := self._r.stdout.readline():
+        deadline, code = time.monotonic() + seconds, None
+        while time.monotonic() < deadline:
+            try:
+                line = self._lines.get(timeout=_POLL_SECONDS)
+            except queue.Empty:
+                # The end of its output would not tell of R's death: what it has started may hold that open.
+                if code is not None:
+                    robfw.program_died("R", code, "".join(printed))
+                if (code := self._r.poll()) is not None:
+                    self.close()  # and one more wait lets its last words arrive
+                continue
             text, is_ready, _ = line.decode(errors="replace").partition(self._secret)
             if text:
                 printed.append(text)
                 sys.stderr.write(text)
             if is_ready:
                 return
-        code = self._r.wait()
-        self.close()
-        robfw.program_died("R", code, "".join(printed))
+        raise TimeoutError(f"it took longer than {seconds:g} seconds")
 
     def _temporary_folder(self) -> str:
         """A killed R leaves its own behind, so it goes in ours. R refuses to start in one with a space."""

@@ -105,7 +105,7 @@ CONVERSIONS <- list(
 plain_list <- function(result) {
   known <- match(class(result), names(CONVERSIONS), nomatch = 0L)
   if (any(known)) return(CONVERSIONS[[known[known > 0L][1L]]](unclass(result)))
-  if (is.null(result)) stop("the result is NULL, as that of Mclust is when no model can be fitted", call. = FALSE)
+  if (is.null(result)) stop("the result is NULL, as Mclust's is when no model can be fitted", call. = FALSE)
   if (!is.list(result) || is.null(names(result)) || (is.object(result) && !is.data.frame(result))) {
     stop(
       "robfw cannot read a result of class ", class(result)[1L], ". Use a script whose fit returns a ",
@@ -113,6 +113,9 @@ plain_list <- function(result) {
       call. = FALSE
     )
   }
+  tables <- names(result) %in% c("parameters", "extras")
+  result <- as.list(result)
+  result[tables] <- lapply(result[tables], as.list) # a named vector will do
   lapply(result, plain_entry)
 }
 

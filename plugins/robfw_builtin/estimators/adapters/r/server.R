@@ -1,7 +1,7 @@
 # Answers Python's requests: one to load a function or a script, and then one for each fit.
 #
-# Requests and replies are files, since R has no binary pipe on every system. A line on standard input
-# announces a request, and a line that ends with a secret word announces the reply.
+# Requests and replies go through a file, since R has no binary pipe on every system. A line on standard
+# input announces a request, and a line that ends with a secret word announces the reply.
 
 MOST_WARNINGS <- 50L # as many as R keeps
 MOST_CALLS <- 30L
@@ -9,7 +9,6 @@ MOST_CALLS <- 30L
 # The reply to a request: the value of `code`, or else its error, and its warnings.
 attempt <- function(code) {
   warnings <- calls <- character()
-  depth <- 0L
   note_warning <- function(warning) {
     if (getOption("warn") >= 2L) return() # the script has asked for an error
     if (getOption("warn") >= 0L && length(warnings) < MOST_WARNINGS) {
@@ -17,19 +16,33 @@ attempt <- function(code) {
     }
     if (!is.null(muffle <- findRestart("muffleWarning"))) invokeRestart(muffle)
   }
-  note_calls <- function(error) {
-    inner <- utils::tail(utils::head(sys.calls()[-seq_len(depth)], -1L), MOST_CALLS)
-    calls <<- vapply(inner, function(call) strtrim(deparse(call, nlines = 1L), 100L), "")
-  }
-  run <- function() {
-    depth <<- sys.nframe()
-    list(value = code)
-  }
+  note_calls <- function(error) calls <<- users_calls()
   describe <- function(error) {
-    list(error = conditionMessage(error), calls = calls, skipped = inherits(error, "not_applicable"))
+    list(
+      error = conditionMessage(error),
+      calls = calls,
+      skipped = inherits(error, "not_applicable"),
+      missing = if (inherits(error, "packageNotFoundError")) error$package
+    )
   }
-  reply <- tryCatch(withCallingHandlers(run(), warning = note_warning, error = note_calls), error = describe)
+  reply <- tryCatch(
+    withCallingHandlers(
+      list(value = suppressPackageStartupMessages(code)),
+      warning = note_warning,
+      error = note_calls
+    ),
+    error = describe
+  )
   c(reply, list(warnings = warnings))
+}
+
+# The calls under way, from below `evaluate` and its two frames of `eval` to above the handler that asks.
+users_calls <- function() {
+  frames <- seq_len(sys.parent() - 1L)
+  ours <- Position(function(frame) identical(sys.function(frame), evaluate), frames, right = TRUE)
+  calls <- utils::tail(sys.calls()[frames[which(frames > ours + 2L)]], MOST_CALLS)
+  lines <- vapply(calls, function(call) substr(deparse(call, 100L, nlines = 1L), 1L, 100L), "")
+  lines[!startsWith(lines, ".handleSimpleError")]
 }
 
 # The user's code is compiled as it would be anywhere. Compiling ours would add to the time of the first fits.
@@ -58,15 +71,14 @@ load_method <- function(request) {
     code <- parse(text = request$script, srcfile = request$name, keep.source = FALSE, encoding = "UTF-8")
     named <- list(quote(fit))
   }
-  needs <- needs_of(c(code, as.expression(named)))
-  if (length(needs$missing)) return(list(description = needs["missing"]))
-  suppressPackageStartupMessages({
-    # Mclust, for one, finds its own helpers only on the search path.
-    if (is.null(code)) library(request$package, character.only = TRUE, warn.conflicts = FALSE)
-    needs <- needs_of(c(code, as.expression(named)), files_sourced_by(run_script(code, 0L)))
-    lapply(needs$packages, loadNamespace)
-  })
-  if (length(needs$missing)) return(list(description = needs["missing"]))
+  # Mclust, for one, finds its own helpers only on the search path.
+  if (is.null(code)) library(request$package, character.only = TRUE, warn.conflicts = FALSE)
+  sourced <- files_sourced_by(run_script(code, 0L))
+  needs <- needs_of(code, sourced)
+  if (length(needs$missing)) {
+    stop(errorCondition("packages are missing", package = needs$missing, class = "packageNotFoundError"))
+  }
+  lapply(needs$packages, loadNamespace)
   if (!is.null(code) && !is.function(globalenv()$fit)) stop("it defines no function named fit", call. = FALSE)
 
   packages <- contributed(loadedNamespaces())
@@ -107,28 +119,31 @@ fit_method <- function(method, request) {
     }
   )
   run_script(method$code, request$seed)
-  plain_list(evaluate(as.call(c(method$name, data, params)), frame))
+  result <- evaluate(as.call(c(method$name, data, params)), frame)
+  plain_list(result)
 }
 
-next_request <- function(folder) {
-  input <- file("stdin") # opened anew, since a script may close all connections
+next_request <- function(mailbox) {
+  input <- file("stdin")
   on.exit(close(input))
-  if (length(readLines(input, 1L))) read_file(file.path(folder, "request"))
+  if (length(readLines(input, 1L))) read_file(mailbox)
 }
 
-serve <- function(folder, secret) {
-  force(secret) # before a script can change the variable
+serve <- function() {
+  mailbox <- Sys.getenv("ROBFW_MAILBOX")
+  secret <- Sys.getenv("ROBFW_SECRET")
+  Sys.unsetenv(c("ROBFW_MAILBOX", "ROBFW_SECRET")) # a script may print the variables
   method <- NULL
-  while (!is.null(request <- next_request(folder))) {
+  while (!is.null(request <- next_request(mailbox))) {
     reply <- attempt(
       if (is.null(method)) (method <- load_method(request))$description else fit_method(method, request)
     )
-    end_diversions()
-    if (!is.null(method$restore)) method$restore()
-    write_file(reply, file.path(folder, "reply"))
+    close_connections()
+    reply$is_spent <- is.null(method) || !is.null(attempt(method$restore())[["error"]])
+    write_file(reply, mailbox)
     cat(secret, "\n", sep = "")
     flush(stdout())
   }
 }
 
-serve(Sys.getenv("ROBFW_FOLDER"), Sys.getenv("ROBFW_SECRET"))
+serve()

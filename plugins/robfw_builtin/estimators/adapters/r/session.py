@@ -44,7 +44,8 @@ class Description(NamedTuple):
     arguments: list[list[str]]  # of each function
     problem: Any  # what a script has assigned to that name
     identity: str  # the versions of R and of each loaded package, and a hash of each file that is sourced
-    stamps: dict[str, object]  # of the files that all this was read from
+    installed: dict[str, object]  # the time and size of each file that an installation would change
+    helpers: dict[str, object]  # and of each that is sourced
 
 
 class Session:
@@ -65,15 +66,15 @@ class Session:
     def refresh(self) -> None:
         """Start over if a package has been installed or a sourced file edited, as may be in a notebook."""
         with self._lock:
-            stamps = self._description.stamps if self._description else {}
-            if any(_stamp(path) != stamp for path, stamp in stamps.items()):
+            if (known := self._description) and _have_changed(known.installed | known.helpers):
                 self.close()
                 self._description = None
 
     def start(self) -> RProcess:
         with self._lock:
             self.last_used = time.monotonic()
-            if self._process is None or self._process.is_killed:
+            is_current = self._description and not _have_changed(self._description.helpers)
+            if not (self._process and self._process.is_alive and is_current):
                 self.close()
                 _make_room()
                 self._process = RProcess(self._rscript)
@@ -87,6 +88,8 @@ class Session:
     def fit(self, request: dict[str, Any]) -> dict[str, Any]:
         with self._lock:
             reply = self.start().ask(request)
+            if reply["is_spent"]:  # the fit did what R could not undo
+                self.close()
         for message in reply["warnings"]:
             warnings.warn(message, RWarning, stacklevel=4)
         if "error" not in reply:
@@ -94,7 +97,8 @@ class Session:
         if reply["skipped"]:
             raise robfw.NotApplicable(_message(reply))
         error = RError(_message(reply))
-        error.add_note("\n  ".join(["R's calls, the innermost last:", *reply["calls"]]))
+        if reply["calls"]:
+            error.add_note("\n  ".join(["R's calls, the innermost last:", *reply["calls"]]))
         raise error
 
     def close(self, *, wait: bool = True) -> None:
@@ -106,37 +110,32 @@ class Session:
             finally:
                 self._lock.release()
 
-    def kill(self) -> None:
+    def let_go(self) -> None:
         """Unlike `close`, it does not wait for another thread's fit."""
         if self._process:
-            self._process.kill()
+            self._process.let_go()
 
     @property
     def is_alive(self) -> bool:
         return self._process is not None
 
     def _load(self, process: RProcess) -> Description:
-        name, started = self._source.name, time.monotonic()
-        limit = threading.Timer(_START_SECONDS, process.kill)
-        limit.start()
+        name = self._source.name
         try:
-            reply = process.ask(self._source._asdict())
-        except ChildProcessError as death:
-            late = time.monotonic() - started >= _START_SECONDS
-            cause = f"it took longer than {_START_SECONDS:g} seconds" if late else death
-            raise ValueError(f"R cannot load {name}: {cause}") from None
-        finally:
-            limit.cancel()
+            reply = process.ask(self._source._asdict(), _START_SECONDS)
+        except (ChildProcessError, TimeoutError) as error:
+            raise ValueError(f"R cannot load {name}: {error}") from None
+        if missing := reply.get("missing"):
+            raise ValueError(f"{name} needs {_how_to_install(missing, self._rscript)}")
         if "error" in reply:
             raise ValueError(f"R cannot load {name}: {_message(reply)}")
         found = reply["value"]
-        if missing := found.get("missing"):
-            raise ValueError(f"{name} needs {_how_to_install(missing, self._rscript)}")
-        versions = sorted(f"{name} {version}" for name, [version] in dict(found["packages"]).items())
-        stamps = {path: _stamp(path) for path in (*found["installed"], *found["helpers"])}
-        helpers = [hashlib.sha256(Path(path).read_bytes()).hexdigest() for path in found["helpers"]]
-        identity = ", ".join([*found["version"], *versions, *helpers])
-        return Description(found["arguments"], found["problem"], identity, stamps)
+        versions = sorted(f"{package} {version}" for package, [version] in dict(found["packages"]).items())
+        installed, helpers = ({path: _stamp(path) for path in found[key]} for key in ("installed", "helpers"))
+        # In a worker, reading them also makes them inputs, so that an edit during a run is noticed.
+        hashes = [hashlib.sha256(Path(path).read_bytes()).hexdigest() for path in helpers]
+        identity = ", ".join([*found["version"], *versions, *hashes])
+        return Description(found["arguments"], found["problem"], identity, installed, helpers)
 
 
 _sessions: dict[object, Session] = {}
@@ -152,14 +151,14 @@ def session_of(source: Source) -> Session:
 @atexit.register
 def close_all() -> None:
     for session in list(_sessions.values()):
-        session.kill()
+        session.let_go()
         session.close()
 
 
 def _disown() -> None:
     """A forked child starts its own, and must not keep its parent's guards waiting."""
     for session in _sessions.values():
-        session.kill()
+        session.let_go()
     _inherited.extend(_sessions.values())  # were they freed, each would warn that its R is still running
     _sessions.clear()
 
@@ -175,6 +174,10 @@ def _make_room() -> None:
         session.close(wait=False)
 
 
+def _have_changed(stamps: dict[str, object]) -> bool:
+    return any(_stamp(path) != stamp for path, stamp in stamps.items())
+
+
 def _stamp(path: str) -> object:
     with contextlib.suppress(OSError):
         status = Path(path).stat()
@@ -187,10 +190,9 @@ def _message(reply: dict[str, Any]) -> str:
 
 
 def _how_to_install(packages: list[str], rscript: str) -> str:
-    quoted = ", ".join(f'"{name}"' for name in packages)
-    in_r = quoted if len(packages) == 1 else f"c({quoted})"
+    in_r = "; ".join(f'install.packages("{name}")' for name in packages)
+    in_conda = " ".join(f"r-{name.lower()}" for name in packages)
     return (
-        f"{' and '.join(packages)}, which the R of {rscript} does not have. In that R, run "
-        f"install.packages({in_r}). If it is conda's, run `conda install -c conda-forge "
-        f"{' '.join(f'r-{name.lower()}' for name in packages)}`."
+        f"{' and '.join(packages)}, which the R of {rscript} does not have. In that R, run {in_r}. "
+        f"If it is conda's, run `conda install -c conda-forge {in_conda}`"
     )

@@ -49,36 +49,47 @@ LOCALE_CATEGORIES <- c("LC_COLLATE", "LC_CTYPE", "LC_MONETARY", "LC_NUMERIC", "L
 
 locales <- function() vapply(LOCALE_CATEGORIES, Sys.getlocale, "")
 
-end_diversions <- function() {
+# closeAllConnections() would also collect the garbage, which takes longer than most fits.
+close_connections <- function() {
   while (sink.number()) sink()
   sink(type = "message")
+  for (number in setdiff(getAllConnections(), 0:2)) try(close(getConnection(number)), silent = TRUE)
 }
 
-# Returns a function that brings R back to its present state, but with nothing in the workspace.
+search_path <- function() lapply(seq_along(search()), as.environment)
+
+restore_search_path <- function(saved) {
+  now <- search_path()
+  if (identical(now, saved)) return()
+  is_added <- !vapply(now, function(each) any(vapply(saved, identical, NA, each)), NA)
+  for (position in which(is_added) - seq_len(sum(is_added)) + 1L) detach(pos = position, force = TRUE)
+  stopifnot(identical(search_path(), saved))
+}
+
+# Returns a function that brings R back to its present state, but with an empty workspace. That function
+# stops if it cannot, as after a fit that has unloaded a package.
 state_restorer <- function(packages) {
   environments <- package_environments(packages)
   contents <- lapply(environments, bindings)
-  saved <- list(options = as.list(.Options), variables = variables(), locale = Sys.getlocale())
-  categories <- locales()
-  attached <- search()
-  namespaces <- length(loadedNamespaces())
-  folder <- getwd()
+  saved <- list(
+    options = as.list(.Options), variables = variables(), locale = Sys.getlocale(), locales = locales(),
+    search_path = search_path(), namespaces = loadedNamespaces(), libraries = .libPaths(), folder = getwd()
+  )
 
   function() {
     rm(list = names(globalenv()), envir = globalenv())
-    if (!identical(search(), attached)) {
-      is_added <- rev(!search() %in% attached | duplicated(search(), fromLast = TRUE))
-      for (name in rev(rev(search())[is_added])) detach(name, character.only = TRUE, force = TRUE)
-    }
-    if (length(loadedNamespaces()) != namespaces) {
+    restore_search_path(saved$search_path)
+    if (!identical(loadedNamespaces(), saved$namespaces)) {
+      stopifnot(saved$namespaces %in% loadedNamespaces())
+      saved$namespaces <<- loadedNamespaces()
       # A package sets its options as it loads, and will not load again.
-      namespaces <<- length(loadedNamespaces())
       saved$options <<- c(saved$options, as.list(.Options)[!names(.Options) %in% names(saved$options)])
     }
     for (i in seq_along(environments)) restore_bindings(environments[[i]], contents[[i]])
     restore_options(saved$options)
     restore_variables(saved$variables)
-    if (Sys.getlocale() != saved$locale) Map(Sys.setlocale, LOCALE_CATEGORIES, categories)
-    setwd(folder)
+    if (Sys.getlocale() != saved$locale) Map(Sys.setlocale, LOCALE_CATEGORIES, saved$locales)
+    if (!identical(.libPaths(), saved$libraries)) .libPaths(saved$libraries)
+    setwd(saved$folder)
   }
 }
