@@ -13,25 +13,17 @@ from robfw.design.design import build_design
 from robfw.design.stopping import Evidence, advance
 from robfw.report.stored import StoredExperiment
 from robfw.store.contents import list_experiments
+from support.project import COUNT
 
-PLUGINS = """
+PLUGINS = f"""
 import robfw
 
 class Number(robfw.Measure):
     name = "number"
 
     def evaluate(self, trial):
-        return {"number": None if trial.replicate == 1 else trial.replicate}
-
-class Count(robfw.AggregateMeasure):
-    name = "count"
-
-    def collect(self, trial):
-        return 1
-
-    def combine(self, rows):
-        return {"count": len(rows)}
-
+        return {{"number": None if trial.replicate == 1 else trial.replicate}}
+{COUNT}
 class Bootstrap(Number):
     name = "bootstrap"
     replicates: int = 1
@@ -45,7 +37,7 @@ class Falling(robfw.Measure):
         return robfw.Declaration(role=role, criterion="parameter")
 
     def evaluate(self, trial):
-        return {self.quantity: 10 - trial.replicate}
+        return {{self.quantity: 10 - trial.replicate}}
 
 @robfw.hookimpl
 def robfw_measures():

@@ -9,9 +9,9 @@ import pytest
 from robfw.definition.load import load_experiment
 from robfw.design.design import build_design
 from robfw.design.stopping import Evidence, advance
-from support.project import Project
+from support.project import COUNT, Project
 
-PLUGINS = """
+PLUGINS = f"""
 import numpy as np
 import robfw
 
@@ -23,7 +23,7 @@ class Noise(robfw.Estimator):
         value, chance = rng.normal(), rng.random()
         if self.kind == "failing" and chance < 0.7:
             raise ValueError
-        objective = {"narrow": value / 100, "wide": value * 9, "constant": 1.0, "infinite": np.inf}
+        objective = {{"narrow": value / 100, "wide": value * 9, "constant": 1.0, "infinite": np.inf}}
         objective["censored"] = value / 100 if chance < 0.05 else None
         return robfw.Fit(labels=np.zeros(len(x)), objective=objective.get(self.kind, value / 4))
 
@@ -31,17 +31,8 @@ class Objective(robfw.Measure):
     name = "objective"
 
     def evaluate(self, trial):
-        return {"objective": trial.fit.objective}
-
-class Count(robfw.AggregateMeasure):
-    name = "count"
-
-    def collect(self, trial):
-        return 1
-
-    def combine(self, rows):
-        return {"count": len(rows)}
-
+        return {{"objective": trial.fit.objective}}
+{COUNT}
 @robfw.hookimpl
 def robfw_estimators():
     return [Noise]

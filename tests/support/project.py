@@ -12,6 +12,16 @@ from robfw.store.connect import holds_store
 from robfw.store.query import run_query
 
 ROOT = Path(__file__).parents[2]
+COUNT = """
+class Count(robfw.AggregateMeasure):
+    name = "count"
+
+    def collect(self, trial):
+        return 1
+
+    def combine(self, rows):
+        return {"count": len(rows)}
+"""  # for a plugin file: how many trials an aggregate measure was given
 
 
 class Project:
