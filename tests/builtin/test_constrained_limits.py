@@ -135,6 +135,13 @@ def test_a_fit_under_a_binding_noise_cap_is_the_constrained_maximum():
     assert fit.objective == pytest.approx(-len(x) * best.fun, abs=1e-5)
 
 
+def test_a_floor_that_does_not_bind_is_harmless_however_unlike_the_units():
+    units, shape = np.array([1, 1e9, 1e-6]), np.full((3, 3), 0.5) + 0.5 * np.eye(3)
+    data = normal(1, 1, 1).replace(covariances=[(shape * units * units[:, None]).tolist()])
+    _, variance = limit(mixture(min_scale=1e-8).replace(k=1), data)
+    assert [variance[f"center[0,{d}]"] for d in range(3)] / units**2 == pytest.approx(1, rel=1e-3)
+
+
 def test_what_a_floor_and_a_fixed_share_hold_has_no_variance():
     spike = robfw.contamination("point_mass", at=1e100, fraction=0.2)
     estimand, variance = limit(mixture(min_scale=0.1), normal(1), spike)

@@ -73,7 +73,9 @@ def _terms_of_psi(
     errors = np.hypot.reduce(influence, axis=0) / n
     rounding = _ROUNDING * units + 4 * np.spacing(np.abs(theta))
     if not (np.abs(influence.mean(axis=0)) <= _SOLVED * errors + rounding).all():
-        raise robfw.NotApplicable("the fit does not solve the estimating equations, as under a constraint")
+        raise robfw.NotApplicable(
+            "the fit does not solve the estimating equations, as after a small-sample correction"
+        )
     reliable = is_determined and n >= _ROWS_PER_PARAMETER * len(theta)
     return robfw.SampleExpectations(
         second_moment=second_moment, jacobian=jacobian, reliable=reliable, freedom=freedom

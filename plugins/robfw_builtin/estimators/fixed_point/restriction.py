@@ -66,7 +66,8 @@ class Restriction:
             scatters = scatters * identity
         if self.by_determinant:
             return scatters, np.exp(np.linalg.slogdet(scatters)[1][..., None] / len(identity)), identity
-        return scatters, *np.linalg.eigh(scatters / self._units)
+        only_floor = self.ratio is None and self.ceiling == math.inf
+        return scatters, *(_small_eigenvalues if only_floor else np.linalg.eigh)(scatters / self._units)
 
     def _bounds(self, values: Floats, weights: Floats) -> tuple[Floats | float, Floats | float]:
         if self.ratio is None:
@@ -74,6 +75,15 @@ class Restriction:
         flat = values.reshape(*values.shape[:-2], 1, -1)
         low = _best_low(flat, np.repeat(weights, values.shape[-1], axis=-1)[..., None, :], self.ratio)
         return low, self.ratio * low
+
+
+def _small_eigenvalues(matrices: Floats) -> tuple[Floats, Floats]:
+    """As from `eigh`, but those near 1 are accurate however great the others are, as in unlike units."""
+    shifted = matrices + np.eye(matrices.shape[-1])
+    sizes = np.sqrt(np.abs(np.diagonal(shifted, axis1=-2, axis2=-1)))
+    products = sizes[..., None] * sizes[..., None, :]
+    inverses, axes = np.linalg.eigh(np.linalg.inv(shifted / products) / products)
+    return 1 / inverses.clip(min=1e-300) - 1, axes
 
 
 def _best_low(values: Floats, weights: Floats, ratio: float) -> Floats:
