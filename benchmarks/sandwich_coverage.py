@@ -9,7 +9,7 @@ from robfw_builtin.theory.limit import limit_law
 from robfw_builtin.theory.population import population_of
 from theory_and_simulation import CLEAN, CONSTRAINED
 
-SAMPLES, ROWS = 400, 500
+SAMPLES, ROWS = 200, 500
 
 
 def main() -> None:

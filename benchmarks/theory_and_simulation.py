@@ -15,7 +15,7 @@ import numpy as np
 
 import robfw
 
-REPLICATES, FEWER_REPLICATES = 1500, 1000
+REPLICATES, FEWER_REPLICATES, SLOW_REPLICATES = 1500, 1000, 400
 
 PAPER = robfw.data_source("normal", n=2000, means=[[-1.5, 0], [1.5, 0]])
 COLUMN = robfw.data_source("normal", n=2000, means=[0, 4], weights=[0.4, 0.6])
@@ -37,7 +37,7 @@ ESTIMATORS: dict[str, tuple[robfw.DataSource, robfw.Contamination, robfw.Estimat
     ),
 }
 
-# A hard classification nears its limit slowly, so these have more rows and fewer replicates.
+# A hard classification nears its limit slowly, so these have more rows.
 _SHAPES = [[[1, 0], [0, 1]], [[3, 1], [1, 1]], [[0.5, 0], [0, 2]]]
 TWO = robfw.data_source(
     "normal", n=10_000, means=[[0, 0], [5, 1]], covariances=_SHAPES[:2], weights=[0.4, 0.6]
@@ -71,15 +71,22 @@ CONSTRAINED: dict[str, tuple[robfw.DataSource, robfw.Contamination, robfw.Estima
         for each in ("tied", "diagonal", "tied_diagonal", "spherical")
     },
     "family: estimated df": (HEAVY.replace(n=6000), CLEAN, mixture(family="t", df="auto")),
+    "family: one contaminated": (
+        robfw.data_source("normal", n=4000, means=[[0, 0]]),
+        robfw.contamination("heavy_tails", at=0, scale=3, df=100, probability=0.15, mode="replace"),
+        mixture(family="contaminated").replace(k=1),
+    ),
+}
+SLOW: dict[str, tuple[robfw.DataSource, robfw.Contamination, robfw.Estimator]] = {
     "family: contaminated": (
-        FEWER,
-        robfw.contamination("heavy_tails", at=0, scale=4, df=100, probability=0.1, mode="replace"),
+        HEAVY.replace(means=[[0, 0], [9, 0]], df=6),
+        CLEAN,
         mixture(family="contaminated"),
     ),
     "family: binding noise cap": (
         FEWER,
         WIDE,
-        mixture(noise="improper", noise_density=0.003, max_noise=0.03),
+        mixture(noise="improper", noise_density=0.003, max_noise=0.042),
     ),
 }
 
@@ -126,6 +133,7 @@ def main() -> None:
         for label, (data, noise, estimator) in ESTIMATORS.items()
         for kind, scheme in (("clean", CLEAN), ("noise", noise))
     ] + [(name, factors, FEWER_REPLICATES) for name, factors in CONSTRAINED.items()]
+    cases += [(name, factors, SLOW_REPLICATES) for name, factors in SLOW.items()]
     print(f"{'':26} entries allowance worst gap worst s.e. worst mean worst z  rms z fixed   most seconds")
     for name, (data, scheme, estimator), replicates in cases:
         if not any(word in name for word in sys.argv[1:] or [""]):

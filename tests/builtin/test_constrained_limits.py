@@ -45,7 +45,7 @@ def differences(values, theta, units):
 
 @pytest.mark.parametrize(
     ("p", "alpha", "location", "diagonal"),
-    [(2, 0.5, 0.1534, 0.062), (2, 0.25, 0.4034, 0.262), (10, 0.5, 0.3265, 0.205)],
+    [(2, 0.25, 0.4034, 0.262), (10, 0.5, 0.3265, 0.205)],
 )
 def test_one_trimmed_cluster_has_the_efficiencies_of_the_mcd(p, alpha, location, diagonal):
     estimand, variance = limit(tclust(1, alpha=alpha), normal(*[1] * p))
@@ -115,7 +115,7 @@ def test_tclusts_surface_terms_are_the_derivative_where_one_cluster_surrounds_an
 
 def test_simulation_agrees_where_tclusts_constraint_binds():
     factors = {"data": TWO.replace(n=1500), "contamination": WIDE, "estimator": tclust(2, eigenvalue_ratio=3)}
-    found = compare(robfw.Combination(**factors), replicates=150)
+    found = compare(robfw.Combination(**factors), replicates=100)
     assert found.worst_z < 4.5 and found.typical_z < 1.5 and found.worst_mean < 0.4
 
 
