@@ -67,7 +67,8 @@ class Restriction:
         if self.by_determinant:
             return scatters, np.exp(np.linalg.slogdet(scatters)[1][..., None] / len(identity)), identity
         only_floor = self.ratio is None and self.ceiling == math.inf
-        return scatters, *(_small_eigenvalues if only_floor else np.linalg.eigh)(scatters / self._units)
+        values, axes = (_small_eigenvalues if only_floor else np.linalg.eigh)(scatters / self._units)
+        return scatters, values, axes
 
     def _bounds(self, values: Floats, weights: Floats) -> tuple[Floats | float, Floats | float]:
         if self.ratio is None:
