@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from robfw.hashing.code import module_fingerprint
 from robfw.isolation.programs import program_died
-from robfw.isolation.setup_time import untimed
+from robfw.isolation.setup_time import untimed, warming_up
 from robfw.plugin.arrays import MAX_MAGNITUDE, Floats, Ints
 from robfw.plugin.base import Plugin
 from robfw.plugin.bounds import Bound, Bounds, BreakdownQuestion
@@ -24,19 +24,20 @@ from robfw.plugin.hooks import hookimpl
 from robfw.plugin.measures import AggregateMeasure, Measure, PopulationMeasure, Result
 from robfw.plugin.population import Distribution, Population
 from robfw.plugin.problem import Fitter, Placement, Problem
+from robfw.plugin.quantity import Quantity
 from robfw.plugin.trial import Combination, Trial
 from robfw.plugin.values import Fit, Parameters, Sample
 from robfw.registry.shortcuts import contamination, data_source, estimator, measure, problem_of
-from robfw.report.canvas import Canvas
+from robfw.report.canvas import Canvas, Drawing
 from robfw.runner.errors import RunError
 
 if TYPE_CHECKING:
-    from robfw.api import Results, as_csv, run
+    from robfw.api import Results, Table, as_csv, run
 else:
 
     def __getattr__(name: str) -> Any:
         # Workers import this package too, and have no use for the runner or the store.
-        if name in ("Results", "as_csv", "run"):
+        if name in ("Results", "Table", "as_csv", "run"):
             from robfw import api
 
             return getattr(api, name)
@@ -56,6 +57,7 @@ __all__ = [
     "DataSource",
     "Declaration",
     "Distribution",
+    "Drawing",
     "EstimatingFunction",
     "Estimator",
     "Expectations",
@@ -75,12 +77,14 @@ __all__ = [
     "Population",
     "PopulationMeasure",
     "Problem",
+    "Quantity",
     "Result",
     "Results",
     "Rule",
     "RunError",
     "Sample",
     "SampleExpectations",
+    "Table",
     "Trial",
     "as_csv",
     "contamination",
@@ -93,4 +97,5 @@ __all__ = [
     "program_died",
     "run",
     "untimed",
+    "warming_up",
 ]

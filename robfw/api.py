@@ -11,14 +11,22 @@ from robfw.plugin.trial import Trial
 from robfw.registry.local import read_local_code
 from robfw.registry.registry import Registry
 from robfw.replay.replay import Replay
+from robfw.report.canvas import Drawing
+from robfw.report.factors import Filter, Wording
 from robfw.report.formats import as_csv
+from robfw.report.gallery import galleries
+from robfw.report.stored import stored_experiments
+from robfw.report.table import Table, find_quantity
 from robfw.store.contents import list_experiments
 from robfw.store.query import Parameters, resolve_query, run_query
 from robfw.store.removal import prune, remove_experiment
 from robfw.study import Study
 from robfw.terminal.overview import failed_trials
+from robfw.terminal.progress import Display
 
-__all__ = ["Results", "as_csv", "run"]
+__all__ = ["Results", "Table", "as_csv", "run"]
+
+_REPORT_LOG_SECONDS = 3
 
 
 class Results:
@@ -70,6 +78,7 @@ class Results:
         figures: str | os.PathLike[str] | None = None,
         formats: Sequence[str] = ("pdf",),
         plugins: Sequence[str] = (),
+        quiet: bool = False,
     ) -> None:
         """Write the HTML report, as `robfw report` does. See docs/reports.md.
 
@@ -83,17 +92,129 @@ class Results:
             A folder in which each figure is also saved, and as which of "pdf", "svg" and "png".
         plugins
             Local plugin files that add figures.
+        quiet
+            Whether to show no progress.
         """
         from robfw.report.document import write_report
 
-        write_report(
-            self.store,
-            Path(output).expanduser(),
-            experiment=experiment,
-            figures=None if figures is None else Path(figures).expanduser(),
-            formats=formats,
-            registry=Registry(read_local_code(plugins, Path())),
+        with Display(quiet=quiet, unit="tables and figures", log_seconds=_REPORT_LOG_SECONDS) as progress:
+            write_report(
+                self.store,
+                Path(output).expanduser(),
+                experiment=experiment,
+                figures=None if figures is None else Path(figures).expanduser(),
+                formats=formats,
+                registry=_registry(plugins),
+                progress=progress,
+            )
+
+    def table(
+        self,
+        quantity: str,
+        *,
+        rows: str | Sequence[str] = (),
+        columns: str | Sequence[str] = (),
+        where: Mapping[str, Any] | None = None,
+        without: Mapping[str, Any] | None = None,
+        rename: Mapping[str, str] | None = None,
+        digits: int | None = None,
+        errors: bool = True,
+        bold: bool = True,
+        notes: bool = True,
+        experiment: str | None = None,
+        measure: str | None = None,
+    ) -> Table:
+        """A quantity's means as a table for a paper, as `robfw table` prints it. See docs/reports.md.
+
+        Parameters
+        ----------
+        quantity
+            Such as "adjusted_rand", or "fit_seconds" for the fitting time.
+        rows, columns
+            Factors: "data", "contamination", "estimator", "measure", "n", or a setting such as
+            "estimator.alpha". The columns are the estimators by default. What else varies joins the rows.
+        where, without
+            For each factor, the value or the list of values to keep, or to leave out.
+        rename
+            What to print in place of the names of factors, levels and the quantity.
+        digits
+            The number of decimals. By default, the median standard error gets two digits.
+        errors
+            Whether each mean has its standard error beside it. If not, the note gives the greatest.
+        bold, notes
+            Whether to mark the best estimators, and whether to explain the table in a note.
+        experiment, measure
+            Which one, if several have the quantity.
+
+        Returns
+        -------
+        A `robfw.Table`, with `to_latex`, `to_markdown`, `to_html`, `to_csv`, `to_json` and `to_frame`.
+        """
+        stored, means = find_quantity(
+            stored_experiments(self.store, experiment, Registry()), quantity, measure
         )
+        wording = Wording(rename)
+        wording.require_known(stored)
+        down, across = _names(rows), _names(columns)
+        return Table(
+            stored,
+            quantity,
+            Filter(where or {}, without or {}).apply(means),
+            down,
+            across or ([] if "estimator" in down else ["estimator"]),
+            wording=wording,
+            digits=digits,
+            errors=errors,
+            bold=bold,
+            notes=notes,
+        )
+
+    def figure(
+        self,
+        name: str,
+        *,
+        against: str | None = None,
+        where: Mapping[str, Any] | None = None,
+        without: Mapping[str, Any] | None = None,
+        rename: Mapping[str, str] | None = None,
+        width: str | float = "column",
+        height: str | float | None = None,
+        shared: bool = True,
+        experiment: str | None = None,
+        plugins: Sequence[str] = (),
+    ) -> Drawing:
+        """One figure at its printed size, as `robfw figure` draws it. See docs/reports.md.
+
+        Parameters
+        ----------
+        name
+            A name from `figure_names` or from a report's caption, or else a quantity.
+        against
+            For a quantity: the varied setting on the horizontal axis, such as "contamination.fraction".
+        where, without, rename
+            As for `table`.
+        width, height
+            "column" (84 mm), "page" (174 mm), a length such as "120mm", or a number of inches. By default
+            the height suits the panels.
+        shared
+            Whether the panels of a quantity have one vertical scale.
+        experiment, plugins
+            As for `report`.
+
+        Returns
+        -------
+        A `robfw.Drawing`, with `save(path)`, the `caption` and the Matplotlib `figure`.
+        """
+        from robfw.report.printing import Request, print_figure
+
+        request = Request(name, against, Filter(where or {}, without or {}), Wording(rename), shared)
+        return print_figure(galleries(self.store, experiment, _registry(plugins)), request, width, height)
+
+    def figure_names(self, *, experiment: str | None = None, plugins: Sequence[str] = ()) -> list[str]:
+        """The figures that `figure` can draw, but for those of quantities with indices."""
+        from robfw.report.printing import figure_names
+
+        return figure_names(galleries(self.store, experiment, _registry(plugins)))
 
     def replay(
         self,
@@ -158,6 +279,14 @@ class Results:
         return f"Results({str(self.store)!r})"
 
 
+def _registry(plugins: Sequence[str]) -> Registry:
+    return Registry(read_local_code(plugins, Path()))
+
+
+def _names(given: str | Sequence[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
 def run(
     file: str | os.PathLike[str] | Mapping[str, Any],
     store: str | os.PathLike[str] = "results.sqlite",
@@ -203,8 +332,7 @@ def run(
     ----------
     The manual's pages docs/experiments.md and docs/running.md.
     """
-    names = [recompute] if isinstance(recompute, str) else recompute
-    study = Study(file, Path(store).expanduser(), retry_failed=retry_failed, recompute=names)
+    study = Study(file, Path(store).expanduser(), retry_failed=retry_failed, recompute=_names(recompute))
     computed = study.run(jobs=jobs, scheduler=scheduler, quiet=quiet)
     failed, _ = failed_trials(study.design, study.store)
     return Results(study.store, computed=computed.trials, failed=failed)

@@ -18,7 +18,7 @@ from robfw.cli.new import new
 from robfw.cli.plugins import plugins
 from robfw.cli.query import query
 from robfw.cli.replay import replay
-from robfw.cli.report import report, table
+from robfw.cli.report import figure, report, table
 from robfw.cli.run import run
 from robfw.plugin.errors import InputError
 from robfw.registry.registry import Registry
@@ -27,7 +27,7 @@ from robfw.runner.errors import RunError
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _COMMANDS = {
     each.__name__: each
-    for each in (run, query, table, report, replay, experiments, remove, prune, plugins, check)
+    for each in (run, query, table, figure, report, replay, experiments, remove, prune, plugins, check)
 }
 
 

@@ -1,5 +1,6 @@
-"""`robfw report` and `robfw table`."""
+"""`robfw report`, `robfw table` and `robfw figure`."""
 
+import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -7,9 +8,27 @@ from typing import Annotated
 import typer
 
 from robfw.cli.options import DEFAULT_FORMAT, DEFAULT_STORE, Format, Store
-from robfw.report.formats import FORMATS
+from robfw.plugin.errors import InputError
+from robfw.report.formats import printable
 
 Experiment = Annotated[str | None, typer.Option(help="Only this experiment.")]
+PluginFiles = Annotated[list[str] | None, typer.Option(help="A local plugin file with figures of its own.")]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FACTOR=VALUES", help="Keep only these, as in data.n=50,100. It may be repeated."),
+]
+Without = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="FACTOR=VALUES", help="Leave these out, as in estimator=kmeans. It may be repeated."
+    ),
+]
+Rename = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME=WORDS", help="What to print for a factor, level or quantity. It may be repeated."
+    ),
+]
 _FACTOR = (
     "data, contamination, estimator, measure, n, or a setting such as estimator.alpha. It may be repeated."
 )
@@ -24,40 +43,120 @@ def report(
         list[str] | None,
         typer.Option(help="Of the saved figures: pdf (default), svg or png. It may be repeated."),
     ] = None,
-    file: Annotated[
-        list[str] | None, typer.Option(help="A local plugin file with figures of its own.")
-    ] = None,
+    file: PluginFiles = None,
+    quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress.")] = False,
 ) -> None:
-    """Write the design, failures, tables and figures as one HTML file that works offline."""
+    """Write the findings, tables, figures, failures and design as one HTML file that works offline."""
     from robfw.api import Results
 
     folder = figures or (output.parent / "figures" if format else None)
     Results(store).report(
-        output, experiment=experiment, figures=folder, formats=format or ["pdf"], plugins=file or []
+        output,
+        experiment=experiment,
+        figures=folder,
+        formats=format or ["pdf"],
+        plugins=file or [],
+        quiet=quiet,
     )
     print(f"Wrote {output}" + (f", and its figures in {folder}." if folder else "."), file=sys.stderr)
 
 
 def table(
-    quantity: Annotated[str, typer.Argument(help="Such as adjusted_rand.")],
+    quantity: Annotated[str, typer.Argument(help="Such as adjusted_rand, or fit_seconds.")],
     rows: Annotated[list[str] | None, typer.Option(help=_FACTOR)] = None,
     columns: Annotated[list[str] | None, typer.Option(help="The same; by default, estimator.")] = None,
+    where: Where = None,
+    without: Without = None,
+    rename: Rename = None,
+    digits: Annotated[int | None, typer.Option(help="Decimals; by default they suit the errors.")] = None,
+    errors: Annotated[bool, typer.Option(help="Put each standard error beside its mean.")] = True,
+    bold: Annotated[bool, typer.Option(help="Mark the best estimators.")] = True,
+    notes: Annotated[bool, typer.Option(help="Explain the table in a note below it.")] = True,
     store: Store = DEFAULT_STORE,
     experiment: Experiment = None,
     measure: Annotated[str | None, typer.Option(help="Only this measure.")] = None,
     format: Format = DEFAULT_FORMAT,
 ) -> None:
-    """Print a quantity's means with their Monte Carlo standard errors, in the file's order."""
-    from robfw.report import pivot
+    """Print a quantity's means with their Monte Carlo standard errors, and mark the best."""
+    from robfw.api import Results
 
     down, across = (
         [each.strip() for given in side or [] for each in given.split(",")] for side in (rows, columns)
     )
-    across = across or ([] if "estimator" in down else ["estimator"])
-    made, stored = pivot.table(store, quantity, down, across, experiment, measure)
-    if stored.progress["state"] != "finished":
-        print(
-            "The run is {state}: this table has {done:,} of its {trials:,} trials.".format(**stored.progress),
-            file=sys.stderr,
-        )
-    sys.stdout.write(FORMATS[format](*(made.as_numbers() if format in ("csv", "json") else made.as_text())))
+    made = Results(store).table(
+        quantity,
+        rows=down,
+        columns=across,
+        where=_values_by_name("--where", where),
+        without=_values_by_name("--without", without),
+        rename=_renamed(rename),
+        digits=digits,
+        errors=errors,
+        bold=bold,
+        notes=notes,
+        experiment=experiment,
+        measure=measure,
+    )
+    if made.notice:
+        print(made.notice, file=sys.stderr)
+    sys.stdout.write(str(made) if format == DEFAULT_FORMAT else getattr(made, f"to_{format}")())
+
+
+def figure(
+    name: Annotated[
+        str | None, typer.Argument(help="A figure's name, or a quantity. Without one, the names are listed.")
+    ] = None,
+    against: Annotated[
+        str | None, typer.Option(help="For a quantity: a varied setting, such as contamination.fraction.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option(help="A .pdf, .svg or .png file. By default, the figure's name with .pdf.")
+    ] = None,
+    width: Annotated[
+        str, typer.Option(help="column (84mm), page (174mm), or a length in mm, cm, in or pt.")
+    ] = "column",
+    height: Annotated[str | None, typer.Option(help="A length. By default it suits the panels.")] = None,
+    shared: Annotated[bool, typer.Option(help="Give a quantity's panels one vertical scale.")] = True,
+    where: Where = None,
+    without: Without = None,
+    rename: Rename = None,
+    store: Store = DEFAULT_STORE,
+    experiment: Experiment = None,
+    file: PluginFiles = None,
+) -> None:
+    """Save one figure at the size at which it will be printed, and print its caption."""
+    from robfw.api import Results
+
+    results = Results(store)
+    if name is None:
+        print(*results.figure_names(experiment=experiment, plugins=file or []), sep="\n")
+        return
+    drawing = results.figure(
+        name,
+        against=against,
+        where=_values_by_name("--where", where),
+        without=_values_by_name("--without", without),
+        rename=_renamed(rename),
+        width=width,
+        height=height,
+        shared=shared,
+        experiment=experiment,
+        plugins=file or [],
+    )
+    drawing.save(output := output or Path(f"{drawing.name}.pdf"))
+    print(printable(drawing.caption))
+    print(f"Wrote {output}.", file=sys.stderr)
+
+
+def _values_by_name(option: str, pairs: list[str] | None) -> dict[str, list[str]]:
+    values: dict[str, list[str]] = {}
+    for pair in pairs or []:
+        # A level's name may have = within its brackets.
+        if not (match := re.fullmatch(r"([^=(]+(?:\(.*?\))*[^=(]*)=(.*)", pair, re.DOTALL)):
+            raise InputError(f"{option} takes a name, = and a value, not {pair!r}")
+        values.setdefault(match[1].strip(), []).append(match[2].strip())
+    return values
+
+
+def _renamed(pairs: list[str] | None) -> dict[str, str]:
+    return {name: words[-1] for name, words in _values_by_name("--rename", pairs).items()}

@@ -1,13 +1,21 @@
-"""The time that importing and preparing a plugin may take."""
+"""The time that importing and preparing a plugin may take, and keeping it out of the time of a fit."""
 
 import contextlib
+import functools
+import sys
+import time
 from collections.abc import Callable, Iterator
+from typing import Any
+
+from robfw.machine.numba_import import when_numba_loads
 
 _LEAST_SECONDS = 60.0
 _TIMEOUTS = 10
 
 listeners: list[Callable[[bool], None]] = []
 """Told True when an untimed block begins, and False when it ends."""
+
+_warm_ups = 0
 
 
 def setup_limit(timeout: float | None) -> float | None:
@@ -18,6 +26,7 @@ def setup_limit(timeout: float | None) -> float | None:
 @contextlib.contextmanager
 def untimed() -> Iterator[None]:
     """Lift the time limit of `prepare` for slow work that is sure to end, such as compiling."""
+    warming_up()
     for listener in listeners:
         listener(True)
     try:
@@ -25,3 +34,37 @@ def untimed() -> Iterator[None]:
     finally:
         for listener in listeners:
             listener(False)
+
+
+def warming_up() -> None:
+    """Say that the fit in progress does work that later ones are spared, so that its time is not recorded."""
+    global _warm_ups
+    _warm_ups += 1
+
+
+class Stopwatch:
+    """Times a fit, unless it imports a module, has Numba compile or load a function, or is `warming_up`."""
+
+    def __init__(self) -> None:
+        _listen_to_numba()
+        self._set_up = _warm_ups, len(sys.modules)
+        self._started = time.perf_counter()
+
+    def seconds(self) -> float | None:
+        seconds = time.perf_counter() - self._started
+        return seconds if self._set_up == (_warm_ups, len(sys.modules)) else None
+
+
+@functools.cache
+def _listen_to_numba() -> None:
+    def listen(numba: Any) -> None:
+        class Listener(numba.core.event.Listener):  # type: ignore[misc]
+            def on_start(self, _: object) -> None:
+                warming_up()
+
+            def on_end(self, _: object) -> None:
+                pass
+
+        numba.core.event.register("numba:compiler_lock", Listener())  # which loading from the cache takes too
+
+    when_numba_loads(listen)

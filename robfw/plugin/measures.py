@@ -9,6 +9,7 @@ from robfw.plugin.base import Plugin
 from robfw.plugin.declaration import Declaration, default_declaration
 from robfw.plugin.errors import NotApplicable
 from robfw.plugin.problem import DEFAULT_PROBLEM, Problem
+from robfw.plugin.quantity import Quantity
 from robfw.plugin.trial import Combination, Trial
 
 Values: TypeAlias = Mapping[str, float | None]
@@ -30,8 +31,11 @@ class AnyMeasure(Plugin):
     headline: ClassVar[tuple[str, ...] | None] = None
     """The quantities that a run prints at its end. By default, the first two by name."""
 
+    declared_quantities: ClassVar[Mapping[str, Quantity]] = {}
+    """Each quantity's title, range and better side. A key leaves out indices, and `*` in it fits any text."""
+
     undefined_means: ClassVar[str] = "missing"
-    """The word that the headline has for replicates with no value."""
+    """The word that tables have for replicates with no value."""
 
     applies_contamination: ClassVar[bool] = True
     """False for a measure that never asks for the contaminated sample, and so needs none of its settings."""

@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -11,6 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from robfw.isolation.setup_time import Stopwatch
 from robfw.isolation.streams import Isolation, Stream
 from robfw.plugin.base import Plugin, stream_key
 from robfw.plugin.errors import NotApplicable, PluginError, describe
@@ -126,7 +126,7 @@ class Trial:
 
     @property
     def fit_seconds(self) -> float | None:
-        """How long `fit` took, or None if it has not been made."""
+        """How long `fit` took, or None if it has not been made, or did set-up work such as compiling."""
         sample = self._contaminated_parts.get("sample")
         is_clean = self.contamination.is_idle() or sample is self._clean_parts.get("sample")
         return (self._clean_parts if is_clean else self._contaminated_parts).get("fit seconds")
@@ -189,9 +189,9 @@ class Trial:
         parts = self._clean_parts if sample is self._clean_parts["sample"] else self._contaminated_parts
 
         def fit(rng: np.random.Generator) -> Fit:
-            started = time.perf_counter()
+            stopwatch = Stopwatch()
             made = self.estimator.fit(sample.x, rng)
-            parts["fit seconds"] = time.perf_counter() - started
+            parts["fit seconds"] = stopwatch.seconds()
             return made
 
         return self._once(parts, "fit", self.estimator, fit, isolation)

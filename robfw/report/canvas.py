@@ -1,10 +1,12 @@
 """What a report gives to the functions that draw its figures."""
 
 import math
+import os
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -16,16 +18,35 @@ if TYPE_CHECKING:
 
 Content = TypeVar("Content")
 
-_MAX_PANELS = 12  # in one figure
+REPORT_WIDTH = 11.0  # inches, as are all lengths here
+
+_MAX_PANELS = 36  # in one figure
+_LEAST_SHARED_WIDTH = 1.05  # of a panel in print that has no scales of its own to label
+_LEAST_SCALE = 0.7  # to which print may shrink any other panel
 _MAX_GROUPS = 24
 _LOG_SPAN = 1e3
 
 
 @dataclass(frozen=True)
 class Drawing:
+    """A Matplotlib `figure`, with its `name` and `caption`. `Results.figure` returns one."""
+
     name: str
     caption: str
     figure: "Figure"
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write it as PDF, SVG or PNG, by the file's ending, at its own size and with its fonts embedded."""
+        from robfw.report import pictures
+
+        file = Path(path).expanduser()
+        with pictures.drawing_style(in_print=True), pictures.writing(file):
+            pictures.save(self.figure, file)
+
+    def _repr_png_(self) -> bytes:
+        from robfw.report import pictures
+
+        return pictures.as_png(self.figure)
 
 
 class Canvas:
@@ -37,8 +58,13 @@ class Canvas:
         query: Callable[[str, Mapping[str, Any]], "DataFrame"],
         levels: Mapping[str, Sequence[str]],
         styles: Mapping[str, Mapping[str, str]],
+        *,
+        hidden: Mapping[str, Sequence[str]] | None = None,
+        width: float | None = None,
     ) -> None:
-        self.experiment = experiment
+        """Queries leave out the `hidden` levels. With a `width`, figures are for print, and that wide."""
+        self._hidden = hidden or {}
+        self.experiment, self.width = experiment, width
         self.drawings: list[Drawing] = []
         self._query, self._levels, self._styles = query, levels, styles
 
@@ -50,6 +76,8 @@ class Canvas:
             for kind, names in self._levels.items()
             if kind in rows
         }
+        for kind, hidden in self._hidden.items():
+            rows = rows[~rows[kind].isin(hidden)] if kind in rows else rows
         ordered = rows.sort_values(
             list(ranks), key=lambda column: column.map(ranks[str(column.name)]), kind="stable"
         )
@@ -67,11 +95,14 @@ class Canvas:
         *,
         size: tuple[float, float] = (3.6, 2.7),
         most: int | None = None,
+        shared: bool = False,
+        across: int | None = None,
     ) -> "list[Axes]":
         """New axes, one for each title, of about this size in inches. Many are spread over several figures.
 
         Whatever is drawn with a `label` goes into the figure's legend. Only the first `most` titles get axes,
-        and the caption then says so.
+        and the caption then says so. `shared` panels have the same scales, which only the outer ones label.
+        `across` is how many to put in a row, if they fit.
         """
         from matplotlib.figure import Figure
 
@@ -80,15 +111,46 @@ class Canvas:
         axes = []
         for first in range(0, len(titles), _MAX_PANELS):
             page = titles[first : first + _MAX_PANELS]
-            columns = 2 if len(page) == 4 and size[0] < 6 else max(1, min(len(page), int(11 / size[0])))
+            columns, width, height = self._grid(len(page), size, shared, across)
             rows = math.ceil(len(page) / columns)
-            width = max(size[0] * columns, 5.5)
-            figure = Figure(figsize=(width, size[1] * rows + 0.5), layout="constrained")
-            for place, title in enumerate(page, 1):
-                axes.append(figure.add_subplot(rows, columns, place))
-                axes[-1].set_title(textwrap.fill(self.text(title), int(12 * width / columns)))
+            figure = Figure(
+                figsize=(width, height * rows + (0.35 if self.width else 0.5)), layout="constrained"
+            )
+            grid = figure.add_gridspec(rows, columns)
+            letters = int((14 if self.width else 12) * (width - 0.5 * shared) / columns)
+            for place, title in enumerate(page):
+                like = figure.axes[0] if shared and place else None
+                axes.append(figure.add_subplot(grid[place], sharex=like, sharey=like))
+                lines = (textwrap.fill(self.text(line), letters) for line in _clauses(title, letters))
+                axes[-1].set_title("\n".join(lines), y=1)  # a given height spares Matplotlib a slow search
+                if shared:
+                    axes[-1].tick_params(
+                        which="both", labelleft=place % columns == 0, labelbottom=place + columns >= len(page)
+                    )
             self.drawings.append(Drawing(name, caption, figure))
         return axes
+
+    def _grid(
+        self, count: int, size: tuple[float, float], shared: bool, across: int | None
+    ) -> tuple[int, float, float]:
+        """The panels in a row, the figure's width, and the height of a panel."""
+        if self.width is None:
+            fitting = int(REPORT_WIDTH / size[0])
+        else:
+            fitting = int(
+                (self.width - 0.5) / _LEAST_SHARED_WIDTH if shared else self.width / size[0] / _LEAST_SCALE
+            )
+        fitting = max(1, min(count, fitting))
+        if across and across <= fitting:
+            columns = across * max(
+                n for n in range(1, fitting // across + 1) if count % (n * across) == 0 or n == 1
+            )
+        else:
+            columns = math.ceil(count / math.ceil(count / fitting))  # the last row is as full as can be
+        if self.width is None:
+            return columns, max(size[0] * columns, 5.5), size[1]
+        scale = min(self.width / columns / size[0], 1)
+        return columns, self.width, size[1] * max(scale, _LEAST_SCALE if shared else 0.85)
 
     def panels_for(
         self, name: str, caption: str, groups: Sequence[tuple[str, Content]], *, size: tuple[float, float]
@@ -124,3 +186,14 @@ class Canvas:
         if len(sizes) and sizes.max() > _LOG_SPAN * max(np.quantile(sizes, 0.25), 1e-3):
             return {"value": "symlog", "linthresh": 10.0 ** math.floor(math.log10(np.quantile(sizes, 0.25)))}
         return {"value": "linear"}
+
+
+def _clauses(title: str, letters: int) -> list[str]:
+    """The title in lines that end at its commas, so that no setting is parted from its value."""
+    lines: list[str] = []
+    for clause in title.split(", "):
+        if lines and len(lines[-1]) + len(clause) + 2 <= letters:
+            lines[-1] += f", {clause}"
+        else:
+            lines[-1:] = [*(f"{line}," for line in lines[-1:]), clause]
+    return lines

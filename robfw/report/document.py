@@ -1,29 +1,28 @@
 """The report: one HTML file that needs nothing else."""
 
-import itertools
+import contextlib
+import gc
 import json
-import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import jinja2
-import pandas as pd
 
 from robfw.plugin.errors import InputError, describe
 from robfw.registry.registry import Registry
 from robfw.report import pictures
-from robfw.report.canvas import Canvas, Drawing
-from robfw.report.nested_loop import draw_nested_loop
-from robfw.report.palette import estimator_styles
-from robfw.report.pivot import pivot
-from robfw.report.stored import Mean, StoredExperiment, measure_class, shown, stored_experiments
-from robfw.report.trends import draw_trends
-from robfw.store.query import run_query
+from robfw.report.canvas import Canvas
+from robfw.report.contents import Part, left_out, plan_parts
+from robfw.report.findings import find
+from robfw.report.formats import printable
+from robfw.report.gallery import Gallery, galleries
+from robfw.report.levels import shown
+from robfw.report.table import Table
 
-_MAX_FIGURES, _MAX_TABLES, _MAX_ROWS = 60, 60, 300  # of one experiment; one measure; one table
+_MAX_ROWS = 300  # of one table
 _MARK = '<meta name="generator" content="robfw">'
 
 _FAILURES = """SELECT status, estimator, measure, count(*), min(trial), message FROM failures
@@ -34,30 +33,31 @@ WHERE experiment = ? GROUP BY estimator, message ORDER BY count(*) DESC"""
 _LAST_RUN = "SELECT started, text, versions FROM runs WHERE experiment = ? ORDER BY run DESC LIMIT 1"
 
 
+class Progress(Protocol):
+    def say(self, message: str) -> None: ...
+
+    def expect(self, count: int) -> None: ...
+
+    def advance(self, count: int) -> None: ...
+
+
 @dataclass
 class _Album:
     """Turns drawings into pictures as they come, so that few figures are in memory at once."""
 
     folder: Path | None
     formats: Sequence[str]
-    names: set[str] = field(default_factory=set)
 
-    def take(self, canvas: Canvas) -> list[dict[str, Any]]:
-        taken = [self._picture(canvas.experiment, drawing) for drawing in canvas.drawings]
-        canvas.drawings.clear()
+    def take(self, gallery: Gallery, canvas: Canvas) -> list[dict[str, Any]]:
+        taken = []
+        for drawing in gallery.take(canvas):
+            pictures.finish(drawing.figure)
+            uri = pictures.as_data_uri(drawing.figure)
+            for suffix in self.formats if self.folder else ():
+                assert self.folder
+                pictures.save(drawing.figure, self.folder / f"{drawing.name}.{suffix}")
+            taken.append({"name": drawing.name, "caption": drawing.caption, "uri": uri})
         return taken
-
-    def _picture(self, experiment: str, drawing: Drawing) -> dict[str, Any]:
-        stem = re.sub(r"\W+", "-", f"{experiment}-{drawing.name}".lower()).strip("-")[:60] or "figure"
-        numbered = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-        name = next(each for each in numbered if each not in self.names)
-        self.names.add(name)
-        pictures.finish(drawing.figure)
-        uri = pictures.as_data_uri(drawing.figure)
-        for suffix in self.formats if self.folder else ():
-            assert self.folder
-            pictures.save(drawing.figure, self.folder / f"{name}.{suffix}")
-        return {"name": name, "caption": drawing.caption, "uri": uri}
 
 
 def write_report(
@@ -68,24 +68,41 @@ def write_report(
     figures: Path | None,
     formats: Sequence[str],
     registry: Registry,
+    progress: Progress,
 ) -> None:
     """With `figures`, each figure is also saved in that folder in each of the `formats`."""
-    chosen = stored_experiments(store, experiment)
-    if unknown := set(formats) - set(pictures.FIGURE_FORMATS):
-        raise InputError(f"figures are saved as {', '.join(pictures.FIGURE_FORMATS)}, not {min(unknown)!r}")
-    album = _Album(figures, formats)
-    styles = estimator_styles(level for each in chosen for level in each.levels["estimator"].values())
-    try:
+    chosen = galleries(store, experiment, registry)
+    pictures.require_formats(formats)
+    with pictures.writing(output):
         _refuse_to_overwrite(output)
-        for folder in filter(None, (output.parent, figures)):
-            folder.mkdir(parents=True, exist_ok=True)
-        with pictures.drawing_style():
-            sections = [_section(each, registry, styles, album) for each in chosen]
+        if figures:
+            figures.mkdir(parents=True, exist_ok=True)
+        plans = []
+        for each in chosen:
+            count = each.stored.progress["combinations"]
+            progress.say(
+                printable(f"Reporting on {each.stored.name}: {count:,} combination{'s' * (count != 1)}")
+            )
+            plans.append(plan_parts(each))
+            progress.expect(len(each.of_plugins) + sum(1 + len(part.drawn) for part in plans[-1]))
+        with pictures.drawing_style(), _sparing_the_collector():
+            album = _Album(figures, formats)
+            sections = [
+                _section(*pair, registry, album, progress) for pair in zip(chosen, plans, strict=True)
+            ]
         environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
         template = environment.from_string(files("robfw.report").joinpath("page.html").read_text("utf-8"))
         output.write_text(template.render(sections=sections, max_rows=_MAX_ROWS), "utf-8")
-    except OSError as error:
-        raise InputError(f"cannot write {error.filename or output}: {error.strerror}") from None
+
+
+@contextlib.contextmanager
+def _sparing_the_collector() -> Iterator[None]:
+    """Figures make much garbage, and each collection of it would go through all the means again."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
 
 
 def _refuse_to_overwrite(output: Path) -> None:
@@ -98,24 +115,46 @@ def _refuse_to_overwrite(output: Path) -> None:
 
 
 def _section(
-    stored: StoredExperiment, registry: Registry, styles: Mapping[str, Mapping[str, str]], album: _Album
+    gallery: Gallery, parts: Sequence[Part], registry: Registry, album: _Album, display: Progress
 ) -> dict[str, Any]:
-    def query(sql: str, parameters: Mapping[str, Any]) -> pd.DataFrame:
-        return run_query(stored.store, sql, parameters).as_frame()
-
-    canvas = Canvas(stored.name, query, {kind: list(each) for kind, each in stored.levels.items()}, styles)
-    findings, notes = [], []
-    for name, draw in registry.functions("figure").items():
+    stored, styles, canvas = gallery.stored, gallery.styles, gallery.canvas()
+    figures, notes = [], _alarms(stored.progress)
+    for name, draw in gallery.of_plugins.items():
         try:
             draw(canvas)
-            findings += album.take(canvas)
+            figures += album.take(gallery, canvas)
         except OSError:
             raise
         except Exception as error:  # one plugin's figure must not cost the report
             canvas.drawings.clear()
             notes.append(f"The figure {name} could not be drawn: {describe(error)}")
-
+        display.advance(1)
     notes += [f"Failed to load {provider}: {why}" for provider, why in registry.broken.items()]
+
+    findings = []
+    measures: dict[str, dict[str, Any]] = {
+        label: {"label": label, "quantities": [], "left_out": count}
+        for label, count in left_out(stored, parts).items()
+    }
+    for part in parts:
+        table, drawn = Table(stored, part.quantity, part.means), []
+        if part.is_main:
+            findings += find(part.label, part.quantity, part.means, table.ranking)
+        for subject, most in part.drawn:
+            gallery.draw(canvas, subject, most=most)
+            drawn += album.take(gallery, canvas)
+            display.advance(1)
+        measures[part.label]["quantities"].append(
+            {
+                "name": part.quantity,
+                "main": part.is_main,
+                "table": table.to_html(_MAX_ROWS),
+                "rows": len(table),
+                "figures": drawn,
+                "undrawn": [each.name for each in part.undrawn],
+            }
+        )
+        display.advance(1)
 
     progress = {key: value for key, value in stored.progress.items() if key not in ("experiment", "file")}
     [(started, text, versions)] = stored.rows(_LAST_RUN)
@@ -139,38 +178,19 @@ def _section(
         "failures": stored.rows(_FAILURES),
         "warnings": stored.rows(_WARNINGS),
         "findings": findings,
-        "measures": list(_measures(stored, registry, canvas, album)),
+        "figures": figures,
+        "measures": list(measures.values()),
         "notes": notes,
     }
 
 
+def _alarms(progress: Mapping[str, Any]) -> list[str]:
+    """What a reader must know before any finding."""
+    unfinished = "The run is {state}: this report has {done:,} of its {trials:,} trials."
+    failures = "{failed:,} of the trials failed, and the means leave them out. See Failures, below."
+    alarms = [unfinished] * (progress["state"] != "finished") + [failures] * bool(progress["failed"])
+    return [each.format(**progress) for each in alarms]
+
+
 def _settings(params: Mapping[str, Any]) -> str:
     return ", ".join(f"{key} = {shown(value)[:200]}" for key, value in params.items() if value is not None)
-
-
-def _measures(
-    stored: StoredExperiment, registry: Registry, canvas: Canvas, album: _Album
-) -> Iterator[dict[str, Any]]:
-    """Each measure's tables and figures. Its headline quantities come first, and the others are folded."""
-    plugins = {level.label: measure_class(registry, level) for level in stored.levels["measure"].values()}
-    for label, plugin in plugins.items():
-        means = {name: each for (measure, name), each in stored.by_quantity.items() if measure == label}
-        main = plugin.headline_among(list(means))
-        ordered = [*main, *sorted((name for name in means if name not in main), key=lambda name: "[" in name)]
-        quantities, room = [], _MAX_FIGURES // len(plugins)
-        for name in ordered[:_MAX_TABLES]:
-            if _is_worth_drawing(means[name]) and (name in main or (room > 0 and "[" not in name)):
-                draw_trends(canvas, label, name, means[name])
-                draw_nested_loop(canvas, label, name, means[name])
-            room -= len(canvas.drawings)
-            table = pivot(
-                means[name], [], ["estimator"], plugin.undefined_means, stored.unsettled_kinds
-            ).as_text()
-            quantities.append(
-                {"name": name, "main": name in main, "table": table, "figures": album.take(canvas)}
-            )
-        yield {"label": label, "quantities": quantities, "left_out": max(0, len(ordered) - _MAX_TABLES)}
-
-
-def _is_worth_drawing(means: Sequence[Mean]) -> bool:
-    return len({each.mean for each in means if each.mean is not None}) > 1

@@ -10,20 +10,14 @@ from typing import Any
 
 from rich.cells import cell_len
 
+from robfw.report.latex_characters import LATEX_CHARACTERS
+
 Columns = Sequence[str]
 Records = Sequence[Sequence[Any]]
 
-_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",  # after a line's \\, a bracket or star would be read as its argument
-    "]": "{]}",
-    "*": "{*}",
-}
+
+class Typeset(str):
+    """A number that is already in a format's markup."""
 
 
 def printable(text: str) -> str:
@@ -37,13 +31,19 @@ def as_table(columns: Columns, rows: Records) -> str:
     return "".join("  ".join(line).rstrip() + "\n" for line in lines)
 
 
-def as_markdown(columns: Columns, rows: Records) -> str:
-    def escape(text: str) -> str:
-        # An underscore inside a word is not emphasis, so names such as trimmed_kmeans stay readable.
-        text = re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
-        return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+def markdown_text(text: str) -> str:
+    # An underscore inside a word is not emphasis, so names such as trimmed_kmeans stay readable.
+    text = re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
-    header, *body = _aligned(columns, rows, escape)
+
+def latex_text(text: str) -> str:
+    """Two hyphens are kept apart, or they would become a dash."""
+    return re.sub("-(?=-)", "-{}", printable(text).translate(LATEX_CHARACTERS))
+
+
+def as_markdown(columns: Columns, rows: Records) -> str:
+    header, *body = _aligned(columns, rows, markdown_text)
     rule = [
         "-" * max(cell_len(name) - 1, 2) + (":" if numeric else "-")
         for name, numeric in zip(header, _numeric(columns, rows), strict=True)
@@ -52,7 +52,7 @@ def as_markdown(columns: Columns, rows: Records) -> str:
 
 
 def as_latex(columns: Columns, rows: Records) -> str:
-    cells = _aligned(columns, rows, lambda text: printable(text).translate(str.maketrans(_LATEX)))
+    cells = _aligned(columns, rows, latex_text)
     header, *body = (" & ".join(line) + r" \\" for line in cells)
     alignment = "".join("r" if numeric else "l" for numeric in _numeric(columns, rows))
     lines = [
@@ -111,13 +111,18 @@ FORMATS: dict[str, Callable[[Columns, Records], str]] = {
 
 
 def _numeric(columns: Columns, rows: Records) -> list[bool]:
-    return [all(isinstance(row[index], int | float | None) for row in rows) for index in range(len(columns))]
+    return [
+        all(isinstance(row[index], int | float | Typeset | None) for row in rows)
+        for index in range(len(columns))
+    ]
 
 
 def _aligned(columns: Columns, rows: Records, escape: Callable[[str], str]) -> list[list[str]]:
     """The header and rows as padded text, numbers to the right."""
 
     def text(value: Any) -> str:
+        if isinstance(value, Typeset):
+            return value
         if isinstance(value, float):
             return f"{value:.8g}"
         return "" if value is None else escape(value.hex() if isinstance(value, bytes) else str(value))

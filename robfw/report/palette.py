@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from robfw.report.stored import StoredLevel
+from robfw.report.levels import StoredLevel
 
 # Okabe and Ito's colour-blind-safe set, with its pale yellow replaced by three of Paul Tol's muted colours.
 _COLOURS = (
@@ -22,22 +22,19 @@ _LINES = ("-", "--", ":", "-.")
 
 
 def estimator_styles(levels: Iterable[StoredLevel]) -> dict[str, dict[str, str]]:
-    """Each label has a colour, and its levels differ in line and marker: in colour, if it is alone."""
+    """Each label has a colour, or each level if there is one label. In grey, markers and lines differ."""
     names_by_label: dict[str, dict[str, None]] = {}
     for level in levels:
         names_by_label.setdefault(level.label, {})[level.name] = None
-    styles = {}
+    styles, place = {}, 0
     for number, (label, names) in enumerate(names_by_label.items()):
-        for rank, name in enumerate(names):
-            hue, line = (
-                (rank, rank // len(_COLOURS))
-                if len(names_by_label) == 1
-                else (number, rank + number // len(_COLOURS))
-            )
+        for name in names:
+            hue = place if len(names_by_label) == 1 else number
             styles[name] = {
                 "color": _COLOURS[hue % len(_COLOURS)],
-                "marker": _MARKERS[(number + rank + number // len(_COLOURS)) % len(_MARKERS)],
-                "linestyle": _LINES[line % len(_LINES)],
+                "marker": _MARKERS[(place + place // len(_COLOURS)) % len(_MARKERS)],
+                "linestyle": _LINES[place % len(_LINES)],
             }
+            place += 1
         styles.setdefault(label, styles[next(iter(names))])
     return styles

@@ -1,49 +1,57 @@
 """An experiment as a store has it: its levels in the file's order, and the means of its quantities."""
 
+import itertools
 import json
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from robfw.definition.experiment import FACTORS
+from robfw.plugin.arrays import Floats
 from robfw.plugin.errors import InputError, suggest
 from robfw.plugin.measures import AnyMeasure
-from robfw.registry.registry import KINDS, Origin, Registry
+from robfw.plugin.quantity import Quantity, declared_for
+from robfw.registry.registry import KINDS, Registry
+from robfw.report.levels import FIT_SECONDS, TIME, StoredLevel
 from robfw.store.contents import list_experiments
 from robfw.store.origins import stored_origin
 from robfw.store.query import run_query
+from robfw.store.schema import FAILED
+from robfw.store.summaries import summarise
+
+SCENARIO = ("measure", "data", "contamination")
+
+_OWN = "experiment_id = (SELECT id FROM robfw_experiments WHERE name = ?)"
+_LEVELS = f"""SELECT id, kind, name, label, plugin, params, origin, varied, quantities FROM robfw_levels
+WHERE {_OWN} ORDER BY id"""
+_SLOTS = f"""SELECT {", ".join(f"{kind}_id" for kind in KINDS)}, cell_id, span, once, collected_id NOT NULL
+FROM robfw_slots WHERE {_OWN}"""
+_SUMMARY = f"""SELECT {", ".join(KINDS)}, quantity, n, mean, mcse, replicates, failed, missing
+FROM summary WHERE experiment = ? ORDER BY quantity"""
+# Not from the view `timings`, since a user's own table may have that name.
+_TIMES = f"""SELECT data_id, contamination_id, estimator_id,
+    replicate, min(fit_seconds), max(status IN {FAILED}), max(n)
+FROM robfw_slots AS s JOIN robfw_outcomes AS o ON o.cell_id IN (s.cell_id, s.collected_id)
+WHERE {_OWN} AND replicate BETWEEN 0 AND span - 1
+GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4"""
+
+
+class Slot(NamedTuple):
+    """Where the results of one measure of one combination are kept."""
+
+    cell: int
+    span: int
+    is_once: bool
+    is_aggregate: bool
 
 
 @dataclass(frozen=True, eq=False)
-class StoredLevel:
-    name: str
-    label: str
-    plugin: str
-    params: Mapping[str, Any]
-    origin: Origin = Origin.BUILT_IN
-    short_names: Mapping[str, str | None] | None = None  # by varied setting. Format 1 did not keep them.
-
-    @cached_property
-    def varied(self) -> dict[str, Any]:
-        """The settings that the name shows, in its order. A short name stands for its value."""
-        if self.short_names is not None:
-            return {key: name or self.params[key] for key, name in self.short_names.items()}
-        shown = re.findall(r"(?:^\(|, )(\w+)=", self.name[len(self.label) :])
-        return {key: self.params[key] for key in shown if key in self.params}
-
-    def name_without(self, *settings: str) -> str:
-        if not self.varied.keys() & settings:
-            return self.name
-        rest = ", ".join(f"{key}={shown(value)}" for key, value in self.varied.items() if key not in settings)
-        return f"{self.label}({rest})" if rest else self.label
-
-
-@dataclass(frozen=True)
 class Mean:
-    """A row of `summary`. `quantity` is None where the measure gave no value at all."""
+    """A row of `summary`, or a mean fitting time. `quantity` is None if the measure gave no value at all."""
 
     levels: Mapping[str, StoredLevel]
     quantity: str | None
@@ -53,19 +61,34 @@ class Mean:
     replicates: int
     failed: int
     missing: int
+    source: Slot | Floats  # of the replicates' values, or those values themselves
+
+    @property
+    def scenario(self) -> tuple[str, ...]:
+        """What estimators must share to be compared."""
+        return tuple(self.levels[kind].name for kind in SCENARIO)
 
 
 class StoredExperiment:
-    def __init__(self, store: Path, name: str) -> None:
+    def __init__(self, store: Path, name: str, registry: Registry) -> None:
         self.store, self.name = store, name
         self.levels: dict[str, dict[str, StoredLevel]] = {kind: {} for kind in KINDS}
-        for kind, level, label, plugin, params, origin, varied in self.rows(
-            """SELECT kind, l.name, label, plugin, params, origin, varied FROM robfw_levels AS l
-            JOIN robfw_experiments AS x ON x.id = l.experiment_id WHERE x.name = ? ORDER BY l.id"""
-        ):
-            origin, short_names = stored_origin(kind, plugin, origin), json.loads(varied or "null")
-            stored = StoredLevel(level, label, plugin, json.loads(params), origin, short_names)
-            self.levels[kind].setdefault(level, stored)
+        self._by_id: dict[int, StoredLevel] = {}  # levels of one name may differ in a linked setting
+        measures = {cls.name: cls for cls, _ in registry.listing() if issubclass(cls, AnyMeasure)}
+        for id_, kind, level, label, plugin, params, origin, varied, declared in self.rows(_LEVELS):
+            is_installed = kind == "measure" and registry.stands_for(
+                kind, plugin, stored_origin(kind, plugin, origin)
+            )
+            measure = measures[plugin] if is_installed else AnyMeasure
+            quantities = (
+                measure.declared_quantities  # format 1 did not keep them
+                if declared is None
+                else {key: Quantity(**each) for key, each in json.loads(declared).items()}
+            )
+            self._by_id[id_] = StoredLevel(
+                level, label, plugin, json.loads(params), json.loads(varied or "null"), measure, quantities
+            )
+            self.levels[kind].setdefault(level, self._by_id[id_])
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         """The rows of a query whose one parameter is the experiment's name."""
@@ -86,16 +109,16 @@ class StoredExperiment:
     @cached_property
     def means(self) -> list[Mean]:
         """In the file's order."""
-        ranks = [{name: rank for rank, name in enumerate(self.levels[kind])} for kind in KINDS]
-        rows = self.rows(
-            f"""SELECT {", ".join(KINDS)}, quantity, n, mean, mcse, replicates, failed, missing
-            FROM summary WHERE experiment = ? ORDER BY quantity"""
-        )
-        rows.sort(key=lambda row: [rank[name] for rank, name in zip(ranks, row, strict=False)])
-        return [
-            Mean({kind: self.levels[kind][name] for kind, name in zip(KINDS, row, strict=False)}, *row[4:])
-            for row in rows
-        ]
+        slots = {}
+        for *ids, cell, span, is_once, is_aggregate in self.rows(_SLOTS):
+            levels = self._levels_of(ids)
+            slot = Slot(cell, span, bool(is_once), bool(is_aggregate))
+            slots[tuple(level.name for level in levels.values())] = levels, slot
+        means = []
+        for row in self.rows(_SUMMARY):
+            if found := slots.get(row[: len(KINDS)]):  # a run may have changed the design meanwhile
+                means.append(Mean(found[0], *row[len(KINDS) :], source=found[1]))  # type: ignore[misc]
+        return self.in_order(means)
 
     @cached_property
     def by_quantity(self) -> dict[tuple[str, str], list[Mean]]:
@@ -110,26 +133,62 @@ class StoredExperiment:
             lists = grouped[each.levels["measure"].label]
             for quantity in lists if each.quantity is None else [each.quantity]:
                 lists[quantity].append(each)
-        return {(label, name): lists[name] for label, lists in grouped.items() for name in sorted(lists)}
+        measured = {
+            (label, name): _with_errors(name, lists)
+            for label, lists in grouped.items()
+            for name in sorted(lists)
+        }
+        is_taken = TIME.label in grouped or any(name == FIT_SECONDS for _, name in measured)
+        times = [] if is_taken else self._times()
+        return measured | ({(TIME.label, FIT_SECONDS): times} if times else {})
+
+    def _times(self) -> list[Mean]:
+        """Empty if no fit was timed, as in a store of format 1."""
+        means = []
+        for ids, group in itertools.groupby(self.rows(_TIMES), lambda row: row[: len(FACTORS)]):
+            replicates, seconds, failed, sizes = np.array([row[len(FACTORS) :] for row in group], float).T
+            values = np.full(int(replicates.max()) + 1, np.nan)
+            values[replicates.astype(int)] = seconds
+            is_timed = ~np.isnan(seconds)
+            found, lost = summarise(seconds[is_timed]), int(failed[~is_timed].sum())
+            known = set(sizes[~np.isnan(sizes)].tolist())
+            n = int(known.pop()) if len(known) == 1 else None
+            levels = self._levels_of(ids) | {"measure": TIME}
+            if (timed := int(is_timed.sum())) or lost:
+                means.append(
+                    Mean(levels, FIT_SECONDS, n, found["mean"], found["mcse"], timed, lost, 0, values)
+                )
+        return self.in_order(means) if any(each.replicates for each in means) else []
+
+    def _levels_of(self, ids: Sequence[int]) -> dict[str, StoredLevel]:
+        return {kind: self._by_id[id_] for kind, id_ in zip(KINDS, ids, strict=False)}
+
+    def in_order(self, means: list[Mean]) -> list[Mean]:
+        ranks = {kind: {name: rank for rank, name in enumerate(self.levels[kind])} for kind in KINDS}
+        return sorted(means, key=lambda each: [ranks[k].get(each.levels[k].name, 0) for k in KINDS])
 
 
-def stored_experiments(store: Path, only: str | None = None) -> list[StoredExperiment]:
+def _with_errors(name: str, by_name: Mapping[str, list[Mean]]) -> list[Mean]:
+    """An aggregate measure stores a standard error as a quantity of its own."""
+    means = by_name[name]
+    suffix = declaration(name, means).error_suffix
+    if not suffix or name + suffix not in by_name:
+        return means
+    errors = {each.source: each.mean for each in by_name[name + suffix]}
+    return [replace(each, mcse=errors.get(each.source)) for each in means]
+
+
+def declaration(name: str, means: Sequence[Mean]) -> Quantity:
+    """What the means' measures declare of this quantity, in so far as they agree."""
+    measures = dict.fromkeys(each.levels["measure"] for each in means)
+    first, *others = (asdict(declared_for(name, level.quantities)) for level in measures)
+    return Quantity(**{key: value for key, value in first.items() if all(o[key] == value for o in others)})
+
+
+def stored_experiments(store: Path, only: str | None, registry: Registry) -> list[StoredExperiment]:
     names = [name for (name,) in run_query(store, "SELECT name FROM robfw_experiments ORDER BY id").rows]
     if only is not None and only not in names:
         raise InputError(f"{store} has no experiment named {only!r}. {suggest(only, names)}")
     if not names:
         raise InputError(f"{store} holds no experiment")
-    return [StoredExperiment(store, name) for name in names if only in (None, name)]
-
-
-def measure_class(registry: Registry, level: StoredLevel) -> type[AnyMeasure]:
-    """The base class stands in for a plugin that is not installed."""
-    classes = {cls.name: cls for cls, _ in registry.listing() if issubclass(cls, AnyMeasure)}
-    return classes[level.plugin] if registry.stands_for("measure", level.plugin, level.origin) else AnyMeasure
-
-
-def shown(value: Any) -> str:
-    """A setting's value, as in a level's name."""
-    if isinstance(value, float):
-        return str(value).removesuffix(".0")
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return [StoredExperiment(store, name, registry) for name in names if only in (None, name)]

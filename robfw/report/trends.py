@@ -1,142 +1,158 @@
-"""A quantity against each varied setting, with error bands."""
+"""A quantity against a varied setting, with error bands."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from robfw.plugin.arrays import Floats
-from robfw.registry.registry import KINDS
 from robfw.report.canvas import Canvas
-from robfw.report.stored import Mean, shown
+from robfw.report.factors import part_in, parts_of
+from robfw.report.levels import shown
+from robfw.report.plotted import Plotted, mark_partial
+from robfw.report.stored import SCENARIO, Mean
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-BANDS = "Bands and bars are two Monte Carlo standard errors each way."
-_MAX_PANELS = 36
+MAX_PANELS = 36
+_PANEL_SIZE, _LARGE_PANEL_SIZE = (2.15, 2.1), (3.6, 2.7)
+_LEAST_TICK_GAP = 0.19  # of the axis, for the setting's own values to be its ticks
+
+Lines = dict[str, list[Mean]]
 
 
-def draw_trends(canvas: Canvas, measure: str, quantity: str, means: Sequence[Mean]) -> None:
-    varied = dict.fromkeys(
-        (kind, key) for each in means for kind in KINDS for key in each.levels[kind].varied
-    )
-    for kind, setting in varied:
-        panels = _panels(means, kind, setting)
-        if not panels:
-            continue
-        values = [each.levels[kind].varied[setting] for each in means if setting in each.levels[kind].varied]
-        is_numeric = all(type(value) in (int, float) for value in values)
-        categories = [] if is_numeric else list(dict.fromkeys(map(shown, values)))
-        drawn = [each for series in panels.values() for line in series.values() for each in line]
-        caption = f"The mean {quantity} ({measure}) against the {kind}'s {setting}. {BANDS}{caveats(drawn)}"
-        all_axes = canvas.panels(f"{measure}-{quantity}-{setting}", caption, list(panels), most=_MAX_PANELS)
-        for axes, title in zip(all_axes, panels, strict=False):
-            for number, (name, line) in enumerate(panels[title].items()):
-                # Lines through one label's other varied settings share its colour, and must still differ.
-                style = canvas.style(line[0].levels["estimator"].name)
-                if setting not in line[0].levels[kind].varied:
-                    _draw_level(axes, line[0], canvas.text(name), style)
-                    continue
-                places = [each.levels[kind].varied[setting] for each in line]
-                if categories:
-                    places = [
-                        categories.index(shown(each)) + 0.5 * ((number + 0.5) / len(panels[title]) - 0.5)
-                        for each in places
-                    ]
-                _draw_line(
-                    axes, np.array(places, dtype=float), line, canvas.text(name), style, joined=is_numeric
-                )
-            if categories:
-                axes.set_xticks(range(len(categories)), [canvas.text(each)[:24] for each in categories])
-                axes.set_xlim(-0.5, len(categories) - 0.5)
-            else:
-                axes.set_xscale(**_setting_scale(canvas, values))
-            heights = [each.mean for line in panels[title].values() for each in line if each.mean is not None]
-            axes.set_yscale(**canvas.scale_for(heights))
-            axes.set(xlabel=canvas.text(setting), ylabel=canvas.text(quantity))
-
-
-def heights_and_errors(means: Sequence[Mean | None]) -> tuple[Floats, Floats]:
-    """The means, with NaN where there is none to draw, and twice their standard errors."""
-    heights = np.array([each.mean if each else None for each in means], dtype=float)
-    errors = np.array([each.mcse if each else None for each in means], dtype=float)
-    return np.where(np.isfinite(heights), heights, np.nan), 2 * np.nan_to_num(errors, posinf=0)
-
-
-def mark_partial(axes: "Axes", places: Floats, heights: Floats, means: Sequence[Mean | None]) -> None:
-    partial = np.array([bool(each and each.failed + each.missing) for each in means])
-    axes.plot(
-        places[partial],
-        heights[partial],
-        "o",
-        color="0.2",
-        fillstyle="none",
-        markersize=9,
-        markeredgewidth=0.7,
-    )
-
-
-def caveats(means: Sequence[Mean]) -> str:
-    """What a reader must know of the points that are drawn in part, or not at all."""
-    finite = [each for each in means if each.mean is not None and math.isfinite(each.mean)]
-    ringed = any(each.failed + each.missing for each in finite)
-    text = " A ringed mean leaves out replicates that failed or have no value." if ringed else ""
-    if undrawn := len(means) - len(finite):
-        text += f" Not drawn: {undrawn} with no finite mean."
-    return text
-
-
-def _panels(means: Sequence[Mean], kind: str, setting: str) -> dict[str, dict[str, list[Mean]]]:
+def panels_of(means: Sequence[Mean], factor: str) -> list[Lines]:
     """The lines of each panel. Estimators without the setting are kept, to be drawn as levels."""
-    panels: dict[tuple[str, ...], dict[str, list[Mean]]] = {}
+    kind, _, setting = factor.partition(".")
+    names = {level: level.name_without(setting) for level in {each.levels[kind] for each in means}}
+    panels: dict[tuple[str, ...], Lines] = {}
     for each in means:
         if kind == "estimator" or setting in each.levels[kind].varied:
-            names = {
-                k: level.name_without(setting) if k == kind else level.name
-                for k, level in each.levels.items()
-            }
-            panel = (names["data"], names["contamination"], names["measure"])
-            panels.setdefault(panel, {}).setdefault(names["estimator"], []).append(each)
-    panels = {
-        panel: series
-        for panel, series in panels.items()
-        if any(sum(each.mean is not None for each in line) > 1 for line in series.values())
-    }
-    told = [len({panel[i] for panel in panels}) > 1 or i < 2 for i in range(3)]
-    return {
-        ", ".join(name for name, tell in zip(panel, told, strict=True) if tell): series
-        for panel, series in panels.items()
-    }
+            *panel, line = (
+                names[each.levels[k]] if k == kind else each.levels[k].name for k in (*SCENARIO, "estimator")
+            )
+            panels.setdefault(tuple(panel), {}).setdefault(line, []).append(each)
+    return [
+        lines
+        for lines in panels.values()
+        if any(sum(each.mean is not None for each in line) > 1 for line in lines.values())
+    ]
+
+
+def draw_trend(
+    canvas: Canvas, name: str, plotted: Plotted, factor: str, *, most: int = MAX_PANELS, shared: bool = True
+) -> None:
+    if not (panels := panels_of(plotted.means, factor)):
+        return
+    kind, _, setting = factor.partition(".")
+    drawn = [each for lines in panels[:most] for line in lines.values() for each in line]
+    values = [each.levels[kind].varied[setting] for each in drawn if setting in each.levels[kind].varied]
+    is_numeric = all(type(value) in (int, float) for value in values)
+    categories = [] if is_numeric else list(dict.fromkeys(map(shown, values)))
+    titles, across = _titles(plotted, panels, factor)
+    words = plotted.wording.factor(factor)
+    all_axes = canvas.panels(
+        name,
+        plotted.caption(f" against {words}", drawn),
+        titles,
+        size=_PANEL_SIZE if shared and len(panels) > 3 else _LARGE_PANEL_SIZE,
+        most=most,
+        shared=shared,
+        across=across,
+    )
+    for axes, lines in zip(all_axes, panels, strict=False):
+        if not shared or axes is all_axes[0]:  # before anything is drawn, or each line would be rescaled
+            own = drawn if shared else [each for line in lines.values() for each in line]
+            axes.set_yscale(**plotted.scale(own))
+            if categories:
+                labels = [canvas.text(plotted.wording.level(each))[:24] for each in categories]
+                axes.set_xticks(range(len(categories)), labels)
+                axes.set_xlim(-0.5, len(categories) - 0.5)
+            else:
+                _set_numeric_axis(axes, values)
+        if sum(len(each[:24]) + 1 for each in categories) > 12 * _width(axes):
+            axes.tick_params(axis="x", labelrotation=90)
+        for number, (label, line) in enumerate(lines.items()):
+            # Lines through one label's other varied settings share its colour, and must still differ.
+            style = canvas.style(line[0].levels["estimator"].name) | {"label": canvas.text(label)}
+            if setting not in line[0].levels[kind].varied:
+                _draw_level(axes, plotted, line[0], style)
+                continue
+            places = [each.levels[kind].varied[setting] for each in line]
+            if categories:
+                offset = 0.5 * ((number + 0.5) / len(lines) - 0.5)
+                places = [categories.index(shown(each)) + offset for each in places]
+            _draw_line(axes, plotted, np.array(places, dtype=float), line, style, joined=is_numeric)
+    _label(all_axes, canvas.text(words), canvas.text(plotted.title))
+
+
+def _titles(plotted: Plotted, panels: Sequence[Lines], factor: str) -> tuple[list[str], int | None]:
+    """What tells each panel from the others, and how many values the last such factor has."""
+    examples = [next(iter(lines.values()))[0] for lines in panels]
+    kinds = ("data", "contamination", "measure")
+    parts = [part for kind in kinds for part in parts_of(kind, examples) if part != factor]
+    # A panel that was left out for want of values makes a factor worth naming too.
+    counts = {part: len({part_in(each, part) for each in plotted.means}) for part in parts}
+    telling = [part for part in parts if counts[part] > 1]
+    titles = [
+        ", ".join(
+            plotted.wording.condition(part, value, [*telling, factor])
+            for part in telling
+            if (value := part_in(each, part))
+        )
+        for each in examples
+    ]
+    return titles, counts[telling[-1]] if len(telling) > 1 else None
+
+
+def _width(axes: "Axes") -> float:
+    grid = axes.get_gridspec()
+    assert grid
+    return float(axes.figure.bbox.width / axes.figure.dpi / grid.ncols)
+
+
+def _label(all_axes: Sequence["Axes"], setting: str, quantity: str) -> None:
+    figure, grid = all_axes[0].figure, all_axes[0].get_gridspec()
+    assert grid
+    for axes in all_axes[-grid.ncols :]:
+        axes.set_xlabel(textwrap.fill(setting, int(14 * _width(axes))))
+    if grid.nrows > 1:
+        figure.supylabel(quantity)
+    else:
+        all_axes[0].set_ylabel(textwrap.fill(quantity, 30))
+
+
+def _set_numeric_axis(axes: "Axes", values: list[float]) -> None:
+    scale = {"value": "log"} if 0 < 30 * min(values) < max(values) else Canvas.scale_for(values)
+    axes.set_xscale(**scale)
+    ticks = np.unique(np.array(values, dtype=float))
+    if scale["value"] == "linear" and np.diff(ticks).min(initial=np.inf) >= _LEAST_TICK_GAP * np.ptp(ticks):
+        axes.set_xticks(ticks, [f"{each:.4g}" if abs(each) < 1e4 else f"{each:.8g}" for each in ticks])
 
 
 def _draw_line(
-    axes: "Axes", places: Floats, line: list[Mean], name: str, style: dict[str, Any], *, joined: bool
+    axes: "Axes", plotted: Plotted, places: Floats, line: list[Mean], style: dict[str, Any], *, joined: bool
 ) -> None:
     order = np.argsort(places)
     places, line = places[order], [line[i] for i in order]
-    heights, errors = heights_and_errors(line)
-    if joined:
-        axes.fill_between(
-            places, heights - errors, heights + errors, color=style["color"], alpha=0.18, linewidth=0
-        )
-    else:
-        axes.vlines(places, heights - errors, heights + errors, color=style["color"])
+    heights, low, high = plotted.bands(line)
+    if not joined:
+        axes.vlines(places, low, high, color=style["color"])
         style = style | {"linestyle": "none"}
-    axes.plot(places, heights, label=name, **style)
+    elif (high > low).any():
+        axes.fill_between(places, low, high, color=style["color"], alpha=0.15, linewidth=0)
+    axes.plot(places, heights, **style)
     mark_partial(axes, places, heights, line)
 
 
-def _draw_level(axes: "Axes", mean: Mean, name: str, style: dict[str, Any]) -> None:
-    (height,), (error,) = heights_and_errors([mean])
+def _draw_level(axes: "Axes", plotted: Plotted, mean: Mean, style: dict[str, Any]) -> None:
+    (height,), (low,), (high,) = plotted.bands([mean])
     if math.isfinite(height):
-        partial = " (some replicates left out)" if mean.failed + mean.missing else ""
-        axes.axhspan(height - error, height + error, color=style["color"], alpha=0.1, linewidth=0)
-        axes.axhline(
-            height, label=name + partial, color=style["color"], linestyle=style["linestyle"], linewidth=1
-        )
-
-
-def _setting_scale(canvas: Canvas, values: list[float]) -> dict[str, Any]:
-    return {"value": "log"} if 0 < 30 * min(values) < max(values) else canvas.scale_for(values)
+        axes.axhspan(low, high, color=style["color"], alpha=0.1, linewidth=0)
+        axes.axhline(height, 0.02, 0.98, **style | {"linewidth": 1})
+        if mean.failed + mean.missing:
+            ends = np.array([0.02, 0.98])
+            mark_partial(axes, ends, np.full(2, height), [mean, mean], transform=axes.get_yaxis_transform())

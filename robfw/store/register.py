@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import astuple
+from dataclasses import asdict, astuple
 from typing import Any
 
 from sqlalchemy import Connection, delete, exists, func, select, update
@@ -13,8 +13,10 @@ from robfw.design.design import Design
 from robfw.design.levels import Level
 from robfw.plugin.base import Plugin, identity_settings, shown_settings
 from robfw.plugin.declaration import Declaration
+from robfw.plugin.errors import InputError
 from robfw.plugin.factors import Contamination, DataSource
 from robfw.plugin.measures import AnyMeasure
+from robfw.plugin.quantity import Quantity
 from robfw.registry.registry import Origin, Registry
 from robfw.store import schema
 from robfw.store.bulk import batches, insert_new, insert_tuples
@@ -130,6 +132,7 @@ def level_row(level: Level, experiment: Experiment) -> dict[str, Any]:
         "name": level.name,
         "label": level.label,
         "varied": json.dumps(level.varied, ensure_ascii=False),
+        "quantities": _declared_quantities(plugin) if isinstance(plugin, AnyMeasure) else None,
         "plugin": plugin.name,
         "params": json.dumps(
             shown_settings(plugin, folder) | dict.fromkeys(level.left_out), ensure_ascii=False
@@ -139,6 +142,15 @@ def level_row(level: Level, experiment: Experiment) -> dict[str, Any]:
         "n": int(shape[0]) if shape else None,
         "origin": experiment.registry.origin(plugin.plugin_kind, plugin.name),
     }
+
+
+def _declared_quantities(measure: AnyMeasure) -> str:
+    for name, each in measure.declared_quantities.items():
+        if not isinstance(each, Quantity):
+            raise InputError(f"measure {measure.name} declares {name} as {each!r}, not as a robfw.Quantity")
+    return json.dumps(
+        {name: asdict(each) for name, each in measure.declared_quantities.items()}, default=float
+    )
 
 
 def declared(plugin: Plugin) -> tuple[Any, ...]:

@@ -215,6 +215,7 @@ levels = Table(
     Column("n", Integer),  # a data source's rows, if it declares them
     Column("origin", Integer),  # the plugin's `Origin`
     Column("varied", Text),  # JSON: the settings in its name, each with its value's short name or null
+    Column("quantities", Text),  # JSON: a measure's `declared_quantities`
 )
 declarations = Table(  # a measure's `Declaration`, or a contamination's mode
     "robfw_declarations",

@@ -9,11 +9,11 @@ from robfw.design.levels import Level
 from robfw.design.points import Point
 from robfw.plugin.measures import AnyMeasure
 from robfw.report.formats import as_table, printable
-from robfw.report.rounding import figure_text
+from robfw.report.rounding import left_out, with_error
 from robfw.store.query import run_query
 
 _MAX_COMBINATIONS = 48
-_SUMMARY = """SELECT estimator, measure, quantity, mean, mcse, failed, missing FROM summary
+_SUMMARY = """SELECT estimator, measure, quantity, mean, mcse, replicates, failed, missing FROM summary
 WHERE experiment = ? AND data = ? AND contamination = ? ORDER BY quantity"""
 
 
@@ -69,5 +69,8 @@ def _quantities(level: Level, by_estimator: list[dict[str | None, Any]]) -> list
 def _figure(stored: dict[str | None, Any], quantity: str | None, undefined: str) -> str:
     if quantity not in stored and None not in stored:
         return ""
-    mean, mcse, failed, missing = stored.get(quantity) or stored[None]
-    return figure_text(mean, mcse, failed, missing, "skipped" if None in stored else undefined)
+    mean, mcse, replicates, failed, missing = stored.get(quantity) or stored[None]
+    lacking = left_out(
+        failed, missing, replicates + failed + missing, "skipped" if None in stored else undefined
+    )
+    return ", ".join(filter(None, ["" if mean is None else with_error(mean, mcse), lacking]))

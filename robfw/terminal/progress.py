@@ -1,4 +1,4 @@
-"""A run's progress bar and messages, on standard error."""
+"""The progress bar and messages of a run or a report, on standard error."""
 
 import time
 from importlib.util import find_spec
@@ -14,13 +14,12 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
-_LOG_SECONDS = 30
-
 
 class Display:
     """Where no bar can be drawn, as in a batch job's log, it prints a line now and then."""
 
-    def __init__(self, *, quiet: bool) -> None:
+    def __init__(self, *, quiet: bool, unit: str = "trials", log_seconds: float = 30) -> None:
+        self._unit, self._log_seconds = unit, log_seconds
         self._console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False)
         self._live = (
             bool(find_spec("ipywidgets")) if self._console.is_jupyter else self._console.is_terminal
@@ -28,7 +27,7 @@ class Display:
         self._progress = Progress(
             BarColumn(),
             MofNCompleteColumn(),
-            TextColumn("trials in"),
+            TextColumn(f"{unit} in"),
             TimeElapsedColumn(),
             TextColumn("and"),
             TimeRemainingColumn(),
@@ -49,9 +48,9 @@ class Display:
             self._said.add(message)
             self._console.print(message, soft_wrap=True)
 
-    def expect(self, trials: int) -> None:
+    def expect(self, count: int) -> None:
         """Add these to the total."""
-        self._total += trials
+        self._total += count
         self._progress.update(self._task, total=self._total)
 
     def __enter__(self) -> Self:
@@ -62,10 +61,11 @@ class Display:
         if not self._progress.disable:
             self._progress.stop()
 
-    def advance(self, trials: int) -> None:
-        self._progress.advance(self._task, trials)
-        if not self._live and time.monotonic() - self._logged > _LOG_SECONDS:
+    def advance(self, count: int) -> None:
+        self._progress.advance(self._task, count)
+        if not self._live and time.monotonic() - self._logged > self._log_seconds:
             self._logged = time.monotonic()
             task = self._progress.tasks[0]
             left = f", {TimeRemainingColumn().render(task)} left" if task.time_remaining else ""
-            self.say(f"{task.completed:,}/{task.total:,} trials in {TimeElapsedColumn().render(task)}{left}")
+            elapsed = TimeElapsedColumn().render(task)
+            self.say(f"{task.completed:,}/{task.total:,} {self._unit} in {elapsed}{left}")

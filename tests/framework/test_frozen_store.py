@@ -190,3 +190,7 @@ def test_an_old_store_has_every_named_query_and_figure(built_ins):
     assert empty.isdisjoint({"brackets", "thresholds", "witnesses", "efficiency", "bias", "theorems"})
     results.report(page := built_ins.folder / "report.html", experiment="builtin")
     assert "builtin-brackets" in page.read_text() and "could not be drawn" not in page.read_text()
+    table = results.table("count", experiment="builtin", measure="breakdown_point")
+    assert "fewest points" in table.to_latex()  # the installed measure's declaration
+    with pytest.raises(robfw.InputError, match="no fitting times"):
+        results.table("fit_seconds")

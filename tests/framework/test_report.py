@@ -1,4 +1,4 @@
-"""`robfw report`, `robfw table` and paired differences."""
+"""`robfw report`, `robfw figure`, `robfw table` and paired differences."""
 
 import base64
 import contextlib
@@ -9,11 +9,16 @@ import sqlite3
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
+import matplotlib.image
 import numpy as np
 import pytest
 
 import robfw
+from robfw.report.factors import Wording
+from robfw.report.levels import StoredLevel
+from robfw.report.plotted import Plotted
 from robfw.report.rounding import with_error
+from robfw.report.stored import Mean
 from support.project import Project
 
 ODD = "<script>alert(1)</script> $\\frac{a$ & _x"
@@ -34,13 +39,14 @@ class Mean(robfw.Estimator):
 
 class Centre(robfw.Measure):
     name = "centre"
+    declared_quantities = {"at": robfw.Quantity(better="lower")}
 
     def evaluate(self, trial):
         return {"at": trial.fit.centers[0, 0]}
 
 def draw(canvas):
     [axes] = canvas.panels("own", "A plugin's figure.")
-    axes.plot(canvas.query("select mean from summary where experiment = :experiment")["mean"])
+    axes.plot(canvas.query("select data, mean from summary where experiment = :experiment")["mean"])
 
 @robfw.hookimpl
 def robfw_estimators():
@@ -106,11 +112,14 @@ def test_the_page_needs_nothing_else_and_keeps_users_text_as_text(study):
     assert not page.tags & {"script", "link", "b"}
     assert ODD in page.text and "<b>too far</b>" in page.text
     assert str(study.folder) not in page.text
-    assert sum(ODD in "".join(ElementTree.fromstring(each).itertext()) for each in page.pictures) == 3
+    assert sum(ODD in "".join(ElementTree.fromstring(each).itertext()) for each in page.pictures) == 6
 
 
 def test_it_has_each_varied_setting_the_nested_loop_and_plugins_figures(study):
-    names = {"study-centre-at-n", "study-centre-at-count", "study-centre-at-nested-loop", "study-own"}
+    views = ("n", "count", "nested-loop")
+    names = {f"study-{each}-{view}" for each in ("centre-at", "time-fit_seconds") for view in views}
+    names.add("study-own")
+    assert set(robfw.Results(study.store).figure_names(plugins=[str(study.folder / "mine.py")])) == names
     for suffix, start in ("pdf", b"%PDF"), ("svg", b"<?xml"), ("png", b"\x89PNG"):
         saved = list((study.folder / "figures").glob(f"*.{suffix}"))
         assert {each.stem for each in saved} == names
@@ -126,6 +135,68 @@ def test_an_estimator_has_the_colour_of_its_swatch_in_every_figure(study):
             each for each in re.findall(r"#([0-9a-f]{6})\b", path.read_text()) if each[:2] != each[4:]
         }
         assert coloured == {each[1:].lower() for each in swatches}
+
+
+def test_it_opens_with_the_findings_and_shows_progress(project, command):
+    project.write("mine.py", PLUGINS.replace("self.shift * x[0]", "self.shift"))
+    project.run(
+        """
+        replicates = 5
+        plugins = ["mine.py"]
+        data = [{use = "normal", n = 20}]
+        estimator = [{use = "mean", label = "high", shift = 0.01}, {use = "mean", label = "low"}]
+        measure = [{use = "centre"}]
+        """
+    )
+    assert "Reporting on study: 2 combinations" in command("report")[2]
+    text = " ".join(Page(project.folder / "report.html").text.split())
+    assert "Findings At (centre). Lower is better. low is the best." in text
+
+
+def test_a_figure_has_the_width_asked_for_and_shared_axes(study, command, project):
+    options = "--store", str(study.store), "--against", "data.n", "--rename", "z=zed"
+    status, caption, _ = command("figure", "at", *options, "--output", "one.png")
+    assert (status, caption.startswith("The mean at (centre) against n.")) == (0, True)
+    assert matplotlib.image.imread(project.folder / "one.png").shape[1] == int(84 / 25.4 * 300)
+
+    figure = robfw.Results(study.store).figure("centre-at-n", width="12cm", rename={"z": "zed"}).figure
+    first, second = figure.axes
+    assert figure.get_figwidth() == pytest.approx(12 / 2.54)
+    assert (first.get_title(), second.get_title()) == ("count = 0", "count = 2")
+    assert first.get_ylim() == second.get_ylim() and not second.get_yticklabels()
+    assert figure.legends[0].get_texts()[0].get_text() == "zed"
+    one, other = (line for line in second.lines if not line.get_label().startswith("_"))
+    assert one.get_marker() != other.get_marker() and one.get_linestyle() != other.get_linestyle()
+    assert one.get_ydata()[1] == pytest.approx(np.mean(list(values_of(study, "z").values())))
+
+
+def test_a_plugins_figure_is_drawn_by_name_from_the_levels_chosen(study):
+    options = {"plugins": [str(study.folder / "mine.py")], "where": {"data.n": 10}}
+    [axes] = robfw.Results(study.store).figure("own", **options).figure.axes
+    assert len(axes.lines[0].get_ydata()) == 4
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["at"], "--against what to draw at against: data.n, contamination.count"),
+        (["at", "--against", "n"], "Did you mean 'data.n'"),
+        (["centre-at-m"], "Did you mean 'centre-at-n'"),
+        (["centre-at-n", "--width", "84"], "with its unit"),
+        (["centre-at-n", "--where", "data.n=10"], "nothing to draw"),
+        (["centre-at-n", "--output", "a.doc"], "saved as pdf, svg, png"),
+    ],
+)
+def test_a_figure_says_what_is_wrong(study, command, arguments, words):
+    status, _, message = command("figure", *arguments, "--store", str(study.store))
+    assert (status, words in message) == (2, True)
+
+
+def test_a_band_stays_within_the_declared_range():
+    level = StoredLevel("m", "m", "m", {}, quantities={"rate": robfw.Quantity(low=0, high=1)})
+    means = [Mean({"measure": level}, "rate", 9, each, 0.1, 9, 0, 0, np.zeros(9)) for each in (0.1, 0.5, 0.9)]
+    _, low, high = Plotted("rate", means, Wording()).bands(means)
+    assert [*low, *high] == pytest.approx([0, 0.3, 0.7, 0.3, 0.7, 1])
 
 
 def test_another_file_is_not_overwritten(study, command):
@@ -145,13 +216,13 @@ def test_a_table_has_means_and_errors_in_file_order(study, command):
         assert float(row[f"{name} mcse"]) == pytest.approx(np.std(values, ddof=1) / np.sqrt(len(values)))
         assert int(row[f"{name} failed"]) == 12 - len(values)
     latex = command("table", "at", *options, "--format", "latex")[1]
-    assert r"\$\textbackslash{}frac\{a\$ \& \_x" in latex and " failed" in latex
+    assert r"\$\textbackslash{}frac\{a\$ \& \_x" in latex and "Failed in " in latex
 
 
 def test_a_table_averages_over_no_factor(study, command):
     output = command("table", "at", "--rows", "estimator", "--columns", "n", "--store", str(study.store))[1]
-    assert output.split()[:4] == ["contamination", "estimator", "n=40", "n=10"]
-    assert len(output.splitlines()) == 2 + 4
+    assert re.split(" {2,}", output.splitlines()[0]) == ["count", "estimator", "n = 40", "n = 10"]
+    assert output.splitlines().index("") == 2 + 4
 
 
 @pytest.mark.parametrize(
@@ -172,7 +243,7 @@ def test_a_table_says_censored_and_shows_that_a_run_is_unfinished(project, comma
         measure = [{use = "breakdown_point", max_count = 1}]
         """
     )
-    assert command("table", "count")[1].count("1 censored") == 2
+    assert command("table", "count")[1].split("\n\n")[0].split()[-4:] == ["1", "censored", "2", "censored"]
     with contextlib.closing(sqlite3.connect(project.store)) as connection, connection:
         for table in (
             "robfw_tallies",
@@ -181,7 +252,10 @@ def test_a_table_says_censored_and_shows_that_a_run_is_unfinished(project, comma
         ):  # as if the second had never been run
             connection.execute(f"delete from {table} where cell_id = (select max(cell_id) from {table})")
     _, output, message = command("table", "count")
-    assert "outliers(distance=" in output and "unfinished: this table has 1 of its 2 trials" in message
+    assert (
+        "distance = " in " ".join(output.split())
+        and "unfinished: this table has 1 of its 2 trials" in message
+    )
 
 
 def test_paired_differences_are_those_of_the_shared_replicates(study):

@@ -327,7 +327,7 @@ def test_a_local_plugins_query_is_kept_with_the_store(stored, command):
         ("csv", "'=a|b_ [red]&'; --,-1.5"),
         ("json", '"estimator": "=a|b_ [red]&\'; --", "x": -1.5'),
         ("markdown", r"=a\|b\_ \[red\]&amp;'; --"),
-        ("latex", r"=a\textbar{}b\_ {[}red{]}\&'; --"),
+        ("latex", r"=a\textbar{}b\_ {[}red{]}\&'; -{}-"),
     ],
 )
 def test_labels_stay_text_in_every_format(stored, command, form, shown):

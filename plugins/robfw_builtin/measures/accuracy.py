@@ -1,5 +1,7 @@
 """The fit against the truth."""
 
+from typing import ClassVar
+
 import numpy as np
 
 import robfw
@@ -17,6 +19,17 @@ class Accuracy(MatchingMeasure):
 
     name = "accuracy"
     headline = ("adjusted_rand", "center_squared_error", "slope_squared_error", "discrepancy")
+    declared_quantities: ClassVar = {
+        "adjusted_rand": robfw.Quantity(title="adjusted Rand index", better="higher", low=-0.5, high=1),
+        "misclassification": robfw.Quantity(title="misclassification rate", better="lower", low=0, high=1),
+        "misclassification_kept": robfw.Quantity(
+            title="misclassification of kept rows", better="lower", low=0, high=1
+        ),
+        "clean_trimmed": robfw.Quantity(title="share of clean rows trimmed", better="lower", low=0, high=1),
+        "outlier_*": robfw.Quantity(better="higher", low=0, high=1),
+        "*_squared_error": robfw.Quantity(better="lower", low=0, logarithmic=True),
+        "discrepancy": robfw.Quantity(better="lower", low=0),
+    }
 
     def check(self, combination: robfw.Combination) -> None:
         if robfw.problem_of(combination.estimator).has_clusters and combination.data.has_labels() is False:

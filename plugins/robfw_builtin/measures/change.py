@@ -1,5 +1,7 @@
 """The contaminated fit against the clean one."""
 
+from typing import ClassVar
+
 import numpy as np
 
 import robfw
@@ -19,6 +21,10 @@ class Displacement(MatchingMeasure):
 
     name = "displacement"
     headline = ("max_shift",)
+    declared_quantities: ClassVar = {
+        "max_shift": robfw.Quantity(title="greatest shift", better="lower", low=0),
+        "*shift": robfw.Quantity(better="lower", low=0),
+    }
 
     def evaluate(self, trial: robfw.Trial) -> dict[str, float]:
         problem = robfw.problem_of(trial.estimator)
@@ -38,6 +44,13 @@ class ClusterSimilarity(MatchingMeasure):
 
     name = "cluster_similarity"
     headline = ("min_gamma",)
+    declared_quantities: ClassVar = {
+        "min_gamma": robfw.Quantity(title="least gamma", better="higher", low=0, high=1),
+        "min_jaccard": robfw.Quantity(title="least Jaccard match", better="higher", low=0, high=1),
+        "gamma": robfw.Quantity(better="higher", low=0, high=1),
+        "jaccard": robfw.Quantity(title="Jaccard match", better="higher", low=0, high=1),
+        "dissolved": robfw.Quantity(title="clusters dissolved", better="lower", low=0),
+    }
 
     def check(self, combination: robfw.Combination) -> None:
         require_partition(combination.estimator)

@@ -1,5 +1,7 @@
 """The fit's own numbers."""
 
+from typing import ClassVar
+
 import numpy as np
 
 import robfw
@@ -14,6 +16,15 @@ class Estimates(MatchingMeasure):
 
     name = "estimates"
     headline = ("objective", "k")
+    declared_quantities: ClassVar = {
+        "k": robfw.Quantity(title="number of clusters", low=0),
+        "trimmed": robfw.Quantity(title="rows trimmed", low=0),
+        "converged": robfw.Quantity(low=0, high=1),
+        "weight": robfw.Quantity(low=0, high=1),
+        "size": robfw.Quantity(low=0),
+        "radius": robfw.Quantity(low=0),
+        "scale": robfw.Quantity(low=0),
+    }
 
     def evaluate(self, trial: robfw.Trial) -> dict[str, float]:
         fit = trial.fit

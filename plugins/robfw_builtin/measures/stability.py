@@ -1,7 +1,7 @@
 """How well each cluster comes back when the sample is disturbed."""
 
 import warnings
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, ClassVar, Literal, TypeAlias, get_args
 
 import numpy as np
 from pydantic import Field
@@ -20,6 +20,12 @@ class Stability(MatchingMeasure):
 
     name = "stability"
     headline = ("min_jaccard",)
+    declared_quantities: ClassVar = {
+        "min_jaccard": robfw.Quantity(title="least Jaccard match", better="higher", low=0, high=1),
+        "dissolved": robfw.Quantity(better="lower", low=0, high=1),
+        "failed_fits": robfw.Quantity(low=0),
+        "*": robfw.Quantity(better="higher", low=0, high=1),
+    }
     applies_contamination = False
 
     resampling: tuple[Resampling, ...] = Field(

@@ -3,7 +3,7 @@
 import functools
 import importlib
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import Field, field_validator
 
@@ -29,6 +29,9 @@ class MaxBias(robfw.PopulationMeasure, Selection):
 
     name = "max_bias"
     headline = ("max_bias",)
+    declared_quantities: ClassVar = {
+        "max_bias": robfw.Quantity(title="maximum bias", better="lower", low=0),
+    }
     applies_contamination = False
     checked_on = "location"
 

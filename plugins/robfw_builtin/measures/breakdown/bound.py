@@ -1,6 +1,6 @@
 """Breakdown as far as an estimator's theory settles it."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import robfw
 from robfw_builtin.measures.breakdown.base import BreakdownMeasure
@@ -16,6 +16,11 @@ class BreakdownBound(BreakdownMeasure):
     name = "breakdown_bound"
     _role = "breakdown_bound"
     headline = ("lower_count", "upper_count")
+    declared_quantities: ClassVar = {
+        "lower_count": robfw.Quantity(title="lower bound on the count", low=0),
+        "upper_count": robfw.Quantity(title="upper bound on the count", low=0),
+        "*": robfw.Quantity(low=0, high=1),
+    }
     undefined_means = "unproved"
     applies_contamination = False
 

@@ -1,7 +1,7 @@
 """The fewest points of one contamination scheme that break a fit."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from pydantic import Field
@@ -22,6 +22,13 @@ _STRIDE = 1.1
 
 class CountSearch(BreakdownSearch):
     headline = ("count", "point")
+    declared_quantities: ClassVar = {
+        "count": robfw.Quantity(
+            title="fewest points that break the fit", better="higher", low=0, censored=True
+        ),
+        "point": robfw.Quantity(title="breakdown point", better="higher", low=0, high=1, censored=True),
+        "censored": robfw.Quantity(title="share censored", low=0, high=1),
+    }
 
     max_count: int | None = Field(
         default=None, ge=1, description="the most points to try; if unset, as many as there are clean rows"

@@ -1,6 +1,7 @@
 """The limit of an estimator, and its variance about that limit."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 
@@ -20,6 +21,9 @@ class AsymptoticVariance(LimitMeasure):
 
     name = "asymptotic_variance"
     headline = ("center_variance", "numerical_error")
+    declared_quantities: ClassVar = {
+        "*_variance": robfw.Quantity(better="lower", low=0),
+    }
 
     @classmethod
     def headline_among(cls, stored: Sequence[str]) -> list[str]:

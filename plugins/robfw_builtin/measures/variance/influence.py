@@ -1,5 +1,7 @@
 """The influence function."""
 
+from typing import ClassVar
+
 import numpy as np
 
 import robfw
@@ -19,6 +21,9 @@ class Influence(LimitMeasure, Grid, Selection):
 
     name = "influence"
     headline = ("gross_error_sensitivity",)
+    declared_quantities: ClassVar = {
+        "gross_error_sensitivity": robfw.Quantity(title="gross-error sensitivity", better="lower", low=0),
+    }
 
     def check(self, combination: robfw.Combination) -> None:
         self.check_columns(combination.data)

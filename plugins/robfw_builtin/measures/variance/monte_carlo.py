@@ -5,7 +5,7 @@ import contextlib
 import importlib
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -30,6 +30,9 @@ class MonteCarloVariance(robfw.AggregateMeasure):
 
     name = "monte_carlo_variance"
     headline = ("center_variance", "center_variance_se")
+    declared_quantities: ClassVar = {
+        "*_variance": robfw.Quantity(better="lower", low=0, error_suffix="_se"),
+    }
 
     @classmethod
     def headline_among(cls, stored: Sequence[str]) -> list[str]:

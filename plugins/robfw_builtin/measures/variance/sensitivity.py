@@ -1,5 +1,7 @@
 """Tukey's sensitivity curve: the influence function's counterpart in a sample."""
 
+from typing import ClassVar
+
 import numpy as np
 from pydantic import Field
 
@@ -26,6 +28,9 @@ class SensitivityCurve(MatchingMeasure, Grid):
 
     name = "sensitivity_curve"
     headline = ("gross_error_sensitivity",)
+    declared_quantities: ClassVar = {
+        "gross_error_sensitivity": robfw.Quantity(title="gross-error sensitivity", better="lower", low=0),
+    }
 
     points: int = Field(default=41, ge=2, le=100_000, description="how many lie on the segment")
 

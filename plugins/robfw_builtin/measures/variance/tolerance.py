@@ -2,7 +2,7 @@
 
 import importlib
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -25,6 +25,10 @@ class ToleranceCoverage(robfw.Measure):
 
     name = "tolerance_coverage"
     headline = ("coverage", "attained")
+    declared_quantities: ClassVar = {
+        "*coverage": robfw.Quantity(low=0, high=1),
+        "attained": robfw.Quantity(low=0, high=1),
+    }
     undefined_means = "unknown"
 
     coverage: float = Field(default=0.9, gt=0, lt=1, description="the share of the population to cover")

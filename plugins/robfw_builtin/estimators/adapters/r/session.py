@@ -53,6 +53,7 @@ class Session:
         self._source, self._rscript = source, rscript
         self._lock = threading.RLock()
         self._process: RProcess | None = None
+        self._warm: RProcess | None = None
         self._description: Description | None = None
         self.last_used = 0.0
 
@@ -87,7 +88,11 @@ class Session:
 
     def fit(self, request: dict[str, Any]) -> dict[str, Any]:
         with self._lock:
-            reply = self.start().ask(request)
+            process = self.start()
+            if process is not self._warm:  # R loads and compiles a function at its first call
+                robfw.warming_up()
+                self._warm = process
+            reply = process.ask(request)
             if reply["is_spent"]:  # the fit did what R could not undo
                 self.close()
         for message in reply["warnings"]:

@@ -1,0 +1,161 @@
+"""Which estimators are the best in each scenario, or cannot be told from the best."""
+
+import math
+import sqlite3
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from robfw.plugin.arrays import Floats
+from robfw.plugin.quantity import declared_for
+from robfw.report.stored import Mean, Slot, declaration
+from robfw.store.bulk import driver_of
+from robfw.store.connect import reading
+
+_LEVEL = 0.05
+_NUMERICAL_TIE = 0.01  # theory's values come from integrals and searches, whose errors stay below this
+_ROUNDING = 1e-9  # two ways to one answer differ by less, however steadily
+
+_TESTED = (
+    "those that a paired t test does not tell from it (two-sided at 5%, with Bonferroni's correction for the "
+    "number of rivals)"
+)
+_CLOSE = "any within 1% of it, for values from theory"
+_UNRANKED = {
+    "censored": "Estimators are not ranked where a replicate is censored.",
+    "untestable": "Estimators are not ranked where there is no standard error.",
+}
+
+_VALUES = """SELECT o.replicate, v.value FROM robfw_outcomes AS o CROSS JOIN robfw_values AS v
+ON v.cell_id = o.cell_id AND v.replicate = o.replicate AND v.quantity_id = :quantity
+WHERE o.cell_id = :cell AND o.replicate < :span"""
+_CONTRIBUTIONS = "SELECT replicate, value FROM robfw_contributions WHERE cell_id = :cell"
+
+
+@dataclass
+class Ranking:
+    better: str | None
+    ranked: set[Mean] = field(default_factory=set)
+    best: set[Mean] = field(default_factory=set)
+    rules: dict[str, None] = field(default_factory=dict)
+    gaps: dict[str, None] = field(default_factory=dict)
+
+    def rule(self) -> str:
+        extreme = {"higher": "highest", "lower": "lowest", None: "best"}[self.better]
+        return f"the {extreme} among the estimators in each scenario, and {self.ties()}"
+
+    def ties(self) -> str:
+        return ", or ".join(self.rules)
+
+
+def rank(store: Path, quantity: str, means: Sequence[Mean]) -> Ranking:
+    """Only the estimators among these means compete."""
+    ranking = Ranking(declaration(quantity, means).better)
+    scenarios: dict[tuple[str, ...], list[Mean]] = {}
+    for each in means:
+        scenarios.setdefault(each.scenario, []).append(each)
+    declared = {
+        key: found
+        for key, group in scenarios.items()
+        if len(group) > 1 and (found := declared_for(quantity, group[0].levels["measure"].quantities)).better
+    }
+    if not declared:
+        return ranking
+    with reading(store) as connection:
+        driver = driver_of(connection)
+        id_ = driver.execute("SELECT max(id) FROM robfw_quantities WHERE name = ?", [quantity]).fetchone()[0]
+        for key, declared_here in declared.items():
+            group, sign = scenarios[key], 1 if declared_here.better == "higher" else -1
+            rivals = [each for each in group if each.mean is not None]
+            if declared_here.censored and any(each.missing and each.quantity for each in group):
+                ranking.gaps[_UNRANKED["censored"]] = None
+            elif len(rivals) > 1:
+                _rank_scenario(ranking, rivals, sign, [_replicates(driver, id_, each) for each in rivals])
+    return ranking
+
+
+def _rank_scenario(ranking: Ranking, rivals: list[Mean], sign: int, replicates: list[Floats]) -> None:
+    merits, source = sign * np.array([each.mean for each in rivals], dtype=float), rivals[0].source
+    if merits.max() == -math.inf:
+        return
+    values = np.full((len(rivals), max(map(len, replicates))), np.nan)
+    for row, each in zip(values, replicates, strict=True):
+        row[: len(each)] = each
+    if isinstance(source, Slot) and source.is_once and not source.is_aggregate:
+        rule, is_best = _CLOSE, np.isclose(merits, merits.max(), rtol=_NUMERICAL_TIE, atol=0)
+    elif merits.max() == math.inf:
+        rule, is_best = _TESTED, merits == math.inf
+    elif all(each.mcse is None for each in rivals):
+        ranking.gaps[_UNRANKED["untestable"]] = None
+        return
+    else:
+        is_aggregate = isinstance(source, Slot) and source.is_aggregate
+        chances = _of_aggregates(rivals, merits, values) if is_aggregate else _of_means(merits, sign * values)
+        rule, is_best = _TESTED, np.isfinite(merits) & (chances >= _LEVEL / (len(rivals) - 1))
+    ranking.rules[rule] = None
+    ranking.ranked.update(rivals)
+    ranking.best.update(each for each, keep in zip(rivals, is_best, strict=True) if keep)
+
+
+def _of_means(merits: Floats, values: Floats) -> Floats:
+    """The p-value of each row's shortfall from the best row, over the replicates that both have."""
+    values = np.where(np.isfinite(merits)[:, None], values, np.nan)
+    best, is_known = int(merits.argmax()), ~np.isnan(values)
+    if (is_known != is_known[0]).any():
+        # A method that fails on the hard samples has a flattering mean, so the best wins on shared ones.
+        wins = [np.sum(np.nansum(row / 2 - values / 2, axis=1) > 0) for row in values]
+        best = int(np.lexsort((merits, wins))[-1])
+    chances = np.ones(len(values))
+    for index, row in enumerate(values):
+        shared = is_known[best] & is_known[index]
+        if shared.sum() < 2:  # nothing to test: only the means can speak
+            chances[index] = merits[index] >= merits[best]
+            continue
+        first = values[best, shared]
+        gaps = first / 2 - row[shared] / 2
+        gaps = np.where(np.abs(gaps) <= _ROUNDING * np.abs(first), 0.0, gaps)
+        if gaps.any() and (gaps := gaps / np.abs(gaps).max()).mean() > 0:  # squares must not overflow
+            error = gaps.std(ddof=1) / math.sqrt(len(gaps))
+            chances[index] = two_sided_chance(gaps.mean(), error, len(gaps) - 1)
+    return chances
+
+
+def _of_aggregates(rivals: list[Mean], merits: Floats, contributions: Floats) -> Floats:
+    """The replicates' contributions give the correlation of two results. Without them it is taken as 0."""
+    best, chances = int(merits.argmax()), np.ones(len(rivals))
+    lengths = np.sqrt(np.nansum(np.square(contributions), axis=1))
+    for index, rival in enumerate(rivals):
+        if np.isfinite(merits[index]) and not math.isclose(merits[index], merits[best], rel_tol=_ROUNDING):
+            product = lengths[best] * lengths[index]
+            correlation = np.nansum(contributions[best] * contributions[index]) / product if product else 0.0
+            first, second = rivals[best].mcse or 0.0, rival.mcse or 0.0
+            own = second * math.sqrt(max(1 - correlation**2, 0))
+            df = max(min(rivals[best].replicates, rival.replicates) - 1, 1)
+            chances[index] = two_sided_chance(
+                merits[best] - merits[index], math.hypot(first - correlation * second, own), df
+            )
+    return chances
+
+
+def two_sided_chance(difference: float, error: float, df: int) -> float:
+    """Of Student's t, by the finite series of Abramowitz and Stegun (1964), 26.7.3 and 26.7.4."""
+    angle, odd = math.atan2(abs(difference), error * math.sqrt(df)), df % 2
+    steps = np.arange(2 + odd, df, 2)
+    series = 1 + float(np.cumprod(math.cos(angle) ** 2 * (steps - 1) / steps).sum())
+    if not odd:
+        return 1 - math.sin(angle) * series
+    return 1 - 2 / math.pi * (angle + (df > 1) * math.sin(angle) * math.cos(angle) * series)
+
+
+def _replicates(driver: sqlite3.Connection, quantity: int | None, mean: Mean) -> Floats:
+    """Each replicate's value, or its contribution to an aggregate. NaN stands for none."""
+    if not isinstance(slot := mean.source, Slot):
+        return slot
+    which = {"quantity": quantity, "cell": slot.cell, "span": slot.span}
+    rows = driver.execute(_CONTRIBUTIONS if slot.is_once else _VALUES, which).fetchall()
+    replicates, found = np.array(rows, dtype=float).reshape(-1, 2).T
+    values = np.full(int(replicates.max(initial=0)) + 1, np.nan)
+    values[replicates.astype(int)] = found
+    return values
