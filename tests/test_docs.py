@@ -1,6 +1,7 @@
 """The manual's examples run."""
 
 import re
+import shlex
 import shutil
 
 import pytest
@@ -49,3 +50,22 @@ def test_links_lead_somewhere():
     for page in PAGES:
         for target in re.findall(r"\]\(([^)#]+)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), (page, target)
+
+
+def paper_blocks(language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs/paper.md").read_text("utf-8"), re.S)
+
+
+def test_the_papers_page_shows_its_experiment_file():
+    assert (ROOT / "experiments/paper.toml").read_text("utf-8").endswith(paper_blocks("text")[0])
+
+
+@pytest.mark.r
+def test_the_papers_commands_make_its_table_and_figures(project, command):
+    project.write("paper.toml", paper_blocks("text")[0].replace("replicates = 20", "replicates = 2"))
+    for program, *words in map(shlex.split, "".join(paper_blocks("sh")).splitlines()):
+        if program == "robfw":
+            status, output, _ = command(*(words[:-2] if ">" in words else words))
+            assert status == 0 and (words[0] != "table" or "R Mclust" in output)
+    assert {each.name for each in project.folder.glob("*.pdf")} == {"accuracy.pdf", "time.pdf"}
+    assert not project.rows("select * from failures")
