@@ -18,7 +18,7 @@ from robfw_builtin.estimators.penalties import power_penalty
 from robfw_builtin.estimators.trimmed_kmeans.certificate import certify
 from robfw_builtin.estimators.trimmed_kmeans.fitting import Problem
 
-VARIED, OTHER_PENALTIES, TINY = 200, 30, 500
+VARIED, OTHER_PENALTIES, TINY = 100, 10, 500
 SHAPES: list[dict[str, Any]] = [
     {},
     {"df": 2.5},

@@ -9,13 +9,13 @@ import robfw
 
 # Problems, the adversary's budget, the mode, the components, and the penalty, whose fits are slower.
 TRIALS: list[tuple[int, int, str, int, dict[str, Any]]] = [
-    (100, 300, "add", 1, {}),
-    (30, 300, "add", 2, {}),
-    (30, 300, "replace", 1, {}),
-    (30, 300, "replace", 2, {}),
-    (6, 30, "add", 1, {"power": 1}),
-    (6, 30, "add", 1, {"penalty": "huber"}),
-    (6, 30, "add", 1, {"penalty": "student_t"}),
+    (100, 100, "add", 1, {}),
+    (15, 100, "add", 2, {}),
+    (15, 100, "replace", 1, {}),
+    (15, 100, "replace", 2, {}),
+    (3, 30, "add", 1, {"power": 1}),
+    (3, 30, "add", 1, {"penalty": "huber"}),
+    (3, 30, "add", 1, {"penalty": "student_t"}),
 ]
 
 

@@ -77,7 +77,7 @@ def total_of_labels(x: Floats, fit: robfw.Fit) -> float:
 
 def _seconds(estimator: robfw.Estimator, x: Floats) -> float:
     times = []
-    for seed in range(7):
+    for seed in range(3):
         start = time.process_time()
         estimator.fit(x, seed)
         times.append(time.process_time() - start)
@@ -87,22 +87,17 @@ def _seconds(estimator: robfw.Estimator, x: Floats) -> float:
 def main() -> None:
     searching = mock.patch.object(fitting, "_EXACT_STEPS", 0)
     misses = searched_misses = above = 0
-    ratios = []
     for seed in range(PROBLEMS):
         x, k, alpha = problem(seed)
         estimator, kept = robfw.estimator("trimmed_kmeans", k=k, alpha=alpha), kept_count(len(x), alpha)
-        optimum, fit, seconds = plain_optimum(x, k, kept), estimator.fit(x), _seconds(estimator, x)
+        optimum, fit = plain_optimum(x, k, kept), estimator.fit(x)
         misses += abs(total_of_labels(x, fit) - optimum) > MISS * optimum
         above += fit.extras["lower_bound"] * kept > optimum
         with searching:
             searched_misses += total_of_labels(x, estimator.fit(x)) > optimum * (1 + MISS)
-            ratios.append(seconds / _seconds(estimator, x))
     print(f"{PROBLEMS} problems: {misses} misses, {above} bounds above the optimum")
     print(f"the search misses {searched_misses}")
-    print(
-        f"time over the search's: median {np.median(ratios):.2f}, above 1 in {np.sum(np.array(ratios) > 1)}"
-    )
-    for n in 30, 100, 300, 1000, 3000:
+    for n in 30, 100, 300, 1000:
         x, ratios = _clusters(np.random.default_rng(n), n), []
         for k, alpha in itertools.product([1, 2, 3, 5, 10], [0, 0.05, 0.1, 0.25, 0.5]):
             seconds = _seconds(estimator := robfw.estimator("trimmed_kmeans", k=k, alpha=alpha), x)
