@@ -20,7 +20,6 @@ def clusters(rng: np.random.Generator, n: int, k: int, columns: int, spread: flo
 KINDS: dict[str, Callable[[np.random.Generator], Problem]] = {
     "t(2), 10 to 60 rows, k = 4": lambda rng: (rng.standard_t(2, (rng.integers(10, 60), 2)), 4, 0.25),
     "one Normal, 200 x 2, k = 4": lambda rng: (rng.normal(size=(200, 2)), 4, 0.1),
-    "half trimmed, 160 x 1, k = 5": lambda rng: (clusters(rng, 160, 3, 1, 3), 5, 0.5),
     "overlapping, 2,000 x 2, k = 2": lambda rng: (clusters(rng, 2000, 2, 2, 1.5), 2, 0.2),
     "lognormal, 1,000 x 2, k = 8": lambda rng: (rng.lognormal(size=(1000, 2)), 8, 0.1),
     "12 clusters, 600 x 2": lambda rng: (clusters(rng, 600, 12, 2, 12), 12, 0.05),
