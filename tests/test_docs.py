@@ -3,13 +3,15 @@
 import re
 import shlex
 import shutil
+from importlib.metadata import version
 
 import pytest
 
+import reference
 import robfw
 from support.project import ROOT, Project
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), *reference.pages()]
 USES_R = re.compile(r'use = "r"|estimator\("r"')
 
 
@@ -69,3 +71,12 @@ def test_the_papers_commands_make_its_table_and_figures(project, command):
             assert status == 0 and (words[0] != "table" or "R Mclust" in output)
     assert {each.name for each in project.folder.glob("*.pdf")} == {"accuracy.pdf", "time.pdf"}
     assert not project.rows("select * from failures")
+
+
+def test_the_reference_is_current():
+    for path, text in reference.pages().items():
+        assert path.read_text("utf-8") == text, "run: make reference"
+
+
+def test_the_citation_has_this_version():
+    assert f"\nversion: {version('robfw')}\n" in (ROOT / "CITATION.cff").read_text("utf-8")

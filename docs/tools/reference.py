@@ -2,8 +2,9 @@
 
 import inspect
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import EnumType
+from itertools import starmap
 from pathlib import Path
 from typing import Any, get_type_hints
 
@@ -14,6 +15,7 @@ import robfw
 from robfw.cli import application
 from robfw.registry.registry import BUILT_IN, Registry
 from robfw.terminal.catalogue import default_of
+from robfw_builtin.contaminations.scheme import Scheme
 
 FOLDER = Path(__file__).parents[1] / "reference"
 
@@ -41,7 +43,6 @@ _KINDS = {
 }
 _LIMITS = {"ge": "at least", "gt": "over", "le": "at most", "lt": "under"}
 _PRACTICAL = 1000  # a greater limit only guards against overflow or a slip
-_SHARED = "Settings of every scheme"
 
 
 def pages() -> dict[Path, str]:
@@ -55,21 +56,27 @@ def pages() -> dict[Path, str]:
 
 
 def _plugins(plugins: Sequence[type[robfw.Plugin]]) -> Iterator[str]:
-    """An overview, and then each plugin. Settings that nearly all of them share are given once."""
+    """An overview, and then each plugin. The settings that contaminations share are given once."""
     about = {each: _markdown(each.__doc__) for each in plugins}
     yield _table(
         ["name", "what it is"],
         [[f"[`{each.name}`](#{each.name})", about[each].partition("\n")[0]] for each in plugins],
     )
-    rows = {each: [_setting(*field) for field in each.model_fields.items()] for each in plugins}
-    everything = [row for each in rows.values() for row in each]
-    shared = [row for row in dict.fromkeys(everything) if everything.count(row) >= max(3, len(plugins) - 2)]
-    if shared:
-        yield from (f"## {_SHARED}", _table(["setting", "default", "meaning"], shared))
+    if any(issubclass(each, Scheme) for each in plugins):
+        yield from ("## Shared settings", "Every scheme but `none` and `independent_cells` has these.")
+        yield _settings(Scheme.model_fields)
     for plugin in plugins:
-        yield from (f"## `{plugin.name}`", about[plugin])
-        if own := [row for row in rows[plugin] if row not in shared]:
-            yield _table(["setting", "default", "meaning"], own)
+        shared = Scheme.model_fields if issubclass(plugin, Scheme) else {}
+        own = {
+            name: field
+            for name, field in plugin.model_fields.items()
+            if name not in shared or field.default != shared[name].default
+        }
+        yield from (f"## `{plugin.name}`", about[plugin], *([_settings(own)] if own else []))
+
+
+def _settings(fields: Mapping[str, FieldInfo]) -> str:
+    return _table(["setting", "default", "meaning"], starmap(_setting, fields.items()))
 
 
 def _setting(name: str, field: FieldInfo) -> tuple[str, str, str]:

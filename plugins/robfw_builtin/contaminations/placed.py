@@ -28,7 +28,8 @@ class Outliers(Scheme):
     )
     layout: Literal["together", "spread"] | None = Field(
         default=None,
-        description='"together", or "spread" that far apart; if unset, together, and breakdown tries both',
+        description='"together", or "spread" at 1, 2, ... times the distance; if unset, together, and '
+        "breakdown searches try both",
     )
 
     @model_validator(mode="after")
@@ -97,7 +98,9 @@ class Inliers(Scheme):
     name = "inliers"
 
     between: tuple[Position, Position] | None = Field(
-        default=None, description="the two ends; if unset, the narrowest gap between the true clusters"
+        default=None,
+        description="the two ends; if unset, they span the narrowest gap between two true clusters, on "
+        "the line through their means",
     )
 
     def positions(self) -> list[tuple[str, Position | None]]:

@@ -11,7 +11,10 @@ from robfw_builtin.settings import Number, Positive, Rows
 
 
 class LinearModel(robfw.DataSource):
-    """Standard Normal carriers, and in the last column a response that is linear in them but for an error."""
+    """Standard Normal carriers, and in the last column a response that is linear in them but for an error.
+
+    The response is `intercept`, plus the carriers times `slopes`, plus `scale` times the error.
+    """
 
     name = "linear_model"
 

@@ -19,7 +19,11 @@ _MAX_BATCHES = 1000
 
 
 class M5(robfw.DataSource):
-    """Three overlapping Normal clusters of very different scales, with uniform noise around them."""
+    """Three overlapping Normal clusters of very different scales, with uniform noise around them.
+
+    Their sizes are as 1:2:2, their centres (0, 8), (8, 0) and (-8, -8), and their covariances the identity,
+    diag(45, 30) and `[[15, -10], [-10, 15]]`. The noise is on their box, outside every 97.5% ellipse.
+    """
 
     name = "m5"
 
