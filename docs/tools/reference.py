@@ -3,7 +3,6 @@
 import inspect
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from enum import EnumType
 from itertools import starmap
 from pathlib import Path
 from typing import Any, get_type_hints
@@ -109,7 +108,7 @@ def _parameter(parameter: Any, kind: Any) -> tuple[str, str, str]:
     default = parameter.default
     if isinstance(default, bool):
         default = parameter.opts[0] if default else None
-    choices = ", ".join(f"`{each}`" for each in kind) if isinstance(kind, EnumType) else ""
+    choices = ", ".join(f"`{each}`" for each in getattr(kind, "__members__", ()))
     return (
         ", ".join(f"`{each}`" for each in names),
         "required" if parameter.required else "" if default is None else f"`{default}`",
