@@ -77,16 +77,14 @@ def _leaders(ranking: Ranking, by_estimator: dict[str, list[Mean]]) -> str:
     if ranking.best == ranking.ranked:
         return "No estimator can be told from the best."
     who = f"{_listed(leaders)} {'is' if len(leaders) == 1 else 'are each'} among the best"
+    is_whole = scenarios == len({each.scenario for own in by_estimator.values() for each in own})
+    ranked = "" if is_whole else " that can be ranked"
     if scenarios == 1:
-        where = (
-            ""
-            if len(ranking.ranked) == sum(map(len, by_estimator.values()))
-            else " where a ranking is possible"
-        )
-        return f"{who.replace(' is among ', ' is ') if len(leaders) == 1 else who}{where}."
+        who = f"{leaders[0]} is the best" if len(leaders) == 1 else who
+        return f"{who}." if is_whole else f"{who} in the one scenario{ranked}."
     if most == scenarios:
-        return f"{who} in all {scenarios:,} scenarios that are ranked."
-    return f"No estimator is always among the best. {who} most often, in {most:,} of {scenarios:,} scenarios."
+        return f"{who} in all {scenarios:,} scenarios{ranked}."
+    return f"No estimator is always among the best. {who} most often, in {most:,} of {scenarios:,} scenarios{ranked}."
 
 
 def _extremes(valued: Sequence[Mean], texts: dict[Mean, tuple[str, str]]) -> str:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 MAX_PANELS = 36
 _PANEL_SIZE, _LARGE_PANEL_SIZE = (2.15, 2.1), (3.6, 2.7)
-_LEAST_TICK_GAP = 0.19  # of the axis, for the setting's own values to be its ticks
+_LETTERS_PER_INCH = 12
 
 Lines = dict[str, list[Mean]]
 
@@ -73,7 +73,7 @@ def draw_trend(
                 axes.set_xlim(-0.5, len(categories) - 0.5)
             else:
                 _set_numeric_axis(axes, values)
-        if sum(len(each[:24]) + 1 for each in categories) > 12 * _width(axes):
+        if sum(len(each[:24]) + 1 for each in categories) > _LETTERS_PER_INCH * _width(axes):
             axes.tick_params(axis="x", labelrotation=90)
         for number, (label, line) in enumerate(lines.items()):
             # Lines through one label's other varied settings share its colour, and must still differ.
@@ -118,7 +118,7 @@ def _label(all_axes: Sequence["Axes"], setting: str, quantity: str) -> None:
     figure, grid = all_axes[0].figure, all_axes[0].get_gridspec()
     assert grid
     for axes in all_axes[-grid.ncols :]:
-        axes.set_xlabel(textwrap.fill(setting, int(14 * _width(axes))))
+        axes.set_xlabel(textwrap.fill(setting, int(_LETTERS_PER_INCH * _width(axes))))
     if grid.nrows > 1:
         figure.supylabel(quantity)
     else:
@@ -129,8 +129,10 @@ def _set_numeric_axis(axes: "Axes", values: list[float]) -> None:
     scale = {"value": "log"} if 0 < 30 * min(values) < max(values) else Canvas.scale_for(values)
     axes.set_xscale(**scale)
     ticks = np.unique(np.array(values, dtype=float))
-    if scale["value"] == "linear" and np.diff(ticks).min(initial=np.inf) >= _LEAST_TICK_GAP * np.ptp(ticks):
-        axes.set_xticks(ticks, [f"{each:.4g}" if abs(each) < 1e4 else f"{each:.8g}" for each in ticks])
+    labels = [f"{each:.4g}" if abs(each) < 1e4 else f"{each:.8g}" for each in ticks]
+    needed = (max(map(len, labels)) + 1) / (_LETTERS_PER_INCH * _width(axes))  # as a share of the axis
+    if scale["value"] == "linear" and np.diff(ticks).min(initial=np.inf) >= needed * np.ptp(ticks):
+        axes.set_xticks(ticks, labels)  # the setting's own values, since there is room for them
 
 
 def _draw_line(
