@@ -12,6 +12,7 @@ from robfw_builtin.problems.partitions import clusters_in
 from robfw_builtin.problems.placements import Placements
 
 _NEAR, OUTLYING, _GROSS = 0.5, 8.0, 1e100  # standardised distances
+_SHRINKAGES = 0.0, 0.1, 0.2, 0.35  # of a mirrored pair, since a fit lets go of half a mass sooner
 _ON_AXIS = 0.25  # the share of masses on a part's longest axis, where an equivariant fit moves farthest
 
 
@@ -52,7 +53,9 @@ class Survey:
 
     def splits(self, masses: Masses, others: list[Masses], count: int) -> Iterator[Masses]:
         """With one more point: a point's mirror image, or one of the others."""
-        yield masses.joined(self._frame.mirrored(Masses.of(masses.points[0])), masses.shares[0] / 2)
+        pair = masses.joined(self._frame.mirrored(Masses.of(masses.points[0])), masses.shares[0] / 2)
+        for shrinkage in _SHRINKAGES:
+            yield self._frame.moved(pair, -shrinkage * self._frame.offsets(pair))
         for index in range(count):
             yield masses.joined(others[index % len(others)], self._rng.uniform(0.1, 0.6))
 
