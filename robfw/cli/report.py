@@ -3,7 +3,7 @@
 import re
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -87,9 +87,7 @@ def table(
         quantity,
         rows=down,
         columns=across,
-        where=_values_by_name("--where", where),
-        without=_values_by_name("--without", without),
-        rename=_renamed(rename),
+        **_choices(where, without, rename),
         digits=digits,
         errors=errors,
         bold=bold,
@@ -134,9 +132,7 @@ def figure(
     drawing = results.figure(
         name,
         against=against,
-        where=_values_by_name("--where", where),
-        without=_values_by_name("--without", without),
-        rename=_renamed(rename),
+        **_choices(where, without, rename),
         width=width,
         height=height,
         shared=shared,
@@ -158,5 +154,9 @@ def _values_by_name(option: str, pairs: list[str] | None) -> dict[str, list[str]
     return values
 
 
-def _renamed(pairs: list[str] | None) -> dict[str, str]:
-    return {name: words[-1] for name, words in _values_by_name("--rename", pairs).items()}
+def _choices(where: Where, without: Without, rename: Rename) -> dict[str, Any]:
+    return {
+        "where": _values_by_name("--where", where),
+        "without": _values_by_name("--without", without),
+        "rename": {name: words[-1] for name, words in _values_by_name("--rename", rename).items()},
+    }
