@@ -84,7 +84,8 @@ def _leaders(ranking: Ranking, by_estimator: dict[str, list[Mean]]) -> str:
         return f"{who}." if is_whole else f"{who} in the one scenario{ranked}."
     if most == scenarios:
         return f"{who} in all {scenarios:,} scenarios{ranked}."
-    return f"No estimator is always among the best. {who} most often, in {most:,} of {scenarios:,} scenarios{ranked}."
+    often = f"in {most:,} of {scenarios:,} scenarios{ranked}"
+    return f"No estimator is always among the best. {who} most often, {often}."
 
 
 def _extremes(valued: Sequence[Mean], texts: dict[Mean, tuple[str, str]]) -> str:
