@@ -28,6 +28,9 @@ class Distribution(ABC):
     reach: float = math.inf
     """The Mahalanobis distance beyond which no mass is left that matters."""
 
+    light_axes: int = 0
+    """How many leading columns of `root` have every moment, whatever the `tail` of the others."""
+
     random: bool = True
     """False if a sample holds these rows in fixed proportions, so that they add no variance."""
 

@@ -23,6 +23,7 @@ class _WithStudentErrors(robfw.Distribution):
     def __init__(self, center: Floats, root: Floats, df: float) -> None:
         super().__init__(center=center, scatter=np.eye(len(center)), tail=df)
         self.root, self._error = root, Elliptical(np.zeros(1), np.eye(1), df)
+        self.light_axes = len(center) - 1
 
     def log_density(self, x: Floats) -> Floats:
         carriers, slopes, scale = x[:, :-1], self.root[-1, :-1], self.root[-1, -1]

@@ -133,12 +133,14 @@ def _is_same(equations: Equations, theta: Floats, fit: robfw.Fit | None, other: 
 
 
 def growth(
-    function: robfw.EstimatingFunction, theta: Floats, part: robfw.Distribution, mixing: Floats
+    function: robfw.EstimatingFunction, theta: Floats, part: robfw.Distribution, mixing: Floats, held: int = 0
 ) -> float:
-    """The power of the distance that psi @ mixing grows like, far from this part."""
-    directions = np.random.default_rng(0).normal(size=(256, len(part.center))) @ part.root.T
+    """The power of the distance that psi @ mixing grows like, far out on all but the first `held` axes."""
+    standard = np.random.default_rng(0).normal(size=(256, len(part.center)))
+    origins = part.center + standard[:, :held] @ part.root[:, :held].T
+    directions = standard[:, held:] @ part.root[:, held:].T
     near, far = (
-        np.abs(checked_psi(function, part.center + distance * directions, theta) @ mixing).max(axis=0)
+        np.abs(checked_psi(function, origins + distance * directions, theta) @ mixing).max(axis=0)
         for distance in (1e20, 1e24)
     )
     if not np.isfinite(far).all():
@@ -151,7 +153,8 @@ def tail_margin(equations: Equations, theta: Floats) -> float:
     heaviest = min(equations.population.parts, key=lambda part: part.tail)
     if heaviest.tail == math.inf:
         return math.inf
-    needed = 2 * growth(equations.function, theta, heaviest, np.eye(len(theta)))
+    light = min(part.light_axes for part in equations.population.parts if part.tail < math.inf)
+    needed = 2 * growth(equations.function, theta, heaviest, np.eye(len(theta)), light)
     _require_moments(equations.population, needed, "the estimating function's variance")
     return heaviest.tail - needed
 
