@@ -23,7 +23,7 @@ from labelled_sets import R_PACKAGES
 from peers import HERE, ONE_CORE, rscript
 
 METHODS = ("mcd", "lts", "mm_regression")
-_TIE = 1e-5  # lmrob rounds its tuning constant, which moves the log of its scale by 3e-6
+_TIE = 1e-8
 
 Case: TypeAlias = tuple[str, robfw.Floats, int]  # a name, the rows and the number of seeds
 
@@ -52,14 +52,15 @@ def with_cluster(
     return x
 
 
-def speed_cases(seed: int = 100) -> Iterator[Case]:
+def speed_cases(seed: int = 104) -> Iterator[Case]:
     rng = np.random.default_rng(seed)
     for n, p, seeds in (1000, 5, 21), (100_000, 10, 3):
         yield f"{n} x {p}, clean", linear_rows(n, p, rng), seeds
         yield f"{n} x {p}, 20% in a cluster", with_cluster(linear_rows(n, p, rng), 0.2, 10, 1, rng), seeds
+        yield f"{n} x {p}, 30% at 1e4", with_cluster(linear_rows(n, p, rng), 0.3, 1e4, 1, rng), seeds
 
 
-def clustered_cases(seed: int = 200) -> Iterator[Case]:
+def clustered_cases(seed: int = 202) -> Iterator[Case]:
     rng = np.random.default_rng(seed)
     for n, p in (100, 4), (400, 8), (2000, 12), (20_000, 6):
         for share, leverage, spread in (0.35, 8, 0.1), (0.4, 20, 1), (0.47, 100, 0.5):

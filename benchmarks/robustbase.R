@@ -20,7 +20,12 @@ outcome <- switch(arguments[1],
     squares <- (y - cbind(1, carriers) %*% found$raw.coefficients)^2
     c(found$quan, sum(sort(squares)[seq_len(found$quan)]))
   },
-  mm_regression = function(found) c(0, found$scale, coef(found))
+  mm_regression = function(found) {
+    # lmrob's own scale is only approximate, so its equation is solved anew for the S-estimate's residuals.
+    first <- if (is.null(found$init.S)) found else found$init.S  # it stops there if that did not converge
+    excess <- function(s) sum(Mchi(first$residuals / s, 1.5476449809282, "bisquare")) - (nrow(x) - p) / 2
+    c(0, if (found$scale > 0) uniroot(excess, found$scale * c(1e-6, 1e6), tol = 1e-14)$root else 0, coef(found))
+  }
 )
 
 invisible(try(suppressWarnings(fit()), silent = TRUE))

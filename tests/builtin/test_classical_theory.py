@@ -69,6 +69,27 @@ def test_a_reweighted_fit_has_the_variance_that_its_influence_function_gives(nam
     assert variance == pytest.approx((whole + 2 * pull + pull**2 / raw) / 0.975**2, rel=0.005)
 
 
+def test_the_means_jacobian_is_that_of_its_psi():
+    rng, function = np.random.default_rng(0), robfw.estimator("mean").estimating_function(3)
+    x, weights, theta = rng.normal(size=(7, 3)), rng.random(7), rng.normal(size=9)
+    rises = [
+        weights @ (function.psi(x, theta + step) - function.psi(x, theta - step)) / 2 for step in np.eye(9)
+    ]
+    assert function.slope(x, weights, theta) == pytest.approx(np.transpose(rises))
+
+
+def test_the_mean_and_least_squares_have_a_variance_where_their_spread_has_none():
+    mean = limit(robfw.data_source("student_t", n=100, means=[0], df=4), robfw.estimator("mean"))
+    line = limit(robfw.data_source("linear_model", n=100, df=4), robfw.estimator("least_squares"))
+    assert [mean["center_variance"], line["center_variance"]] == pytest.approx([2, 2], rel=0.01)
+
+
+def test_huber_regression_is_as_precise_as_its_location_where_errors_have_no_variance():
+    line = limit(robfw.data_source("linear_model", n=100, df=2), robfw.estimator("m_regression"))
+    center = limit(robfw.data_source("student_t", n=100, means=[0], df=2), robfw.estimator("m_location"))
+    assert line["center_variance"] == pytest.approx(center["center_variance"], rel=0.01)
+
+
 def bounds(data, estimator, mode, **settings):
     trial = trial_of(data, robfw.contamination("outliers", mode=mode), estimator)
     return robfw.measure("breakdown_bound", **settings).evaluate(trial)

@@ -61,6 +61,14 @@ class MeanEquations(robfw.EstimatingFunction):
     def psi(self, x: Floats, theta: Floats) -> Floats:
         return moment_psi(x, theta)
 
+    def slope(self, x: Floats, weights: Floats, theta: Floats) -> Floats:
+        p, (first, second) = self.columns, np.triu_indices(self.columns)
+        jacobian, offsets = -weights.sum() * np.eye(len(theta)), weights @ (x - theta[:p])
+        jacobian[p:, :p] = -(
+            np.eye(p)[first] * offsets[second, None] + np.eye(p)[second] * offsets[first, None]
+        )
+        return np.asarray(jacobian)
+
     def units(self, theta: Floats) -> Floats:
         return moment_units(np.sqrt(np.diag(center_and_scatter(theta, self.columns)[1])))
 

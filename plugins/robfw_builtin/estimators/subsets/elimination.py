@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robfw import Floats, Ints
-from robfw_builtin.numerics.compiled import helper, vectorised
+from robfw_builtin.numerics.compiled import helper, inlined, vectorised
 
 _ROUNDING = 64 * np.finfo(np.float64).eps  # of the terms that an entry came from; less than this is 0
 _FARTHEST = 1e150  # a coordinate is cut off here, so that no product overflows
@@ -21,6 +21,7 @@ class Table(NamedTuple):
 
     rows: int  # any after these keep their weights, which are 0 in the filling
     carriers: int  # the leading columns: all of them, or all but a response
+    least_share: float  # of a column's sum of squares, which a fit must leave or else change the basis
     columns: Floats
     grain: Floats  # by column: a size whose rounding the data had before they were centred
     costs: Floats  # by row
@@ -52,14 +53,32 @@ def _divide(column: Floats, pivot: float) -> None:
         column[i] = max(-_FARTHEST, min(_FARTHEST, column[i] / pivot))
 
 
+@inlined
+def bits_of(size: float) -> int:
+    """Sizes sort as their bits do, and a maximum of integers vectorises."""
+    return int(np.float64(size).view(np.int64))
+
+
+@inlined
+def size_of(bits: int) -> float:
+    return float(np.int64(bits).view(np.float64))
+
+
 @helper
-def _largest(column: Floats, roots: Floats) -> tuple[float, int]:
-    """The greatest weighted entry, and its row."""
-    greatest, row = 0.0, 0
+def _largest(column: Floats, roots: Floats) -> float:
+    """The greatest weighted entry."""
+    greatest = 0
     for i in range(len(column)):
-        if abs(column[i]) * roots[i] > greatest:
-            greatest, row = abs(column[i]) * roots[i], i
-    return greatest, row
+        greatest = max(greatest, bits_of(abs(column[i]) * roots[i]))
+    return size_of(greatest)
+
+
+@helper
+def _row_of(column: Floats, roots: Floats, greatest: float) -> int:
+    for i in range(len(column)):
+        if abs(column[i]) * roots[i] == greatest:
+            return i
+    return 0
 
 
 @helper
@@ -96,10 +115,12 @@ def eliminate(table: Table, weights: Floats, completing: bool) -> float:
         is_carrier = step < table.carriers
         greatest, place = 0.0, -1
         for each in range(step, table.carriers if is_carrier else width):
-            size, candidate = _largest(table.changed[order[each]], roots)
+            size = _largest(table.changed[order[each]], roots)
             if size > greatest:
-                greatest, place, row = size, each, candidate
-        if place < 0 and completing and is_carrier:
+                greatest, place = size, each
+        if place >= 0:
+            row = _row_of(table.changed[order[place]], roots, greatest)
+        elif completing and is_carrier:
             row, place = _row_outside(table, step, row)
             if place >= 0:
                 weights[row] = roots[row] = 1.0

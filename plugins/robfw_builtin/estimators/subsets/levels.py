@@ -8,7 +8,7 @@ import numpy as np
 
 from robfw import Floats, Ints
 from robfw_builtin.estimators.subsets.elimination import Table
-from robfw_builtin.estimators.subsets.rows import blank_weights, table_of, whitening
+from robfw_builtin.estimators.subsets.rows import ROUGH_SHARE, blank_weights, table_of, whitening
 from robfw_builtin.estimators.subsets.starts import every_row
 from robfw_builtin.estimators.subsets.steps import concentrate
 
@@ -53,7 +53,7 @@ class Level:
     @functools.cached_property
     def _by_cost(self) -> Ints:
         """The rows in the order of their costs under the fit to all of them."""
-        whitening(self.table, every_row(self.table)[0])
+        whitening(self.table._replace(least_share=ROUGH_SHARE), every_row(self.table)[0])
         return np.argsort(self.table.costs[: self.table.rows])
 
     def within(self, parent: "Level", candidates: Floats) -> Floats:

@@ -12,6 +12,10 @@ from robfw_builtin.estimators.subsets.elimination import Table
 from robfw_builtin.estimators.subsets.squares import solve
 from robfw_builtin.numerics.lanes import WIDTH
 
+ROUGH_SHARE = 1e-10
+"""Where fits only guide the search, ten digits may cancel before the basis is changed."""
+
+_FINE_SHARE = 1e-6
 _PROBES = 128  # rows from which a column's spread is judged; its order of magnitude is enough
 _WIDEST = 1e140  # in spreads, so that sums of squares stay in range
 _GRAIN = 1 / 16  # a datum is rounded once, and an entry in elimination many times
@@ -49,7 +53,7 @@ class Rows:
             self.spreads[d] = _spread(column, sizes.max())
             column *= 1 / self.spreads[d]
         grain = np.append([0.0] * intercept, _GRAIN * np.abs(self.origin) / self.spreads)
-        self.table = _table(n, width - response, columns, grain)
+        self.table = _table(n, width - response, _FINE_SHARE, columns, grain)
 
     def regression(self, weights: Floats | Flags) -> Hyperplane:
         """Weighted least squares. A row that lies on it to within rounding has the residual 0."""
@@ -103,7 +107,7 @@ def table_of(columns: Floats, like: Table) -> Table:
     width, rows = columns.shape
     padded = _aligned(width, rows)
     padded[:, :rows] = columns
-    return _table(rows, like.carriers, padded, like.grain)
+    return _table(rows, like.carriers, ROUGH_SHARE, padded, like.grain)
 
 
 def whitening(table: Table, weights: Floats) -> tuple[Floats, Floats]:
@@ -134,12 +138,13 @@ def _aligned(count: int, rows: int, make: Callable[[int], Floats] = np.zeros) ->
     return room[skipped : skipped + size].reshape(count, -1)
 
 
-def _table(rows: int, carriers: int, columns: Floats, grain: Floats) -> Table:
+def _table(rows: int, carriers: int, least_share: float, columns: Floats, grain: Floats) -> Table:
     width = len(columns)
     room, (pivots, gram, inverse) = _aligned(2 * width + 1, rows, np.empty), np.zeros((3, width, width))
     return Table(
         rows=rows,
         carriers=carriers,
+        least_share=least_share,
         columns=columns,
         grain=grain,
         costs=room[-1],

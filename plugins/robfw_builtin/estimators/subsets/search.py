@@ -25,6 +25,7 @@ _FINALISTS = 3
 _BANDS = (0.06, 0.02)  # the shares of the rows, on either side of the cutoff, that steps on many rows move
 _CLEAR_LEAD = 0.01  # what a start that is not equivariant must win by, so that it seldom has any effect
 _SETTLING = 10.0  # what a candidate may yet gain on more rows, in squares of its subsample's noise
+_SURPRISE = 3.0  # in noises: a change from a subsample's objective that sampling error does not explain
 _ROUGH = 1e-4  # a gain at which to stop, where a finer stage follows
 _ROUNDS, _NEIGHBOURS, _NEIGHBOUR_STEPS = 3, 10, 30  # of the search around the best so far
 _ROUND_BUDGET = 400_000  # neighbours times entries of the table. In larger ones local optima barely differ.
@@ -77,19 +78,24 @@ def _explored(level: Level, group: int, effort: float, rng: np.random.Generator)
         pool = level.best([pool.weights, *others], _SURVIVORS, steps=_TRIAL_STEPS)
     # The survivors may all have taken in a tight cluster, or all have left it out. These two do the opposite.
     others = [starts.complements(table, pool.weights[:1]), starts.every_row(table)]
-    pool = level.best([pool.weights, *others], _SURVIVORS + len(others), gain=_ROUGH)
-    central = level.best([starts.central(table)], 1, gain=_ROUGH)
+    return _or_central(level, level.best([pool.weights, *others], _SURVIVORS + len(others), gain=_ROUGH))
+
+
+def _or_central(level: Level, pool: Pool) -> Pool:
+    central = level.best([starts.central(level.table)], 1, gain=_ROUGH)
     return central if central.objectives[0] < pool.objectives[0] - _CLEAR_LEAD else pool
 
 
 def _carried(pool: Pool, part: Level, level: Level) -> Pool:
-    """From a subsample to its parent. Chance may have given the outliers the majority there."""
+    """From a subsample to its parent."""
+    expected = pool.objectives[0]
     pool = level.best([part.within(level, part.rivals(pool))], _SURVIVORS, steps=1)
-    opposite = level.best([starts.complements(level.table, pool.weights[:1])], 1, steps=2)
-    margin = _SETTLING * part.noise**2
-    if opposite.objectives[0] < pool.objectives[0] - margin:
-        pool = opposite
-    rivals = pool.weights[pool.objectives <= pool.objectives[0] + margin]
+    # Chance may have given the outliers the majority of the subsample. A smooth fit then spans both parts,
+    # and is no worse on more rows.
+    if level.goal.smooth or not math.isclose(pool.objectives[0], expected, abs_tol=_SURPRISE * part.noise):
+        opposite = starts.complements(level.table, pool.weights[:1])
+        pool = _or_central(level, level.best([pool.weights, opposite], _SURVIVORS, steps=_TRIAL_STEPS))
+    rivals = pool.weights[pool.objectives <= pool.objectives[0] + _SETTLING * part.noise**2]
     if level.goal.smooth:
         return level.best([rivals], _SURVIVORS, gain=_ROUGH)
     for weights, reach in itertools.product(rivals, _BANDS):

@@ -8,7 +8,6 @@ from robfw_builtin.numerics.compiled import helper, kernel, vectorised
 from robfw_builtin.numerics.lanes import WIDTH, filled, if_less, load, store, summed
 
 _BLOCK = 16 * WIDTH  # rows whose columns stay in the fastest cache together
-_LEAST_SHARE = 1e-6  # of a column's sum of squares. With less left, over six digits have cancelled.
 _LEAST_SQUARES = 1e-200  # well above underflow
 _LEAST_DISTANCE = 1e-12  # squared; a smaller one is lost in the rounding of a leverage
 
@@ -34,7 +33,7 @@ def _accumulate(columns: Floats, weights: Floats, gram: Floats) -> None:
 
 
 @vectorised
-def _factor(gram: Floats, inverse: Floats, squares: Floats) -> bool:
+def _factor(gram: Floats, inverse: Floats, squares: Floats, least_share: float) -> bool:
     """Make inverse @ gram @ inverse.T the diagonal `squares`. Returns whether few digits were lost."""
     is_accurate = True
     for j in range(len(gram)):
@@ -51,7 +50,7 @@ def _factor(gram: Floats, inverse: Floats, squares: Floats) -> bool:
                 for e in range(k + 1):
                     inverse[j, e] -= coefficient * inverse[k, e]
         squares[j] = max(left, 0.0)
-        is_accurate &= left > max(_LEAST_SHARE * gram[j, j], _LEAST_SQUARES)
+        is_accurate &= left > max(least_share * gram[j, j], _LEAST_SQUARES)
     return is_accurate
 
 
@@ -81,7 +80,7 @@ def fit_weighted(table: Table, weights: Floats, total: float, completing: bool) 
     width, log_unit, columns, is_changed = len(table.columns), 0.0, table.columns, False
     while True:
         _accumulate(columns, weights, table.gram)
-        if _factor(table.gram, table.inverse, table.squares) or is_changed:
+        if _factor(table.gram, table.inverse, table.squares, table.least_share) or is_changed:
             break
         log_unit, columns, is_changed = 2 * eliminate(table, weights, completing), table.changed, True
     _write_costs(table, columns, total)

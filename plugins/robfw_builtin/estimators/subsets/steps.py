@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from robfw import Floats, Ints
-from robfw_builtin.estimators.subsets.elimination import Table
+from robfw_builtin.estimators.subsets.elimination import Table, bits_of, size_of
 from robfw_builtin.estimators.subsets.exchange import exchange
 from robfw_builtin.estimators.subsets.squares import fit_weighted
 from robfw_builtin.numerics.compiled import helper, kernel, reduction
@@ -33,7 +33,7 @@ def _greatest_up_to(bits: Ints, limit: int) -> float:
     greatest = 0
     for i in range(len(bits)):
         greatest = max(greatest, bits[i] if bits[i] <= limit else 0)
-    return float(np.int64(greatest).view(np.float64))
+    return size_of(greatest)
 
 
 @reduction
@@ -106,7 +106,7 @@ def _step(table: Table, weights: Floats, quota: float, smooth: bool, guess: int)
     if smooth:
         size = _m_scale(costs, quota, _greatest_up_to(costs.view(np.int64), cutoff), weights)
     else:
-        size = _trim(table, kept, float(np.int64(cutoff).view(np.float64)), surplus, weights)
+        size = _trim(table, kept, size_of(cutoff), surplus, weights)
     # For MCD this gives the determinant once the scatter is rescaled to the rows now kept.
     growth = math.log(size) if is_regression else dimension * math.log(size / dimension)
     return math.inf if log_unit == -math.inf else log_unit + growth, cutoff, is_changed
@@ -121,7 +121,7 @@ def concentrate(
     `quota` is the number of rows to keep, or if the weights are `smooth`, the sum of 1 - rho. Candidates
     after an exact fit are left as they are, with an infinite objective.
     """
-    objectives, guess = np.full(len(candidates), math.inf), int(np.float64(table.carriers).view(np.int64))
+    objectives, guess = np.full(len(candidates), math.inf), bits_of(float(table.carriers))
     shortlists, scores = np.empty((2, _SHORTLIST), np.int64), np.empty(_SHORTLIST)
     for index in range(len(candidates)):
         weights, stalled_at = candidates[index], math.inf
