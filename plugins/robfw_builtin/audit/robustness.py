@@ -95,7 +95,10 @@ def _partners(recommended: Ints, fitted: Ints, k: int) -> dict[int, int]:
 def _replay(trial: robfw.Trial, points: Floats, partners: dict[int, int], units: Floats) -> dict[int, Break]:
     """The clusters that these points break."""
     spoilt, x = trial.with_contamination(robfw.contamination("points", at=points.tolist())), trial.clean.x
-    similarity = Similarity.of(trial.clean_fit.labels, spoilt.sample.origin, spoilt.fit.labels)
+    try:
+        similarity = Similarity.of(trial.clean_fit.labels, spoilt.sample.origin, spoilt.fit.labels)
+    except robfw.PluginError:  # the search counts that as breakdown, but it says nothing of any cluster
+        return {}
     is_inside = bool(((x.min(axis=0) <= points) & (points <= x.max(axis=0))).all())
     dissolved, breaks = similarity.clusters[similarity.dissolved()], {}
     for j, label in partners.items():
