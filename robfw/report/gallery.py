@@ -52,6 +52,7 @@ class Gallery:
     ) -> None:
         """The galleries of one report share the names that are `taken`, since each names a file."""
         self.stored, self.of_plugins, self.styles, self._taken = stored, of_plugins, styles, taken
+        self._drawn: list[str] = []
 
     @cached_property
     def subjects(self) -> list[Subject]:
@@ -102,7 +103,12 @@ class Gallery:
             for each in canvas.drawings
         ]
         canvas.drawings.clear()
+        self._drawn += [each.name for each in drawings if each.name not in named]
         return drawings
+
+    def forget_drawings(self) -> None:
+        """Free their names, so that the same figures get the same names again."""
+        self._taken.difference_update(self._drawn)
 
     def stem(self, words: str) -> str:
         return slug(f"{self.stored.name}-{words}")[:_LONGEST_STEM] or "figure"

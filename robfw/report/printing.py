@@ -49,6 +49,7 @@ def print_figure(
 def figure_names(galleries: Sequence[Gallery]) -> list[str]:
     names = []
     for gallery in galleries:
+        gallery.forget_drawings()
         with pictures.drawing_style():
             names += [each.name for each in _of_plugins(gallery, gallery.canvas(), "")]
         names += [each.name for each in gallery.subjects if "[" not in each.quantity and each.panels]
