@@ -10,7 +10,9 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.installed
 	$(BIN)/robfw run experiments/quickstart.toml
 
+# The tests start Python hundreds of times, and it may have been told to keep no bytecode.
 test: $(VENV)/.installed-dev
+	$(BIN)/python -m compileall -q robfw plugins/robfw_builtin
 	$(BIN)/python -m pytest --numprocesses $(TEST_JOBS) --dist worksteal $(PYTEST_OPTIONS)
 
 # The tests that need R. They use the Rscript that RSCRIPT names, or else install one from conda-forge.

@@ -95,7 +95,7 @@ STUDY = """
     estimator = [
         {use = "kmeans", label = "mean", k = 1, effort = 0.05},
         {use = "trimmed_kmeans", label = "half", k = 1, alpha = 0.5, effort = 0.05},
-        {use = "tclust", k = 1, alpha = 0.05, effort = 0.05},
+        {use = "sklearn", estimator = "sklearn.mixture.GaussianMixture", k = 1},
     ]
     measure = [
         {use = "asymptotic_variance"},
@@ -135,7 +135,7 @@ def test_the_view_has_each_pair_in_both_orders_or_a_reason(study):
     one, other = half.loc[("center[0,0]", "radius")], half.loc[("radius", "center[0,0]")]
     assert (one["monte_carlo"], one["asymptotic"]) == (other["monte_carlo"], other["asymptotic"])
     assert (one["estimand"], other["estimand"]) == pytest.approx((0, 0.6745), abs=1e-4)
-    without = view.loc["none"].loc["tclust"]
+    without = view.loc["none"].loc["sklearn"]
     assert without["asymptotic"].isna().all() and without["reason"].str.contains("estimating function").all()
 
 
@@ -176,7 +176,7 @@ def test_the_curves_query_has_the_means_straight_line(study):
 def test_the_figures_draw_the_stored_numbers(study):
     results, efficiency, drawn = robfw.Results(study.store), named(study, "efficiency"), {}
     for name, draw in robfw_figures().items():
-        levels = {"contamination": ["mass", "none"], "estimator": ["mean", "half", "tclust"]}
+        levels = {"contamination": ["mass", "none"], "estimator": ["mean", "half", "sklearn"]}
         styles = {each: {"color": "black", "marker": "o", "linestyle": "-"} for each in levels["estimator"]}
         draw(canvas := robfw.Canvas("study", results.query, levels, styles))
         drawn[name] = [axes for each in canvas.drawings for axes in each.figure.axes]

@@ -95,7 +95,8 @@ def test_a_full_disk_ends_the_run_with_one_message(study, undisturbed):
     with running(study, pause=0.002, file_size=400_000) as process:
         process.join()
         assert process.exitcode == 1
-    _, message = (study.folder / "messages").read_text().splitlines()
+    _, hidden, message = (study.folder / "messages").read_text().splitlines()
+    assert "in place of the built-in one" in hidden  # the study has a mean of its own
     assert "disk full" in message and "Finished work is stored" in message
     assert 0 < study.count() < len(undisturbed["results"])
     assert resumed(study) == undisturbed

@@ -11,6 +11,7 @@ from robfw.definition.portable import with_portable_paths
 from robfw.definition.text import as_text
 from robfw.design.design import build_design
 from robfw.design.stopping import Evidence, advance
+from robfw.registry.registry import Registry
 from robfw.report.stored import StoredExperiment
 from robfw.store.contents import list_experiments
 from support.project import COUNT
@@ -75,7 +76,7 @@ def test_short_names_stay_text_and_play_no_part_in_a_result(project, command):
     project.run(NAMED)
     names = ["normal(means=0.10, n=5)", "normal(means=a, weights=b, n=5)", "normal(means=a, weights=b, n=9)"]
     assert project.rows("select distinct data from summary order by 1") == [(name,) for name in names]
-    levels = StoredExperiment(project.store, "study").levels["data"]
+    levels = StoredExperiment(project.store, "study", Registry()).levels["data"]
     assert [levels[name].varied for name in names[:2]] == [
         {"means": "0.10", "n": 5},
         {"means": "a, weights=b", "n": 5},

@@ -97,7 +97,7 @@ class Placements:
             [np.hypot.reduce((x - each) / self._spread, axis=1, initial=0.0).min() for each in corners]
         )
         places = []
-        for rank in range(len(self._clusters) - 1):
+        for rank in range(len(self._clusters)):
             places.append(corner := corners[room.argmax()])
             room = np.minimum(room, np.hypot.reduce((corners - corner) / self._spread, axis=1, initial=0.0))
             places[-1] = corner + (rank + 1) * _DECOY_REACH * np.sign(corner - self._middle) * self._spread
