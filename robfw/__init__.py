@@ -1,4 +1,4 @@
-"""How much bad data breaks a clustering method, and what its robustness costs."""
+"""How much bad data breaks an estimator, and what its robustness costs."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -40,7 +40,7 @@ def _print_version(wanted: bool) -> None:
 def robfw(
     _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
 ) -> None:
-    """How much bad data breaks a clustering method, and what its robustness costs."""
+    """How much bad data breaks an estimator, and what its robustness costs."""
 
 
 def application(wanted: str = "") -> typer.Typer:
