@@ -106,7 +106,11 @@ def main(seed: int) -> None:
     for name, (data, estimator, formula, shares) in cases().items():
         estimator.prepare()
         for share in shares:
-            started, values = time.process_time(), measured(data, estimator, seed, fraction=share).values
+            try:
+                started, values = time.process_time(), measured(data, estimator, seed, fraction=share).values
+            except robfw.NotApplicable as reason:
+                print(f"{name:26}{share:6}  skipped: {reason}")
+                continue
             seconds, found, exact = time.process_time() - started, values["max_bias"], formula(share)
             gap, error = 0.0 if found == exact else found / exact - 1, values["max_bias_error"] or 0.0
             print(
