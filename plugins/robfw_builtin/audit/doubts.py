@@ -8,8 +8,9 @@ import numpy as np
 from robfw import Floats, Ints
 from robfw_builtin.audit.evidence import DECISIVE, Alternative
 from robfw_builtin.audit.recommendation import Recommendation, least_cluster
-from robfw_builtin.estimators.likelihood.spread import evenly_spread, row_order
+from robfw_builtin.estimators.likelihood.spread import evenly_spread
 from robfw_builtin.estimators.mixture import Mixture
+from robfw_builtin.numerics.ordering import row_order
 from robfw_builtin.problems.partitions import Similarity
 
 _MOST_ROWS = 1000  # in more, any real cluster is shown not to be Normal

@@ -30,8 +30,9 @@ from robfw_builtin.estimators.likelihood.model import (
 )
 from robfw_builtin.estimators.likelihood.search import Search
 from robfw_builtin.estimators.likelihood.separation import separate_groups
-from robfw_builtin.estimators.likelihood.spread import Spread, measure_spread, row_order
+from robfw_builtin.estimators.likelihood.spread import Spread, measure_spread
 from robfw_builtin.numerics.compiled import compiling
+from robfw_builtin.numerics.ordering import row_order
 
 MAX_CONDITION = 1e12
 _CODES = {"normal": NORMAL, "t": STUDENT_T, "huber": HUBER, "contaminated": CONTAMINATED}

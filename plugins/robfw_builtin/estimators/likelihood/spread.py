@@ -6,6 +6,7 @@ import numpy as np
 
 from robfw import Floats, Ints
 from robfw_builtin.estimators.likelihood.separation import separate_groups
+from robfw_builtin.numerics.ordering import row_order
 
 _FLOOR_SHARE = 0.15  # of the tighter clusters' spread
 _TIGHT, _TYPICAL = 0.15, 0.5  # quantiles over rows of their group's spread
@@ -59,13 +60,6 @@ def largest_groups(groups: Ints, count: int) -> Ints:
     sizes = np.bincount(groups + 1)[1:]
     ranks = np.argsort(np.argsort(-sizes, kind="stable"))
     return np.asarray(np.append(np.where(ranks < count, ranks, -1), -1)[groups])
-
-
-def row_order(x: Floats) -> Ints:
-    """Sorts the rows by their first column, then by their second, and so on."""
-    order = np.argsort(x[:, 0])
-    first = x[order, 0]
-    return order if (first[1:] > first[:-1]).all() else np.lexsort(x.T[::-1])
 
 
 def evenly_spread(order: Ints, count: int) -> Ints:

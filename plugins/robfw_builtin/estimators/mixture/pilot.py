@@ -38,10 +38,10 @@ from robfw_builtin.estimators.likelihood.spread import (
     groups_among,
     largest_groups,
     measure_rows,
-    row_order,
 )
 from robfw_builtin.estimators.mixture.background import Background, Noise
 from robfw_builtin.estimators.mixture.overlap import are_distinct, envelops
+from robfw_builtin.numerics.ordering import row_order
 
 _MOST_ROWS = 2000
 _EFFORT = 0.4  # of the estimator's own
