@@ -8,14 +8,40 @@ from typing import Any, TypeVar, cast
 
 import numba
 from filelock import FileLock
-from numba.core import event
+from numba.core import codegen, compiler, event
 
 import robfw
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _LONGEST_WAIT = 300  # seconds
-_INNER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
+class _LinkOnlyLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """A helper's code, which is optimised and turned into machine code only as part of a kernel.
+
+    Numba would do both at every level of calls, for all the levels below, and that is half of its time.
+    """
+
+    def _optimize_final_module(self) -> None:
+        self._shared_module = self._final_module.clone()
+        for own, shared in zip(self._final_module.functions, self._shared_module.functions, strict=True):
+            if not own.is_declaration and own.linkage.name not in ("internal", "private"):
+                own.linkage, shared.linkage = "available_externally", "linkonce_odr"
+
+
+class _HelperCompiler(compiler.Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _LinkOnlyLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
+_INNER = {
+    "error_model": "numpy",
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "pipeline_class": _HelperCompiler,
+}
 # Counting references to arrays costs more than the arithmetic on small samples, and makes threads collide.
 _BORROWING = _INNER | {"_nrt": False}
 

@@ -5,10 +5,12 @@ import math
 import numpy as np
 
 from robfw_builtin.numerics.compiled import inlined
+from robfw_builtin.numerics.lanes import Lanes, power_of_two
 
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the first has 21 zero bits at its end
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
 _ATANH_SERIES = tuple(2 / power for power in range(21, 0, -2))
+_SHORT_ATANH_SERIES = _ATANH_SERIES[3:]
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _LEAST_EXPONENT = -700.0
 
@@ -38,3 +40,14 @@ def log_one_plus(x: float) -> float:
     for coefficient in _ATANH_SERIES:
         series = series * (ratio * ratio) + coefficient
     return float(np.int32(twos) * math.log(2) + ratio * series)
+
+
+@inlined
+def logarithm(x: Lanes) -> Lanes:
+    """Of positive, finite lanes, to about 13 decimals."""
+    power, twos = power_of_two(x * math.sqrt(2))
+    ratio = (x - power) / (x + power)
+    series = ratio * 0.0
+    for coefficient in _SHORT_ATANH_SERIES:
+        series = series * (ratio * ratio) + coefficient
+    return twos * math.log(2) + ratio * series

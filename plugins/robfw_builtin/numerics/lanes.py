@@ -2,6 +2,7 @@
 
 A loop over arrays vectorises too, but each intermediate result then goes through memory. LLVM splits these
 values to fit whatever registers the machine has. They support +, -, * and / with each other and numbers.
+Narrow lanes are 8 numbers, such as one for each of several clusters.
 """
 
 import operator
@@ -17,34 +18,33 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from robfw import Floats
 from robfw_builtin.numerics.compiled import allocating
 
-WIDTH = 32
+WIDTH, NARROW = 32, 8
 Lanes: TypeAlias = Any
 
-_DOUBLES, _BITS, _INDEX = (
-    ir.VectorType(ir.DoubleType(), WIDTH),
-    ir.VectorType(ir.IntType(64), WIDTH),
-    ir.IntType(32),
-)
+_INDEX = ir.IntType(32)
+_DOUBLES, _BITS = ir.VectorType(ir.DoubleType(), WIDTH), ir.VectorType(ir.IntType(64), WIDTH)
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
-    pass
+    def __init__(self, width: int) -> None:
+        super().__init__(f"Lanes{width}")
+        self.vector = ir.VectorType(ir.DoubleType(), width)
 
 
-_lanes = _LanesType("Lanes")
-register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _DOUBLES))
+_lanes, _narrow = _LanesType(WIDTH), _LanesType(NARROW)
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))
 
 
 def _picked(builder: Any, vector: Any, places: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_INDEX, len(places)), places))
 
 
-def _spread(builder: Any, value: Any) -> Any:
+def _spread(builder: Any, value: Any, vector: Any = _DOUBLES) -> Any:
     """A number in every lane. An integer keeps its bits, so that labels can ride along with costs."""
     if isinstance(value.type, ir.VectorType):
         return value
-    first = builder.insert_element(ir.Constant(ir.VectorType(value.type, WIDTH), None), value, _INDEX(0))
-    return builder.bitcast(_picked(builder, first, [0] * WIDTH), _DOUBLES)
+    first = builder.insert_element(ir.VectorType(value.type, vector.count)(None), value, _INDEX(0))
+    return builder.bitcast(_picked(builder, first, [0] * vector.count), vector)
 
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
@@ -52,18 +52,25 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
-def _operation(result: Any, build: Callable[..., Any], *kinds: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return build(builder, *(_spread(builder, each) for each in arguments))
+def _kind_of(*kinds: Any) -> Any:
+    return _narrow if _narrow in kinds else _lanes
 
-    return result(*map(types.unliteral, kinds)), generate
+
+def _operation(build: Callable[..., Any], *kinds: Any, result: Any = None) -> Any:
+    """The signature and the code. Numbers are spread to the width of the other arguments."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = _kind_of(signature.return_type, *signature.args).vector
+        return build(builder, *(_spread(builder, each, vector) for each in arguments))
+
+    return (result or _kind_of(*kinds))(*map(types.unliteral, kinds)), generate
 
 
 def _define_operator(symbols: tuple[Any, ...], instruction: str) -> None:
     def typer(left: Any, right: Any) -> Any:
-        return _lanes if left == _lanes and right in (_lanes, types.float64) else None
+        return left if isinstance(left, _LanesType) and right in (left, types.float64) else None
 
-    _, generate = _operation(_lanes, lambda builder, left, right: getattr(builder, instruction)(left, right))
+    _, generate = _operation(lambda builder, left, right: getattr(builder, instruction)(left, right))
     for symbol in symbols:
         type_callable(symbol)(lambda _: typer)
         for right in _LanesType, types.Float:
@@ -140,9 +147,40 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
     return (types.void(array, types.int64), generate) if _is_plain(array) else None
 
 
+def _narrow_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.gep(builder.bitcast(data, _narrow.vector.as_pointer()), [arguments[1]])
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def get(_: Any, array: Any, index: Any) -> Any:
+    """Narrow lanes: the entries from `NARROW * index` on, in a contiguous array."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_narrow_address(context, builder, signature, arguments), align=8)
+
+    return (_narrow(array, types.int64), generate) if _is_plain(array) else None
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def put(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """Write narrow lanes, or a number in each, where `get` reads them."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        value = _spread(builder, arguments[2], _narrow.vector)
+        builder.store(value, _narrow_address(context, builder, signature, arguments), align=8)
+
+    return (types.void(array, types.int64, lanes), generate) if _is_plain(array) else None
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def filled(_: Any, value: Any) -> Any:
-    return _operation(_lanes, lambda builder, lanes: lanes, value)
+    return _operation(lambda builder, lanes: lanes, value)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def narrow(_: Any, value: Any) -> Any:
+    return _operation(lambda builder, lanes: lanes, value, result=_narrow)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -150,36 +188,73 @@ def if_less(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
     def build(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", left, right), then, otherwise)
 
-    return _operation(_lanes, build, left, right, then, otherwise)
+    return _operation(build, left, right, then, otherwise)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def lesser(_: Any, one: Any, other: Any) -> Any:
+    return _operation(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b), one, other)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def greater(_: Any, one: Any, other: Any) -> Any:
+    return _operation(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b), one, other)
+
+
+def _if_same(builder: Any, labels: Any, label: Any, then: Any, otherwise: Any = None) -> Any:
+    same = builder.icmp_signed("==", builder.bitcast(labels, _BITS), builder.bitcast(label, _BITS))
+    return builder.select(same, then, otherwise or _DOUBLES(None))
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def if_label(_: Any, labels: Any, label: Any, then: Any) -> Any:
     """`then` in the lanes that have this label, and 0 in the others."""
+    return _operation(_if_same, labels, label, then)
 
-    def build(builder: Any, labels: Any, label: Any, then: Any) -> Any:
-        same = builder.icmp_signed("==", builder.bitcast(labels, _BITS), builder.bitcast(label, _BITS))
-        return builder.select(same, then, _DOUBLES(None))
 
-    return _operation(_lanes, build, labels, label, then)
+@intrinsic  # type: ignore[untyped-decorator]
+def by_label(_: Any, labels: Any, label: Any, then: Any, otherwise: Any) -> Any:
+    return _operation(_if_same, labels, label, then, otherwise)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def leading(_: Any, lanes: Any, count: Any) -> Any:
     """The first `count` lanes, and 0 in the others."""
     return _operation(
-        _lanes,
         lambda builder, lanes, count: builder.select(_below(builder, count), lanes, _DOUBLES(None)),
         lanes,
         count,
     )
 
 
+def _elementwise(name: str) -> Callable[..., Any]:
+    return lambda builder, first, *others: _call(
+        builder, f"llvm.{name}.v{first.type.count}f64", first.type, first, *others
+    )
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def root(_: Any, lanes: Any) -> Any:
-    return _operation(
-        _lanes, lambda builder, lanes: _call(builder, f"llvm.sqrt.v{WIDTH}f64", _DOUBLES, lanes), lanes
-    )
+    return _operation(_elementwise("sqrt"), lanes)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def with_sign(_: Any, lanes: Any, sign: Any) -> Any:
+    return _operation(_elementwise("copysign"), lanes, sign)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def power_of_two(_: Any, lanes: Any) -> Any:
+    """The greatest that each positive number reaches, and its exponent."""
+
+    def build(builder: Any, lanes: Any) -> Any:
+        bits = ir.VectorType(ir.IntType(64), lanes.type.count)
+        biased = builder.lshr(builder.bitcast(lanes, bits), bits([52] * bits.count))
+        power = builder.bitcast(builder.shl(biased, bits([52] * bits.count)), lanes.type)
+        exponent = builder.sitofp(builder.sub(biased, bits([1023] * bits.count)), lanes.type)
+        return cgutils.pack_array(builder, [power, exponent])
+
+    return _operation(build, lanes, result=types.UniTuple(lanes, 2))
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -192,7 +267,7 @@ def summed(_: Any, lanes: Any) -> Any:
             vector = builder.fadd(low, high)
         return builder.extract_element(vector, _INDEX(0))
 
-    return _operation(types.float64, build, lanes)
+    return _operation(build, lanes, result=types.float64)
 
 
 @allocating

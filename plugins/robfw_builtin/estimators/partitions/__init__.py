@@ -1,0 +1,1 @@
+"""The search among partitions of the rows, for the classification likelihood of Normal clusters."""

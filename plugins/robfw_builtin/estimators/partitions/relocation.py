@@ -1,0 +1,143 @@
+"""Basin hopping among partitions. A hop adds clusters, dissolves as many old ones, and climbs.
+
+A new cluster is a random row's neighbourhood, or is borrowed from another good partition.
+"""
+
+import math
+
+import numpy as np
+
+from robfw import Floats, Ints
+from robfw_builtin.estimators.partitions.clusters import evaluate
+from robfw_builtin.estimators.partitions.gains import measure
+from robfw_builtin.estimators.partitions.steps import (
+    NOISE_PLACES,
+    SAME,
+    Workspace,
+    ascend,
+    assign,
+    copy_labels,
+    dissolve,
+)
+from robfw_builtin.numerics.compiled import helper, kernel
+from robfw_builtin.numerics.selection import trim
+
+# Temperatures are in log-likelihood.
+_FIRST_TEMPERATURE, _COOLING_SWEEPS = 2.5, 10  # a first partition is annealed from this to 0
+_GROWING_TEMPERATURE = 1.5  # at which a new cluster gathers its rows
+_HOPPING_TEMPERATURE = 3.0  # at which a worse partition is gone on from
+# The chances that a hop adds yet another cluster, that it seeks out a row that fits badly, that it borrows
+# any one cluster, and that it leaves one cluster empty.
+_ANOTHER, _AT_MISFIT, _BORROWED, _FEWER = 0.2, 0.6, 0.2, 0.05
+_LARGEST_SHARE = 1.5  # of a new cluster, over the mean size
+_SIZE_SKEW = 0.35  # towards large ones, which shrink more readily than small ones grow
+
+
+@helper
+def _plant(work: Workspace, labels: Ints, label: int, k: int, seed: int, rng: np.random.Generator) -> None:
+    """Give a label to the rows that are nearest to the seed."""
+    n = len(work.rows)
+    distances, near = work.costs[:n], work.spare[:n]
+    for i in range(n):
+        distances[i], near[i] = 0.0, label
+    for d in range(len(work.columns)):
+        origin = work.columns[d, seed]
+        for i in range(n):
+            distances[i] += (work.columns[d, i] - origin) * (work.columns[d, i] - origin)
+    size = int((_LARGEST_SHARE * work.kept / k) ** (rng.random() ** _SIZE_SKEW))
+    trim(distances, near, min(max(size, 1), work.kept), -1)
+    for i in range(n):
+        labels[i] = max(labels[i], near[i])
+
+
+@helper
+def _draw_seed(misfits: Floats, rng: np.random.Generator) -> int:
+    """Any row, or the worst fitted among a random number of them."""
+    n, seed = len(misfits), -1
+    for _ in range(int(math.exp(rng.random() * math.log(2 * n))) if rng.random() < _AT_MISFIT else 1):
+        row = int(rng.random() * n)
+        seed = row if seed < 0 or misfits[row] > misfits[seed] else seed
+    return seed
+
+
+@helper
+def _borrow(labels: Ints, own: Ints, donor: Ints, j: int, label: int) -> bool:
+    """Give a label to the rows of the donor's cluster j. False if they are a cluster in `own` already."""
+    match, is_new = -1, False
+    for i in range(len(own)):
+        match = own[i] if donor[i] == j else match
+    for i in range(len(own)):
+        is_new |= (donor[i] == j) != (own[i] == match)
+    for i in range(len(own) if is_new else 0):
+        labels[i] = label if donor[i] == j else labels[i]
+    return is_new
+
+
+@helper
+def _settle(
+    work: Workspace, labels: Ints, count: int, k: int, sweeps: int, rival: float, rng: np.random.Generator
+) -> float:
+    """From `count` clusters, of which those after the k-th are new, to a local maximum with at most k."""
+    temperature = _FIRST_TEMPERATURE if sweeps > 1 else _GROWING_TEMPERATURE
+    for sweep in range(sweeps + 1):
+        evaluate(work.clusters, work.rows, labels, count)
+        measure(work.clusters, work.gains, work.columns, labels, count)
+        if sweep < sweeps:
+            assign(work, labels, count, temperature * (1 - sweep / sweeps), int(rng.random() * NOISE_PLACES))
+    dissolve(work, labels, count, max(k - (rng.random() < _FEWER), 1), k, rng)
+    return ascend(work, labels, k, rival)
+
+
+@kernel
+def hop(
+    work: Workspace,
+    k: int,
+    best: Ints,
+    top: float,
+    donor: Ints,
+    patience: int,
+    rng: np.random.Generator,
+) -> float:
+    """Improve `best`, whose worth is `top`, until so many hops in a row have failed to. Returns its worth.
+
+    With a worth of -inf it need be no partition yet, and the clusters that it lacks are drawn. New clusters
+    come from `donor`, unless that is empty.
+    """
+    n, labels, current = len(work.rows), np.empty(len(best), np.int64), np.empty(len(best), np.int64)
+    misfits, are_known = np.empty(n), False
+    if top == -np.inf:
+        given = 0
+        for i in range(n):
+            given = max(given, best[i] + 1)
+        for j in range(given, k):
+            _plant(work, best, j, k, int(rng.random() * n), rng)
+        top = _settle(work, best, max(given, k), k, 0 if given >= k else _COOLING_SWEEPS, top, rng)
+    copy_labels(current, best)
+    value, failures = top, 0
+    while failures < patience:
+        failures, count = failures + 1, k
+        if not are_known and not len(donor):
+            evaluate(work.clusters, work.rows, current, k)
+            measure(work.clusters, work.gains, work.columns, current, k)
+            assign(work, work.spare, k, 0.0, 0)
+            for i in range(n):
+                misfits[i] = work.costs[i]
+            are_known = True
+        copy_labels(labels, current)
+        for j in range(k):
+            if len(donor):
+                count += rng.random() < _BORROWED and _borrow(labels, current, donor, j, count)
+            elif j == 0 or (count == k + j and rng.random() < _ANOTHER):
+                _plant(work, labels, count, k, _draw_seed(misfits, rng), rng)
+                count += 1
+        if count == k:
+            continue
+        reached = _settle(work, labels, count, k, 0 if len(donor) else 1, value, rng)
+        if reached > top + SAME:
+            top, failures = reached, 0
+            copy_labels(best, labels)
+        bar = min(value, top + _HOPPING_TEMPERATURE * math.log(1 - rng.random()))
+        if reached > bar and abs(reached - value) > SAME:
+            value, are_known = reached, False
+            copy_labels(current, labels)
+    return top
