@@ -101,7 +101,7 @@ def _short_step(problem: Problem, model: Floats, trial: Floats, work: Workspace,
                     trial[j, row, d] = (trial[j, row, d] + model[j, row, d]) / 2
             trial[j, WEIGHT, 0] *= (1 - noise) / rest
         trial[k, WEIGHT, 0] = noise
-        constrain(problem, trial, work.gram, False)
+        constrain(problem, trial, work.gram, work.room, False)
         reached = expect(problem, trial, work)
         if reached > value:
             break
@@ -128,7 +128,7 @@ def _climb(
             length = min(_leap_length(model, first, second), reach)
             if length > 1:
                 _leap(model, first, second, length)
-                constrain(problem, first, work.gram, False)
+                constrain(problem, first, work.gram, work.room, False)
                 if expect(problem, first, work) >= reached:
                     maximise(problem, first, work)
                     latest, reach = first, min(max(reach, 4 * length), 1e6)
@@ -156,7 +156,7 @@ def _climb_all(
     spare = np.empty((2, models.shape[1], models.shape[2], models.shape[3]))
     values, settled = np.empty(len(models)), False
     for index in range(len(models)):
-        constrain(problem, models[index], work.gram, False)
+        constrain(problem, models[index], work.gram, work.room, False)
         value, settled = _climb(problem, models[index], work, spare, cycles, tolerance, bar)
         for j in range(models.shape[1] - 1 if cycles else 0):
             if models[index, j, WEIGHT, 0] * problem.columns.shape[1] < problem.least_rows:
@@ -168,7 +168,7 @@ def _climb_all(
             expect(problem, models[-1], work)
         for i in range(len(work.best)):
             work.best[i] += log_one_plus(work.total[i] - 1)
-        constrain(problem, models[-1], work.gram, True)
+        constrain(problem, models[-1], work.gram, work.room, True)
     return values, settled, work.shares, work.best
 
 

@@ -15,14 +15,17 @@ from robfw_builtin.estimators.likelihood.model import (
     EIGENVALUES,
     FREE_T,
     FULL,
+    MAX_CONDITION,
     SCATTER,
     WEIGHT,
     Problem,
 )
 from robfw_builtin.estimators.likelihood.tails import clip_tails
 from robfw_builtin.numerics.compiled import helper
+from robfw_builtin.numerics.eigen import diagonalise
+from robfw_builtin.numerics.lanes import NARROW
 
-_MAX_SWEEPS = 60
+_MAX_SWEEPS, _MAX_STEPS = 60, 100
 
 
 @helper
@@ -63,8 +66,26 @@ def _diagonalise(block: Floats) -> None:
 
 
 @helper
-def _pull(model: Floats, first: int, last: int, ratio: float, low: float) -> tuple[float, float]:
-    """The weight of the eigenvalues outside [low, ratio * low], and the `low` that they would choose."""
+def _diagonalise_together(model: Floats, room: Floats) -> None:
+    """Eight components at a time, and far quicker. Eigenvalues below 1e-16 of the greatest are lost."""
+    k, p = len(model) - 1, model.shape[2]
+    matrix, axes, values = room[:p], room[p : 2 * p], room[2 * p]
+    for first in range(0, k, NARROW):
+        for lane in range(NARROW):
+            for d in range(p):
+                for e in range(p):
+                    matrix[d, e, lane] = model[min(first + lane, k - 1), SCATTER + d, e]
+        diagonalise(matrix, axes, values, room[2 * p + 1])
+        for j in range(first, min(first + NARROW, k)):
+            for a in range(p):
+                model[j, EIGENVALUES, a] = values[a, j - first]
+                for d in range(p):
+                    model[j, SCATTER + p + a, d] = axes[a, d, j - first]
+
+
+@helper
+def _pull(model: Floats, first: int, last: int, ratio: float, low: float) -> float:
+    """The `low` that the eigenvalues outside [low, ratio * low] would choose."""
     weight = total = 0.0
     for j in range(first, last):
         for a in range(model.shape[2]):
@@ -72,7 +93,7 @@ def _pull(model: Floats, first: int, last: int, ratio: float, low: float) -> tup
             if value <= low or value / ratio > low:
                 weight += model[j, WEIGHT, 0]
                 total += model[j, WEIGHT, 0] * (value if value <= low else value / ratio)
-    return weight, total / weight if weight else low
+    return total / weight if weight else low
 
 
 @helper
@@ -80,7 +101,7 @@ def clip_eigenvalues(model: Floats, first: int, last: int, ratio: float, floor: 
     """Clip these components' eigenvalues to the best interval [low, ratio * low] with low >= floor.
 
     The likelihood is concave in log(low), and its slope changes form only where an end of the interval
-    passes an eigenvalue. So the optimum follows the last such place at which `low` is still pulled up.
+    passes an eigenvalue. So Newton's method, kept within a bracket, ends exactly on the optimum.
     """
     p = model.shape[2]
     least, greatest = np.inf, 0.0
@@ -89,13 +110,13 @@ def clip_eigenvalues(model: Floats, first: int, last: int, ratio: float, floor: 
             least, greatest = min(least, model[j, EIGENVALUES, a]), max(greatest, model[j, EIGENVALUES, a])
     low = max(least, floor)
     if greatest / ratio > low:
-        low = 0.0
-        for j in range(first, last):
-            for a in range(p):
-                for place in (model[j, EIGENVALUES, a], model[j, EIGENVALUES, a] / ratio):
-                    if place > low and _pull(model, first, last, ratio, place)[1] >= place:
-                        low = place
-        low = max(_pull(model, first, last, ratio, low)[1], floor)
+        least, greatest = 0.5 * low, 2 * greatest / ratio
+        for _ in range(_MAX_STEPS):
+            chosen = max(_pull(model, first, last, ratio, low), floor)
+            if abs(chosen - low) <= 1e-15 * low:
+                break
+            least, greatest = (low, greatest) if chosen > low else (least, low)
+            low = chosen if least < chosen < greatest else math.sqrt(least) * math.sqrt(greatest)
     for j in range(first, last):
         for a in range(p):
             model[j, EIGENVALUES, a] = min(max(model[j, EIGENVALUES, a], low), ratio * low)
@@ -121,10 +142,8 @@ def _clip_determinants(problem: Problem, model: Floats) -> None:
 
 @helper
 def _clip(problem: Problem, model: Floats) -> None:
-    """Replace the scatters by the best whose eigenvalues are allowed, as by (2.11) or (2.12) of Hennig."""
+    """Replace diagonalised scatters by the best that are allowed, as by (2.11) or (2.12) of Hennig."""
     k, p = len(model) - 1, model.shape[2]
-    for j in range(k):
-        _diagonalise(model[j])
     if problem.by_determinant:
         _clip_determinants(problem, model)
     elif problem.ratio < np.inf:
@@ -170,6 +189,7 @@ def _is_inside(block: Floats, low: float, high: float, scratch: Floats) -> bool:
 
 @helper
 def _triangulate(block: Floats, scratch: Floats) -> None:
+    """D stands in for the eigenvalues and the inverse of L for the eigenvectors: the density is the same."""
     p = block.shape[1]
     _factorise(block, 1.0, 0.0, scratch)
     for a in range(p):
@@ -182,35 +202,21 @@ def _triangulate(block: Floats, scratch: Floats) -> None:
 
 
 @helper
-def _clip_for_climbing(problem: Problem, model: Floats, scratch: Floats) -> None:
-    """`_clip`, but a scatter that plainly needs no change is only factorised, which is far quicker.
-
-    D then stands in for its eigenvalues and the inverse of L for its eigenvectors: the density is the same.
-    """
+def _are_allowed(problem: Problem, model: Floats, scratch: Floats) -> bool:
+    """Whether the scatters plainly need no change, which is far quicker to learn than their eigenvalues."""
     k, p = len(model) - 1, model.shape[2]
-    if problem.ratio == np.inf:
-        for j in range(k):
-            if _is_inside(
-                model[j], problem.floor, min(problem.floor * problem.condition, problem.ceiling), scratch
-            ):
-                _triangulate(model[j], scratch)
-            else:
-                _clip(problem, model[j : j + 2])
-    else:
-        least, greatest, ratio = np.inf, 0.0, min(problem.ratio, problem.condition)
+    low, ratio = problem.floor, min(problem.ratio, problem.condition)
+    if problem.ratio < np.inf:
+        least, greatest = np.inf, 0.0
         for j in range(k):
             for d in range(p):
-                least, greatest = (
-                    min(least, model[j, SCATTER + d, d]),
-                    max(greatest, model[j, SCATTER + d, d]),
-                )
-        low = max(problem.floor, math.sqrt(least / ratio) * math.sqrt(greatest))
-        for j in range(k):
-            if not _is_inside(model[j], low, ratio * low, scratch):
-                _clip(problem, model)
-                return
-        for j in range(k):
-            _triangulate(model[j], scratch)
+                variance = model[j, SCATTER + d, d]
+                least, greatest = min(least, variance), max(greatest, variance)
+        low = max(low, math.sqrt(least / ratio) * math.sqrt(greatest))
+    for j in range(k):
+        if not _is_inside(model[j], low, min(low * ratio, problem.ceiling), scratch):
+            return False
+    return True
 
 
 @helper
@@ -238,7 +244,7 @@ def _pool(model: Floats) -> None:
 
 
 @helper
-def constrain(problem: Problem, model: Floats, scratch: Floats, exactly: bool) -> None:
+def constrain(problem: Problem, model: Floats, scratch: Floats, room: Floats, exactly: bool) -> None:
     """Give a model the best scatters and tails that are allowed, and if `exactly`, their true eigenvalues."""
     k, weight = len(model) - 1, model[0, WEIGHT, 0]
     distinct = min(k, 1) if problem.tied else k
@@ -247,10 +253,17 @@ def constrain(problem: Problem, model: Floats, scratch: Floats, exactly: bool) -
         model[0, WEIGHT, 0] = 1.0  # it stands for all, even if it has no rows
     for j in range(distinct if problem.form != FULL else 0):
         _impose_form(problem.form, model[j])
-    if exactly or model.shape[2] <= 2 or problem.form != FULL or problem.by_determinant:
-        _clip(problem, model[: distinct + 1])
+    is_quick = not exactly and model.shape[2] > 2 and problem.form == FULL and not problem.by_determinant
+    if is_quick and _are_allowed(problem, model[: distinct + 1], scratch):
+        for j in range(distinct):
+            _triangulate(model[j], scratch)
     else:
-        _clip_for_climbing(problem, model[: distinct + 1], scratch)
+        if is_quick and problem.condition <= MAX_CONDITION:
+            _diagonalise_together(model[: distinct + 1], room)
+        else:
+            for j in range(distinct):
+                _diagonalise(model[j])
+        _clip(problem, model[: distinct + 1])
     model[0, WEIGHT, 0] = weight
     for j in range(distinct, k):
         for row in range(EIGENVALUES, model.shape[1]):

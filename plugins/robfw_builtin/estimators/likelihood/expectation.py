@@ -24,6 +24,7 @@ from robfw_builtin.estimators.likelihood.tails import FAR, contaminated_terms, d
 from robfw_builtin.numerics.compiled import allocating, helper, inlined
 from robfw_builtin.numerics.elementary import exp_nonpositive, log_one_plus
 from robfw_builtin.numerics.lanes import (
+    NARROW,
     WIDTH,
     aligned,
     filled,
@@ -53,13 +54,14 @@ class Workspace(NamedTuple):
     whitening: Floats  # (k, p + 1, p) from offsets to shrunken standard units, with a row of zeros
     log_tops: Floats  # (k,) each component's weighted log density at its centre
     gram: Floats  # (p + 2, p + 2)
+    room: Floats  # (2 p + 2, p, 8) for finding eigenvalues
 
 
 @allocating
 def make_workspace(problem: Problem, k: int) -> Workspace:
     p, n = problem.columns.shape
     padded, damped = -(-n // WIDTH) * WIDTH, 0 if problem.family == NORMAL else k
-    cutoff = np.empty(1, np.int64)
+    cutoff, sides = np.empty(1, np.int64), 2 * p + 2 if problem.form == FULL else 0
     cutoff[0] = -1
     return Workspace(
         aligned((k + 1) * padded).reshape(k + 1, padded),
@@ -72,6 +74,7 @@ def make_workspace(problem: Problem, k: int) -> Workspace:
         aligned(k * (p + 1) * p).reshape(k, p + 1, p),
         np.empty(k),
         np.empty((p + 2, p + 2)),
+        aligned(sides * p * NARROW).reshape(sides, p, NARROW),
     )
 
 

@@ -20,6 +20,7 @@ from robfw_builtin.estimators.likelihood.model import (
     FULL,
     HUBER,
     INFLATION,
+    MAX_CONDITION,
     NORMAL,
     SCATTER,
     SPHERICAL,
@@ -34,7 +35,6 @@ from robfw_builtin.estimators.likelihood.spread import Spread, measure_spread
 from robfw_builtin.numerics.compiled import compiling
 from robfw_builtin.numerics.ordering import row_order
 
-MAX_CONDITION = 1e12
 _CODES = {"normal": NORMAL, "t": STUDENT_T, "huber": HUBER, "contaminated": CONTAMINATED}
 _FORMS = {"diagonal": DIAGONAL, "tied_diagonal": DIAGONAL, "spherical": SPHERICAL}
 _MAX_EXPONENT = 480  # squares of scaled values, and their sums, stay finite

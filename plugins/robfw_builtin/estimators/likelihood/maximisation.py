@@ -92,4 +92,4 @@ def maximise(problem: Problem, model: Floats, work: Workspace) -> None:
                 fit_tails(problem.family, model[j], work.shares[j], work.damping[j], size)
             _refit(problem, model, work, j, size)
     model[k, WEIGHT, 0] = total_membership(work, k) / rows if problem.log_noise > -np.inf else 0.0
-    constrain(problem, model, work.gram, False)
+    constrain(problem, model, work.gram, work.room, False)

@@ -25,6 +25,7 @@ from robfw_builtin.numerics.compiled import helper
 WEIGHT, TAIL, INFLATION, CENTER, EIGENVALUES, SCATTER = range(6)
 NORMAL, STUDENT_T, HUBER, FREE_T, CONTAMINATED = range(5)  # the last two estimate their tails
 FULL, DIAGONAL, SPHERICAL = range(3)
+MAX_CONDITION = 1e12
 
 
 class Problem(NamedTuple):

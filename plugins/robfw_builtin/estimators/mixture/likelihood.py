@@ -12,8 +12,9 @@ from robfw_builtin.estimators.criteria import Count, penalty_per_parameter
 from robfw_builtin.estimators.families import Family
 from robfw_builtin.estimators.likelihood.choice import choose_k, classification_cost
 from robfw_builtin.estimators.likelihood.climb import Maximum
-from robfw_builtin.estimators.likelihood.frame import MAX_CONDITION, Frame, condition_limit
+from robfw_builtin.estimators.likelihood.frame import Frame, condition_limit
 from robfw_builtin.estimators.likelihood.maxima import local_maximum
+from robfw_builtin.estimators.likelihood.model import MAX_CONDITION
 from robfw_builtin.estimators.likelihood.spread import Spread
 from robfw_builtin.estimators.likelihood.subsample import SubsampleSearch
 
