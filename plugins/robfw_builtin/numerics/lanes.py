@@ -165,6 +165,27 @@ def if_label(_: Any, labels: Any, label: Any, then: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
+def where_less(_: Any, left: Any, right: Any) -> Any:
+    """An integer with a bit for each lane, which is set where `left` is the less."""
+
+    def build(builder: Any, left: Any, right: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered("<", left, right), ir.IntType(WIDTH))
+        return builder.zext(bits, ir.IntType(64))
+
+    return _operation(types.int64, build, left, right)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def first_lane(_: Any, bits: Any) -> Any:
+    """The lowest lane whose bit is set."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.false_bit)
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
 def leading(_: Any, lanes: Any, count: Any) -> Any:
     """The first `count` lanes, and 0 in the others."""
     return _operation(

@@ -26,6 +26,7 @@ from robfw_builtin.numerics.compiled import allocating, helper, kernel
 
 # Temperatures are in units of the kept rows' mean penalty, which falls as the clusters form.
 _HOT, _COLD = 1.0, 0.02
+_GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples spread evenly over the unit interval, however many are taken
 
 
 @helper
@@ -99,8 +100,8 @@ def anneal(
             work.costs[i] = 0.0
         for j in range(k):
             place(centers, j, columns, int(rng.random() * n))
-        # A hot start merges the clusters and splits them the same way every time, so runs start ever cooler.
-        hot = _HOT * (_COLD / _HOT) ** (run / len(ends))
+        # A hot start merges the clusters and splits them the same way every time, so most start cooler.
+        hot = _HOT * (_COLD / _HOT) ** (run * _GOLDEN % 1)
         for sweep in range(sweeps):
             if sweep or run % 2 == 0:  # the other runs gather their first groups around random rows
                 _follow(work, penalty, groups, centers)

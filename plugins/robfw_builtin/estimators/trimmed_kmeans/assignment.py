@@ -37,7 +37,8 @@ class Workspace(NamedTuple):
     labels: Ints  # (n,) that centre, or -1 if trimmed
     sizes: Ints  # (k,)
     block: Floats  # ((p + 1) * BLOCK,) the rows in hand, by column
-    cutoff: Ints  # (1,) where the last trimming fell
+    cutoff: Ints  # (2,) where the last trimming fell: by cost, and by the price of an exchange
+    nominees: Ints  # (n + WIDTH,) scratch for exchanges
     # The clusters' sums, as they were when their means were last taken:
     counted: Ints  # (n,) the labels
     anchors: Floats  # (k, p)
@@ -48,8 +49,8 @@ class Workspace(NamedTuple):
 @allocating
 def make_workspace(columns: Floats, k: int, kept: int) -> Workspace:
     p, n = columns.shape
-    labels, sizes, cutoff = aligned(n).view(np.int64), np.empty(k, np.int64), np.empty(1, np.int64)
-    cutoff[0] = -1
+    labels, sizes, cutoff = aligned(n).view(np.int64), np.empty(k, np.int64), np.empty(2, np.int64)
+    cutoff[0] = cutoff[1] = -1
     counted, squares = aligned(n).view(np.int64), np.empty((2, k))
     squares[1, 0] = np.inf
     return Workspace(
@@ -60,6 +61,7 @@ def make_workspace(columns: Floats, k: int, kept: int) -> Workspace:
         sizes,
         aligned((p + 1) * BLOCK),
         cutoff,
+        np.empty(n + WIDTH, np.int64),
         counted,
         np.empty((k, p)),
         np.empty((k, p)),
@@ -112,7 +114,7 @@ def assign(work: Workspace, centers: Floats) -> float:
     return float(summed(total))
 
 
-@helper
+@inlined
 def squared_distance(columns: Floats, row: int, centers: Floats, j: int) -> float:
     total = 0.0
     for d in range(len(columns)):

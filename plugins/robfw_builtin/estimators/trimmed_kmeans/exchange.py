@@ -1,101 +1,166 @@
 """Exchanges of single rows, for trimmed k-means with the squared penalty.
 
 A concentration step ignores that a mean moves with its rows. Counting that, as Hartigan does, a row that
-leaves a cluster of m saves m/(m-1) times its cost, and one that joins pays m/(m+1) times.
+leaves a cluster of m saves m/(m-1) times its cost, and one that joins pays m/(m+1) times. A sweep screens all
+rows at once by those prices, and then makes the likely exchanges one by one, each judged afresh.
+
+At a temperature above 0, an exchange may lose up to that temperature times an exponential variate, which is
+Metropolis's rule.
 """
+
+import math
 
 import numpy as np
 
-from robfw import Floats, Ints
+from robfw import Floats
 from robfw_builtin.estimators.trimmed_kmeans.assignment import (
     Workspace,
+    assign,
     squared_distance,
     squared_distances,
     take_rows,
 )
-from robfw_builtin.estimators.trimmed_kmeans.concentration import PROGRESS, concentrate, copy_centers
-from robfw_builtin.estimators.trimmed_kmeans.means import follow_rows
-from robfw_builtin.numerics.compiled import allocating, vectorised
-from robfw_builtin.numerics.lanes import WIDTH, filled, if_label, if_less, load, store
+from robfw_builtin.estimators.trimmed_kmeans.concentration import PROGRESS
+from robfw_builtin.estimators.trimmed_kmeans.means import follow_rows, relabel, within_squares
+from robfw_builtin.numerics.compiled import helper, inlined, vectorised
+from robfw_builtin.numerics.lanes import WIDTH, filled, first_lane, if_label, if_less, load, store, where_less
+from robfw_builtin.numerics.selection import find_cutoff
+
+_PERIOD = 1024
+# Drawing a variate for each row would cost more than the sweep, so sweeps read these from a random place.
+_EXPONENTIALS = np.resize(-np.log1p(-(np.arange(_PERIOD) ** 2 * math.sqrt(2) % 1)), _PERIOD + WIDTH)
+_PARTNERS = 4  # kept rows with which a trimmed one tries to trade places
+_REPAIRS = 30  # concentration steps; each wins back 15 digits of a mean
+# The first temperature is in mean costs over the root of the columns, as are the differences between prices.
+_HOT, _COOLING, _WARM_SWEEPS = 0.5, 0.63, 4
+
+
+@inlined
+def _joining(work: Workspace, j: int) -> float:
+    return float(work.sizes[j] / (work.sizes[j] + 1))
+
+
+@inlined
+def _leaving(work: Workspace, j: int) -> float:
+    return float(work.sizes[j] / (work.sizes[j] - 1)) if work.sizes[j] > 1 else 0.0
 
 
 @vectorised
-def _offers(work: Workspace, centers: Floats, first: int, prices: Floats, clusters: Ints) -> None:
-    """For a lane's width of rows: the least price of joining another cluster, and which that is."""
-    take_rows(work, first)
-    labels = load(work.labels, first, len(work.labels) - first)
-    least, cheapest = filled(np.inf), filled(0)
-    for j in range(len(centers)):
-        price = squared_distances(work, centers, j) * (work.sizes[j] / (work.sizes[j] + 1))
-        price += if_label(labels, j, np.inf)
-        least, cheapest = if_less(price, least, price, least), if_less(price, least, j, cheapest)
-    store(prices, 0, WIDTH, least)
-    store(clusters, 0, WIDTH, cheapest)
+def _transfer(work: Workspace, centers: Floats, temperature: float, phase: int, bias: float) -> None:
+    """Move rows between clusters.
+
+    `costs` is left with the price of keeping each row, which for those now kept is multiplied by `bias`.
+    """
+    columns, offers, n = work.columns, work.nominees, len(work.labels)
+    for first in range(0, n, WIDTH):
+        take_rows(work, first)
+        labels, place = load(work.labels, first, n - first), (phase + first) % _PERIOD
+        savings, prices, cheapest = filled(0.0), filled(np.inf), filled(0)
+        for j in range(len(centers)):
+            cost = squared_distances(work, centers, j)
+            savings += if_label(labels, j, cost * _leaving(work, j))
+            price = cost * _joining(work, j) + if_label(labels, j, np.inf)
+            prices, cheapest = if_less(price, prices, price, prices), if_less(price, prices, j, cheapest)
+        allowed, trimmed = load(_EXPONENTIALS, place, WIDTH) * temperature, if_label(labels, -1, 1.0)
+        staying = if_less(prices, savings, prices, savings) * bias + allowed * 0.5
+        entering = if_less(allowed * 0.5, prices, prices - allowed * 0.5, 0.0)
+        store(work.costs, first, n - first, if_less(0.0, trimmed, entering, staying))
+        store(offers, 0, WIDTH, cheapest)
+        lanes = where_less(prices, savings + allowed) & where_less(trimmed, 1.0)
+        lanes &= (1 << min(n - first, WIDTH)) - 1
+        while lanes:
+            lane = first_lane(lanes)
+            lanes &= lanes - 1
+            row, j = first + lane, offers[lane]
+            own = work.labels[row]
+            saving = squared_distance(columns, row, centers, own) * _leaving(work, own)
+            loss = squared_distance(columns, row, centers, j) * _joining(work, j) - saving * PROGRESS
+            if loss < temperature * _EXPONENTIALS[place + lane] and work.sizes[own] > 1:
+                relabel(work, centers, row, j)
 
 
-@allocating
-def _best_exchange(work: Workspace, centers: Floats) -> tuple[int, int, int]:
-    """The row to leave its cluster, the row to join one, and which. The first is -1 if nothing gains."""
-    columns, costs, labels, sizes = work.columns, work.costs, work.labels, work.sizes
-    k, n = len(centers), len(costs)
-    best, gain = (-1, -1, -1), 0.0
-
-    # Only rows near the trimming radius can gain by trading places.
-    leavers, joiners, offered = np.empty(k, np.int64), np.empty(k, np.int64), np.empty(WIDTH, np.int64)
-    savings, prices, factors, offers = np.empty(k), np.empty(k), np.empty(k), np.empty(WIDTH)
-    for j in range(k):
-        leavers[j], joiners[j], savings[j], prices[j] = -1, -1, -1.0, np.inf
-        factors[j] = sizes[j] / (sizes[j] - 1) if sizes[j] > 1 else np.nan
-    for i in range(n):
-        if i % WIDTH == 0:
-            _offers(work, centers, i, offers, offered)
-        own, price, j = labels[i], offers[i % WIDTH], offered[i % WIDTH]
-        if own < 0:
-            if price < prices[j]:
-                joiners[j], prices[j] = i, price
-            continue
-        saving = costs[i] * factors[own]
-        if saving > savings[own]:
-            leavers[own], savings[own] = i, saving
-        if saving * PROGRESS - price > gain:
-            best, gain = (i, i, j), saving - price
-
-    bar = np.inf  # a row that costs less cannot gain from a trade within its cluster
-    for j in range(k):
-        if joiners[j] >= 0:
-            for own in range(k):
-                if own != j and savings[own] * PROGRESS - prices[j] > gain:
-                    best, gain = (leavers[own], joiners[j], j), savings[own] - prices[j]
-            bar = min(bar, prices[j] * ((sizes[j] - 1) / (sizes[j] + 1)) ** 2)
-    for i in range(n if bar < np.inf else 0):
-        j = labels[i]
-        if costs[i] >= bar and j >= 0 and joiners[j] >= 0:
-            joiner = joiners[j]
-            apart, cost = 0.0, squared_distance(columns, joiner, centers, j)
-            for d in range(len(columns)):
-                apart += (columns[d, i] - columns[d, joiner]) ** 2
-            if (costs[i] + apart / sizes[j]) * PROGRESS - cost > gain:
-                best, gain = (i, joiner, j), costs[i] + apart / sizes[j] - cost
-    return best
+@inlined
+def _nominate(work: Workspace) -> tuple[int, int]:
+    """Trimming by price would drop the nominees up to the first index, and take in those from the second."""
+    labels, n = work.labels, len(work.labels)
+    work.cutoff[1] = find_cutoff(work.costs.view(np.int64), work.kept, work.cutoff[1])[0]
+    cutoff, leavers, joiners = np.int64(work.cutoff[1]).view(np.float64), 0, n
+    for first in range(0, n, WIDTH):
+        dear = where_less(cutoff, load(work.costs, first, n - first))
+        lanes = dear ^ where_less(0.0, if_label(load(labels, first, n - first), -1, 1.0))
+        while lanes:
+            row = first + first_lane(lanes)
+            lanes &= lanes - 1
+            if labels[row] >= 0:
+                work.nominees[leavers] = row
+                leavers += 1
+            else:
+                joiners -= 1
+                work.nominees[joiners] = row
+    return leavers, joiners
 
 
-@allocating
-def descend(work: Workspace, centers: Floats, steps: np.int64) -> float:
-    """Concentrate, and exchange single rows, until neither gains. Returns the centres' total cost."""
-    total = concentrate(work, centers, steps)
-    trial = np.empty(centers.shape)
-    for _ in range(steps):
-        copy_centers(trial, centers)
-        follow_rows(work, trial)
-        leaver, joiner, cluster = _best_exchange(work, trial)
-        if leaver < 0:
+@vectorised
+def _trade(work: Workspace, centers: Floats, temperature: float, phase: int) -> None:
+    """Let trimmed rows trade places with kept ones, by the prices in `costs`."""
+    columns, nominees = work.columns, work.nominees
+    leavers, joiners = _nominate(work)
+    for index in range(joiners, len(work.labels) if leavers else 0):
+        joiner, cluster, price = nominees[index], 0, np.inf
+        for j in range(len(centers)):
+            offer = squared_distance(columns, joiner, centers, j) * _joining(work, j)
+            if offer < price:
+                cluster, price = j, offer
+        for place in range(leavers - 1, max(leavers - _PARTNERS, 0) - 1, -1):
+            leaver = nominees[place]
+            own = work.labels[leaver]
+            saving, paid = squared_distance(columns, leaver, centers, own), price
+            if own == cluster:
+                paid /= _joining(work, own)
+                for d in range(len(columns)):
+                    saving += (columns[d, leaver] - columns[d, joiner]) ** 2 / work.sizes[own]
+            else:
+                saving *= _leaving(work, own)
+            allowed = _EXPONENTIALS[(phase + leaver) % _PERIOD] + _EXPONENTIALS[(phase + joiner) % _PERIOD]
+            if paid - saving * PROGRESS < temperature * allowed / 2:
+                for turn in range(2):
+                    relabel(work, centers, leaver if turn else joiner, -1 if turn else cluster)
+                leavers -= 1
+                nominees[place] = nominees[leavers]
+                break
+
+
+@helper
+def sweep(work: Workspace, centers: Floats, temperature: float, phase: int, bias: float) -> float:
+    """Offer every row an exchange. The centres must be the clusters' means. Returns the new total cost."""
+    _transfer(work, centers, temperature, phase, bias)
+    if work.kept < len(work.labels):
+        _trade(work, centers, temperature, phase)
+    for _ in range(_REPAIRS):
+        total = within_squares(work)
+        if total < np.inf:
+            return total
+        assign(work, centers)
+        follow_rows(work, centers)
+    return np.inf
+
+
+@helper
+def quench(work: Workspace, centers: Floats, total: float, bias: float, sweeps: np.int64) -> float:
+    """Sweep, from clusters with this total, until nothing gains."""
+    for _ in range(sweeps):
+        before, total = total, sweep(work, centers, 0.0, np.int64(0), bias)
+        if not total < before * PROGRESS:
             break
-        work.labels[leaver] = -1
-        work.labels[joiner] = cluster
-        follow_rows(work, trial)
-        after = concentrate(work, trial, steps)
-        if not after < total * PROGRESS:
-            break
-        total = after
-        copy_centers(centers, trial)
+    return total
+
+
+@inlined
+def warm(work: Workspace, centers: Floats, total: float, rng: np.random.Generator) -> float:
+    """A few sweeps as the temperature falls, which carry the clusters over the lowest barriers."""
+    heat = _HOT / (work.kept * math.sqrt(len(work.columns)))
+    least = total
+    for _ in range(_WARM_SWEEPS):
+        total = sweep(work, centers, heat * least, int(rng.random() * _PERIOD), 1.0)
+        heat, least = heat * _COOLING, min(least, total)
     return total

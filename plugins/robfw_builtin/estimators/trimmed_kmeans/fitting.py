@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,15 +13,18 @@ from robfw_builtin.estimators.trimmed_kmeans import line
 from robfw_builtin.estimators.trimmed_kmeans.annealing import anneal
 from robfw_builtin.estimators.trimmed_kmeans.large import search_large
 from robfw_builtin.estimators.trimmed_kmeans.location import with_room
-from robfw_builtin.estimators.trimmed_kmeans.search import search
+from robfw_builtin.estimators.trimmed_kmeans.search import Plan, search
+from robfw_builtin.estimators.trimmed_kmeans.summary import means_and_costs
 from robfw_builtin.estimators.trimmed_kmeans.totals import is_certifiable, nearest_distances, total_of
 from robfw_builtin.numerics.compiled import compiling
+from robfw_builtin.numerics.ordering import arranged
 from robfw_builtin.numerics.threads import is_large
 
 _TARGET_EXPONENT = 480  # squares and their sums stay finite, with the most room left below
 _SWEEPS = 100
 _ROOTS_ERROR = 1e-13  # of taking a total's root, whose logarithm may be 700
 _EXACT_STEPS = 1e8  # of dynamic programming: about a third of a second, and at most 100 MB
+_NO_DRAWS = np.random.default_rng(0)  # for a mere descent, which takes a generator and draws nothing
 
 
 class Problem:
@@ -30,9 +34,10 @@ class Problem:
         if kept < k:
             raise robfw.InputError(f"k = {k} is more than the {kept} rows that are kept")
         self._x, self._k, self._kept, self._penalty = x, k, kept, penalty
+        self._columns, self._row_order, self._column_order = arranged(x)
         # A power of two changes no digit, and keeps the squares of very small data from underflowing.
-        self._exponent = _TARGET_EXPONENT - math.frexp(np.abs(x).max())[1]
-        self._columns = np.ascontiguousarray(np.ldexp(x.T, self._exponent))
+        self._exponent = _TARGET_EXPONENT - math.frexp(max(x.max(), -x.min()))[1]
+        np.ldexp(self._columns, self._exponent, out=self._columns)
         self._compiled = None
         if not penalty.is_squared:
             (value, slope), unit = penalty.compiled, math.ldexp(1.0, -self._exponent)
@@ -46,24 +51,26 @@ class Problem:
     def search(self, effort: float, rng: np.random.Generator) -> robfw.Fit:
         if self.is_exact:
             return self._exact[0]
-        budget, k = self._budget(effort), self._k
-        starts, moves = math.ceil(budget * (30 + 10 * k)), math.ceil(budget * max(60, 15 + 15 * k))
+        k, kept = self._k, self._kept
         if is_large(self._columns):
-            best = search_large(self._columns, self._compiled, k, self._kept, starts, moves, rng)
-            return self._solve(best[None], 0, 0, rng)
-        return self._solve(np.empty((0, k, len(self._columns))), starts, moves, rng)
+            best, *counts = search_large(self._columns, self._compiled, k, kept, effort, rng)
+            return self._solve(best[None], Plan(), rng, counts)
+        return self._solve(np.empty((0, k, len(self._columns))), Plan.of(len(self._x), k, kept, effort), rng)
 
     def anneal(self, effort: float, rng: np.random.Generator) -> robfw.Fit:
         """The best of several runs. The last descent is their quench, and makes the trimmed count exact."""
-        ends = np.empty((math.ceil(self._budget(effort) * (10 + 10 * self._k)), self._k, len(self._columns)))
+        n = len(self._x)
+        # Small samples are cheap to search, and heavy trimming multiplies the local optima.
+        runs = (10 + 10 * self._k) * max(1.0, math.sqrt(200 / n)) * max(1.0, 8 * (1 - self._kept / n))
+        ends = np.empty((math.ceil(effort * runs), self._k, len(self._columns)))
         anneal(self._columns, self._compiled, ends, self._kept, _SWEEPS, rng)
-        return self._solve(ends, 0, 0, rng)
+        return self._solve(ends, Plan(), rng)
 
     def descend(self, centers: robfw.Floats) -> robfw.Fit:
         if self.is_exact:
             return self._exact[0]
         inside = centers.clip(self._x.min(axis=0), self._x.max(axis=0))
-        return self._solve(np.ldexp(inside, self._exponent)[None], 0, 0, np.random.default_rng(0))
+        return self._solve(self._inward(inside)[None], Plan(), _NO_DRAWS)
 
     def prove(
         self, fit: robfw.Fit, budget: float, rng: np.random.Generator, enough: float = math.inf
@@ -79,20 +86,22 @@ class Problem:
         from robfw_builtin.estimators.trimmed_kmeans.certificate import certify
 
         def descend(starts: robfw.Floats) -> robfw.Floats:
-            return search(self._columns, self._compiled, starts, math.inf, self._kept, 0, 0, rng)[1]
+            return search(self._columns, self._compiled, self._kept, starts, math.inf, *Plan(), rng)[1]
 
         assert fit.centers is not None
-        centers = np.ldexp(fit.centers, self._exponent)
+        centers = self._inward(fit.centers)
         best, least = certify(
             self._columns, self._exponent, self._penalty, self._kept, centers, descend, budget, enough, rng
         )
-        return self._with_gap(fit if best is centers else self._solve(best[None], 0, 0, rng), least), least
+        if best is not centers:  # none of the searches got there
+            fit = self._solve(best[None], Plan(), rng, (fit.extras.get("searches", 0), 0))
+        return self._with_gap(fit, least), least
 
     @functools.cached_property
     def _exact(self) -> tuple[robfw.Fit, float]:
-        centers, total = line.best_runs(np.sort(self._columns[0]), self._k, self._kept)
+        centers, total = line.best_runs(self._columns[0], self._k, self._kept)
         # The descent gains nothing, but settles ties as it does for every other fit.
-        fit = self._solve(centers[None, :, None], 0, 0, np.random.default_rng(0))
+        fit = self._solve(centers[None, :, None], Plan(), _NO_DRAWS)
         least = math.sqrt(total * (1 - line.relative_error(len(self._x), self._k)))
         least = math.ldexp(least, -self._exponent)
         return self._with_gap(fit, least), least
@@ -107,33 +116,41 @@ class Problem:
         share = (least / total * (1 - _ROOTS_ERROR)) ** degree if total else 1.0
         return amended(fit, {"lower_bound": share and share * fit.objective, "gap": 1 - share})
 
-    def _budget(self, effort: float) -> float:
-        """Small samples are cheap to search, and heavy trimming multiplies the local optima."""
-        n = len(self._x)
-        return effort * max(1.0, math.sqrt(200 / n)) * max(1.0, 8 * (1 - self._kept / n))
+    def _inward(self, centers: robfw.Floats) -> robfw.Floats:
+        """The user's centres as the kernels take them."""
+        return np.asarray(np.ldexp(centers.take(self._column_order, axis=1), self._exponent))
 
-    def _solve(self, given: robfw.Floats, starts: int, moves: int, rng: np.random.Generator) -> robfw.Fit:
-        rows, exponent = self._columns.T, self._exponent
-        labels, centers, _, converged = search(
-            self._columns, self._compiled, given, math.inf, self._kept, starts, moves, rng
+    def _solve(
+        self, given: robfw.Floats, plan: Plan, rng: np.random.Generator, counts: Sequence[float] = ()
+    ) -> robfw.Fit:
+        """`counts` are the searches and the times reached, if those took place elsewhere."""
+        rows, exponent, k = self._columns.T, self._exponent, self._k
+        labels, centers, _, converged, *own = search(
+            self._columns, self._compiled, self._kept, given, math.inf, *plan, rng
         )
-        labels = _without_empty_clusters(self._x, labels, self._k)
+        sizes = np.bincount(labels + 1, minlength=k + 1)[1:]
+        if not sizes.all():
+            sizes = _fill_empty_clusters(rows, labels, sizes)
         if self._compiled is None:
-            centers, costs = _means_and_costs(rows, labels, self._k)
-            objective = math.ldexp(costs.mean(), -2 * exponent)
+            centers, costs = means_and_costs(self._columns, labels, k)
+            objective = math.ldexp(costs.sum() / self._kept, -2 * exponent)
         else:
             centers = self._tidied(rows, labels, centers)
             costs = np.square(rows[labels >= 0] - centers[labels[labels >= 0]]).sum(axis=1)
             objective = self._mean_penalty(np.ldexp(np.sqrt(costs), -exponent))
+        centers = centers.take(self._column_order.argsort(), axis=1)
         order = np.lexsort(centers.T[::-1])  # the same partition gives the same fit, whichever start found it
-        centers, labels = centers[order], np.append(np.argsort(order), -1)[labels]
+        numbers, by_row = np.full(k + 1, -1), np.empty_like(labels)
+        numbers[order] = np.arange(k)
+        by_row[self._row_order] = numbers[labels]
         return robfw.Fit(
-            labels=labels,
-            centers=np.ldexp(centers, -exponent),
-            weights=np.bincount(labels[labels >= 0]) / len(rows),
+            labels=by_row,
+            centers=np.ldexp(centers[order], -exponent),
+            weights=sizes[order] / len(rows),
             objective=objective,
             radius=math.ldexp(math.sqrt(costs.max()), -exponent),
             converged=converged,
+            extras=dict(zip(("searches", "times_reached"), map(float, counts or own), strict=True)),
         )
 
     def _tidied(self, rows: robfw.Floats, labels: robfw.Ints, centers: robfw.Floats) -> robfw.Floats:
@@ -167,28 +184,13 @@ def compile_kernels(squared: bool, annealing: bool) -> None:
             line.best_runs(np.zeros(1), 1, 1)
 
 
-def _without_empty_clusters(x: robfw.Floats, labels: robfw.Ints, k: int) -> robfw.Ints:
-    """A cluster is left empty only when the kept rows cost nothing. It then takes a row of its own."""
-    sizes = np.bincount(labels[labels >= 0], minlength=k)
-    if sizes.all():
-        return labels
+def _fill_empty_clusters(x: robfw.Floats, labels: robfw.Ints, sizes: robfw.Ints) -> robfw.Ints:
+    """A cluster is left empty only when the kept rows cost nothing. It takes a row. Returns the new sizes."""
     _, kinds = np.unique(x, axis=0, return_inverse=True)
-    if kinds.max() + 1 < k:
-        raise robfw.InputError(f"k = {k} is more than the {kinds.max() + 1} distinct rows")
+    if kinds.max() + 1 < len(sizes):
+        raise robfw.InputError(f"k = {len(sizes)} is more than the {kinds.max() + 1} distinct rows")
     for empty in np.flatnonzero(sizes == 0):
         unused = np.flatnonzero(~np.isin(kinds, kinds[labels >= 0]))[0]
         labels[np.flatnonzero(labels == np.bincount(labels[labels >= 0]).argmax())[-1]] = -1
         labels[unused] = empty
-    return labels
-
-
-def _means_and_costs(x: robfw.Floats, labels: robfw.Ints, k: int) -> tuple[robfw.Floats, robfw.Floats]:
-    """The clusters' means, and the kept rows' squared distances from them, from the labels alone."""
-    centers, costs = np.empty((k, x.shape[1])), np.empty(len(x))
-    for j in range(k):
-        members = x[labels == j]
-        offsets = members - members[0]  # exactly 0 for copies of an outlier
-        mean = offsets.mean(axis=0)
-        centers[j] = members[0] + mean
-        costs[labels == j] = np.square(offsets - mean).sum(axis=1)
-    return centers, costs[labels >= 0]
+    return np.bincount(labels[labels >= 0])

@@ -1,63 +1,74 @@
-"""The search in a large sample: on subsamples first, and then on all rows, with every core."""
+"""The search in a large sample: each search begins on a subsample and ends on all rows, with every core."""
 
 import math
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from robfw import Floats
 from robfw_builtin.estimators.trimmed_kmeans.location import Penalised, with_room
-from robfw_builtin.estimators.trimmed_kmeans.search import search
+from robfw_builtin.estimators.trimmed_kmeans.search import Plan, search
 from robfw_builtin.numerics.threads import HUGE_ROWS, in_parallel
 
-_SUBSAMPLES, _LEAST_ROWS, _ROWS_PER_CENTER = 4, 2048, 256
-_TASKS, _MOVES_PER_TASK = 12, 3
-_NEGLIGIBLE, _MISLED = 1e-6, 1e-4  # relative gains
+_LEAST_ROWS, _ROWS_PER_CENTER = 2048, 256  # of a subsample
+_SUBSAMPLE_EFFORT = 0.4
+_SEARCHES, _ROUNDS = 4, 3  # in a round; and the most rounds, at effort 1
+_TASKS, _MOVES_PER_TASK = 3, 3  # that one search hands out at a time
+_MOST_PATIENCE, _LONGEST = 4, 10  # in such handouts; and the most that one search makes, in patiences
+_NEGLIGIBLE = 1e-6  # relative. Among so many rows, optima that differ in a few labels are closer than this.
+
+
+class _Solution(NamedTuple):
+    total: float
+    centers: Floats
 
 
 def search_large(
-    columns: Floats,
-    penalty: Penalised | None,
-    k: int,
-    kept: int,
-    starts: int,
-    moves: int,
-    rng: np.random.Generator,
-) -> Floats:
-    """The best centres found.
+    columns: Floats, penalty: Penalised | None, k: int, kept: int, effort: float, rng: np.random.Generator
+) -> tuple[Floats, int, int]:
+    """The best centres found, the number of independent searches, and how many of them reached that total.
 
-    A subsample can miss an outlier that deserves a centre, so the moves are made on all rows too. A third of
-    them do, unless one shows that the subsamples misled.
+    A subsample can miss an outlier that deserves a centre, so each search makes moves on all rows too.
     """
     p, n = columns.shape
     size = min(n, max(_LEAST_ROWS, math.ceil(_ROWS_PER_CENTER * k * n / kept)))
+    moves = _MOVES_PER_TASK - (n >= HUGE_ROWS)
 
-    def solve(
-        rows: Floats, given: Floats, known: float, starts: int, moves: int, rng: np.random.Generator
-    ) -> tuple[float, Floats]:
-        share = -(-kept * rows.shape[1] // n)
-        _, centers, total, _ = search(
-            rows, penalty and with_room(*penalty[:4], rows), given, known, share, starts, moves, rng
-        )
-        return total, centers
+    def solve(rows: Floats, given: Floats, known: float, plan: Plan, rng: np.random.Generator) -> _Solution:
+        share, room = -(-kept * rows.shape[1] // n), penalty and with_room(*penalty[:4], rows)
+        _, centers, total, *_ = search(rows, room, share, given, known, *plan, rng)
+        return _Solution(total, centers)
 
-    def from_subsample(rng: np.random.Generator) -> tuple[float, Floats]:
+    def from_subsample(rng: np.random.Generator) -> _Solution:
         rows = np.take(columns, rng.choice(n, size, replace=False), axis=1)
-        _, centers = solve(rows, np.empty((0, k, p)), math.inf, starts // 2 + 1, moves // 2 + 1, rng)
-        return solve(columns, centers[None], math.inf, 0, 0, rng)
+        rough = solve(rows, np.empty((0, k, p)), math.inf, Plan.of(n, k, kept, _SUBSAMPLE_EFFORT), rng)
+        return solve(columns, rough.centers[None], math.inf, Plan(), rng)
 
     def streams(count: int) -> list[np.random.Generator]:
         return [np.random.default_rng(seed) for seed in rng.integers(2**63, size=count)]
 
-    found = in_parallel(partial(from_subsample, each) for each in streams(_SUBSAMPLES))
-    least, best = min(found, key=lambda each: each[0])
-    disagree = max(total for total, _ in found) > least * (1 + _MISLED)
-    idle, patience, allowance = 0, moves if disagree else moves // 3, 10 * moves
-    each_task = _MOVES_PER_TASK - (n >= HUGE_ROWS)  # the third is a shake, which changes only a few rows
-    while idle < patience and allowance > 0 and least > 0:
-        tasks = [partial(solve, columns, best[None], least, 0, each_task, each) for each in streams(_TASKS)]
-        before, (least, best) = least, min(in_parallel(tasks), key=lambda each: each[0])
-        idle = idle + _TASKS * _MOVES_PER_TASK if least > before * (1 - _NEGLIGIBLE) else 0
-        patience = moves if least < before * (1 - _MISLED) else patience
-        allowance -= _TASKS * _MOVES_PER_TASK
-    return best
+    def one_round(patience: int) -> list[_Solution]:
+        found = in_parallel(partial(from_subsample, each) for each in streams(_SEARCHES))
+        idle = [0] * _SEARCHES
+        for _ in range(_LONGEST * patience):
+            owners = [index for index in range(_SEARCHES) if idle[index] < patience] * _TASKS
+            tasks = [
+                partial(solve, columns, found[index].centers[None], found[index].total, Plan(moves), stream)
+                for index, stream in zip(owners, streams(len(owners)), strict=True)
+            ]
+            idle = [count + 1 for count in idle]
+            for index, solution in zip(owners, in_parallel(tasks), strict=True):
+                if solution.total < found[index].total * (1 - _NEGLIGIBLE):
+                    idle[index] = 0
+                found[index] = min(found[index], solution, key=lambda each: each.total)
+        return found
+
+    ends: list[_Solution] = []
+    for number in range(math.ceil(_ROUNDS * effort)):
+        ends += one_round(min(2**number, _MOST_PATIENCE))
+        best = min(ends, key=lambda each: each.total)
+        reached = sum(each.total * (1 - _NEGLIGIBLE) <= best.total for each in ends)
+        if reached >= (_SEARCHES - 1) * effort:
+            break
+    return best.centers, len(ends), reached

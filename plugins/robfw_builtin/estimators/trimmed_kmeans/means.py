@@ -5,7 +5,18 @@ import numpy as np
 from robfw import Floats
 from robfw_builtin.estimators.trimmed_kmeans.assignment import BLOCK, Workspace
 from robfw_builtin.numerics.compiled import helper, inlined, vectorised
-from robfw_builtin.numerics.lanes import WIDTH, filled, if_label, leading, load, prefetch, store, summed
+from robfw_builtin.numerics.lanes import (
+    WIDTH,
+    filled,
+    first_lane,
+    if_label,
+    leading,
+    load,
+    prefetch,
+    store,
+    summed,
+    where_less,
+)
 
 _FEW = 16  # one row in so many
 _MOST_TURNOVER = 1e4  # over a cluster's own sum of squares; more would cost its mean some digits
@@ -47,16 +58,32 @@ def _sum_afresh(work: Workspace, centers: Floats) -> None:
 
 
 @inlined
-def _count(work: Workspace, row: int, j: int, times: int) -> None:
-    if j >= 0:
-        square = 0.0
+def _recount(work: Workspace, row: int) -> None:
+    """Move a row whose label has changed from one cluster's sums to the other's."""
+    for times in range(-1, 2, 2):
+        j = work.counted[row] if times < 0 else work.labels[row]
+        if j >= 0:
+            square = 0.0
+            for d in range(len(work.columns)):
+                offset = work.columns[d, row] - work.anchors[j, d]
+                work.sums[j, d] += times * offset
+                square += offset * offset
+            work.sizes[j] += times
+            work.squares[0, j] += times * square
+            work.squares[1, j] += square
+    work.counted[row] = work.labels[row]
+
+
+@inlined
+def within_squares(work: Workspace) -> float:
+    """The clusters' total sum of squares about their means, or infinity if their sums have lost digits."""
+    total = 0.0
+    for j in range(len(work.sizes)):
+        within, share = work.squares[0, j], 1 / max(work.sizes[j], 1)
         for d in range(len(work.columns)):
-            offset = work.columns[d, row] - work.anchors[j, d]
-            work.sums[j, d] += times * offset
-            square += offset * offset
-        work.sizes[j] += times
-        work.squares[0, j] += times * square
-        work.squares[1, j] += square
+            within -= work.sums[j, d] * (work.sums[j, d] * share)
+        total += within if work.squares[1, j] / _MOST_TURNOVER <= within else np.inf
+    return total
 
 
 @inlined
@@ -69,26 +96,26 @@ def _update_sums(work: Workspace) -> bool:
     if changed * _FEW > n or work.squares[1, 0] == np.inf:
         return False
     for first in range(0, n, WIDTH):
-        if summed(if_label(load(labels, first, n - first), load(counted, first, n - first), 1.0)) < WIDTH:
-            for i in range(first, min(first + WIDTH, n)):
-                if labels[i] != counted[i]:
-                    _count(work, i, counted[i], -1)
-                    _count(work, i, labels[i], 1)
-                    counted[i] = labels[i]
-    for j in range(len(work.sizes)):
-        within = work.squares[0, j]
-        for d in range(len(work.columns)):
-            within -= work.sums[j, d] * (work.sums[j, d] / max(work.sizes[j], 1))
-        if not work.squares[1, j] / _MOST_TURNOVER <= within:
-            return False
-    return True
+        rows = where_less(if_label(load(labels, first, n - first), load(counted, first, n - first), 1.0), 1.0)
+        while rows:
+            _recount(work, first + first_lane(rows))
+            rows &= rows - 1
+    return within_squares(work) < np.inf
 
 
 @inlined
-def _place_at_means(work: Workspace, centers: Floats) -> None:
-    for j in range(len(centers)):
-        for d in range(centers.shape[1] if work.sizes[j] else 0):
-            centers[j, d] = work.anchors[j, d] + work.sums[j, d] / work.sizes[j]
+def _place_at_mean(work: Workspace, centers: Floats, j: int) -> None:
+    for d in range(centers.shape[1] if j >= 0 and work.sizes[j] else 0):
+        centers[j, d] = work.anchors[j, d] + work.sums[j, d] / work.sizes[j]
+
+
+@inlined
+def relabel(work: Workspace, centers: Floats, row: int, j: int) -> None:
+    """Put one row in cluster j, or trim it if j is -1. The centres must be the means, and stay so."""
+    before, work.labels[row] = work.labels[row], j
+    _recount(work, row)
+    _place_at_mean(work, centers, before)
+    _place_at_mean(work, centers, j)
 
 
 @helper
@@ -96,12 +123,14 @@ def follow_rows(work: Workspace, centers: Floats) -> None:
     """Move each centre to the mean of the rows just assigned to it, and count them."""
     if not _update_sums(work):
         _sum_afresh(work, centers)
-    _place_at_means(work, centers)
+    for j in range(len(centers)):
+        _place_at_mean(work, centers, j)
 
 
 @helper
 def move_to_means(work: Workspace, centers: Floats) -> None:
     """The same for any labels, whatever the costs are."""
     _sum_afresh(work, centers)
-    _place_at_means(work, centers)
+    for j in range(len(centers)):
+        _place_at_mean(work, centers, j)
     work.squares[1, 0] = np.inf
