@@ -45,7 +45,7 @@ def _leaving(work: Workspace, j: int) -> float:
     return float(work.sizes[j] / (work.sizes[j] - 1)) if work.sizes[j] > 1 else 0.0
 
 
-@vectorised
+@inlined
 def _transfer(work: Workspace, centers: Floats, temperature: float, phase: int, bias: float) -> None:
     """Move rows between clusters.
 
@@ -100,7 +100,7 @@ def _nominate(work: Workspace) -> tuple[int, int]:
     return leavers, joiners
 
 
-@vectorised
+@inlined
 def _trade(work: Workspace, centers: Floats, temperature: float, phase: int) -> None:
     """Let trimmed rows trade places with kept ones, by the prices in `costs`."""
     columns, nominees = work.columns, work.nominees
@@ -130,13 +130,13 @@ def _trade(work: Workspace, centers: Floats, temperature: float, phase: int) -> 
                 break
 
 
-@helper
+@vectorised
 def sweep(work: Workspace, centers: Floats, temperature: float, phase: int, bias: float) -> float:
     """Offer every row an exchange. The centres must be the clusters' means. Returns the new total cost."""
     _transfer(work, centers, temperature, phase, bias)
     if work.kept < len(work.labels):
         _trade(work, centers, temperature, phase)
-    for _ in range(_REPAIRS):
+    for _ in range(_REPAIRS):  # the sums lose their digits when an outlier leaves a cluster
         total = within_squares(work)
         if total < np.inf:
             return total
@@ -155,7 +155,7 @@ def quench(work: Workspace, centers: Floats, total: float, bias: float, sweeps: 
     return total
 
 
-@inlined
+@helper
 def warm(work: Workspace, centers: Floats, total: float, rng: np.random.Generator) -> float:
     """A few sweeps as the temperature falls, which carry the clusters over the lowest barriers."""
     heat = _HOT / (work.kept * math.sqrt(len(work.columns)))

@@ -105,8 +105,10 @@ def _update_sums(work: Workspace) -> bool:
 
 @inlined
 def _place_at_mean(work: Workspace, centers: Floats, j: int) -> None:
-    for d in range(centers.shape[1] if j >= 0 and work.sizes[j] else 0):
-        centers[j, d] = work.anchors[j, d] + work.sums[j, d] / work.sizes[j]
+    if j >= 0 and work.sizes[j]:
+        share = 1 / work.sizes[j]
+        for d in range(centers.shape[1]):
+            centers[j, d] = work.anchors[j, d] + work.sums[j, d] * share
 
 
 @inlined

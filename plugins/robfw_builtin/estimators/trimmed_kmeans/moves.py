@@ -4,13 +4,14 @@ import numpy as np
 
 from robfw import Floats
 from robfw_builtin.estimators.trimmed_kmeans.assignment import Workspace, assign
-from robfw_builtin.estimators.trimmed_kmeans.concentration import place
+from robfw_builtin.estimators.trimmed_kmeans.concentration import copy_centers, place
 from robfw_builtin.estimators.trimmed_kmeans.means import move_to_means
 from robfw_builtin.numerics.compiled import helper, inlined
 from robfw_builtin.numerics.lanes import WIDTH, Lanes, filled, if_label, load, store, summed
 
 RULES = 4  # by which a row is drawn to become a centre
 _ANY, _BY_COST, _BY_KEPT_COST, _TRIMMED = range(RULES)
+_RIVALS = 8  # the most centres among which a swap chooses, since each takes a pass over the rows
 
 
 @inlined
@@ -55,7 +56,7 @@ def seed(work: Workspace, centers: Floats, style: int, rng: np.random.Generator)
 
 
 @helper
-def shake(work: Workspace, centers: Floats, rng: np.random.Generator) -> None:
+def _shake(work: Workspace, centers: Floats, rng: np.random.Generator) -> None:
     """Move each centre to the mean of a random part of its rows, which reaches the optima next door."""
     assign(work, centers)
     labels = work.labels
@@ -70,7 +71,7 @@ def shake(work: Workspace, centers: Floats, rng: np.random.Generator) -> None:
 
 
 @helper
-def relocate(work: Workspace, centers: Floats, j: int, rule: int, rng: np.random.Generator) -> None:
+def _relocate(work: Workspace, centers: Floats, j: int, rule: int, rng: np.random.Generator) -> None:
     """Take centre j away, and put it on a row that the others serve badly."""
     last = len(centers) - 1
     for d in range(centers.shape[1]):
@@ -78,3 +79,44 @@ def relocate(work: Workspace, centers: Floats, j: int, rule: int, rng: np.random
     if last and rule != _ANY:
         assign(work, centers[:last])
     place(centers, last, work.columns, _draw_row(work, rule if last else _ANY, rng))
+
+
+@helper
+def _swap(
+    work: Workspace, origin: Floats, centers: Floats, first: int, rule: int, rng: np.random.Generator
+) -> None:
+    """Draw a row, and move to it the centre that is least missed, which lets a tight group replace another."""
+    k, columns = len(centers), work.columns
+    assign(work, centers)
+    row = _draw_row(work, rule, rng)
+    own, chosen, least = work.labels[row], first, np.inf
+    for index in range(first, first + min(k, _RIVALS)):
+        j = index % k
+        if j != own:
+            place(centers, j, columns, row)
+            total = assign(work, centers)
+            copy_centers(centers, origin)
+            if total < least:
+                chosen, least = j, total
+    place(centers, chosen, columns, row)
+
+
+@helper
+def perturb(
+    work: Workspace, origin: Floats, centers: Floats, move: int, phase: int, rng: np.random.Generator
+) -> bool:
+    """Set `centers` one move away from `origin`, and say whether that was a relocation.
+
+    The moves cycle: swap, relocate, shake, relocate. From any `phase`, successive relocations pair every
+    centre with every rule.
+    """
+    k, turn = len(centers), phase + move // 2
+    copy_centers(centers, origin)
+    if move % 4 == 0:
+        _swap(work, origin, centers, turn % k, _TRIMMED if turn // 2 % 2 else _BY_COST, rng)
+    elif move % 4 == 2 or (k == 1 and move % 4 == 3):
+        _shake(work, centers, rng)
+    else:
+        _relocate(work, centers, turn % k, (turn // k + turn % k) % RULES, rng)
+        return True
+    return False

@@ -4,35 +4,21 @@ The searches follow one sequence that the seed fixes. The effort only decides wh
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from robfw import Floats, Ints
-from robfw_builtin.estimators.trimmed_kmeans.assignment import Workspace, assign, make_workspace
-from robfw_builtin.estimators.trimmed_kmeans.concentration import (
-    concentrate,
-    copy_centers,
-)
-from robfw_builtin.estimators.trimmed_kmeans.exchange import quench, sweep, warm
+from robfw_builtin.estimators.trimmed_kmeans.assignment import make_workspace
+from robfw_builtin.estimators.trimmed_kmeans.concentration import copy_centers
+from robfw_builtin.estimators.trimmed_kmeans.descent import GAIN, finish, improve
 from robfw_builtin.estimators.trimmed_kmeans.location import Penalised
-from robfw_builtin.estimators.trimmed_kmeans.means import follow_rows
-from robfw_builtin.estimators.trimmed_kmeans.moves import RULES, relocate, seed, shake
-from robfw_builtin.estimators.trimmed_kmeans.penalised import (
-    concentrate_penalised,
-    descend_penalised,
-    settle,
-    total_penalty,
-)
-from robfw_builtin.numerics.compiled import helper, inlined, kernel
+from robfw_builtin.estimators.trimmed_kmeans.moves import RULES, perturb, seed
+from robfw_builtin.numerics.compiled import kernel
 
-# As NumPy integers, since Numba compiles a helper anew for each plain constant passed to it.
-_MAX_STEPS, _MOVE_STEPS, _SETTLING_STEPS = np.int64(1000), np.int64(4), np.int64(50)
-_SWEEP_MARGIN, _STEP_MARGIN = 0.08, 0.02  # what may still be gained after one sweep, or after a move's steps
-_GAIN = 1 - 1e-12
 _SAME = 1 - 1e-10  # totals that are closer count as one value
-_SHAKE_EVERY = 4  # moves
 _LONGEST = 10  # the moves of one search, in patiences
+_COLD: Any = np.False_  # a plain constant would compile `improve` twice
 # Where short searches disagree, longer ones are the better buy. Patience doubles over so many, up to a limit.
 _DOUBLING, _MOST_GROWTH = 8, 4
 _LEAST_PATIENCE, _PATIENCE_PER_CENTER = 14, 2
@@ -52,57 +38,6 @@ class Plan(NamedTuple):
         usual = max(_LEAST_PATIENCE, _PATIENCE_PER_CENTER * k)
         patience = round(usual * max(1.0, (1 - kept / n) / _HEAVY_TRIMMING))
         return cls(patience, math.ceil(_RECURRENCES * effort), math.ceil(_ALLOWANCE * patience * effort))
-
-
-@inlined
-def _is_promising(total: float, least: float, margin: float) -> bool:
-    return total < least * (1 + margin) and not least * _GAIN <= total <= least / _GAIN
-
-
-@inlined
-def _exchange_margin(work: Workspace) -> float:
-    """What exchanges of single rows might still gain."""
-    return float((4 + 20 * len(work.sizes) ** 2 / work.kept) / work.kept)
-
-
-# No penalty means the square. Numba drops the branch that cannot run, and never compiles what it calls.
-@helper
-def _improve(
-    work: Workspace, penalty: Penalised | None, centers: Floats, least: float, rng: np.random.Generator
-) -> float:
-    """Descend for as long as these centres might beat the total `least`, and return their own."""
-    if penalty is None:
-        assign(work, centers)
-        follow_rows(work, centers)
-        total = sweep(work, centers, 0.0, np.int64(0), 1.0)
-        if _is_promising(total, least, _SWEEP_MARGIN + _exchange_margin(work)):
-            total = quench(work, centers, warm(work, centers, total, rng), 1.0, _MAX_STEPS)
-        return total
-    total = concentrate_penalised(work, penalty, centers, _MOVE_STEPS)
-    if _is_promising(total, least, _STEP_MARGIN + _exchange_margin(work)):
-        total = concentrate_penalised(work, penalty, centers, _MAX_STEPS)
-        if _is_promising(total, least, _exchange_margin(work)):
-            total = descend_penalised(work, penalty, centers, _MAX_STEPS)
-    return total
-
-
-@helper
-def _finish(work: Workspace, penalty: Penalised | None, centers: Floats) -> tuple[float, bool]:
-    """Descend to a local optimum, and label its rows. Returns its total, and whether it converged."""
-    if penalty is None:
-        # Rows on opposite sides of one cluster gain more from a trade than their prices show.
-        bias = 1 + 2 * len(centers) / work.kept
-        total = concentrate(work, centers, _MAX_STEPS)
-        for _ in range(_SETTLING_STEPS):
-            follow_rows(work, centers)
-            quench(work, centers, total, bias, _MAX_STEPS)
-            before, total = total, concentrate(work, centers, _MAX_STEPS)
-            if not total < before * _GAIN:
-                return total, True
-        return total, False
-    descend_penalised(work, penalty, centers, _MAX_STEPS)
-    converged = settle(work, penalty, centers, _SETTLING_STEPS)
-    return total_penalty(work, penalty), converged
 
 
 @kernel
@@ -143,29 +78,25 @@ def search(
             total = known
         else:
             seed(work, current, (searches + 1) % RULES, rng)
-            total = _improve(work, penalty, current, np.inf, rng)
+            total = improve(work, penalty, current, np.inf, _COLD, rng)
 
         wanted = int(patience * min(1 + searches / _DOUBLING, _MOST_GROWTH))
-        idle, moves, turn = 0, 0, int(rng.random() * RULES * k) if patience else 0
+        idle, moves, phase = 0, 0, int(rng.random() * RULES * k) if patience else 0
         while idle < wanted and moves < _LONGEST * wanted and total > 0:
-            copy_centers(trial, current)
+            # Warmth helps after a relocation. After every move, it would wash out the narrow optima.
+            warming = perturb(work, current, trial, moves, phase, rng)
+            after = improve(work, penalty, trial, total, warming, rng)
             idle, moves = idle + 1, moves + 1
-            if moves % (_SHAKE_EVERY if k > 1 else 2) == 0:
-                shake(work, trial, rng)
-            else:  # every centre meets every rule in turn
-                turn += 1
-                relocate(work, trial, turn % k, (turn // k + turn % k) % RULES, rng)
-            after = _improve(work, penalty, trial, total, rng)
-            if after < total * _GAIN:
+            if after < total * GAIN:
                 total, idle = after, 0
                 copy_centers(current, trial)
 
         settled = True
         if not total == known < np.inf:
-            total, settled = _finish(work, penalty, current)
+            total, settled = finish(work, penalty, current)
         searches, allowance = searches + 1, allowance - max(moves, wanted)
         reached = 1 if total < least * _SAME else reached + (total * _SAME <= least)
-        if total < least * _GAIN or searches == 1:
+        if total < least * GAIN or searches == 1:
             least, converged = total, settled
             copy_centers(best, current)
             for i in range(n):
