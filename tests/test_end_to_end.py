@@ -57,7 +57,7 @@ def test_a_read_only_wheel_runs_an_experiment_and_one_worker_compiles(project):
         "-S", "-m", "robfw", "run", "study.toml", "--jobs", "2", env=environment | {"NUMBA_DEBUG_CACHE": "1"}
     )
     saved = [line for line in first.stderr.splitlines() if "[cache] data saved" in line]
-    assert "Compiling" in first.stderr and len(saved) == len(set(saved)) == 2  # the search and the exact fit
+    assert "Compiling" in first.stderr and len(saved) == len(set(saved)) == 3  # search, exact fit and summary
     assert project.rows("select min_count from breakdown") == [(6,)]
     run("-S", "-m", "robfw", "new", "plugin", "mine", env=environment)
     assert (project.folder / "mine_study.toml").exists()

@@ -1,5 +1,6 @@
 """Types of setting that several plugins share."""
 
+import functools
 import math
 from fractions import Fraction
 from typing import Annotated, TypeAlias
@@ -44,6 +45,7 @@ def as_fraction(share: float) -> Fraction:
     return Fraction(share).limit_denominator(10**12)
 
 
+@functools.lru_cache(maxsize=1024)  # exact fractions take a tenth of the time of a small fit
 def kept_count(n: int, alpha: float) -> int:
     """ceil(n (1 - alpha)), with no floating-point slip: 1000 rows at 0.07 keep 930."""
     return max(1, math.ceil(n * (1 - as_fraction(alpha))))

@@ -40,7 +40,7 @@ def test_a_column_past_the_limit_of_work_is_searched_and_claims_no_bound(monkeyp
     x = three_blobs()[:, 0]
     exact = estimator(2, 0.1).fit(x)
     monkeypatch.setattr(fitting, "_EXACT_STEPS", 1000)
-    assert estimator(2, 0.1).fit(x).extras == {}
+    assert set(estimator(2, 0.1).fit(x).extras) == {"searches", "times_reached"}
     bound = estimator(2, 0.1, certify=True).fit(x).extras["lower_bound"]
     assert exact.objective * (1 - 1e-6) < bound < exact.objective
 
@@ -106,7 +106,7 @@ def test_a_small_budget_leaves_a_gap_that_is_the_same_every_time():
     x = np.random.default_rng(0).normal(size=(200, 3))
     first, again, none = (estimator(4, 0.1, certify=True, proof_budget=b).fit(x) for b in (0.01, 0.01, 0))
     assert 1e-4 < first.extras["gap"] == again.extras["gap"] < 1
-    assert none.extras == {"lower_bound": 0, "gap": 1}
+    assert (none.extras["lower_bound"], none.extras["gap"]) == (0, 1)
 
 
 @pytest.mark.parametrize("scale", [1e-200, 1e148])

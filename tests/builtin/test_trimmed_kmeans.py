@@ -1,3 +1,5 @@
+import itertools
+
 import numba
 import numpy as np
 import pytest
@@ -5,6 +7,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import robfw
+from robfw_builtin.estimators.trimmed_kmeans import fitting, large
 from robfw_builtin.numerics import selection
 from robfw_builtin.settings import kept_count
 from support.fitting import three_blobs
@@ -13,6 +16,11 @@ from support.oracles import enumerated_objective
 
 def fit(x, k, alpha, rng=0):
     return robfw.estimator("trimmed_kmeans", k=k, alpha=alpha).fit(x, rng)
+
+
+def rugged(n=120, seed=0):
+    """Rounded rows with no clusters, and so with many local optima."""
+    return np.random.default_rng(seed).exponential(size=(n, 6)).round(1)
 
 
 def test_geyser_objective_is_that_of_tkmeans_for_every_seed(geyser):
@@ -149,10 +157,93 @@ def test_kept_count_equals_integer_arithmetic():
 
 def test_rng_may_be_a_seed_a_generator_or_nothing():
     estimator = robfw.estimator("trimmed_kmeans", k=9, effort=0.01)
-    objectives = [
-        estimator.fit(three_blobs(), rng).objective for rng in (None, 0, np.random.default_rng(0), 1)
-    ]
+    objectives = [estimator.fit(rugged(), rng).objective for rng in (None, 0, np.random.default_rng(0), 1)]
     assert objectives[0] == objectives[1] == objectives[2] != objectives[3]
+
+
+SEARCHES = {
+    "square": (120, {"k": 9}),
+    "medians": (50, {"k": 6, "power": 1}),
+    "annealing": (50, {"k": 8, "solver": "annealing"}),
+    "subsamples": (300, {"k": 9}),
+}
+
+
+@pytest.fixture(params=SEARCHES)
+def hard_search(request, monkeypatch):
+    if request.param == "subsamples":
+        monkeypatch.setattr(fitting, "is_large", lambda _: True)
+        monkeypatch.setattr(large, "_LEAST_ROWS", 60)
+        monkeypatch.setattr(large, "_ROWS_PER_CENTER", 1)
+    n, settings = SEARCHES[request.param]
+    return n, robfw.estimator("trimmed_kmeans", alpha=0.1, **settings)
+
+
+def test_more_effort_is_never_worse_for_one_seed(hard_search):
+    (n, estimator), gains = hard_search, 0
+    for seed in range(4):
+        fits = [estimator.replace(effort=each).fit(rugged(n, seed), seed) for each in (0.01, 0.3, 0.4, 0.7)]
+        for less, more in itertools.pairwise(fits):
+            assert more.objective <= less.objective and more.extras["searches"] >= less.extras["searches"]
+            if more.objective == less.objective:
+                assert more.extras["times_reached"] >= less.extras["times_reached"]
+            gains += more.objective < less.objective
+    assert gains
+
+
+def test_the_order_of_rows_and_columns_changes_no_bit(hard_search):
+    n, estimator = hard_search
+    estimator = estimator.replace(effort=0.01)  # too little to find the optimum, which would hide the path
+    for seed in range(3):
+        x, rng = rugged(n, seed), np.random.default_rng(seed)
+        rows, columns = rng.permutation(n), rng.permutation(6)
+        plain, mixed = estimator.fit(x, seed), estimator.fit(x[rows][:, columns], seed)
+        assert (mixed.objective, mixed.radius, mixed.extras) == (plain.objective, plain.radius, plain.extras)
+        np.testing.assert_array_equal(mixed.labels < 0, plain.labels[rows] < 0)
+        kept = mixed.labels >= 0
+        np.testing.assert_array_equal(
+            mixed.centers[mixed.labels[kept]], plain.centers[plain.labels[rows][kept]][:, columns]
+        )
+
+
+def test_a_refit_takes_its_start_in_the_users_order_of_columns():
+    x, estimator = rugged(), robfw.estimator("trimmed_kmeans", k=9)
+    for columns in x, x[:, ::-1]:
+        found = estimator.fit(columns)
+        assert estimator.refit(columns, found).objective == found.objective
+
+
+def test_of_copies_at_the_radius_the_later_ones_are_trimmed():
+    x = np.tile([[3.0, 1], [0, 0], [0, 0.1]], (4, 1))
+    assert np.flatnonzero(fit(x, 1, 2 / 12).labels < 0).tolist() == [6, 9]
+
+
+def test_times_reached_is_high_on_plain_clusters_and_low_where_seeds_disagree():
+    assert fit(three_blobs(), 3, 0.1).extras == {"searches": 5, "times_reached": 5}
+    fits = [fit(np.random.default_rng(0).normal(size=(300, 20)), 8, 0.1, seed) for seed in range(2)]
+    assert fits[0].objective != fits[1].objective
+    assert all(each.extras["times_reached"] < each.extras["searches"] / 3 for each in fits)
+
+
+def test_later_searches_are_longer_but_do_not_inherit_the_best():
+    """If they shared a solution, nearly all would reach the best."""
+    x, estimator = rugged(60), robfw.estimator("trimmed_kmeans", k=9)
+    thorough = estimator.replace(effort=10).fit(x)
+    singles = [estimator.replace(effort=0.01).fit(x, seed) for seed in range(40)]
+    assert {each.extras["searches"] for each in singles} == {1}
+    alone = np.mean([each.objective == thorough.objective for each in singles])
+    assert 0 < alone < thorough.extras["times_reached"] / thorough.extras["searches"] < 0.9
+
+
+def test_no_transfer_of_one_row_improves_a_refit():
+    def total(labels):
+        return sum(np.square(x[labels == j] - x[labels == j].mean(axis=0)).sum() for j in set(labels) - {-1})
+
+    x, estimator = rugged(40), robfw.estimator("trimmed_kmeans", k=4, alpha=0.1)
+    labels = estimator.refit(x, robfw.Fit(centers=x[:4])).labels
+    rows = np.arange(len(x))
+    others = [np.where(rows == i, j, labels) for i in rows[labels >= 0] for j in range(4)]
+    assert min(map(total, others)) == pytest.approx(total(labels), rel=1e-12)
 
 
 @given(st.lists(st.sampled_from([0, 1e-300, 1, 1, 2.5, 1e200]) | st.floats(0, 10), min_size=1), st.data())

@@ -168,11 +168,11 @@ def if_label(_: Any, labels: Any, label: Any, then: Any) -> Any:
 def where_less(_: Any, left: Any, right: Any) -> Any:
     """An integer with a bit for each lane, which is set where `left` is the less."""
 
-    def build(builder: Any, left: Any, right: Any) -> Any:
-        bits = builder.bitcast(builder.fcmp_ordered("<", left, right), ir.IntType(WIDTH))
-        return builder.zext(bits, ir.IntType(64))
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        less = builder.fcmp_ordered("<", *(_spread(builder, each) for each in arguments))
+        return builder.zext(builder.bitcast(less, ir.IntType(WIDTH)), ir.IntType(64))
 
-    return _operation(types.int64, build, left, right)
+    return types.int64(left, right), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]

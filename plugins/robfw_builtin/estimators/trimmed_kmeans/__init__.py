@@ -110,7 +110,11 @@ class _Centers(robfw.Estimator):
         return False
 
     def _penalty(self, columns: int) -> Penalty:
-        key = (type(self), repr([each for each in self if each[0] not in _OF_SEARCH]), columns)
+        key = (
+            type(self),
+            repr([value for name, value in vars(self).items() if name not in _OF_SEARCH]),
+            columns,
+        )
         if key not in _penalties:
             _penalties[key] = self.make_penalty(columns)
         return _penalties[key]

@@ -51,7 +51,7 @@ def _improve_squared(
     if _is_promising(total, least, _SWEEP_MARGIN + _exchange_margin(work) / 2):
         if warming:
             total = warm(work, centers, total, rng)
-        total = quench(work, centers, total, 1.0, _MAX_STEPS)
+        total = quench(work, centers, total, least, 1.0, _MAX_STEPS)
     return total
 
 
@@ -78,7 +78,7 @@ def _finish_squared(work: Workspace, penalty: None, centers: Floats) -> tuple[fl
     total = concentrate(work, centers, _MAX_STEPS)
     for _ in range(_SETTLING_STEPS):
         follow_rows(work, centers)
-        quench(work, centers, total, bias, _MAX_STEPS)
+        quench(work, centers, total, np.inf, bias, _MAX_STEPS)
         before, total = total, concentrate(work, centers, _MAX_STEPS)
         if not total < before * GAIN:
             return total, True

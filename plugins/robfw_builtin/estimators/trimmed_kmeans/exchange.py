@@ -146,11 +146,13 @@ def sweep(work: Workspace, centers: Floats, temperature: float, phase: int, bias
 
 
 @helper
-def quench(work: Workspace, centers: Floats, total: float, bias: float, sweeps: np.int64) -> float:
-    """Sweep, from clusters with this total, until nothing gains."""
+def quench(
+    work: Workspace, centers: Floats, total: float, known: float, bias: float, sweeps: np.int64
+) -> float:
+    """Sweep, from clusters with this total, until nothing gains or they are back at a `known` optimum's."""
     for _ in range(sweeps):
         before, total = total, sweep(work, centers, 0.0, np.int64(0), bias)
-        if not total < before * PROGRESS:
+        if not total < before * PROGRESS or known * PROGRESS <= total <= known / PROGRESS:
             break
     return total
 

@@ -3,7 +3,6 @@
 The searches follow one sequence that the seed fixes. The effort only decides where it ends.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,21 +22,22 @@ _COLD: Any = np.False_  # a plain constant would compile `improve` twice
 _DOUBLING, _MOST_GROWTH = 8, 4
 _LEAST_PATIENCE, _PATIENCE_PER_CENTER = 14, 2
 _HEAVY_TRIMMING = 0.2  # a greater share multiplies the local optima
-_RECURRENCES, _ALLOWANCE = 5, 50  # at effort 1; the allowance is in patiences
+# The searches end when they have this much evidence, at effort 1. Each that reached the best total counts 1,
+# and so do as many moves as so many patiences, so that the work is bounded where nothing recurs.
+_EVIDENCE, _PATIENCES = 5.5, 10
 
 
 class Plan(NamedTuple):
     """How long to search, as `search` takes it. By default the given starts only descend."""
 
     patience: int = 0
-    recurrences: int = 0
-    allowance: int = 0
+    evidence: float = 0.0
 
     @classmethod
     def of(cls, n: int, k: int, kept: int, effort: float) -> "Plan":
         usual = max(_LEAST_PATIENCE, _PATIENCE_PER_CENTER * k)
         patience = round(usual * max(1.0, (1 - kept / n) / _HEAVY_TRIMMING))
-        return cls(patience, math.ceil(_RECURRENCES * effort), math.ceil(_ALLOWANCE * patience * effort))
+        return cls(patience, _EVIDENCE * effort)
 
 
 @kernel
@@ -48,8 +48,7 @@ def search(
     given: Floats,
     known: float,
     patience: int,
-    recurrences: int,
-    allowance: int,
+    evidence: float,
     rng: np.random.Generator,
 ) -> tuple[Ints, Floats, float, bool, int, int]:
     """The best labels, centres and total; whether they converged; the searches; and those that reached it.
@@ -65,14 +64,14 @@ def search(
         then set only if it is beaten.
     patience
         A search ends once so many moves in a row have gained nothing.
-    recurrences, allowance
-        No further random start is made once so many have reached the best total, or after so many moves.
+    evidence
+        How much ends the random starts.
     """
     k, n = given.shape[1], columns.shape[1]
     work, labels = make_workspace(columns, k, kept), np.empty(n, np.int64)
     best, current, trial = np.empty(given.shape[1:]), np.empty(given.shape[1:]), np.empty(given.shape[1:])
-    least, converged, searches, reached = np.inf, True, 0, 0
-    while searches < len(given) if len(given) else reached < recurrences and allowance > 0:
+    least, converged, searches, reached, spent = np.inf, True, 0, 0, 0
+    while searches < len(given) if len(given) else reached + spent / (_PATIENCES * patience) < evidence:
         if len(given):
             copy_centers(current, given[searches])
             total = known
@@ -94,7 +93,7 @@ def search(
         settled = True
         if not total == known < np.inf:
             total, settled = finish(work, penalty, current)
-        searches, allowance = searches + 1, allowance - max(moves, wanted)
+        searches, spent = searches + 1, spent + max(moves, wanted)
         reached = 1 if total < least * _SAME else reached + (total * _SAME <= least)
         if total < least * GAIN or searches == 1:
             least, converged = total, settled
