@@ -296,6 +296,37 @@ def test_a_large_sample_ends_on_the_rows_that_its_own_fit_would_keep(name):
         )
 
 
+def captured(n, p, seed):
+    """35% of the rows are a tight cluster, about which the fit can turn."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(n, p))
+    x[:, -1] += x[:, :-1].sum(axis=1)
+    x[: n * 35 // 100] = rng.normal(np.r_[8, np.zeros(p - 2), -24], 0.1, (n * 35 // 100, p))
+    return x
+
+
+def test_seeds_agree_on_lts_where_a_tight_cluster_captures_it():
+    agreeing = 0
+    for sample in range(4):
+        found = [robfw.estimator("lts").fit(captured(300, 6, sample), seed).objective for seed in range(5)]
+        agreeing += np.count_nonzero(np.isclose(found, min(found), rtol=1e-9))
+    assert agreeing >= 18
+
+
+@pytest.mark.parametrize("name", ["mcd", "lts", "s_regression"])
+def test_more_effort_is_never_worse_and_the_order_of_the_data_does_not_matter(name):
+    """The local optima here are so many that a different path would end at another."""
+    x, rng = np.random.default_rng(1).normal(size=(70, 24)), np.random.default_rng(2)
+    mixed, found = x[rng.permutation(70)][:, [*rng.permutation(23), 23]], set()
+    for seed in range(3):
+        estimators = [robfw.estimator(name, effort=each) for each in (0.1, 1, 1.5)]
+        objectives = [each.fit(x, seed).objective for each in estimators]
+        assert objectives == sorted(objectives, reverse=True)
+        assert estimators[0].fit(mixed, seed).objective == pytest.approx(objectives[0], rel=1e-9)
+        found.update(np.round(objectives, 6))
+    assert len(found) > 1
+
+
 @pytest.mark.parametrize("reweight", [False, True])
 def test_scales_are_nearly_unbiased_in_small_normal_samples(reweight):
     samples = [rows(45, 6, seed) for seed in range(60)]

@@ -10,7 +10,18 @@ from numba.core import event
 import robfw
 from robfw_builtin.estimators.trimmed_kmeans.assignment import assign, make_workspace
 from robfw_builtin.estimators.trimmed_kmeans.means import follow_rows
-from robfw_builtin.numerics.lanes import WIDTH, filled, if_label, if_less, load, root, store, summed
+from robfw_builtin.numerics.lanes import (
+    WIDTH,
+    filled,
+    first_lane,
+    if_label,
+    if_less,
+    load,
+    root,
+    store,
+    summed,
+    where_less,
+)
 
 
 @numba.njit
@@ -37,6 +48,18 @@ def test_lanes_equal_numpy_and_touch_nothing_past_the_count(count):
     assert total == pytest.approx(values[labels[:used] == 2].sum() + WIDTH)
     np.testing.assert_allclose(out[1 : 1 + used], np.where(values < 0.5, np.sqrt(values) / 2, values**2 - 1))
     assert not out[0] and not out[1 + used :].any()
+
+
+@numba.njit
+def _negative_lanes(x):
+    bits = where_less(load(x, 0, WIDTH), 0.0)
+    return bits, first_lane(bits)
+
+
+def test_a_comparison_gives_one_bit_for_each_lane():
+    x = np.ones(WIDTH)
+    x[[3, 17, WIDTH - 1]], x[1] = -1, np.nan
+    assert _negative_lanes(x) == (2**3 + 2**17 + 2 ** (WIDTH - 1), 3)
 
 
 @pytest.mark.parametrize("far", [0.0, 1e12, 1e100])

@@ -15,7 +15,9 @@ from robfw_builtin.estimators.subsets.steps import concentrate
 EXACT = 1e-15
 """A gain that is only rounding."""
 
-_SAME = 1e-11  # candidates whose objectives are this close are taken for one
+SAME = 1e-11
+"""Candidates whose objectives are this close are taken for one."""
+
 _STEPS = 2000
 _PROBES = 2000  # costs from which a band's edges are read
 _WIDEST_BAND = 10.0  # the ratio of its costs, which keeps gross outliers out of it
@@ -42,6 +44,13 @@ class Level:
         self.table, self.goal, self._places = table, goal, places
         self.noise = math.sqrt(len(table.columns) / table.rows)  # the order of a fit's sampling error
 
+    def in_order_of_cost(self) -> "Level":
+        """The same rows, in an order that depends neither on the one they came in nor on the coordinates."""
+        table = table_of(self.table.columns.take(self._by_cost, axis=1), like=self.table)
+        level = Level(table._replace(least_share=self.table.least_share), self.goal, self._by_cost)
+        level._by_cost = np.arange(table.rows)
+        return level
+
     def subsample(self, size: int, rng: np.random.Generator) -> "Level":
         """One row from each stratum, so that a point mass has its exact share."""
         edges = np.arange(size + 1) * self.table.rows // size
@@ -62,22 +71,27 @@ class Level:
         wider[:, self._places] = candidates[:, : self.table.rows]
         return wider
 
+    def improve(
+        self, weights: Floats, steps: int = _STEPS, gain: float = SAME, exchanging: bool = False
+    ) -> Floats:
+        """Improve these candidates in place, and give their objectives."""
+        goal = self.goal
+        return concentrate(self.table, weights, float(goal.quota), goal.smooth, steps, gain, exchanging)
+
     def best(
         self,
         starts: list[Floats],
         count: int,
         *,
         steps: int = _STEPS,
-        gain: float = _SAME,
+        gain: float = SAME,
         exchanging: bool = False,
     ) -> Pool:
         """The `count` best and distinct candidates that these lead to. They may be overwritten."""
         weights = starts[0] if len(starts) == 1 else np.concatenate(starts)
-        objectives = concentrate(
-            self.table, weights, float(self.goal.quota), self.goal.smooth, steps, gain, exchanging
-        )
+        objectives = self.improve(weights, steps, gain, exchanging)
         # Rounding must not choose among equals, or the search would not be equivariant.
-        chosen = np.unique(np.round(objectives / _SAME), return_index=True)[1][:count]
+        chosen = np.unique(np.round(objectives / SAME), return_index=True)[1][:count]
         return Pool(weights if len(weights) == 1 else weights[chosen], objectives[chosen])
 
     def settle(self, weights: Floats, reach: float) -> None:

@@ -11,11 +11,12 @@ import numpy as np
 
 from robfw import Floats
 from robfw_builtin.estimators.subsets import starts
-from robfw_builtin.estimators.subsets.levels import EXACT, Goal, Level, Pool
+from robfw_builtin.estimators.subsets.capture import annealed, is_captured
+from robfw_builtin.estimators.subsets.levels import EXACT, SAME, Goal, Level, Pool
 from robfw_builtin.estimators.subsets.rows import Rows
 from robfw_builtin.numerics.compiled import compiling
 
-_STARTS, _START_STEPS = 320, 3  # at effort 1
+_STARTS, _START_STEPS = 320, 3
 _GROUPS = 4  # subsamples among which the starts are shared, since any one may have most of the outliers
 _GROUP_ROWS, _GROUP_ROWS_PER_COLUMN = 128, 16
 _MAIN_GROUPS = 12  # the rows on which the starts are compared, in groups
@@ -37,38 +38,55 @@ class Optimum(NamedTuple):
 
 
 def search(rows: Rows, goal: Goal, effort: float, rng: np.random.Generator) -> Optimum:
-    """The best weights found. `effort` multiplies the starts and the rounds."""
-    n, width = rows.table.rows, len(rows.table.columns)
-    group = max(_GROUP_ROWS, _GROUP_ROWS_PER_COLUMN * width)
-    levels = [whole := Level(rows.table, goal)]
+    """The best weights found by ceil(effort) searches. A fraction shortens the last one's rounds.
+
+    So more effort only goes further in one sequence of work, and never ends worse.
+    """
+    given, n = Level(rows.table, goal), rows.table.rows
+    whole, best = given.in_order_of_cost(), None
+    for number in range(math.ceil(effort)):
+        pool = _on_all_rows(whole, rng)
+        if goal.smooth:
+            pool = whole.best([pool.weights[:1]], 1, gain=EXACT)
+        elif neighbours := min(_NEIGHBOURS, _ROUND_BUDGET * (number + 1) // (n * len(rows.table.columns))):
+            pool = _refined(whole, pool, neighbours, min(effort - number, 1.0), rng)
+        if best is None or pool.objectives[0] < best.objectives[0] - SAME:
+            best = pool
+    assert best is not None
+    return Optimum(whole.within(given, best.weights[:1])[0, :n], float(best.objectives[0]))
+
+
+def _on_all_rows(whole: Level, rng: np.random.Generator) -> Pool:
+    group, levels = max(_GROUP_ROWS, _GROUP_ROWS_PER_COLUMN * len(whole.table.columns)), [whole]
     while (size := levels[-1].table.rows) > 2 * _MAIN_GROUPS * group:
         levels.append(levels[-1].subsample(max(size // _GROWTH, _MAIN_GROUPS * group), rng))
-
     main = levels.pop()
-    pool = _explored(main, group, effort, rng)
+    pool = _explored(main, group, rng)
     for level in reversed(levels):
         pool, main = _carried(pool, main, level), level
-    if goal.smooth:
-        pool = whole.best([pool.weights[:1]], 1, gain=EXACT)
-    elif neighbours := min(_NEIGHBOURS, int(_ROUND_BUDGET * effort) // (n * width)):
-        pool = whole.best([pool.weights[:_FINALISTS]], 1, exchanging=True)
-        for _ in range(math.ceil(_ROUNDS * effort)):
-            around = starts.thinned(whole.table, pool.weights[0], neighbours, rng)
-            found = whole.best([around], _FINALISTS - 1, steps=_NEIGHBOUR_STEPS)
-            pool = whole.best([pool.weights, found.weights], 1, exchanging=True)
-    return Optimum(pool.weights[0, :n], float(pool.objectives[0]))
+    return pool
 
 
-def _explored(level: Level, group: int, effort: float, rng: np.random.Generator) -> Pool:
+def _refined(whole: Level, pool: Pool, neighbours: int, share: float, rng: np.random.Generator) -> Pool:
+    """After this share of the rounds around the best subset."""
+    pool = whole.best([pool.weights[:_FINALISTS]], 1, exchanging=True)
+    for _ in range(math.ceil(_ROUNDS * share)):
+        around = starts.thinned(whole.table, pool.weights[0], neighbours, rng)
+        found = whole.best([around], _FINALISTS - 1, steps=_NEIGHBOUR_STEPS)
+        pool = whole.best([pool.weights, found.weights], 1, exchanging=True)
+    if share == 1 and pool.objectives[0] > -math.inf and is_captured(whole, pool.weights[0]):
+        return annealed(whole, pool, neighbours, rng)
+    return pool
+
+
+def _explored(level: Level, group: int, rng: np.random.Generator) -> Pool:
     """The best local optima that any kind of start leads to."""
     table, pools = level.table, []
-    for _ in range(math.ceil(_GROUPS * effort)):
+    for _ in range(_GROUPS):
         part = level.subsample(group, rng) if table.rows > 2 * group else level
-        elemental = starts.elemental(part.table, math.ceil(_STARTS * min(effort, 1) / _GROUPS), rng)
+        elemental = starts.elemental(part.table, _STARTS // _GROUPS, rng)
         found = part.best([elemental], _FINALISTS, steps=_START_STEPS).weights
         pools.append(found if part is level else part.within(level, found))
-        if len(pools) > _GROUPS:  # so that memory does not grow with the effort
-            pools = [level.best(pools, _SURVIVORS, steps=_TRIAL_STEPS).weights]
     every_row = starts.every_row(table)
     pool = level.best(
         [*pools, every_row, starts.halves(table, every_row[0], rng)], _SURVIVORS, steps=_TRIAL_STEPS

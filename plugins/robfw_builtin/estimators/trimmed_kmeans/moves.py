@@ -85,7 +85,7 @@ def _relocate(work: Workspace, centers: Floats, j: int, rule: int, rng: np.rando
 def _swap(
     work: Workspace, origin: Floats, centers: Floats, first: int, rule: int, rng: np.random.Generator
 ) -> None:
-    """Draw a row, and move to it the centre that is least missed, which lets a tight group replace another."""
+    """Draw a row, and give it the centre that is least missed, so that one tight group can oust another."""
     k, columns = len(centers), work.columns
     assign(work, centers)
     row = _draw_row(work, rule, rng)
