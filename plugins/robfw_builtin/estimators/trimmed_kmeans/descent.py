@@ -10,7 +10,7 @@ from numba.extending import overload
 from robfw import Floats
 from robfw_builtin.estimators.trimmed_kmeans.assignment import Workspace, assign
 from robfw_builtin.estimators.trimmed_kmeans.concentration import concentrate
-from robfw_builtin.estimators.trimmed_kmeans.exchange import quench, sweep, warm
+from robfw_builtin.estimators.trimmed_kmeans.exchange import NO_PHASE, quench, sweep, warm
 from robfw_builtin.estimators.trimmed_kmeans.location import Penalised
 from robfw_builtin.estimators.trimmed_kmeans.means import follow_rows
 from robfw_builtin.estimators.trimmed_kmeans.penalised import (
@@ -47,7 +47,7 @@ def _improve_squared(
 ) -> float:
     assign(work, centers)
     follow_rows(work, centers)
-    total = sweep(work, centers, 0.0, np.int64(0), 1.0)
+    total = sweep(work, centers, 0.0, NO_PHASE, 1.0)
     if _is_promising(total, least, _SWEEP_MARGIN + _exchange_margin(work) / 2):
         if warming:
             total = warm(work, centers, total, rng)

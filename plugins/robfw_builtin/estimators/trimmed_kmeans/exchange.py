@@ -9,6 +9,7 @@ Metropolis's rule.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +30,7 @@ from robfw_builtin.numerics.selection import find_cutoff
 _PERIOD = 1024
 # Drawing a variate for each row would cost more than the sweep, so sweeps read these from a random place.
 _EXPONENTIALS = np.resize(-np.log1p(-(np.arange(_PERIOD) ** 2 * math.sqrt(2) % 1)), _PERIOD + WIDTH)
+NO_PHASE: Any = np.int64(0)  # for a cold sweep; a plain constant would compile it twice
 _PARTNERS = 4  # kept rows with which a trimmed one tries to trade places
 _REPAIRS = 30  # concentration steps; each wins back 15 digits of a mean
 # The first temperature is in mean costs over the root of the columns, as are the differences between prices.
@@ -151,7 +153,7 @@ def quench(
 ) -> float:
     """Sweep, from clusters with this total, until nothing gains or they are back at a `known` optimum's."""
     for _ in range(sweeps):
-        before, total = total, sweep(work, centers, 0.0, np.int64(0), bias)
+        before, total = total, sweep(work, centers, 0.0, NO_PHASE, bias)
         if not total < before * PROGRESS or known * PROGRESS <= total <= known / PROGRESS:
             break
     return total
