@@ -218,6 +218,27 @@ def by_label(_: Any, labels: Any, label: Any, then: Any, otherwise: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
+def where_less(_: Any, left: Any, right: Any) -> Any:
+    """An integer with a bit for each lane, which is set where `left` is the less."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        less = builder.fcmp_ordered("<", *(_spread(builder, each) for each in arguments))
+        return builder.zext(builder.bitcast(less, ir.IntType(WIDTH)), ir.IntType(64))
+
+    return types.int64(left, right), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def first_lane(_: Any, bits: Any) -> Any:
+    """The lowest lane whose bit is set."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.false_bit)
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
 def leading(_: Any, lanes: Any, count: Any) -> Any:
     """The first `count` lanes, and 0 in the others."""
     return _operation(
