@@ -45,7 +45,7 @@ def weigh(x: Floats, fitting: MixtureFitting, favourite: int) -> Evidence:
     near = (range(max(k - _FEWER, 1), k + _MORE + 1) for k in (own.fit.k, favourite))
     pilots: dict[int, Pilot] = {own.fit.k: own}
     for k in sorted({1}.union(*near)):
-        pilot = fit_pilot(x, fitting.given.spread, k, k, covariances, False, 1.0)
+        pilot = fit_pilot(fitting.arrangement.x, fitting.given.spread, k, k, covariances, False)
         if pilot and pilot.fit.k == k and (k not in pilots or pilot.merit > pilots[k].merit):
             pilots[k] = pilot
     alternatives = [
@@ -56,4 +56,5 @@ def weigh(x: Floats, fitting: MixtureFitting, favourite: int) -> Evidence:
     ]
     n, p = own.x.shape
     price = p + 2 + scatter_parameters(own.covariance, 2, p) - scatter_parameters(own.covariance, 1, p)
-    return Evidence(own.rows, alternatives, max(DECISIVE, _CLOSE_SHARE * price * math.log(n)))
+    rows = fitting.arrangement.rows[own.rows]
+    return Evidence(rows, alternatives, max(DECISIVE, _CLOSE_SHARE * price * math.log(n)))

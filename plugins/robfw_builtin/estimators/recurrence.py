@@ -6,9 +6,8 @@ crossed, and the result is improved. If the two have one value, it was reached o
 The work is one sequence, which the seed fixes. Effort only says where it ends, so more is never worse.
 """
 
-import itertools
 import math
-from collections.abc import Iterator
+from functools import reduce
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 
@@ -51,30 +50,22 @@ def together(one: Found[Solution], other: Found[Solution], resolution: float) ->
 def search_until_recurrence(
     searcher: Searcher[Solution], first: Found[Solution], effort: float, most: float, resolution: float
 ) -> Found[Solution]:
-    """Go on from `first`. At an effort of 1 it makes at most `most` searches."""
-    for found in _standings(searcher, first, resolution):
-        # The more searches it took, the more maxima there are, and the less a recurrence shows.
-        wanted = effort * (2 + math.log(found.searches, 4))
-        if found.times_reached >= wanted - 1e-9 or found.searches >= effort * most:
-            break
+    """Go on from `first`, which counts as one search towards the `most` that an effort of 1 allows."""
+    found, waiting, count = first, [first], 1
+    # The more searches it took, the more maxima there are, and the less a recurrence shows.
+    while count < effort * most and found.times_reached < effort * (2 + math.log2(found.searches) / 2):
+        count += 1
+        waiting.append(Found(searcher.start(), 1, 1))
+        for mergers in range(1, (count & -count).bit_length()):  # one for each 0 that ends it in binary
+            waiting[-2:] = [_merged(searcher, waiting[-2], waiting[-1], mergers, resolution)]
+        found = reduce(lambda one, other: together(one, other, resolution), waiting)
     return found
 
 
-def _standings(
-    searcher: Searcher[Solution], first: Found[Solution], resolution: float
-) -> Iterator[Found[Solution]]:
-    """The result of all the work so far, after each search and the mergers that it allows."""
-    waiting = [first]
-    yield first
-    for count in itertools.count(2):
-        waiting.append(Found(searcher.start(), 1, 1))
-        for mergers in range(1, (count & -count).bit_length()):  # as many as the zeros that end it in binary
-            other, one = waiting.pop(), waiting.pop()
-            merged = together(one, other, resolution)
-            is_same = abs(one.best.value - other.best.value) <= resolution
-            child = searcher.improve(merged.best if is_same else searcher.cross(one.best, other.best), mergers)
-            waiting.append(together(merged, Found(child, 0, 1), resolution) if child.value > merged.best.value + resolution else merged)
-        found = waiting[0]
-        for other in waiting[1:]:
-            found = together(found, other, resolution)
-        yield found
+def _merged(
+    searcher: Searcher[Solution], one: Found[Solution], other: Found[Solution], mergers: int, resolution: float
+) -> Found[Solution]:
+    both = together(one, other, resolution)
+    are_same = abs(one.best.value - other.best.value) <= resolution
+    child = searcher.improve(both.best if are_same else searcher.cross(one.best, other.best), mergers)
+    return Found(child, both.searches, 1) if child.value > both.best.value + resolution else both

@@ -18,6 +18,7 @@ from robfw_builtin.estimators.likelihood.maxima import LocalMaximum
 from robfw_builtin.estimators.likelihood.search import Search
 
 _LEAST_DOUBT = 3.0  # in log-likelihood: what exploring may gain, however small the penalty
+_FURTHER_GAIN = 0.2  # of the penalty: about the most that further searches add to a first one
 _ROWS_PER_PROBED = 10  # the fewest rows for each component of a random partition into many
 
 
@@ -31,32 +32,43 @@ def classification_cost(maximum: Maximum) -> float:
     return -float(np.log(maximum.memberships.max(axis=0)).sum())
 
 
-def choose_k(
-    search: Search,
-    penalty: float,
-    most: int,
-    *,
-    classifying: bool = False,
-    admits: Callable[[Maximum], bool] | None = None,
-) -> Choice:
-    """The best maximum with up to `most` components.
+class Criterion(NamedTuple):
+    """The log-likelihood less `penalty` for each of up to `most` components.
 
-    `classifying` also takes off each k's `classification_cost`, as the ICL does. A k counts only if `admits`
-    its maximum.
+    `classifying` also takes off the `classification_cost`, as the ICL does. A k counts only if `admits` its
+    maximum.
     """
+
+    penalty: float
+    most: int
+    classifying: bool = False
+    admits: Callable[[Maximum], bool] | None = None
+
+    def merit(self, maximum: Maximum) -> float:
+        merit = maximum.value - self.penalty * (len(maximum.model) - 1)
+        return merit - classification_cost(maximum) if self.classifying else merit
+
+
+def choose_k(search: Search, criterion: Criterion) -> Choice:
     search.maxima.require(1)
-    chooser = _Chooser(search, penalty, most, admits)
+    chooser = _Chooser(search, criterion)
     choice = chooser.run()
-    return chooser.with_classification_cost(choice) if classifying else choice
+    return chooser.with_classification_cost(choice, criterion.merit) if criterion.classifying else choice
+
+
+def close_rivals(search: Search, criterion: Criterion, chosen: Maximum) -> list[Maximum]:
+    """The maxima with one component more or fewer that further searches could put ahead."""
+    k, bar = len(chosen.model) - 1, criterion.merit(chosen) - max(_LEAST_DOUBT, _FURTHER_GAIN * criterion.penalty)
+    near = (each for each in (k - 1, k + 1) if 0 < each <= criterion.most)
+    close = (each for each in near if search.maxima.best_value(each) - criterion.penalty * each > bar)
+    return [rival for rival in map(search.maxima.finish, close) if criterion.merit(rival) > bar]
 
 
 class _Chooser:
-    def __init__(
-        self, search: Search, penalty: float, most: int, admits: Callable[[Maximum], bool] | None
-    ) -> None:
-        self._search, self._maxima, self._penalty, self._most = search, search.maxima, penalty, most
-        self._admits, self._verdicts = admits, dict[LocalMaximum, bool]()
-        self._look_ahead = 2 + int(math.log(max(search.effort, 1.0), 4))
+    def __init__(self, search: Search, criterion: Criterion) -> None:
+        self._search, self._maxima, self._verdicts = search, search.maxima, dict[LocalMaximum, bool]()
+        self._penalty, self._most, _, self._admits = criterion
+        self._look_ahead = 2 + int(math.log(max(search.breadth, 1.0), 4))
 
     def run(self) -> Choice:
         probed = 0
@@ -70,10 +82,7 @@ class _Chooser:
             elif not any(map(self._search.explore, self._contenders(k))):
                 return Choice(self._maxima.finish(k), self._best(math.inf) > self._most)
 
-    def with_classification_cost(self, choice: Choice) -> Choice:
-        def merit(each: Maximum) -> float:
-            return each.value - self._penalty * (len(each.model) - 1) - classification_cost(each)
-
+    def with_classification_cost(self, choice: Choice, merit: Callable[[Maximum], float]) -> Choice:
         best = choice.maximum
         for k in self._maxima.counts():
             # The cost is never negative, so a k must at least come close without it.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robfw import Floats
+from robfw import Floats, Ints
 from robfw_builtin.estimators.likelihood.constraints import constrain
 from robfw_builtin.estimators.likelihood.expectation import Workspace, expect, make_workspace
 from robfw_builtin.estimators.likelihood.maximisation import maximise
@@ -44,6 +44,11 @@ class Maximum(NamedTuple):
     memberships: Floats  # (k + 1, n), with the noise or the trimmed rows last
     densities: Floats  # (n,) as logarithms
     converged: bool
+
+    def labels(self) -> Ints:
+        """Each row's likeliest component, or -1."""
+        likeliest = self.memberships.argmax(axis=0)
+        return np.where(likeliest == len(self.model) - 1, -1, likeliest)
 
 
 @helper

@@ -1,6 +1,5 @@
 """From a user's rows to the kernels' problem, and from its maximum back to a Fit."""
 
-import functools
 import math
 
 import numpy as np
@@ -29,11 +28,7 @@ from robfw_builtin.estimators.likelihood.model import (
     WEIGHT,
     Problem,
 )
-from robfw_builtin.estimators.likelihood.search import Search
-from robfw_builtin.estimators.likelihood.separation import separate_groups
-from robfw_builtin.estimators.likelihood.spread import Spread, measure_spread
-from robfw_builtin.numerics.compiled import compiling
-from robfw_builtin.numerics.ordering import row_order
+from robfw_builtin.estimators.likelihood.spread import Spread
 
 _CODES = {"normal": NORMAL, "t": STUDENT_T, "huber": HUBER, "contaminated": CONTAMINATED}
 _FORMS = {"diagonal": DIAGONAL, "tied_diagonal": DIAGONAL, "spherical": SPHERICAL}
@@ -42,7 +37,7 @@ _MAX_SPAN = 1e250  # of the data's size over the floor
 
 
 class Frame:
-    """The rows, sorted and scaled so that every column has one floor and no square leaves float64.
+    """The rows of an `Arrangement`, scaled so that every column has one floor and no square leaves float64.
 
     `floors` bound the scales, or with a `ratio` only say roughly how small a scale may turn out. `ceiling`
     is the greatest scale, as a multiple of the floor. `log_noise` is one log density, or one for each row.
@@ -64,7 +59,7 @@ class Frame:
         kept: int = 0,
         least_rows: float = 0.0,
     ) -> None:
-        self._x, self.order = x, row_order(x)
+        self._x, self.rows = x, len(x)
         if covariance == "spherical":
             floors = np.full(len(floors), floors.max())
         with np.errstate(over="ignore"):
@@ -78,11 +73,9 @@ class Frame:
         self._units = np.ldexp(floors / floors.max(), exponent)
         self.log_volume = float(np.log(self._units).sum())
         floor = math.ldexp(floors.max(), -exponent) ** 2
-        level, background = (
-            (0.0, log_noise[self.order]) if isinstance(log_noise, np.ndarray) else (log_noise, np.empty(0))
-        )
+        level, background = (0.0, log_noise) if isinstance(log_noise, np.ndarray) else (log_noise, np.empty(0))
         self.problem = Problem(
-            np.ascontiguousarray((x[self.order] / self._units).T),
+            np.ascontiguousarray((x / self._units).T),
             FREE_T if family.name == "t" and not family.shape else _CODES[family.name],
             float(family.shape),
             family.log_peak,
@@ -101,7 +94,7 @@ class Frame:
         )
 
     def log_likelihood(self, maximum: Maximum) -> float:
-        return maximum.value - (self.problem.kept or len(self.order)) * self.log_volume
+        return maximum.value - (self.problem.kept or self.rows) * self.log_volume
 
     def start_from(self, fit: robfw.Fit) -> Floats:
         """A fit's parameters as a start."""
@@ -126,17 +119,13 @@ class Frame:
         return {"df": (TAIL, tails.FIRST_DF)} if self.problem.family == FREE_T else {}
 
     def fit(self, maximum: Maximum, extras: dict[str, float]) -> robfw.Fit:
-        """Components are in the order of their centres. A classification's empty clusters are dropped."""
+        """A classification's empty clusters are dropped."""
         problem, (p, n) = self.problem, self.problem.columns.shape
-        blocks = maximum.model[:-1]
-        used = np.lexsort(blocks[:, CENTER].T[::-1])
-        if problem.kept:
-            used = used[blocks[used, WEIGHT, 0] > 0]
-        blocks = blocks[used]
-        memberships = np.empty((n, len(used) + 1))
-        memberships[self.order] = maximum.memberships[np.append(used, -1)].T
-        labels = memberships.argmax(axis=1)
-        own = self._x[memberships.argmax(axis=0)[:-1]]  # a centre on a far row must not be rounded off it
+        used = np.flatnonzero(maximum.model[:-1, WEIGHT, 0] > (0 if problem.kept else -1))
+        blocks, memberships = maximum.model[used], maximum.memberships[used]
+        numbers = np.full(len(maximum.model), -1)
+        numbers[used] = np.arange(len(used))
+        own = self._x[memberships.argmax(axis=1)]  # a centre on a far row must not be rounded off it
 
         least, greatest = blocks[:, EIGENVALUES].min(axis=1), blocks[:, EIGENVALUES].max(axis=1)
         capped = (greatest >= least * problem.condition * (1 - 1e-9)).any()
@@ -153,11 +142,11 @@ class Frame:
             for j, block in enumerate(blocks)
         }
         return robfw.Fit(
-            labels=np.where(labels == len(used), -1, labels),
+            labels=numbers[maximum.labels()],
             centers=np.where(blocks[:, CENTER] == own / self._units, own, blocks[:, CENTER] * self._units),
             scatters=blocks[:, SCATTER : SCATTER + p] * self._units * self._units[:, None],
             weights=blocks[:, WEIGHT, 0] * ((problem.kept or n) / n),
-            memberships=memberships[:, :-1],
+            memberships=memberships.T,
             objective=self.log_likelihood(maximum),
             converged=maximum.converged,
             extras={"constrained": int(constrained.sum()), "condition_capped": bool(capped), **extras},
@@ -171,18 +160,8 @@ def condition_limit(spread: Spread) -> float:
 
 
 def copies_of_rows(x: Floats) -> robfw.Ints:
-    """How often each distinct row occurs, the most frequent first."""
-    if np.diff(np.sort(x[:, 0])).all():
+    """How often each distinct one of these sorted rows occurs, the most frequent first."""
+    if np.diff(x[:, 0]).all():
         return np.ones(len(x), np.int64)
-    ordered = x[row_order(x)]
-    firsts = np.flatnonzero(np.append(True, (ordered[1:] != ordered[:-1]).any(axis=1)))
+    firsts = np.flatnonzero(np.append(True, (x[1:] != x[:-1]).any(axis=1)))
     return np.sort(np.diff(firsts, append=len(x)))[::-1]
-
-
-@functools.cache
-def compile_kernels(trimming: bool) -> None:
-    """A search that is wide enough to call every kernel."""
-    x = np.arange(12.0)[:, None] ** 2
-    with compiling("tclust" if trimming else "mixtures", separate_groups):
-        frame = Frame(x, Family("normal", 0.0, 1), measure_spread(x).floors, kept=10 * trimming)
-        Search(frame.problem, 0.1, np.random.default_rng(0)).for_k(3)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from robfw import Floats, Ints
-from robfw_builtin.estimators.likelihood.model import CENTER, SCATTER, WEIGHT, copy_blocks
+from robfw_builtin.estimators.likelihood.model import CENTER, SCATTER, WEIGHT
 from robfw_builtin.numerics.compiled import helper, kernel, vectorised
 from robfw_builtin.numerics.lanes import WIDTH, filled, load, store
 
@@ -24,11 +24,11 @@ def _measure_from(columns: Floats, seed: int, first: int, out: Floats) -> None:
 
 
 @helper
-def _include(block: Floats, columns: Floats, row: int, offset: Floats, times: float) -> None:
-    """Add a row to a group's count, mean and covariance by Welford's updates, or with -1 take it out."""
+def _include(block: Floats, columns: Floats, row: int, offset: Floats) -> None:
+    """Add a row to a group's count, mean and covariance by Welford's updates."""
     before = block[WEIGHT, 0]
-    size = block[WEIGHT, 0] = before + times
-    share = times / size if size else 0.0
+    size = block[WEIGHT, 0] = before + 1
+    share = 1 / size
     for d in range(len(columns)):
         offset[d] = columns[d, row] - block[CENTER, d] if before else 0.0
         block[CENTER, d] = block[CENTER, d] + offset[d] * share if before else columns[d, row]
@@ -104,7 +104,7 @@ def log_volumes(columns: Floats, rows: Ints, floor: float) -> Floats:
     for index in range(len(rows)):
         _clear(block)
         for place in range(length):
-            _include(block, columns, rows[index, place], offset, 1.0)
+            _include(block, columns, rows[index, place], offset)
             size = place + 1
             scored = size <= 8 or size % (2 if size <= 16 else 4) == 0 or size == length
             volumes[index, place] = _log_volume(block, floor, root) if scored else np.inf
@@ -158,27 +158,10 @@ def group_moments(columns: Floats, rows: Ints, groups: Ints, count: int) -> Floa
     p, n = columns.shape
     blocks, offset = np.zeros((count, SCATTER + 2 * p, p)), np.empty(p)
     for index in range(len(rows)):
-        _include(blocks[groups[index]], columns, rows[index], offset, 1.0)
+        _include(blocks[groups[index]], columns, rows[index], offset)
     for j in range(count):
         blocks[j, WEIGHT, 0] /= n
     return blocks
-
-
-@kernel
-def exchanged(columns: Floats, model: Floats, kept: int, exchanges: Ints) -> Floats:
-    """For each (leaver, its cluster, joiner, its cluster), the moments in `model` with that change made."""
-    p, n = columns.shape
-    starts, offset = np.empty((len(exchanges), *model.shape)), np.empty(p)
-    for index in range(len(exchanges)):
-        start = starts[index]
-        copy_blocks(start, model, len(model))
-        for j in range(len(model)):
-            start[j, WEIGHT, 0] = np.rint(model[j, WEIGHT, 0] * n)
-        _include(start[exchanges[index, 1]], columns, exchanges[index, 0], offset, -1.0)
-        _include(start[exchanges[index, 3]], columns, exchanges[index, 2], offset, 1.0)
-        for j in range(len(model)):
-            start[j, WEIGHT, 0] /= kept
-    return starts
 
 
 @kernel
@@ -205,7 +188,7 @@ def random_partitions(columns: Floats, k: int, count: int, rng: np.random.Genera
                     if total < 0:
                         seed = i
                         break
-            _include(models[index, j], columns, seed, offset, 1.0)
+            _include(models[index, j], columns, seed, offset)
             for first in range(0, n, WIDTH):
                 _measure_from(columns, seed, first, apart)
             for i in range(n):
@@ -215,11 +198,11 @@ def random_partitions(columns: Floats, k: int, count: int, rng: np.random.Genera
         if style == 5:
             for j in range(k):
                 for _ in range(p + int(3 * rng.random())):
-                    _include(models[index, j], columns, int(rng.random() * n), offset, 1.0)
+                    _include(models[index, j], columns, int(rng.random() * n), offset)
         else:
             for i in range(n):
                 if costs[i] <= reach:
-                    _include(models[index, nearest[i]], columns, i, offset, 1.0)
+                    _include(models[index, nearest[i]], columns, i, offset)
         total = 0.0
         for j in range(k):
             total += models[index, j, WEIGHT, 0]

@@ -20,7 +20,7 @@ _SETTLE = Pace(cycles=200, tolerance=1e-6, margin=2.0)
 _FINISH = Pace(cycles=5000, tolerance=1e-11, margin=math.inf)
 _ROUGHLY = Pace(cycles=40, tolerance=1e-3, margin=2.0)  # in place of the last two, where no digits are needed
 _SETTLING_GAIN = 0.5  # in log-likelihood: about the most that a scouted start has yet to gain
-_FINISHING_GAIN = 0.05  # and a settled one
+FINISHING_GAIN = 0.05  # and a settled one
 _VANISHING_WEIGHT = 1e-4  # EM only approaches a noise weight of 0
 
 
@@ -40,13 +40,18 @@ def local_maximum(problem: Problem, start: Floats, *, rough: bool = False) -> Ma
     return examine(problem, start, _ROUGHLY if rough else _SETTLE)
 
 
+def finished(problem: Problem, start: Floats) -> Maximum:
+    """The same, to its last digits."""
+    return examine(problem, start, _FINISH)
+
+
 class Maxima:
     """`width` are kept for each k. `rough` ones are told apart, but not climbed to their last digits."""
 
     def __init__(self, problem: Problem, width: int, *, rough: bool) -> None:
         self.problem, self.width = problem, width
         self._settling, self._finishing = (_ROUGHLY, _ROUGHLY) if rough else (_SETTLE, _FINISH)
-        self._resolution = _resolution(problem, rough)
+        self.resolution = resolution(problem, rough=rough)
         self._by_k: dict[int, list[LocalMaximum]] = {}
 
     def __getitem__(self, k: int) -> list[LocalMaximum]:
@@ -62,6 +67,9 @@ class Maxima:
 
     def forget(self, k: int) -> None:
         self._by_k[k] = []
+
+    def keep_only(self, known: Maximum | None) -> None:
+        self._by_k = {len(known.model) - 1: [LocalMaximum(known.value, known.model)]} if known else {}
 
     def add(self, starts: Floats, bar: float, *, settle: bool) -> Floats:
         """Scout a stack of starts in place, and keep the best that reach `bar`. Returns their values."""
@@ -88,7 +96,7 @@ class Maxima:
     def finish(self, k: int) -> Maximum:
         """The best for k, climbed to the end."""
         self.require(k)
-        bar = self.best_value(k) - _FINISHING_GAIN
+        bar = self.best_value(k) - FINISHING_GAIN
         models = np.array([each.model for each in self[k] if each.value > bar])
         if len(models) > 1:
             models = models[[climb(self.problem, models, self._finishing).argmax()]]
@@ -108,19 +116,19 @@ class Maxima:
         for index, value in zip(order.tolist(), values[order].tolist(), strict=True):
             if len(leaders) > self.width or not value > bar:
                 break
-            if previous - value > self._resolution:
+            if previous - value > self.resolution:
                 previous = value
                 if self._is_new(value, known):
                     leaders.append(index)
         return leaders
 
     def _is_new(self, value: float, known: list[LocalMaximum]) -> bool:
-        return all(abs(value - each.value) > self._resolution for each in known)
+        return all(abs(value - each.value) > self.resolution for each in known)
 
 
-def _resolution(problem: Problem, rough: bool) -> float:
+def resolution(problem: Problem, *, rough: bool = False) -> float:
     """The gap in log-likelihood within which two climbs are taken to have reached one maximum."""
-    gap = 1e-8 if problem.kept else 2e-4  # a classification's climb ends exactly
+    gap = 1e-7 if problem.kept else 2e-4  # a classification's climb ends exactly
     if is_large(problem.columns):
         gap = 1e-7 * problem.columns.shape[1]
     return max(gap, 50 * _ROUGHLY.tolerance) if rough else gap

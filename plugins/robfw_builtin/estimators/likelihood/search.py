@@ -1,4 +1,4 @@
-"""The search for the global maximum with k components.
+"""A first search for the global maximum with k components.
 
 1. It fits one component, and grows the best fit by one component at a time until it has k.
 2. It adds random partitions of the rows.
@@ -19,11 +19,10 @@ from robfw_builtin.estimators.likelihood.climb import Maximum
 from robfw_builtin.estimators.likelihood.maxima import Maxima
 from robfw_builtin.estimators.likelihood.model import NORMAL, Problem
 from robfw_builtin.estimators.likelihood.starts import Starts
-from robfw_builtin.numerics.threads import is_large
 
 _FULL_BREADTH, _LEAST_BREADTH = 600, 0.35  # samples of more numbers than the first get fewer starts
 _KEPT_MAXIMA = 3  # for each k, at a breadth of 1
-_NUDGING_REACH = 10.0  # single rows will not close a wider gap in log-likelihood
+_REACHED = 0.05  # a scouted start this near to a maximum is on its way there; a classification ends less exactly
 
 
 class Move(NamedTuple):
@@ -33,25 +32,24 @@ class Move(NamedTuple):
     starts: int  # from each maximum, at a breadth of 1
     source: int
     maxima: int  # how many of the best make it
-    reach: float = math.inf  # how far behind the best they may be
 
 
 class Search:
     """The local maxima of one problem that have been found so far, and the ways to find more.
 
-    `effort` multiplies the starts. A `rough` search does not climb its result to the last digits.
+    `breadth` multiplies the starts. A `rough` search does not climb its result to the last digits.
     """
 
     def __init__(
-        self, problem: Problem, effort: float, rng: np.random.Generator, *, rough: bool = False
+        self, problem: Problem, breadth: float, rng: np.random.Generator, *, rough: bool = False
     ) -> None:
         p, n = problem.columns.shape
-        breadth = effort * min(1.0, max(_LEAST_BREADTH, math.sqrt(_FULL_BREADTH / (n * p))))
-        self.problem, self.effort = problem, effort
+        self.problem, self.breadth = problem, breadth
+        breadth *= min(1.0, max(_LEAST_BREADTH, math.sqrt(_FULL_BREADTH / (n * p))))
         self.starts = Starts(problem, breadth, rng)
         self.maxima = Maxima(problem, max(2, round(_KEPT_MAXIMA * math.sqrt(breadth))), rough=rough)
         self.grown: set[int] = set()  # the k whose best has been grown on the way up
-        self._partitioned: set[int] = set()
+        self._random_values: dict[int, Floats] = {}
         self._wanted = math.inf
 
         # One Normal fitted to all rows has no other maximum.
@@ -102,22 +100,30 @@ class Search:
 
     def explore(self, k: int) -> bool:
         """Make the next untried move towards k components. False if none is left."""
-        if k not in self._partitioned:
-            self._partitioned.add(k)
-            count = 6 * min(k, 5) * (4 if self.problem.kept else 1)  # a classification has many more maxima
-            self.offer(self.starts.random(k, count))
-            return True
+        if k in self._random_values:
+            return self.move(k)
+        count = 6 * min(k, 5) * (4 if self.problem.kept else 1)  # a classification has many more maxima
+        self._random_values[k] = self.offer(self.starts.random(k, count))
+        return True
+
+    def move(self, k: int) -> bool:
+        """The same, without random partitions."""
         return any(map(self._make, self._moves(k)))
 
-    def polish(self, k: int) -> None:
-        """Make only the moves that stay near the maxima with k components."""
-        while any(map(self._make, self._small_moves(k))):
-            pass
+    def restart(self, k: int, known: Maximum | None = None) -> None:
+        """Forget all maxima but this one, and look for k components."""
+        self._wanted = k
+        self.maxima.keep_only(known)
+
+    def recurrence(self, k: int) -> tuple[int, int]:
+        """How many searches this was, with each random partition as one, and how many reached the best."""
+        values, within = self._random_values.get(k, np.empty(0)), _REACHED * (10 if self.problem.kept else 1)
+        return len(values) + 1, max(1, int(np.sum(values > self.maxima.best_value(k) - within)))
 
     def _moves(self, k: int) -> list[Move]:
         """In the order in which they are tried."""
         grow, shrink, all_kept = self.starts.grow, self.starts.shrink, self.maxima.width
-        moves = [*self._small_moves(k), Move(grow, 8, source=k - 1, maxima=all_kept)]
+        moves = [Move(self.starts.shake, 8, source=k, maxima=1), Move(grow, 8, source=k - 1, maxima=all_kept)]
         if k > 2 or self._least_searched == 1:  # two plain Normals are covered without a round trip
             moves.append(Move(grow, 6, source=k, maxima=1))
         if k + 1 > self._least_searched:
@@ -126,19 +132,10 @@ class Search:
             moves.append(Move(shrink, 10, source=k, maxima=1))
         return moves
 
-    def _small_moves(self, k: int) -> list[Move]:
-        if not self.problem.kept or is_large(self.problem.columns):  # one row of so many gains nothing
-            return [Move(self.starts.shake, 8, source=k, maxima=1)]
-        return [
-            Move(self.starts.nudge, 8, source=k, maxima=self.maxima.width, reach=_NUDGING_REACH),
-            Move(self.starts.shake, 16, source=k, maxima=1),
-        ]
-
     def _make(self, move: Move) -> bool:
         """False if every maximum that should make the move has made it."""
-        name, bar = move.make.__name__, self.maxima.best_value(move.source) - move.reach
-        best = self.maxima[move.source][: move.maxima]
-        if not (untried := [each for each in best if name not in each.tried and each.value >= bar]):
+        name, best = move.make.__name__, self.maxima[move.source][: move.maxima]
+        if not (untried := [each for each in best if name not in each.tried]):
             return False
         for each in untried:
             each.tried.add(name)

@@ -6,7 +6,6 @@ import numpy as np
 
 from robfw import Floats, Ints
 from robfw_builtin.estimators.likelihood.separation import separate_groups
-from robfw_builtin.numerics.ordering import row_order
 
 _FLOOR_SHARE = 0.15  # of the tighter clusters' spread
 _TIGHT, _TYPICAL = 0.15, 0.5  # quantiles over rows of their group's spread
@@ -23,9 +22,9 @@ class Spread:
 
 
 def measure_spread(x: Floats, clusters: int = 1, *, rough: bool = False) -> Spread:
-    """`clusters` is how many the user expects. Far more than there are groups must each be narrower.
+    """Of sorted rows. `clusters` is how many the user expects.
 
-    `rough` floors ignore correlations.
+    Far more than there are groups must each be narrower. `rough` floors ignore correlations.
     """
     if len(x) <= 2 * _MOST_ROWS:
         return measure_rows(x, clusters, rough=rough)
@@ -62,18 +61,17 @@ def largest_groups(groups: Ints, count: int) -> Ints:
     return np.asarray(np.append(np.where(ranks < count, ranks, -1), -1)[groups])
 
 
-def evenly_spread(order: Ints, count: int) -> Ints:
-    """So many of the rows, at even steps through this order of them."""
-    return order[((np.arange(count) + 0.5) * (len(order) / count)).astype(np.int64)]
+def evenly_spread(n: int, count: int) -> Ints:
+    """So many of n rows, at even steps."""
+    return ((np.arange(count) + 0.5) * (n / count)).astype(np.int64)
 
 
 def _representatives(x: Floats) -> Ints:
     """Rows spread evenly through the sorted sample, and some of any that lie far outside their box."""
-    order = row_order(x)
-    even = evenly_spread(order, _MOST_ROWS)
+    even = evenly_spread(len(x), _MOST_ROWS)
     low, high = x[even].min(axis=0), x[even].max(axis=0)
     is_stray = ((x < low - (high - low)) | (x > high + (high - low))).any(axis=1)
-    strays = order[is_stray[order]]
+    strays = np.flatnonzero(is_stray)
     return np.concatenate([even, strays[:: len(strays) // _MOST_STRAYS + 1]])
 
 

@@ -14,6 +14,14 @@ _SEED_WORK = 2_000_000  # about the distances computed to find neighbourhoods
 _LEAST_NOISE = 0.01  # EM cannot revive a noise weight of 0
 
 
+def from_partition(columns: Floats, labels: Ints) -> Floats:
+    """A start with a component for each label. Rows labelled -1 are left out."""
+    rows = np.flatnonzero(labels >= 0)
+    start = groups.group_moments(columns, rows, labels[rows], int(labels.max()) + 2)
+    start[:, WEIGHT, 0] *= len(labels) / len(rows)
+    return start
+
+
 class Starts:
     """`breadth` scales how many each method gives."""
 
@@ -26,11 +34,7 @@ class Starts:
         self._seeds = np.arange(n) if seeds == n else rng.choice(n, seeds, replace=False)
 
     def partition(self, labels: Ints) -> Floats:
-        """One start, with a component for each label. Rows labelled -1 are left out."""
-        rows = np.flatnonzero(labels >= 0)
-        start = groups.group_moments(self._problem.columns, rows, labels[rows], int(labels.max()) + 2)
-        start[:, WEIGHT, 0] *= len(labels) / len(rows)
-        return self._with_noise(start[None])
+        return self._with_noise(from_partition(self._problem.columns, labels)[None])
 
     def random(self, k: int, count: int) -> Floats:
         return self._with_noise(
@@ -40,34 +44,6 @@ class Starts:
     def shake(self, model: Floats, count: int) -> Floats:
         model = examine(self._problem, model).model
         return self._with_noise(moves.shaken(model, self._scaled(count), self._rng))
-
-    def nudge(self, model: Floats, count: int) -> Floats:
-        """Starts for a classification, each with one of the closest calls about a row decided the other way.
-
-        A step ignores that a cluster follows its rows, so such a change can gain although no step makes it.
-        """
-        columns, k = self._problem.columns, len(model) - 1
-        p, n = columns.shape
-        blocks = model[:k]  # in either of their forms, the axes and eigenvalues give the density
-        along = blocks[:, SCATTER + p :] @ (columns - blocks[:, CENTER, :, None])
-        with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
-            squares = np.square(along / np.sqrt(blocks[:, EIGENVALUES, :, None])).sum(axis=1)
-            tops = np.log(blocks[:, WEIGHT, 0]) - np.log(blocks[:, EIGENVALUES]).sum(axis=1) / 2
-            terms = tops[:, None] - squares / 2
-            labels, best = terms.argmax(axis=0), terms.max(axis=0)
-            terms[labels, np.arange(n)] = -np.inf
-            kept, trimmed = np.split(np.argsort(-best, kind="stable"), [self._problem.kept])
-            doubtful = np.argsort((best - terms.max(axis=0))[kept])[: count if k > 1 else 0]
-
-        near = math.isqrt(count) + 1
-        pairs = [
-            (leaver, joiner) for leaver in kept[::-1][:near].tolist() for joiner in trimmed[:near].tolist()
-        ]
-        exchanges = [(row, labels[row], row, terms[:, row].argmax()) for row in kept[doubtful].tolist()]
-        exchanges += [(leaver, labels[leaver], joiner, labels[joiner]) for leaver, joiner in pairs]
-        moments = groups.group_moments(columns, kept, labels[kept], k + 1)
-        changed = groups.exchanged(columns, moments, len(kept), np.array(exchanges, np.int64).reshape(-1, 4))
-        return np.concatenate([model[None], changed])
 
     def grow(self, model: Floats, count: int) -> Floats:
         """Starts that add a component where rows are served badly, and about as many that split one."""

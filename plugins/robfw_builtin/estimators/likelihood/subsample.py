@@ -20,10 +20,10 @@ _GLANCE = Pace(1, 0.0, math.inf)
 class _SearchOfPart(Search):
     """The search in the subsample, which remembers the also-rans."""
 
-    def __init__(self, problem: Problem, k: int, effort: float, rng: np.random.Generator) -> None:
+    def __init__(self, problem: Problem, k: int, breadth: float, rng: np.random.Generator) -> None:
         self._k = k
         self._seen: list[tuple[float, Floats]] = []
-        super().__init__(problem, effort, rng)
+        super().__init__(problem, breadth, rng)
         self.exhaust(k)
 
     def offer(self, starts: Floats, bar: float = -math.inf) -> Floats:
@@ -72,18 +72,18 @@ def _are_alike(one: Maximum, other: Maximum) -> bool:
 
 class SubsampleSearch(Search):
     def __init__(
-        self, problem: Problem, effort: float, rng: np.random.Generator, *, rough: bool = False
+        self, problem: Problem, breadth: float, rng: np.random.Generator, *, rough: bool = False
     ) -> None:
-        super().__init__(problem, effort, rng, rough=rough)
-        self._rng = rng
+        super().__init__(problem, breadth, rng, rough=rough)
+        self._rng, self._part_counts = rng, dict[int, tuple[int, int]]()
 
     def for_k(self, k: int) -> Maximum:
         self._wanted = k
-        if not self._is_settled(k):
-            return super().for_k(k)
-        if self.problem.kept and self.problem.columns.shape[1] < HUGE_ROWS:
-            self.polish(k)  # single rows' labels can still gain
-        return self.maxima.finish(k)
+        return self.maxima.finish(k) if self._is_settled(k) else super().for_k(k)
+
+    def recurrence(self, k: int) -> tuple[int, int]:
+        """In the subsample, if that settled the search."""
+        return super().recurrence(k) if k in self._random_values else self._part_counts.get(k, (1, 1))
 
     def _is_settled(self, k: int) -> bool:
         """Climb on all rows from the subsample's contenders.
@@ -92,12 +92,14 @@ class SubsampleSearch(Search):
         """
         problem, (p, n) = self.problem, self.problem.columns.shape
         size = max(_LEAST_ROWS, _ROWS_PER_COORDINATE * k * p)
-        size = math.ceil(max(1.0, self.effort) * size * n / (problem.kept or n))
+        size = math.ceil(max(1.0, self.breadth) * size * n / (problem.kept or n))
         if k == 1 or n < 4 * size:
             return False
         part = self._subsample(size)
-        if not (found := _SearchOfPart(part, k, self.effort, self._rng).contenders()):
+        search = _SearchOfPart(part, k, self.breadth, self._rng)
+        if not (found := search.contenders()):
             return False
+        self._part_counts[k] = search.recurrence(k)
         rivals, fewer = found
         seen, whole = (_terms(each, examine(each, rivals[0])).min() for each in (part, problem))
         if whole < seen - _SURPRISE:
@@ -106,7 +108,7 @@ class SubsampleSearch(Search):
         # Under trimming, one outlier more or fewer decides that.
         is_reduced = n >= HUGE_ROWS > 4 * size and not problem.kept
         checker = (
-            SubsampleSearch(self._subsample(HUGE_ROWS // 2), self.effort, self._rng) if is_reduced else self
+            SubsampleSearch(self._subsample(HUGE_ROWS // 2), self.breadth, self._rng) if is_reduced else self
         )
         suggested = [each.model for each in self.maxima[k]]
         if not checker._confirms(rivals, fewer, suggested):

@@ -26,7 +26,8 @@ class Mixture(MixtureSettings):
     Returns
     -------
     `fit` gives labels (-1 for noise), centres, scatters, weights and memberships, with the log-likelihood as
-    `objective`. Its `extras` hold the criteria, and whatever was chosen from the data.
+    `objective`. Its `extras` hold the criteria, whatever was chosen from the data, and `searches` and
+    `times_reached`: how many independent searches were made, and how many ended at this value.
 
     References
     ----------
@@ -50,9 +51,9 @@ class Mixture(MixtureSettings):
             raise ValueError(f"k = {self.k} is more than the {rows} rows")
 
     def prepare(self) -> None:
-        from robfw_builtin.estimators.likelihood.frame import compile_kernels
+        from robfw_builtin.estimators.likelihood.kernels import compile_kernels
 
-        compile_kernels(trimming=False)
+        compile_kernels()
 
     def fit(self, x: robfw.Floats, rng: np.random.Generator) -> robfw.Fit:
         return self.fitting(x).fit(rng)
@@ -104,7 +105,7 @@ class Mixture(MixtureSettings):
             ceiling=(self.max_scale_factor or math.inf) ** 2,
         )
         is_fixed = self.min_scale is not None or self.min_scale_ratio is not None
-        floors = None if is_fixed else lambda x: self.fitting(x).given.spread.floors
+        floors = None if is_fixed else lambda x: self.fitting(x).given_floors()
         return MixtureEquations(self.k, family, restriction, floors, log_noise, self.noise_cap())
 
     def fitting(self, x: robfw.Floats) -> "MixtureFitting":

@@ -10,7 +10,7 @@ import numpy as np
 
 import robfw
 from robfw import Floats
-from robfw_builtin.estimators.components import amended, outlying
+from robfw_builtin.estimators.components import outlying
 from robfw_builtin.estimators.covariances import (
     AUTO,
     UNIT_FREE,
@@ -21,6 +21,7 @@ from robfw_builtin.estimators.covariances import (
     trusted,
 )
 from robfw_builtin.estimators.criteria import choice_of_k
+from robfw_builtin.estimators.likelihood.arrangement import Arrangement
 from robfw_builtin.estimators.likelihood.frame import copies_of_rows
 from robfw_builtin.estimators.likelihood.spread import Spread, measure_spread
 from robfw_builtin.estimators.mixture.calibration import floor_share, log_improper_density
@@ -41,8 +42,11 @@ _WIDEST_CLUSTER = 5  # typical spreads, as in the paper's examples
 
 
 class MixtureFitting:
+    """Fits and settings come back in the user's order. `given` and `pilot` are in that of `arrangement`."""
+
     def __init__(self, settings: MixtureSettings, x: Floats) -> None:
-        self._settings, self._x = settings, x
+        self._settings, self.arrangement = settings, Arrangement(x)
+        self._x = self.arrangement.x
         self._family = settings.component_family(x.shape[1])
 
     @cached_property
@@ -63,26 +67,30 @@ class MixtureFitting:
             max_noise=settings.noise_cap(),
         )
 
+    def given_floors(self) -> Floats:
+        return self.arrangement.by_column(self.given.spread.floors)
+
     @property
     def covariance(self) -> Covariance:
         """The structure of the scatters, as given or chosen."""
         return self._tuned.likelihood.covariance
 
     def fit(self, rng: np.random.Generator) -> robfw.Fit:
-        fit, cut_short = self._maximise(rng)
+        fit, cut_short = self._maximise(self._settings.effort, rng)
         if too_few := self._shortage(fit):
             warnings.warn(too_few, stacklevel=4)
         return self._described(fit, choice_of_k(self._settings.k, self._settings.max_k, fit.k, cut_short))
 
     def tuning_fit(self) -> tuple[robfw.Fit, bool]:
         """A fit to tune with, which depends on the rows alone, and whether `max_k` held it back."""
-        return self._maximise(tuning_rng())
+        fit, cut_short = self._maximise(1.0, tuning_rng())
+        return self.arrangement.restored(fit, {}), cut_short
 
     def refit(self, start: robfw.Fit) -> robfw.Fit | None:
         likelihood = self._tuned.likelihood
         if start.k > likelihood.most or (isinstance(likelihood.k, int) and start.k != likelihood.k):
             return None
-        fit = likelihood.climb(self._x, start)
+        fit = likelihood.climb(self._x, self.arrangement.start_from(start))
         return None if fit is None else self._described(fit, {})
 
     def frozen_settings(self) -> dict[str, Any]:
@@ -97,7 +105,7 @@ class MixtureFitting:
         if settings.covariance is not None or likelihood.covariance != "full":
             frozen["covariance"] = likelihood.covariance
         if likelihood.scale_ratio is None:
-            floors = likelihood.spread.floors.tolist()
+            floors = self.arrangement.by_column(likelihood.spread.floors).tolist()
             frozen["min_scale"] = floors if len(set(floors)) > 1 else floors[0]
         if likelihood.ceiling < math.inf:
             frozen["max_scale_factor"] = likelihood.ceiling
@@ -121,36 +129,32 @@ class MixtureFitting:
             return None
         covariances = self._covariances() or [given.covariance]
         prefers_full = settings.covariance is None
-        return fit_pilot(
-            self._x, given.spread, given.k, given.most, covariances, prefers_full, settings.effort
-        )
+        return fit_pilot(self._x, given.spread, given.k, given.most, covariances, prefers_full)
 
     @cached_property
     def _tuned(self) -> Tuned:
-        settings, x, effort = self._settings, self._x, self._settings.effort
+        settings, x = self._settings, self._x
         if pilot := self.pilot:
             is_full = settings.covariance is None and are_ample(len(x), pilot.fit.k, x.shape[1])
             likelihood = replace(
                 self.given, k=pilot.fit.k, covariance="full" if is_full else pilot.covariance
             )
             if self._density_rule() == "auto":
-                return follow_pilot(x, likelihood, pilot, effort, bound=settings.tunes_itself())
+                return follow_pilot(x, likelihood, pilot, bound=settings.tunes_itself())
             tuned = Tuned(likelihood)
         elif settings.covariance == "auto":
-            tuned = choose_covariance(x, self.given, self._covariances(), effort)
+            tuned = choose_covariance(x, self.given, self._covariances())
         else:
-            tuned = default_covariance(x, self.given, effort) if self._covariances() else Tuned(self.given)
-        return (
-            choose_otrimle_density(x, tuned.likelihood, effort)
-            if self._density_rule() == "otrimle"
-            else tuned
-        )
+            tuned = default_covariance(x, self.given) if self._covariances() else Tuned(self.given)
+        return choose_otrimle_density(x, tuned.likelihood) if self._density_rule() == "otrimle" else tuned
 
-    def _maximise(self, rng: np.random.Generator) -> tuple[robfw.Fit, bool]:
+    def _maximise(self, effort: float, rng: np.random.Generator) -> tuple[robfw.Fit, bool]:
         settings, tuned = self._settings, self._tuned
         fit, wants_more = tuned.fit, False
         if fit is None:
-            fit, wants_more = tuned.likelihood.maximise(self._x, settings.effort, rng, tuned.start)
+            fit, wants_more = tuned.likelihood.maximise(self._x, effort, rng, tuned.start)
+        elif effort > 1 and tuned.is_global:  # the search that the tuning began goes further
+            fit, wants_more = tuned.likelihood.maximise(self._x, effort, tuning_rng(), tuned.start)
         wants_more |= self.pilot is not None and self.pilot.cut_short
         return fit, wants_more and fit.k == settings.max_k
 
@@ -184,10 +188,10 @@ class MixtureFitting:
             extras["otrimle_criterion"] = otrimle_criterion(self._x, fit)
         if settings.estimates_df():
             extras["df"] = _common_df(fit)
+        labels = None
         if quantile := settings.flagging_quantile():
-            is_outlier = outlying(self._x, fit.labels, fit, self._family, quantile)
-            return amended(fit, extras, np.where(is_outlier, -1, fit.labels))
-        return amended(fit, extras)
+            labels = np.where(outlying(self._x, fit.labels, fit, self._family, quantile), -1, fit.labels)
+        return self.arrangement.restored(fit, extras, labels)
 
     def _shortage(self, fit: robfw.Fit) -> str | None:
         """How the rows fall short of what was asked, if they do."""
@@ -228,9 +232,9 @@ class MixtureFitting:
         settings, (n, p) = self._settings, self._x.shape
         if settings.max_cluster_scale is not None:
             return np.full(p, floor_share(n) * settings.max_cluster_scale)
-        return (
-            spread.floors if settings.min_scale is None else coordinates(settings.min_scale, p, "min_scale")
-        )
+        if settings.min_scale is None:
+            return spread.floors
+        return np.asarray(coordinates(settings.min_scale, p, "min_scale")[self.arrangement.columns])
 
     def _log_noise(self, spread: Spread) -> float:
         settings = self._settings

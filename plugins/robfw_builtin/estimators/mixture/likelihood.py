@@ -10,13 +10,13 @@ from robfw import Floats
 from robfw_builtin.estimators.covariances import Covariance, most_to_choose, scatter_parameters
 from robfw_builtin.estimators.criteria import Count, penalty_per_parameter
 from robfw_builtin.estimators.families import Family
-from robfw_builtin.estimators.likelihood.choice import choose_k, classification_cost
+from robfw_builtin.estimators.likelihood.choice import Criterion, classification_cost
 from robfw_builtin.estimators.likelihood.climb import Maximum
 from robfw_builtin.estimators.likelihood.frame import Frame, condition_limit
 from robfw_builtin.estimators.likelihood.maxima import local_maximum
 from robfw_builtin.estimators.likelihood.model import MAX_CONDITION
+from robfw_builtin.estimators.likelihood.optimum import Task, maximise, maximise_roughly
 from robfw_builtin.estimators.likelihood.spread import Spread
-from robfw_builtin.estimators.likelihood.subsample import SubsampleSearch
 
 MAX_LOG = 700  # of a density that float64 holds
 
@@ -53,34 +53,32 @@ class Likelihood:
         )
 
     def maximise(
-        self,
-        x: Floats,
-        effort: float,
-        rng: np.random.Generator,
-        start: robfw.Fit | None = None,
-        *,
-        rough: bool = False,
+        self, x: Floats, effort: float, rng: np.random.Generator, start: robfw.Fit | None = None
     ) -> tuple[robfw.Fit, bool]:
         """The best fit found, and whether more than `most` components were seen to do better."""
-        frame, groups = self.frame(x), self.spread.groups
-        search = SubsampleSearch(frame.problem, effort, rng, rough=rough)
-        most = (
-            self.most if isinstance(self.k, int) else min(self.most, most_to_choose(self.covariance, len(x)))
-        )
-        search.suggest_groups(groups[frame.order], most)
-        if start is not None:
-            search.offer(frame.start_from(start)[None])
-        if isinstance(self.k, int):
-            return self._as_fit(frame, search.for_k(self.k)), False
-        penalty = (self._parameters(2) - self._parameters(1)) * penalty_per_parameter(self.k, len(x))
-        maximum, cut_short = choose_k(search, penalty, most, classifying=self.k == "icl")
-        return self._as_fit(frame, maximum), cut_short
+        frame = self.frame(x)
+        found, cut_short = maximise(self._task(frame, start), effort, rng)
+        return self._as_fit(frame, found.best, found.extras()), cut_short
+
+    def maximise_roughly(
+        self, x: Floats, breadth: float, rng: np.random.Generator, start: robfw.Fit | None = None
+    ) -> robfw.Fit:
+        frame = self.frame(x)
+        return self._as_fit(frame, maximise_roughly(self._task(frame, start), breadth, rng), {})
 
     def climb(self, x: Floats, start: robfw.Fit, *, rough: bool = False) -> robfw.Fit | None:
         """The local maximum that a start leads to."""
         frame = self.frame(x)
         maximum = local_maximum(frame.problem, frame.start_from(start), rough=rough)
-        return self._as_fit(frame, maximum) if math.isfinite(maximum.value) else None
+        return self._as_fit(frame, maximum, {}) if math.isfinite(maximum.value) else None
+
+    def _task(self, frame: Frame, start: robfw.Fit | None) -> Task:
+        model = None if start is None else frame.start_from(start)
+        if isinstance(self.k, int):
+            return Task(frame.problem, self.k, self.spread.groups, model)
+        penalty = (self._parameters(2) - self._parameters(1)) * penalty_per_parameter(self.k, frame.rows)
+        most = min(self.most, most_to_choose(self.covariance, frame.rows))
+        return Task(frame.problem, Criterion(penalty, most, self.k == "icl"), self.spread.groups, model)
 
     def _parameters(self, k: int) -> int:
         """In one column, 3k - 1 without noise and 3k with it."""
@@ -89,9 +87,9 @@ class Likelihood:
         scatters = scatter_parameters(self.covariance, k, family.columns)
         return k * (1 + family.columns + tails) + scatters - (self.log_noise == -math.inf)
 
-    def _as_fit(self, frame: Frame, maximum: Maximum) -> robfw.Fit:
+    def _as_fit(self, frame: Frame, maximum: Maximum, counts: dict[str, float]) -> robfw.Fit:
         parameters, deviance = self._parameters(len(maximum.model) - 1), 2 * frame.log_likelihood(maximum)
-        bic = deviance - parameters * math.log(len(frame.order))
+        bic = deviance - parameters * math.log(frame.rows)
         extras = {"bic": bic, "aic": deviance - 2 * parameters, "icl": bic - 2 * classification_cost(maximum)}
         extras["parameters"] = parameters
         if self.scale_ratio is None:
@@ -100,4 +98,4 @@ class Likelihood:
             extras["noise_weight"] = maximum.model[-1, 0, 0]
             extras["log_noise_density"] = self.log_noise
             extras["noise_density"] = math.exp(self.log_noise) if abs(self.log_noise) < MAX_LOG else math.nan
-        return frame.fit(maximum, extras)
+        return frame.fit(maximum, extras | counts)

@@ -15,7 +15,7 @@ from robfw_builtin.estimators.mixture.likelihood import Likelihood
 from robfw_builtin.estimators.mixture.pilot import tuning_rng
 from robfw_builtin.estimators.mixture.tuning import Tuned, density_step, quiet_density
 
-_EFFORT = 0.3  # of the estimator's own, for each search on the way
+_BREADTH = 0.3  # of each search on the way
 _RUNGS_BELOW, _MOST_RUNGS, _SEARCH_EVERY = 3, 80, 10
 _MOST_CHECKS = 3
 
@@ -33,7 +33,7 @@ def otrimle_criterion(x: Floats, fit: robfw.Fit) -> float:
     return float(fit.weights @ gaps / fit.weights.sum())
 
 
-def choose_otrimle_density(x: Floats, likelihood: Likelihood, effort: float) -> Tuned:
+def choose_otrimle_density(x: Floats, likelihood: Likelihood) -> Tuned:
     """The criterion's least over a ladder of densities, from one that leaves no noise up to the cap.
 
     `likelihood` has a density to begin with. Each rung's fit is the best of those that its neighbours lead
@@ -47,13 +47,13 @@ def choose_otrimle_density(x: Floats, likelihood: Likelihood, effort: float) -> 
         found = [fits.get(level), rung.climb(x, start, rough=True)]
         if search:
             with contextlib.suppress(NoMaximum):
-                found.append(rung.maximise(x, _EFFORT * effort, rng, start, rough=True)[0])
+                found.append(rung.maximise_roughly(x, _BREADTH, rng, start))
         if not (valid := [fit for fit in found if fit is not None]):
             return start
         fits[level] = max(valid, key=lambda fit: fit.objective or 0.0)
         return fits[level]
 
-    fit, _ = likelihood.maximise(x, _EFFORT * effort, rng, rough=True)
+    fit = likelihood.maximise_roughly(x, _BREADTH, rng)
     lowest = quiet_density(likelihood, fit, len(x)) - _RUNGS_BELOW * step
     for rung in range(_MOST_RUNGS):
         fit = visit(lowest + rung * step, fit, search=rung % _SEARCH_EVERY == _SEARCH_EVERY - 1)

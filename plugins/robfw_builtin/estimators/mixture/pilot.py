@@ -26,7 +26,7 @@ from robfw_builtin.estimators.covariances import (
 )
 from robfw_builtin.estimators.criteria import Count, penalty_per_parameter
 from robfw_builtin.estimators.families import Family
-from robfw_builtin.estimators.likelihood.choice import Choice, choose_k, classification_cost
+from robfw_builtin.estimators.likelihood.choice import Choice, Criterion, choose_k, classification_cost
 from robfw_builtin.estimators.likelihood.climb import Maximum, examine
 from robfw_builtin.estimators.likelihood.frame import Frame, condition_limit
 from robfw_builtin.estimators.likelihood.maxima import NoMaximum, local_maximum
@@ -41,10 +41,9 @@ from robfw_builtin.estimators.likelihood.spread import (
 )
 from robfw_builtin.estimators.mixture.background import Background, Noise
 from robfw_builtin.estimators.mixture.overlap import are_distinct, envelops
-from robfw_builtin.numerics.ordering import row_order
 
 _MOST_ROWS = 2000
-_EFFORT = 0.4  # of the estimator's own
+_BREADTH = 0.4  # of each search
 _MAX_NOISE = 0.6  # a sample with 40% noise must not meet it
 _LEAST_ROWS = 4  # in a component, beside the p that a free scatter uses up
 _REFITS = 3  # of the noise's density, at most
@@ -85,9 +84,7 @@ class _Candidate:
 
     @property
     def noise_memberships(self) -> Floats:
-        memberships = np.empty(len(self.frame.order))
-        memberships[self.frame.order] = self.maximum.memberships[-1]
-        return memberships
+        return np.asarray(self.maximum.memberships[-1])
 
 
 def tuning_rng() -> np.random.Generator:
@@ -96,24 +93,17 @@ def tuning_rng() -> np.random.Generator:
 
 
 def fit_pilot(
-    x: Floats,
-    spread: Spread,
-    k: Count,
-    most: int,
-    covariances: Sequence[Covariance],
-    prefers_full: bool,
-    effort: float,
+    x: Floats, spread: Spread, k: Count, most: int, covariances: Sequence[Covariance], prefers_full: bool
 ) -> Pilot | None:
     """The best by the criterion, or the BIC, over these covariances. None if the rows are too few for any.
 
     With `prefers_full`, no other is tried where the rows are ample for free scatters.
     """
-    size = math.ceil(_MOST_ROWS * max(effort, 1.0))
-    rows = evenly_spread(row_order(x), size) if len(x) > size else np.arange(len(x))
+    rows = evenly_spread(len(x), min(len(x), _MOST_ROWS))
     x = x[rows]
     if len(x) != len(spread.groups) or spread.groups.min() < 0:
         spread = replace(spread, groups=measure_rows(x, rough=True).groups)
-    search = _PilotSearch(x, spread, Background(x, spread), k, most, _EFFORT * effort, tuning_rng())
+    search = _PilotSearch(x, spread, Background(x, spread), k, most, tuning_rng())
     if not (best := search.best_of(covariances, prefers_full)):
         return None
     noise = best.noise_memberships * search.background.is_inner
@@ -132,7 +122,6 @@ class _PilotSearch:
     background: Background
     k: Count
     most: int
-    effort: float
     rng: np.random.Generator
 
     def best_of(self, covariances: Sequence[Covariance], prefers_full: bool) -> _Candidate | None:
@@ -218,8 +207,8 @@ class _PilotSearch:
 
     def _search(self, covariance: Covariance, noise: Noise, start: _Candidate | None) -> _Candidate:
         frame = self._frame(covariance, noise)
-        search = Search(frame.problem, self.effort, self.rng, rough=True)
-        search.suggest_groups(self.spread.groups[frame.order], self.most)
+        search = Search(frame.problem, _BREADTH, self.rng, rough=True)
+        search.suggest_groups(self.spread.groups, self.most)
         if start:
             search.offer(frame.start_from(start.fit)[None])
         first = self._refit_noise(
@@ -228,7 +217,7 @@ class _PilotSearch:
 
         # With the noise set aside, clusters can often be told by their gaps alone.
         groups = groups_among(self.x, self.spread.floors, first.fit.labels >= 0)
-        search.suggest_groups(largest_groups(groups, self.most)[frame.order], self.most)
+        search.suggest_groups(largest_groups(groups, self.most), self.most)
         second = self._judged(covariance, noise, frame, *self._maximise(search, covariance, frame))
         is_new = second.merit > first.merit - first.noise_gain + _WORTH_REFITTING
         return _best(first, self._refit_noise(second)) if is_new else first
@@ -236,13 +225,13 @@ class _PilotSearch:
     def _maximise(self, search: Search, covariance: Covariance, frame: Frame) -> Choice:
         if isinstance(self.k, int):
             return Choice(search.for_k(self.k), False)
-        return choose_k(
-            search,
+        criterion = Criterion(
             self._penalty(covariance, 2) - self._penalty(covariance, 1),
             self.most,
             classifying=self.k == "icl",
             admits=lambda maximum: are_distinct(self.x, frame.fit(maximum, {})),
         )
+        return choose_k(search, criterion)
 
     def _widest_as_noise(self, start: _Candidate) -> _Candidate:
         """With its widest component given to the noise. A poor first guess at the noise leaves it to one."""

@@ -1,4 +1,7 @@
-"""Choosing a mixture's covariance, noise density, floor and ceiling from the data."""
+"""Choosing a mixture's covariance, noise density, floor and ceiling from the data.
+
+`effort` plays no part in it, so that more effort is spent on the same likelihood.
+"""
 
 import math
 from collections.abc import Sequence
@@ -13,7 +16,7 @@ from robfw_builtin.estimators.mixture.likelihood import Likelihood
 from robfw_builtin.estimators.mixture.overlap import are_distinct
 from robfw_builtin.estimators.mixture.pilot import Pilot, tuning_rng
 
-_EFFORT = 0.5  # of the estimator's own, for each covariance that is compared
+_BREADTH = 0.5  # of the search for each covariance that is compared
 _MANY = 10  # clusters: rows that are ample for so many are taken to be ample for a k that is yet to be chosen
 _FALSE_ALARMS = 0.01  # the share of clean samples that have a noise row at the quiet density
 _DESCENT = (0, 1, 2, 3, 4, 6, 8, 11, 16, 23, 32, 45, 64, 128, 256, 512)  # steps down in log density
@@ -30,37 +33,35 @@ _STRAYING = 0.04  # the share of rows by which a higher maximum may be less like
 class Tuned:
     likelihood: Likelihood
     start: robfw.Fit | None = None  # a maximum that the tuning met
-    fit: robfw.Fit | None = None  # the result, if the tuning had to search all rows for it
+    fit: robfw.Fit | None = None  # the result at an effort of 1, if the tuning had to search all rows for it
     is_global: bool = True  # False if a higher maximum than `fit` was passed over
 
 
-def choose_covariance(
-    x: Floats, likelihood: Likelihood, covariances: Sequence[Covariance], effort: float
-) -> Tuned:
+def choose_covariance(x: Floats, likelihood: Likelihood, covariances: Sequence[Covariance]) -> Tuned:
     """The best by the criterion that chooses k, or else by the BIC."""
     criterion, rng = likelihood.k if isinstance(likelihood.k, str) else "bic", tuning_rng()
     best = Tuned(likelihood)
     for covariance in covariances:
         tried = replace(likelihood, covariance=covariance)
-        fit, _ = tried.maximise(x, _EFFORT * effort, rng, best.start, rough=True)
+        fit = tried.maximise_roughly(x, _BREADTH, rng, best.start)
         if best.start is None or fit.extras[criterion] > best.start.extras[criterion]:
             best = Tuned(tried, fit)
     return best
 
 
-def default_covariance(x: Floats, likelihood: Likelihood, effort: float) -> Tuned:
+def default_covariance(x: Floats, likelihood: Likelihood) -> Tuned:
     """Full if the rows are ample, so that the limit law is that of free scatters. Otherwise a choice."""
     (n, p), k = x.shape, likelihood.k
     if are_ample(n, k if isinstance(k, int) else _MANY, p):
         return Tuned(likelihood)
     if isinstance(k, str) and are_ample(n, 2, p):
-        start, _ = likelihood.maximise(x, _EFFORT * effort, tuning_rng(), rough=True)
+        start = likelihood.maximise_roughly(x, _BREADTH, tuning_rng())
         if are_ample(n, start.k + 1, p):
             return Tuned(likelihood, start)
-    return choose_covariance(x, likelihood, trusted(UNIT_FREE, n, p), effort)
+    return choose_covariance(x, likelihood, trusted(UNIT_FREE, n, p))
 
 
-def follow_pilot(x: Floats, likelihood: Likelihood, pilot: Pilot, effort: float, *, bound: bool) -> Tuned:
+def follow_pilot(x: Floats, likelihood: Likelihood, pilot: Pilot, *, bound: bool) -> Tuned:
     """The noise density, and if `bound` the floor and ceiling, whose maximum is most like the pilot.
 
     If outliers draw a higher maximum away from the pilot even within tight bounds, the one near it is kept.
@@ -71,16 +72,16 @@ def follow_pilot(x: Floats, likelihood: Likelihood, pilot: Pilot, effort: float,
     tolerated = _disagreement(pilot.fit, start.labels) + _STRAYING
     for margin in _LOOSE, _TIGHT:
         bounded = _bounded(likelihood, start, margin)
-        fit, _ = bounded.maximise(x, effort, tuning_rng(), start)
+        fit, _ = bounded.maximise(x, 1.0, tuning_rng(), start)
         if _disagreement(pilot.fit, fit.labels[pilot.rows]) <= tolerated:
-            return Tuned(bounded, fit=fit)
+            return Tuned(bounded, start, fit)
         # The pilot splits a cluster if another is too small for it to see.
         if not are_distinct(pilot.x, pilot.fit) and are_distinct(x, fit):
-            return Tuned(bounded, fit=fit)
+            return Tuned(bounded, start, fit)
     tails = (pilot.fit.extras[f"df[{j}]"] for j in range(pilot.fit.k))
     has_outliers = pilot.fit.labels.min() < 0 or min(tails) < _LIGHT_TAILS
     near = bounded.climb(x, start) if has_outliers else None
-    return Tuned(bounded, fit=near or fit, is_global=near is None)
+    return Tuned(bounded, start, near or fit, is_global=near is None)
 
 
 def quiet_density(likelihood: Likelihood, fit: robfw.Fit, n: int) -> float:

@@ -26,16 +26,18 @@ from robfw_builtin.numerics.lanes import (
     lesser,
     narrow,
     put,
+    root,
     summed,
 )
 
-FLOOR, RATIO, CEILING, FLAT, LOW, HIGH = range(6)
+FLOOR, RATIO, CEILING, FLAT, BY_DETERMINANT, LOW, HIGH = range(7)
+_THINNEST = 1e-12  # the least ratio of one cluster's eigenvalues
 _MAX_STEPS = 100
 
 
 class Clusters(NamedTuple):
-    # Bounds on the eigenvalues, the number of further dimensions in which all rows are equal, and the
-    # interval that the eigenvalues were last clipped to.
+    # Bounds on the eigenvalues, the number of further dimensions in which all rows are equal, whether the
+    # bounds are on determinants, and the interval that the eigenvalues were last clipped to.
     limits: Floats
     sizes: Floats  # (room,) where room is a multiple of 8
     centers: Floats  # (room, p rounded up to a multiple of 8)
@@ -94,6 +96,27 @@ def _decompose(clusters: Clusters, group: int) -> None:
 
 
 @vectorised
+def _make_round(clusters: Clusters, group: int) -> None:
+    """Stretch the axes until all eigenvalues are their geometric mean, so that clipping keeps the shape."""
+    values, axes, p = clusters.values[group], clusters.axes[group], clusters.values.shape[1]
+    least, log_mean, trace = narrow(clusters.limits[FLOOR]), narrow(0.0), narrow(0.0)
+    for a in range(p):
+        least = greater(least, get(values, a) * _THINNEST)
+    for a in range(p):
+        log_mean += logarithm(greater(get(values, a), least)) * (1 / p)
+    put(clusters.beside, 0, log_mean)
+    for lane in range(NARROW):
+        clusters.beside[0, lane] = math.exp(clusters.beside[0, lane])
+    for a in range(p):
+        stretch = get(clusters.beside, 0) / greater(get(values, a), least)
+        trace += get(values, a) * stretch
+        for d in range(a * p, (a + 1) * p):
+            put(axes, d, get(axes, d) * root(stretch))
+    for a in range(p):
+        put(values, a, trace * (1 / p))
+
+
+@vectorised
 def _best_low(clusters: Clusters, groups: int) -> float:
     """The best interval [low, ratio * low] is where the eigenvalues outside it pull equally both ways.
 
@@ -145,6 +168,8 @@ def evaluate(clusters: Clusters, rows: Floats, labels: Ints, count: int) -> floa
     _sum_rows(clusters, rows, labels, count)
     for group in range(groups):
         _decompose(clusters, group)
+        if limits[BY_DETERMINANT]:
+            _make_round(clusters, group)
     limits[LOW] = _best_low(clusters, groups) if limits[RATIO] < np.inf else limits[FLOOR]
     limits[HIGH] = min(limits[LOW] * limits[RATIO], limits[CEILING])
     for group in range(groups):

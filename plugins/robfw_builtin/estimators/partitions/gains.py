@@ -5,8 +5,8 @@ clusters and many columns that holds almost every row where it is. Here its own 
 
 Joining or leaving changes a covariance by c z z'. With u = z² / λ along the axes, the sum of log λ + d / λ
 changes by c Q - c² R / 2 + ..., where Q = sum(u) and R = u' C u. C holds the divided differences of the
-clipping, (λa - λb) / (da - db). With no clipping, R = Q² and the change is log(1 + c Q). So it is taken as
-c Q log(1 + t) / t with t = c R / Q, and the logarithm as its Padé approximant. That stays finite as a
+clipping, (λa - λb) / (da - db). With no clipping, R = Q² and the change is log(1 + c Q). So it is taken
+as c Q log(1 + t) / t with t = c R / Q, and the logarithm as its [2/2] Padé approximant. That stays finite as a
 cluster collapses and grows linearly for far rows, as the clipping makes the true change do.
 """
 
@@ -14,7 +14,7 @@ import math
 from typing import NamedTuple
 
 from robfw import Floats, Ints
-from robfw_builtin.estimators.partitions.clusters import LOW, Clusters, clipped, worth
+from robfw_builtin.estimators.partitions.clusters import BY_DETERMINANT, LOW, Clusters, clipped, worth
 from robfw_builtin.numerics.compiled import vectorised
 from robfw_builtin.numerics.lanes import (
     NARROW,
@@ -56,7 +56,7 @@ def _prepare(clusters: Clusters, gains: Gains, group: int) -> None:
     for a in range(p):
         value = get(values, a)
         allowed = clipped(clusters, value)
-        slope = if_less(0.0, with_sign(value - allowed, 1.0), 0.0, tiny)
+        slope = if_less(0.0, with_sign(value - allowed, 1.0), tiny * clusters.limits[BY_DETERMINANT], tiny)
         for b in range(a + 1):
             rise = with_sign(allowed - clipped(clusters, get(values, b)), 1.0) + slope
             run = with_sign(value - get(values, b), 1.0) + tiny

@@ -64,11 +64,11 @@ def _draw_seed(misfits: Floats, rng: np.random.Generator) -> int:
 def _borrow(labels: Ints, own: Ints, donor: Ints, j: int, label: int) -> bool:
     """Give a label to the rows of the donor's cluster j. False if they are a cluster in `own` already."""
     match, is_new = -1, False
-    for i in range(len(own)):
+    for i in range(len(donor)):
         match = own[i] if donor[i] == j else match
-    for i in range(len(own)):
+    for i in range(len(donor)):
         is_new |= (donor[i] == j) != (own[i] == match)
-    for i in range(len(own) if is_new else 0):
+    for i in range(len(donor) if is_new else 0):
         labels[i] = label if donor[i] == j else labels[i]
     return is_new
 
@@ -84,7 +84,8 @@ def _settle(
         measure(work.clusters, work.gains, work.columns, labels, count)
         if sweep < sweeps:
             assign(work, labels, count, temperature * (1 - sweep / sweeps), int(rng.random() * NOISE_PLACES))
-    dissolve(work, labels, count, max(k - (rng.random() < _FEWER), 1), k, rng)
+    is_fewer = rival > -np.inf and k > 1 and rng.random() < _FEWER
+    dissolve(work, labels, count, k - is_fewer, k, rng)
     return ascend(work, labels, k, rival)
 
 

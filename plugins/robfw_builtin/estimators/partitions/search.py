@@ -23,7 +23,10 @@ class Partition(NamedTuple):
 
 
 class PartitionSearch:
-    """For k clusters of `kept` rows. Eigenvalues lie between `floor` and `ceiling`, and within `ratio`."""
+    """For k clusters of `kept` rows. Eigenvalues lie between `floor` and `ceiling`, and within `ratio`.
+
+    `by_determinant` puts those bounds on their geometric means instead.
+    """
 
     def __init__(
         self,
@@ -34,17 +37,22 @@ class PartitionSearch:
         ratio: float,
         ceiling: float,
         rng: np.random.Generator,
+        *,
+        by_determinant: bool = False,
     ) -> None:
-        spanned = _in_their_span(columns)
-        limits = np.array([floor, ratio, min(ceiling, 1e300), len(columns) - len(spanned), 1.0, 1.0])
+        spanned = columns if by_determinant else _in_their_span(columns)
+        flat = len(columns) - len(spanned)
+        limits = np.array([floor, ratio, min(ceiling, 1e300), flat, by_determinant, 1.0, 1.0])
         self._k, self._rng, self._work = k, rng, _workspace(spanned, kept, 2 * k + 1, limits, rng)
 
     def start(self, labels: Ints | None = None) -> Partition:
         """From random neighbourhoods, and any clusters that `labels` gives, of which there may be k + 1."""
-        padded = np.full(len(self._work.costs), -1)
-        if labels is not None:
-            padded[: len(labels)] = labels
-        return self._hop(Partition(-math.inf, padded), _NO_DONOR, _STARTING)
+        labels = np.full(len(self._work.rows), -1) if labels is None else labels
+        return self._hop(Partition(-math.inf, labels), _NO_DONOR, _STARTING)
+
+    def near(self, labels: Ints) -> Partition:
+        """The local maximum that these labels lead to."""
+        return self._hop(Partition(-math.inf, labels), _NO_DONOR, 0)
 
     def cross(self, one: Partition, other: Partition) -> Partition:
         children = self._hop(one, other.labels, _CROSSING), self._hop(other, one.labels, _CROSSING)
@@ -54,8 +62,10 @@ class PartitionSearch:
         return self._hop(partition, _NO_DONOR, _MERGED * mergers)
 
     def _hop(self, partition: Partition, donor: Ints, patience: float) -> Partition:
-        labels, hops = partition.labels.copy(), int(patience * max(self._k, 2))
-        return Partition(hop(self._work, self._k, labels, partition.value, donor, hops, self._rng), labels)
+        n, labels = len(partition.labels), np.full(len(self._work.costs), -1)
+        labels[:n] = partition.labels
+        hops = int(patience * max(self._k, 2))
+        return Partition(hop(self._work, self._k, labels, partition.value, donor, hops, self._rng), labels[:n])
 
 
 def _in_their_span(columns: Floats) -> Floats:

@@ -13,6 +13,7 @@ from robfw_builtin.estimators.covariances import shortage
 from robfw_builtin.estimators.criteria import choice_of_k
 from robfw_builtin.estimators.families import Family
 from robfw_builtin.estimators.fixed_point.restriction import Restriction
+from robfw_builtin.estimators.likelihood.arrangement import Arrangement
 from robfw_builtin.estimators.mixture import Mixture
 from robfw_builtin.estimators.tclust.equations import TClustEquations
 from robfw_builtin.estimators.trimming_bound import trimming_bounds
@@ -30,7 +31,8 @@ class TClust(robfw.Estimator):
     Returns
     -------
     `fit` gives labels (-1 for a trimmed row), centres, scatters and weights, with the classification
-    log-likelihood of the kept rows as `objective`. Its `extras` hold `bic`, and `alpha` if it was chosen.
+    log-likelihood of the kept rows as `objective`. Its `extras` hold `bic`, `alpha` if it was chosen, and
+    `searches` and `times_reached`: how many independent searches were made, and how many ended at this value.
 
     References
     ----------
@@ -70,11 +72,9 @@ class TClust(robfw.Estimator):
             raise ValueError(f"k = {self.k} needs more than the {kept} rows that are kept")
 
     def prepare(self) -> None:
-        from robfw_builtin.estimators.likelihood.frame import compile_kernels
+        from robfw_builtin.estimators.likelihood.kernels import compile_kernels
 
-        compile_kernels(trimming=True)
-        if self.alpha == "auto":
-            compile_kernels(trimming=False)
+        compile_kernels()
 
     def fit(self, x: robfw.Floats, rng: np.random.Generator) -> robfw.Fit:
         extras = {}
@@ -101,11 +101,12 @@ class TClust(robfw.Estimator):
 
         if self.alpha == "auto":
             return self._tuned(x)[0].refit(x, start)
-        if start.k > self._most_clusters(x):
+        sample = Arrangement(x)
+        if start.k > self._most_clusters(sample.x):
             return None
-        frame, _ = self._frame(x)
-        maximum = local_maximum(frame.problem, frame.start_from(start))
-        return self._as_fit(frame, maximum) if np.isfinite(maximum.value) else None
+        frame, _ = self._frame(sample.x)
+        maximum = local_maximum(frame.problem, frame.start_from(sample.start_from(start)))
+        return sample.restored(self._as_fit(frame, maximum), {}) if np.isfinite(maximum.value) else None
 
     def merit(self, fit: robfw.Fit) -> float | None:
         return fit.extras["bic"] / 2 if self.k == "bic" and self.alpha != "auto" else fit.objective
@@ -141,7 +142,7 @@ class TClust(robfw.Estimator):
 
         Likelihoods of different numbers of rows cannot be compared, so TCLUST's own could choose neither.
         """
-        fitting = Mixture(k=self.k, max_k=self.max_k, noise="improper", effort=self.effort).fitting(x)
+        fitting = Mixture(k=self.k, max_k=self.max_k, noise="improper").fitting(x)
         mixture, cut_short = fitting.tuning_fit()
         trimmed = min(int(np.sum(mixture.labels < 0)), len(x) - 1)
         return self.replace(k=mixture.k, alpha=trimmed / len(x)), mixture, cut_short
@@ -150,19 +151,21 @@ class TClust(robfw.Estimator):
         self, x: robfw.Floats, rng: np.random.Generator, start: robfw.Fit | None = None
     ) -> tuple[robfw.Fit, bool]:
         """The best fit, and whether the BIC would choose more than `max_k` clusters."""
-        from robfw_builtin.estimators.likelihood.choice import choose_k
-        from robfw_builtin.estimators.likelihood.subsample import SubsampleSearch
+        from robfw_builtin.estimators.likelihood.choice import Criterion
+        from robfw_builtin.estimators.likelihood.optimum import Task, maximise
 
-        most, (frame, spread) = self._most_clusters(x), self._frame(x)
-        search = SubsampleSearch(frame.problem, self.effort, rng)
-        search.suggest_groups(spread.groups[frame.order], most)
-        if start is not None:
-            search.offer(frame.start_from(start)[None])
-        if self.k != "bic":
-            return self._as_fit(frame, search.for_k(self.k)), False
-        each = self.parameter_count(2, x.shape[1]) - self.parameter_count(1, x.shape[1])
-        maximum, wants_more = choose_k(search, each * math.log(frame.problem.kept) / 2, most)
-        return self._as_fit(frame, maximum), wants_more and most == self.max_k
+        sample, p = Arrangement(x), x.shape[1]
+        most, (frame, spread) = self._most_clusters(sample.x), self._frame(sample.x)
+        penalty = (self.parameter_count(2, p) - self.parameter_count(1, p)) * math.log(frame.problem.kept) / 2
+        task = Task(
+            frame.problem,
+            Criterion(penalty, most) if self.k == "bic" else self.k,
+            spread.groups,
+            None if start is None else frame.start_from(sample.start_from(start)),
+        )
+        found, wants_more = maximise(task, self.effort, rng)
+        fit = sample.restored(self._as_fit(frame, found.best), found.extras())
+        return fit, wants_more and most == self.max_k
 
     def _most_clusters(self, x: robfw.Floats) -> int:
         """The largest k to search. Data on which the likelihood has no maximum are refused."""

@@ -1,0 +1,23 @@
+"""Compiling the kernels of `mixture` and `tclust` before the first fit."""
+
+import functools
+
+import numpy as np
+
+from robfw_builtin.estimators.families import Family
+from robfw_builtin.estimators.likelihood.crossing import partition_search
+from robfw_builtin.estimators.likelihood.frame import Frame
+from robfw_builtin.estimators.likelihood.search import Search
+from robfw_builtin.estimators.likelihood.separation import separate_groups
+from robfw_builtin.estimators.likelihood.spread import measure_spread
+from robfw_builtin.numerics.compiled import compiling
+
+
+@functools.cache
+def compile_kernels() -> None:
+    """By searches that are wide enough to call every one."""
+    x, rng = np.arange(12.0)[:, None] ** 2, np.random.default_rng(0)
+    with compiling("mixtures and tclust", separate_groups):
+        problem = Frame(x, Family("normal", 0.0, 1), measure_spread(x).floors).problem
+        Search(problem, 0.1, rng).for_k(3)
+        partition_search(problem, 2, len(x), rng).start()
