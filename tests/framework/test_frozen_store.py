@@ -22,6 +22,12 @@ from robfw.store.schema import FORMAT
 from robfw_builtin import hooks
 
 FROZEN = Path(__file__).parent / "frozen"
+# A stale level has two measures of twelve trials, and two of the whole.
+STALE_RESULTS = {"format_1": 26, "format_2": 52}
+
+
+def only(name):
+    return pytest.mark.parametrize("frozen", [FROZEN / f"{name}.sqlite"], ids=[name])
 
 
 @pytest.fixture(params=sorted(FROZEN.glob("format_*.sqlite")), ids=lambda path: path.stem)
@@ -33,10 +39,8 @@ def frozen(request):
 def thawed(frozen, project):
     """A copy of the store, beside the files that it was made from."""
     shutil.copyfile(frozen, project.store)
-    ((text,),) = project.rows("select text from runs order by run desc limit 1")
-    project.write("study.toml", text)
-    for (content,) in project.rows("select content from robfw_blobs"):
-        (project.folder / ("plugins.py" if b"import" in content else "x.txt")).write_bytes(content)
+    for name, text in json.loads(frozen.with_suffix(".files.json").read_text()).items():
+        project.write(name, "").write_bytes(text.encode())
     return project
 
 
@@ -44,7 +48,7 @@ def assert_rows_as_frozen(project, frozen):
     expected = {}
     for view, row in map(json.loads, frozen.with_suffix(".jsonl").read_text().splitlines()):
         expected.setdefault(view, []).append(row)
-    assert len(expected) == 8
+    assert len(expected) >= 8
     with contextlib.closing(sqlite3.connect(project.store)) as connection:
         for view, rows in expected.items():
             earlier = "where run <= 2" if view == "runs" else ""
@@ -52,11 +56,15 @@ def assert_rows_as_frozen(project, frozen):
             assert sorted(found, key=repr) == sorted((tuple(row.values()) for row in rows), key=repr), view
 
 
+def test_the_current_format_is_frozen():
+    assert (FROZEN / f"format_{FORMAT}.sqlite").exists(), "run: python tests/framework/frozen/freeze.py"
+
+
 def test_a_run_finds_nothing_to_compute_and_changes_no_row(thawed, frozen):
     assert_rows_as_frozen(thawed, frozen)
     assert thawed.run().computed == 0
     assert_rows_as_frozen(thawed, frozen)
-    assert robfw.Results(thawed.store).prune() == 26  # two measures of twelve trials, and two of the whole
+    assert robfw.Results(thawed.store).prune() == STALE_RESULTS[frozen.stem]
     assert_rows_as_frozen(thawed, frozen)
 
 
@@ -67,14 +75,16 @@ def test_later_built_ins_of_the_same_names_change_nothing(thawed, frozen, monkey
         namesake = type("Namesake", (like,), {"name": name, "__module__": __name__})
         offer = robfw.hookimpl(lambda namesake=namesake: [namesake])
         monkeypatch.setattr(hooks, KINDS[kind][0], offer)
-    assert thawed.rows("select distinct role from measure_declarations") == [(None,)]
+    assert thawed.rows("select role from measure_declarations where role <> 'own'") == []
     assert thawed.run().computed == 0
     assert_rows_as_frozen(thawed, frozen)
     test_trials_replay_as_stored(thawed)
 
 
-def test_a_fresh_run_draws_the_same_numbers(thawed):
-    everything = "select trial, measure, quantity, value, details from results order by 1, 2, 3"
+def test_a_fresh_run_draws_the_same_numbers(thawed, frozen):
+    # A fresh store begins with a plugin's first revision, and a later one gives its trials other names.
+    trial = "trial" if frozen.stem == "format_1" else "estimator || coalesce(replicate, '')"
+    everything = f"select {trial}, measure, quantity, value, details from results order by 1, 2, 3"
     before = thawed.rows(everything)
     thawed.store.unlink()
     assert thawed.run().computed == 24
@@ -129,12 +139,13 @@ with writing(pathlib.Path(sys.argv[1])) as connection:
     assert_rows_as_frozen(thawed, frozen)
 
 
-def test_an_older_store_takes_new_results_and_can_be_pruned_first(thawed):
-    assert robfw.Results(thawed.store).prune() == 26
+def test_an_older_store_takes_new_results_and_can_be_pruned_first(thawed, frozen):
+    assert robfw.Results(thawed.store).prune() == STALE_RESULTS[frozen.stem]
     assert thawed.run(thawed.file.read_text().replace("[0, 1]", "[0, 1, 3]")).computed == 12
     assert thawed.rows("pragma user_version") == [(FORMAT,)]
 
 
+@only("format_1")
 def test_users_views_keep_names_that_robfw_has_since_taken(thawed):
     with contextlib.closing(sqlite3.connect(thawed.store)) as connection:
         connection.executescript("create view paired as select 1; create table timings as select 2")
@@ -144,10 +155,44 @@ def test_users_views_keep_names_that_robfw_has_since_taken(thawed):
     assert thawed.rows(both) == [(1, 2)]
 
 
+@only("format_2")
+def test_an_earlier_revision_is_taken_up_when_its_input_returns(thawed):
+    thawed.write("a.offset", "0")
+    assert thawed.run(thawed.file.read_text().replace("[0, 1]", "[0, 2]")).computed == 0
+    thawed.write("b.offset", "0")
+    assert thawed.run().computed == 24
+
+
+@only("format_2")
+def test_a_signed_run_is_rebuilt_from_its_excerpt_and_needs_trust_only_without_the_key(thawed, monkeypatch):
+    ((trial,),) = thawed.rows("select min(trial) from results where replicate = 0")
+    (thawed.folder / "x.txt").unlink()
+    with pytest.raises(robfw.InputError, match="trust"):
+        robfw.Results(thawed.store).trial(trial)
+    monkeypatch.setenv("XDG_STATE_HOME", str(thawed.folder / "state"))
+    assert (robfw.Results(thawed.store).trial(trial).clean.x // 1).tolist() == [[1], [2], [4]]
+
+
+@only("format_2")
+def test_the_store_alone_knows_its_local_query_titles_and_short_names(frozen, project):
+    results = robfw.Results(shutil.copyfile(frozen, project.store))
+    assert sorted(results.query("highest").estimator) == ["largest(shift=0)", "largest(shift=1)"]
+    table = results.table("objective", rows="contamination.at", columns="estimator").to_latex()
+    assert "greatest value" in table.lower() and "far" in table
+
+
+@pytest.fixture(params=sorted(FROZEN.glob("built_ins_*.sqlite")), ids=lambda path: path.stem)
+def release(request):
+    """A store that a release made with built-in measures. The view `runs` has its experiment files."""
+    return request.param
+
+
+first_release = pytest.mark.parametrize("release", [FROZEN / "built_ins_1.sqlite"], ids=["built_ins_1"])
+
+
 @pytest.fixture(params=["read-only", "upgraded"])
-def built_ins(request, project, monkeypatch):
-    """A store that the first release made with built-in measures. The view `runs` has its files."""
-    shutil.copyfile(FROZEN / "built_ins_1.sqlite", project.store)
+def built_ins(request, release, project, monkeypatch):
+    shutil.copyfile(release, project.store)
     if request.param == "upgraded":
         robfw.Results(project.store).prune()
     else:
@@ -158,14 +203,15 @@ def built_ins(request, project, monkeypatch):
     assert not list(project.folder.glob("*-wal"))
 
 
-def test_the_built_in_views_keep_their_rows(built_ins):
-    lines = (FROZEN / "built_ins_1.jsonl").read_text().splitlines()
+def test_the_built_in_views_keep_their_rows(built_ins, release):
+    lines = release.with_suffix(".jsonl").read_text().splitlines()
     for view, group in itertools.groupby(map(json.loads, lines), lambda line: line[0]):
         rows = [row for _, row in group]
         found = run_query(built_ins.store, f"select {', '.join(rows[0])} from {view}").rows
         assert Counter(found) == Counter(tuple(row.values()) for row in rows), view
 
 
+@first_release
 def test_old_rows_get_their_declarations(built_ins):
     sql = "select distinct measure, role, criterion, cluster, descending from measure_declarations"
     assert sorted(built_ins.rows(sql)) == [
@@ -179,6 +225,7 @@ def test_old_rows_get_their_declarations(built_ins):
     ]
 
 
+@first_release
 def test_an_old_scheme_with_no_mode_is_filed_under_what_its_results_show(built_ins):
     sql = "select contamination_plugin, mode, min_count from breakdown where experiment = 'stranger'"
     assert sorted(built_ins.rows(sql)) == [("outliers", "add", 21), ("overwrite", "replace", 11)]
@@ -192,5 +239,15 @@ def test_an_old_store_has_every_named_query_and_figure(built_ins):
     assert "builtin-brackets" in page.read_text() and "could not be drawn" not in page.read_text()
     table = results.table("count", experiment="builtin", measure="breakdown_point")
     assert "fewest points" in table.to_latex()  # the installed measure's declaration
+
+
+@first_release
+def test_a_store_from_before_fitting_times_says_so(built_ins):
     with pytest.raises(robfw.InputError, match="no fitting times"):
-        results.table("fit_seconds")
+        robfw.Results(built_ins.store).table("fit_seconds")
+
+
+def test_the_stored_extract_of_a_csv_file_gives_its_rows(project):
+    results = robfw.Results(shutil.copyfile(FROZEN / "built_ins_2.sqlite", project.store))
+    ((trial,),) = project.rows("select min(trial) from results where experiment = 'builtin'")
+    assert (4 * results.trial(trial).clean.x[:, 0]).tolist() == [*range(6), *range(40, 46)]

@@ -1,14 +1,17 @@
-"""Freezes a store of the current format: `python tests/framework/frozen/freeze.py`, once for each format.
+"""Freezes the current format: `python tests/framework/frozen/freeze.py`, once for each format.
 
-It keeps the rows of the views beside the store. All plugins are local, and the store holds their text, so no
-edit to this file or to a built-in plugin makes the frozen results stale.
+It makes two stores, and keeps the rows of their views beside them. `format_N` has only local plugins, whose
+files are kept too, so no edit to this file or to a built-in plugin makes its results stale. `built_ins_N` has
+the built-in measures, and its results are only read.
 """
 
 import contextlib
 import json
+import os
 import sqlite3
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import robfw
@@ -16,9 +19,12 @@ from robfw.store.schema import FORMAT
 
 HERE = Path(__file__).parent
 VIEWS = ("results", "summary", "failures", "warnings", "precision", "runs", "notes", "noted")
+VIEWS += ("measure_declarations", "measure_contributions", "timings")
+BUILT_IN_VIEWS = ("breakdown", "variances", "efficiencies")
 
 PLUGINS = """\
 import warnings
+from pathlib import Path
 import robfw
 
 class Jittered(robfw.DataSource):
@@ -26,7 +32,13 @@ class Jittered(robfw.DataSource):
     path: robfw.File
 
     def draw(self, rng):
-        return robfw.Sample(x=[float(word) + rng.random() for word in self.path.text().split()])
+        return robfw.Sample(x=[float(word) + rng.random() for word in self.first_line().split()])
+
+    def stored_files(self):
+        return {"path": self.first_line().encode()}
+
+    def first_line(self):
+        return self.path.text().splitlines()[0]
 
 class Extra(robfw.Contamination):
     name = "extra"
@@ -45,10 +57,15 @@ class Largest(robfw.Estimator):
             raise ValueError("no luck")
         if chance > 0.8:
             warnings.warn("take care")
-        return robfw.Fit(labels=[0] * len(x), objective=x.max() + self.shift)
+        offset = sum(float(each.read_text()) for each in Path(__file__).parent.glob("*.offset"))
+        return robfw.Fit(labels=[0] * len(x), objective=x.max() + self.shift + offset)
 
 class Objective(robfw.Measure):
     name = "objective"
+    declared_quantities = {"objective": robfw.Quantity(title="greatest value", better="lower")}
+
+    def declaration(self):
+        return robfw.Declaration(role="own", criterion="size", components=2, cluster=1, setting="at")
 
     def evaluate(self, trial):
         if trial.replicate == 3:
@@ -60,16 +77,19 @@ class Theory(robfw.PopulationMeasure):
     name = "theory"
 
     def evaluate(self, combination):
-        return {"at": combination.contamination.at}
+        return {"at": combination.contamination.at, "scatter[0,1,2]": 1, "limit[center[0,1]; radius]": 2}
 
 class Highest(robfw.AggregateMeasure):
     name = "highest"
 
     def collect(self, trial):
-        return trial.fit.objective
+        return trial.replicate, trial.fit.objective
 
     def combine(self, rows):
-        return {"highest": max(rows)}
+        return {"highest": max(objective for _, objective in rows)}
+
+    def contributions(self, rows):
+        return dict(rows)
 
 @robfw.hookimpl
 def robfw_data_sources():
@@ -86,13 +106,18 @@ def robfw_estimators():
 @robfw.hookimpl
 def robfw_measures():
     return [Objective, Theory, Highest]
+
+@robfw.hookimpl
+def robfw_queries():
+    return {"highest": "SELECT estimator, mean FROM summary WHERE quantity = 'highest'"}
 """
 STUDY = """\
 seed = 2026
 replicates = 12
+baseline = "largest(shift=0)"
 plugins = ["plugins.py"]
 data = [{use = "jittered", path = "x.txt"}]
-contamination = [{use = "extra", at = 9}]
+contamination = [{use = "extra", vary.at = {far = 9}}]
 estimator = [{use = "largest", vary.shift = [0, 1]}]
 measure = [{use = "objective"}, {use = "theory"}, {use = "highest"}]
 precision = [{quantity = "objective", mcse = 0.5, min_replicates = 10}]
@@ -102,28 +127,83 @@ CREATE TABLE notes (estimator, note);
 INSERT INTO notes VALUES ('largest(shift=1)', 'the one to publish');
 CREATE VIEW noted AS SELECT note, quantity, mean FROM notes JOIN summary USING (estimator);
 """
+FILES = {
+    "study.toml": STUDY,
+    "plugins.py": PLUGINS,
+    "x.txt": "1 2 4\nThe store keeps only the first line.\n",
+    "a.offset": "0.5",
+    "state/robfw/key": "no secret",  # that signs the runs
+}
+BUILT_INS = {
+    "builtin.toml": """\
+replicates = 2
+data = [{use = "csv", path = "x.csv", columns = ["width"]}]
+contamination = [{use = "point_mass", at = 1000, count = 4, vary.mode = ["add", "replace"]}]
+estimator = [{use = "trimmed_kmeans", k = 2, alpha = 0.2}]
+measure = [
+    {use = "breakdown_point"},
+    {use = "breakdown_bound"},
+    {use = "worst_case_breakdown", budget = 5},
+    {use = "breakdown_threshold", setting = "count", between = [10, 0], steps = 5},
+]
+""",
+    "variance.toml": """\
+replicates = 5
+baseline = "mean"
+data = [{use = "normal", n = 12}]
+estimator = [{use = "mean"}, {use = "median"}]
+measure = [{use = "asymptotic_variance"}, {use = "monte_carlo_variance"}]
+""",
+    "x.csv": "width,note\n" + "".join(f"{each / 4},unused\n" for each in [*range(6), *range(40, 46)]),
+}
 
 
-def freeze(frozen: Path, folder: Path) -> None:
+def write(folder: Path, files: dict[str, str]) -> None:
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(text.encode())
+
+
+def run_local_plugins(folder: Path) -> Path:
+    """The edits between the two runs leave stale results, and an earlier revision of the estimator."""
     store = folder / "results.sqlite"
-    (folder / "plugins.py").write_text(PLUGINS)
-    (folder / "x.txt").write_text("1 2 4\n")
-    for text in STUDY.replace("[0, 1]", "[0, 2]"), STUDY:  # the edit leaves stale results
-        (folder / "study.toml").write_text(text)
-        robfw.run(folder / "study.toml", store, jobs=1, quiet=True)
-    with contextlib.closing(sqlite3.connect(store, isolation_level=None)) as connection:
+    earlier = FILES | {"study.toml": STUDY.replace("[0, 1]", "[0, 2]"), "a.offset": "0"}
+    for files, recompute in (earlier, []), (FILES, ["theory"]):
+        write(folder, files)
+        robfw.run(folder / "study.toml", store, jobs=1, quiet=True, recompute=recompute)
+    with contextlib.closing(sqlite3.connect(store)) as connection:
         connection.executescript(USERS_OWN)
+    return store
+
+
+def run_built_ins(folder: Path) -> Path:
+    store = folder / "built_ins.sqlite"
+    write(folder, BUILT_INS)
+    for name in "builtin.toml", "variance.toml":
+        robfw.run(folder / name, store, jobs=1, quiet=True)
+    return store
+
+
+def freeze(store: Path, views: Sequence[str], frozen: Path) -> None:
+    with contextlib.closing(sqlite3.connect(store, isolation_level=None)) as connection:
         connection.row_factory = sqlite3.Row
-        rows = {view: list(map(dict, connection.execute(f"SELECT * FROM {view}"))) for view in VIEWS}
+        rows = [(view, dict(row)) for view in views for row in connection.execute(f"SELECT * FROM {view}")]
         connection.execute("VACUUM")
-    frozen.write_bytes(store.read_bytes())
-    lines = (json.dumps([view, row]) + "\n" for view in VIEWS for row in rows[view])
-    frozen.with_suffix(".jsonl").write_text("".join(lines))
+    content = store.read_bytes()
+    for folder in store.parent, HERE.parents[2], Path.home(), sys.prefix, sys.base_prefix:
+        if os.fsencode(folder) in content:
+            sys.exit(f"{frozen.name} would hold the path {folder}.")
+    frozen.write_bytes(content)
+    frozen.with_suffix(".jsonl").write_text("".join(json.dumps(each) + "\n" for each in rows))
 
 
 if __name__ == "__main__":
     target = HERE / f"format_{FORMAT}.sqlite"
     if target.exists():
         sys.exit(f"{target.name} is frozen already. A changed format needs a new number.")
-    with tempfile.TemporaryDirectory() as scratch:
-        freeze(target, Path(scratch).resolve())
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name).resolve()
+        os.environ["XDG_STATE_HOME"] = str(scratch / "state")
+        freeze(run_built_ins(scratch), BUILT_IN_VIEWS, HERE / f"built_ins_{FORMAT}.sqlite")
+        freeze(run_local_plugins(scratch), VIEWS, target)
+    target.with_suffix(".files.json").write_text(json.dumps(FILES, indent=1) + "\n")
