@@ -32,12 +32,12 @@ from robfw.report.canvas import Canvas, Drawing
 from robfw.runner.errors import RunError
 
 if TYPE_CHECKING:
-    from robfw.api import Results, Table, as_csv, run
+    from robfw.api import Page, Results, Table, as_csv, run
 else:
 
     def __getattr__(name: str) -> Any:
         # Workers import this package too, and have no use for the runner or the store.
-        if name in ("Results", "Table", "as_csv", "run"):
+        if name in ("Page", "Results", "Table", "as_csv", "run"):
             from robfw import api
 
             return getattr(api, name)
@@ -69,6 +69,7 @@ __all__ = [
     "Ints",
     "Measure",
     "NotApplicable",
+    "Page",
     "Parameters",
     "PiecewiseFunction",
     "Placement",

@@ -15,6 +15,7 @@ from robfw.report.canvas import Drawing
 from robfw.report.factors import Filter, Wording
 from robfw.report.formats import as_csv
 from robfw.report.gallery import galleries
+from robfw.report.page import Page
 from robfw.report.stored import stored_experiments
 from robfw.report.table import Table, find_quantity
 from robfw.store.contents import list_experiments
@@ -24,7 +25,7 @@ from robfw.study import Study
 from robfw.terminal.overview import failed_trials
 from robfw.terminal.progress import Display
 
-__all__ = ["Results", "Table", "as_csv", "run"]
+__all__ = ["Page", "Results", "Table", "as_csv", "run"]
 
 _REPORT_LOG_SECONDS = 3
 

@@ -32,7 +32,9 @@ def test_a_read_only_wheel_runs_an_experiment_and_one_worker_compiles(project):
             "robfw",
             "robfw_builtin",
         }
-        assert {"robfw/py.typed", "robfw_builtin/py.typed", "robfw/report/page.html"} <= set(wheel.namelist())
+        assert {"robfw/py.typed", "robfw_builtin/py.typed", "robfw/report/document.html"} <= set(
+            wheel.namelist()
+        )
         wheel.extractall(project.folder / "site")
     for package in (project.folder / "site").rglob("__init__.py"):  # as unwritable as a read-only install
         (package.parent / "__pycache__").touch()

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 import jinja2
 
-from robfw.plugin.errors import InputError, describe
+from robfw.plugin.errors import describe
 from robfw.registry.registry import Registry
 from robfw.report import pictures
 from robfw.report.canvas import Canvas
@@ -20,10 +20,10 @@ from robfw.report.findings import find
 from robfw.report.formats import printable
 from robfw.report.gallery import Gallery, galleries
 from robfw.report.levels import shown
+from robfw.report.page import Page, refuse_to_overwrite
 from robfw.report.table import Table
 
 _MAX_ROWS = 300  # of one table
-_MARK = '<meta name="generator" content="robfw">'
 
 _FAILURES = """SELECT status, estimator, measure, count(*), min(trial), message FROM failures
 WHERE experiment = ? GROUP BY status, estimator, measure, message
@@ -74,7 +74,7 @@ def write_report(
     chosen = galleries(store, experiment, registry)
     pictures.require_formats(formats)
     with pictures.writing(output):
-        _refuse_to_overwrite(output)
+        refuse_to_overwrite(output)  # before the slow drawing
         if figures:
             figures.mkdir(parents=True, exist_ok=True)
         plans = []
@@ -90,9 +90,12 @@ def write_report(
             sections = [
                 _section(*pair, registry, album, progress) for pair in zip(chosen, plans, strict=True)
             ]
-        environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-        template = environment.from_string(files("robfw.report").joinpath("page.html").read_text("utf-8"))
-        output.write_text(template.render(sections=sections, max_rows=_MAX_ROWS), "utf-8")
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    template, style = (
+        files(__package__).joinpath(f"document.{each}").read_text("utf-8") for each in ("html", "css")
+    )
+    body = environment.from_string(template).render(sections=sections, max_rows=_MAX_ROWS)
+    Page(f"{', '.join(each.stored.name for each in chosen)}: a robfw report", body, style).save(output)
 
 
 @contextlib.contextmanager
@@ -103,15 +106,6 @@ def _sparing_the_collector() -> Iterator[None]:
         yield
     finally:
         gc.unfreeze()
-
-
-def _refuse_to_overwrite(output: Path) -> None:
-    if output.is_file() and output.stat().st_size:
-        with output.open("rb") as file:
-            if _MARK.encode() not in file.read(500):
-                raise InputError(
-                    f"{output} exists and is not a robfw report. Remove it, or choose another name."
-                )
 
 
 def _section(

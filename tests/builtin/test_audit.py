@@ -211,7 +211,7 @@ def test_the_labelled_rows_keep_every_digit_of_the_other_columns(project):
 @pytest.fixture
 def audit(project, command, monkeypatch):
     """Audits a file with no searches, and draws nothing."""
-    monkeypatch.setattr(Report, "html", lambda *_, **__: "")
+    monkeypatch.setattr(Report, "page", lambda *_: robfw.Page("", ""))
     project.write("site1/data.csv", CLEAN)
     project.write("site2/data.csv", CLEAN.replace("47", "48"))
     return lambda *arguments: command("audit", "-k", "1", "--no-searches", *arguments)

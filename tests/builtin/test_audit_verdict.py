@@ -134,6 +134,9 @@ def test_a_table_keeps_its_index_and_is_shown_inline(tmp_path):
     assert saved.row[0] == "'=case0" and saved.cluster_.tolist() == expected.tolist()
     with pytest.raises(robfw.InputError, match="is not a robfw report"):
         result.save(tmp_path / "labelled.csv")
+    for name in "report.html", "new/report.html":
+        result.save(tmp_path / name)
+        assert inline in (tmp_path / name).read_text("utf-8")
 
 
 @pytest.mark.parametrize(

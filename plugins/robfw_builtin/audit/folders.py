@@ -50,8 +50,8 @@ class Folder:
         file, record = self.path / name, self._record() | {"data": self._own_data()}
         if name in _SEALED:  # both count as unedited, in case the audit is stopped between the two writes
             record[name] = [_checksum(text.encode()), *([_checksum(_read(file))] if file.exists() else [])]
-        write_whole(self.path / _RECORD, json.dumps(record))
-        write_whole(file, text)
+        _write_whole(self.path / _RECORD, json.dumps(record))
+        _write_whole(file, text)
 
     def _require_unedited(self, name: str) -> None:
         if not (file := self.path / name).exists() or name not in _SEALED:
@@ -90,7 +90,7 @@ class Folder:
         return f"the sheet {sheet!r} of {file}" if sheet else file
 
 
-def write_whole(path: Path, text: str) -> None:
+def _write_whole(path: Path, text: str) -> None:
     """Whole or not at all, since half a file would pass for an edited one."""
     draft = path.with_name(f".{path.name}.part")
     try:

@@ -8,6 +8,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
+import robfw
 from robfw_builtin.audit import figures, skew, verdict, words
 from robfw_builtin.audit.experiment import Experiment
 from robfw_builtin.audit.findings import SURE, Findings
@@ -43,11 +44,12 @@ class Report:
         self._findings, self._experiment = findings, experiment
         self._scatter, self._widths = Scatter(findings), words.column_widths(findings)
 
-    def html(self, robustness: Robustness | None, *, whole_page: bool) -> str:
+    def page(self, robustness: Robustness | None) -> robfw.Page:
         environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
         environment.globals.update(colour=colour, count=count, share=share)
         template = environment.from_string(files(__package__).joinpath("report.html").read_text("utf-8"))
-        return template.render(**self._context, tests=self._tests(robustness), whole_page=whole_page)
+        body = template.render(**self._context, tests=self._tests(robustness))
+        return robfw.Page(f"Audit of {self._findings.data.title}", body)
 
     @functools.cached_property
     def _context(self) -> dict[str, Any]:

@@ -2,21 +2,16 @@
 
 import functools
 import os
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-import robfw
 from robfw_builtin.audit import skew, verdict, words
 from robfw_builtin.audit.experiment import Experiment
 from robfw_builtin.audit.findings import Findings
-from robfw_builtin.audit.folders import write_whole
 from robfw_builtin.audit.phrases import wrapped
 from robfw_builtin.audit.report import Report
 from robfw_builtin.audit.robustness import Robustness
-
-_MARK = '<meta name="generator" content="robfw">'
 
 
 class Audit:
@@ -76,19 +71,10 @@ class Audit:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the report as one HTML file. Only an earlier report is overwritten."""
-        file = Path(path).expanduser()
-        if (
-            file.is_file()
-            and file.stat().st_size
-            and _MARK.encode() not in robfw.File.read(str(file)).content[:500]
-        ):
-            raise robfw.InputError(
-                f"{file} exists and is not a robfw report. Remove it, or choose another name."
-            )
-        write_whole(file, self.page())
+        self._report.page(self.robustness).save(path)
 
     def page(self) -> str:
-        return self._report.html(self.robustness, whole_page=True)
+        return self._report.page(self.robustness).html()
 
     def verdict(self) -> str:
         """The text of all but the slow searches."""
@@ -117,4 +103,4 @@ class Audit:
         return "\n\n".join(filter(None, [self.verdict(), self.breaking_points()]))
 
     def _repr_html_(self) -> str:
-        return self._report.html(self.robustness, whole_page=False)
+        return self._report.page(self.robustness).body
