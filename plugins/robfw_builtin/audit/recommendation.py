@@ -3,7 +3,7 @@
 import functools
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import softmax
@@ -50,6 +50,10 @@ class Recommendation:
     @functools.cached_property
     def labels(self) -> Ints:
         return np.where(self.is_outlier, -1, self.nearest)
+
+    @functools.cached_property
+    def sizes(self) -> Ints:
+        return np.bincount(self.labels + 1, minlength=self.k + 1)[1:]
 
     @functools.cached_property
     def within(self) -> Floats:
@@ -119,7 +123,11 @@ def recommend(raw: Floats, k: int | None = None, powers: Floats | None = None) -
         kept = x[~set_aside]
         tuned = free if count == free.fit.k and not len(small) else _Tuned.to(kept, count)
         judge = functools.partial(_judged, x, powers, set_aside, tuned, weigh(kept, tuned.fitting, favourite))
-        return judge(_by_size(tuned.fit, judge(tuned.fit).labels))
+        found = judge(tuned.fit)
+        occupied = np.flatnonzero(found.sizes) if found.sizes.any() else np.arange(1)
+        if len(occupied) < found.k:  # without a cluster that has no row, the limits and the chances differ
+            found = judge(_renumbered(found.fit, occupied))
+        return _by_size(found)
 
     found = with_clusters(k or favourite)
     return with_clusters(found.k + 1) if k is None and _outliers_are_a_cluster(found) else found
@@ -188,10 +196,20 @@ def _judged(
     )
 
 
-def _by_size(fit: robfw.Fit, labels: Ints) -> robfw.Fit:
-    """With the largest cluster first, and without any that has no row."""
-    sizes = np.bincount(labels[labels >= 0], minlength=fit.k)
-    kept = np.argsort(-sizes, kind="stable")[: max(1, np.count_nonzero(sizes))]
+def _by_size(found: Recommendation) -> Recommendation:
+    """With the largest cluster first."""
+    order = np.argsort(-found.sizes, kind="stable")
+    return replace(
+        found,
+        fit=_renumbered(found.fit, order),
+        nearest=np.argsort(order)[found.nearest],
+        probabilities=found.probabilities[:, order],
+        limits=found.limits[order],
+    )
+
+
+def _renumbered(fit: robfw.Fit, kept: Ints) -> robfw.Fit:
+    """With only these components, in this order."""
     numbers = np.full(fit.k + 1, -1)
     numbers[kept] = np.arange(len(kept))
     return robfw.Fit(

@@ -3,7 +3,6 @@
 import functools
 import os
 
-import numpy as np
 import pandas as pd
 
 from robfw_builtin.audit import skew, verdict, words
@@ -46,8 +45,7 @@ class Audit:
     @property
     def clusters(self) -> pd.DataFrame:
         tested = self.robustness.clusters if self.robustness else {}
-        sizes = np.bincount(self._findings.found.labels + 1, minlength=self.k + 1)[1:]
-        frame = pd.DataFrame({"rows": sizes}).rename_axis("cluster")
+        frame = pd.DataFrame({"rows": self._findings.found.sizes}).rename_axis("cluster")
         frame["match"] = pd.Series({j: each.match for j, each in tested.items()}, dtype=float)
         for name, place in ("points", "anywhere"), ("points_within_range", "within_range"):
             counts = {j: len(found.points) for j, each in tested.items() if (found := getattr(each, place))}
