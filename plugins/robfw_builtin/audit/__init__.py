@@ -92,6 +92,4 @@ def audit(
 
     with contextlib.ExitStack() as stack:
         folder = Folder(Path(output or stack.enter_context(tempfile.TemporaryDirectory())).expanduser())
-        return run_audit(
-            measurements, frame.index, settings, folder, labelled=labelled if output else None, quiet=quiet
-        )
+        return run_audit(measurements, settings, folder, labelled=labelled if output else None, quiet=quiet)

@@ -58,8 +58,6 @@ def audit(
     ] = None,
 ) -> None:
     """Find your data's clusters and outliers, and say how far they can be trusted."""
-    import pandas as pd
-
     from robfw_builtin.audit import folders, reading
     from robfw_builtin.audit.labelled import labelled_file
     from robfw_builtin.audit.steps import run_audit
@@ -93,7 +91,6 @@ def audit(
     folder = folders.Folder(output, file, sheet) if output else folders.Folder.beside(file, sheet)
     result = run_audit(
         reading.measurements(source, table, left_out),
-        pd.Index(table.sheet.lines),
         settings,
         folder,
         labelled=lambda findings, _: labelled_file(table, findings.row_labels()),

@@ -41,9 +41,15 @@ class Experiment:
         sections = (f"[[{kind}]]\n{tomli_w.dumps(each)}" for kind, each in listed)
         return "\n".join([_HEAD + tomli_w.dumps(single), *sections])
 
-    def data_source(self) -> robfw.DataSource:
-        settings = {key: each for key, each in self.tables["data"][0].items() if key not in ("use", "label")}
-        return robfw.data_source("csv", **settings | {"path": robfw.File(PREPARED, self.prepared.encode())})
+    def recommended_trial(self) -> robfw.Trial:
+        """The recommended estimator on the clean rows, as a run of the file has it."""
+        file = robfw.File(PREPARED, self.prepared.encode())
+        return robfw.Combination(
+            data=robfw.data_source("csv", **_settings(self.tables["data"][0]) | {"path": file}),
+            contamination=robfw.contamination("none"),
+            estimator=robfw.estimator(RECOMMENDED, **_settings(self.tables["estimator"][-1])),
+            seed=self.tables["seed"],
+        ).trial()
 
 
 def most_points(rows: int) -> int:
@@ -73,6 +79,10 @@ def design(findings: Findings) -> Experiment:
     if found.k > 1 and not isinstance(found.frozen, str):
         tables |= _tests(findings, len(rows))
     return Experiment(rows, robfw.as_csv([*names, "cluster"], records), tables)
+
+
+def _settings(table: dict[str, Any]) -> dict[str, Any]:
+    return {key: each for key, each in table.items() if key not in ("use", "label")}
 
 
 def _tests(findings: Findings, n: int) -> dict[str, Any]:

@@ -21,18 +21,17 @@ class Measurements:
     names: list[str]
     x: robfw.Floats
     row_word: str  # how the user knows a row: by its "line" in a file, or as a "row" of a table's index
-    row_names: Sequence[Any]  # of all the user's rows
+    row_names: "pd.Index"  # of all the user's rows
     rows: robfw.Ints  # those that are in x
     left_out: dict[str, str]  # columns, with the reason for each
     is_command: bool  # whether the user gives options, and not keywords
 
     def names_of(self, rows: Sequence[int] | robfw.Ints) -> list[str]:
         """For these rows of x."""
-        return [str(self.row_names[row]) for row in self.rows[rows].tolist()]
+        return [str(name) for name in self.row_names[self.rows[rows]].tolist()]
 
     def dropped(self) -> list[str]:
-        absent = np.setdiff1d(np.arange(len(self.row_names)), self.rows)
-        return [str(self.row_names[row]) for row in absent.tolist()]
+        return [str(name) for name in self.row_names.delete(self.rows).tolist()]
 
     def without_constants(self) -> Self:
         """A constant column may have been asked for, or be what dropping rows has left."""
@@ -84,7 +83,7 @@ def from_frame(frame: "pd.DataFrame", columns: Sequence[Any] | None, *, drop_mis
         for row, column in np.argwhere(is_faulty)[:1].tolist():
             raise robfw.InputError(f"row {frame.index[row]}, column {chosen[column]!r}: the value {fault}.")
     rows = np.flatnonzero(~np.isnan(x).any(axis=1))
-    return Measurements("the table", chosen, x[rows], "row", frame.index.tolist(), rows, left_out, False)
+    return Measurements("the table", chosen, x[rows], "row", frame.index, rows, left_out, False)
 
 
 def places_of(wanted: Sequence[Any], names: list[str]) -> list[int]:

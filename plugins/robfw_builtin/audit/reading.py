@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 import robfw
 from robfw_builtin.audit.measurements import Measurements
 from robfw_builtin.data.cells import as_any_number, is_missing
@@ -48,7 +50,7 @@ def measurements(source: Csv, table: Table, left_out: dict[str, str]) -> Measure
     sheet = table.sheet
     title = Path(source.path.path).name + (f", sheet {source.sheet}" if source.sheet else "")
     names = [sheet.names[column] for column in table.columns]
-    return Measurements(title, names, table.x, "line", sheet.lines.tolist(), table.rows, left_out, True)
+    return Measurements(title, names, table.x, "line", pd.Index(sheet.lines), table.rows, left_out, True)
 
 
 def _choose_columns(sheet: Sheet, converted: Converted) -> tuple[list[str], dict[str, str]]:

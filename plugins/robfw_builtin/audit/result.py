@@ -29,18 +29,18 @@ class Audit:
         A DataFrame of each cluster's medians, in the data's own units.
     """
 
-    def __init__(self, findings: Findings, experiment: Experiment, index: pd.Index) -> None:
+    def __init__(self, findings: Findings, experiment: Experiment) -> None:
         self.k = findings.found.k
         self.robustness: Robustness | None = None
-        self._findings, self._index, self._report = findings, index, Report(findings, experiment)
+        self._findings, self._report = findings, Report(findings, experiment)
 
     @functools.cached_property
     def labels(self) -> pd.DataFrame:
-        columns = self._findings.row_labels()
+        columns, index = self._findings.row_labels(), self._findings.data.row_names
         frame = pd.DataFrame(columns, index=self._findings.data.rows)
-        if len(frame) < len(self._index):
+        if len(frame) < len(index):
             frame = frame.astype({name: "Int64" for name, each in columns.items() if each.dtype.kind == "i"})
-        return frame.reindex(range(len(self._index))).set_axis(self._index)
+        return frame.reindex(range(len(index))).set_axis(index)
 
     @property
     def clusters(self) -> pd.DataFrame:

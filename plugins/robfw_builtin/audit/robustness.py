@@ -58,13 +58,7 @@ def read_robustness(results: robfw.Results, experiment: Experiment, findings: Fi
     if not len(searches):
         return Robustness(*size, failures=failures)
 
-    settings = {key: each for key, each in experiment.tables["estimator"][-1].items() if key != "use"}
-    trial = robfw.Combination(
-        data=experiment.data_source(),
-        contamination=robfw.contamination("none"),
-        estimator=robfw.estimator(RECOMMENDED, **settings),
-        seed=findings.settings.seed,
-    ).trial()
+    trial = experiment.recommended_trial()
     partners = _partners(found.labels[experiment.rows], trial.clean_fit.labels, found.k)
     stored = (
         each.get("witness") for text in searches["details"] for each in json.loads(text)["clusters"].values()

@@ -3,8 +3,6 @@
 import sys
 from collections.abc import Callable
 
-import pandas as pd
-
 import robfw
 from robfw_builtin.audit import folders
 from robfw_builtin.audit.experiment import design
@@ -18,7 +16,6 @@ from robfw_builtin.audit.settings import Settings
 
 def run_audit(
     data: Measurements,
-    index: pd.Index,
     settings: Settings,
     folder: Folder,
     *,
@@ -36,7 +33,7 @@ def run_audit(
     tell(f"Looking for clusters and outliers in {len(data.x):,} rows.")
     findings = examine(data.without_constants(), settings)
     experiment = design(findings)
-    result = Audit(findings, experiment, index)
+    result = Audit(findings, experiment)
     if not quiet:
         print(f"\n{result.verdict()}\n", flush=True)
 
