@@ -276,10 +276,15 @@ def test_data_on_another_drive_are_known_by_their_absolute_path(project, monkeyp
     [
         (["--log", "width"], "line 4, column 'width': -3.5 has no log"),
         (["--log", "wdth"], "no column named 'wdth'"),
+        (["--log", "site"], "'site' is not clustered (text). Take that column out of --log."),
+        (["--scale", "mad"], "the mad of the column 'legs' is 0, so it cannot be scaled. Leave out --scale."),
         (["--log", "mass", "--no-log"], "contradict"),
         (["-k", "2"], "4 rows, which is too few to audit 2 clusters"),
     ],
 )
-def test_bad_options_are_refused_before_anything_is_written(project, audit, options, words):
-    status, _, message = audit("site1/data.csv", *options)
-    assert status == 2 and words in message and not (project.folder / "data_audit").exists()
+def test_bad_options_get_one_message_before_anything_is_fitted(project, audit, monkeypatch, options, words):
+    monkeypatch.setattr(steps, "examine", lambda *_: pytest.fail("the slow work has begun"))
+    project.write("data.csv", "width,mass,legs,site\n1.5,20,4,a\n2.25,31,4,b\n-3.5,47,6,a\n4,52.5,4,c\n")
+    status, _, message = audit("data.csv", *options)
+    assert status == 2 and words in message and message.count("\n") == 1
+    assert not (project.folder / "data_audit").exists()

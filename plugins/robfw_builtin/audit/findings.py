@@ -9,16 +9,13 @@ import robfw
 from robfw import Floats, Ints
 from robfw_builtin.audit import methods, skew
 from robfw_builtin.audit.doubts import Doubts, doubts_about
-from robfw_builtin.audit.measurements import Measurements, places_of
-from robfw_builtin.audit.phrases import count
+from robfw_builtin.audit.measurements import Measurements
 from robfw_builtin.audit.recommendation import Recommendation, recommend
+from robfw_builtin.audit.requirements import given_powers, given_units
 from robfw_builtin.audit.settings import Settings
-from robfw_builtin.data.csv_source import column_units
 
 SURE = 0.8
 """A row whose cluster is less likely than this is doubtful."""
-
-_ROWS_PER_CLUSTER, _ROWS_TO_CHOOSE = 3, 10
 
 
 @dataclass(frozen=True)
@@ -60,20 +57,12 @@ class Findings:
         }
 
 
-def require_enough_rows(data: Measurements, k: int | None) -> None:
-    if (n := len(data.x)) < (_ROWS_PER_CLUSTER * k if k else _ROWS_TO_CHOOSE):
-        task = f"audit {count(k, 'cluster')}" if k else "choose the number of clusters"
-        raise robfw.InputError(f"{data.title} has {count(n, 'row')}, which is too few to {task}")
-    if (distinct := len(np.unique(data.x, axis=0))) < max(k or 0, 2):
-        raise robfw.InputError(f"{data.title} has {count(distinct, 'distinct row')}, which is too few")
-
-
 def examine(data: Measurements, settings: Settings) -> Findings:
-    found = recommend(data.x, settings.k, _given_powers(data, settings))
+    found = recommend(data.x, settings.k, given_powers(data, settings))
     if settings.scale == "within":  # unlike the whole column's spread, it cannot hide a gap
         units = np.array([float(f"{each:.3g}") for each in np.sqrt(np.diag(found.within))])
     else:
-        units = _given_units(data, found.x, settings.scale)
+        units = given_units(data, found.x, settings.scale)
     alpha = methods.outlier_share(found) if settings.alpha is None else settings.alpha
     estimators = methods.estimator_settings(found, units, alpha)
     opinions = {
@@ -81,25 +70,3 @@ def examine(data: Measurements, settings: Settings) -> Findings:
         for name, each in estimators.items()
     }
     return Findings(data, settings, found, doubts_about(found), units, estimators, opinions)
-
-
-def _given_units(data: Measurements, x: Floats, scale: str) -> Floats:
-    units = column_units(x, scale)
-    if not units.all():
-        raise robfw.InputError(
-            f"the {scale} of the column {data.names[int(units.argmin())]!r} is 0, so it cannot be scaled. "
-            f"Leave out {data.option('scale')}."
-        )
-    return units
-
-
-def _given_powers(data: Measurements, settings: Settings) -> Floats | None:
-    if settings.log is None:
-        return None
-    powers = np.full(len(data.names), skew.PLAIN)
-    for column in places_of(settings.log, data.names):
-        if (value := data.x[row := int(data.x[:, column].argmin()), column]) <= 0:
-            place = f"{data.row_word} {data.names_of([row])[0]}, column {data.names[column]!r}"
-            raise robfw.InputError(f"{place}: {value:g} has no log")
-        powers[column] = skew.LOG
-    return powers

@@ -6,9 +6,10 @@ from collections.abc import Callable
 import robfw
 from robfw_builtin.audit import folders
 from robfw_builtin.audit.experiment import design
-from robfw_builtin.audit.findings import Findings, examine, require_enough_rows
+from robfw_builtin.audit.findings import Findings, examine
 from robfw_builtin.audit.folders import Folder
 from robfw_builtin.audit.measurements import Measurements
+from robfw_builtin.audit.requirements import require_auditable
 from robfw_builtin.audit.result import Audit
 from robfw_builtin.audit.robustness import read_robustness
 from robfw_builtin.audit.settings import Settings
@@ -28,7 +29,7 @@ def run_audit(
         if not quiet:
             print(progress, file=sys.stderr, flush=True)
 
-    require_enough_rows(data, settings.k)
+    require_auditable(data, settings)
     folder.require_free()
     tell(f"Looking for clusters and outliers in {len(data.x):,} rows.")
     findings = examine(data.without_constants(), settings)
