@@ -3,13 +3,13 @@
 import copy
 import difflib
 import functools
-import hashlib
 from collections.abc import Callable
 from typing import Self
 
 import numpy as np
 
 import robfw
+from robfw_builtin.measures.breakdown.sample_keys import key_of
 from robfw_builtin.problems.divergence import Divergence, narrowed
 from robfw_builtin.problems.partitions import clusters_in
 
@@ -88,7 +88,7 @@ class Detector:
         try:
             if len(self._siblings) < 2:
                 return self.criterion.cause(sample, trial.fit)
-            key = hashlib.sha256(sample.x.tobytes() + sample.origin.tobytes()).digest()
+            key = key_of(sample)
             if key not in self._seen:
                 self._seen[key] = [each.cause(sample, trial.fit) for each in self._siblings]
             return self._seen[key][self._siblings.index(self.criterion)]

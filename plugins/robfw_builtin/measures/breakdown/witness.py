@@ -1,6 +1,5 @@
 """Trying a set of points, and making sure that it breaks the estimator and not just its optimiser."""
 
-import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
@@ -10,6 +9,7 @@ import numpy as np
 import robfw
 from robfw_builtin.measures.breakdown.detector import Detector
 from robfw_builtin.measures.breakdown.edits import Edit
+from robfw_builtin.measures.breakdown.sample_keys import key_of
 
 _FURTHER_SEEDS = 5
 _TIE = 1e-9
@@ -135,11 +135,7 @@ class Verifier:
     def _further_fits(self, sample: robfw.Sample) -> Iterator[robfw.Fit]:
         """Those that do not raise, since that is a breakdown. A team makes each of them once."""
         estimator = self._thorough or self.trial.estimator
-        made = (
-            self._further.setdefault(hashlib.sha256(sample.x.tobytes()).digest(), [])
-            if len(self._team) > 1
-            else []
-        )
+        made = self._further.setdefault(key_of(sample), []) if len(self._team) > 1 else []
         for number in range(1 if self._thorough else _FURTHER_SEEDS):
             if number == len(made):
                 try:
