@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from robfw.report.writing import writing
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
@@ -40,7 +42,7 @@ class Drawing:
         from robfw.report import pictures
 
         file = Path(path).expanduser()
-        with pictures.drawing_style(in_print=True), pictures.writing(file):
+        with pictures.drawing_style(in_print=True), writing(file):
             pictures.save(self.figure, file)
 
     def _repr_png_(self) -> bytes:

@@ -22,6 +22,7 @@ from robfw.report.gallery import Gallery, galleries
 from robfw.report.levels import shown
 from robfw.report.page import Page, refuse_to_overwrite
 from robfw.report.table import Table
+from robfw.report.writing import writing
 
 _MAX_ROWS = 300  # of one table
 
@@ -73,7 +74,7 @@ def write_report(
     """With `figures`, each figure is also saved in that folder in each of the `formats`."""
     chosen = galleries(store, experiment, registry)
     pictures.require_formats(formats)
-    with pictures.writing(output):
+    with writing(output):
         refuse_to_overwrite(output)  # before the slow drawing
         if figures:
             figures.mkdir(parents=True, exist_ok=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from robfw.plugin.errors import InputError
-from robfw.report.pictures import writing
+from robfw.report.writing import writing
 
 _MARK = '<meta name="generator" content="robfw">'
 _MARKED_BYTES = 500  # the mark lies within these

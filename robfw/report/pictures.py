@@ -146,13 +146,3 @@ def require_formats(formats: Iterable[str]) -> None:
 def save(figure: Figure, path: Path) -> None:
     require_formats([suffix := path.suffix[1:].lower()])
     figure.savefig(path, metadata=_UNDATED.get(suffix))
-
-
-@contextlib.contextmanager
-def writing(path: Path) -> Iterator[None]:
-    """Make the file's folder, and put whatever goes wrong with the disk into one sentence."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield
-    except OSError as error:
-        raise InputError(f"cannot write {error.filename or path}: {error.strerror}") from None
