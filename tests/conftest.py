@@ -1,3 +1,4 @@
+import functools
 import sys
 
 import numpy as np
@@ -6,7 +7,8 @@ from hypothesis import settings
 
 import robfw
 from robfw import cli
-from support import long_study
+from robfw.runner import process
+from support import forked_workers, long_study
 from support.project import ROOT, Project
 
 settings.register_profile("robfw", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -28,6 +30,21 @@ def compiled(worker_id):
     estimators.append(robfw.estimator("trimmed_kmeans", k=1, power=1))
     for estimator in {"master": [], "gw0": estimators}.get(worker_id, estimators[::-1]):
         estimator.prepare()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def fork_workers():
+    """Has all runs fork their workers, and gives the function that starts fresh ones."""
+    fresh = process.start_worker
+    with forked_workers.serving() as address, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(process, "start_worker", functools.partial(forked_workers.ForkedWorker, address))
+        yield fresh
+
+
+@pytest.fixture(autouse=True)
+def fresh_workers_if_marked(request, fork_workers, monkeypatch):
+    if request.node.get_closest_marker("fresh_workers"):
+        monkeypatch.setattr(process, "start_worker", fork_workers)
 
 
 @pytest.fixture

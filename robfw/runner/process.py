@@ -31,6 +31,7 @@ _ONE_THREAD = dict.fromkeys(
     ],
     "1",
 )
+WORKER_ENVIRONMENT = _ONE_THREAD | {"PYTHONHASHSEED": "0"}
 # The guard leads the worker's process group. However the parent ends, the guard's input closes, and it then
 # ends the worker, even one hung in compiled code, with all that the plugins have started. It also removes the
 # worker's temporary folder, which may hold copies of the user's data.
@@ -81,6 +82,16 @@ class _Pipe(io.FileIO):
         return count
 
 
+def start_worker(environment: dict[str, str], process_group: int | None) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", "robfw.runner.worker"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=environment,
+        process_group=process_group,
+    )
+
+
 class WorkerProcess:
     """`started`, `preparing`, `set_up` and `borrowing` tell how far it had come, should it die."""
 
@@ -100,14 +111,8 @@ class WorkerProcess:
             self._guard = subprocess.Popen(
                 [*_GUARD, self._scratch], stdin=subprocess.PIPE, stdout=silent, stderr=silent, process_group=0
             )
-        settings = python_path() | {"PYTHONHASHSEED": "0", "TMPDIR": self._scratch}
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "robfw.runner.worker"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | _ONE_THREAD | settings,
-            process_group=self._guard.pid if self._guard else None,
-        )
+        environment = os.environ | WORKER_ENVIRONMENT | python_path() | {"TMPDIR": self._scratch}
+        self._process = start_worker(environment, self._guard.pid if self._guard else None)
         assert self._process.stdout
         self._pipe = _Pipe(self._process.stdout.fileno(), setup.timeout)
         self._answers = io.BufferedReader(self._pipe, 2**16)

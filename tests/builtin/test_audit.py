@@ -1,5 +1,7 @@
 """`robfw audit`."""
 
+import contextlib
+import io
 import json
 import ntpath
 import os
@@ -12,6 +14,7 @@ import pandas as pd
 import pytest
 
 import robfw
+from robfw import cli
 from robfw_builtin.audit import folders, steps
 from robfw_builtin.audit.labelled import labelled_file
 from robfw_builtin.audit.reading import data_source
@@ -44,10 +47,11 @@ def write_plants(project):
 def audited(tmp_path_factory):
     """The folder that an audit of the plants wrote, and what it said."""
     write_plants(project := Project(tmp_path_factory.mktemp("audit")))
-    process = project.start("audit", "plants.csv", "--drop-missing", "--budget", "10")
-    output, messages = process.communicate()
-    assert process.returncode == 0, messages
-    return project.folder / "plants_audit", " ".join(output.split())
+    with pytest.MonkeyPatch.context() as patch, contextlib.redirect_stdout(io.StringIO()) as output:
+        patch.chdir(project.folder)
+        arguments = ["audit", "plants.csv", "--drop-missing", "--budget", "10"]
+        cli.application("audit")(arguments, standalone_mode=False)
+    return project.folder / "plants_audit", " ".join(output.getvalue().split())
 
 
 def test_a_gap_is_refused_with_its_place_and_the_remedy(project, command):

@@ -88,7 +88,7 @@ def plugin(project):
     project.write("faulty.py", FAULTY)
 
 
-@pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.parametrize("jobs", [1, pytest.param(2, marks=pytest.mark.fresh_workers)])
 def test_each_fault_costs_its_own_trials_and_failures_says_why(project, jobs):
     causes = {
         "raise": ("error", "estimator faulty: RuntimeError: no luck"),

@@ -105,6 +105,7 @@ WAYS = {
 }  # fmt: skip
 
 
+@pytest.mark.fresh_workers
 def test_an_edit_recomputes_just_the_plugins_that_used_the_file(project, on_path, command):
     for name, (top, body, files) in WAYS.items():
         write_plugin(project, name, body, top)
@@ -274,6 +275,7 @@ def test_a_wrapped_built_in_counts_after_an_upgrade(project):
     assert values(project) == {"wrapping": 7, "bystander": 1}
 
 
+@pytest.mark.fresh_workers
 def test_built_ins_depend_on_nothing_but_their_own_code(project):
     """Their kernels' cache, its lock and the libraries' own files must not make them stale."""
     project.run("""
@@ -285,6 +287,7 @@ def test_built_ins_depend_on_nothing_but_their_own_code(project):
     assert project.count() and project.rows("select * from robfw_inputs") == []
 
 
+@pytest.mark.fresh_workers
 def test_numbas_cache_follows_helpers_and_globals_and_spares_a_direct_import(project):
     top = """
         import numba, kernels
@@ -359,6 +362,7 @@ def test_paths_in_lists_and_tables_are_relative_to_the_file_and_count_by_content
     assert robfw.Results(project.store).trial(trial).fit.objective == 7
 
 
+@pytest.mark.fresh_workers
 def test_numbas_own_generators_are_seeded_for_each_call(project):
     top = """
         import functools, random

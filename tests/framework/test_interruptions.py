@@ -42,7 +42,7 @@ def test_twenty_kills_at_random_moments_lose_and_change_nothing(study, undisturb
     moments = random.Random(0)
     stored = 0
     for kill in range(20):
-        with running(study) as process:
+        with running(study, pause=0.04) as process:
             if kill % 2:  # the others fall on start-up, when the store is made and the design registered
                 wait_until(lambda before=stored: study.count() > before)
             time.sleep(moments.uniform(0, 0.25))
@@ -56,6 +56,7 @@ def test_twenty_kills_at_random_moments_lose_and_change_nothing(study, undisturb
 
 
 @pytest.mark.parametrize(("number", "status"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGKILL", -9)])
+@pytest.mark.fresh_workers
 def test_a_signal_leaves_no_worker_behind_even_a_hung_one(study, undisturbed, number, status):
     with running(study) as process:
         wait_until(study.count)
@@ -73,6 +74,7 @@ def test_a_signal_leaves_no_worker_behind_even_a_hung_one(study, undisturbed, nu
     assert resumed(study) == undisturbed
 
 
+@pytest.mark.fresh_workers
 def test_workers_signalled_from_outside_record_no_failure(study, undisturbed):
     """A batch system signals every process of a job, and may reach the workers first."""
 
@@ -91,6 +93,7 @@ def test_workers_signalled_from_outside_record_no_failure(study, undisturbed):
     assert resumed(study) == undisturbed
 
 
+@pytest.mark.fresh_workers
 def test_a_full_disk_ends_the_run_with_one_message(study, undisturbed):
     with running(study, pause=0.002, file_size=400_000) as process:
         process.join()

@@ -14,6 +14,7 @@ import robfw
 from robfw.store import connect
 from robfw.store.removal import remove_experiment
 from support.long_study import have_ended, hung_processes, running, set_up, wait_until
+from support.project import Project
 
 STUDY = """
 name = "other"
@@ -24,10 +25,17 @@ measure = [{use = "objective"}]
 """
 
 
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    project = set_up(Project(tmp_path_factory.mktemp("finished")))
+    robfw.run(project.write("other.toml", STUDY), project.folder / "other.sqlite", jobs=1, quiet=True)
+    return project.folder
+
+
 @pytest.fixture
-def study(project):
+def study(project, finished):
     """The long study, and beside it the finished store of another."""
-    robfw.run(set_up(project).write("other.toml", STUDY), project.folder / "other.sqlite", jobs=1, quiet=True)
+    shutil.copytree(finished, project.folder, dirs_exist_ok=True)
     return project
 
 

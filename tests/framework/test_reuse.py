@@ -162,6 +162,7 @@ def test_a_fingerprint_of_ones_own_decides_what_is_stale(project, fits):
     assert project.run().computed == 0
 
 
+@pytest.mark.fresh_workers
 def test_results_are_identical_for_any_jobs_and_any_order_of_the_tables(project):
     tables = [
         '[[data]]\nuse = "normal"\nn = 30\nmeans = [0, 5]',

@@ -11,9 +11,10 @@ import time
 import psutil
 
 from robfw import cli
+from robfw.runner import process as workers
 
 FORKS = multiprocessing.get_context("forkserver")  # spares each run the time of its imports
-FORKS.set_forkserver_preload(["robfw.cli", "robfw.study", "pytest", "psutil"])
+FORKS.set_forkserver_preload(["robfw.cli", "robfw.study", "robfw_builtin.hooks", "pytest", "psutil"])
 
 PLUGINS = """
 import os, re, subprocess, sys, time, warnings
@@ -92,7 +93,8 @@ def set_up(project):
     return project
 
 
-def _command(folder, pause, file_size):
+def _command(folder, pause, file_size, start_worker):
+    workers.start_worker = start_worker
     os.chdir(folder)
     os.environ.update(PAUSE=str(pause), HANG_IF=str(folder / "hang"), TMPDIR=str(folder))
     os.dup2(os.open("messages", os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 2)
@@ -105,7 +107,7 @@ def _command(folder, pause, file_size):
 
 @contextlib.contextmanager
 def running(study, pause=0.01, file_size=None):
-    process = FORKS.Process(target=_command, args=(study.folder, pause, file_size))
+    process = FORKS.Process(target=_command, args=(study.folder, pause, file_size, workers.start_worker))
     process.start()
     try:
         yield process
