@@ -1,6 +1,8 @@
 """From TOML to an Experiment. Every error names the file, the table and the key."""
 
+import re
 import tomllib
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -96,13 +98,23 @@ def parse_experiment(
     )
 
 
+def _lookalike(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """A word processor's spaces, quotes and dashes look like the plain ones."""
+    if not (place := re.search(r"at line (\d+), column (\d+)", str(error))):
+        return ""
+    character = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+    if character.isascii() or character.isalpha():
+        return ""
+    return f". The character there is {unicodedata.name(character, ascii(character))}. Type a plain one."
+
+
 def _document(path: Path, text: str) -> dict[str, Any]:
     too_deep = InputError(f"{path}: lists and tables are nested more than {_MAX_DEPTH} deep")
     too_long = InputError(f"{path}: an integer has more than {_MAX_DIGITS} digits")
     try:
         document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from None
+        raise InputError(f"{path} is not valid TOML: {error}{_lookalike(text, error)}") from None
     except RecursionError:
         raise too_deep from None
     except ValueError:  # Python's own limit on digits

@@ -169,6 +169,8 @@ def rows_read(project, text, **settings):
         "id,width,mass\n1.0,1.5,20\n2.0,2.25,31\n3.0,-3.5,47\n4.0,4,52.5\n",
         '"","width","mass"\n"1",1.5,20\n"2",2.25,31\n"3",-3.5,47\n"4",4,52.5\n',
         "Sample ID,width,site,mass,lab\n7,1.5,a,20,1\n3,2.25,b,31,1\n9,-3.5,a,47,1\n1,4,c,52.5,1\n",
+        "VisitDate,width,mass\n45306,1.5,20\n45342,2.25,31\n45356,-3.5,47\n45400,4,52.5\n",
+        "date,width,days to due date\n20240115,1.5,20\n20240220,2.25,31\n20240305,-3.5,47\n20240418,4,52.5\n",
     ],
 )
 def test_files_as_people_save_them_give_the_clean_rows(project, text):
@@ -186,6 +188,11 @@ def test_files_as_people_save_them_give_the_clean_rows(project, text):
         (CLEAN.partition("\n")[2], "--no-header"),
         ("a;b\n1.250;1\n2.500;5\n", '--decimal "."'),
         ("share,b\n5%,1\n7%,5\n", "column 'share'"),
+        ('a,b\n"1,020.5",1\n7.5,5\n', "'1,020.5' is not a finite number. Save the numbers with no thousands"),
+        (
+            "loss,b\n(0.25),1\n(1.75),5\n",
+            "any minus in front. To leave the column out, list the others in --col",
+        ),
         ("who,a,b\nx,1,2\ny,2,5\nTotal,3,7\n", "line 4 looks like a total"),
         ("a,b\n1,2\n2,5\n4,1\n1,1\n3,1\n11,10\n", "line 7 looks like a total"),
         ("name,town\na,b\nc,d\n", "nothing to cluster"),

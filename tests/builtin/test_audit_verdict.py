@@ -119,7 +119,9 @@ def test_a_small_cluster_of_large_values_is_not_taken_for_skew():
 def test_a_table_keeps_its_index_and_is_shown_inline(tmp_path):
     x, truth = blobs([[0, 0], [9, 9]], [40, 30])
     frame = pd.DataFrame(x, columns=["<b>$a$", 7], index=[f"=case{i // 2}" for i in range(70)])
-    frame = frame.assign(CustomerID=range(70), cluster="x", flag=True).astype({7: "Float64"})
+    frame = frame.assign(CustomerID=range(70), cluster="x", flag=True, date=45000 + np.arange(70) % 9).astype(
+        {7: "Float64"}
+    )
     frame.iloc[3, 1], frame.iloc[60, 0] = None, 99
     with pytest.raises(robfw.InputError, match=r"row =case1, column '7'.*drop_missing=True"):
         quick(frame)
@@ -127,7 +129,7 @@ def test_a_table_keeps_its_index_and_is_shown_inline(tmp_path):
     expected = pd.Series(truth, frame.index, "Int64")
     expected.iloc[3], expected.iloc[60] = None, -1
     assert result.labels.cluster.equals(expected) and "is an outlier: row =case30." in said(result)
-    assert "Left out: CustomerID (an id), cluster (not numeric) and flag (not numeric)" in said(result)
+    assert "CustomerID (an id), cluster (not numeric), flag (not numeric) and date (a date)" in said(result)
     inline = result._repr_html_()
     assert "<html" not in inline and "<b>$" not in inline and "2 clusters, of 39 and 29 rows." in inline
     saved = pd.read_csv(tmp_path / "labelled.csv", dtype={"cluster_": "Int64"})

@@ -104,6 +104,8 @@ def test_dry_run_shows_the_size_and_the_skips_and_writes_nothing(project, comman
         ("replicates = 3", "replicates = 100_000_001", "the limit is 100,000,000"),
         ("replicates = 3", 'plugins = ["gone.py"]', "no plugin file gone.py"),
         ("replicates = 3", "replicates = ", "not valid TOML"),
+        ("replicates = 3", "replicates =\u00a03", "The character there is NO-BREAK SPACE"),
+        ("replicates = 3", "name = \u201cmine\u201d", "The character there is LEFT DOUBLE QUOTATION MARK"),
     ],
 )
 def test_bad_input_exits_2_with_one_message_and_no_store(project, command, old, new, cause):

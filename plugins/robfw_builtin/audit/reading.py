@@ -7,8 +7,9 @@ from typing import Any
 import pandas as pd
 
 import robfw
+from robfw_builtin.audit.dates import is_date
 from robfw_builtin.audit.measurements import Measurements
-from robfw_builtin.data.cells import as_any_number, is_missing
+from robfw_builtin.data.cells import as_any_number, is_amount, is_missing
 from robfw_builtin.data.csv_source import Csv, Table
 from robfw_builtin.data.ids import find_ids
 from robfw_builtin.data.sheet import Converted, Sheet, read_sheet
@@ -57,7 +58,7 @@ def _choose_columns(sheet: Sheet, converted: Converted) -> tuple[list[str], dict
     ids = find_ids(sheet, converted, list(range(len(sheet.names))))
     chosen, left_out = [], {}
     for index, (name, cells) in enumerate(zip(sheet.names, sheet.columns(), strict=True)):
-        if reason := ids.get(index) or _why_not(cells, alone=len(sheet.names) == 1):
+        if reason := ids.get(index) or _why_not(name, cells, alone=len(sheet.names) == 1):
             left_out[name] = str(reason)
         elif not name:
             raise ValueError(
@@ -70,17 +71,13 @@ def _choose_columns(sheet: Sheet, converted: Converted) -> tuple[list[str], dict
     return chosen, left_out
 
 
-def _why_not(cells: tuple[str, ...], *, alone: bool) -> str | None:
+def _why_not(name: str, cells: tuple[str, ...], *, alone: bool) -> str | None:
     """A column that is only partly text stays in, so that the cell at fault is reported."""
     filled = [cell for cell in cells if not is_missing(cell)]
     if not filled:
         return "empty"
     if all(as_any_number(cell) is None for cell in filled):
-        if all(
-            re.fullmatch(r"[-+\u2212$€£]?\s?\d[\d\s.,']*\s?[%$€£]?", cell)
-            and not re.fullmatch(r"\d+\.\d+\.\d{4}", cell)
-            for cell in filled
-        ):
-            return None  # amounts such as 12% or 1,234.5 are meant as numbers
-        return "text"
+        return None if all(map(is_amount, filled)) else "text"
+    if is_date(name, map(as_any_number, filled)) and not alone:
+        return "a date"
     return "constant" if len(set(filled)) == 1 and not alone else None

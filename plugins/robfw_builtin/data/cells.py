@@ -16,6 +16,8 @@ _NUMBER = {
     for mark in ".,"
 }
 _NUMERIC = re.compile(rf"[+\-{MINUS}]?[.,]?\d[\d.,]*([eE][+-]?\d+)?")
+_AMOUNT = re.compile(rf"[-+{MINUS}(]?[$€£]?\s?\d[\d\s.,']*[%$€£]?[-)]?")
+_DOTTED_DATE = re.compile(r"\d+\.\d+\.\d{4}")
 
 
 def as_number(cell: str, mark: str) -> float | None:
@@ -31,6 +33,11 @@ def as_any_number(cell: str) -> float | None:
 def is_numeric(cell: str) -> bool:
     """Whether the cell is meant as a number, even one with thousands separators."""
     return _NUMERIC.fullmatch(cell) is not None
+
+
+def is_amount(cell: str) -> bool:
+    """Whether the cell is a number as a spreadsheet may show it, such as 12%, 1,234.5 or (0.25)."""
+    return bool(_AMOUNT.fullmatch(cell)) and not _DOTTED_DATE.fullmatch(cell)
 
 
 def is_missing(cell: str) -> bool:

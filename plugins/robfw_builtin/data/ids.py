@@ -42,7 +42,7 @@ def find_ids(sheet: Sheet, converted: Converted, columns: list[int]) -> dict[int
 
 def id_verdict(name: str, column: int, sample: list[str], values: robfw.Floats) -> Id | None:
     """From a column's name and place, some of its cells, and all its values, which are NaN where missing."""
-    words = " ".join(re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+    words = " ".join(words_of(name))
     sampled = [as_any_number(cell) for cell in sample if not is_missing(cell)]
     has_text, numbers = None in sampled, np.array([each for each in sampled if each is not None])
     if name and np.any(numbers % 1):  # the quick way out for most measurements
@@ -62,6 +62,11 @@ def id_verdict(name: str, column: int, sample: list[str], values: robfw.Floats) 
         return None
     is_run = np.ptp(numbers) == len(numbers) - 1
     return Id.LIKELY if (is_run or _NUMBERING_NAME.fullmatch(words)) and _are_distinct(numbers) else None
+
+
+def words_of(name: str) -> list[str]:
+    """In lower case, whether spaces, underscores or capitals part them."""
+    return [each.lower() for each in re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))]
 
 
 def _are_distinct(numbers: robfw.Floats) -> bool:

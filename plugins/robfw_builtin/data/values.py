@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 import robfw
-from robfw_builtin.data.cells import as_any_number, as_number, is_missing
+from robfw_builtin.data.cells import as_any_number, as_number, is_amount, is_missing
 from robfw_builtin.data.sheet import Converted, Sheet, usual_decimal, wrong_width
 
 _SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
@@ -90,6 +90,11 @@ def _number(sheet: Sheet, row: int, column: int, cell: str, mark: str) -> float:
         message = f"{sheet.locate(row, column)}: {cell!r:.60} is not a finite number"
         if as_any_number(cell) is not None:
             message += f", with {mark!r} as the decimal mark"
+        elif is_amount(cell):
+            message += (
+                ". Save the numbers with no thousands separator or unit, and with any minus in front. "
+                "To leave the column out, list the others in columns."
+            )
         elif all(as_any_number(each) is None for each in sheet.sample(column)):
             message += ". To leave out a text column, list the others in columns, or name it in labels."
         raise ValueError(message)
