@@ -33,8 +33,8 @@ def compiled(worker_id):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def fork_workers():
-    """Has all runs fork their workers, and gives the function that starts fresh ones."""
+def start_fresh_worker():
+    """Has all runs fork their workers, and gives the function that it has replaced."""
     fresh = process.start_worker
     with forked_workers.serving() as address, pytest.MonkeyPatch.context() as patch:
         patch.setattr(process, "start_worker", functools.partial(forked_workers.ForkedWorker, address))
@@ -42,9 +42,9 @@ def fork_workers():
 
 
 @pytest.fixture(autouse=True)
-def fresh_workers_if_marked(request, fork_workers, monkeypatch):
+def fresh_workers_if_marked(request, start_fresh_worker, monkeypatch):
     if request.node.get_closest_marker("fresh_workers"):
-        monkeypatch.setattr(process, "start_worker", fork_workers)
+        monkeypatch.setattr(process, "start_worker", start_fresh_worker)
 
 
 @pytest.fixture

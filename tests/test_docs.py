@@ -8,7 +8,6 @@ from importlib.metadata import version
 import pytest
 
 import reference
-import robfw
 from support.project import ROOT, Project
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), *reference.pages()]
@@ -24,11 +23,30 @@ def examples(language):
 
 
 @pytest.fixture(scope="module")
-def checkout(tmp_path_factory):
+def quickstart(tmp_path_factory):
+    """A checkout in which the README's first command has been run, with its output and messages."""
     project = Project(tmp_path_factory.mktemp("checkout"))
     shutil.copytree(ROOT / "experiments", project.folder / "experiments")
-    robfw.run(project.folder / "experiments/quickstart.toml", project.store, quiet=True)
-    return project
+    return project, *project.call("run", "experiments/quickstart.toml")
+
+
+@pytest.fixture
+def checkout(quickstart):
+    return quickstart[0]
+
+
+def test_quickstart_shows_breakdown_just_past_the_trimming(quickstart):
+    project, output, messages = quickstart
+    assert "; 0 failed" in messages
+    assert "data geyser, contamination outliers" in output
+    counts = project.rows(
+        "select n, json_extract(estimator_params, '$.alpha'), min_count, median_count from breakdown"
+        " where experiment = 'quickstart'"
+    )
+    assert len(counts) == 6
+    for n, alpha, least, median in counts:
+        untrimmable = next(g for g in range(1, n) if 100 * g > round(100 * (alpha or 0)) * (n + g))
+        assert least == median == untrimmable
 
 
 @pytest.mark.parametrize("code", examples("python"))

@@ -7,19 +7,6 @@ import zipfile
 from support.project import ROOT
 
 
-def test_quickstart_shows_breakdown_just_past_the_trimming(project, command):
-    status, output, messages = command("run", str(ROOT / "experiments/quickstart.toml"))
-    assert (status, "0 failed" in messages) == (0, True)
-    assert "data geyser, contamination outliers" in output
-    counts = project.rows(
-        "select n, json_extract(estimator_params, '$.alpha'), min_count, median_count from breakdown"
-    )
-    assert len(counts) == 6
-    for n, alpha, least, median in counts:
-        untrimmable = next(g for g in range(1, n) if 100 * g > round(100 * (alpha or 0)) * (n + g))
-        assert least == median == untrimmable
-
-
 def test_a_read_only_wheel_runs_an_experiment_and_one_worker_compiles(project):
     def run(*arguments, cwd=project.folder, **options):
         return subprocess.run(

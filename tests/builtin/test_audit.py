@@ -1,7 +1,5 @@
 """`robfw audit`."""
 
-import contextlib
-import io
 import json
 import ntpath
 import os
@@ -14,7 +12,6 @@ import pandas as pd
 import pytest
 
 import robfw
-from robfw import cli
 from robfw_builtin.audit import folders, steps
 from robfw_builtin.audit.labelled import labelled_file
 from robfw_builtin.audit.reading import data_source
@@ -47,11 +44,8 @@ def write_plants(project):
 def audited(tmp_path_factory):
     """The folder that an audit of the plants wrote, and what it said."""
     write_plants(project := Project(tmp_path_factory.mktemp("audit")))
-    with pytest.MonkeyPatch.context() as patch, contextlib.redirect_stdout(io.StringIO()) as output:
-        patch.chdir(project.folder)
-        arguments = ["audit", "plants.csv", "--drop-missing", "--budget", "10"]
-        cli.application("audit")(arguments, standalone_mode=False)
-    return project.folder / "plants_audit", " ".join(output.getvalue().split())
+    output, _ = project.call("audit", "plants.csv", "--drop-missing", "--budget", "10")
+    return project.folder / "plants_audit", " ".join(output.split())
 
 
 def test_a_gap_is_refused_with_its_place_and_the_remedy(project, command):

@@ -56,9 +56,8 @@ def test_twenty_kills_at_random_moments_lose_and_change_nothing(study, undisturb
 
 
 @pytest.mark.parametrize(("number", "status"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGKILL", -9)])
-@pytest.mark.fresh_workers
 def test_a_signal_leaves_no_worker_behind_even_a_hung_one(study, undisturbed, number, status):
-    with running(study) as process:
+    with running(study, fresh_workers=True) as process:
         wait_until(study.count)
         hung = hung_processes(study)
         family = psutil.Process(process.pid).children(recursive=True)
@@ -74,7 +73,6 @@ def test_a_signal_leaves_no_worker_behind_even_a_hung_one(study, undisturbed, nu
     assert resumed(study) == undisturbed
 
 
-@pytest.mark.fresh_workers
 def test_workers_signalled_from_outside_record_no_failure(study, undisturbed):
     """A batch system signals every process of a job, and may reach the workers first."""
 
@@ -83,7 +81,7 @@ def test_workers_signalled_from_outside_record_no_failure(study, undisturbed):
         wait_until(lambda: study.count() > enough or not process.is_alive())
         assert process.exitcode in (None, 0), (study.folder / "messages").read_text()
 
-    with running(study) as process:
+    with running(study, fresh_workers=True) as process:
         for number in signal.SIGTERM, signal.SIGKILL:
             wait_for(40)
             for child in psutil.Process(process.pid).children() if process.is_alive() else ():
@@ -93,9 +91,8 @@ def test_workers_signalled_from_outside_record_no_failure(study, undisturbed):
     assert resumed(study) == undisturbed
 
 
-@pytest.mark.fresh_workers
 def test_a_full_disk_ends_the_run_with_one_message(study, undisturbed):
-    with running(study, pause=0.002, file_size=400_000) as process:
+    with running(study, pause=0.002, file_size=400_000, fresh_workers=True) as process:
         process.join()
         assert process.exitcode == 1
     _, hidden, message = (study.folder / "messages").read_text().splitlines()

@@ -2,7 +2,6 @@
 
 import shutil
 import subprocess
-import sys
 import sysconfig
 import venv
 
@@ -148,7 +147,7 @@ def test_new_overwrites_nothing(project, command):
     assert (project.folder / "first.toml").read_text() == "edited"
 
 
-def test_the_example_installs_in_a_fresh_environment_and_runs(project):
+def test_the_example_installs_in_a_fresh_environment_and_runs(project, command):
     """The environment has its own packages first, and borrows the dependencies from this one."""
     example = shutil.copytree(ROOT / "plugins/example", project.folder / "example")
     venv.create(home := project.folder / "environment")
@@ -170,4 +169,4 @@ def test_the_example_installs_in_a_fresh_environment_and_runs(project):
     assert "; 0 failed" in run("robfw", "run", "proportion.toml", "--jobs", "1")
     assert "median_slope" in run("robfw", "query", "bias")
     assert " passed" in run("pytest", "-q")
-    assert "grid_mode" not in subprocess.check_output([sys.executable, "-m", "robfw", "plugins"], text=True)
+    assert "grid_mode" not in command("plugins")[1]

@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from robfw.runner import process
 from support.project import Project
 
 PLUGIN = """
@@ -162,8 +163,9 @@ def test_a_fingerprint_of_ones_own_decides_what_is_stale(project, fits):
     assert project.run().computed == 0
 
 
-@pytest.mark.fresh_workers
-def test_results_are_identical_for_any_jobs_and_any_order_of_the_tables(project):
+def test_results_are_identical_for_any_jobs_and_any_order_of_the_tables(
+    project, monkeypatch, start_fresh_worker
+):
     tables = [
         '[[data]]\nuse = "normal"\nn = 30\nmeans = [0, 5]',
         '[[data]]\nuse = "student_t"\nn = 30\nmeans = [0, 5]\ndf = 3',
@@ -175,7 +177,8 @@ def test_results_are_identical_for_any_jobs_and_any_order_of_the_tables(project)
         '[[measure]]\nuse = "breakdown_point"\ncriterion = "classification"\nmax_count = 4',
     ]
     stored = []
-    for jobs, order in (1, tables), (3, tables[::-1]):
+    for jobs, order, start in (1, tables, start_fresh_worker), (3, tables[::-1], process.start_worker):
+        monkeypatch.setattr(process, "start_worker", start)
         project.store.unlink(missing_ok=True)
         assert project.run("\n".join(["replicates = 5", *order]), jobs=jobs).failed == 0
         stored.append(project.rows(EVERYTHING))

@@ -1,7 +1,7 @@
 """Workers that are forked from a warm server, since a new Python's imports take longer than most studies.
 
 Each is a process of its own, with the run's folder, environment and path. It differs from a fresh one in that
-Numba, SciPy and the built-in plugins are loaded already, and in that the run is not its parent.
+the libraries and the built-in plugins are loaded already, and in that the run is not its parent.
 """
 
 import contextlib

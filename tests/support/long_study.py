@@ -14,7 +14,9 @@ from robfw import cli
 from robfw.runner import process as workers
 
 FORKS = multiprocessing.get_context("forkserver")  # spares each run the time of its imports
-FORKS.set_forkserver_preload(["robfw.cli", "robfw.study", "robfw_builtin.hooks", "pytest", "psutil"])
+FORKS.set_forkserver_preload(
+    ["robfw.cli", "robfw.study", "robfw_builtin.hooks", "pandas", "pytest", "psutil"]
+)
 
 PLUGINS = """
 import os, re, subprocess, sys, time, warnings
@@ -94,7 +96,7 @@ def set_up(project):
 
 
 def _command(folder, pause, file_size, start_worker):
-    workers.start_worker = start_worker
+    workers.start_worker = start_worker or workers.start_worker
     os.chdir(folder)
     os.environ.update(PAUSE=str(pause), HANG_IF=str(folder / "hang"), TMPDIR=str(folder))
     os.dup2(os.open("messages", os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 2)
@@ -106,8 +108,10 @@ def _command(folder, pause, file_size, start_worker):
 
 
 @contextlib.contextmanager
-def running(study, pause=0.01, file_size=None):
-    process = FORKS.Process(target=_command, args=(study.folder, pause, file_size, workers.start_worker))
+def running(study, pause=0.01, file_size=None, *, fresh_workers=False):
+    """Only fresh workers are children of the run, and share its limits."""
+    start_worker = None if fresh_workers else workers.start_worker
+    process = FORKS.Process(target=_command, args=(study.folder, pause, file_size, start_worker))
     process.start()
     try:
         yield process

@@ -1,6 +1,7 @@
 """A user's folder to run experiments in."""
 
 import contextlib
+import io
 import sqlite3
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import textwrap
 from pathlib import Path
 
 import robfw
+from robfw import cli
 from robfw.store.connect import holds_store
 from robfw.store.query import run_query
 
@@ -66,6 +68,16 @@ class Project:
         return (
             run_query(self.store, f"select count(*) from {view}").rows[0][0] if holds_store(self.store) else 0
         )
+
+    def call(self, *arguments):
+        """A command's output and messages, from this process. It is for fixtures that outlive a test."""
+        with (
+            contextlib.chdir(self.folder),
+            contextlib.redirect_stdout(io.StringIO()) as output,
+            contextlib.redirect_stderr(io.StringIO()) as messages,
+        ):
+            assert not cli.application(arguments[0])(arguments, standalone_mode=False), messages.getvalue()
+        return output.getvalue(), messages.getvalue()
 
     def start(self, *arguments, **options):
         command = [sys.executable, "-m", "robfw", *arguments]

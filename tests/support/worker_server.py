@@ -22,7 +22,7 @@ from robfw.runner import worker
 
 
 def warm_up():
-    numba, *_ = map(importlib.import_module, ["numba", "scipy.optimize", "scipy.stats"])
+    numba, *_ = map(importlib.import_module, ["numba", "pandas", "scipy.optimize", "scipy.stats"])
     numba.njit(lambda: 0)()  # the first use of a kernel sets up the compiler
     for plugin, _ in Registry().listing():
         code_fingerprint(plugin)  # which parses each source once
