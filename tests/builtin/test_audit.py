@@ -44,9 +44,7 @@ def write_plants(project):
 def audited(tmp_path_factory):
     """The folder that an audit of the plants wrote, and what it said."""
     write_plants(project := Project(tmp_path_factory.mktemp("audit")))
-    process = project.start("audit", "plants.csv", "--drop-missing", "--budget", "10")
-    output, messages = process.communicate()
-    assert process.returncode == 0, messages
+    output, _ = project.call("audit", "plants.csv", "--drop-missing", "--budget", "10")
     return project.folder / "plants_audit", " ".join(output.split())
 
 
@@ -165,6 +163,8 @@ def rows_read(project, text, **settings):
         "id,width,mass\n1.0,1.5,20\n2.0,2.25,31\n3.0,-3.5,47\n4.0,4,52.5\n",
         '"","width","mass"\n"1",1.5,20\n"2",2.25,31\n"3",-3.5,47\n"4",4,52.5\n',
         "Sample ID,width,site,mass,lab\n7,1.5,a,20,1\n3,2.25,b,31,1\n9,-3.5,a,47,1\n1,4,c,52.5,1\n",
+        "VisitDate,width,mass\n45306,1.5,20\n45342,2.25,31\n45356,-3.5,47\n45400,4,52.5\n",
+        "date,width,days to due date\n20240115,1.5,20\n20240220,2.25,31\n20240305,-3.5,47\n20240418,4,52.5\n",
     ],
 )
 def test_files_as_people_save_them_give_the_clean_rows(project, text):
@@ -182,6 +182,11 @@ def test_files_as_people_save_them_give_the_clean_rows(project, text):
         (CLEAN.partition("\n")[2], "--no-header"),
         ("a;b\n1.250;1\n2.500;5\n", '--decimal "."'),
         ("share,b\n5%,1\n7%,5\n", "column 'share'"),
+        ('a,b\n"1,020.5",1\n7.5,5\n', "'1,020.5' is not a finite number. Save the numbers with no thousands"),
+        (
+            "loss,b\n(0.25),1\n(1.75),5\n",
+            "any minus in front. To leave the column out, list the others in --col",
+        ),
         ("who,a,b\nx,1,2\ny,2,5\nTotal,3,7\n", "line 4 looks like a total"),
         ("a,b\n1,2\n2,5\n4,1\n1,1\n3,1\n11,10\n", "line 7 looks like a total"),
         ("name,town\na,b\nc,d\n", "nothing to cluster"),
@@ -211,7 +216,7 @@ def test_the_labelled_rows_keep_every_digit_of_the_other_columns(project):
 @pytest.fixture
 def audit(project, command, monkeypatch):
     """Audits a file with no searches, and draws nothing."""
-    monkeypatch.setattr(Report, "html", lambda *_, **__: "")
+    monkeypatch.setattr(Report, "page", lambda *_: robfw.Page("", ""))
     project.write("site1/data.csv", CLEAN)
     project.write("site2/data.csv", CLEAN.replace("47", "48"))
     return lambda *arguments: command("audit", "-k", "1", "--no-searches", *arguments)
@@ -276,10 +281,15 @@ def test_data_on_another_drive_are_known_by_their_absolute_path(project, monkeyp
     [
         (["--log", "width"], "line 4, column 'width': -3.5 has no log"),
         (["--log", "wdth"], "no column named 'wdth'"),
+        (["--log", "site"], "'site' is not clustered (text). Take that column out of --log."),
+        (["--scale", "mad"], "the mad of the column 'legs' is 0, so it cannot be scaled. Leave out --scale."),
         (["--log", "mass", "--no-log"], "contradict"),
         (["-k", "2"], "4 rows, which is too few to audit 2 clusters"),
     ],
 )
-def test_bad_options_are_refused_before_anything_is_written(project, audit, options, words):
-    status, _, message = audit("site1/data.csv", *options)
-    assert status == 2 and words in message and not (project.folder / "data_audit").exists()
+def test_bad_options_get_one_message_before_anything_is_fitted(project, audit, monkeypatch, options, words):
+    monkeypatch.setattr(steps, "examine", lambda *_: pytest.fail("the slow work has begun"))
+    project.write("data.csv", "width,mass,legs,site\n1.5,20,4,a\n2.25,31,4,b\n-3.5,47,6,a\n4,52.5,4,c\n")
+    status, _, message = audit("data.csv", *options)
+    assert status == 2 and words in message and message.count("\n") == 1
+    assert not (project.folder / "data_audit").exists()

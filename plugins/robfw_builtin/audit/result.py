@@ -2,21 +2,15 @@
 
 import functools
 import os
-from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-import robfw
 from robfw_builtin.audit import skew, verdict, words
 from robfw_builtin.audit.experiment import Experiment
 from robfw_builtin.audit.findings import Findings
-from robfw_builtin.audit.folders import write_whole
 from robfw_builtin.audit.phrases import wrapped
 from robfw_builtin.audit.report import Report
 from robfw_builtin.audit.robustness import Robustness
-
-_MARK = '<meta name="generator" content="robfw">'
 
 
 class Audit:
@@ -35,24 +29,23 @@ class Audit:
         A DataFrame of each cluster's medians, in the data's own units.
     """
 
-    def __init__(self, findings: Findings, experiment: Experiment, index: pd.Index) -> None:
+    def __init__(self, findings: Findings, experiment: Experiment) -> None:
         self.k = findings.found.k
         self.robustness: Robustness | None = None
-        self._findings, self._index, self._report = findings, index, Report(findings, experiment)
+        self._findings, self._report = findings, Report(findings, experiment)
 
     @functools.cached_property
     def labels(self) -> pd.DataFrame:
-        columns = self._findings.row_labels()
+        columns, index = self._findings.row_labels(), self._findings.data.row_names
         frame = pd.DataFrame(columns, index=self._findings.data.rows)
-        if len(frame) < len(self._index):
+        if len(frame) < len(index):
             frame = frame.astype({name: "Int64" for name, each in columns.items() if each.dtype.kind == "i"})
-        return frame.reindex(range(len(self._index))).set_axis(self._index)
+        return frame.reindex(range(len(index))).set_axis(index)
 
     @property
     def clusters(self) -> pd.DataFrame:
         tested = self.robustness.clusters if self.robustness else {}
-        sizes = np.bincount(self._findings.found.labels + 1, minlength=self.k + 1)[1:]
-        frame = pd.DataFrame({"rows": sizes}).rename_axis("cluster")
+        frame = pd.DataFrame({"rows": self._findings.found.sizes}).rename_axis("cluster")
         frame["match"] = pd.Series({j: each.match for j, each in tested.items()}, dtype=float)
         for name, place in ("points", "anywhere"), ("points_within_range", "within_range"):
             counts = {j: len(found.points) for j, each in tested.items() if (found := getattr(each, place))}
@@ -76,19 +69,10 @@ class Audit:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the report as one HTML file. Only an earlier report is overwritten."""
-        file = Path(path).expanduser()
-        if (
-            file.is_file()
-            and file.stat().st_size
-            and _MARK.encode() not in robfw.File.read(str(file)).content[:500]
-        ):
-            raise robfw.InputError(
-                f"{file} exists and is not a robfw report. Remove it, or choose another name."
-            )
-        write_whole(file, self.page())
+        self._report.page(self.robustness).save(path)
 
     def page(self) -> str:
-        return self._report.html(self.robustness, whole_page=True)
+        return self._report.page(self.robustness).html()
 
     def verdict(self) -> str:
         """The text of all but the slow searches."""
@@ -117,4 +101,4 @@ class Audit:
         return "\n\n".join(filter(None, [self.verdict(), self.breaking_points()]))
 
     def _repr_html_(self) -> str:
-        return self._report.html(self.robustness, whole_page=False)
+        return self._report.page(self.robustness).body
