@@ -66,7 +66,7 @@ def find_nearest(columns: robfw.Floats, centers: robfw.Floats, passes: int) -> N
 @compiled
 def em_step(problem: Any, model: robfw.Floats) -> None:
     work = expectation.make_workspace(problem, K)
-    constrain(problem, model, np.empty((COLUMNS + 2, COLUMNS + 2)), True)
+    constrain(problem, model, np.empty((COLUMNS + 2, COLUMNS + 2)), np.empty((0, 0, 0)), True)
     expectation.expect(problem, model, work)
     maximisation.maximise(problem, model, work)
 

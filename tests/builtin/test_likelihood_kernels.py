@@ -26,7 +26,7 @@ def _both(x):
 @numba.njit
 def _plain_steps(problem, model, steps):
     work, values = make_workspace(problem, len(model) - 1), np.empty(steps)
-    constrain(problem, model, work.gram, True)
+    constrain(problem, model, work.gram, work.room, True)
     for step in range(steps):
         values[step] = expect(problem, model, work)
         maximise(problem, model, work)

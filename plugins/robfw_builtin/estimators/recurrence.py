@@ -53,7 +53,7 @@ def search_until_recurrence(
     """Go on from `first`, which counts as one search towards the `most` that an effort of 1 allows."""
     found, waiting, count = first, [first], 1
     # The more searches it took, the more maxima there are, and the less a recurrence shows.
-    while count < effort * most and found.times_reached < effort * (2 + math.log2(found.searches) / 2):
+    while count < effort * most and found.times_reached < effort * max(4, 2 + math.log2(found.searches) / 2):
         count += 1
         waiting.append(Found(searcher.start(), 1, 1))
         for mergers in range(1, (count & -count).bit_length()):  # one for each 0 that ends it in binary
@@ -63,7 +63,11 @@ def search_until_recurrence(
 
 
 def _merged(
-    searcher: Searcher[Solution], one: Found[Solution], other: Found[Solution], mergers: int, resolution: float
+    searcher: Searcher[Solution],
+    one: Found[Solution],
+    other: Found[Solution],
+    mergers: int,
+    resolution: float,
 ) -> Found[Solution]:
     both = together(one, other, resolution)
     are_same = abs(one.best.value - other.best.value) <= resolution

@@ -7,16 +7,12 @@ from robfw_builtin.estimators.likelihood.climb import Maximum, examine
 from robfw_builtin.estimators.likelihood.maxima import FINISHING_GAIN
 from robfw_builtin.estimators.likelihood.model import FULL, Problem
 from robfw_builtin.estimators.likelihood.search import Search
-from robfw_builtin.estimators.partitions.search import Partition, PartitionSearch
+from robfw_builtin.estimators.likelihood.starts import partition_search
+from robfw_builtin.estimators.partitions.search import Partition
 
 _BREADTH = 0.2  # many narrow searches do better than a few broad ones
 _RANDOM_STARTS, _PARTITION_STARTS = 12, 2
 _PATIENCE = 2  # of a search among partitions, which is cheap beside EM, as a multiple of its own
-
-
-def partition_search(problem: Problem, k: int, kept: int, rng: np.random.Generator) -> PartitionSearch:
-    limits = problem.floor, problem.ratio, problem.ceiling
-    return PartitionSearch(problem.columns, k, kept, *limits, rng, by_determinant=problem.by_determinant)
 
 
 class MixtureSearch:

@@ -73,7 +73,9 @@ class Frame:
         self._units = np.ldexp(floors / floors.max(), exponent)
         self.log_volume = float(np.log(self._units).sum())
         floor = math.ldexp(floors.max(), -exponent) ** 2
-        level, background = (0.0, log_noise) if isinstance(log_noise, np.ndarray) else (log_noise, np.empty(0))
+        level, background = (
+            (0.0, log_noise) if isinstance(log_noise, np.ndarray) else (log_noise, np.empty(0))
+        )
         self.problem = Problem(
             np.ascontiguousarray((x / self._units).T),
             FREE_T if family.name == "t" and not family.shape else _CODES[family.name],

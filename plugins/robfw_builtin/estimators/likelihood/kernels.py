@@ -5,11 +5,11 @@ import functools
 import numpy as np
 
 from robfw_builtin.estimators.families import Family
-from robfw_builtin.estimators.likelihood.crossing import partition_search
 from robfw_builtin.estimators.likelihood.frame import Frame
 from robfw_builtin.estimators.likelihood.search import Search
 from robfw_builtin.estimators.likelihood.separation import separate_groups
 from robfw_builtin.estimators.likelihood.spread import measure_spread
+from robfw_builtin.estimators.likelihood.starts import partition_search
 from robfw_builtin.numerics.compiled import compiling
 
 

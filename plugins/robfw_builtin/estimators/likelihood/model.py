@@ -47,6 +47,18 @@ class Problem(NamedTuple):
     background: Floats = np.empty(0)  # (n,) added to `log_noise`, for noise that is not uniform
 
 
+def subsample(problem: Problem, size: int, rng: np.random.Generator) -> Problem:
+    n = problem.columns.shape[1]
+    rows = np.sort(rng.choice(n, size, replace=False))
+    return problem._replace(columns=problem.columns.take(rows, axis=1), kept=-(-problem.kept * size // n))
+
+
+def pass_cost(problem: Problem, k: int) -> int:
+    """About the products in one step: for the rows' distances and moments, and for the eigenvalues."""
+    p, n = problem.columns.shape
+    return int(n * k * (min(p, n) ** 2 + 20) + 10 * min(p, n) ** 3 * math.ceil(k / 8))
+
+
 @helper
 def copy_blocks(target: Floats, source: Floats, count: int) -> None:
     for j in range(count):

@@ -6,7 +6,6 @@ classification with a given k needs only the further ones, unless the sample is 
 """
 
 import itertools
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
@@ -16,11 +15,13 @@ import numpy as np
 from robfw import Floats, Ints
 from robfw_builtin.estimators.likelihood.choice import Criterion, choose_k, close_rivals
 from robfw_builtin.estimators.likelihood.climb import Maximum
-from robfw_builtin.estimators.likelihood.crossing import MixtureSearch, partition_search
+from robfw_builtin.estimators.likelihood.crossing import MixtureSearch
 from robfw_builtin.estimators.likelihood.maxima import finished, resolution
-from robfw_builtin.estimators.likelihood.model import Problem
-from robfw_builtin.estimators.likelihood.starts import from_partition
-from robfw_builtin.estimators.likelihood.subsample import SubsampleSearch
+from robfw_builtin.estimators.likelihood.model import Problem, pass_cost
+from robfw_builtin.estimators.likelihood.search import Search
+from robfw_builtin.estimators.likelihood.stages import choose_in_stages, needs_stages
+from robfw_builtin.estimators.likelihood.starts import from_partition, partition_search
+from robfw_builtin.estimators.likelihood.subsample import settle_by_subsample
 from robfw_builtin.estimators.recurrence import Found, search_until_recurrence, together
 from robfw_builtin.numerics.threads import HUGE_ROWS, is_large
 
@@ -28,8 +29,8 @@ from robfw_builtin.numerics.threads import HUGE_ROWS, is_large
 # many components. Costlier problems get fewer, so that none takes more than a few seconds.
 _MOST_PARTITION_SEARCHES, _MOST_MIXTURE_SEARCHES = 128, 64
 _AFFORDABLE_PASS, _AFFORDABLE_K = 200_000, 8
-_LEAST_PARTITION_SEARCHES, _MOST_IF_SMOOTH = 3, 4
-_ROWS_PER_PARAMETER = 40  # with more, no component can profit from a chance pattern among a few rows
+_FEW_SEARCHES = 4  # enough to show a recurrence
+_ROWS_PER_PARAMETER = 20  # with more, no component can profit from a chance pattern among a few rows
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,12 @@ def maximise(task: Task, effort: float, rng: np.random.Generator) -> tuple[Found
 
 def maximise_roughly(task: Task, breadth: float, rng: np.random.Generator) -> Maximum:
     """A first search alone, without the last digits. It serves to tune."""
+    if not isinstance(task.k, int) and needs_stages(task.problem):
+        return choose_in_stages(task.problem, task.k, breadth, rng, rough=True).maximum
     search = _first_search(task, breadth, rng, rough=True)
-    return search.for_k(task.k) if isinstance(task.k, int) else choose_k(search, task.k).maximum
+    if not isinstance(task.k, int):
+        return choose_k(search, task.k).maximum
+    return found.best if (found := settle_by_subsample(search, task.k, rng)) else search.for_k(task.k)
 
 
 def _scales(effort: float) -> Iterator[int]:
@@ -69,8 +74,8 @@ def _scales(effort: float) -> Iterator[int]:
         scale *= 2
 
 
-def _first_search(task: Task, breadth: float, rng: np.random.Generator, *, rough: bool) -> SubsampleSearch:
-    search = SubsampleSearch(task.problem, breadth, rng, rough=rough)
+def _first_search(task: Task, breadth: float, rng: np.random.Generator, *, rough: bool) -> Search:
+    search = Search(task.problem, breadth, rng, rough=rough)
     search.suggest_groups(task.groups, task.k if isinstance(task.k, int) else task.k.most)
     if task.start is not None:
         search.offer(task.start[None].copy())
@@ -87,47 +92,70 @@ class _Round:
     def run(self) -> tuple[dict[int, Found[Maximum]], bool]:
         """The best for each k that could be the one, and whether the criterion was cut short."""
         problem, k = self.task.problem, self.task.k
-        if isinstance(k, int) and problem.kept and not is_large(problem.columns):
-            return {k: self._among_partitions(k, self._hint(k))}, False
-        search = _first_search(self.task, self.scale, self.rng, rough=False)
         if isinstance(k, int):
-            return {k: self._go_on(search, search.for_k(k))}, False
+            return {k: self._with_k(k)}, False
+        if needs_stages(problem):
+            chosen, cut_short = choose_in_stages(problem, k, self.scale, self.rng)
+            return {len(chosen.model) - 1: self._go_on(Found(chosen, 1, 1))}, cut_short
+        search = _first_search(self.task, self.scale, self.rng, rough=False)
         chosen, cut_short = choose_k(search, k)
         rivals = close_rivals(search, k, chosen) if self._is_rugged(len(chosen.model) - 1) else []
-        return {len(each.model) - 1: self._go_on(search, each) for each in [chosen, *rivals]}, cut_short
+        firsts = {len(each.model) - 1: each for each in [chosen, *rivals]}
+        return {k: self._go_on(Found(each, *search.recurrence(k))) for k, each in firsts.items()}, cut_short
+
+    def _with_k(self, k: int) -> Found[Maximum]:
+        problem = self.task.problem
+        is_direct = problem.kept and not is_large(problem.columns)
+        search = (
+            Search(problem, self.scale, self.rng)
+            if is_direct
+            else _first_search(self.task, self.scale, self.rng, rough=False)
+        )
+        if found := settle_by_subsample(search, k, self.rng):
+            return self._polished(found)
+        if is_direct:
+            return self._among_partitions(k, self._hint(k), self.rng)
+        return self._go_on(Found(search.for_k(k), *search.recurrence(k)))
 
     def _hint(self, k: int) -> Ints | None:
         if self.task.start is not None:
             return finished(self.task.problem, self.task.start).labels()
         return self.task.groups if 0 < self.task.groups.max() <= k else None
 
-    def _go_on(self, search: SubsampleSearch, first: Maximum) -> Found[Maximum]:
-        problem, k = self.task.problem, len(first.model) - 1
-        rng = np.random.default_rng(self.rng.integers(2**63))  # so that no k's effort changes another's path
+    def _polished(self, found: Found[Maximum]) -> Found[Maximum]:
+        """Single rows' labels can still gain, unless the rows are so many that this no longer shows."""
+        problem, first = self.task.problem, found.best
+        if not problem.kept or problem.columns.shape[1] >= HUGE_ROWS:
+            return found
+        search = partition_search(problem, len(first.model) - 1, problem.kept, self.rng)
+        partition = search.near(first.labels())
+        near = self._from_labels(
+            (partition if is_large(problem.columns) else search.improve(partition, 2)).labels
+        )
+        return found._replace(best=near) if near.value > first.value else found
+
+    def _go_on(self, found: Found[Maximum]) -> Found[Maximum]:
+        """The further searches, after a first one."""
+        problem, first, k = self.task.problem, found.best, len(found.best.model) - 1
         if is_large(problem.columns):
-            if problem.kept and problem.columns.shape[1] < HUGE_ROWS:  # single rows' labels can still gain
-                labels = partition_search(problem, k, problem.kept, rng).near(first.labels()).labels
-                first = max(first, self._from_labels(labels), key=lambda each: each.value)
-            return Found(first, *search.recurrence(k))
+            return self._polished(found)
+        rng = np.random.default_rng(self.rng.integers(2**63))  # so that no k's effort changes another's path
         if problem.kept:
-            found = self._among_partitions(k, first.labels(), rng)
-            is_lower = found.best.value < first.value - resolution(problem)
-            return Found(first, found.searches, 1) if is_lower else found
-        most = _MOST_MIXTURE_SEARCHES * self._affordable_share(k) if k > 1 else 0.0
-        if self._is_rugged(k) and most > 1:
-            found = Found(first, 1, 1)
-        else:
-            found, most = Found(first, *search.recurrence(k)), min(most, _MOST_IF_SMOOTH)
+            further = self._among_partitions(k, first.labels(), rng)
+            is_lower = further.best.value < first.value - resolution(problem)
+            return Found(first, further.searches, 1) if is_lower else further
+        most = _MOST_MIXTURE_SEARCHES * self._affordable_share(k)
+        if k == 1 or most < _FEW_SEARCHES:
+            return found
+        found, most = (Found(first, 1, 1), most) if self._is_rugged(k) else (found, _FEW_SEARCHES)
         return search_until_recurrence(
             MixtureSearch(problem, first, rng), found, self.scale * self.share, most, resolution(problem)
         )
 
-    def _among_partitions(
-        self, k: int, labels: Ints | None, rng: np.random.Generator | None = None
-    ) -> Found[Maximum]:
+    def _among_partitions(self, k: int, labels: Ints | None, rng: np.random.Generator) -> Found[Maximum]:
         problem = self.task.problem
-        search = partition_search(problem, k, problem.kept, rng or self.rng)
-        most = max(_MOST_PARTITION_SEARCHES * self._affordable_share(k), _LEAST_PARTITION_SEARCHES)
+        search = partition_search(problem, k, problem.kept, rng)
+        most = max(_MOST_PARTITION_SEARCHES * self._affordable_share(k), _FEW_SEARCHES)
         best, *counts = search_until_recurrence(
             search, Found(search.start(labels), 1, 1), self.scale * self.share, most, resolution(problem)
         )
@@ -137,10 +165,7 @@ class _Round:
         return finished(self.task.problem, from_partition(self.task.problem.columns, labels))
 
     def _affordable_share(self, k: int) -> float:
-        p, n = self.task.problem.columns.shape
-        q = min(p, n)
-        products = n * k * (q * q + 20) + 10 * q**3 * math.ceil(k / 8)
-        return min(1.0, _AFFORDABLE_PASS / products) * min(1.0, _AFFORDABLE_K / k) ** 2
+        return min(1.0, _AFFORDABLE_PASS / pass_cost(self.task.problem, k)) * min(1.0, _AFFORDABLE_K / k) ** 2
 
     def _is_rugged(self, k: int) -> bool:
         """Whether a maximum that random starts reach easily may still be far from the best."""

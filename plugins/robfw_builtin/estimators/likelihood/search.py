@@ -22,7 +22,7 @@ from robfw_builtin.estimators.likelihood.starts import Starts
 
 _FULL_BREADTH, _LEAST_BREADTH = 600, 0.35  # samples of more numbers than the first get fewer starts
 _KEPT_MAXIMA = 3  # for each k, at a breadth of 1
-_REACHED = 0.05  # a scouted start this near to a maximum is on its way there; a classification ends less exactly
+_REACHED = 0.05  # a scouted start this near to a maximum is on its way there
 
 
 class Move(NamedTuple):
@@ -53,12 +53,18 @@ class Search:
         self._wanted = math.inf
 
         # One Normal fitted to all rows has no other maximum.
-        has_noise = problem.log_noise > -np.inf
-        self._least_searched = 1 if problem.kept or problem.family != NORMAL or has_noise else 2
-        self.suggest(np.zeros(n, dtype=np.int64))
+        is_plain = not problem.kept and problem.family == NORMAL and problem.log_noise == -np.inf
+        self._least_searched, self._has_begun = 2 if is_plain else 1, False
+
+    def begin(self) -> None:
+        """Fit one component, unless that has been done."""
+        if self._has_begun:
+            return
+        self._has_begun = True
+        self.suggest(np.zeros(self.problem.columns.shape[1], dtype=np.int64))
         if self._least_searched == 1:
             self.offer(self.starts.random(1, 12))
-        if has_noise:
+        if self.problem.log_noise > -np.inf:
             self.offer(self.starts.from_noise(6))
 
     def for_k(self, k: int) -> Maximum:
@@ -83,11 +89,13 @@ class Search:
 
     def exhaust(self, k: int) -> None:
         self._wanted = k
+        self.begin()
         while k >= self._least_searched and (self.grow_towards(k) or self.explore(k)):
             pass
 
     def grow_towards(self, k: int) -> bool:
         """Grow the smallest best fit below k that has never been grown. False if there is none."""
+        self.begin()
         for source in self.maxima.counts():
             if source < k and source not in self.grown:
                 self.grown.add(source)
@@ -117,8 +125,8 @@ class Search:
 
     def recurrence(self, k: int) -> tuple[int, int]:
         """How many searches this was, with each random partition as one, and how many reached the best."""
-        values, within = self._random_values.get(k, np.empty(0)), _REACHED * (10 if self.problem.kept else 1)
-        return len(values) + 1, max(1, int(np.sum(values > self.maxima.best_value(k) - within)))
+        values = self._random_values.get(k, np.empty(0))
+        return len(values) + 1, max(1, int(np.sum(values > self.maxima.best_value(k) - _REACHED)))
 
     def _moves(self, k: int) -> list[Move]:
         """In the order in which they are tried."""

@@ -9,6 +9,7 @@ from robfw import Floats, Ints
 from robfw_builtin.estimators.likelihood import groups, moves
 from robfw_builtin.estimators.likelihood.climb import STAY, Maximum, climb, examine
 from robfw_builtin.estimators.likelihood.model import CENTER, EIGENVALUES, SCATTER, WEIGHT, Problem
+from robfw_builtin.estimators.partitions.search import PartitionSearch
 
 _SEED_WORK = 2_000_000  # about the distances computed to find neighbourhoods
 _LEAST_NOISE = 0.01  # EM cannot revive a noise weight of 0
@@ -20,6 +21,11 @@ def from_partition(columns: Floats, labels: Ints) -> Floats:
     start = groups.group_moments(columns, rows, labels[rows], int(labels.max()) + 2)
     start[:, WEIGHT, 0] *= len(labels) / len(rows)
     return start
+
+
+def partition_search(problem: Problem, k: int, kept: int, rng: np.random.Generator) -> PartitionSearch:
+    limits = problem.floor, problem.ratio, problem.ceiling
+    return PartitionSearch(problem.columns, k, kept, *limits, rng, by_determinant=problem.by_determinant)
 
 
 class Starts:

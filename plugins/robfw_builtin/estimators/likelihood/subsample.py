@@ -6,12 +6,14 @@ import numpy as np
 
 from robfw import Floats
 from robfw_builtin.estimators.likelihood.climb import Maximum, Pace, examine
-from robfw_builtin.estimators.likelihood.model import Problem
+from robfw_builtin.estimators.likelihood.model import Problem, subsample
 from robfw_builtin.estimators.likelihood.search import Search
+from robfw_builtin.estimators.likelihood.starts import partition_search
+from robfw_builtin.estimators.recurrence import Found
 from robfw_builtin.numerics.threads import HUGE_ROWS
 
 _LEAST_ROWS, _ROWS_PER_COORDINATE = 1000, 20
-_MOST_RIVALS, _RANKED = 5, 25
+_MOST_RIVALS, _RANKED, _FURTHER_SEARCHES = 5, 25, 3
 _SAME = 0.5  # maxima this close in log-likelihood are taken for one
 _SURPRISE = 50.0  # a row this much less likely than any in the subsample can reshape the fit
 _GLANCE = Pace(1, 0.0, math.inf)
@@ -25,6 +27,17 @@ class _SearchOfPart(Search):
         self._seen: list[tuple[float, Floats]] = []
         super().__init__(problem, breadth, rng)
         self.exhaust(k)
+        self.counts = self._search_partitions(rng) if self.maxima[k] else (1, 1)
+
+    def _search_partitions(self, rng: np.random.Generator) -> tuple[int, int]:
+        """Returns how many independent searches there have then been, and how many reached the best."""
+        k, best = self._k, self.maxima[self._k][0]
+        kept = int(np.count_nonzero(examine(self.problem, best.model).labels() >= 0))
+        search, values = partition_search(self.problem, k, max(kept, k), rng), [best.value]
+        for _ in range(_FURTHER_SEARCHES):
+            labels = search.start().labels
+            values += [*self.offer(self.starts.partition(labels))] if labels.max() == k - 1 else [-math.inf]
+        return len(values), sum(value > max(values) - _SAME for value in values)
 
     def offer(self, starts: Floats, bar: float = -math.inf) -> Floats:
         values = super().offer(starts, bar)
@@ -70,65 +83,42 @@ def _are_alike(one: Maximum, other: Maximum) -> bool:
     return bool((shared >= 0.9 * either).any(axis=1).all())
 
 
-class SubsampleSearch(Search):
-    def __init__(
-        self, problem: Problem, breadth: float, rng: np.random.Generator, *, rough: bool = False
-    ) -> None:
-        super().__init__(problem, breadth, rng, rough=rough)
-        self._rng, self._part_counts = rng, dict[int, tuple[int, int]]()
+def settle_by_subsample(search: Search, k: int, rng: np.random.Generator) -> Found[Maximum] | None:
+    """Climb on all rows from a subsample's contenders. The counts are those of the subsample's searches.
 
-    def for_k(self, k: int) -> Maximum:
-        self._wanted = k
-        return self.maxima.finish(k) if self._is_settled(k) else super().for_k(k)
+    None if there are too few rows, if the subsample lacks an outlier, or if all rows have a better use for a
+    component. `search` is then left with what was learnt.
+    """
+    problem, (p, n) = search.problem, search.problem.columns.shape
+    size = max(_LEAST_ROWS, _ROWS_PER_COORDINATE * k * p)
+    size = math.ceil(max(1.0, search.breadth) * size * n / (problem.kept or n))
+    if k == 1 or n < 4 * size:
+        return None
+    part = _SearchOfPart(subsample(problem, size, rng), k, search.breadth, rng)
+    if not (found := part.contenders()):
+        return None
+    rivals, fewer = found
+    seen, whole = (_terms(each, examine(each, rivals[0])).min() for each in (part.problem, problem))
+    if whole < seen - _SURPRISE:
+        return None
+    # With no surprising row, only a group that a large subsample shows could be worth a whole component.
+    # Under trimming, one outlier more or fewer decides that.
+    is_reduced = n >= HUGE_ROWS > 4 * size and not problem.kept
+    checker = Search(subsample(problem, HUGE_ROWS // 2, rng), search.breadth, rng) if is_reduced else search
+    if not _confirms(checker, rivals, fewer, [each.model for each in search.maxima[k]]):
+        return None
+    if is_reduced:
+        search.offer(np.array([each.model for each in checker.maxima[k]]))
+    return Found(search.maxima.finish(k), *part.counts) if search.maxima[k] else None
 
-    def recurrence(self, k: int) -> tuple[int, int]:
-        """In the subsample, if that settled the search."""
-        return super().recurrence(k) if k in self._random_values else self._part_counts.get(k, (1, 1))
 
-    def _is_settled(self, k: int) -> bool:
-        """Climb on all rows from the subsample's contenders.
-
-        They settle it, unless it lacks an outlier or all rows have a better use for a component.
-        """
-        problem, (p, n) = self.problem, self.problem.columns.shape
-        size = max(_LEAST_ROWS, _ROWS_PER_COORDINATE * k * p)
-        size = math.ceil(max(1.0, self.breadth) * size * n / (problem.kept or n))
-        if k == 1 or n < 4 * size:
-            return False
-        part = self._subsample(size)
-        search = _SearchOfPart(part, k, self.breadth, self._rng)
-        if not (found := search.contenders()):
-            return False
-        self._part_counts[k] = search.recurrence(k)
-        rivals, fewer = found
-        seen, whole = (_terms(each, examine(each, rivals[0])).min() for each in (part, problem))
-        if whole < seen - _SURPRISE:
-            return False
-        # With no surprising row, only a group that a large subsample shows could be worth a whole component.
-        # Under trimming, one outlier more or fewer decides that.
-        is_reduced = n >= HUGE_ROWS > 4 * size and not problem.kept
-        checker = (
-            SubsampleSearch(self._subsample(HUGE_ROWS // 2), self.breadth, self._rng) if is_reduced else self
-        )
-        suggested = [each.model for each in self.maxima[k]]
-        if not checker._confirms(rivals, fewer, suggested):
-            return False
-        if is_reduced:
-            self.offer(np.array([each.model for each in checker.maxima[k]]))
-        return bool(self.maxima[k])
-
-    def _confirms(self, rivals: list[Floats], fewer: Floats, suggested: list[Floats]) -> bool:
-        """Whether the best of the rivals beats the suggestions, and every new component added to `fewer`."""
-        k = len(fewer)
-        self.maxima.forget(k)
-        self.offer(np.array(rivals))
-        reached = self.maxima.best_value(k)
-        self.offer(self.starts.grow(examine(self.problem, fewer, _GLANCE).model, 6), reached + _SAME)
-        if suggested:
-            self.offer(np.array(suggested), reached + _SAME)
-        return bool(self.maxima[k]) and self.maxima.best_value(k) == reached
-
-    def _subsample(self, size: int) -> Problem:
-        problem, n = self.problem, self.problem.columns.shape[1]
-        rows = np.sort(self._rng.choice(n, size, replace=False))
-        return problem._replace(columns=problem.columns.take(rows, axis=1), kept=-(-problem.kept * size // n))
+def _confirms(search: Search, rivals: list[Floats], fewer: Floats, suggested: list[Floats]) -> bool:
+    """Whether the best of the rivals beats the suggestions, and every new component added to `fewer`."""
+    k = len(fewer)
+    search.maxima.forget(k)
+    search.offer(np.array(rivals))
+    reached = search.maxima.best_value(k)
+    search.offer(search.starts.grow(examine(search.problem, fewer, _GLANCE).model, 6), reached + _SAME)
+    if suggested:
+        search.offer(np.array(suggested), reached + _SAME)
+    return bool(search.maxima[k]) and search.maxima.best_value(k) == reached

@@ -65,7 +65,9 @@ class PartitionSearch:
         n, labels = len(partition.labels), np.full(len(self._work.costs), -1)
         labels[:n] = partition.labels
         hops = int(patience * max(self._k, 2))
-        return Partition(hop(self._work, self._k, labels, partition.value, donor, hops, self._rng), labels[:n])
+        return Partition(
+            hop(self._work, self._k, labels, partition.value, donor, hops, self._rng), labels[:n]
+        )
 
 
 def _in_their_span(columns: Floats) -> Floats:

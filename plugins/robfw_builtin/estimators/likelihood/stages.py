@@ -1,0 +1,116 @@
+"""Choosing the number of components for many rows, without a search on all of them for each number.
+
+The choice is made for a subsample, and then revised for ever larger ones. Each component is split in two on
+its own rows alone, which costs little, and the splits that promise most are tried together on all rows.
+When none pays, a component is added anywhere, or one is removed.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from robfw import Floats
+from robfw_builtin.estimators.likelihood.choice import Choice, Criterion, choose_k
+from robfw_builtin.estimators.likelihood.climb import Maximum, Pace, climb, examine
+from robfw_builtin.estimators.likelihood.model import WEIGHT, Problem, pass_cost, subsample
+from robfw_builtin.estimators.likelihood.search import Search
+from robfw_builtin.estimators.likelihood.starts import Starts
+
+_FIRST_ROWS, _GROWTH = 2000, 8  # the least subsample, and the most by which one stage exceeds the last
+_NARROW = 0.3  # the breadth of the searches within a stage
+_PROMISING = 0.5  # of the penalty: a split gains more once the other components adapt to it
+_MANY_PARTS = 5  # a split that gains so many penalties may be the first of many
+_SCOUTED, _CYCLES, _SETTLED = 4, 40, 2e-3  # the last as a share of the penalty, for each cycle
+# Overlapping components need thousands of cycles for their last digits, which no choice depends on.
+_FINISHING_PRODUCTS, _LEAST_CYCLES, _MOST_CYCLES = 1e10, 100, 5000
+
+
+def needs_stages(problem: Problem) -> bool:
+    return bool(problem.columns.shape[1] > 2 * _FIRST_ROWS)
+
+
+def choose_in_stages(
+    problem: Problem, criterion: Criterion, breadth: float, rng: np.random.Generator, *, rough: bool = False
+) -> Choice:
+    """`rough` leaves out the last climb."""
+    if not needs_stages(problem):
+        return choose_k(Search(problem, breadth, rng, rough=True), criterion)
+    part = subsample(problem, max(_FIRST_ROWS, problem.columns.shape[1] // _GROWTH), rng)
+    first = choose_in_stages(part, criterion, breadth, rng, rough=True).maximum.model
+    maximum, cut_short = _Stage(problem, criterion, breadth, rng).revise(first)
+    if not rough:
+        cycles = _FINISHING_PRODUCTS * breadth / pass_cost(problem, len(maximum.model) - 1)
+        pace = Pace(int(min(max(cycles, _LEAST_CYCLES), _MOST_CYCLES)), 1e-9, math.inf)
+        maximum = examine(problem, maximum.model, pace)
+    return Choice(maximum, cut_short)
+
+
+class _Stage:
+    def __init__(
+        self, problem: Problem, criterion: Criterion, breadth: float, rng: np.random.Generator
+    ) -> None:
+        self._problem, self._criterion, self._rng = problem, criterion, rng
+        self._breadth = _NARROW * breadth
+        self._starts = Starts(problem, self._breadth, rng)
+        self._pace = Pace(_CYCLES, _SETTLED * criterion.penalty, math.inf)
+
+    def revise(self, model: Floats) -> Choice:
+        best, merit, cut_short = examine(self._problem, model, self._pace), self._criterion.merit, False
+        while True:
+            for start in self._revisions(best):
+                if merit(tried := examine(self._problem, start, self._pace)) > merit(best):
+                    if not (cut_short := len(start) - 1 > self._criterion.most):
+                        best = tried
+                        break
+            else:
+                return Choice(best, cut_short)
+
+    def _revisions(self, maximum: Maximum) -> Iterator[Floats]:
+        """The boldest first."""
+        model, k = maximum.model, len(maximum.model) - 1
+        splits, room = self._promising_splits(maximum), max(self._criterion.most - k, 1)
+        splits = [(j, parts) for j, parts in splits if len(parts) - 1 <= room]
+        while sum(len(parts) - 1 for _, parts in splits) > room:
+            splits.pop()
+        while splits:
+            whole = np.delete(model, [j for j, _ in splits], axis=0)
+            yield np.concatenate([*(parts for _, parts in splits), whole])
+            del splits[len(splits) // 2 :]
+        if k > 1:
+            yield self._likeliest(self._starts.shrink(model, 6))
+        yield self._likeliest(self._starts.grow(model, 6))
+
+    def _likeliest(self, starts: Floats) -> Floats:
+        return np.asarray(starts[climb(self._problem, starts, self._pace._replace(cycles=_SCOUTED)).argmax()])
+
+    def _promising_splits(self, maximum: Maximum) -> list[tuple[int, Floats]]:
+        """Components with the blocks to put in their place, the most promising first."""
+        # Rows that are drawn by their memberships are a sample of the component, as the likeliest are not.
+        drawn = self._rng.random(maximum.memberships.shape[1])
+        owners = (maximum.memberships.cumsum(axis=0) < drawn).sum(axis=0)
+        found = []
+        for j, block in enumerate(maximum.model[:-1]):
+            gain, parts = self._split(self._problem.columns.compress(owners == j, axis=1))
+            if gain > _PROMISING * self._criterion.penalty:
+                parts[:, WEIGHT] *= block[WEIGHT, 0]
+                found.append((gain, j, parts))
+        return [(j, parts) for _, j, parts in sorted(found, key=lambda each: -each[0])]
+
+    def _split(self, columns: Floats) -> tuple[float, Floats]:
+        """What two components gain over one on these rows, and the blocks of those two or of more."""
+        n, penalty = columns.shape[1], self._criterion.penalty
+        if not np.ptp(columns, axis=1).any() if n else True:
+            return 0.0, np.empty(0)
+        problem = self._problem._replace(
+            columns=columns, kept=n * (self._problem.kept > 0), log_noise=-math.inf, max_noise=1.0
+        )
+        search = Search(problem, self._breadth, self._rng, rough=True)
+        search.grow_towards(2)
+        if not search.maxima[2]:
+            return 0.0, np.empty(0)
+        gain, model = search.maxima.best_value(2) - search.maxima.best_value(1), search.maxima[2][0].model
+        # Under a ratio, the other components keep these from shrinking onto single rows.
+        if gain > _MANY_PARTS * penalty and n <= _FIRST_ROWS and problem.ratio == math.inf:
+            model = choose_k(search, Criterion(penalty, self._criterion.most)).maximum.model
+        return gain, model[:-1].copy()
