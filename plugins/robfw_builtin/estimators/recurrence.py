@@ -10,6 +10,8 @@ import math
 from functools import reduce
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
+_FEWEST = 4  # with three recurrences, one easy problem in 70 was left at a rival maximum
+
 
 class Valued(Protocol):
     @property
@@ -52,14 +54,18 @@ def search_until_recurrence(
 ) -> Found[Solution]:
     """Go on from `first`, which counts as one search towards the `most` that an effort of 1 allows."""
     found, waiting, count = first, [first], 1
-    # The more searches it took, the more maxima there are, and the less a recurrence shows.
-    while count < effort * most and found.times_reached < effort * max(4, 2 + math.log2(found.searches) / 2):
+    while count < max(effort * most, _FEWEST) and found.times_reached < _wanted(found.searches, effort):
         count += 1
         waiting.append(Found(searcher.start(), 1, 1))
         for mergers in range(1, (count & -count).bit_length()):  # one for each 0 that ends it in binary
             waiting[-2:] = [_merged(searcher, waiting[-2], waiting[-1], mergers, resolution)]
         found = reduce(lambda one, other: together(one, other, resolution), waiting)
     return found
+
+
+def _wanted(searches: int, effort: float) -> float:
+    """The more searches it took, the more maxima there are, and the less a recurrence shows."""
+    return max(effort * max(_FEWEST, 2 + math.log2(searches) / 2), 2)
 
 
 def _merged(

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TypeVar
 
 import numba
+import numpy as np
 
 from robfw import Floats
 
 Result = TypeVar("Result")
 
+PARTS = 8  # of many rows, for the threads
 LARGE_ROWS = 20_000
 HUGE_ROWS = 200_000  # among so many, maxima that differ in a few rows' labels agree to about eight digits
 
@@ -30,3 +33,18 @@ def in_parallel(tasks: Iterable[Callable[[], Result]]) -> list[Result]:
         return list(pool.map(lambda task: task(), tasks))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def parts_of(n: int) -> list[slice]:
+    size = -(-n // PARTS)
+    return [slice(first, first + size) for first in range(0, n, size)]
+
+
+def by_parts(function: Callable[[slice], np.ndarray], n: int) -> np.ndarray:
+    """An array with an entry for each of n rows, from a function that gives those of some rows."""
+    if n < HUGE_ROWS:
+        return function(slice(None))
+    sample = function(slice(1))
+    result = np.empty((n, *sample.shape[1:]), sample.dtype)
+    in_parallel(partial(lambda rows: np.copyto(result[rows], function(rows)), rows) for rows in parts_of(n))
+    return result

@@ -13,6 +13,7 @@ from robfw_builtin.estimators.likelihood.maximisation import maximise
 from robfw_builtin.estimators.likelihood.model import (
     CENTER,
     EIGENVALUES,
+    FREE_T,
     SCATTER,
     WEIGHT,
     Problem,
@@ -20,7 +21,8 @@ from robfw_builtin.estimators.likelihood.model import (
 )
 from robfw_builtin.numerics.compiled import helper, kernel
 from robfw_builtin.numerics.elementary import log_one_plus
-from robfw_builtin.numerics.threads import in_parallel, is_large, thread_count
+from robfw_builtin.numerics.team import as_team
+from robfw_builtin.numerics.threads import HUGE_ROWS, by_parts, in_parallel, is_large, parts_of, thread_count
 
 # A climb is given up if so many cycles at its present pace would not reach the bar: after one, two, or more.
 _PATIENCE = (360.0, 120.0, 40.0)
@@ -47,8 +49,8 @@ class Maximum(NamedTuple):
 
     def labels(self) -> Ints:
         """Each row's likeliest component, or -1."""
-        likeliest = self.memberships.argmax(axis=0)
-        return np.where(likeliest == len(self.model) - 1, -1, likeliest)
+        numbers = np.append(np.arange(len(self.model) - 1), -1)
+        return by_parts(lambda rows: numbers[self.memberships[:, rows].argmax(axis=0)], len(self.densities))
 
 
 @helper
@@ -184,6 +186,8 @@ def climb(problem: Problem, models: Floats, pace: Pace, bar: float = -math.inf) 
     """
     if not is_large(problem.columns):
         return _values(problem, models, pace, bar)
+    if len(models) < _ROUND // 2 and _is_shared_out(problem):
+        return _climb_in_parts(problem, models, pace, bar, False)[0]
 
     # In rounds of a fixed size, so that no start's bar depends on the number of threads.
     values, alone = np.empty(len(models)), pace._replace(margin=math.inf)
@@ -203,5 +207,31 @@ def _values(problem: Problem, models: Floats, pace: Pace, bar: float) -> Floats:
 def examine(problem: Problem, start: Floats, pace: Pace = STAY) -> Maximum:
     """Climb from a copy of one model, and describe where that ends."""
     model, n = start[None].copy(), problem.columns.shape[1]
-    (value,), converged, shares, densities = _climb_all(problem, model, *pace, -math.inf, True)
+    if _is_shared_out(problem):
+        (value,), converged, shares, densities = _climb_in_parts(problem, model, pace, -math.inf, True)
+    else:
+        (value,), converged, shares, densities = _climb_all(problem, model, *pace, -math.inf, True)
     return Maximum(float(value), model[0], shares[:, :n], densities[:n], converged)
+
+
+def _is_shared_out(problem: Problem) -> bool:
+    """Whether threads share the rows of one climb. Estimated tails and a cap on the noise pool no sums."""
+    return problem.columns.shape[1] >= HUGE_ROWS and problem.family < FREE_T and problem.max_noise == 1
+
+
+def _climb_in_parts(
+    problem: Problem, models: Floats, pace: Pace, bar: float, describe: bool
+) -> tuple[Floats, bool, Floats, Floats]:
+    n = problem.columns.shape[1]
+    shares, densities = np.empty((models.shape[1], n * describe)), np.empty(n * describe)
+
+    def climb_part(rows: slice, team: int) -> tuple[Floats, bool, Floats]:
+        part, climbed = problem._replace(columns=problem.columns[:, rows].copy(), team=team), models.copy()
+        values, settled, own_shares, own_densities = _climb_all(part, climbed, *pace, bar, describe)
+        if describe:
+            size = part.columns.shape[1]
+            shares[:, rows], densities[rows] = own_shares[:, :size], own_densities[:size]
+        return values, settled, climbed
+
+    values, settled, models[:] = as_team([partial(climb_part, rows) for rows in parts_of(n)])[0]
+    return values, settled, shares, densities

@@ -36,6 +36,7 @@ from robfw_builtin.numerics.lanes import (
     summed,
 )
 from robfw_builtin.numerics.selection import trim
+from robfw_builtin.numerics.team import own_share, pooled
 
 BLOCK = 8 * WIDTH  # rows that stay in the first-level cache
 _SHRINK = 2.0**-400  # applied before squaring a distance, which may be 1e150 over a scale of 1e-50
@@ -50,6 +51,7 @@ class Workspace(NamedTuple):
     total: Floats  # (padded,) the density over that term
     labels: Ints  # (padded,)
     cutoff: Ints  # (1,)
+    cell: Floats  # (1,) for a number that is pooled
     block: Floats  # ((p + 2) * BLOCK,) offsets from a centre, by column
     whitening: Floats  # (k, p + 1, p) from offsets to shrunken standard units, with a row of zeros
     log_tops: Floats  # (k,) each component's weighted log density at its centre
@@ -70,6 +72,7 @@ def make_workspace(problem: Problem, k: int) -> Workspace:
         aligned(padded),
         aligned(padded).view(np.int64),
         cutoff,
+        np.empty(1),
         aligned((p + 2) * BLOCK),
         aligned(k * (p + 1) * p).reshape(k, p + 1, p),
         np.empty(k),
@@ -187,7 +190,7 @@ def normalise(work: Workspace, terms: int, n: int, start: int, end: int) -> floa
 
 
 @inlined
-def _classify(work: Workspace, n: int, kept: int) -> float:
+def _classify(problem: Problem, work: Workspace, n: int) -> float:
     """Give each row wholly to its best component, and trim the worst."""
     shares, k, padded, ceiling = work.shares, len(work.log_tops), len(work.best), -np.inf
     for j in range(k):
@@ -201,6 +204,7 @@ def _classify(work: Workspace, n: int, kept: int) -> float:
         store(work.labels, first, WIDTH, labels)
         store(work.total, first, WIDTH, filled(np.inf))
         store(work.total, first, n - first, if_less(best, ceiling, filled(ceiling) - best, 0.0))
+    kept = own_share(problem.team, work.total, problem.kept, work.cell)
     work.cutoff[0] = trim(work.total, work.labels, kept, work.cutoff[0])
     result = filled(0.0)
     for first in range(0, n, WIDTH):
@@ -228,15 +232,15 @@ def _expect(problem: Problem, model: Floats, work: Workspace) -> float:
             store(work.shares, k * padded + first, WIDTH, varying + level)
         if not problem.kept:
             result += normalise(work, k + has_noise, n, start, end)
-    return _classify(work, n, problem.kept) if problem.kept else result
+    return pooled(problem.team, _classify(problem, work, n) if problem.kept else result, work.cell)
 
 
 @inlined
-def total_membership(work: Workspace, j: int) -> float:
+def total_membership(problem: Problem, work: Workspace, j: int) -> float:
     total = filled(0.0)
     for first in range(0, len(work.best), WIDTH):
         total += load(work.shares, j * len(work.best) + first, WIDTH)
-    return float(summed(total))
+    return pooled(problem.team, summed(total), work.cell)
 
 
 @helper
@@ -248,7 +252,7 @@ def expect(problem: Problem, model: Floats, work: Workspace) -> float:
     k, most = len(model) - 1, problem.max_noise * problem.columns.shape[1]
     for slack in range(2):  # the lowered weight meets the cap only to rounding
         value = _expect(problem, model, work)
-        if problem.max_noise == 1 or not total_membership(work, k) > most * (1 + 1e-9 * slack):
+        if problem.max_noise == 1 or not total_membership(problem, work, k) > most * (1 + 1e-9 * slack):
             return value
         lower_noise_weight(model, work.shares, work.total, most)
     return -np.inf

@@ -1,6 +1,7 @@
 """From a user's rows to the kernels' problem, and from its maximum back to a Fit."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -29,6 +30,7 @@ from robfw_builtin.estimators.likelihood.model import (
     Problem,
 )
 from robfw_builtin.estimators.likelihood.spread import Spread
+from robfw_builtin.numerics.threads import HUGE_ROWS, in_parallel
 
 _CODES = {"normal": NORMAL, "t": STUDENT_T, "huber": HUBER, "contaminated": CONTAMINATED}
 _FORMS = {"diagonal": DIAGONAL, "tied_diagonal": DIAGONAL, "spherical": SPHERICAL}
@@ -63,7 +65,7 @@ class Frame:
         if covariance == "spherical":
             floors = np.full(len(floors), floors.max())
         with np.errstate(over="ignore"):
-            span = (np.abs(x).max(axis=0) / floors).max()
+            span = (np.maximum(x.max(axis=0), -x.min(axis=0)) / floors).max()
         if not span < _MAX_SPAN:
             raise robfw.InputError(
                 f"the data are more than {_MAX_SPAN:g} times as large as the floor on scales"
@@ -77,7 +79,7 @@ class Frame:
             (0.0, log_noise) if isinstance(log_noise, np.ndarray) else (log_noise, np.empty(0))
         )
         self.problem = Problem(
-            np.ascontiguousarray((x / self._units).T),
+            _scaled_columns(x, self._units),
             FREE_T if family.name == "t" and not family.shape else _CODES[family.name],
             float(family.shape),
             family.log_peak,
@@ -153,6 +155,14 @@ class Frame:
             converged=maximum.converged,
             extras={"constrained": int(constrained.sum()), "condition_capped": bool(capped), **extras},
         )
+
+
+def _scaled_columns(x: Floats, units: Floats) -> Floats:
+    columns = np.empty(x.shape[::-1])
+    if len(x) < HUGE_ROWS:
+        return np.divide(x.T, units[:, None], out=columns)
+    in_parallel(partial(np.divide, *each) for each in zip(x.T, units, columns, strict=True))
+    return columns
 
 
 def condition_limit(spread: Spread) -> float:

@@ -14,6 +14,7 @@ from robfw_builtin.estimators.likelihood.noise_cap import favour_doubtful_rows
 from robfw_builtin.estimators.likelihood.tails import fit_tails
 from robfw_builtin.numerics.compiled import helper, inlined
 from robfw_builtin.numerics.lanes import WIDTH, filled, load, root, store, summed
+from robfw_builtin.numerics.team import pool, pooled
 
 
 @inlined
@@ -50,6 +51,7 @@ def moments(problem: Problem, model: Floats, work: Workspace, j: int) -> None:
                 gram[d, e + 1] += summed(upper_right)
                 gram[d + 1, e] += summed(lower_left)
                 gram[d + 1, e + 1] += summed(lower_right)
+    pool(problem.team, gram)
 
 
 @inlined
@@ -81,15 +83,18 @@ def _refit(problem: Problem, model: Floats, work: Workspace, j: int, size: float
 @helper
 def maximise(problem: Problem, model: Floats, work: Workspace) -> None:
     """Update the model in place from the memberships. A component with no rows only loses its weight."""
-    k, rows = len(model) - 1, problem.kept or problem.columns.shape[1]
+    k, rows = (
+        len(model) - 1,
+        problem.kept or int(pooled(problem.team, float(problem.columns.shape[1]), work.cell)),
+    )
     if problem.max_noise < 1:
         favour_doubtful_rows(model, work.shares, problem.max_noise, rows)
     for j in range(k):
-        size = total_membership(work, j)
+        size = total_membership(problem, work, j)
         model[j, WEIGHT, 0] = size / rows
         if size > 1e-200:
             if problem.family >= FREE_T:
                 fit_tails(problem.family, model[j], work.shares[j], work.damping[j], size)
             _refit(problem, model, work, j, size)
-    model[k, WEIGHT, 0] = total_membership(work, k) / rows if problem.log_noise > -np.inf else 0.0
+    model[k, WEIGHT, 0] = total_membership(problem, work, k) / rows if problem.log_noise > -np.inf else 0.0
     constrain(problem, model, work.gram, work.room, False)

@@ -45,6 +45,7 @@ class Problem(NamedTuple):
     max_noise: float = 1.0  # the cap on the rows' mean probability of being noise
     least_rows: float = 0.0  # a maximum with a lighter component does not count
     background: Floats = np.empty(0)  # (n,) added to `log_noise`, for noise that is not uniform
+    team: int = 0  # if these are only some of the rows, how `numerics.team` reaches the others
 
 
 def subsample(problem: Problem, size: int, rng: np.random.Generator) -> Problem:

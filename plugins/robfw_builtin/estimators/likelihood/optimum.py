@@ -2,7 +2,7 @@
 
 It goes in rounds, each with twice the work of the last, and `effort` says how many are made. In a round, a
 first search grows a fit one component at a time, and further searches go on until the best recurs. A
-classification with a given k needs only the further ones, unless the sample is large.
+classification with a given k needs only the further ones, unless the sample is large or has far rows.
 """
 
 import itertools
@@ -30,6 +30,7 @@ from robfw_builtin.numerics.threads import HUGE_ROWS, is_large
 _MOST_PARTITION_SEARCHES, _MOST_MIXTURE_SEARCHES = 128, 64
 _AFFORDABLE_PASS, _AFFORDABLE_K = 200_000, 8
 _FEW_SEARCHES = 4  # enough to show a recurrence
+_FAR = 20  # times the median distance from the median
 _ROWS_PER_PARAMETER = 20  # with more, no component can profit from a chance pattern among a few rows
 
 
@@ -74,6 +75,13 @@ def _scales(effort: float) -> Iterator[int]:
         scale *= 2
 
 
+def _has_far_rows(columns: Floats) -> bool:
+    """Such a row can set every cluster's least spread, which a search among partitions does not foresee."""
+    middle = columns.shape[1] // 2
+    distances = np.abs(columns - np.partition(columns, middle)[:, middle, None]).max(axis=0)
+    return bool(distances.max() > _FAR * np.partition(distances, middle)[middle])
+
+
 def _first_search(task: Task, breadth: float, rng: np.random.Generator, *, rough: bool) -> Search:
     search = Search(task.problem, breadth, rng, rough=rough)
     search.suggest_groups(task.groups, task.k if isinstance(task.k, int) else task.k.most)
@@ -105,7 +113,7 @@ class _Round:
 
     def _with_k(self, k: int) -> Found[Maximum]:
         problem = self.task.problem
-        is_direct = problem.kept and not is_large(problem.columns)
+        is_direct = problem.kept and not is_large(problem.columns) and not _has_far_rows(problem.columns)
         search = (
             Search(problem, self.scale, self.rng)
             if is_direct
@@ -117,10 +125,11 @@ class _Round:
             return self._among_partitions(k, self._hint(k), self.rng)
         return self._go_on(Found(search.for_k(k), *search.recurrence(k)))
 
-    def _hint(self, k: int) -> Ints | None:
+    def _hint(self, k: int) -> Ints:
+        """The first partition: the given start's, the separate groups, or one cluster."""
         if self.task.start is not None:
             return finished(self.task.problem, self.task.start).labels()
-        return self.task.groups if 0 < self.task.groups.max() <= k else None
+        return self.task.groups if self.task.groups.max() <= k else np.zeros_like(self.task.groups)
 
     def _polished(self, found: Found[Maximum]) -> Found[Maximum]:
         """Single rows' labels can still gain, unless the rows are so many that this no longer shows."""
@@ -152,7 +161,7 @@ class _Round:
             MixtureSearch(problem, first, rng), found, self.scale * self.share, most, resolution(problem)
         )
 
-    def _among_partitions(self, k: int, labels: Ints | None, rng: np.random.Generator) -> Found[Maximum]:
+    def _among_partitions(self, k: int, labels: Ints, rng: np.random.Generator) -> Found[Maximum]:
         problem = self.task.problem
         search = partition_search(problem, k, problem.kept, rng)
         most = max(_MOST_PARTITION_SEARCHES * self._affordable_share(k), _FEW_SEARCHES)

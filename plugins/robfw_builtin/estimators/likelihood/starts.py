@@ -1,7 +1,7 @@
 """Choosing the starts to try from a fitted model."""
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from robfw_builtin.estimators.likelihood import groups, moves
 from robfw_builtin.estimators.likelihood.climb import STAY, Maximum, climb, examine
 from robfw_builtin.estimators.likelihood.model import CENTER, EIGENVALUES, SCATTER, WEIGHT, Problem
 from robfw_builtin.estimators.partitions.search import PartitionSearch
+from robfw_builtin.numerics.threads import in_parallel, is_large, parts_of
 
 _SEED_WORK = 2_000_000  # about the distances computed to find neighbourhoods
 _LEAST_NOISE = 0.01  # EM cannot revive a noise weight of 0
@@ -104,9 +105,16 @@ class Starts:
         labels = np.repeat(np.arange(len(members)), [len(each) for each in members])
         return groups.group_moments(problem.columns, np.concatenate(members), labels, len(members))
 
+    def _nearest(self, seeds: Ints) -> Ints:
+        columns = self._problem.columns
+        if not is_large(columns):
+            return groups.neighbours(columns, seeds)
+        parts = (partial(groups.neighbours, columns, seeds[rows]) for rows in parts_of(len(seeds)))
+        return np.concatenate(in_parallel(parts))
+
     @cached_property
     def _neighbours(self) -> Ints:
-        return groups.neighbours(self._problem.columns, self._seeds)
+        return self._nearest(self._seeds)
 
     @cached_property
     def _volumes(self) -> Floats:
@@ -117,11 +125,11 @@ class Starts:
         if problem.ratio < np.inf:  # the floor that a new component would meet
             floor = max(problem.floor, model[:-1, EIGENVALUES].max(initial=0) / problem.ratio)
             chosen = self._rng.permutation(len(self._seeds))[:64]
-            rows = np.concatenate([self._neighbours[chosen], groups.neighbours(columns, worst)])
+            rows = np.concatenate([self._neighbours[chosen], self._nearest(worst)])
             return rows, groups.log_volumes(columns, rows, floor)
         if len(self._seeds) == columns.shape[1]:
             return self._neighbours, self._volumes
-        rows = groups.neighbours(columns, worst)
+        rows = self._nearest(worst)
         volumes = groups.log_volumes(columns, rows, problem.floor)
         return np.concatenate([self._neighbours, rows]), np.concatenate([self._volumes, volumes])
 

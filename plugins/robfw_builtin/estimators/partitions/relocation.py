@@ -26,16 +26,22 @@ from robfw_builtin.numerics.selection import trim
 _FIRST_TEMPERATURE, _COOLING_SWEEPS = 2.5, 10  # a first partition is annealed from this to 0
 _GROWING_TEMPERATURE = 1.5  # at which a new cluster gathers its rows
 _HOPPING_TEMPERATURE = 3.0  # at which a worse partition is gone on from
-# The chances that a hop adds yet another cluster, that it seeks out a row that fits badly, that it borrows
-# any one cluster, and that it leaves one cluster empty.
-_ANOTHER, _AT_MISFIT, _BORROWED, _FEWER = 0.2, 0.6, 0.2, 0.05
+# The chances that a hop adds yet another cluster, seeks out a row that fits badly, puts that row on its own,
+# borrows any one cluster, or leaves one cluster empty.
+_ANOTHER, _AT_MISFIT, _LONE, _BORROWED, _FEWER = 0.2, 0.6, 0.1, 0.2, 0.05
+_FEWER_AT_FIRST = 0.3  # the chance that a start may have fewer clusters, which the optimum sometimes has
 _LARGEST_SHARE = 1.5  # of a new cluster, over the mean size
 _SIZE_SKEW = 0.35  # towards large ones, which shrink more readily than small ones grow
 
 
 @helper
-def _plant(work: Workspace, labels: Ints, label: int, k: int, seed: int, rng: np.random.Generator) -> None:
-    """Give a label to the rows that are nearest to the seed."""
+def _draw_size(kept: int, k: int, rng: np.random.Generator) -> int:
+    return min(max(int((_LARGEST_SHARE * kept / k) ** (rng.random() ** _SIZE_SKEW)), 1), kept)
+
+
+@helper
+def _plant(work: Workspace, labels: Ints, label: int, seed: int, size: int) -> None:
+    """Give a label to so many of the rows that are nearest to the seed."""
     n = len(work.rows)
     distances, near = work.costs[:n], work.spare[:n]
     for i in range(n):
@@ -44,8 +50,7 @@ def _plant(work: Workspace, labels: Ints, label: int, k: int, seed: int, rng: np
         origin = work.columns[d, seed]
         for i in range(n):
             distances[i] += (work.columns[d, i] - origin) * (work.columns[d, i] - origin)
-    size = int((_LARGEST_SHARE * work.kept / k) ** (rng.random() ** _SIZE_SKEW))
-    trim(distances, near, min(max(size, 1), work.kept), -1)
+    trim(distances, near, size, -1)
     for i in range(n):
         labels[i] = max(labels[i], near[i])
 
@@ -101,7 +106,7 @@ def hop(
 ) -> float:
     """Improve `best`, whose worth is `top`, until so many hops in a row have failed to. Returns its worth.
 
-    With a worth of -inf it need be no partition yet, and the clusters that it lacks are drawn. New clusters
+    With a worth of -inf it need be no partition yet, and if it has no clusters they are drawn. New clusters
     come from `donor`, unless that is empty.
     """
     n, labels, current = len(work.rows), np.empty(len(best), np.int64), np.empty(len(best), np.int64)
@@ -110,9 +115,10 @@ def hop(
         given = 0
         for i in range(n):
             given = max(given, best[i] + 1)
-        for j in range(given, k):
-            _plant(work, best, j, k, int(rng.random() * n), rng)
-        top = _settle(work, best, max(given, k), k, 0 if given >= k else _COOLING_SWEEPS, top, rng)
+        count = given or (k if rng.random() > _FEWER_AT_FIRST else 1 + int(rng.random() * k))
+        for j in range(given, count):
+            _plant(work, best, j, int(rng.random() * n), _draw_size(work.kept, count, rng))
+        top = _settle(work, best, max(count, k), k, 0 if given else _COOLING_SWEEPS, top, rng)
     copy_labels(current, best)
     value, failures = top, 0
     while failures < patience:
@@ -125,15 +131,17 @@ def hop(
                 misfits[i] = work.costs[i]
             are_known = True
         copy_labels(labels, current)
+        is_lone = rng.random() < _LONE
         for j in range(k):
             if len(donor):
                 count += rng.random() < _BORROWED and _borrow(labels, current, donor, j, count)
             elif j == 0 or (count == k + j and rng.random() < _ANOTHER):
-                _plant(work, labels, count, k, _draw_seed(misfits, rng), rng)
+                size = 1 if is_lone else _draw_size(work.kept, k, rng)
+                _plant(work, labels, count, _draw_seed(misfits, rng), size)
                 count += 1
         if count == k:
             continue
-        reached = _settle(work, labels, count, k, 0 if len(donor) else 1, value, rng)
+        reached = _settle(work, labels, count, k, 0 if len(donor) or is_lone else 1, value, rng)
         if reached > top + SAME:
             top, failures = reached, 0
             copy_labels(best, labels)

@@ -14,6 +14,8 @@ from robfw_builtin.numerics.lanes import NARROW, WIDTH
 
 # Failed hops in a row, for each cluster: from a start, with borrowed clusters, and after each merger.
 _STARTING, _CROSSING, _MERGED = 2.0, 1.5, 3.0
+# Where a pass over the rows has fewer products, up to so many times as many hops cost less than the setting up.
+_CHEAP_PASS, _MOST_IF_CHEAP = 30_000, 4.0
 _NO_DONOR = np.empty(0, np.int64)
 
 
@@ -43,6 +45,8 @@ class PartitionSearch:
         spanned = columns if by_determinant else _in_their_span(columns)
         flat = len(columns) - len(spanned)
         limits = np.array([floor, ratio, min(ceiling, 1e300), flat, by_determinant, 1.0, 1.0])
+        products = spanned.shape[1] * k * (len(spanned) ** 2 + 20)
+        self._hops = max(k, 2) * min(max(math.sqrt(_CHEAP_PASS / products), 1.0), _MOST_IF_CHEAP)
         self._k, self._rng, self._work = k, rng, _workspace(spanned, kept, 2 * k + 1, limits, rng)
 
     def start(self, labels: Ints | None = None) -> Partition:
@@ -64,10 +68,10 @@ class PartitionSearch:
     def _hop(self, partition: Partition, donor: Ints, patience: float) -> Partition:
         n, labels = len(partition.labels), np.full(len(self._work.costs), -1)
         labels[:n] = partition.labels
-        hops = int(patience * max(self._k, 2))
-        return Partition(
-            hop(self._work, self._k, labels, partition.value, donor, hops, self._rng), labels[:n]
+        value = hop(
+            self._work, self._k, labels, partition.value, donor, int(patience * self._hops), self._rng
         )
+        return Partition(value, labels[:n])
 
 
 def _in_their_span(columns: Floats) -> Floats:
