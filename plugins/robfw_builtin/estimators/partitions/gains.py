@@ -3,22 +3,26 @@
 A concentration step compares a row's densities under clusters that its own has been fitted to. In small
 clusters and many columns that holds almost every row where it is. Here its own cluster is taken without it.
 
-Joining or leaving changes a covariance by c z z'. With u = z² / λ along the axes, the sum of log λ + d / λ
-changes by c Q - c² R / 2 + ..., where Q = sum(u) and R = u' C u. C holds the divided differences of the
-clipping, (λa - λb) / (da - db). With no clipping, R = Q² and the change is log(1 + c Q). So it is taken
-as c Q log(1 + t) / t with t = c R / Q, and the logarithm as its [2/2] Padé approximant. That stays finite as a
-cluster collapses and grows linearly for far rows, as the clipping makes the true change do.
+Joining or leaving changes a covariance by c z z', and so the sum of log λ + d / λ. With u = z² / λ along the
+axes and Q = sum(u), that change is log(1 + c Q) if nothing is clipped. Otherwise it is approximated:
+
+- Under a tight bound on the eigenvalues it is c Q - c² R / 2 + ..., where R = u' C u and C holds the divided
+  differences of the clipping, (λa - λb) / (da - db). It is taken as c Q log(1 + t) / t with t = c R / Q.
+- Under a loose one, most eigenvalues are free or far below the floor. What then matters is the one that a row
+  lifts off the floor, or lets fall to it. The part of Q that lies at the floor is L = sum(u floor / λ).
 """
 
 import math
 from typing import NamedTuple
 
 from robfw import Floats, Ints
-from robfw_builtin.estimators.partitions.clusters import BY_DETERMINANT, LOW, Clusters, clipped, worth
-from robfw_builtin.numerics.compiled import vectorised
+from robfw_builtin.estimators.partitions.clusters import BY_DETERMINANT, HIGH, LOW, Clusters, clipped, worth
+from robfw_builtin.numerics.compiled import inlined, vectorised
+from robfw_builtin.numerics.elementary import logarithm
 from robfw_builtin.numerics.lanes import (
     NARROW,
     WIDTH,
+    Lanes,
     by_label,
     filled,
     get,
@@ -32,6 +36,7 @@ from robfw_builtin.numerics.lanes import (
     with_sign,
 )
 
+_TIGHT = 200.0  # the greatest ratio of eigenvalues for which the first approximation is the better
 _FAR = 1e100  # a square that can be squared again, and then summed
 
 
@@ -63,17 +68,33 @@ def _prepare(clusters: Clusters, gains: Gains, group: int) -> None:
             put(gains.coupling, a * (p + 1) + b, rise / run * (1.0 if a == b else 2.0))
 
 
+@inlined
+def _tight_change(linear: Lanes, quadratic: Lanes, step: Lanes) -> Lanes:
+    """With a Padé approximant for the logarithm. Like the true change, it is finite as a cluster collapses."""
+    t = greater(step * quadratic / (lesser(linear, _FAR) + 1e-300), -1.0)
+    return step * linear * (((t + 21.0) * t + 30.0) / ((t * 9.0 + 36.0) * t + 30.0))
+
+
+@inlined
+def _loose_change(linear: Lanes, floored: Lanes, step: Lanes) -> Lanes:
+    free = greater(step * (linear - floored) + 1.0, 1e-300)
+    size = with_sign(step, 1.0) * floored + 1e-300
+    lifted = if_less(step, 0.0, lesser(size, 1.0), size)
+    below = lesser(if_less(step, 0.0, free / lifted, lifted / free), 1.0)
+    return logarithm(greater(free, lifted)) + below - if_less(step, 0.0, size + 1.0, 0.0)
+
+
 @vectorised
 def _fill_row(clusters: Clusters, gains: Gains, columns: Floats, labels: Ints, j: int) -> None:
     (p, n), size, lane = columns.shape, clusters.sizes[j], j % NARROW
     axes, terms, coupling, tile = clusters.axes[j // NARROW], gains.terms, gains.coupling, gains.tile
-    squares, padded = (p + 1) * WIDTH, gains.table.shape[1]
-    joining, leaving = size / (size + 1), size / (size - 1) if size > 1 else 0.0
+    squares, padded, low = (p + 1) * WIDTH, gains.table.shape[1], clusters.limits[LOW]
+    is_tight = clusters.limits[HIGH] <= _TIGHT * low or clusters.limits[BY_DETERMINANT] > 0
     for first in range(0, n, WIDTH):
         own = load(labels, first, WIDTH)
         for d in range(p):
             store(tile, d * WIDTH, WIDTH, load(columns, d * n + first, n - first) - clusters.centers[j, d])
-        linear = quadratic = filled(0.0)
+        linear = further = filled(0.0)  # Q, and R or L
         for a in range(0, p, 2):  # two axes at a time share each load
             one = other = filled(0.0)
             for d in range(p):
@@ -84,6 +105,9 @@ def _fill_row(clusters: Clusters, gains: Gains, columns: Floats, labels: Ints, j
             other = other * other * by_label(own, j, terms[1, a + 1, lane], terms[0, a + 1, lane])
             linear += one + other
             one, other = lesser(one, _FAR), lesser(other, _FAR)
+            if not is_tight:
+                further += one * (low * terms[0, a, lane]) + other * (low * terms[0, a + 1, lane])
+                continue
             store(tile, squares + a * WIDTH, WIDTH, one)
             store(tile, squares + (a + 1) * WIDTH, WIDTH, other)
             upper = one * coupling[a, a, lane]
@@ -92,12 +116,13 @@ def _fill_row(clusters: Clusters, gains: Gains, columns: Floats, labels: Ints, j
                 square = load(tile, squares + b * WIDTH, WIDTH)
                 upper += square * coupling[a, b, lane]
                 lower += square * coupling[a + 1, b, lane]
-            quadratic += upper * one + lower * other
-        step = by_label(own, j, -leaving / max(size - 1, 1), joining / (size + 1))
-        t = greater(step * quadratic / (lesser(linear, _FAR) + 1e-300), -1.0)
-        cost = lesser(linear, 1e300) * (((t + 21.0) * t + 30.0) / ((t * 9.0 + 36.0) * t + 30.0))
-        top = by_label(own, j, terms[1, p + 1, lane], terms[0, p + 1, lane])
-        store(gains.table, j * padded + first, WIDTH, top - cost * by_label(own, j, leaving / 2, joining / 2))
+            further += upper * one + lower * other
+        linear = lesser(linear, 1e300)
+        step = by_label(own, j, -size / max(size - 1, 1) ** 2, size / (size + 1) ** 2)
+        change = _tight_change(linear, further, step) if is_tight else _loose_change(linear, further, step)
+        gain = by_label(own, j, terms[1, p + 1, lane], terms[0, p + 1, lane])
+        gain = gain - change * by_label(own, j, (1 - size) / 2, (size + 1) / 2)
+        store(gains.table, j * padded + first, WIDTH, gain)
 
 
 @vectorised
