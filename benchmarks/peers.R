@@ -1,5 +1,5 @@
-# Times one of R's fits with its default settings, and prints "seconds objective kept" for each seed.
-# Arguments: method, CSV file, k, rows to keep, number of seeds, eigenvalue ratio.
+# Times one of R's fits with its default settings, and prints "seconds objective kept" for each k and seed.
+# Arguments: method, CSV file, k or several with commas between, rows to keep, number of seeds, eigenvalue ratio.
 suppressPackageStartupMessages({
   library(tclust)
   library(mclust)
@@ -7,20 +7,26 @@ suppressPackageStartupMessages({
 
 arguments <- commandArgs(trailingOnly = TRUE)
 x <- as.matrix(read.csv(arguments[2], header = FALSE))
-k <- as.integer(arguments[3])
+ks <- as.integer(strsplit(arguments[3], ",")[[1]])
 alpha <- 1 - (as.integer(arguments[4]) + 0.5) / nrow(x)  # tclust keeps floor(n (1 - alpha)) rows
 ratio <- as.numeric(arguments[6])
 
 fit <- switch(arguments[1],
   tkmeans = function() with(tkmeans(x, k, alpha), c(obj, sum(cluster > 0))),
   tclust = function() with(tclust(x, k, alpha, restr.fact = ratio), c(obj, sum(cluster > 0))),
-  Mclust = function() with(Mclust(x, k, if (ncol(x) > 1) "VVV" else "V", verbose = FALSE), c(loglik, n))
+  Mclust = function() {
+    found <- Mclust(x, k, if (ncol(x) > 1) "VVV" else "V", verbose = FALSE)
+    c(if (is.null(found)) -Inf else found$loglik, nrow(x))  # it gives up on a singular covariance
+  }
 )
 
-invisible(fit())
-for (seed in seq_len(as.integer(arguments[5]))) {
-  set.seed(seed)
-  started <- Sys.time()
-  result <- fit()
-  cat(sprintf("%.6g %.17g %d\n", as.numeric(Sys.time() - started, units = "secs"), result[1], result[2]))
+k <- ks[1]
+invisible(suppressWarnings(fit()))
+for (k in ks) {
+  for (seed in seq_len(as.integer(arguments[5]))) {
+    set.seed(seed)
+    started <- Sys.time()
+    result <- suppressWarnings(fit())
+    cat(sprintf("%.6g %.17g %d\n", as.numeric(Sys.time() - started, units = "secs"), result[1], result[2]))
+  }
 }

@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -47,15 +48,23 @@ def bridge_rscript() -> str:
 
 
 def time_in_python(method: str, x: robfw.Floats, seeds: int, settings: dict[str, Any]) -> Timing:
-    return _time([sys.executable, str(HERE / "time_fit.py"), method], x, [seeds, json.dumps(settings)])
+    program = [sys.executable, str(HERE / "time_fit.py"), method]
+    return _time(program, x, [seeds, json.dumps(settings)], seeds)[0]
 
 
 def time_in_r(method: str, x: robfw.Floats, seeds: int, settings: dict[str, Any], kept: int) -> Timing:
-    arguments = [settings["k"], kept, seeds, settings.get("eigenvalue_ratio", 12)]
-    return _time([rscript("peers", "r-tclust", "r-mclust"), str(HERE / "peers.R"), method], x, arguments)
+    k = settings["k"]
+    return time_each_k_in_r(method, x, [k], seeds, kept, settings.get("eigenvalue_ratio", 12))[k]
 
 
-def _time(program: list[str], x: robfw.Floats, arguments: list[Any]) -> Timing:
+def time_each_k_in_r(
+    method: str, x: robfw.Floats, ks: Sequence[int], seeds: int, kept: int, ratio: float = 12
+) -> dict[int, Timing]:
+    program = [rscript("peers", "r-tclust", "r-mclust"), str(HERE / "peers.R"), method]
+    return dict(zip(ks, _time(program, x, [",".join(map(str, ks)), kept, seeds, ratio], seeds), strict=True))
+
+
+def _time(program: list[str], x: robfw.Floats, arguments: list[Any], seeds: int) -> list[Timing]:
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder) / "x.csv"
         np.savetxt(data, x, delimiter=",", fmt="%.17g")
@@ -68,12 +77,15 @@ def _time(program: list[str], x: robfw.Floats, arguments: list[Any]) -> Timing:
             _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{program[-1]} failed")
-    return Timing(
-        statistics.median(float(row[0]) for row in rows),
-        usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10),
-        [float(row[1]) for row in rows],
-        {int(row[2]) for row in rows},
-    )
+    return [
+        Timing(
+            statistics.median(float(row[0]) for row in each),
+            usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10),
+            [float(row[1]) for row in each],
+            {int(row[2]) for row in each},
+        )
+        for each in (rows[first : first + seeds] for first in range(0, len(rows), seeds))
+    ]
 
 
 if __name__ == "__main__":

@@ -10,9 +10,9 @@ from robfw_builtin.estimators.likelihood.search import Search
 from robfw_builtin.estimators.likelihood.starts import partition_search
 from robfw_builtin.estimators.partitions.search import Partition
 
-_BREADTH = 0.2  # many narrow searches do better than a few broad ones
+_BREADTH = 0.15  # many narrow searches do better than a few broad ones
 _RANDOM_STARTS, _PARTITION_STARTS = 12, 2
-_PATIENCE = 2  # of a search among partitions, which is cheap beside EM, as a multiple of its own
+_PATIENCE = 3  # of a search among partitions, which is cheap beside EM, as a multiple of its own
 
 
 class MixtureSearch:
@@ -39,6 +39,7 @@ class MixtureSearch:
         if min(one.value, other.value) == -np.inf:
             return better
         self._search.restart(self._k, better)
+        self._search.pass_over(self._k)  # `improve` comes next
         if partitions := self._partitions:
             self._offer(partitions.cross(partitions.near(one.labels()), partitions.near(other.labels())))
         for taker, giver in (one, other), (other, one):

@@ -123,6 +123,11 @@ class Search:
         self._wanted = k
         self.maxima.keep_only(known)
 
+    def pass_over(self, k: int) -> None:
+        """Make no move from the maxima with k components that are known so far."""
+        for each in self.maxima[k]:
+            each.tried.update(move.make.__name__ for move in self._moves(k))
+
     def recurrence(self, k: int) -> tuple[int, int]:
         """How many searches this was, with each random partition as one, and how many reached the best."""
         values = self._random_values.get(k, np.empty(0))
