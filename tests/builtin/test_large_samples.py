@@ -1,12 +1,14 @@
 """Subsamples and threads change no result that matters."""
 
+import itertools
+
 import numba
 import numpy as np
 import pytest
 from scipy import stats
 
 import robfw
-from robfw_builtin.estimators.likelihood import subsample
+from robfw_builtin.estimators.likelihood import climb, subsample
 from robfw_builtin.numerics.threads import LARGE_ROWS
 
 MEANS = np.array([[0.0, 0, 0], [9, 0, 0], [0, 14, 0]])
@@ -69,3 +71,53 @@ def test_a_mixture_is_a_fixed_point_of_em_on_all_rows(large, monkeypatch, huge):
     assert fit.objective == pytest.approx(np.log(joint.sum(axis=0)).sum(), rel=1e-12)
     for shares, scatter in zip(joint / joint.sum(axis=0), fit.scatters, strict=True):
         np.testing.assert_allclose(np.cov(large.x.T, aweights=shares, bias=True), scatter, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [("tclust", {"alpha": 0.3}), ("mixture", {"family": "t", "df": 4, "noise": "range"}), ("mixture", {})],
+)
+def test_a_climb_whose_rows_are_shared_out_ends_where_a_whole_one_does(large, monkeypatch, name, settings):
+    x, estimator = large.x[:3001].round(), robfw.estimator(name, k=3, **settings)  # rows tie at the cutoff
+    start = estimator.fit(x[:200])
+    whole, fits = estimator.refit(x, start), []
+    monkeypatch.setattr(climb, "HUGE_ROWS", 1000)
+    for threads in 1, 3:
+        monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", threads)
+        fits.append(estimator.refit(x, start))
+    assert np.array_equal(fits[0].memberships, fits[1].memberships) and fits[0].objective == fits[1].objective
+    assert np.array_equal(fits[0].labels, whole.labels)
+    assert fits[0].objective == pytest.approx(whole.objective, abs=1e-7)
+
+
+def test_a_part_that_fails_leaves_no_other_waiting(large, monkeypatch):
+    climb_all, calls = climb._climb_all, itertools.count()
+
+    def failing_once(*arguments):
+        if next(calls) == 2:
+            raise MemoryError
+        return climb_all(*arguments)
+
+    estimator = robfw.estimator("tclust", k=3)
+    start = estimator.fit(large.x[:200])
+    monkeypatch.setattr(climb, "HUGE_ROWS", 1000)
+    monkeypatch.setattr(climb, "_climb_all", failing_once)
+    with pytest.raises(MemoryError):
+        estimator.refit(large.x[:2000], start)
+
+
+def test_the_bic_finds_in_stages_what_no_subsample_shows(large):
+    """A cluster of 12 rows, two that only many rows tell apart, and three lone outliers."""
+    rng = np.random.default_rng(1)
+    x = large.x.copy()
+    x[large.labels == 0, 2] += 1.1 * rng.choice([-1, 1], np.sum(large.labels == 0))
+    x[:12], x[12:15] = rng.normal([30, 30, 0], 0.5, (12, 3)), 1e4 * np.eye(3)
+    fit = robfw.estimator("mixture").fit(x)
+    sizes = np.bincount(fit.labels)
+    assert fit.k == 8 and sizes[fit.labels[:15]].tolist() == [12] * 12 + [1] * 3
+
+
+def test_max_k_holds_the_stages_back_and_says_so(large):
+    with pytest.warns(UserWarning, match="more than max_k"):
+        fit = robfw.estimator("mixture", max_k=2).fit(large.x[:5000])
+    assert fit.k == 2 and fit.extras["limited_by_max_k"]
