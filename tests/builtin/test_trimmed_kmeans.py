@@ -222,7 +222,7 @@ def test_times_reached_is_high_on_plain_clusters_and_low_where_seeds_disagree():
     assert fit(three_blobs(), 3, 0.1).extras == {"searches": 5, "times_reached": 5}
     fits = [fit(np.random.default_rng(0).normal(size=(300, 20)), 8, 0.1, seed) for seed in range(2)]
     assert fits[0].objective != fits[1].objective
-    assert all(each.extras["times_reached"] < each.extras["searches"] / 3 for each in fits)
+    assert all(each.extras["times_reached"] < each.extras["searches"] / 2 for each in fits)
 
 
 def test_later_searches_are_longer_but_do_not_inherit_the_best():

@@ -152,8 +152,8 @@ class TrimmedKMeans(GeneralizedTrimmedKMeans):
     Returns
     -------
     `fit` gives labels (-1 for a trimmed row), centres and weights, with that mean penalty as `objective` and
-    the greatest distance of a kept row as `radius`. An exact or certified fit has `lower_bound` and `gap`
-    in its `extras`.
+    the greatest distance of a kept row as `radius`. In its `extras`, `times_reached` of the independent
+    `searches` ended at that objective. An exact or certified fit has `lower_bound` and `gap` there too.
 
     References
     ----------

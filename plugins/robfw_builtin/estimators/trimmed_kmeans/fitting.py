@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from robfw_builtin.estimators.trimmed_kmeans import line
 from robfw_builtin.estimators.trimmed_kmeans.annealing import anneal
 from robfw_builtin.estimators.trimmed_kmeans.large import search_large
 from robfw_builtin.estimators.trimmed_kmeans.location import with_room
-from robfw_builtin.estimators.trimmed_kmeans.search import Plan, search
+from robfw_builtin.estimators.trimmed_kmeans.search import Plan, Solution, search
 from robfw_builtin.estimators.trimmed_kmeans.summary import means_and_costs
 from robfw_builtin.estimators.trimmed_kmeans.totals import is_certifiable, nearest_distances, total_of
 from robfw_builtin.numerics.compiled import compiling
@@ -53,9 +52,11 @@ class Problem:
             return self._exact[0]
         k, kept = self._k, self._kept
         if is_large(self._columns):
-            best, *counts = search_large(self._columns, self._compiled, k, kept, effort, rng)
-            return self._solve(best[None], Plan(), rng, counts)
-        return self._solve(np.empty((0, k, len(self._columns))), Plan.of(len(self._x), k, kept, effort), rng)
+            return self._fit_of(search_large(self._columns, self._compiled, k, kept, effort, rng))
+        given, plan = np.empty((0, k, len(self._columns))), Plan.of(len(self._x), k, kept, effort)
+        return self._fit_of(
+            Solution(*search(self._columns, self._compiled, kept, given, math.inf, *plan, rng))
+        )
 
     def anneal(self, effort: float, rng: np.random.Generator) -> robfw.Fit:
         """The best of several runs. The last descent is their quench, and makes the trimmed count exact."""
@@ -64,13 +65,13 @@ class Problem:
         runs = (10 + 10 * self._k) * max(1.0, math.sqrt(200 / n)) * max(1.0, 8 * (1 - self._kept / n))
         ends = np.empty((math.ceil(effort * runs), self._k, len(self._columns)))
         anneal(self._columns, self._compiled, ends, self._kept, _SWEEPS, rng)
-        return self._solve(ends, Plan(), rng)
+        return self._fit_of(self._descended(ends))
 
     def descend(self, centers: robfw.Floats) -> robfw.Fit:
         if self.is_exact:
             return self._exact[0]
         inside = centers.clip(self._x.min(axis=0), self._x.max(axis=0))
-        return self._solve(self._inward(inside)[None], Plan(), _NO_DRAWS)
+        return self._fit_of(self._descended(self._inward(inside)[None]))
 
     def prove(
         self, fit: robfw.Fit, budget: float, rng: np.random.Generator, enough: float = math.inf
@@ -86,7 +87,7 @@ class Problem:
         from robfw_builtin.estimators.trimmed_kmeans.certificate import certify
 
         def descend(starts: robfw.Floats) -> robfw.Floats:
-            return search(self._columns, self._compiled, self._kept, starts, math.inf, *Plan(), rng)[1]
+            return self._descended(starts).centers
 
         assert fit.centers is not None
         centers = self._inward(fit.centers)
@@ -94,14 +95,15 @@ class Problem:
             self._columns, self._exponent, self._penalty, self._kept, centers, descend, budget, enough, rng
         )
         if best is not centers:  # none of the searches got there
-            fit = self._solve(best[None], Plan(), rng, (fit.extras.get("searches", 0), 0))
+            searches = int(fit.extras.get("searches", 0))
+            fit = self._fit_of(self._descended(best[None])._replace(searches=searches, times_reached=0))
         return self._with_gap(fit, least), least
 
     @functools.cached_property
     def _exact(self) -> tuple[robfw.Fit, float]:
         centers, total = line.best_runs(self._columns[0], self._k, self._kept)
         # The descent gains nothing, but settles ties as it does for every other fit.
-        fit = self._solve(centers[None, :, None], Plan(), _NO_DRAWS)
+        fit = self._fit_of(self._descended(centers[None, :, None]))
         least = math.sqrt(total * (1 - line.relative_error(len(self._x), self._k)))
         least = math.ldexp(least, -self._exponent)
         return self._with_gap(fit, least), least
@@ -120,14 +122,13 @@ class Problem:
         """The user's centres as the kernels take them."""
         return np.asarray(np.ldexp(centers.take(self._column_order, axis=1), self._exponent))
 
-    def _solve(
-        self, given: robfw.Floats, plan: Plan, rng: np.random.Generator, counts: Sequence[float] = ()
-    ) -> robfw.Fit:
-        """`counts` are the searches and the times reached, if those took place elsewhere."""
-        rows, exponent, k = self._columns.T, self._exponent, self._k
-        labels, centers, _, converged, *own = search(
-            self._columns, self._compiled, self._kept, given, math.inf, *plan, rng
-        )
+    def _descended(self, starts: robfw.Floats) -> Solution:
+        """The best of the local optima that these starts lead to."""
+        columns, kept = self._columns, self._kept
+        return Solution(*search(columns, self._compiled, kept, starts, math.inf, *Plan(), _NO_DRAWS))
+
+    def _fit_of(self, solution: Solution) -> robfw.Fit:
+        rows, exponent, k, labels = self._columns.T, self._exponent, self._k, solution.labels
         sizes = np.bincount(labels + 1, minlength=k + 1)[1:]
         if not sizes.all():
             sizes = _fill_empty_clusters(rows, labels, sizes)
@@ -135,7 +136,7 @@ class Problem:
             centers, costs = means_and_costs(self._columns, labels, k)
             objective = math.ldexp(costs.sum() / self._kept, -2 * exponent)
         else:
-            centers = self._tidied(rows, labels, centers)
+            centers = self._tidied(rows, labels, solution.centers)
             costs = np.square(rows[labels >= 0] - centers[labels[labels >= 0]]).sum(axis=1)
             objective = self._mean_penalty(np.ldexp(np.sqrt(costs), -exponent))
         centers = centers.take(self._column_order.argsort(), axis=1)
@@ -149,8 +150,8 @@ class Problem:
             weights=sizes[order] / len(rows),
             objective=objective,
             radius=math.ldexp(math.sqrt(costs.max()), -exponent),
-            converged=converged,
-            extras=dict(zip(("searches", "times_reached"), map(float, counts or own), strict=True)),
+            converged=solution.converged,
+            extras={"searches": solution.searches, "times_reached": solution.times_reached},
         )
 
     def _tidied(self, rows: robfw.Floats, labels: robfw.Ints, centers: robfw.Floats) -> robfw.Floats:

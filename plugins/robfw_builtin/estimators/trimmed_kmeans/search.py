@@ -40,6 +40,17 @@ class Plan(NamedTuple):
         return cls(patience, _EVIDENCE * effort)
 
 
+class Solution(NamedTuple):
+    """What `search` returns: the best solution, and how many of its searches reached that total."""
+
+    labels: Ints
+    centers: Floats
+    total: float
+    converged: bool
+    searches: int
+    times_reached: int
+
+
 @kernel
 def search(
     columns: Floats,
@@ -51,7 +62,7 @@ def search(
     evidence: float,
     rng: np.random.Generator,
 ) -> tuple[Ints, Floats, float, bool, int, int]:
-    """The best labels, centres and total; whether they converged; the searches; and those that reached it.
+    """The fields of a `Solution`.
 
     Parameters
     ----------
