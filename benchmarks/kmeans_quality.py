@@ -1,8 +1,10 @@
 """How often the default trimmed k-means search reaches the best objective known, on hard problems.
 
-The best known is the least of ten default runs and one run with 40 times the effort.
+The best known is the least of ten default runs and one run with 40 times the effort. The last lines
+show how well a low `times_reached` foretells a miss.
 """
 
+from collections import defaultdict
 from collections.abc import Callable
 
 import numpy as np
@@ -10,7 +12,7 @@ import numpy as np
 import robfw
 
 Problem = tuple[robfw.Floats, int, float]  # x, k, alpha
-PROBLEMS, SEEDS = 20, 10
+PROBLEMS, SEEDS, MISS = 20, 10, 1e-9
 
 
 def clusters(rng: np.random.Generator, n: int, k: int, columns: int, spread: float) -> robfw.Floats:
@@ -20,6 +22,7 @@ def clusters(rng: np.random.Generator, n: int, k: int, columns: int, spread: flo
 KINDS: dict[str, Callable[[np.random.Generator], Problem]] = {
     "t(2), 10 to 60 rows, k = 4": lambda rng: (rng.standard_t(2, (rng.integers(10, 60), 2)), 4, 0.25),
     "one Normal, 200 x 2, k = 4": lambda rng: (rng.normal(size=(200, 2)), 4, 0.1),
+    "one Normal, 200 x 20, k = 8": lambda rng: (rng.normal(size=(200, 20)), 8, 0.1),
     "overlapping, 2,000 x 2, k = 2": lambda rng: (clusters(rng, 2000, 2, 2, 1.5), 2, 0.2),
     "lognormal, 1,000 x 2, k = 8": lambda rng: (rng.lognormal(size=(1000, 2)), 8, 0.1),
     "12 clusters, 600 x 2": lambda rng: (clusters(rng, 600, 12, 2, 12), 12, 0.05),
@@ -33,16 +36,22 @@ KINDS: dict[str, Callable[[np.random.Generator], Problem]] = {
 
 
 def main() -> None:
+    missed: dict[float, list[bool]] = defaultdict(list)  # by the times reached
     for kind, make in KINDS.items():
         excess: list[float] = []
         for number in range(PROBLEMS):
             x, k, alpha = make(np.random.default_rng([2026, number]))
             estimator = robfw.estimator("trimmed_kmeans", k=k, alpha=alpha)
-            found = np.array([estimator.fit(x, seed).objective for seed in range(SEEDS)])
+            fits = [estimator.fit(x, seed) for seed in range(SEEDS)]
+            found = np.array([each.objective for each in fits])
             best = np.min([*found, estimator.replace(effort=40).fit(x, SEEDS).objective])
             excess.extend(found / best - 1)
-        reached = sum(each < 1e-9 for each in excess)
+            for fit, objective in zip(fits, found, strict=True):
+                missed[fit.extras["times_reached"]].append(objective / best - 1 >= MISS)
+        reached = sum(each < MISS for each in excess)
         print(f"{kind:32} {reached} of {len(excess)} runs, worst excess {max(excess):.2%}")
+    for times, misses in sorted(missed.items()):
+        print(f"reached {times:.0f} times: {sum(misses)} misses in {len(misses)} runs")
 
 
 if __name__ == "__main__":

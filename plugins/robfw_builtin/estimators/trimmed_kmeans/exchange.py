@@ -85,8 +85,10 @@ def _transfer(work: Workspace, centers: Floats, temperature: float, phase: int, 
 def _nominate(work: Workspace) -> tuple[int, int]:
     """Trimming by price would drop the nominees up to the first index, and take in those from the second."""
     labels, n = work.labels, len(work.labels)
-    work.cutoff[1] = find_cutoff(work.costs.view(np.int64), work.kept, work.cutoff[1])[0]
-    cutoff, leavers, joiners = np.int64(work.cutoff[1]).view(np.float64), 0, n
+    bits, surplus = find_cutoff(work.costs.view(np.int64), work.kept, work.cutoff[1])
+    work.cutoff[1] = bits
+    # If rows tie at the cutoff, any of those that are kept may leave.
+    cutoff, leavers, joiners = np.int64(bits - (surplus > 0 and bits > 0)).view(np.float64), 0, n
     for first in range(0, n, WIDTH):
         dear = where_less(cutoff, load(work.costs, first, n - first))
         lanes = dear ^ where_less(0.0, if_label(load(labels, first, n - first), -1, 1.0))
