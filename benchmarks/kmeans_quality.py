@@ -25,6 +25,7 @@ KINDS: dict[str, Callable[[np.random.Generator], Problem]] = {
     "one Normal, 200 x 20, k = 8": lambda rng: (rng.normal(size=(200, 20)), 8, 0.1),
     "overlapping, 2,000 x 2, k = 2": lambda rng: (clusters(rng, 2000, 2, 2, 1.5), 2, 0.2),
     "lognormal, 1,000 x 2, k = 8": lambda rng: (rng.lognormal(size=(1000, 2)), 8, 0.1),
+    "4 values a column, 200 x 3, k = 6": lambda rng: (rng.integers(4, size=(200, 3)) / 10, 6, 0.1),
     "12 clusters, 600 x 2": lambda rng: (clusters(rng, 600, 12, 2, 12), 12, 0.05),
     "5 clusters, 300 x 10": lambda rng: (clusters(rng, 300, 5, 10, 1.2), 5, 0.1),
     "35 outliers near 1e100, k = 6": lambda rng: (
@@ -49,7 +50,7 @@ def main() -> None:
             for fit, objective in zip(fits, found, strict=True):
                 missed[fit.extras["times_reached"]].append(objective / best - 1 >= MISS)
         reached = sum(each < MISS for each in excess)
-        print(f"{kind:32} {reached} of {len(excess)} runs, worst excess {max(excess):.2%}")
+        print(f"{kind:34} {reached} of {len(excess)} runs, worst excess {max(excess):.2%}")
     for times, misses in sorted(missed.items()):
         print(f"reached {times:.0f} times: {sum(misses)} misses in {len(misses)} runs")
 

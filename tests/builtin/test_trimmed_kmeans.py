@@ -246,6 +246,12 @@ def test_no_transfer_of_one_row_improves_a_refit():
     assert min(map(total, others)) == pytest.approx(total(labels), rel=1e-12)
 
 
+def test_copies_change_their_cluster_together_where_none_gains_alone():
+    x = np.repeat([[0, 0], [1, 0], [1.9, 0]], 10, axis=0)
+    found = robfw.estimator("kmeans", k=2).refit(x, robfw.Fit(centers=[[0.5, 0], [1.9, 0]]))
+    assert found.objective == pytest.approx(20 * 0.45**2 / 30)
+
+
 @given(st.lists(st.sampled_from([0, 1e-300, 1, 1, 2.5, 1e200]) | st.floats(0, 10), min_size=1), st.data())
 def test_trimming_equals_a_stable_sort(costs, data):
     kept = data.draw(st.integers(1, len(costs)))

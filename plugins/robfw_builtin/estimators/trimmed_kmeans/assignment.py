@@ -33,6 +33,7 @@ class Workspace(NamedTuple):
 
     columns: Floats  # (p, n)
     kept: int
+    repeats: Floats  # (n,) for the first of a run of equal rows, how many follow it; otherwise 0
     costs: Floats  # (n,) squared distance to the nearest centre
     labels: Ints  # (n,) that centre, or -1 if trimmed
     sizes: Ints  # (k,)
@@ -53,9 +54,19 @@ def make_workspace(columns: Floats, k: int, kept: int) -> Workspace:
     cutoff[0] = cutoff[1] = -1
     counted, squares = aligned(n).view(np.int64), np.empty((2, k))
     squares[1, 0] = np.inf
+    repeats, head = aligned(n), 0
+    for i in range(1, n):
+        d = 0
+        while d < p and columns[d, i] == columns[d, head]:
+            d += 1
+        if d == p:
+            repeats[head] += 1
+        else:
+            head = i
     return Workspace(
         columns,
         kept,
+        repeats,
         aligned(n),
         labels,
         sizes,

@@ -2,7 +2,8 @@
 
 A concentration step ignores that a mean moves with its rows. Counting that, as Hartigan does, a row that
 leaves a cluster of m saves m/(m-1) times its cost, and one that joins pays m/(m+1) times. A sweep screens all
-rows at once by those prices, and then makes the likely exchanges one by one, each judged afresh.
+rows at once by those prices, and then makes the likely exchanges one by one, each judged afresh. A run of w
+copies changes its cluster as one, with w in the place of 1, since on rounded data none could gain alone.
 
 At a temperature above 0, an exchange may lose up to that temperature times an exponential variate, which is
 Metropolis's rule.
@@ -31,6 +32,7 @@ _PERIOD = 1024
 # Drawing a variate for each row would cost more than the sweep, so sweeps read these from a random place.
 _EXPONENTIALS = np.resize(-np.log1p(-(np.arange(_PERIOD) ** 2 * math.sqrt(2) % 1)), _PERIOD + WIDTH)
 NO_PHASE: Any = np.int64(0)  # for a cold sweep; a plain constant would compile it twice
+_RUN_BIAS = 4  # over a cluster's mean size: a generous guess at what each further copy adds to the saving
 _PARTNERS = 4  # kept rows with which a trimmed one tries to trade places
 _REPAIRS = 30  # concentration steps; each wins back 15 digits of a mean
 # The first temperature is in mean costs over the root of the columns, as are the differences between prices.
@@ -38,13 +40,13 @@ _HOT, _COOLING, _WARM_SWEEPS = 0.5, 0.63, 4
 
 
 @inlined
-def _joining(work: Workspace, j: int) -> float:
-    return float(work.sizes[j] / (work.sizes[j] + 1))
+def _joining(work: Workspace, j: int, copies: float) -> float:
+    return float(work.sizes[j] / (work.sizes[j] + copies))
 
 
 @inlined
-def _leaving(work: Workspace, j: int) -> float:
-    return float(work.sizes[j] / (work.sizes[j] - 1)) if work.sizes[j] > 1 else 0.0
+def _leaving(work: Workspace, j: int, copies: float) -> float:
+    return float(work.sizes[j] / (work.sizes[j] - copies)) if work.sizes[j] > copies else 0.0
 
 
 @inlined
@@ -60,25 +62,30 @@ def _transfer(work: Workspace, centers: Floats, temperature: float, phase: int, 
         savings, prices, cheapest = filled(0.0), filled(np.inf), filled(0)
         for j in range(len(centers)):
             cost = squared_distances(work, centers, j)
-            savings += if_label(labels, j, cost * _leaving(work, j))
-            price = cost * _joining(work, j) + if_label(labels, j, np.inf)
+            savings += if_label(labels, j, cost * _leaving(work, j, 1.0))
+            price = cost * _joining(work, j, 1.0) + if_label(labels, j, np.inf)
             prices, cheapest = if_less(price, prices, price, prices), if_less(price, prices, j, cheapest)
         allowed, trimmed = load(_EXPONENTIALS, place, WIDTH) * temperature, if_label(labels, -1, 1.0)
         staying = if_less(prices, savings, prices, savings) * bias + allowed * 0.5
         entering = if_less(allowed * 0.5, prices, prices - allowed * 0.5, 0.0)
         store(work.costs, first, n - first, if_less(0.0, trimmed, entering, staying))
         store(offers, 0, WIDTH, cheapest)
+        savings += savings * load(work.repeats, first, n - first) * (_RUN_BIAS * len(centers) / work.kept)
         lanes = where_less(prices, savings + allowed) & where_less(trimmed, 1.0)
         lanes &= (1 << min(n - first, WIDTH)) - 1
         while lanes:
             lane = first_lane(lanes)
             lanes &= lanes - 1
             row, j = first + lane, offers[lane]
-            own = work.labels[row]
-            saving = squared_distance(columns, row, centers, own) * _leaving(work, own)
-            loss = squared_distance(columns, row, centers, j) * _joining(work, j) - saving * PROGRESS
-            if loss < temperature * _EXPONENTIALS[place + lane] and work.sizes[own] > 1:
-                relabel(work, centers, row, j)
+            own, end, copies = work.labels[row], row + 1 + int(work.repeats[row]), 0.0
+            for i in range(row, end):
+                copies += work.labels[i] == own
+            saving = squared_distance(columns, row, centers, own) * _leaving(work, own, copies)
+            loss = squared_distance(columns, row, centers, j) * _joining(work, j, copies) - saving * PROGRESS
+            if loss < temperature * _EXPONENTIALS[place + lane] and work.sizes[own] > copies and own != j:
+                for i in range(row, end):
+                    if work.labels[i] == own:
+                        relabel(work, centers, i, j)
 
 
 @inlined
@@ -112,7 +119,7 @@ def _trade(work: Workspace, centers: Floats, temperature: float, phase: int) -> 
     for index in range(joiners, len(work.labels) if leavers else 0):
         joiner, cluster, price = nominees[index], 0, np.inf
         for j in range(len(centers)):
-            offer = squared_distance(columns, joiner, centers, j) * _joining(work, j)
+            offer = squared_distance(columns, joiner, centers, j) * _joining(work, j, 1.0)
             if offer < price:
                 cluster, price = j, offer
         for place in range(leavers - 1, max(leavers - _PARTNERS, 0) - 1, -1):
@@ -120,11 +127,11 @@ def _trade(work: Workspace, centers: Floats, temperature: float, phase: int) -> 
             own = work.labels[leaver]
             saving, paid = squared_distance(columns, leaver, centers, own), price
             if own == cluster:
-                paid /= _joining(work, own)
+                paid /= _joining(work, own, 1.0)
                 for d in range(len(columns)):
                     saving += (columns[d, leaver] - columns[d, joiner]) ** 2 / work.sizes[own]
             else:
-                saving *= _leaving(work, own)
+                saving *= _leaving(work, own, 1.0)
             allowed = _EXPONENTIALS[(phase + leaver) % _PERIOD] + _EXPONENTIALS[(phase + joiner) % _PERIOD]
             if paid - saving * PROGRESS < temperature * allowed / 2:
                 for turn in range(2):

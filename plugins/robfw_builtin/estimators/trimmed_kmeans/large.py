@@ -35,7 +35,7 @@ def search_large(
         return Solution(*search(rows, room, share, given, known, *plan, rng))
 
     def from_subsample(rng: np.random.Generator) -> Solution:
-        rows = np.take(columns, rng.choice(n, size, replace=False), axis=1)
+        rows = np.take(columns, np.sort(rng.choice(n, size, replace=False)), axis=1)
         rough = solve(rows, np.empty((0, k, p)), math.inf, Plan.of(n, k, kept, _SUBSAMPLE_EFFORT), rng)
         return solve(columns, rough.centers[None], math.inf, Plan(), rng)
 
