@@ -8,6 +8,7 @@ from robfw_builtin.estimators.trimmed_kmeans.means import follow_rows
 from robfw_builtin.numerics.compiled import helper
 
 PROGRESS = 1 - 1e-13  # a smaller gain is rounding
+GAIN = 1 - 1e-12  # a total must fall below this share of another to beat it
 
 
 @helper

@@ -9,8 +9,8 @@ from numba.extending import overload
 
 from robfw import Floats
 from robfw_builtin.estimators.trimmed_kmeans.assignment import Workspace, assign
-from robfw_builtin.estimators.trimmed_kmeans.concentration import concentrate
-from robfw_builtin.estimators.trimmed_kmeans.exchange import NO_PHASE, quench, sweep, warm
+from robfw_builtin.estimators.trimmed_kmeans.concentration import GAIN, concentrate
+from robfw_builtin.estimators.trimmed_kmeans.exchange import exchange_rows
 from robfw_builtin.estimators.trimmed_kmeans.location import Penalised
 from robfw_builtin.estimators.trimmed_kmeans.means import follow_rows
 from robfw_builtin.estimators.trimmed_kmeans.penalised import (
@@ -21,9 +21,8 @@ from robfw_builtin.estimators.trimmed_kmeans.penalised import (
 )
 from robfw_builtin.numerics.compiled import helper, inlined
 
-GAIN = 1 - 1e-12  # a total must fall below this share of another to beat it
-
-# As NumPy integers, since Numba compiles a helper anew for each plain constant passed to it.
+# As NumPy scalars, since Numba compiles a helper anew for each plain constant passed to it.
+COLD: Any = np.False_
 _MAX_STEPS, _MOVE_STEPS, _SETTLING_STEPS = np.int64(1000), np.int64(4), np.int64(50)
 _SWEEP_MARGIN, _STEP_MARGIN = 0.05, 0.02  # what may still be gained after one sweep, or after a move's steps
 # Over a cluster's size. Rows on its opposite sides gain up to that much more from a trade than prices show.
@@ -47,12 +46,7 @@ def _improve_squared(
 ) -> float:
     assign(work, centers)
     follow_rows(work, centers)
-    total = sweep(work, centers, 0.0, NO_PHASE, 1.0)
-    if _is_promising(total, least, _SWEEP_MARGIN + _exchange_margin(work) / 2):
-        if warming:
-            total = warm(work, centers, total, rng)
-        total = quench(work, centers, total, least, 1.0, _MAX_STEPS)
-    return total
+    return exchange_rows(work, centers, least, _SWEEP_MARGIN + _exchange_margin(work) / 2, warming, 1.0, rng)
 
 
 @helper
@@ -73,12 +67,14 @@ def _improve_penalised(
 
 
 @helper
-def _finish_squared(work: Workspace, penalty: None, centers: Floats) -> tuple[float, bool]:
+def _finish_squared(
+    work: Workspace, penalty: None, centers: Floats, rng: np.random.Generator
+) -> tuple[float, bool]:
     bias = 1 + _TRADE_BIAS * len(centers) / work.kept
     total = concentrate(work, centers, _MAX_STEPS)
     for _ in range(_SETTLING_STEPS):
         follow_rows(work, centers)
-        quench(work, centers, total, np.inf, bias, _MAX_STEPS)
+        exchange_rows(work, centers, np.inf, 0.0, COLD, bias, rng)
         before, total = total, concentrate(work, centers, _MAX_STEPS)
         if not total < before * GAIN:
             return total, True
@@ -86,7 +82,9 @@ def _finish_squared(work: Workspace, penalty: None, centers: Floats) -> tuple[fl
 
 
 @helper
-def _finish_penalised(work: Workspace, penalty: Penalised, centers: Floats) -> tuple[float, bool]:
+def _finish_penalised(
+    work: Workspace, penalty: Penalised, centers: Floats, rng: np.random.Generator
+) -> tuple[float, bool]:
     descend_penalised(work, penalty, centers, _MAX_STEPS)
     converged = settle(work, penalty, centers, _SETTLING_STEPS)
     return total_penalty(work, penalty), converged
@@ -112,6 +110,6 @@ improve = _by_penalty(_improve_squared, _improve_penalised)
 With the squared penalty, the flag asks for a few warm sweeps on the way.
 """
 
-finish: Callable[[Workspace, Penalised | None, Floats], tuple[float, bool]]
+finish: Callable[[Workspace, Penalised | None, Floats, np.random.Generator], tuple[float, bool]]
 finish = _by_penalty(_finish_squared, _finish_penalised)
 """Descend to a local optimum, and label its rows. Returns its total, and whether it converged."""

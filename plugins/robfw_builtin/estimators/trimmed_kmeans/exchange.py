@@ -10,7 +10,6 @@ Metropolis's rule.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -22,16 +21,16 @@ from robfw_builtin.estimators.trimmed_kmeans.assignment import (
     squared_distances,
     take_rows,
 )
-from robfw_builtin.estimators.trimmed_kmeans.concentration import PROGRESS
+from robfw_builtin.estimators.trimmed_kmeans.concentration import GAIN, PROGRESS
 from robfw_builtin.estimators.trimmed_kmeans.means import follow_rows, relabel, within_squares
-from robfw_builtin.numerics.compiled import helper, inlined, vectorised
+from robfw_builtin.numerics.compiled import inlined, vectorised
 from robfw_builtin.numerics.lanes import WIDTH, filled, first_lane, if_label, if_less, load, store, where_less
 from robfw_builtin.numerics.selection import find_cutoff
 
 _PERIOD = 1024
 # Drawing a variate for each row would cost more than the sweep, so sweeps read these from a random place.
 _EXPONENTIALS = np.resize(-np.log1p(-(np.arange(_PERIOD) ** 2 * math.sqrt(2) % 1)), _PERIOD + WIDTH)
-NO_PHASE: Any = np.int64(0)  # for a cold sweep; a plain constant would compile it twice
+_MAX_SWEEPS = 1000
 _RUN_BIAS = 4  # over a cluster's mean size: a generous guess at what each further copy adds to the saving
 _PARTNERS = 4  # kept rows with which a trimmed one tries to trade places
 _REPAIRS = 30  # concentration steps; each wins back 15 digits of a mean
@@ -77,15 +76,16 @@ def _transfer(work: Workspace, centers: Floats, temperature: float, phase: int, 
             lane = first_lane(lanes)
             lanes &= lanes - 1
             row, j = first + lane, offers[lane]
-            own, end, copies = work.labels[row], row + 1 + int(work.repeats[row]), 0.0
-            for i in range(row, end):
+            own, end, copies = work.labels[row], row + 1 + int(work.repeats[row]), 1.0
+            for i in range(row + 1, end):
                 copies += work.labels[i] == own
             saving = squared_distance(columns, row, centers, own) * _leaving(work, own, copies)
             loss = squared_distance(columns, row, centers, j) * _joining(work, j, copies) - saving * PROGRESS
             if loss < temperature * _EXPONENTIALS[place + lane] and work.sizes[own] > copies and own != j:
-                for i in range(row, end):
-                    if work.labels[i] == own:
-                        relabel(work, centers, i, j)
+                while row < end:
+                    if work.labels[row] == own:
+                        relabel(work, centers, row, j)
+                    row += 1
 
 
 @inlined
@@ -141,9 +141,9 @@ def _trade(work: Workspace, centers: Floats, temperature: float, phase: int) -> 
                 break
 
 
-@vectorised
-def sweep(work: Workspace, centers: Floats, temperature: float, phase: int, bias: float) -> float:
-    """Offer every row an exchange. The centres must be the clusters' means. Returns the new total cost."""
+@inlined
+def _sweep(work: Workspace, centers: Floats, temperature: float, phase: int, bias: float) -> float:
+    """Offer every row an exchange. Returns the new total cost."""
     _transfer(work, centers, temperature, phase, bias)
     if work.kept < len(work.labels):
         _trade(work, centers, temperature, phase)
@@ -156,24 +156,39 @@ def sweep(work: Workspace, centers: Floats, temperature: float, phase: int, bias
     return np.inf
 
 
-@helper
-def quench(
-    work: Workspace, centers: Floats, total: float, known: float, bias: float, sweeps: np.int64
+@vectorised
+def exchange_rows(
+    work: Workspace,
+    centers: Floats,
+    least: float,
+    margin: float,
+    warming: bool,
+    bias: float,
+    rng: np.random.Generator,
 ) -> float:
-    """Sweep, from clusters with this total, until nothing gains or they are back at a `known` optimum's."""
-    for _ in range(sweeps):
-        before, total = total, sweep(work, centers, 0.0, NO_PHASE, bias)
-        if not total < before * PROGRESS or known * PROGRESS <= total <= known / PROGRESS:
-            break
-    return total
+    """Sweep until nothing gains, and return the total cost. The centres must be the clusters' means.
 
+    One function holds every kind of sweep, since passing the workspace costs a tenth of a small one.
 
-@helper
-def warm(work: Workspace, centers: Floats, total: float, rng: np.random.Generator) -> float:
-    """A few sweeps as the temperature falls, which carry the clusters over the lowest barriers."""
+    Parameters
+    ----------
+    least, margin
+        Give up on coming back to that total, or if the first sweep ends more than this share above it.
+    warming
+        Whether the next few sweeps are warm, which carries the clusters over the lowest barriers.
+    bias
+        Above 1, trades are tried that the prices alone would not suggest.
+    """
+    total = lowest = np.inf
     heat = _HOT / (work.kept * math.sqrt(len(work.columns)))
-    least = total
-    for _ in range(_WARM_SWEEPS):
-        total = sweep(work, centers, heat * least, int(rng.random() * _PERIOD), 1.0)
-        heat, least = heat * _COOLING, min(least, total)
+    for step in range(_MAX_SWEEPS):
+        before, temperature, phase = total, 0.0, 0
+        is_warm = warming and 0 < step <= _WARM_SWEEPS
+        if is_warm:
+            lowest = min(lowest, total)
+            temperature, phase, heat = heat * lowest, int(rng.random() * _PERIOD), heat * _COOLING
+        total = _sweep(work, centers, temperature, phase, bias)
+        is_back, is_behind = least * GAIN <= total <= least / GAIN, step == 0 and total > least * (1 + margin)
+        if not is_warm and (is_back or is_behind or not total < before * PROGRESS):
+            break
     return total

@@ -6,7 +6,7 @@ from functools import partial, reduce
 import numpy as np
 
 from robfw import Floats
-from robfw_builtin.estimators.trimmed_kmeans.descent import GAIN
+from robfw_builtin.estimators.trimmed_kmeans.concentration import GAIN
 from robfw_builtin.estimators.trimmed_kmeans.location import Penalised, with_room
 from robfw_builtin.estimators.trimmed_kmeans.search import Plan, Solution, search
 from robfw_builtin.numerics.threads import HUGE_ROWS, in_parallel

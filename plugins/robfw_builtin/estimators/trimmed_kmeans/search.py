@@ -3,21 +3,20 @@
 The searches follow one sequence that the seed fixes. The effort only decides where it ends.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from robfw import Floats, Ints
 from robfw_builtin.estimators.trimmed_kmeans.assignment import make_workspace
-from robfw_builtin.estimators.trimmed_kmeans.concentration import copy_centers
-from robfw_builtin.estimators.trimmed_kmeans.descent import GAIN, finish, improve
+from robfw_builtin.estimators.trimmed_kmeans.concentration import GAIN, copy_centers
+from robfw_builtin.estimators.trimmed_kmeans.descent import COLD, finish, improve
 from robfw_builtin.estimators.trimmed_kmeans.location import Penalised
 from robfw_builtin.estimators.trimmed_kmeans.moves import RULES, perturb, seed
 from robfw_builtin.numerics.compiled import kernel
 
 _SAME = 1 - 1e-10  # totals that are closer count as one value
 _LONGEST = 10  # the moves of one search, in patiences
-_COLD: Any = np.False_  # a plain constant would compile `improve` twice
 # Where short searches disagree, longer ones are the better buy. Patience doubles over so many, up to a limit.
 _DOUBLING, _MOST_GROWTH = 8, 4
 _LEAST_PATIENCE, _PATIENCE_PER_CENTER = 14, 2
@@ -88,7 +87,7 @@ def search(
             total = known
         else:
             seed(work, current, (searches + 1) % RULES, rng)
-            total = improve(work, penalty, current, np.inf, _COLD, rng)
+            total = improve(work, penalty, current, np.inf, COLD, rng)
 
         wanted = int(patience * min(1 + searches / _DOUBLING, _MOST_GROWTH))
         idle, moves, phase = 0, 0, int(rng.random() * RULES * k) if patience else 0
@@ -103,7 +102,7 @@ def search(
 
         settled = True
         if not total == known < np.inf:
-            total, settled = finish(work, penalty, current)
+            total, settled = finish(work, penalty, current, rng)
         searches, spent = searches + 1, spent + max(moves, wanted)
         reached = 1 if total < least * _SAME else reached + (total * _SAME <= least)
         if total < least * GAIN or searches == 1:
