@@ -1,6 +1,6 @@
 """MCD, LTS and MM against robustbase's covMcd, ltsReg and lmrob: the raw objective, and CPU time on one core.
 
-    python benchmarks/classical.py [speed] [real] [clustered]
+    python benchmarks/classical.py [speed] [real] [clustered] [captured]
 
 An objective is compared by its logarithm, so a gap of -0.01 means that ours is lower by a hundredth.
 """
@@ -125,6 +125,25 @@ def compare(cases: Iterator[Case]) -> None:
             )
 
 
+def captured(samples: int = 5, seeds: int = 5) -> None:
+    """How often LTS reaches the best objective known, which includes a fit with 8 times the effort."""
+    lts = robfw.estimator("lts")
+    lts.prepare()
+    for n, p in (100, 4), (400, 8), (1000, 5), (2000, 12):
+        gaps, seconds = [], []
+        for sample in range(samples):
+            rng = np.random.default_rng([303, n, sample])
+            x = with_cluster(linear_rows(n, p, rng), 0.35, 8, 0.1, rng)
+            found, thorough = in_robfw("lts", x, seeds), lts.replace(effort=8).fit(x, seeds).objective
+            assert thorough is not None
+            gaps += list(found[:, 2] - min(found[:, 2].min(), math.log(thorough)))
+            seconds += list(found[:, 0])
+        print(
+            f"{n} x {p}, 35% in a tight cluster: {sum(each <= _TIE for each in gaps)} of {len(gaps)} fits, "
+            f"worst gap {max(gaps):.1e}, {1000 * np.median(seconds):.0f} ms"
+        )
+
+
 def _disagreement(x: robfw.Floats, ours: robfw.Floats, theirs: robfw.Floats) -> str:
     """Between MM's fitted values, in scales: the greatest over the rows, and the median over the seeds."""
     if ours.shape[1] == 3:
@@ -140,5 +159,8 @@ def _rscript() -> str:
 if __name__ == "__main__":
     parts = {"speed": speed_cases, "real": real_cases, "clustered": clustered_cases}
     with threadpool_limits(1):
-        for part in sys.argv[1:] or parts:
-            compare(parts[part]())
+        for part in sys.argv[1:] or [*parts, "captured"]:
+            if part == "captured":
+                captured()
+            else:
+                compare(parts[part]())
