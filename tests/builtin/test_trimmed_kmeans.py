@@ -165,7 +165,7 @@ SEARCHES = {
     "square": (120, {"k": 9}),
     "medians": (50, {"k": 6, "power": 1}),
     "annealing": (50, {"k": 8, "solver": "annealing"}),
-    "subsamples": (300, {"k": 9}),
+    "subsamples": (300, {"k": 20}),
 }
 
 
