@@ -3,14 +3,13 @@
 import sys
 from collections.abc import Callable
 
-import pandas as pd
-
 import robfw
 from robfw_builtin.audit import folders
 from robfw_builtin.audit.experiment import design
-from robfw_builtin.audit.findings import Findings, examine, require_enough_rows
+from robfw_builtin.audit.findings import Findings, examine
 from robfw_builtin.audit.folders import Folder
 from robfw_builtin.audit.measurements import Measurements
+from robfw_builtin.audit.requirements import require_auditable
 from robfw_builtin.audit.result import Audit
 from robfw_builtin.audit.robustness import read_robustness
 from robfw_builtin.audit.settings import Settings
@@ -18,7 +17,6 @@ from robfw_builtin.audit.settings import Settings
 
 def run_audit(
     data: Measurements,
-    index: pd.Index,
     settings: Settings,
     folder: Folder,
     *,
@@ -31,12 +29,12 @@ def run_audit(
         if not quiet:
             print(progress, file=sys.stderr, flush=True)
 
-    require_enough_rows(data, settings.k)
+    require_auditable(data, settings)
     folder.require_free()
     tell(f"Looking for clusters and outliers in {len(data.x):,} rows.")
     findings = examine(data.without_constants(), settings)
     experiment = design(findings)
-    result = Audit(findings, experiment, index)
+    result = Audit(findings, experiment)
     if not quiet:
         print(f"\n{result.verdict()}\n", flush=True)
 

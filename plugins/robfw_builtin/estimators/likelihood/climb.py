@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robfw import Floats
+from robfw import Floats, Ints
 from robfw_builtin.estimators.likelihood.constraints import constrain
 from robfw_builtin.estimators.likelihood.expectation import Workspace, expect, make_workspace
 from robfw_builtin.estimators.likelihood.maximisation import maximise
 from robfw_builtin.estimators.likelihood.model import (
     CENTER,
     EIGENVALUES,
+    FREE_T,
     SCATTER,
     WEIGHT,
     Problem,
@@ -20,7 +21,8 @@ from robfw_builtin.estimators.likelihood.model import (
 )
 from robfw_builtin.numerics.compiled import helper, kernel
 from robfw_builtin.numerics.elementary import log_one_plus
-from robfw_builtin.numerics.threads import in_parallel, is_large, thread_count
+from robfw_builtin.numerics.team import as_team
+from robfw_builtin.numerics.threads import HUGE_ROWS, by_parts, in_parallel, is_large, parts_of, thread_count
 
 # A climb is given up if so many cycles at its present pace would not reach the bar: after one, two, or more.
 _PATIENCE = (360.0, 120.0, 40.0)
@@ -44,6 +46,11 @@ class Maximum(NamedTuple):
     memberships: Floats  # (k + 1, n), with the noise or the trimmed rows last
     densities: Floats  # (n,) as logarithms
     converged: bool
+
+    def labels(self) -> Ints:
+        """Each row's likeliest component, or -1."""
+        numbers = np.append(np.arange(len(self.model) - 1), -1)
+        return by_parts(lambda rows: numbers[self.memberships[:, rows].argmax(axis=0)], len(self.densities))
 
 
 @helper
@@ -101,7 +108,7 @@ def _short_step(problem: Problem, model: Floats, trial: Floats, work: Workspace,
                     trial[j, row, d] = (trial[j, row, d] + model[j, row, d]) / 2
             trial[j, WEIGHT, 0] *= (1 - noise) / rest
         trial[k, WEIGHT, 0] = noise
-        constrain(problem, trial, work.gram, False)
+        constrain(problem, trial, work.gram, work.room, False)
         reached = expect(problem, trial, work)
         if reached > value:
             break
@@ -128,7 +135,7 @@ def _climb(
             length = min(_leap_length(model, first, second), reach)
             if length > 1:
                 _leap(model, first, second, length)
-                constrain(problem, first, work.gram, False)
+                constrain(problem, first, work.gram, work.room, False)
                 if expect(problem, first, work) >= reached:
                     maximise(problem, first, work)
                     latest, reach = first, min(max(reach, 4 * length), 1e6)
@@ -156,7 +163,7 @@ def _climb_all(
     spare = np.empty((2, models.shape[1], models.shape[2], models.shape[3]))
     values, settled = np.empty(len(models)), False
     for index in range(len(models)):
-        constrain(problem, models[index], work.gram, False)
+        constrain(problem, models[index], work.gram, work.room, False)
         value, settled = _climb(problem, models[index], work, spare, cycles, tolerance, bar)
         for j in range(models.shape[1] - 1 if cycles else 0):
             if models[index, j, WEIGHT, 0] * problem.columns.shape[1] < problem.least_rows:
@@ -168,7 +175,7 @@ def _climb_all(
             expect(problem, models[-1], work)
         for i in range(len(work.best)):
             work.best[i] += log_one_plus(work.total[i] - 1)
-        constrain(problem, models[-1], work.gram, True)
+        constrain(problem, models[-1], work.gram, work.room, True)
     return values, settled, work.shares, work.best
 
 
@@ -179,6 +186,8 @@ def climb(problem: Problem, models: Floats, pace: Pace, bar: float = -math.inf) 
     """
     if not is_large(problem.columns):
         return _values(problem, models, pace, bar)
+    if len(models) < _ROUND // 2 and _is_shared_out(problem):
+        return _climb_in_parts(problem, models, pace, bar, False)[0]
 
     # In rounds of a fixed size, so that no start's bar depends on the number of threads.
     values, alone = np.empty(len(models)), pace._replace(margin=math.inf)
@@ -198,5 +207,31 @@ def _values(problem: Problem, models: Floats, pace: Pace, bar: float) -> Floats:
 def examine(problem: Problem, start: Floats, pace: Pace = STAY) -> Maximum:
     """Climb from a copy of one model, and describe where that ends."""
     model, n = start[None].copy(), problem.columns.shape[1]
-    (value,), converged, shares, densities = _climb_all(problem, model, *pace, -math.inf, True)
+    if _is_shared_out(problem):
+        (value,), converged, shares, densities = _climb_in_parts(problem, model, pace, -math.inf, True)
+    else:
+        (value,), converged, shares, densities = _climb_all(problem, model, *pace, -math.inf, True)
     return Maximum(float(value), model[0], shares[:, :n], densities[:n], converged)
+
+
+def _is_shared_out(problem: Problem) -> bool:
+    """Whether threads share the rows of one climb. Estimated tails and a cap on the noise pool no sums."""
+    return problem.columns.shape[1] >= HUGE_ROWS and problem.family < FREE_T and problem.max_noise == 1
+
+
+def _climb_in_parts(
+    problem: Problem, models: Floats, pace: Pace, bar: float, describe: bool
+) -> tuple[Floats, bool, Floats, Floats]:
+    n = problem.columns.shape[1]
+    shares, densities = np.empty((models.shape[1], n * describe)), np.empty(n * describe)
+
+    def climb_part(rows: slice, team: int) -> tuple[Floats, bool, Floats]:
+        part, climbed = problem._replace(columns=problem.columns[:, rows].copy(), team=team), models.copy()
+        values, settled, own_shares, own_densities = _climb_all(part, climbed, *pace, bar, describe)
+        if describe:
+            size = part.columns.shape[1]
+            shares[:, rows], densities[rows] = own_shares[:, :size], own_densities[:size]
+        return values, settled, climbed
+
+    values, settled, models[:] = as_team([partial(climb_part, rows) for rows in parts_of(n)])[0]
+    return values, settled, shares, densities

@@ -25,6 +25,7 @@ from robfw_builtin.numerics.compiled import helper
 WEIGHT, TAIL, INFLATION, CENTER, EIGENVALUES, SCATTER = range(6)
 NORMAL, STUDENT_T, HUBER, FREE_T, CONTAMINATED = range(5)  # the last two estimate their tails
 FULL, DIAGONAL, SPHERICAL = range(3)
+MAX_CONDITION = 1e12
 
 
 class Problem(NamedTuple):
@@ -44,6 +45,19 @@ class Problem(NamedTuple):
     max_noise: float = 1.0  # the cap on the rows' mean probability of being noise
     least_rows: float = 0.0  # a maximum with a lighter component does not count
     background: Floats = np.empty(0)  # (n,) added to `log_noise`, for noise that is not uniform
+    team: int = 0  # if these are only some of the rows, how `numerics.team` reaches the others
+
+
+def subsample(problem: Problem, size: int, rng: np.random.Generator) -> Problem:
+    n = problem.columns.shape[1]
+    rows = np.sort(rng.choice(n, size, replace=False))
+    return problem._replace(columns=problem.columns.take(rows, axis=1), kept=-(-problem.kept * size // n))
+
+
+def pass_cost(problem: Problem, k: int) -> int:
+    """About the products in one step: for the rows' distances and moments, and for the eigenvalues."""
+    p, n = problem.columns.shape
+    return int(n * k * (min(p, n) ** 2 + 20) + 10 * min(p, n) ** 3 * math.ceil(k / 8))
 
 
 @helper

@@ -14,6 +14,8 @@ from robfw_builtin.numerics.lanes import NARROW, WIDTH
 
 # Failed hops in a row, for each cluster: from a start, with borrowed clusters, and after each merger.
 _STARTING, _CROSSING, _MERGED = 2.0, 1.5, 3.0
+# Where a pass over the rows has fewer products, up to so many times as many hops cost less than the setting up.
+_CHEAP_PASS, _MOST_IF_CHEAP = 30_000, 4.0
 _NO_DONOR = np.empty(0, np.int64)
 
 
@@ -23,7 +25,10 @@ class Partition(NamedTuple):
 
 
 class PartitionSearch:
-    """For k clusters of `kept` rows. Eigenvalues lie between `floor` and `ceiling`, and within `ratio`."""
+    """For k clusters of `kept` rows. Eigenvalues lie between `floor` and `ceiling`, and within `ratio`.
+
+    `by_determinant` puts those bounds on their geometric means instead.
+    """
 
     def __init__(
         self,
@@ -34,17 +39,24 @@ class PartitionSearch:
         ratio: float,
         ceiling: float,
         rng: np.random.Generator,
+        *,
+        by_determinant: bool = False,
     ) -> None:
-        spanned = _in_their_span(columns)
-        limits = np.array([floor, ratio, min(ceiling, 1e300), len(columns) - len(spanned), 1.0, 1.0])
+        spanned = columns if by_determinant else _in_their_span(columns)
+        flat = len(columns) - len(spanned)
+        limits = np.array([floor, ratio, min(ceiling, 1e300), flat, by_determinant, 1.0, 1.0])
+        products = spanned.shape[1] * k * (len(spanned) ** 2 + 20)
+        self._hops = max(k, 2) * min(max(math.sqrt(_CHEAP_PASS / products), 1.0), _MOST_IF_CHEAP)
         self._k, self._rng, self._work = k, rng, _workspace(spanned, kept, 2 * k + 1, limits, rng)
 
     def start(self, labels: Ints | None = None) -> Partition:
         """From random neighbourhoods, and any clusters that `labels` gives, of which there may be k + 1."""
-        padded = np.full(len(self._work.costs), -1)
-        if labels is not None:
-            padded[: len(labels)] = labels
-        return self._hop(Partition(-math.inf, padded), _NO_DONOR, _STARTING)
+        labels = np.full(len(self._work.rows), -1) if labels is None else labels
+        return self._hop(Partition(-math.inf, labels), _NO_DONOR, _STARTING)
+
+    def near(self, labels: Ints) -> Partition:
+        """The local maximum that these labels lead to."""
+        return self._hop(Partition(-math.inf, labels), _NO_DONOR, 0)
 
     def cross(self, one: Partition, other: Partition) -> Partition:
         children = self._hop(one, other.labels, _CROSSING), self._hop(other, one.labels, _CROSSING)
@@ -54,8 +66,12 @@ class PartitionSearch:
         return self._hop(partition, _NO_DONOR, _MERGED * mergers)
 
     def _hop(self, partition: Partition, donor: Ints, patience: float) -> Partition:
-        labels, hops = partition.labels.copy(), int(patience * max(self._k, 2))
-        return Partition(hop(self._work, self._k, labels, partition.value, donor, hops, self._rng), labels)
+        n, labels = len(partition.labels), np.full(len(self._work.costs), -1)
+        labels[:n] = partition.labels
+        value = hop(
+            self._work, self._k, labels, partition.value, donor, int(patience * self._hops), self._rng
+        )
+        return Partition(value, labels[:n])
 
 
 def _in_their_span(columns: Floats) -> Floats:
