@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TypeVar
 
-import numba
 import numpy as np
 
 from robfw import Floats
@@ -23,6 +22,8 @@ def is_large(columns: Floats) -> bool:
 
 def thread_count() -> int:
     """One for each core, unless NUMBA_NUM_THREADS is set, as it is in robfw's workers and joblib's."""
+    import numba  # here, since listing the plugins loads this module
+
     return int(numba.config.NUMBA_NUM_THREADS)
 
 
