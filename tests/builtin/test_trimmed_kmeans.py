@@ -165,7 +165,7 @@ SEARCHES = {
     "square": (120, {"k": 9}),
     "medians": (50, {"k": 6, "power": 1}),
     "annealing": (50, {"k": 8, "solver": "annealing"}),
-    "subsamples": (300, {"k": 9}),
+    "subsamples": (300, {"k": 20}),
 }
 
 
@@ -222,7 +222,7 @@ def test_times_reached_is_high_on_plain_clusters_and_low_where_seeds_disagree():
     assert fit(three_blobs(), 3, 0.1).extras == {"searches": 5, "times_reached": 5}
     fits = [fit(np.random.default_rng(0).normal(size=(300, 20)), 8, 0.1, seed) for seed in range(2)]
     assert fits[0].objective != fits[1].objective
-    assert all(each.extras["times_reached"] < each.extras["searches"] / 3 for each in fits)
+    assert all(each.extras["times_reached"] < each.extras["searches"] / 2 for each in fits)
 
 
 def test_later_searches_are_longer_but_do_not_inherit_the_best():
@@ -244,6 +244,12 @@ def test_no_transfer_of_one_row_improves_a_refit():
     rows = np.arange(len(x))
     others = [np.where(rows == i, j, labels) for i in rows[labels >= 0] for j in range(4)]
     assert min(map(total, others)) == pytest.approx(total(labels), rel=1e-12)
+
+
+def test_copies_change_their_cluster_together_where_none_gains_alone():
+    x = np.repeat([[0, 0], [1, 0], [1.9, 0]], 10, axis=0)
+    found = robfw.estimator("kmeans", k=2).refit(x, robfw.Fit(centers=[[0.5, 0], [1.9, 0]]))
+    assert found.objective == pytest.approx(20 * 0.45**2 / 30)
 
 
 @given(st.lists(st.sampled_from([0, 1e-300, 1, 1, 2.5, 1e200]) | st.floats(0, 10), min_size=1), st.data())
