@@ -34,6 +34,8 @@ def rows(name: str) -> robfw.Floats:
     if name == "quantiles":
         return robfw.data_source("normal_quantiles", means=[0, 5], sizes=25).draw(rng).add([10.0]).x
     kind, n, columns = name.split()
+    if kind == "wide":
+        return rng.normal(size=(int(n), int(columns))) + 3 * (np.arange(int(n)) % 2)[:, None]
     return clusters_with_noise(int(n), int(columns), noise=0.05 if kind == "noisy" else 0.0)
 
 
@@ -48,6 +50,7 @@ CASES = [
     Case("tclust", {"k": 3, "alpha": 0.082}, "geyser", "tclust", 10),
     Case("tclust", {"k": 3, "alpha": 0.1, "eigenvalue_ratio": 50}, "M5", "tclust", 10),
     Case("tclust", _TRIMMED, "noisy 10000 10", "tclust", 10),
+    *(Case("tclust", {"k": k}, f"wide {size}", "tclust", 3) for size in ("100 50", "51 200") for k in (2, 3)),
     *(Case("mixture", {"k": k}, data, "Mclust", 1 if k == 2 else 5) for data, k in _MIXTURES),
     *(Case("mixture", {"k": k}, data, "GaussianMixture", 10 if k == 2 else 3) for data, k in _MIXTURES),
 ]

@@ -14,7 +14,7 @@ import numpy as np
 
 import robfw
 from cases import clusters_with_noise
-from robfw_builtin.estimators.likelihood.subsample import SubsampleSearch
+from robfw_builtin.estimators.likelihood import optimum
 from robfw_builtin.estimators.trimmed_kmeans import fitting
 
 SETTINGS: dict[str, dict[str, Any]] = {
@@ -46,7 +46,7 @@ def quality() -> None:
             ours = estimator.fit(x, seed).objective or 0.0
             with (
                 mock.patch.object(fitting, "is_large", return_value=False),
-                mock.patch.object(SubsampleSearch, "_is_settled", return_value=False),
+                mock.patch.object(optimum, "settle_by_subsample", return_value=None),
             ):
                 plain = estimator.fit(x, seed).objective or 0.0
             gain = math.log(plain / ours) if name == "trimmed_kmeans" else (ours - plain) / len(x)
@@ -89,7 +89,26 @@ def growth() -> None:
         )
 
 
+def choice() -> None:
+    """The default BIC on skewed rows, on one thread. At 8,000 it is set against a search on all rows."""
+    estimator = robfw.estimator("mixture")
+    estimator.prepare()
+    for shape, columns in ("lognormal", 2), ("exponential", 3), ("lognormal", 5):
+        x, results = getattr(np.random.default_rng(columns), shape)(size=(200_000, columns)), []
+        for n, in_stages in (20_000, True), (200_000, True), (8_000, True), (8_000, False):
+            with (
+                mock.patch.object(numba.config, "NUMBA_NUM_THREADS", 1),
+                mock.patch.object(optimum, "needs_stages", return_value=in_stages),
+            ):
+                started = time.perf_counter()
+                fit = estimator.fit(x[:n])
+            results.append(f"{time.perf_counter() - started:.1f} s, k = {fit.k}, BIC {fit.extras['bic']:.0f}")
+        print(
+            "{} in {} columns: 20,000 rows {}; 200,000 {}; 8,000 {}, or {}".format(shape, columns, *results)
+        )
+
+
 if __name__ == "__main__":
-    for part in quality, growth:
+    for part in quality, growth, choice:
         if part.__name__ in (sys.argv[1:] or [part.__name__]):
             part()

@@ -101,7 +101,8 @@ def summary(runs: list[Run]) -> str:
     k, is_best, has_recurred, is_behind, seconds, peer_seconds = map(np.array, zip(*runs, strict=True))
     ratios = peer_seconds / seconds
     return (
-        f"best in {is_best.sum()} of {len(runs)} runs, by k {[round(100 * is_best[k == each].mean()) for each in KS]}%; "
+        f"best in {is_best.sum()} of {len(runs)} runs, "
+        f"by k {[round(100 * is_best[k == each].mean()) for each in KS]}%; "
         f"in {is_best[has_recurred].sum()} of the {has_recurred.sum()} that recurred; "
         f"behind the peer in {is_behind.sum()}; "
         f"ms {1e3 * np.median(seconds):.1f}, at most {1e3 * seconds.max():.0f}; "

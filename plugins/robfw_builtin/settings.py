@@ -24,7 +24,7 @@ Number: TypeAlias = Annotated[float, AfterValidator(_in_range)]
 Positive: TypeAlias = Annotated[float, Field(gt=0), AfterValidator(_in_range)]
 Rows: TypeAlias = Annotated[int, Field(ge=1, le=MAX_ROWS)]
 Effort: TypeAlias = Annotated[
-    float, Field(gt=0, le=_MAX_EFFORT, description="multiplies the search's starts and moves")
+    float, Field(gt=0, le=_MAX_EFFORT, description="how long to search; for one seed, more is never worse")
 ]
 Position: TypeAlias = Number | tuple[Number, ...]
 

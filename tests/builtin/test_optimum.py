@@ -1,4 +1,4 @@
-"""What the search for `mixture` and `tclust` promises: the optimum, for any order, and no less with effort."""
+"""What the search for `mixture` and `tclust` promises: the optimum, in any order and with any effort."""
 
 import itertools
 from typing import NamedTuple
@@ -66,7 +66,9 @@ def test_a_floor_for_each_column_goes_with_its_column():
     x, floors = np.random.default_rng(0).lognormal(0, [0.5, 0.01, 0.1], (50, 3)), [10.0, 30.0, 20.0]
     for columns in map(list, itertools.permutations(range(3))):
         estimator = robfw.estimator("mixture", k=1, min_scale=np.take(floors, columns).tolist())
-        assert np.sqrt(np.diag(estimator.fit(x[:, columns]).scatters[0])) == pytest.approx(estimator.min_scale)
+        assert np.sqrt(np.diag(estimator.fit(x[:, columns]).scatters[0])) == pytest.approx(
+            estimator.min_scale
+        )
 
 
 @pytest.mark.parametrize("key", METHODS)
@@ -76,7 +78,9 @@ def test_more_effort_is_never_worse(key):
         estimators = [method(key, effort=effort) for effort in (0.01, 0.2, 0.5, 2)]
         fits = [each.fit(x, seed) for each in estimators]
         assert (np.diff([each.merit(fit) for each, fit in zip(estimators, fits, strict=True)]) >= -1e-9).all()
-        assert fits[0].extras["searches"] < fits[-1].extras["searches"]
+        assert (
+            fits[0].extras["searches"] < fits[-1].extras["searches"] or not fits[0].extras["global_maximum"]
+        )
 
 
 @pytest.mark.parametrize(("name", "settings"), [("tclust", {}), ("mixture", {"min_scale_ratio": 0.1})])

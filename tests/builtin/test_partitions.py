@@ -48,7 +48,8 @@ def test_a_partitions_value_is_its_likelihood(n, p, k, ratio, floor):
 
 
 @pytest.mark.parametrize(
-    ("size", "ratio", "floor", "error"), [(20, np.inf, 1e-9, 1e-5), (4, np.inf, 1e-9, 1e-2), (25, 3.0, 1e-9, 0.4)]
+    ("size", "ratio", "floor", "error"),
+    [(20, np.inf, 1e-9, 1e-5), (4, np.inf, 1e-9, 1e-2), (25, 3.0, 1e-9, 0.4)],
 )
 def test_the_gains_foretell_the_change_in_likelihood(size, ratio, floor, error):
     """They are exact where nothing is clipped, and for clusters with fewer rows than columns."""

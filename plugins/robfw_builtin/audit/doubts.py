@@ -63,7 +63,7 @@ def _has_small_group(alternative: Alternative) -> bool:
 def _second_normal(x: Floats) -> float:
     """The share of these rows that a second Normal takes, if it fits them decisively better, or else 0."""
     if len(x) > _MOST_ROWS:
-        x = x[evenly_spread(row_order(x), _MOST_ROWS)]
+        x = x[row_order(x)[evenly_spread(len(x), _MOST_ROWS)]]
     if len(np.unique(x, axis=0)) < _ROWS_PER_COLUMN * (x.shape[1] + 2):
         return 0.0
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of few rows: the BIC allows for it

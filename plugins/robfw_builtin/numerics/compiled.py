@@ -41,6 +41,7 @@ _INNER = {
     "no_cpython_wrapper": True,
     "no_cfunc_wrapper": True,
     "pipeline_class": _HelperCompiler,
+    "forceinline": False,  # or a helper would inherit it from whichever caller was compiled first
 }
 # Counting references to arrays costs more than the arithmetic on small samples, and makes threads collide.
 _BORROWING = _INNER | {"_nrt": False}
@@ -63,7 +64,9 @@ def vectorised(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """Such a helper that is always copied into its caller, whose loop can then vectorise."""
-    return cast(Function, numba.njit(fastmath={"nsz", "contract"}, forceinline=True, **_BORROWING)(function))
+    return cast(
+        Function, numba.njit(fastmath={"nsz", "contract"}, **_BORROWING | {"forceinline": True})(function)
+    )
 
 
 def reduction(function: Function) -> Function:

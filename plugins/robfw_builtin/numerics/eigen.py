@@ -1,7 +1,7 @@
 """Eigenvalues and eigenvectors of eight small covariance matrices at once, one in each narrow lane.
 
-It is Householder's reduction followed by the QL method. Every lane takes the same steps, so eight cost no more
-than one. Errors are about 1e-16 of a matrix's trace.
+It is Householder's reduction followed by the QL method. Every lane takes the same steps, so eight cost no
+more than one. Errors are about 1e-16 of a matrix's trace.
 """
 
 from robfw import Floats

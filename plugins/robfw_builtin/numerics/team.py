@@ -45,7 +45,7 @@ def own_share(team: int, costs: Floats, wanted: int, cell: Floats) -> int:
     cell[0] = wanted
     if team:
         call(team, costs, cell, len(costs), float(wanted))
-    return int(cell[0])
+    return min(int(cell[0]), len(costs))  # no answer comes once another part has failed
 
 
 def as_team(tasks: Sequence[Callable[[int], Result]]) -> list[Result]:

@@ -12,7 +12,7 @@ from robfw_builtin.numerics.ordering import arranged
 
 
 class Arrangement:
-    """`x` is the user's rows `rows` and columns `columns`. It is sorted by its first column, then its second."""
+    """`x` holds the user's rows `rows` and columns `columns`. Its rows are sorted."""
 
     def __init__(self, x: Floats) -> None:
         transposed, self.rows, self.columns = arranged(x)
@@ -32,7 +32,7 @@ class Arrangement:
     def restored(
         self, fit: robfw.Fit, extras: Mapping[str, float | None], labels: Ints | None = None
     ) -> robfw.Fit:
-        """In the user's order, with further extras and perhaps other labels. Components go by their centres."""
+        """In the user's order, with the components sorted by centre, further extras, and any other labels."""
         assert fit.centers is not None and fit.scatters is not None
         assert fit.weights is not None and fit.memberships is not None
         columns, rows = np.argsort(self.columns), np.empty_like(self.rows)

@@ -213,10 +213,10 @@ def _are_allowed(problem: Problem, model: Floats, scratch: Floats) -> bool:
                 variance = model[j, SCATTER + d, d]
                 least, greatest = min(least, variance), max(greatest, variance)
         low = max(low, math.sqrt(least / ratio) * math.sqrt(greatest))
+    are_inside = True
     for j in range(k):
-        if not _is_inside(model[j], low, min(low * ratio, problem.ceiling), scratch):
-            return False
-    return True
+        are_inside = are_inside and _is_inside(model[j], low, min(low * ratio, problem.ceiling), scratch)
+    return are_inside
 
 
 @helper

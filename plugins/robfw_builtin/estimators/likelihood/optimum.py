@@ -36,7 +36,7 @@ _ROWS_PER_PARAMETER = 20  # with more, no component can profit from a chance pat
 
 @dataclass(frozen=True)
 class Task:
-    """`k` is a number of components or the criterion that chooses one. `groups` and `start` are tried first."""
+    """`k` is a number of components, or what chooses one. `groups` and `start` are tried first."""
 
     problem: Problem
     k: int | Criterion

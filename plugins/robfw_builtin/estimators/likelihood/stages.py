@@ -59,10 +59,12 @@ class _Stage:
         best, merit, cut_short = examine(self._problem, model, self._pace), self._criterion.merit, False
         while True:
             for start in self._revisions(best):
-                if merit(tried := examine(self._problem, start, self._pace)) > merit(best):
-                    if not (cut_short := len(start) - 1 > self._criterion.most):
-                        best = tried
-                        break
+                tried = examine(self._problem, start, self._pace)
+                if not merit(tried) > merit(best):
+                    continue
+                if not (cut_short := len(start) - 1 > self._criterion.most):
+                    best = tried
+                    break
             else:
                 return Choice(best, cut_short)
 
@@ -100,7 +102,7 @@ class _Stage:
     def _split(self, columns: Floats) -> tuple[float, Floats]:
         """What two components gain over one on these rows, and the blocks of those two or of more."""
         n, penalty = columns.shape[1], self._criterion.penalty
-        if not np.ptp(columns, axis=1).any() if n else True:
+        if n < 2 or not np.ptp(columns, axis=1).any():
             return 0.0, np.empty(0)
         problem = self._problem._replace(
             columns=columns, kept=n * (self._problem.kept > 0), log_noise=-math.inf, max_noise=1.0

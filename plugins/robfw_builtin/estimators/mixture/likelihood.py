@@ -17,6 +17,7 @@ from robfw_builtin.estimators.likelihood.maxima import local_maximum
 from robfw_builtin.estimators.likelihood.model import MAX_CONDITION
 from robfw_builtin.estimators.likelihood.optimum import Task, maximise, maximise_roughly
 from robfw_builtin.estimators.likelihood.spread import Spread
+from robfw_builtin.estimators.recurrence import Found
 
 MAX_LOG = 700  # of a density that float64 holds
 
@@ -70,7 +71,11 @@ class Likelihood:
         """The local maximum that a start leads to."""
         frame = self.frame(x)
         maximum = local_maximum(frame.problem, frame.start_from(start), rough=rough)
-        return self._as_fit(frame, maximum, {}) if math.isfinite(maximum.value) else None
+        return (
+            self._as_fit(frame, maximum, Found(maximum, 1, 1).extras())
+            if math.isfinite(maximum.value)
+            else None
+        )
 
     def _task(self, frame: Frame, start: robfw.Fit | None) -> Task:
         model = None if start is None else frame.start_from(start)

@@ -70,18 +70,17 @@ def _prepare(clusters: Clusters, gains: Gains, group: int) -> None:
 
 @inlined
 def _tight_change(linear: Lanes, quadratic: Lanes, step: Lanes) -> Lanes:
-    """With a Padé approximant for the logarithm. Like the true change, it is finite as a cluster collapses."""
+    """With a Padé approximant for the logarithm. Like the truth, it is finite as a cluster collapses."""
     t = greater(step * quadratic / (lesser(linear, _FAR) + 1e-300), -1.0)
     return step * linear * (((t + 21.0) * t + 30.0) / ((t * 9.0 + 36.0) * t + 30.0))
 
 
 @inlined
 def _loose_change(linear: Lanes, floored: Lanes, step: Lanes) -> Lanes:
-    free = greater(step * (linear - floored) + 1.0, 1e-300)
-    size = with_sign(step, 1.0) * floored + 1e-300
-    lifted = if_less(step, 0.0, lesser(size, 1.0), size)
-    below = lesser(if_less(step, 0.0, free / lifted, lifted / free), 1.0)
-    return logarithm(greater(free, lifted)) + below - if_less(step, 0.0, size + 1.0, 0.0)
+    free = greater(step * if_less(step, 0.0, linear, linear - floored) + 1.0, 1e-300)
+    lifted = with_sign(step, 1.0) * floored + 1e-300
+    below = if_less(step, 0.0, lesser(free / lifted, 1.0) - 1.0, lesser(lifted / free, 1.0))
+    return logarithm(greater(free, if_less(step, 0.0, lesser(lifted, 1.0), lifted))) + below
 
 
 @vectorised
@@ -101,12 +100,13 @@ def _fill_row(clusters: Clusters, gains: Gains, columns: Floats, labels: Ints, j
                 offset = load(tile, d * WIDTH, WIDTH)
                 one += offset * axes[a, d, lane]
                 other += offset * axes[a + 1, d, lane]
-            one = one * one * by_label(own, j, terms[1, a, lane], terms[0, a, lane])
-            other = other * other * by_label(own, j, terms[1, a + 1, lane], terms[0, a + 1, lane])
+            upper = by_label(own, j, terms[1, a, lane], terms[0, a, lane])
+            lower = by_label(own, j, terms[1, a + 1, lane], terms[0, a + 1, lane])
+            one, other = one * one * upper, other * other * lower
             linear += one + other
             one, other = lesser(one, _FAR), lesser(other, _FAR)
             if not is_tight:
-                further += one * (low * terms[0, a, lane]) + other * (low * terms[0, a + 1, lane])
+                further += one * (upper * low) + other * (lower * low)
                 continue
             store(tile, squares + a * WIDTH, WIDTH, one)
             store(tile, squares + (a + 1) * WIDTH, WIDTH, other)

@@ -14,7 +14,7 @@ from robfw_builtin.numerics.lanes import NARROW, WIDTH
 
 # Failed hops in a row, for each cluster: from a start, with borrowed clusters, and after each merger.
 _STARTING, _CROSSING, _MERGED = 2.0, 1.5, 3.0
-# Where a pass over the rows has fewer products, up to so many times as many hops cost less than the setting up.
+# Where a pass over the rows has fewer products, more hops are made, since setting up costs more than they do.
 _CHEAP_PASS, _MOST_IF_CHEAP = 30_000, 4.0
 _NO_DONOR = np.empty(0, np.int64)
 
