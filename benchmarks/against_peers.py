@@ -8,18 +8,17 @@ import sys
 from cases import CASES, Case, rows
 from peers import IN_R, time_in_python, time_in_r
 
-SEEDS = 10
 _LINE = "{:15} {:16} {:16} {:>10} {:>10} {:>7} {:>7} {:>7} {:>8} {:>16} {:>16}  {}"
 
 
 def compare(case: Case) -> str:
     x = rows(case.data)
     time_in_python(case.estimator, x[:500], 1, case.settings)  # compiling would count towards the peak memory
-    ours = time_in_python(case.estimator, x, SEEDS, case.settings)
+    ours = time_in_python(case.estimator, x, case.seeds, case.settings)
     if case.peer in IN_R:
-        theirs = time_in_r(case.peer, x, SEEDS, case.settings, min(ours.kept))
+        theirs = time_in_r(case.peer, x, case.seeds, case.settings, min(ours.kept))
     else:
-        theirs = time_in_python(case.peer, x, SEEDS, case.settings)
+        theirs = time_in_python(case.peer, x, case.seeds, case.settings)
     if len(ours.kept | theirs.kept) > 1:
         raise RuntimeError(f"{case.peer} kept another number of rows on {case.data}")
 

@@ -14,6 +14,7 @@ class Case(NamedTuple):
     data: str
     peer: str
     target: float  # times as fast as the peer
+    seeds: int = 10  # fewer where the peer takes half a minute
 
 
 def clusters_with_noise(n: int, columns: int = 10, k: int = 5, noise: float = 0.05) -> robfw.Floats:
@@ -46,11 +47,12 @@ CASES = [
     Case("trimmed_kmeans", {"k": 3, "alpha": 0.082}, "geyser", "tkmeans", 20),
     Case("trimmed_kmeans", {"k": 3, "alpha": 0.1}, "noisy 2000 2", "tkmeans", 20),
     Case("trimmed_kmeans", _TRIMMED, "noisy 10000 10", "tkmeans", 20),
-    Case("trimmed_kmeans", _TRIMMED, "noisy 100000 10", "tkmeans", 50),
+    Case("trimmed_kmeans", _TRIMMED, "noisy 100000 10", "tkmeans", 50, seeds=3),
     Case("tclust", {"k": 3, "alpha": 0.082}, "geyser", "tclust", 10),
     Case("tclust", {"k": 3, "alpha": 0.1, "eigenvalue_ratio": 50}, "M5", "tclust", 10),
     Case("tclust", _TRIMMED, "noisy 10000 10", "tclust", 10),
-    *(Case("tclust", {"k": k}, f"wide {size}", "tclust", 3) for size in ("100 50", "51 200") for k in (2, 3)),
+    Case("tclust", {"k": 3}, "wide 100 50", "tclust", 3),
+    Case("tclust", {"k": 3}, "wide 51 200", "tclust", 3, seeds=3),
     *(Case("mixture", {"k": k}, data, "Mclust", 1 if k == 2 else 5) for data, k in _MIXTURES),
     *(Case("mixture", {"k": k}, data, "GaussianMixture", 10 if k == 2 else 3) for data, k in _MIXTURES),
 ]
