@@ -9,12 +9,11 @@ from functools import partial
 import numpy as np
 
 from robfw import Floats, Ints
-from robfw_builtin.numerics.threads import LARGE_ROWS, in_parallel
+from robfw_builtin.numerics.threads import LARGE_ROWS, PARTS, in_parallel
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _MANY_ROWS = 600  # from here it pays to sort by a later column only the rows that still tie
 _CHUNK = 2**15  # entries that are transposed at once, within the cache
-_PARTS = 8  # of a large matrix, for the threads
 
 
 def arranged(x: Floats) -> tuple[Floats, Ints, Ints]:
@@ -92,7 +91,7 @@ def _transposed(x: Floats, rows: Ints | None, columns: Ints) -> Floats:
     if n < LARGE_ROWS:
         fill(starts)
     else:
-        in_parallel(partial(fill, starts[part::_PARTS]) for part in range(_PARTS))
+        in_parallel(partial(fill, starts[part::PARTS]) for part in range(PARTS))
     return result
 
 

@@ -27,6 +27,9 @@ _VANISHING_WEIGHT = 1e-4  # EM only approaches a noise weight of 0
 class NoMaximum(robfw.InputError):
     """No start led to a maximum within the cap on the noise and the least size of a component."""
 
+    def __str__(self) -> str:
+        return f"no fit with k = {self.args[0]} was found that keeps the noise within max_noise"
+
 
 @dataclass(eq=False)
 class LocalMaximum:
@@ -91,7 +94,7 @@ class Maxima:
 
     def require(self, k: int) -> None:
         if not self[k]:
-            raise NoMaximum(f"no fit with k = {k} was found that keeps the noise within max_noise")
+            raise NoMaximum(k)
 
     def finish(self, k: int) -> Maximum:
         """The best for k, climbed to the end."""

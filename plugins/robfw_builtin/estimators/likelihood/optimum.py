@@ -5,10 +5,9 @@ first search grows a fit one component at a time, and further searches go on unt
 classification with a given k needs only the further ones, unless the sample is large or has far rows.
 """
 
-import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
@@ -30,6 +29,7 @@ from robfw_builtin.numerics.threads import HUGE_ROWS, is_large
 _MOST_PARTITION_SEARCHES, _MOST_MIXTURE_SEARCHES = 128, 64
 _AFFORDABLE_PASS, _AFFORDABLE_K = 200_000, 8
 _FEW_SEARCHES = 4  # enough to show a recurrence
+_POLISHING = 2  # the hops from a subsample's solution are as many as after so many mergers
 _FAR = 20  # times the median distance from the median
 _ROWS_PER_PARAMETER = 20  # with more, no component can profit from a chance pattern among a few rows
 
@@ -47,14 +47,13 @@ class Task:
 def maximise(task: Task, effort: float, rng: np.random.Generator) -> tuple[Found[Maximum], bool]:
     """The best maximum, and whether the criterion would choose more components than it may."""
     rounds = [_Round(task, scale, min(effort, 1.0), rng).run() for scale in _scales(effort)]
-    by_k: dict[int, list[Found[Maximum]]] = {}
-    for k, found in itertools.chain.from_iterable(each.items() for each, _ in rounds):
-        by_k.setdefault(k, []).append(found)
-    gap = resolution(task.problem)
-    merged = [reduce(lambda one, other: together(one, other, gap), each) for each in by_k.values()]
+    results = [found for each, _ in rounds for found in each]
+    merge = partial(together, resolution=resolution(task.problem))
     if isinstance(criterion := task.k, int):
-        return merged[0], False
-    return max(merged, key=lambda each: criterion.merit(each.best)), any(cut for _, cut in rounds)
+        return reduce(merge, results), False
+    size = len(max((found.best for found in results), key=criterion.merit).model)
+    best = reduce(merge, (found for found in results if len(found.best.model) == size))
+    return best, any(cut_short for _, cut_short in rounds)
 
 
 def maximise_roughly(task: Task, breadth: float, rng: np.random.Generator) -> Maximum:
@@ -97,19 +96,19 @@ class _Round:
     share: float  # of the further searches, for an effort below 1
     rng: np.random.Generator
 
-    def run(self) -> tuple[dict[int, Found[Maximum]], bool]:
+    def run(self) -> tuple[list[Found[Maximum]], bool]:
         """The best for each k that could be the one, and whether the criterion was cut short."""
         problem, k = self.task.problem, self.task.k
         if isinstance(k, int):
-            return {k: self._with_k(k)}, False
+            return [self._with_k(k)], False
         if needs_stages(problem):
             chosen, cut_short = choose_in_stages(problem, k, self.scale, self.rng)
-            return {len(chosen.model) - 1: self._go_on(Found(chosen, 1, 1))}, cut_short
+            return [self._go_on(Found(chosen, 1, 1))], cut_short
         search = _first_search(self.task, self.scale, self.rng, rough=False)
         chosen, cut_short = choose_k(search, k)
         rivals = close_rivals(search, k, chosen) if self._is_rugged(len(chosen.model) - 1) else []
-        firsts = {len(each.model) - 1: each for each in [chosen, *rivals]}
-        return {k: self._go_on(Found(each, *search.recurrence(k))) for k, each in firsts.items()}, cut_short
+        firsts = [Found(each, *search.recurrence(len(each.model) - 1)) for each in [chosen, *rivals]]
+        return [self._go_on(each) for each in firsts], cut_short
 
     def _with_k(self, k: int) -> Found[Maximum]:
         problem = self.task.problem
@@ -138,9 +137,9 @@ class _Round:
             return found
         search = partition_search(problem, len(first.model) - 1, problem.kept, self.rng)
         partition = search.near(first.labels())
-        near = self._from_labels(
-            (partition if is_large(problem.columns) else search.improve(partition, 2)).labels
-        )
+        if not is_large(problem.columns):
+            partition = search.improve(partition, _POLISHING)
+        near = self._from_labels(partition.labels)
         return found._replace(best=near) if near.value > first.value else found
 
     def _go_on(self, found: Found[Maximum]) -> Found[Maximum]:

@@ -13,11 +13,15 @@ import numpy as np
 from robfw import Floats
 from robfw_builtin.estimators.likelihood.choice import Choice, Criterion, choose_k
 from robfw_builtin.estimators.likelihood.climb import Maximum, Pace, climb, examine
+from robfw_builtin.estimators.likelihood.maxima import NoMaximum
 from robfw_builtin.estimators.likelihood.model import WEIGHT, Problem, pass_cost, subsample
 from robfw_builtin.estimators.likelihood.search import Search
 from robfw_builtin.estimators.likelihood.starts import Starts
 
 _FIRST_ROWS, _GROWTH = 2000, 8  # the least subsample, and the most by which one stage exceeds the last
+_ROWS_PER_COMPONENT = (
+    5  # of a subsample, at the least: a spike on each of its rows says nothing of the others
+)
 _NARROW = 0.3  # the breadth of the searches within a stage
 _PROMISING = 0.5  # of the penalty: a split gains more once the other components adapt to it
 _MANY_PARTS = 5  # a split that gains so many penalties may be the first of many
@@ -36,9 +40,12 @@ def choose_in_stages(
     """`rough` leaves out the last climb."""
     if not needs_stages(problem):
         return choose_k(Search(problem, breadth, rng, rough=True), criterion)
-    part = subsample(problem, max(_FIRST_ROWS, problem.columns.shape[1] // _GROWTH), rng)
-    first = choose_in_stages(part, criterion, breadth, rng, rough=True).maximum.model
+    size = max(_FIRST_ROWS, problem.columns.shape[1] // _GROWTH)
+    modest = criterion._replace(most=min(criterion.most, size // _ROWS_PER_COMPONENT))
+    first = choose_in_stages(subsample(problem, size, rng), modest, breadth, rng, rough=True).maximum.model
     maximum, cut_short = _Stage(problem, criterion, breadth, rng).revise(first)
+    if maximum.value == -math.inf:
+        raise NoMaximum(len(first) - 1)
     if not rough:
         cycles = _FINISHING_PRODUCTS * breadth / pass_cost(problem, len(maximum.model) - 1)
         pace = Pace(int(min(max(cycles, _LEAST_CYCLES), _MOST_CYCLES)), 1e-9, math.inf)
@@ -112,7 +119,7 @@ class _Stage:
         if not search.maxima[2]:
             return 0.0, np.empty(0)
         gain, model = search.maxima.best_value(2) - search.maxima.best_value(1), search.maxima[2][0].model
-        # Under a ratio, the other components keep these from shrinking onto single rows.
-        if gain > _MANY_PARTS * penalty and n <= _FIRST_ROWS and problem.ratio == math.inf:
+        is_free = problem.ratio == math.inf and not problem.tied  # or the other components hold these back
+        if is_free and gain > _MANY_PARTS * penalty and n <= _FIRST_ROWS:
             model = choose_k(search, Criterion(penalty, self._criterion.most)).maximum.model
         return gain, model[:-1].copy()
