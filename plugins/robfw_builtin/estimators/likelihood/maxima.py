@@ -100,7 +100,7 @@ class Maxima:
         """The best for k, climbed to the end."""
         self.require(k)
         bar = self.best_value(k) - FINISHING_GAIN
-        models = np.array([each.model for each in self[k] if each.value > bar])
+        models = np.array([each.model for each in self[k] if each.value >= bar])
         if len(models) > 1:
             models = models[[climb(self.problem, models, self._finishing).argmax()]]
         maximum = examine(self.problem, models[0], self._finishing)

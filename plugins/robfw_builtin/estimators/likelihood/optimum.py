@@ -2,7 +2,7 @@
 
 It goes in rounds, each with twice the work of the last, and `effort` says how many are made. In a round, a
 first search grows a fit one component at a time, and further searches go on until the best recurs. A
-classification with a given k needs only the further ones, unless the sample is large or has far rows.
+classification with a given k usually needs only the further ones.
 """
 
 from collections.abc import Iterator
@@ -21,6 +21,7 @@ from robfw_builtin.estimators.likelihood.search import Search
 from robfw_builtin.estimators.likelihood.stages import choose_in_stages, needs_stages
 from robfw_builtin.estimators.likelihood.starts import from_partition, partition_search
 from robfw_builtin.estimators.likelihood.subsample import settle_by_subsample
+from robfw_builtin.estimators.partitions.gains import TIGHT_RATIO
 from robfw_builtin.estimators.recurrence import Found, search_until_recurrence, together
 from robfw_builtin.numerics.threads import HUGE_ROWS, is_large
 
@@ -74,11 +75,17 @@ def _scales(effort: float) -> Iterator[int]:
         scale *= 2
 
 
-def _has_far_rows(columns: Floats) -> bool:
-    """Such a row can set every cluster's least spread, which a search among partitions does not foresee."""
+def _is_for_partitions_alone(problem: Problem) -> bool:
+    """A search among partitions foresees too little where a few rows can set every cluster's least spread.
+
+    That is so if they lie far out, or if the bound on the spreads is loose.
+    """
+    columns = problem.columns
+    if not problem.kept or is_large(columns) or problem.by_determinant or problem.ratio > TIGHT_RATIO:
+        return False
     middle = columns.shape[1] // 2
     distances = np.abs(columns - np.partition(columns, middle)[:, middle, None]).max(axis=0)
-    return bool(distances.max() > _FAR * np.partition(distances, middle)[middle])
+    return bool(distances.max() <= _FAR * np.partition(distances, middle)[middle])
 
 
 def _first_search(task: Task, breadth: float, rng: np.random.Generator, *, rough: bool) -> Search:
@@ -112,7 +119,7 @@ class _Round:
 
     def _with_k(self, k: int) -> Found[Maximum]:
         problem = self.task.problem
-        is_direct = problem.kept and not is_large(problem.columns) and not _has_far_rows(problem.columns)
+        is_direct = _is_for_partitions_alone(problem)
         search = (
             Search(problem, self.scale, self.rng)
             if is_direct

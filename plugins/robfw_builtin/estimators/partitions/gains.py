@@ -36,7 +36,7 @@ from robfw_builtin.numerics.lanes import (
     with_sign,
 )
 
-_TIGHT = 200.0  # the greatest ratio of eigenvalues for which the first approximation is the better
+TIGHT_RATIO = 200.0  # of eigenvalues, up to which the first approximation is the better
 _FAR = 1e100  # a square that can be squared again, and then summed
 
 
@@ -88,7 +88,7 @@ def _fill_row(clusters: Clusters, gains: Gains, columns: Floats, labels: Ints, j
     (p, n), size, lane = columns.shape, clusters.sizes[j], j % NARROW
     axes, terms, coupling, tile = clusters.axes[j // NARROW], gains.terms, gains.coupling, gains.tile
     squares, padded, low = (p + 1) * WIDTH, gains.table.shape[1], clusters.limits[LOW]
-    is_tight = clusters.limits[HIGH] <= _TIGHT * low or clusters.limits[BY_DETERMINANT] > 0
+    is_tight = clusters.limits[HIGH] <= TIGHT_RATIO * low or clusters.limits[BY_DETERMINANT] > 0
     for first in range(0, n, WIDTH):
         own = load(labels, first, WIDTH)
         for d in range(p):
