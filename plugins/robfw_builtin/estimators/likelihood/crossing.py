@@ -12,6 +12,9 @@ from robfw_builtin.estimators.partitions.search import Partition
 
 _BREADTH = 0.15  # many narrow searches do better than a few broad ones
 _RANDOM_STARTS, _PARTITION_STARTS = 12, 2
+# Partitions miss the maxima whose components overlap much, and would all miss them alike. So this share of
+# the searches has more random starts in their place.
+_WITHOUT_PARTITIONS, _MORE_RANDOM_STARTS = 0.4, 48
 _PATIENCE = 3  # of a search among partitions, which is cheap beside EM, as a multiple of its own
 
 
@@ -28,7 +31,9 @@ class MixtureSearch:
     def start(self) -> Maximum:
         self._search.restart(self._k)
         self._search.offer(self._search.starts.random(self._k, _RANDOM_STARTS))
-        if self._partitions:
+        if self._rng.random() < _WITHOUT_PARTITIONS:
+            self._search.offer(self._search.starts.random(self._k, _MORE_RANDOM_STARTS))
+        elif self._partitions:
             for _ in range(_PARTITION_STARTS):
                 self._offer(self._partitions.start())
         return self._best()

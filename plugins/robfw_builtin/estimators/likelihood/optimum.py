@@ -16,7 +16,7 @@ from robfw_builtin.estimators.likelihood.choice import Criterion, choose_k, clos
 from robfw_builtin.estimators.likelihood.climb import Maximum
 from robfw_builtin.estimators.likelihood.crossing import MixtureSearch
 from robfw_builtin.estimators.likelihood.maxima import finished, resolution
-from robfw_builtin.estimators.likelihood.model import Problem, pass_cost
+from robfw_builtin.estimators.likelihood.model import WEIGHT, Problem, pass_cost
 from robfw_builtin.estimators.likelihood.search import Search
 from robfw_builtin.estimators.likelihood.stages import choose_in_stages, needs_stages
 from robfw_builtin.estimators.likelihood.starts import from_partition, partition_search
@@ -31,6 +31,9 @@ _MOST_PARTITION_SEARCHES, _MOST_MIXTURE_SEARCHES = 128, 64
 _AFFORDABLE_PASS, _AFFORDABLE_K = 200_000, 8
 _FEW_SEARCHES = 4  # enough to show a recurrence
 _POLISHING = 2  # the hops from a subsample's solution are as many as after so many mergers
+# A component of under so many rows for each column and one more marks a chance pattern. Such maxima are many
+# and recur easily, so the best must recur this many times as often.
+_FEW_ROWS, _DOUBT = 3, 2.5
 _FAR = 20  # times the median distance from the median
 _ROWS_PER_PARAMETER = 20  # with more, no component can profit from a chance pattern among a few rows
 
@@ -162,10 +165,15 @@ class _Round:
         most = _MOST_MIXTURE_SEARCHES * self._affordable_share(k)
         if k == 1 or most < _FEW_SEARCHES:
             return found
-        found, most = (Found(first, 1, 1), most) if self._is_rugged(k) else (found, _FEW_SEARCHES)
-        return search_until_recurrence(
-            MixtureSearch(problem, first, rng), found, self.scale * self.share, most, resolution(problem)
-        )
+        (p, n), effort = problem.columns.shape, self.scale * self.share
+        if not self._is_rugged(k):
+            most = _FEW_SEARCHES
+        else:
+            found = Found(first, 1, 1)
+            if n * first.model[:-1, WEIGHT, 0].min() < _FEW_ROWS * (p + 1):
+                effort, most = effort * _DOUBT, most / _DOUBT
+        searcher = MixtureSearch(problem, first, rng)
+        return search_until_recurrence(searcher, found, effort, most, resolution(problem))
 
     def _among_partitions(self, k: int, labels: Ints, rng: np.random.Generator) -> Found[Maximum]:
         problem = self.task.problem

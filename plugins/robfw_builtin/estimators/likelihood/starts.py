@@ -26,7 +26,15 @@ def from_partition(columns: Floats, labels: Ints) -> Floats:
 
 def partition_search(problem: Problem, k: int, kept: int, rng: np.random.Generator) -> PartitionSearch:
     limits = problem.floor, problem.ratio, problem.ceiling
-    return PartitionSearch(problem.columns, k, kept, *limits, rng, by_determinant=problem.by_determinant)
+    return PartitionSearch(
+        problem.columns,
+        k,
+        kept,
+        *limits,
+        rng,
+        by_determinant=problem.by_determinant,
+        for_mixture=not problem.kept,
+    )
 
 
 class Starts:

@@ -18,6 +18,7 @@ from robfw_builtin.estimators.partitions.steps import (
     assign,
     copy_labels,
     dissolve,
+    overlap,
 )
 from robfw_builtin.numerics.compiled import helper, kernel
 from robfw_builtin.numerics.selection import trim
@@ -30,6 +31,7 @@ _HOPPING_TEMPERATURE = 3.0  # at which a worse partition is gone on from
 # borrows any one cluster, or leaves one cluster empty.
 _ANOTHER, _AT_MISFIT, _LONE, _BORROWED, _FEWER = 0.2, 0.6, 0.1, 0.2, 0.05
 _FEWER_AT_FIRST = 0.3  # the chance that a start may have fewer clusters, which the optimum sometimes has
+_MOST_OVERLAP = 12.0  # about the most by which overlap makes up for a lower worth
 _LARGEST_SHARE = 1.5  # of a new cluster, over the mean size
 _SIZE_SKEW = 0.35  # towards large ones, which shrink more readily than small ones grow
 
@@ -94,6 +96,27 @@ def _settle(
     return ascend(work, labels, k, rival)
 
 
+@helper
+def _begin(work: Workspace, labels: Ints, k: int, rng: np.random.Generator) -> float:
+    """From the clusters that the labels give, or else from random ones, to a local maximum."""
+    n, given = len(work.rows), 0
+    for i in range(n):
+        given = max(given, labels[i] + 1)
+    count = given or (k if rng.random() > _FEWER_AT_FIRST else 1 + int(rng.random() * k))
+    for j in range(given, count):
+        _plant(work, labels, j, int(rng.random() * n), _draw_size(work.kept, count, rng))
+    return _settle(work, labels, max(count, k), k, 0 if given else _COOLING_SWEEPS, -np.inf, rng)
+
+
+@helper
+def _find_misfits(work: Workspace, labels: Ints, k: int, misfits: Floats) -> None:
+    evaluate(work.clusters, work.rows, labels, k)
+    measure(work.clusters, work.gains, work.columns, labels, k)
+    assign(work, work.spare, k, 0.0, 0)
+    for i in range(len(misfits)):
+        misfits[i] = work.costs[i]
+
+
 @kernel
 def hop(
     work: Workspace,
@@ -104,31 +127,21 @@ def hop(
     patience: int,
     rng: np.random.Generator,
 ) -> float:
-    """Improve `best`, whose worth is `top`, until so many hops in a row have failed to. Returns its worth.
+    """Improve `best`, whose value is `top`, until so many hops in a row have failed to. Returns its value.
 
-    With a worth of -inf it need be no partition yet, and if it has no clusters they are drawn. New clusters
-    come from `donor`, unless that is empty.
+    With a value of -inf it need be no partition yet. New clusters come from `donor`, unless that is empty.
     """
     n, labels, current = len(work.rows), np.empty(len(best), np.int64), np.empty(len(best), np.int64)
     misfits, are_known = np.empty(n), False
     if top == -np.inf:
-        given = 0
-        for i in range(n):
-            given = max(given, best[i] + 1)
-        count = given or (k if rng.random() > _FEWER_AT_FIRST else 1 + int(rng.random() * k))
-        for j in range(given, count):
-            _plant(work, best, j, int(rng.random() * n), _draw_size(work.kept, count, rng))
-        top = _settle(work, best, max(count, k), k, 0 if given else _COOLING_SWEEPS, top, rng)
+        top = _begin(work, best, k, rng) + overlap(work, best, k)
+    shared = overlap(work, best, k)  # the part of `value` that is not the partition's worth
     copy_labels(current, best)
     value, failures = top, 0
     while failures < patience:
         failures, count = failures + 1, k
         if not are_known and not len(donor):
-            evaluate(work.clusters, work.rows, current, k)
-            measure(work.clusters, work.gains, work.columns, current, k)
-            assign(work, work.spare, k, 0.0, 0)
-            for i in range(n):
-                misfits[i] = work.costs[i]
+            _find_misfits(work, current, k, misfits)
             are_known = True
         copy_labels(labels, current)
         is_lone = rng.random() < _LONE
@@ -141,12 +154,14 @@ def hop(
                 count += 1
         if count == k:
             continue
-        reached = _settle(work, labels, count, k, 0 if len(donor) or is_lone else 1, value, rng)
+        reached = _settle(work, labels, count, k, 0 if len(donor) or is_lone else 1, value - shared, rng)
+        own = overlap(work, labels, k) if reached > value - shared - _MOST_OVERLAP else 0.0
+        reached += own
         if reached > top + SAME:
             top, failures = reached, 0
             copy_labels(best, labels)
         bar = min(value, top + _HOPPING_TEMPERATURE * math.log(1 - rng.random()))
         if reached > bar and abs(reached - value) > SAME:
-            value, are_known = reached, False
+            value, shared, are_known = reached, own, False
             copy_labels(current, labels)
     return top

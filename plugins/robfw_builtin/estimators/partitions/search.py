@@ -27,7 +27,8 @@ class Partition(NamedTuple):
 class PartitionSearch:
     """For k clusters of `kept` rows. Eigenvalues lie between `floor` and `ceiling`, and within `ratio`.
 
-    `by_determinant` puts those bounds on their geometric means instead.
+    `by_determinant` puts those bounds on their geometric means instead. `for_mixture` favours the partitions
+    from which EM will gain most.
     """
 
     def __init__(
@@ -41,13 +42,15 @@ class PartitionSearch:
         rng: np.random.Generator,
         *,
         by_determinant: bool = False,
+        for_mixture: bool = False,
     ) -> None:
         spanned = columns if by_determinant else _in_their_span(columns)
         flat = len(columns) - len(spanned)
         limits = np.array([floor, ratio, min(ceiling, 1e300), flat, by_determinant, 1.0, 1.0])
         products = spanned.shape[1] * k * (len(spanned) ** 2 + 20)
         self._hops = max(k, 2) * min(max(math.sqrt(_CHEAP_PASS / products), 1.0), _MOST_IF_CHEAP)
-        self._k, self._rng, self._work = k, rng, _workspace(spanned, kept, 2 * k + 1, limits, rng)
+        self._k, self._rng = k, rng
+        self._work = _workspace(spanned, kept, for_mixture, 2 * k + 1, limits, rng)
 
     def start(self, labels: Ints | None = None) -> Partition:
         """From random neighbourhoods, and any clusters that `labels` gives, of which there may be k + 1."""
@@ -82,7 +85,9 @@ def _in_their_span(columns: Floats) -> Floats:
     return np.ascontiguousarray(np.linalg.qr(columns - np.median(columns, axis=1)[:, None], mode="r"))
 
 
-def _workspace(columns: Floats, kept: int, most: int, limits: Floats, rng: np.random.Generator) -> Workspace:
+def _workspace(
+    columns: Floats, kept: int, for_mixture: bool, most: int, limits: Floats, rng: np.random.Generator
+) -> Workspace:
     p, n = columns.shape
     padded, groups, wide = -(-n // WIDTH) * WIDTH, -(-most // NARROW), -(-p // NARROW) * NARROW
     room, rows = groups * NARROW, _zeros(n, wide)
@@ -106,7 +111,16 @@ def _workspace(columns: Floats, kept: int, most: int, limits: Floats, rng: np.ra
     )
     noise = rng.gumbel(size=padded + most * NOISE_STRIDE + NOISE_PLACES)
     return Workspace(
-        columns, rows, kept, clusters, gains, noise, _zeros(padded), np.full(padded, -1), np.full(1, -1)
+        columns,
+        rows,
+        kept,
+        for_mixture,
+        clusters,
+        gains,
+        noise,
+        _zeros(padded),
+        np.full(padded, -1),
+        np.full(1, -1),
     )
 
 

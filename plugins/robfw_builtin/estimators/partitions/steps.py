@@ -21,6 +21,8 @@ NOISE_STRIDE, NOISE_PLACES = 101, 1024
 _HOPELESS, _STEPS_LEFT = 5.0, 3.0
 # This near the partition to beat, moves are tried that the gains put down as small losses.
 _CLOSE, _DOUBT, _EXCHANGES_IF_CLOSE, _EXCHANGES = 1.0, 1.0, 10, 3
+# A cluster follows a share of a row less than a whole one, so a share's odds fall faster than the gains say.
+_SHARPNESS, _NEGLIGIBLE_LAG = 1.2, 8.0
 _DROP_BLUR = 0.5  # in the logarithm of what a cluster's loss is estimated to be
 
 
@@ -30,6 +32,7 @@ class Workspace(NamedTuple):
     columns: Floats  # (p, n)
     rows: Floats  # (n, p rounded up to a multiple of 8)
     kept: int
+    for_mixture: bool  # whether a partition is also credited with its `overlap`
     clusters: Clusters
     gains: Gains
     noise: Floats  # Gumbel numbers, which are read from a random place
@@ -146,6 +149,24 @@ def ascend(work: Workspace, labels: Ints, k: int, rival: float) -> float:
         if value + _STEPS_LEFT * step < rival - _HOPELESS:
             break
     return value
+
+
+@vectorised
+def overlap(work: Workspace, labels: Ints, k: int) -> float:
+    """About what a mixture's log-likelihood adds to the partition's, by sharing rows among the clusters."""
+    if not work.for_mixture:
+        return 0.0
+    evaluate(work.clusters, work.rows, labels, k)
+    measure(work.clusters, work.gains, work.columns, labels, k)
+    table, total = work.gains.table, 0.0
+    for i in range(len(work.rows)):
+        odds = 0.0
+        for j in range(k if labels[i] >= 0 else 0):
+            lag = table[j, i] - table[labels[i], i]
+            if lag > -_NEGLIGIBLE_LAG and j != labels[i]:
+                odds += math.exp(_SHARPNESS * min(lag, 0.0))
+        total += math.log1p(odds) if odds else 0.0
+    return total
 
 
 @vectorised
