@@ -63,7 +63,7 @@ def maximise(task: Task, effort: float, rng: np.random.Generator) -> tuple[Found
 def maximise_roughly(task: Task, breadth: float, rng: np.random.Generator) -> Maximum:
     """A first search alone, without the last digits. It serves to tune."""
     if not isinstance(task.k, int) and needs_stages(task.problem):
-        return choose_in_stages(task.problem, task.k, breadth, rng, rough=True).maximum
+        return choose_in_stages(task.problem, task.k, breadth, rng, rough=True)[0].best
     search = _first_search(task, breadth, rng, rough=True)
     if not isinstance(task.k, int):
         return choose_k(search, task.k).maximum
@@ -112,8 +112,8 @@ class _Round:
         if isinstance(k, int):
             return [self._with_k(k)], False
         if needs_stages(problem):
-            chosen, cut_short = choose_in_stages(problem, k, self.scale, self.rng)
-            return [self._go_on(Found(chosen, 1, 1))], cut_short
+            found, cut_short = choose_in_stages(problem, k, self.scale, self.rng)
+            return [self._polished(found)], cut_short
         search = _first_search(self.task, self.scale, self.rng, rough=False)
         chosen, cut_short = choose_k(search, k)
         rivals = close_rivals(search, k, chosen) if self._is_rugged(len(chosen.model) - 1) else []

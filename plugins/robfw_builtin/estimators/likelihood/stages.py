@@ -3,10 +3,14 @@
 The choice is made for a subsample, and then revised for ever larger ones. Each component is split in two on
 its own rows alone, which costs little, and the splits that promise most are tried together on all rows.
 When none pays, a component is added anywhere, or one is removed.
+
+Skewed data take ever more components as they grow. So that the time still grows only as the rows do, the work
+for each row is limited. What one such search leaves of that goes to further ones.
 """
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,63 +21,106 @@ from robfw_builtin.estimators.likelihood.maxima import NoMaximum
 from robfw_builtin.estimators.likelihood.model import WEIGHT, Problem, pass_cost, subsample
 from robfw_builtin.estimators.likelihood.search import Search
 from robfw_builtin.estimators.likelihood.starts import Starts
+from robfw_builtin.estimators.recurrence import Found
 
 _FIRST_ROWS, _GROWTH = 2000, 8  # the least subsample, and the most by which one stage exceeds the last
 _ROWS_PER_COMPONENT = (
     5  # of a subsample, at the least: a spike on each of its rows says nothing of the others
 )
+# The limit on the work for each row, in products: about a quarter of a millisecond.
+# In many columns it is at least so many visits.
+_PRODUCTS_PER_ROW, _VISIT_OVERHEAD, _LEAST_VISITS = 4.5e6, 55, 30_000
+_FOR_FINISHING = 0.15  # of that limit
+_STEPS_IN_CYCLE, _CYCLES_AT_ONCE = 3, 10
+_RECURRENCES, _MOST_SEARCHES = 4, 8
+_SAME = 1.0  # in log-likelihood: searches that end this close, short of their last climb, found one maximum
 _NARROW = 0.3  # the breadth of the searches within a stage
 _PROMISING = 0.5  # of the penalty: a split gains more once the other components adapt to it
 _MANY_PARTS = 5  # a split that gains so many penalties may be the first of many
 _SCOUTED, _CYCLES, _SETTLED = 4, 40, 2e-3  # the last as a share of the penalty, for each cycle
-# Overlapping components need thousands of cycles for their last digits, which no choice depends on.
-_FINISHING_PRODUCTS, _LEAST_CYCLES, _MOST_CYCLES = 1e10, 100, 5000
+_FINISHING_PRODUCTS, _MOST_CYCLES = 1e10, 5000  # overlapping components need thousands for their last digits
 
 
 def needs_stages(problem: Problem) -> bool:
     return bool(problem.columns.shape[1] > 2 * _FIRST_ROWS)
 
 
+@dataclass
+class _Budget:
+    """In visits of a component to a row."""
+
+    left: float
+
+    def spend(self, problem: Problem, models: Floats, cycles: int) -> None:
+        self.left -= problem.columns.shape[1] * models[..., 0, 0].size * (1 + _STEPS_IN_CYCLE * cycles)
+
+
 def choose_in_stages(
     problem: Problem, criterion: Criterion, breadth: float, rng: np.random.Generator, *, rough: bool = False
+) -> tuple[Found[Maximum], bool]:
+    """The best maximum, and whether `most` held it back. `rough` makes one search, and no last climb."""
+    p, n = problem.columns.shape
+    visits = breadth * max(_PRODUCTS_PER_ROW / (p * p + _VISIT_OVERHEAD), _LEAST_VISITS)
+    budget, choices, reached = _Budget((1 - _FOR_FINISHING) * visits * n), list[Choice](), 0
+    while budget.left > 0 and reached < _RECURRENCES and len(choices) < (1 if rough else _MOST_SEARCHES):
+        choices.append(_search(problem, criterion, breadth, budget, rng))
+        merits = np.array([criterion.merit(each.maximum) for each in choices])
+        reached = int(np.sum(merits >= merits.max() - _SAME))
+    maximum, cut_short = choices[merits.argmax()]
+    k = len(maximum.model) - 1
+    if maximum.value == -math.inf:
+        raise NoMaximum(k)
+    if not rough:
+        affordable = breadth * _FINISHING_PRODUCTS / pass_cost(problem, k)
+        cycles = max(_FOR_FINISHING * visits / (_STEPS_IN_CYCLE * k), affordable)
+        maximum = examine(problem, maximum.model, Pace(min(math.ceil(cycles), _MOST_CYCLES), 1e-9, math.inf))
+    return Found(maximum, len(choices), reached), cut_short
+
+
+def _search(
+    problem: Problem, criterion: Criterion, breadth: float, budget: _Budget, rng: np.random.Generator
 ) -> Choice:
-    """`rough` leaves out the last climb."""
     if not needs_stages(problem):
         return choose_k(Search(problem, breadth, rng, rough=True), criterion)
     size = max(_FIRST_ROWS, problem.columns.shape[1] // _GROWTH)
     modest = criterion._replace(most=min(criterion.most, size // _ROWS_PER_COMPONENT))
-    first = choose_in_stages(subsample(problem, size, rng), modest, breadth, rng, rough=True).maximum.model
-    maximum, cut_short = _Stage(problem, criterion, breadth, rng).revise(first)
-    if maximum.value == -math.inf:
-        raise NoMaximum(len(first) - 1)
-    if not rough:
-        cycles = _FINISHING_PRODUCTS * breadth / pass_cost(problem, len(maximum.model) - 1)
-        pace = Pace(int(min(max(cycles, _LEAST_CYCLES), _MOST_CYCLES)), 1e-9, math.inf)
-        maximum = examine(problem, maximum.model, pace)
-    return Choice(maximum, cut_short)
+    first = _search(subsample(problem, size, rng), modest, breadth, budget, rng).maximum.model
+    return _Stage(problem, criterion, breadth, budget, rng).revise(first)
 
 
 class _Stage:
     def __init__(
-        self, problem: Problem, criterion: Criterion, breadth: float, rng: np.random.Generator
+        self,
+        problem: Problem,
+        criterion: Criterion,
+        breadth: float,
+        budget: _Budget,
+        rng: np.random.Generator,
     ) -> None:
-        self._problem, self._criterion, self._rng = problem, criterion, rng
+        self._problem, self._criterion, self._budget, self._rng = problem, criterion, budget, rng
         self._breadth = _NARROW * breadth
         self._starts = Starts(problem, self._breadth, rng)
         self._pace = Pace(_CYCLES, _SETTLED * criterion.penalty, math.inf)
 
     def revise(self, model: Floats) -> Choice:
-        best, merit, cut_short = examine(self._problem, model, self._pace), self._criterion.merit, False
-        while True:
-            for start in self._revisions(best):
-                tried = examine(self._problem, start, self._pace)
-                if not merit(tried) > merit(best):
-                    continue
-                if not (cut_short := len(start) - 1 > self._criterion.most):
-                    best = tried
-                    break
-            else:
-                return Choice(best, cut_short)
+        best, merit, cut_short = self._climbed(model), self._criterion.merit, False
+        revisions = self._revisions(best)
+        while self._budget.left > 0 and (start := next(revisions, None)) is not None:
+            if merit(tried := self._climbed(start)) > merit(best):
+                cut_short = len(start) - 1 > self._criterion.most
+                if not cut_short:
+                    best, revisions = tried, self._revisions(tried)
+        return Choice(best, cut_short)
+
+    def _climbed(self, start: Floats) -> Maximum:
+        """A few cycles at a time, so that only those that are made count as work."""
+        for _ in range(_CYCLES // _CYCLES_AT_ONCE):
+            maximum = examine(self._problem, start, self._pace._replace(cycles=_CYCLES_AT_ONCE))
+            self._budget.spend(self._problem, start, _CYCLES_AT_ONCE // (2 if maximum.converged else 1))
+            if maximum.converged:
+                break
+            start = maximum.model
+        return maximum
 
     def _revisions(self, maximum: Maximum) -> Iterator[Floats]:
         """The boldest first."""
@@ -91,6 +138,7 @@ class _Stage:
         yield self._likeliest(self._starts.grow(model, 6))
 
     def _likeliest(self, starts: Floats) -> Floats:
+        self._budget.spend(self._problem, starts, _SCOUTED + 1)  # choosing them costs about one more
         return np.asarray(starts[climb(self._problem, starts, self._pace._replace(cycles=_SCOUTED)).argmax()])
 
     def _promising_splits(self, maximum: Maximum) -> list[tuple[int, Floats]]:
