@@ -55,9 +55,9 @@ def quality() -> None:
 
 
 def seconds(estimator: robfw.Estimator, x: robfw.Floats, threads: int) -> float:
-    """The median of three seeds."""
+    """The median of five seeds."""
     times = []
-    for seed in range(3):
+    for seed in range(5):
         with mock.patch.object(numba.config, "NUMBA_NUM_THREADS", threads):
             started = time.perf_counter()
             estimator.fit(x, seed)

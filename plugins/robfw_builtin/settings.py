@@ -40,6 +40,11 @@ def thorough_effort(effort: float) -> float:
     return min(20 * max(effort, 1.0), _MAX_EFFORT)
 
 
+def thorough_likelihood_effort(effort: float) -> float:
+    """Less, since the default search of a likelihood is already long where its maxima are many."""
+    return min(max(10 * effort, 2.0), _MAX_EFFORT)
+
+
 def as_fraction(share: float) -> Fraction:
     """The ratio that a float stands for, such as 7/100 for 0.07 and 1/3 for 1/3, to count rows exactly."""
     return Fraction(share).limit_denominator(10**12)

@@ -55,9 +55,9 @@ def as_indices(values: ArrayLike, what: str, length: int | None = None) -> Ints:
     return array.astype(np.int64)
 
 
-def as_finite(values: ArrayLike, what: str, shape: tuple[Any, ...]) -> Floats:
+def as_finite(values: ArrayLike, what: str, shape: tuple[Any, ...], *, copy: bool = True) -> Floats:
     """A finite array of this shape, in which a name stands for any length."""
-    array = as_floats(values, what)
+    array = as_floats(values, what, copy=copy)
     fits = array.ndim == len(shape) and all(
         isinstance(wanted, str) or wanted == found for wanted, found in zip(shape, array.shape, strict=True)
     )

@@ -233,7 +233,7 @@ def _parameter(name: str, values: ArrayLike) -> Floats:
 
 
 def _optional(values: ArrayLike | None, what: str, shape: tuple[int | str, ...]) -> Floats | None:
-    return None if values is None else frozen(as_finite(values, what, shape))
+    return None if values is None else frozen(as_finite(values, what, shape, copy=False))
 
 
 def _centers(values: ArrayLike, columns: int | str) -> Floats:

@@ -21,6 +21,7 @@ CRITERION = "classification_or_merging"
 _USUAL_ROWS, _MOST_ROWS, _ROWS_PER_CLUSTER = 1000, 3000, 30  # of a subsample
 _WORK = 4e7  # for each search, in the units of `_cost_of_a_fit`: about 20 seconds
 _MOST_FITS = 750  # in each search, so that small data are quick
+_EFFORT = 0.1  # a first search alone. Only points that break a more thorough fit too are reported.
 _OPENING_FITS = 15  # for each cluster, on the patterns that are tried whatever the budget
 _HEAD = """\
 # Edit this file, and then in its folder: robfw run audit.toml && robfw report --output study.html
@@ -67,7 +68,7 @@ def design(findings: Findings) -> Experiment:
     data |= {"columns": names, "labels": "cluster", "scale": findings.units.tolist()}
 
     mixture = Mixture(k=found.k, noise="improper") if isinstance(found.frozen, str) else found.frozen
-    estimators = findings.estimators | {RECOMMENDED: _in_units(mixture, findings.units)}
+    estimators = findings.estimators | {RECOMMENDED: _in_units(mixture, findings.units) | {"effort": _EFFORT}}
     tables = {
         "name": NAME,
         "seed": seed,

@@ -54,7 +54,7 @@ def search_until_recurrence(
 ) -> Found[Solution]:
     """Go on from `first`, which counts as one search towards the `most` that an effort of 1 allows."""
     found, waiting, count = first, [first], 1
-    while count < max(effort * most, _FEWEST) and found.times_reached < _wanted(found.searches, effort):
+    while count < effort * most and found.times_reached < _wanted(found.searches, effort):
         count += 1
         waiting.append(Found(searcher.start(), 1, 1))
         for mergers in range(1, (count & -count).bit_length()):  # one for each 0 that ends it in binary
@@ -65,7 +65,7 @@ def search_until_recurrence(
 
 def _wanted(searches: int, effort: float) -> float:
     """The more searches it took, the more maxima there are, and the less a recurrence shows."""
-    return max(effort * max(_FEWEST, 2 + math.log2(searches) / 2), 2)
+    return effort * max(_FEWEST, 2 + math.log2(searches) / 2)
 
 
 def _merged(

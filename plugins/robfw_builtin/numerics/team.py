@@ -6,6 +6,7 @@ of the sums do not depend on the cores, so neither does the result. Cores only s
 
 import contextlib
 import ctypes
+import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -60,10 +61,10 @@ class _Team:
         self._brought: list[Floats] = [np.empty(0)] * size
         self._answers: list[Floats] = []
         self._wanted = 0
-        self._cores, self._meeting = (
-            threading.Semaphore(thread_count()),
-            threading.Barrier(size, self._answer),
-        )
+        # With every core to use, the system shares them out better than taking turns does.
+        has_all_cores = thread_count() >= (os.cpu_count() or 1)
+        self._cores = threading.Semaphore(size if has_all_cores else thread_count())
+        self._meeting = threading.Barrier(size, self._answer)
 
     def run(self, member: int, task: Callable[[int], Result]) -> Result:
         callback = _CALLBACK(partial(self._meet, member))

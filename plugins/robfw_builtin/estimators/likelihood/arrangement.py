@@ -9,6 +9,7 @@ import numpy as np
 import robfw
 from robfw import Floats, Ints
 from robfw_builtin.numerics.ordering import arranged
+from robfw_builtin.numerics.threads import by_parts
 
 
 class Arrangement:
@@ -39,14 +40,14 @@ class Arrangement:
         rows[self.rows] = np.arange(len(rows))
         centers = fit.centers[:, columns]
         order = np.lexsort(centers.T[::-1])
-        numbers = np.argsort(order)
+        numbers, memberships = np.argsort(order), fit.memberships
         named: dict[str, Any] = {**fit.extras, **extras}
         return robfw.Fit(
             labels=np.append(numbers, -1)[(fit.labels if labels is None else labels)[rows]],
             centers=centers[order],
             scatters=fit.scatters[order][:, columns[:, None], columns],
             weights=fit.weights[order],
-            memberships=np.ascontiguousarray(fit.memberships[:, order]).take(rows, axis=0),
+            memberships=by_parts(lambda part: memberships.take(rows[part], axis=0)[:, order], len(rows)),
             objective=fit.objective,
             converged=fit.converged,
             extras={_renumbered(name, numbers): value for name, value in named.items()},

@@ -191,12 +191,17 @@ def climb(problem: Problem, models: Floats, pace: Pace, bar: float = -math.inf) 
 
     # In rounds of a fixed size, so that no start's bar depends on the number of threads.
     values, alone = np.empty(len(models)), pace._replace(margin=math.inf)
+
+    def climb_hand(indices: Ints, bar: float) -> None:
+        hand = models[indices]
+        values[indices], models[indices] = _values(problem, hand, alone, bar), hand
+
     for first in range(0, len(models), _ROUND):
-        stack = models[first : first + _ROUND]
         bar = max(bar, float(values[:first].max(initial=-math.inf)) - pace.margin)
-        parts = np.array_split(stack, min(thread_count(), len(stack)))
-        climbed = in_parallel(partial(_values, problem, each, alone, bar) for each in parts)
-        values[first : first + _ROUND] = np.concatenate(climbed)
+        # Dealt out in turn, since neighbouring starts are alike in their cost.
+        indices = np.arange(first, min(first + _ROUND, len(models)))
+        hands = [indices[each :: thread_count()] for each in range(min(thread_count(), len(indices)))]
+        in_parallel(partial(climb_hand, each, bar) for each in hands)
     return values
 
 

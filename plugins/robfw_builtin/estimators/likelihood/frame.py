@@ -30,7 +30,7 @@ from robfw_builtin.estimators.likelihood.model import (
     Problem,
 )
 from robfw_builtin.estimators.likelihood.spread import Spread
-from robfw_builtin.numerics.threads import HUGE_ROWS, in_parallel
+from robfw_builtin.numerics.threads import HUGE_ROWS, by_parts, in_parallel
 
 _CODES = {"normal": NORMAL, "t": STUDENT_T, "huber": HUBER, "contaminated": CONTAMINATED}
 _FORMS = {"diagonal": DIAGONAL, "tied_diagonal": DIAGONAL, "spherical": SPHERICAL}
@@ -126,10 +126,10 @@ class Frame:
         """A classification's empty clusters are dropped."""
         problem, (p, n) = self.problem, self.problem.columns.shape
         used = np.flatnonzero(maximum.model[:-1, WEIGHT, 0] > (0 if problem.kept else -1))
-        blocks, memberships = maximum.model[used], maximum.memberships[used]
+        blocks, shares = maximum.model[used], maximum.memberships
         numbers = np.full(len(maximum.model), -1)
         numbers[used] = np.arange(len(used))
-        own = self._x[memberships.argmax(axis=1)]  # a centre on a far row must not be rounded off it
+        own = self._x[shares.argmax(axis=1)[used]]  # a centre on a far row must not be rounded off it
 
         least, greatest = blocks[:, EIGENVALUES].min(axis=1), blocks[:, EIGENVALUES].max(axis=1)
         capped = (greatest >= least * problem.condition * (1 - 1e-9)).any()
@@ -150,7 +150,7 @@ class Frame:
             centers=np.where(blocks[:, CENTER] == own / self._units, own, blocks[:, CENTER] * self._units),
             scatters=blocks[:, SCATTER : SCATTER + p] * self._units * self._units[:, None],
             weights=blocks[:, WEIGHT, 0] * ((problem.kept or n) / n),
-            memberships=memberships.T,
+            memberships=by_parts(lambda rows: shares[used, rows].T, n),
             objective=self.log_likelihood(maximum),
             converged=maximum.converged,
             extras={"constrained": int(constrained.sum()), "condition_capped": bool(capped), **extras},

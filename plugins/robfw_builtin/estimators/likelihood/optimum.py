@@ -30,6 +30,7 @@ from robfw_builtin.numerics.threads import HUGE_ROWS, is_large
 _MOST_PARTITION_SEARCHES, _MOST_MIXTURE_SEARCHES = 128, 64
 _AFFORDABLE_PASS, _AFFORDABLE_K = 200_000, 8
 _FEW_SEARCHES = 4  # enough to show a recurrence
+_LEAST_SHARE = 0.5  # of the recurrences among partitions, however low the effort: one start is too weak
 _POLISHING = 2  # the hops from a subsample's solution are as many as after so many mergers
 # A component of under so many rows for each column and one more marks a chance pattern. Such maxima are many
 # and recur easily, so the best must recur this many times as often.
@@ -178,10 +179,12 @@ class _Round:
     def _among_partitions(self, k: int, labels: Ints, rng: np.random.Generator) -> Found[Maximum]:
         problem = self.task.problem
         search = partition_search(problem, k, problem.kept, rng)
-        most = max(_MOST_PARTITION_SEARCHES * self._affordable_share(k), _FEW_SEARCHES)
-        best, *counts = search_until_recurrence(
-            search, Found(search.start(labels), 1, 1), self.scale * self.share, most, resolution(problem)
+        effort = self.scale * max(self.share, _LEAST_SHARE)
+        most = self.scale * max(
+            _MOST_PARTITION_SEARCHES * self._affordable_share(k) * self.share, _FEW_SEARCHES
         )
+        first = Found(search.start(labels), 1, 1)
+        best, *counts = search_until_recurrence(search, first, effort, most / effort, resolution(problem))
         return Found(self._from_labels(best.labels), *counts)
 
     def _from_labels(self, labels: Ints) -> Maximum:

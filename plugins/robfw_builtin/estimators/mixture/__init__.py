@@ -11,7 +11,7 @@ from robfw_builtin.estimators.mixture.bounds import mixture_bounds
 from robfw_builtin.estimators.mixture.calibration import log_improper_density
 from robfw_builtin.estimators.mixture.equations import MixtureEquations
 from robfw_builtin.estimators.mixture.settings import MixtureSettings
-from robfw_builtin.settings import coordinates, thorough_effort
+from robfw_builtin.settings import coordinates, thorough_likelihood_effort
 
 if TYPE_CHECKING:
     from robfw_builtin.estimators.mixture.fitting import MixtureFitting
@@ -59,7 +59,7 @@ class Mixture(MixtureSettings):
         return self.fitting(x).fit(rng)
 
     def more_thorough(self) -> Self:
-        return self.replace(effort=thorough_effort(self.effort))
+        return self.replace(effort=thorough_likelihood_effort(self.effort))
 
     def frozen_at(self, x: robfw.Floats) -> Self | None:
         has_bound = self.min_scale is not None or self.min_scale_ratio is not None

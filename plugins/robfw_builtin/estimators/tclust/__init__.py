@@ -17,7 +17,7 @@ from robfw_builtin.estimators.likelihood.arrangement import Arrangement
 from robfw_builtin.estimators.mixture import Mixture
 from robfw_builtin.estimators.tclust.equations import TClustEquations
 from robfw_builtin.estimators.trimming_bound import trimming_bounds
-from robfw_builtin.settings import Effort, kept_count, thorough_effort
+from robfw_builtin.settings import Effort, kept_count, thorough_likelihood_effort
 
 if TYPE_CHECKING:
     from robfw_builtin.estimators.likelihood.climb import Maximum
@@ -89,7 +89,7 @@ class TClust(robfw.Estimator):
         return amended(fit, extras)
 
     def more_thorough(self) -> Self:
-        return self.replace(effort=thorough_effort(self.effort))
+        return self.replace(effort=thorough_likelihood_effort(self.effort))
 
     def frozen_at(self, x: robfw.Floats) -> Self | None:
         if self.alpha == "auto":
