@@ -107,14 +107,14 @@ def test_a_part_that_fails_leaves_no_other_waiting(large, monkeypatch):
 
 
 def test_the_bic_finds_in_stages_what_no_subsample_shows(large):
-    """A cluster of 12 rows, two that only many rows tell apart, and three lone outliers."""
+    """A cluster of 12 rows, two that only many rows tell apart, and three outliers that one plane holds."""
     rng = np.random.default_rng(1)
     x = large.x.copy()
     x[large.labels == 0, 2] += 1.1 * rng.choice([-1, 1], np.sum(large.labels == 0))
     x[:12], x[12:15] = rng.normal([30, 30, 0], 0.5, (12, 3)), 1e4 * np.eye(3)
-    fit = robfw.estimator("mixture").fit(x)
-    sizes = np.bincount(fit.labels)
-    assert fit.k == 8 and sizes[fit.labels[:15]].tolist() == [12] * 12 + [1] * 3
+    for seed in range(2):
+        fit = robfw.estimator("mixture").fit(x, seed)
+        assert fit.k == 6 and np.bincount(fit.labels)[fit.labels[:15]].tolist() == [12] * 12 + [3] * 3
 
 
 def test_max_k_holds_the_stages_back_and_says_so(large):

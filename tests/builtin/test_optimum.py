@@ -87,7 +87,7 @@ def test_more_effort_is_never_worse(key):
 def test_a_fit_shows_whether_its_value_recurred(name, settings):
     plain = robfw.estimator(name, k=2, **settings).fit(IRIS).extras
     noise = np.random.default_rng(0).normal(size=(100, 12))
-    rugged = robfw.estimator(name, k=5, effort=0.1, **settings).fit(noise).extras
+    rugged = robfw.estimator(name, k=5, effort=0.3, **settings).fit(noise).extras
     assert 4 <= plain["times_reached"] <= plain["searches"]
     assert rugged["times_reached"] == 1 < rugged["searches"]
 

@@ -8,6 +8,7 @@ Skewed data take ever more components as they grow. So that the time still grows
 for each row is limited. What one such search leaves of that goes to further ones.
 """
 
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from robfw_builtin.estimators.likelihood.choice import Choice, Criterion, choose
 from robfw_builtin.estimators.likelihood.climb import Maximum, Pace, climb, examine
 from robfw_builtin.estimators.likelihood.maxima import NoMaximum
 from robfw_builtin.estimators.likelihood.model import WEIGHT, Problem, pass_cost, subsample
+from robfw_builtin.estimators.likelihood.moves import shrunk
 from robfw_builtin.estimators.likelihood.search import Search
 from robfw_builtin.estimators.likelihood.starts import Starts
 from robfw_builtin.estimators.recurrence import Found
@@ -134,7 +136,10 @@ class _Stage:
             yield np.concatenate([*(parts for _, parts in splits), whole])
             del splits[len(splits) // 2 :]
         if k > 1:
-            yield self._likeliest(self._starts.shrink(model, 6))
+            # One light component can hold stray rows that are far apart, so those are merged too.
+            lightest = np.sort(np.argsort(model[:-1, WEIGHT, 0])[:3])[::-1]
+            merged = shrunk(model, np.array(list(itertools.combinations(lightest, 2))))
+            yield self._likeliest(np.concatenate([self._starts.shrink(model, 6), merged]))
         yield self._likeliest(self._starts.grow(model, 6))
 
     def _likeliest(self, starts: Floats) -> Floats:
