@@ -90,12 +90,12 @@ def growth() -> None:
 
 
 def choice() -> None:
-    """The default BIC on skewed rows, on one thread. At 8,000 it is set against a search on all rows."""
+    """The default BIC on skewed rows, on one thread. At 6,000 it is set against a search on all rows."""
     estimator = robfw.estimator("mixture")
     estimator.prepare()
     for shape, columns in ("lognormal", 2), ("exponential", 3), ("lognormal", 5):
         x, results = getattr(np.random.default_rng(columns), shape)(size=(200_000, columns)), []
-        for n, in_stages in (20_000, True), (200_000, True), (8_000, True), (8_000, False):
+        for n, in_stages in (20_000, True), (200_000, True), (6_000, True), (6_000, False):
             with (
                 mock.patch.object(numba.config, "NUMBA_NUM_THREADS", 1),
                 mock.patch.object(optimum, "needs_stages", return_value=in_stages),
@@ -104,7 +104,7 @@ def choice() -> None:
                 fit = estimator.fit(x[:n])
             results.append(f"{time.perf_counter() - started:.1f} s, k = {fit.k}, BIC {fit.extras['bic']:.0f}")
         print(
-            "{} in {} columns: 20,000 rows {}; 200,000 {}; 8,000 {}, or {}".format(shape, columns, *results)
+            "{} in {} columns: 20,000 rows {}; 200,000 {}; 6,000 {}, or {}".format(shape, columns, *results)
         )
 
 
