@@ -26,9 +26,7 @@ from robfw_builtin.estimators.likelihood.starts import Starts
 from robfw_builtin.estimators.recurrence import Found
 
 _FIRST_ROWS, _GROWTH = 2000, 8  # the least subsample, and the most by which one stage exceeds the last
-_ROWS_PER_COMPONENT = (
-    5  # of a subsample, at the least: a spike on each of its rows says nothing of the others
-)
+_ROWS_PER_COMPONENT = 5  # at least, in a subsample: a spike on each of its rows says nothing of the others
 # The limit on the work for each row, in products: about a third of a millisecond.
 # In many columns it is at least so many visits.
 _PRODUCTS_PER_ROW, _VISIT_OVERHEAD, _LEAST_VISITS = 4.5e6, 55, 30_000
