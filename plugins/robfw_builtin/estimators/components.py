@@ -45,12 +45,11 @@ def log_densities(x: Floats, fit: robfw.Fit, family: Family) -> Floats:
         return np.asarray(tops + np.column_stack([each.log_peak - each.rho(far) for each, far in pairs]))
 
 
-def amended(fit: robfw.Fit, extras: Mapping[str, float | None], labels: Ints | None = None) -> robfw.Fit:
-    """With further extras, and perhaps other labels."""
-    if not extras and labels is None:
+def amended(fit: robfw.Fit, extras: Mapping[str, float | None]) -> robfw.Fit:
+    """With further extras."""
+    if not extras:
         return fit
-    changes = {"extras": {**fit.extras, **extras}, "labels": fit.labels if labels is None else labels}
-    parts: dict[str, Any] = vars(fit) | changes
+    parts: dict[str, Any] = vars(fit) | {"extras": {**fit.extras, **extras}}
     return robfw.Fit(**parts)
 
 

@@ -10,7 +10,7 @@ import math
 from functools import reduce
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
-_FEWEST = 4  # with three recurrences, one easy problem in 70 was left at a rival maximum
+RECURRENCES = 4  # that show a best value: with three, one easy problem in 70 was left at a rival maximum
 
 
 class Valued(Protocol):
@@ -65,7 +65,7 @@ def search_until_recurrence(
 
 def _wanted(searches: int, effort: float) -> float:
     """The more searches it took, the more maxima there are, and the less a recurrence shows."""
-    return effort * max(_FEWEST, 2 + math.log2(searches) / 2)
+    return effort * max(RECURRENCES, 2 + math.log2(searches) / 2)
 
 
 def _merged(

@@ -59,10 +59,8 @@ def choose_k(search: Search, criterion: Criterion) -> Choice:
 
 def close_rivals(search: Search, criterion: Criterion, chosen: Maximum) -> list[Maximum]:
     """The maxima with one component more or fewer that further searches could put ahead."""
-    k, bar = (
-        len(chosen.model) - 1,
-        criterion.merit(chosen) - max(_LEAST_DOUBT, _FURTHER_GAIN * criterion.penalty),
-    )
+    k = len(chosen.model) - 1
+    bar = criterion.merit(chosen) - max(_LEAST_DOUBT, _FURTHER_GAIN * criterion.penalty)
     near = (each for each in (k - 1, k + 1) if 0 < each <= criterion.most)
     close = (each for each in near if search.maxima.best_value(each) - criterion.penalty * each > bar)
     return [rival for rival in map(search.maxima.finish, close) if criterion.merit(rival) > bar]

@@ -22,14 +22,13 @@ from robfw_builtin.estimators.likelihood.stages import choose_in_stages, needs_s
 from robfw_builtin.estimators.likelihood.starts import from_partition, partition_search
 from robfw_builtin.estimators.likelihood.subsample import settle_by_subsample
 from robfw_builtin.estimators.partitions.gains import TIGHT_RATIO
-from robfw_builtin.estimators.recurrence import Found, search_until_recurrence, together
+from robfw_builtin.estimators.recurrence import RECURRENCES, Found, search_until_recurrence, together
 from robfw_builtin.numerics.threads import HUGE_ROWS, is_large
 
 # At an effort of 1. The first two hold while a pass over the rows takes up to so many products, and up to so
 # many components. Costlier problems get fewer, so that none takes more than a few seconds.
 _MOST_PARTITION_SEARCHES, _MOST_MIXTURE_SEARCHES = 128, 64
 _AFFORDABLE_PASS, _AFFORDABLE_K = 200_000, 8
-_FEW_SEARCHES = 4  # enough to show a recurrence
 _LEAST_SHARE = 0.5  # of the recurrences among partitions, however low the effort: one start is too weak
 _POLISHING = 2  # the hops from a subsample's solution are as many as after so many mergers
 # A component of under so many rows for each column and one more marks a chance pattern. Such maxima are many
@@ -164,11 +163,11 @@ class _Round:
             is_lower = further.best.value < first.value - resolution(problem)
             return Found(first, further.searches, 1) if is_lower else further
         most = _MOST_MIXTURE_SEARCHES * self._affordable_share(k)
-        if k == 1 or most < _FEW_SEARCHES:
+        if k == 1 or most < RECURRENCES:
             return found
         (p, n), effort = problem.columns.shape, self.scale * self.share
         if not self._is_rugged(k):
-            most = _FEW_SEARCHES
+            most = RECURRENCES
         else:
             found = Found(first, 1, 1)
             if n * first.model[:-1, WEIGHT, 0].min() < _FEW_ROWS * (p + 1):
@@ -181,7 +180,7 @@ class _Round:
         search = partition_search(problem, k, problem.kept, rng)
         effort = self.scale * max(self.share, _LEAST_SHARE)
         most = self.scale * max(
-            _MOST_PARTITION_SEARCHES * self._affordable_share(k) * self.share, _FEW_SEARCHES
+            _MOST_PARTITION_SEARCHES * self._affordable_share(k) * self.share, RECURRENCES
         )
         first = Found(search.start(labels), 1, 1)
         best, *counts = search_until_recurrence(search, first, effort, most / effort, resolution(problem))

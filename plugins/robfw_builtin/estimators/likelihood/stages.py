@@ -23,7 +23,7 @@ from robfw_builtin.estimators.likelihood.model import WEIGHT, Problem, pass_cost
 from robfw_builtin.estimators.likelihood.moves import shrunk
 from robfw_builtin.estimators.likelihood.search import Search
 from robfw_builtin.estimators.likelihood.starts import Starts
-from robfw_builtin.estimators.recurrence import Found
+from robfw_builtin.estimators.recurrence import RECURRENCES, Found
 
 _FIRST_ROWS, _GROWTH = 2000, 8  # the least subsample, and the most by which one stage exceeds the last
 _ROWS_PER_COMPONENT = 5  # at least, in a subsample: a spike on each of its rows says nothing of the others
@@ -32,7 +32,7 @@ _ROWS_PER_COMPONENT = 5  # at least, in a subsample: a spike on each of its rows
 _PRODUCTS_PER_ROW, _VISIT_OVERHEAD, _LEAST_VISITS = 4.5e6, 55, 30_000
 _FOR_FINISHING = 0.15  # of that limit
 _STEPS_IN_CYCLE, _CYCLES_AT_ONCE = 3, 10
-_RECURRENCES, _MOST_SEARCHES = 4, 8
+_MOST_SEARCHES = 8
 _SAME = 1.0  # in log-likelihood: searches that end this close, short of their last climb, found one maximum
 _NARROW = 0.3  # the breadth of the searches within a stage
 _PROMISING = 0.5  # of the penalty: a split gains more once the other components adapt to it
@@ -62,7 +62,7 @@ def choose_in_stages(
     p, n = problem.columns.shape
     visits = breadth * max(_PRODUCTS_PER_ROW / (p * p + _VISIT_OVERHEAD), _LEAST_VISITS)
     budget, choices, reached = _Budget((1 - _FOR_FINISHING) * visits * n), list[Choice](), 0
-    while budget.left > 0 and reached < _RECURRENCES and len(choices) < (1 if rough else _MOST_SEARCHES):
+    while budget.left > 0 and reached < RECURRENCES and len(choices) < (1 if rough else _MOST_SEARCHES):
         choices.append(_search(problem, criterion, breadth, budget, rng))
         merits = np.array([criterion.merit(each.maximum) for each in choices])
         reached = int(np.sum(merits >= merits.max() - _SAME))
