@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from robfw.hashing.code import module_fingerprint
+from robfw.identity.code import module_fingerprint
 from robfw.isolation.programs import program_died
 from robfw.isolation.setup_time import untimed, warming_up
 from robfw.plugin.arrays import MAX_MAGNITUDE, Floats, Ints

@@ -14,8 +14,8 @@ from robfw.definition.built import built_experiment
 from robfw.definition.load import load_experiment
 from robfw.definition.portable import with_portable_paths
 from robfw.design.design import build_design
-from robfw.design.history import History
-from robfw.design.inputs import Present
+from robfw.identity.history import History
+from robfw.identity.inputs import Present
 from robfw.plugin.errors import InputError
 from robfw.registry.session import Session, modules_behind
 from robfw.runner.compute import ComputeResource, this_machine

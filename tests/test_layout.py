@@ -12,7 +12,7 @@ from support.project import ROOT
 
 ROOMS = [
     "machine",
-    "hashing",
+    "identity",
     "isolation",
     "plugin",
     "registry",

@@ -9,11 +9,11 @@ from typing import cast
 
 from robfw.definition.experiment import FACTORS, Experiment
 from robfw.design.exclusions import Exclusions
-from robfw.design.history import History, subjects_of
-from robfw.design.inputs import Present
 from robfw.design.levels import Choice, Level, LevelMaker, choices_of
 from robfw.design.points import Point, aims_at, measurement_of, with_goals
-from robfw.hashing.code import digest
+from robfw.identity.code import digest
+from robfw.identity.history import History, subjects_of
+from robfw.identity.inputs import Present
 from robfw.plugin.errors import InputError, NotApplicable, PluginError, describe, suggest
 from robfw.plugin.factors import Contamination, DataSource, Estimator
 from robfw.plugin.measures import AnyMeasure, Measure, require_applicable
@@ -53,7 +53,7 @@ class Design:
         """What to recompute for these names. A plugin's name stands for it with any settings."""
         known: dict[str, set[str]] = {}
         for level in self.levels():
-            whole, configured = subjects_of(level.plugin, level.settings_hash)
+            whole, configured = subjects_of(type(level.plugin), level.settings_hash)
             for name, subject in (
                 (level.plugin.name, whole),
                 (level.label, configured),

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any, cast
 
 from robfw.definition.experiment import NONE, Experiment, Table
-from robfw.design.history import History, Revision, plugin_key, subjects_of
-from robfw.hashing.code import digest, module_sources
-from robfw.plugin.base import Plugin, code_fingerprint, defining_modules, identity_settings, sent_class
+from robfw.identity.classes import code_fingerprint, plugin_key, text_fingerprint
+from robfw.identity.code import digest
+from robfw.identity.history import History, Revision, subjects_of
+from robfw.plugin.base import Plugin, identity_settings
 from robfw.plugin.declaration import Declaration
 from robfw.plugin.errors import describe, suggest
 from robfw.plugin.factors import Contamination
@@ -81,14 +82,6 @@ def _check_declaration(plugin: Plugin, table: Table) -> None:
         raise table.error(f'declared_mode must return "add", "replace" or None, not {mode!r}')
 
 
-def _text_fingerprint(cls: type[Plugin]) -> str:
-    """A hash of the code letter for letter. Stores have results under it, so it must never change."""
-    if sent := sent_class(cls):
-        return sent.fingerprint
-    closures = map(module_sources, defining_modules(cls))
-    return digest([digest({name: source.text for name, source in each.items()}) for each in closures])
-
-
 def _in_name(value: Any) -> str:
     return (
         str(value) if isinstance(value, str | float) else json.dumps(value, default=str, ensure_ascii=False)
@@ -146,7 +139,7 @@ class LevelMaker:
             raise table.error(f"{error}{self._advice(choice, given, error.key, earlier)}") from None
         try:
             if cls not in self._code:
-                self._code[cls] = code_fingerprint(cls), _text_fingerprint(cls)
+                self._code[cls] = code_fingerprint(cls), text_fingerprint(cls)
             code, _ = fingerprints = self._code[cls]
             if cls.fingerprint is not Plugin.fingerprint:
                 fingerprints = (own := str(plugin.fingerprint())), own
@@ -156,7 +149,7 @@ class LevelMaker:
             raise table.error(f"cannot hash its settings and code: {describe(error)}") from error
         _check_declaration(plugin, table)
         revision = self._history.choose(plugin_key(cls), *fingerprints)
-        recomputed = [self._history.recomputed[each] for each in subjects_of(plugin, settings_hash)]
+        recomputed = [self._history.recomputed[each] for each in subjects_of(cls, settings_hash)]
         identity = digest(
             plugin.name, settings, revision.token, *left_out, *(recomputed if any(recomputed) else ())
         )

@@ -5,7 +5,7 @@ from typing import Literal
 
 from robfw.definition.experiment import Target
 from robfw.design.levels import Level
-from robfw.hashing.code import digest
+from robfw.identity.code import digest
 from robfw.plugin.measures import AggregateMeasure, Measure
 
 

@@ -2,27 +2,18 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationInfo, ValidatorFunctionWrapHandler, field_validator
 from pydantic_core import to_jsonable_python
 
-from robfw.hashing.code import digest, module_fingerprint
+from robfw.identity.classes import code_fingerprint
+from robfw.identity.code import digest
 from robfw.machine.paths import portable_name
 from robfw.plugin.file import File
-
-SENT_CLASS = "__robfw_sent__"  # the attribute that holds a class's `SentClass`
-
-
-class SentClass(NamedTuple):
-    """What stands in for the module of a class that was sent by value."""
-
-    fingerprint: str
-    modules: Sequence[str]  # those that its code refers to
-    definitions: Sequence[str]  # the functions and classes that came with it
 
 
 class Plugin(BaseModel):
@@ -76,22 +67,6 @@ class Plugin(BaseModel):
 
 def _is_attribute(member: object) -> bool:
     return isinstance(member, property | functools.cached_property | int | float)
-
-
-def sent_class(cls: type[Plugin]) -> SentClass | None:
-    return vars(cls).get(SENT_CLASS)
-
-
-def defining_modules(cls: type[Plugin]) -> list[str]:
-    """The modules of the class and its bases, outside the framework."""
-    modules = dict.fromkeys(base.__module__ for base in cls.__mro__ if base not in Plugin.__mro__)
-    return [module for module in modules if module.partition(".")[0] != "robfw"]
-
-
-def code_fingerprint(cls: type[Plugin]) -> str:
-    """A hash of the class's code, which comments do not change."""
-    sent = sent_class(cls)
-    return sent.fingerprint if sent else digest(list(map(module_fingerprint, defining_modules(cls))))
 
 
 def shown_settings(plugin: Plugin, folder: Path = Path()) -> dict[str, Any]:

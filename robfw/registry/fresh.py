@@ -15,11 +15,11 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
+from robfw.identity.modules import attribute_fingerprints, ignore_users_bytecode
+from robfw.identity.ownership import SHIPPED, is_tracked
 from robfw.isolation.setup_time import setup_limit
-from robfw.machine.ownership import SHIPPED, is_tracked
 from robfw.plugin.errors import InputError
 from robfw.registry.local import LocalCode
-from robfw.registry.modules import attribute_fingerprints, ignore_users_bytecode
 from robfw.registry.registry import Registry
 
 _GRACE_SECONDS = 30  # for the process to start, and to say where it hangs

@@ -18,12 +18,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from robfw.hashing.code import Source, closure, digest, find_in_folder
+from robfw.identity.code import Source, closure, digest, find_in_folder
+from robfw.identity.numba_cache import guard_numba_cache
+from robfw.identity.ownership import SHIPPED
 from robfw.isolation.forks import call_plugin
-from robfw.machine.ownership import SHIPPED
 from robfw.machine.paths import locate, portable_name
 from robfw.plugin.errors import InputError, describe
-from robfw.registry.numba_cache import guard_numba_cache
 from robfw.registry.unpacking import unpack
 
 _PREFIX = "_robfw_local_"
@@ -36,6 +36,10 @@ class LocalCode:
     files: Mapping[str, str]
     folders: Mapping[str, Mapping[str, Source]]
     paths: Mapping[str, str] = field(default_factory=dict)  # the absolute paths that packed classes hold
+
+    @property
+    def sources(self) -> list[Source]:
+        return [source for folder in self.folders.values() for source in folder.values()]
 
 
 NO_LOCAL_CODE = LocalCode({}, {})
@@ -86,7 +90,7 @@ def import_local_code(code: LocalCode) -> dict[str, ModuleType]:
         try:
             modules[path] = call_plugin(import_module, module)
         except (Exception, SystemExit) as error:
-            own = {source.path for sources in code.folders.values() for source in sources.values()}
+            own = {source.path for source in code.sources}
             frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in own]
             where = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else path
             raise InputError(f"{where}: {describe(error)}") from error

@@ -11,13 +11,13 @@ from typing import Any
 
 import cloudpickle
 
-from robfw.hashing.code import Source
+from robfw.identity.code import Source
+from robfw.identity.objects import describe_class, is_importable
 from robfw.machine.paths import portable_name
 from robfw.plugin.base import Plugin
 from robfw.plugin.errors import InputError, describe
 from robfw.plugin.factors import checked, is_checked
 from robfw.registry.local import LocalCode
-from robfw.registry.object_hashes import describe_class, is_importable
 from robfw.registry.registry import KINDS
 from robfw.registry.unpacking import cached
 

@@ -13,14 +13,15 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from robfw.hashing.code import Source, closure, imported_by, read_source, source_fingerprint
-from robfw.machine.ownership import SHIPPED, is_users, tracked_file
-from robfw.plugin.base import Plugin, sent_class
+from robfw.identity.classes import sent_class
+from robfw.identity.code import Source, closure, imported_by, read_source, source_fingerprint
+from robfw.identity.modules import attribute_fingerprints, attributes_of, defines, find_module
+from robfw.identity.objects import value_fingerprint
+from robfw.identity.ownership import SHIPPED, is_users, tracked_file
+from robfw.plugin.base import Plugin
 from robfw.plugin.errors import InputError, describe
 from robfw.registry.fresh import fresh_fingerprints
 from robfw.registry.local import LocalCode
-from robfw.registry.modules import attribute_fingerprints, attributes_of, defines, find_module
-from robfw.registry.object_hashes import value_fingerprint
 from robfw.registry.packed import Copier
 
 

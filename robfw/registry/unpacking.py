@@ -10,8 +10,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from robfw.identity.classes import SENT_CLASS, SentClass
 from robfw.plugin.arrays import as_rows
-from robfw.plugin.base import SENT_CLASS, Plugin, SentClass
+from robfw.plugin.base import Plugin
 from robfw.plugin.factors import checked
 
 

@@ -17,8 +17,8 @@ from threadpoolctl import threadpool_limits
 from robfw.definition.load import load_experiment, parse_experiment
 from robfw.definition.portable import with_portable_paths
 from robfw.design.design import build_design
-from robfw.design.inputs import Present
 from robfw.design.levels import Level
+from robfw.identity.inputs import Present
 from robfw.isolation.forks import call_plugin
 from robfw.isolation.streams import Isolation, Stream
 from robfw.plugin.base import stream_key

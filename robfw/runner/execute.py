@@ -7,16 +7,19 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from robfw.hashing.code import digest
+from robfw.identity.classes import code_fingerprint
+from robfw.identity.code import digest
+from robfw.identity.modules import ignore_users_bytecode
+from robfw.identity.numba_cache import guard_numba_cache
+from robfw.identity.usage import Usage
+from robfw.identity.watching import watch
 from robfw.isolation.forks import call_plugin
 from robfw.isolation.streams import Isolation, Stream
 from robfw.machine.redaction import Redactor
-from robfw.plugin.base import Plugin, code_fingerprint, identity_settings, stream_key
+from robfw.plugin.base import Plugin, identity_settings, stream_key
 from robfw.plugin.errors import InputError, NotApplicable, PluginError, describe
 from robfw.plugin.measures import require_applicable
 from robfw.plugin.trial import Combination, Trial
-from robfw.registry.modules import ignore_users_bytecode
-from robfw.registry.numba_cache import guard_numba_cache
 from robfw.registry.registry import Registry
 from robfw.runner.errors import RunError
 from robfw.runner.outcomes import cause_of, evaluator, failure, redacted
@@ -35,8 +38,6 @@ from robfw.runner.task import (
     settled_report,
 )
 from robfw.runner.trial_warnings import TrialWarnings
-from robfw.runner.usage import Usage
-from robfw.runner.watching import watch
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -65,7 +66,7 @@ class Executor:
                     f"{setup.versions[name]}. Give all machines the same environment."
                 )
         self._send = send
-        self._usage = Usage(setup, send)
+        self._usage = Usage(setup.local.sources, setup.values.fingerprints, send)
         ignore_users_bytecode()
         guard_numba_cache()
         watch(self._usage)

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from robfw.identity.inputs import Use
 from robfw.isolation.setup_time import setup_limit
 from robfw.machine.redaction import Redactor
 from robfw.runner.errors import RunError
@@ -22,7 +23,6 @@ from robfw.runner.task import (
     Task,
     TaskResult,
     TrialReport,
-    Use,
     settled_report,
 )
 

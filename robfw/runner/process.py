@@ -15,10 +15,11 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from robfw.identity.inputs import Use
 from robfw.isolation.programs import Death
 from robfw.isolation.setup_time import setup_limit
 from robfw.registry.fresh import python_path
-from robfw.runner.task import Borrowing, PluginKey, Preparing, Setup, Task, TrialReport, Untimed, Use
+from robfw.runner.task import Borrowing, PluginKey, Preparing, Setup, Task, TrialReport, Untimed
 from robfw.runner.watchdog import Watchdog
 
 _ONE_THREAD = dict.fromkeys(

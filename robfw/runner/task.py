@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from robfw.definition.files import Files
-from robfw.design.inputs import Input
+from robfw.identity.inputs import Use
 from robfw.registry.local import LocalCode
 from robfw.registry.session import SentValues
 
@@ -89,14 +89,6 @@ def settled_report(outcome: Outcome, measures: int) -> TrialReport:
     """Of a trial that never ran to its end, so that all its measures have this outcome."""
     outcomes: list[Any] = [tuple(outcome)] * measures
     return None, 0.0, outcomes, [], None, None
-
-
-class Use(NamedTuple):
-    """A plugin depends on an input with this hash. With None, the file turned out to be its own product."""
-
-    plugin: str
-    input: Input
-    hash: str | None
 
 
 class TaskResult(NamedTuple):

@@ -10,8 +10,8 @@ from sqlalchemy import Connection, func, select
 
 from robfw.definition.experiment import Experiment
 from robfw.design.design import Design
-from robfw.design.history import History
 from robfw.design.levels import Level
+from robfw.identity.history import History
 from robfw.registry.configure import show
 from robfw.registry.registry import KINDS
 from robfw.runner.task import library_versions

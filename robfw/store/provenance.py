@@ -12,7 +12,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from robfw.design.design import Design
-from robfw.hashing.code import Source, digest
+from robfw.identity.code import Source, digest
 from robfw.machine.paths import locate, stored_name
 from robfw.machine.user import recall_folder, remember_folder, signature
 from robfw.plugin.errors import InputError, describe

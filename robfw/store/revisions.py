@@ -7,11 +7,10 @@ from sqlalchemy import Connection, delete, select
 from sqlalchemy.dialects.sqlite import insert
 
 from robfw.design.design import Design
-from robfw.design.history import History, Recorded, Revision
-from robfw.design.inputs import ABSENT, Input, Present
+from robfw.identity.history import History, Recorded, Revision
+from robfw.identity.inputs import ABSENT, Input, Present, Use
 from robfw.machine.user import recall_folder
 from robfw.plugin.errors import InputError
-from robfw.runner.task import Use
 from robfw.store import schema
 from robfw.store.bulk import insert_tuples
 

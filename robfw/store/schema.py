@@ -68,7 +68,7 @@ excerpts = Table(  # what a data source gave to keep in place of a file
     Column("blob", Text, nullable=False),
     sqlite_with_rowid=False,
 )
-revisions = Table(  # see design/history.py
+revisions = Table(  # see identity/history.py
     "robfw_revisions",
     metadata,
     _reference("run_id", "runs", key=True),

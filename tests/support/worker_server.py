@@ -16,7 +16,7 @@ from socket import socket
 
 import numpy as np
 
-from robfw.plugin.base import code_fingerprint
+from robfw.identity.classes import code_fingerprint
 from robfw.registry.registry import Registry
 from robfw.runner import worker
 

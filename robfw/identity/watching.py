@@ -13,11 +13,11 @@ from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any
 
-from robfw.design.inputs import Kind
-from robfw.machine.ownership import tracked_file
-from robfw.registry.object_hashes import definition_name
-from robfw.runner.commands import named_files
-from robfw.runner.usage import EVERY_PLUGIN, Submodules, Usage
+from robfw.identity.commands import named_files
+from robfw.identity.inputs import Kind
+from robfw.identity.objects import definition_name
+from robfw.identity.ownership import tracked_file
+from robfw.identity.usage import EVERY_PLUGIN, Submodules, Usage
 
 # What these open or list is their own affair, whoever called them.
 _BOOKKEEPERS = (
@@ -26,7 +26,8 @@ _BOOKKEEPERS = (
     "linecache",
     "numba.",
     "robfw.machine.",
-    "robfw.hashing.code",
+    "robfw.identity.code",
+    "robfw.identity.ownership",
     "shutil._rmtree",
     "zipimport",
 )

@@ -8,16 +8,14 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-from robfw.design.history import plugin_key
-from robfw.design.inputs import WORKING_FOLDER, Input, Kind, file_hash, listing_hash
-from robfw.hashing.code import module_sources, source_fingerprint
-from robfw.machine.ownership import SHIPPED, is_tracked, tracked_file
+from robfw.identity.classes import defining_modules, plugin_key, sent_class
+from robfw.identity.code import Source, module_sources, source_fingerprint
+from robfw.identity.commands import sourced_files
+from robfw.identity.inputs import WORKING_FOLDER, Input, Kind, Use, file_hash, listing_hash
+from robfw.identity.modules import find_module
+from robfw.identity.ownership import SHIPPED, is_tracked, tracked_file
+from robfw.identity.reach import Reach
 from robfw.machine.paths import locate
-from robfw.plugin.base import Plugin, defining_modules, sent_class
-from robfw.registry.modules import find_module
-from robfw.runner.commands import sourced_files
-from robfw.runner.reach import Reach
-from robfw.runner.task import Setup, Use
 
 EVERY_PLUGIN = "<every plugin>"
 
@@ -34,15 +32,15 @@ class Usage:
     In the graph a module is its file, a definition sent by value is its name, and the rest is an `Input`.
     """
 
-    def __init__(self, setup: Setup, send: Callable[[Use], None]) -> None:
+    def __init__(
+        self, local: Iterable[Source], values: Mapping[str, str], send: Callable[[Use], None]
+    ) -> None:
         self.reach = Reach(self._report)
         self.definitions: set[str] = set()
         self.settings_files: frozenset[Path] = frozenset()  # the running task's, which count as settings
         self._send = send
-        self._values: Mapping[str, str] = setup.values.fingerprints
-        self._local = {
-            Path(each.path): each for folder in setup.local.folders.values() for each in folder.values()
-        }
+        self._values = values  # by module, a hash of what the session has set on it
+        self._local = {Path(each.path): each for each in local}
         self._search_path, self._working_folder = list(sys.path), Path.cwd()
         self._scratch = Path(tempfile.gettempdir())
         self._module_names: dict[Path, str] = {}
@@ -55,7 +53,7 @@ class Usage:
     def begin_trial(self) -> None:
         self._last_start = None
 
-    def plugin(self, cls: type[Plugin]) -> None:
+    def plugin(self, cls: type) -> None:
         key, sent = plugin_key(cls), sent_class(cls)
         modules = sent.modules if sent else defining_modules(cls)
         hashed = () if sent else (each for name in modules for each in module_sources(name).values())

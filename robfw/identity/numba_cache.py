@@ -9,11 +9,11 @@ import sys
 from types import FunctionType, ModuleType
 from typing import Any
 
-from robfw.hashing.code import digest, module_fingerprint
+from robfw.identity.code import digest, module_fingerprint
+from robfw.identity.modules import attribute_fingerprints, attributes_of
+from robfw.identity.ownership import is_users
 from robfw.machine.numba_import import when_numba_loads
-from robfw.machine.ownership import is_users
 from robfw.machine.scratch import scratch_folder
-from robfw.registry.modules import attribute_fingerprints, attributes_of
 
 
 @functools.cache

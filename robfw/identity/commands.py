@@ -9,7 +9,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from robfw.hashing.code import closure, find_in_folder
+from robfw.identity.code import closure, find_in_folder
 
 _REDIRECTION = re.compile(r""">+\s*("[^"]*"|'[^']*'|\S+)""")
 _WORD = re.compile(r"""[^\s"'`()=,;<>|&]+""")

@@ -6,12 +6,11 @@ import os
 from collections.abc import Iterable
 from fnmatch import fnmatch
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
-from robfw.hashing.code import digest, read_source, source_fingerprint
+from robfw.identity.code import digest, read_source, source_fingerprint
+from robfw.identity.modules import find_module
 from robfw.machine.paths import locate, stored_name
-from robfw.registry.modules import find_module
-from robfw.registry.session import Session
 
 Kind = Literal["module", "values", "file", "writable", "listing"]
 
@@ -42,6 +41,22 @@ class Input(NamedTuple):
             return f"the list of the files {self.name}"
         what = {"module": "the module", "values": "a value set on the module"}.get(self.kind, "the file")
         return f"{what} {self.name}"
+
+
+class Use(NamedTuple):
+    """A plugin depends on an input with this hash. With None, the file turned out to be its own product."""
+
+    plugin: str
+    input: Input
+    hash: str | None
+
+
+class Session(Protocol):
+    """The notebook or script that starts a run, which may have set values on the user's modules."""
+
+    def examine(self, names: Iterable[str]) -> None: ...
+
+    def fingerprint(self, module: str) -> str: ...
 
 
 class Present:

@@ -7,9 +7,9 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from robfw.hashing.code import module_file
-from robfw.machine.ownership import SHIPPED, is_tracked
-from robfw.registry.object_hashes import members_of, shallow_fingerprint
+from robfw.identity.code import module_file
+from robfw.identity.objects import members_of, shallow_fingerprint
+from robfw.identity.ownership import SHIPPED, is_tracked
 
 
 def find_module(name: str, search_path: Sequence[str] | None = None) -> Path | None:

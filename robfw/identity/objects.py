@@ -14,11 +14,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from robfw.hashing.code import digest, module_fingerprint
-from robfw.machine.ownership import is_users
-from robfw.plugin.base import SentClass
-from robfw.plugin.factors import is_checked
-from robfw.registry.unpacking import lasting
+from robfw.identity.classes import SentClass
+from robfw.identity.code import digest, module_fingerprint
+from robfw.identity.ownership import is_users
 
 _BOOKKEEPING = ("_abc_", "__pydantic_", "__annotate")
 
@@ -101,7 +99,7 @@ class _Describer(pickle.Pickler):
             return [value.fget, value.fset, value.fdel]
         if isinstance(value, functools.cached_property):
             return [value.func]
-        if is_checked(value):  # the framework's own code is no part of a result's identity
+        if _is_frameworks_wrapper(value):  # the framework's own code is no part of a result's identity
             return [value.__wrapped__]
         if isinstance(value, type | FunctionType):
             return self._describe(value)
@@ -131,7 +129,7 @@ class _Describer(pickle.Pickler):
         name = value.__module__, value.__qualname__
         if name != self.defined and (is_importable(value) or name[0] == "builtins"):
             self.modules.add(name[0])
-            return ["robfw", name[1]] if lasting(*name) is value else list(name)
+            return ["robfw", name[1]] if _is_public(value) else list(name)
         members = {} if name == self.defined else members_of(value)  # a definition's are hashed one by one
         if isinstance(value, type):
             return [value.__bases__, members, _declared(value) if issubclass(value, BaseModel) else None]
@@ -139,6 +137,18 @@ class _Describer(pickle.Pickler):
         used = {each: value.__globals__[each] for each in names if each in value.__globals__}
         cells = [_contents(cell) for cell in value.__closure__ or ()]
         return [value.__code__, value.__defaults__, value.__kwdefaults__, cells, used, members]
+
+
+def _is_public(value: Any) -> bool:
+    """Whether `robfw` offers it by name, so that moving it to another module must not change a hash."""
+    package = sys.modules["robfw"]  # loaded before any of its rooms
+    return value.__qualname__ in package.__all__ and getattr(package, value.__qualname__) is value
+
+
+def _is_frameworks_wrapper(value: Any) -> bool:
+    """Such as the one that checks what an estimator's `fit` is given and returns."""
+    is_wrapper = isinstance(value, FunctionType) and hasattr(value, "__wrapped__")
+    return is_wrapper and value.__globals__.get("__name__", "").startswith("robfw.")
 
 
 def _wrapped(value: Any) -> Any:

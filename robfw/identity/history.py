@@ -13,9 +13,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from robfw.design.inputs import ABSENT, Input, Present
-from robfw.hashing.code import digest
-from robfw.plugin.base import Plugin
+from robfw.identity.classes import plugin_key
+from robfw.identity.code import digest
+from robfw.identity.inputs import ABSENT, Input, Present
 
 
 class Recorded(NamedTuple):
@@ -37,13 +37,9 @@ class Revision:
     last_run: int = 0  # the latest of this experiment's runs to use it
 
 
-def plugin_key(cls: type[Plugin]) -> str:
-    return f"{cls.plugin_kind} {cls.name}"
-
-
-def subjects_of(plugin: Plugin, settings_hash: str) -> tuple[str, str]:
+def subjects_of(cls: type, settings_hash: str) -> tuple[str, str]:
     """What can be asked to be recomputed: the plugin as a whole, and the plugin with these settings."""
-    return plugin_key(type(plugin)), digest(plugin_key(type(plugin)), settings_hash)
+    return plugin_key(cls), digest(plugin_key(cls), settings_hash)
 
 
 class History:

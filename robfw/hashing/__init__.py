@@ -1,1 +1,0 @@
-"""Hashes of values and of code, from which results get their identity."""
