@@ -8,6 +8,7 @@ from robfw.isolation.setup_time import untimed, warming_up
 from robfw.plugin.arrays import MAX_MAGNITUDE, Floats, Ints
 from robfw.plugin.base import Plugin
 from robfw.plugin.bounds import Bound, Bounds, BreakdownQuestion
+from robfw.plugin.columns import column_name
 from robfw.plugin.criterion import Criterion
 from robfw.plugin.declaration import Declaration
 from robfw.plugin.equations import (
@@ -17,7 +18,7 @@ from robfw.plugin.equations import (
     Rule,
     SampleExpectations,
 )
-from robfw.plugin.errors import InputError, NotApplicable, PluginError
+from robfw.plugin.errors import ExactFitWarning, InputError, NotApplicable, PluginError
 from robfw.plugin.factors import Contamination, DataSource, Estimator
 from robfw.plugin.file import File
 from robfw.plugin.hooks import hookimpl
@@ -60,6 +61,7 @@ __all__ = [
     "Drawing",
     "EstimatingFunction",
     "Estimator",
+    "ExactFitWarning",
     "Expectations",
     "File",
     "Fit",
@@ -88,6 +90,7 @@ __all__ = [
     "Table",
     "Trial",
     "as_csv",
+    "column_name",
     "contamination",
     "data_source",
     "estimator",

@@ -16,6 +16,10 @@ class PluginError(Exception):
     """A data source, contamination or estimator failed in a trial. `__cause__` is what it raised."""
 
 
+class ExactFitWarning(UserWarning):
+    """So many rows tie, or lie on one hyperplane, that a fit's scale is 0. The message names the cause."""
+
+
 def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
 

@@ -12,12 +12,15 @@ from numpy.typing import ArrayLike
 from robfw.plugin.arrays import Floats, Ints, as_rows
 from robfw.plugin.base import Plugin
 from robfw.plugin.bounds import Bounds, BreakdownQuestion
+from robfw.plugin.columns import FITTED
 from robfw.plugin.equations import EstimatingFunction
+from robfw.plugin.errors import InputError
 from robfw.plugin.population import Population
 from robfw.plugin.problem import DEFAULT_PROBLEM, Problem
 from robfw.plugin.values import Fit, Sample
 
 _AMOUNTS = ("count", "fraction", "probability")
+_LONGEST_SEED = 8  # numbers; twice what NumPy's SeedSequence holds
 
 
 class DataSource(Plugin):
@@ -175,7 +178,13 @@ def checked(fit: Callable[..., Fit]) -> Callable[..., Fit]:
     def checked_fit(self: Estimator, x: ArrayLike, rng: np.random.Generator | int | None = None) -> Fit:
         rows = as_rows(x)
         n, p = rows.shape
-        result = fit(self, rows, np.random.default_rng(0 if rng is None else rng))
+        generator = _generator(rng, n)
+        outer_rows, outer_names = FITTED.get()  # a wrapper that hands its rows on keeps their names
+        token = FITTED.set((rows, outer_names if x is outer_rows else getattr(x, "columns", None)))
+        try:
+            result = fit(self, rows, generator)
+        finally:
+            FITTED.reset(token)
         if not isinstance(result, Fit):
             raise TypeError(f"fit must return a robfw.Fit, not {type(result).__name__}")
         if result.labels is not None and len(result.labels) != n:
@@ -187,3 +196,15 @@ def checked(fit: Callable[..., Fit]) -> Callable[..., Fit]:
         return result
 
     return checked_fit
+
+
+def _generator(rng: Any, rows: int) -> np.random.Generator:
+    """NumPy takes any list of whole numbers for a seed, so it would not refuse `fit(X, y)`."""
+    if isinstance(rng, np.random.Generator):
+        return rng
+    if np.ndim(rng) and (len(rng) == rows or len(rng) > _LONGEST_SEED):
+        raise InputError(
+            f"the second argument of fit is a seed or a Generator, but it has {len(rng)} entries. fit takes "
+            "one table, and a regression's response is its last column: fit(np.column_stack([X, y]))"
+        )
+    return np.random.default_rng(0 if rng is None else rng)
