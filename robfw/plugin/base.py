@@ -1,6 +1,7 @@
 """What every kind of plugin shares: a name, typed settings and an identity."""
 
 import functools
+import hashlib
 import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -83,7 +84,8 @@ def identity_settings(plugin: Plugin, folder: Path) -> dict[str, Any]:
 
     def show(file: File | Path) -> Any:
         if isinstance(file, Path) and file.is_file():
-            file = File.read(str(file))
+            with file.open("rb") as opened:
+                return {"sha256": hashlib.file_digest(opened, "sha256").hexdigest()}
         return {"sha256": file.digest} if isinstance(file, File) else _name(file, folder)
 
     return {key: _plain(getattr(plugin, key), show) for key in type(plugin).model_fields}

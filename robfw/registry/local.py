@@ -24,7 +24,7 @@ from robfw.identity.ownership import SHIPPED
 from robfw.isolation.forks import call_plugin
 from robfw.machine.paths import locate, portable_name
 from robfw.plugin.errors import InputError, describe
-from robfw.registry.unpacking import unpack
+from robfw.registry.unpacking import unpack, unpack_withheld
 
 _PREFIX = "_robfw_local_"
 
@@ -36,6 +36,7 @@ class LocalCode:
     files: Mapping[str, str]
     folders: Mapping[str, Mapping[str, Source]]
     paths: Mapping[str, str] = field(default_factory=dict)  # the absolute paths that packed classes hold
+    withheld: Mapping[str, bytes] = field(default_factory=dict)  # by hash, classes that no store may hold
 
     @property
     def sources(self) -> list[Source]:
@@ -79,7 +80,7 @@ def import_local_code(code: LocalCode) -> dict[str, ModuleType]:
     for name in [name for name in sys.modules if name.partition(".")[0] in code.folders]:
         del sys.modules[name]
     _importer.folders.update(code.folders)
-    _importer.paths = code.paths
+    _importer.paths, _importer.withheld = code.paths, code.withheld
     if code.files and _importer not in sys.meta_path:
         guard_numba_cache()
         sys.meta_path.insert(0, _importer)
@@ -109,6 +110,7 @@ class _Importer(MetaPathFinder, Loader):
     def __init__(self) -> None:
         self.folders: dict[str, Mapping[str, Source]] = {}
         self.paths: Mapping[str, str] = {}
+        self.withheld: Mapping[str, bytes] = {}
 
     def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         package, _, module = fullname.partition(".")
@@ -137,6 +139,10 @@ class _Importer(MetaPathFinder, Loader):
     def unpack(self, *arguments: Any) -> type:
         """Stored code calls this as `__loader__.unpack`, so its name is part of the format."""
         return unpack(self.paths, *arguments)
+
+    def unpack_withheld(self, *arguments: Any) -> type:
+        """Its name is part of the format too."""
+        return unpack_withheld(self.withheld, self.paths, *arguments)
 
     def sources_of(self, fullname: str) -> dict[str, Source]:
         """What `module_fingerprint` hashes for a local module."""

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, select
 
 from robfw.definition.path_settings import path_types
 from robfw.plugin.declaration import default_declaration
+from robfw.plugin.trust import settings_with_code
 from robfw.registry.registry import Registry
 from robfw.store import schema
 from robfw.store.bulk import insert_tuples
@@ -48,7 +49,7 @@ def _declared(level: Any, registry: Registry) -> tuple[Any, ...]:
     if level.kind in ("contamination", "measure") and registry.stands_for(level.kind, level.plugin, origin):
         with contextlib.suppress(Exception):  # it no longer takes these settings
             cls = registry.plugin(level.kind, level.plugin)
-            if not path_types(cls):
+            if not path_types(cls) and not settings_with_code(cls, settings):
                 return declared(cls.model_validate(settings))
     return declaration_row(default_declaration(settings if level.kind == "measure" else {}))
 

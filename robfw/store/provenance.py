@@ -14,7 +14,7 @@ from sqlalchemy import Connection, Row, delete, insert, select, update
 from robfw.design.design import Design
 from robfw.identity.code import Source, digest
 from robfw.machine.paths import locate, stored_name
-from robfw.machine.user import recall_folder, remember_folder, signature
+from robfw.machine.user import keep_privately, recall_folder, remember_folder, signature
 from robfw.plugin.errors import InputError, describe
 from robfw.plugin.factors import DataSource
 from robfw.registry.local import LocalCode
@@ -72,6 +72,8 @@ def start_run(connection: Connection, design: Design, store: Path) -> int:
     run_id = connection.execute(insert(schema.runs).values(run)).lastrowid
     insert_tuples(connection, schema.excerpts, ((run_id, *each) for each in excerpts))
     insert_tuples(connection, schema.origins, [(run_id, remember_folder(folder), _signature(run, excerpts))])
+    for content in local.withheld.values():
+        keep_privately(content)
     return run_id
 
 
