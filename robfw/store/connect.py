@@ -6,6 +6,7 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path, PurePath
+from typing import cast
 from urllib.parse import quote
 
 from sqlalchemy import Connection, Engine, NullPool, create_engine, event
@@ -14,6 +15,7 @@ from sqlalchemy.exc import DBAPIError
 from robfw.plugin.errors import InputError
 from robfw.runner.errors import RunError
 from robfw.store.bulk import driver_of
+from robfw.store.log import companion, set_aside_foreign_log
 from robfw.store.migrate import present_as_current
 from robfw.store.schema import APPLICATION_ID, FORMAT
 from robfw.store.watch import Watch, file_state
@@ -25,6 +27,15 @@ _TROUBLES = {
     sqlite3.SQLITE_IOERR: "Is its disk full, or a quota used up?",
     sqlite3.SQLITE_BUSY: "Another program has been writing to it for a minute.",
 }
+
+
+class _Driver(sqlite3.Connection):
+    """A writer's has a watch. SQLAlchemy has no event for the moment after a commit."""
+
+    watch: Watch
+
+    def commit(self) -> None:
+        self.watch.commit(super().commit)
 
 
 def holds_store(path: Path) -> bool:
@@ -44,6 +55,8 @@ def holds_store(path: Path) -> bool:
         raise InputError(f"cannot use the store {path}: there is no folder {path.parent}")
     if not path.exists() or path.stat().st_size == 0:
         return False
+    with _store_errors(path):
+        set_aside_foreign_log(path, functools.partial(open_database, path.absolute()))
     try:
         with _connected(_engine(path, writing=False)) as connection:
             application, version, objects = connection.exec_driver_sql(
@@ -81,9 +94,8 @@ def writing(path: Path) -> Iterator[Connection]:
     if path.exists() and not os.access(path, os.W_OK):
         raise InputError(f"the store {path} is read-only. Make it writable, or name another --store.")
     with _store_errors(path), _connected(_engine(path, writing=True, is_new=is_new)) as connection:
-        watch = Watch(path, driver_of(connection), functools.partial(_connect, path.absolute()))
-        connection.info[Watch] = watch
-        event.listen(connection, "commit", lambda _: watch.check())
+        driver = _watched(connection)
+        driver.watch = watch = Watch(path, driver, functools.partial(open_database, path.absolute()))
         try:
             yield connection
         finally:
@@ -92,12 +104,23 @@ def writing(path: Path) -> Iterator[Connection]:
 
 def require_in_place(connection: Connection) -> None:
     """Raise if this writer's store has been deleted or replaced. A writer that goes on must call it often."""
-    connection.info[Watch].check()
+    _watched(connection).watch.check()
 
 
 def require_store(path: Path) -> None:
     if not holds_store(path):
         raise InputError(f"there is no store at {path}. `robfw run` makes one, and --store names another.")
+
+
+def open_database(path: PurePath, options: str, patience: float = _BUSY_SECONDS) -> sqlite3.Connection:
+    # `as_uri` would make the server of a Windows share the URI's host, which SQLite refuses.
+    location = quote(os.fsencode(path.as_posix()), safe="/:")
+    uri = f"file://{location if location.startswith('/') else '/' + location}?{options}"
+    return sqlite3.connect(uri, uri=True, timeout=patience, isolation_level=None, factory=_Driver)
+
+
+def _watched(connection: Connection) -> _Driver:
+    return cast(_Driver, driver_of(connection))
 
 
 @contextlib.contextmanager
@@ -133,15 +156,8 @@ def _is_read_only(path: Path) -> bool:
     file = path.resolve()
     return (
         not (os.access(file, os.W_OK) and os.access(file.parent, os.W_OK))
-        and not Path(f"{file}-wal").exists()
+        and not companion(file, "wal").exists()
     )
-
-
-def _connect(path: PurePath, options: str) -> sqlite3.Connection:
-    # `as_uri` would make the server of a Windows share the URI's host, which SQLite refuses.
-    location = quote(os.fsencode(path.as_posix()), safe="/:")
-    uri = f"file://{location if location.startswith('/') else '/' + location}?{options}"
-    return sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None)
 
 
 def _engine(path: Path, *, writing: bool, is_new: bool = False) -> Engine:
@@ -149,20 +165,30 @@ def _engine(path: Path, *, writing: bool, is_new: bool = False) -> Engine:
     options = "mode=rwc" if writing else "immutable=1" if _is_read_only(path) else "mode=rw"
 
     def connect() -> sqlite3.Connection:
-        connection = _connect(path.absolute(), options)
-        settings = ["journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"]
-        if is_new:  # deleting then shrinks the file with no VACUUM, which could renumber users' own rows
-            settings.insert(0, "auto_vacuum = FULL")
+        connection = open_database(path.absolute(), options)
         try:
-            for setting in settings if writing else ["query_only = ON"]:
+            for setting in _settings_to_write(connection, is_new) if writing else ["query_only = ON"]:
                 connection.execute(f"PRAGMA {setting}")
         except sqlite3.Error:
             connection.close()
             raise
         return connection
 
+    def begin(connection: Connection) -> None:
+        """The driver would start no transaction for a read or a CREATE."""
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
+        if writing:
+            _watched(connection).watch.begin()
+
     engine = create_engine("sqlite://", creator=connect, poolclass=NullPool)
-    # The driver would start no transaction for a read or a CREATE.
-    begin = "BEGIN IMMEDIATE" if writing else "BEGIN"
-    event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
+    event.listen(engine, "begin", begin)
     return engine
+
+
+def _settings_to_write(connection: sqlite3.Connection, is_new: bool) -> Iterator[str]:
+    if connection.execute("PRAGMA journal_mode").fetchall() != [("wal",)]:
+        # The switch writes one page. A killed run's journal of that would be rolled back into a backup.
+        yield "journal_mode = MEMORY"
+    if is_new:  # deleting then shrinks the file with no VACUUM, which could renumber users' own rows
+        yield "auto_vacuum = FULL"
+    yield from ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON")

@@ -174,7 +174,7 @@ def test_redirected_output_is_utf_8_whatever_the_code_page(study):
 )
 def test_windows_paths_become_uris_with_no_host(monkeypatch, path, uri):
     monkeypatch.setattr(sqlite3, "connect", lambda given, **_: given)
-    assert connect._connect(PureWindowsPath(path), "mode=ro") == f"{uri}?mode=ro"
+    assert connect.open_database(PureWindowsPath(path), "mode=ro") == f"{uri}?mode=ro"
 
 
 def test_sqlite_opens_a_path_with_two_leading_slashes_and_marks_of_a_uri(study):
