@@ -1,6 +1,7 @@
-"""The user's private state: a key to sign runs with, and the folders that stores know only by a tag.
+"""The user's private state: a key to sign runs with, and the folders and data that stores know by a hash.
 
-Losing it loses no result. A replay then asks for trust, and a file in a forgotten folder counts as changed.
+Losing it loses no result. A replay then asks for trust, or for a new run of a notebook, and a file in a
+forgotten folder counts as changed.
 """
 
 import contextlib
@@ -35,6 +36,20 @@ def remember_folder(folder: Path) -> str:
 def recall_folder(tag: str) -> Path | None:
     kept = _read(f"folders/{tag}") if tag.isalnum() else None
     return Path(os.fsdecode(kept)) if kept else _folders.get(tag)
+
+
+def content_key(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def keep_privately(content: bytes) -> None:
+    if recall_private(key := content_key(content)) is None:
+        _create(f"data/{key}", content)
+
+
+def recall_private(key: str) -> bytes | None:
+    kept = _read(f"data/{key}") if key.isalnum() else None
+    return kept if kept and content_key(kept) == key else None
 
 
 def _state_folder() -> Path:

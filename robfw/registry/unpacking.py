@@ -10,7 +10,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from pydantic import create_model, model_validator
+
 from robfw.identity.classes import SENT_CLASS, SentClass
+from robfw.machine.user import recall_private
 from robfw.plugin.arrays import as_rows
 from robfw.plugin.base import Plugin
 from robfw.plugin.factors import checked
@@ -26,7 +29,7 @@ STORED_NAMES = {"cached": cached, "checked": checked, "_cached": cached, "as_row
 
 def unpack(
     paths: Mapping[str, str],
-    pickled: str,
+    pickled: str | bytes,
     fingerprint: str | None,
     modules: Sequence[str] = (),
     definitions: Sequence[str] = (),
@@ -35,6 +38,37 @@ def unpack(
     cls: type[Plugin] = _Unpacker(pickled, paths).load()
     if fingerprint:
         setattr(cls, SENT_CLASS, SentClass(fingerprint, modules, definitions))
+    return cls
+
+
+def unpack_withheld(
+    sent: Mapping[str, bytes],
+    paths: Mapping[str, str],
+    key: str,
+    outline: tuple[str, str, Sequence[str]],
+    *description: Any,
+) -> type[Plugin]:
+    """A class whose pickle a store knows only by its hash. A run sends it along, and its owner keeps it."""
+    if pickled := sent.get(key) or recall_private(key):
+        return unpack(paths, pickled, *description)
+    return _stand_in(*outline)
+
+
+def _stand_in(base: str, name: str, settings: Sequence[str]) -> type[Plugin]:
+    """A class that refuses to be used, so that the experiment's other levels can still be replayed."""
+
+    def refuse(_: object) -> None:
+        raise ValueError(
+            f"{name} was given in Python and uses data, which a store does not keep. Whoever has the data "
+            "can replay it, after running the experiment again on this machine."
+        )
+
+    fields: dict[str, Any] = dict.fromkeys(settings, (Any, None))
+    refusal: Any = model_validator(mode="before")(staticmethod(refuse))
+    cls: type[Plugin] = create_model(
+        "Withheld", __base__=lasting("robfw", base), __validators__={"_refuse": refusal}, **fields
+    )
+    cls.name, cls.__abstractmethods__ = name, frozenset()
     return cls
 
 
@@ -47,8 +81,8 @@ def lasting(module: str, name: str) -> Any:
 
 
 class _Unpacker(pickle.Unpickler):
-    def __init__(self, pickled: str, paths: Mapping[str, str]) -> None:
-        super().__init__(io.BytesIO(base64.b64decode(pickled)))
+    def __init__(self, pickled: str | bytes, paths: Mapping[str, str]) -> None:
+        super().__init__(io.BytesIO(base64.b64decode(pickled) if isinstance(pickled, str) else pickled))
         self._paths = paths
 
     def find_class(self, module: str, name: str) -> Any:
