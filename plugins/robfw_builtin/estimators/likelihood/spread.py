@@ -1,6 +1,6 @@
 """The spread within clusters and the rounding of each column, from which the default tuning comes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,7 @@ class Spread:
     groups: Ints  # (n,), with -1 for the rows of a large sample that were not looked at
     floors: Floats  # (p,)
     typical: Floats  # (p,)
+    steps: Floats  # (p,): of the grid, where that is so coarse that it sets the floor, or else 0
 
 
 def measure_spread(x: Floats, clusters: int = 1, *, rough: bool = False) -> Spread:
@@ -31,7 +32,7 @@ def measure_spread(x: Floats, clusters: int = 1, *, rough: bool = False) -> Spre
     rows, groups = _representatives(x), np.full(len(x), -1)
     spread = measure_rows(x[rows], clusters, rough=rough)
     groups[rows] = spread.groups
-    return Spread(groups, spread.floors, spread.typical)
+    return replace(spread, groups=groups)
 
 
 def groups_among(x: Floats, floors: Floats, used: np.ndarray) -> Ints:
@@ -91,6 +92,7 @@ def measure_rows(x: Floats, clusters: int = 1, *, rough: bool = False) -> Spread
     tight, typical = np.array(
         [_pooled(*each, sizes) for each in zip(spreads, ordered, rounding, strict=True)]
     ).T
+    steps = np.ldexp(np.where(rounding / 2 > _FLOOR_SHARE * tight, rounding, 0), -exponents)
     tight = tight / max(1.0, clusters / (2 * len(sizes))) ** (1 / len(columns))
     if len(columns) > 1 and not rough:
         tight = tight * _unexplained(columns - quartiles[:, 1, groups], typical)
@@ -100,7 +102,7 @@ def measure_rows(x: Floats, clusters: int = 1, *, rough: bool = False) -> Spread
     known = floors > 0
     stand_in = np.exp(np.log(floors[known]).mean()) if known.any() else 1e-3 * (np.abs(x).max() or 1.0)
     floors = np.where(known, floors, stand_in)
-    return Spread(groups, floors, np.maximum(np.ldexp(typical, -exponents), floors))
+    return Spread(groups, floors, np.maximum(np.ldexp(typical, -exponents), floors), steps)
 
 
 def _rounding(ordered: Floats) -> Floats:

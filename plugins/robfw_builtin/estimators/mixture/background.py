@@ -16,6 +16,8 @@ _FIRST_NOISE = 0.1  # the outermost share of the rows, which is the first guess 
 _LEAST_SHARE = 0.1  # of the noise that is remote, or inner, so that a search can still move rows there
 _CHANCE = 2.0  # in log-likelihood: what a uniform gains from its two fitted ends
 _PLAINLY = 2.0  # times log(n): the lead from which one column shows that noise is flat
+_SHORT_SCALE = 12  # steps, which is just more than ratings from 0 to 10 span
+_STRAYS = 0.01  # the share of rows at each end that may be off the scale
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
 
@@ -49,6 +51,9 @@ class Background:
         rows, self._log_volume = inner / sides, float(np.log(sides).sum())
         rows -= rows.mean(axis=0)
         self._floors = spread.floors / sides
+        # Between the ends of a short scale, a wide cluster looks as flat as noise.
+        spans = np.ptp(np.quantile(inner, [_STRAYS, 1 - _STRAYS], axis=0), axis=0)
+        self.shows_shape = spans >= _SHORT_SCALE * spread.steps
         self._scales = np.hypot(rows.std(axis=0), self._floors)
         self._standard = rows / self._scales
 
@@ -72,7 +77,8 @@ class Background:
         means, squares = weights @ self._standard / size, (weights @ self._standard**2 / size).clip(1e-6)
         variances = np.maximum(squares - means**2, np.square(self._floors / self._scales))
         # The uniform's log density is 0, so this is its lead over a free Normal in its best column.
-        flatness = size * (np.log(np.sqrt(variances) * self._scales) + _LOG_ROOT_TWO_PI + 0.5).max()
+        leads = size * (np.log(np.sqrt(variances) * self._scales) + _LOG_ROOT_TWO_PI + 0.5)
+        flatness = leads.max(where=self.shows_shape, initial=-math.inf)
         if flatness < _PLAINLY * price:
             means, variances = np.zeros(len(means)), np.maximum(squares, 1)
 
@@ -92,7 +98,7 @@ class Background:
             densities,
             parameters=1 + 2 * int(np.sum(is_normal & is_own)),
             uniform_columns=int(np.sum(~is_normal)),
-            is_flat=bool(advantages.mean() < -_CHANCE or flatness > _PLAINLY * price),
+            is_flat=bool((advantages * self.shows_shape).mean() < -_CHANCE or flatness > _PLAINLY * price),
             has_flat_column=bool(flatness > _CHANCE),
         )
 

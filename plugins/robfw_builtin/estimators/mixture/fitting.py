@@ -28,6 +28,7 @@ from robfw_builtin.estimators.mixture.calibration import floor_share, log_improp
 from robfw_builtin.estimators.mixture.likelihood import MAX_LOG, Likelihood
 from robfw_builtin.estimators.mixture.otrimle import choose_otrimle_density, otrimle_criterion
 from robfw_builtin.estimators.mixture.pilot import Pilot, fit_pilot, tuning_rng
+from robfw_builtin.estimators.mixture.rounding import unround
 from robfw_builtin.estimators.mixture.settings import MixtureSettings
 from robfw_builtin.estimators.mixture.tuning import (
     Tuned,
@@ -69,6 +70,11 @@ class MixtureFitting:
 
     def given_floors(self) -> Floats:
         return self.arrangement.by_column(self.given.spread.floors)
+
+    def unrounded(self) -> Floats:
+        """The user's rows with their ties spread out, so that a grid's gaps do not pass for valleys."""
+        x, _ = unround(self._x, self.given.spread, tuning_rng())
+        return np.asarray(x[np.argsort(self.arrangement.rows)][:, np.argsort(self.arrangement.columns)])
 
     @property
     def covariance(self) -> Covariance:

@@ -41,6 +41,7 @@ from robfw_builtin.estimators.likelihood.spread import (
 )
 from robfw_builtin.estimators.mixture.background import Background, Noise
 from robfw_builtin.estimators.mixture.overlap import are_distinct, envelops
+from robfw_builtin.estimators.mixture.rounding import unround
 
 _MOST_ROWS = 2000
 _BREADTH = 0.4  # of each search
@@ -60,7 +61,8 @@ _FRINGE = 0.15  # the greatest share of the rows that can be the clusters' fring
 
 class Pilot(NamedTuple):
     rows: Ints  # those that it saw
-    x: Floats  # their values
+    x: Floats  # their values, with ties spread over their cells
+    spread: Spread  # with floors that allow for those cells
     fit: robfw.Fit
     covariance: Covariance
     log_noise: float  # the mean over the inner noise rows; -inf if there are none
@@ -103,12 +105,13 @@ def fit_pilot(
     x = x[rows]
     if len(x) != len(spread.groups) or spread.groups.min() < 0:
         spread = replace(spread, groups=measure_rows(x, rough=True).groups)
+    x, spread = unround(x, spread, tuning_rng())
     search = _PilotSearch(x, spread, Background(x, spread), k, most, tuning_rng())
     if not (best := search.best_of(covariances, prefers_full)):
         return None
     noise = best.noise_memberships * search.background.is_inner
     level = float(noise @ best.noise.log_densities / noise.sum()) if noise.sum() >= 1 else -math.inf
-    return Pilot(rows, x, best.fit, best.covariance, level, best.cut_short, best.merit)
+    return Pilot(rows, x, spread, best.fit, best.covariance, level, best.cut_short, best.merit)
 
 
 def _best(*candidates: _Candidate | None) -> _Candidate:
@@ -166,7 +169,8 @@ class _PilotSearch:
         """The BIC also calls it noise where clusters have a fringe, or where one is wide."""
         is_small = bool(np.mean(noisy.noise_memberships * self.background.is_inner) < _FRINGE)
         # If it is a cluster and k is given, that cluster's component has gone to split another.
-        may_be_cluster = not (are_distinct(self.x, noisy.fit) if isinstance(self.k, int) else is_small)
+        is_fringe = is_small and self.background.shows_shape.any()
+        may_be_cluster = not (are_distinct(self.x, noisy.fit) if isinstance(self.k, int) else is_fringe)
         without = functools.cache(functools.partial(self._search, bare.covariance, bare.noise, bare))
         if may_be_cluster and not noisy.noise.has_flat_column:
             return without()

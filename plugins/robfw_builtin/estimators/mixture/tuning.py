@@ -15,6 +15,7 @@ from robfw_builtin.estimators.covariances import UNIT_FREE, Covariance, are_ampl
 from robfw_builtin.estimators.mixture.likelihood import Likelihood
 from robfw_builtin.estimators.mixture.overlap import are_distinct
 from robfw_builtin.estimators.mixture.pilot import Pilot, tuning_rng
+from robfw_builtin.estimators.mixture.rounding import unround
 
 _BREADTH = 0.5  # of the search for each covariance that is compared
 _MANY = 10  # clusters: rows that are ample for so many are taken to be ample for a k that is yet to be chosen
@@ -25,6 +26,8 @@ _DESCENT = (0, 1, 2, 3, 4, 6, 8, 11, 16, 23, 32, 45, 64, 128, 256, 512)  # steps
 _SLACK, _SLACK_IN_TAILS = 0.003, 0.03
 _LEAST_SLACK = 4.5  # in rows, each of which counts twice: a small sample may still have two outliers
 _LOOSE, _TIGHT = 1.4, 1.02  # the factors by which the floor and the ceiling clear the clusters' scales
+_STEP_SHARES = (0.5, 0.7, 1.0)  # of a coarse column's step: the floors that are tried
+_FLOOR_SLACK = 2.5  # rows: a higher floor overstates the spread, so it must put more than these right
 _LIGHT_TAILS = 10  # degrees of freedom from which a Normal suits a cluster
 _STRAYING = 0.04  # the share of rows by which a higher maximum may be less like the pilot
 
@@ -66,9 +69,9 @@ def follow_pilot(x: Floats, likelihood: Likelihood, pilot: Pilot, *, bound: bool
 
     If outliers draw a higher maximum away from the pilot even within tight bounds, the one near it is kept.
     """
-    likelihood, start = _matching_density(likelihood, pilot, len(x))
     if not bound:
-        return Tuned(likelihood, start)
+        return Tuned(*_matching_density(x, likelihood, pilot))
+    likelihood, start = _matching_floors(x, likelihood, pilot)
     tolerated = _disagreement(pilot.fit, start.labels) + _STRAYING
     for margin in _LOOSE, _TIGHT:
         bounded = _bounded(likelihood, start, margin)
@@ -76,7 +79,9 @@ def follow_pilot(x: Floats, likelihood: Likelihood, pilot: Pilot, *, bound: bool
         if _disagreement(pilot.fit, fit.labels[pilot.rows]) <= tolerated:
             return Tuned(bounded, start, fit)
         # The pilot splits a cluster if another is too small for it to see.
-        if not are_distinct(pilot.x, pilot.fit) and are_distinct(x, fit):
+        if not are_distinct(pilot.x, pilot.fit) and are_distinct(
+            unround(x, pilot.spread, tuning_rng())[0], fit
+        ):
             return Tuned(bounded, start, fit)
     tails = (pilot.fit.extras[f"df[{j}]"] for j in range(pilot.fit.k))
     has_outliers = pilot.fit.labels.min() < 0 or min(tails) < _LIGHT_TAILS
@@ -101,18 +106,32 @@ def density_step(p: int) -> float:
     return math.sqrt(p / 8)
 
 
-def _matching_density(likelihood: Likelihood, pilot: Pilot, n: int) -> tuple[Likelihood, robfw.Fit]:
+def _matching_floors(x: Floats, likelihood: Likelihood, pilot: Pilot) -> tuple[Likelihood, robfw.Fit]:
+    """`_matching_density`, with the lowest floors on coarse columns that bring it near the pilot.
+
+    Rounding hides the shape of a cluster that is narrower than a step. A Normal that narrow has too short a
+    tail for the rows a few steps away, and gives them to a wider cluster or to the noise.
+    """
+    steps, tried = pilot.spread.steps, []
+    for share in _STEP_SHARES if steps.any() else _STEP_SHARES[:1]:
+        spread = replace(likelihood.spread, floors=np.maximum(pilot.spread.floors, share * steps))
+        tried.append(_matching_density(x, replace(likelihood, spread=spread), pilot))
+    costs = np.array([_disagreement(pilot.fit, fit.labels) for _, fit in tried])
+    return tried[int(np.argmax(costs <= costs.min() + max(_SLACK, _FLOOR_SLACK / len(pilot.x))))]
+
+
+def _matching_density(x: Floats, likelihood: Likelihood, pilot: Pilot) -> tuple[Likelihood, robfw.Fit]:
     """The noise density at which the maximum near the pilot is most like it, and that maximum.
 
     It is the density of the pilot's noise, or else the quiet one. It goes lower if that loses too many of the
     clusters' own rows, as it does in many columns and under heavy tails.
     """
-    quiet = quiet_density(likelihood, pilot.fit, n)
+    quiet = quiet_density(likelihood, pilot.fit, len(x))
     highest, step = max(quiet, pilot.log_noise), density_step(pilot.x.shape[1])
     tried = []
     for steps in _DESCENT:
         lowered = replace(likelihood, log_noise=highest - steps * step)
-        if (fit := lowered.climb(pilot.x, pilot.fit, rough=True)) is None:
+        if (fit := lowered.climb(x[pilot.rows], pilot.fit, rough=True)) is None:
             continue
         slack = _SLACK if lowered.log_noise > quiet else max(_SLACK_IN_TAILS, _LEAST_SLACK / len(pilot.x))
         # A row that the pilot has in another cluster may be right, but extra noise is surely wrong.
