@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic_core import core_schema
 
@@ -21,6 +21,8 @@ class File:
     Results depend on its content and not on its path, and workers get the content with their task.
     Use its `content` or `text()`, or give it to whatever takes a path: `open(file)`, `np.load(file)`.
     """
+
+    MAX_BYTES: ClassVar[int] = 1_000_000_000  # SQLite's limit on one value, and a store keeps a file as one
 
     path: str = field(compare=False)
     content: bytes = field(repr=False)
@@ -59,6 +61,8 @@ class File:
     def read(cls, path: str, folder: Path = Path()) -> "File":
         location = folder / Path(path).expanduser()
         try:
+            if location.stat().st_size > cls.MAX_BYTES:
+                raise InputError(f"{location} holds over {cls.MAX_BYTES:,} bytes, the most that robfw reads")
             return cls(path, location.read_bytes())
         except OSError as error:
             raise InputError(f"cannot read {location}: {error.strerror}") from None

@@ -21,7 +21,6 @@ from scipy import stats
 
 import robfw
 from robfw_builtin.audit.reading import data_source as audited
-from robfw_builtin.data import records
 from robfw_builtin.problems.regression import Regression
 
 FILES = Path(__file__).parent / "files"
@@ -107,6 +106,7 @@ def test_a_space_as_separator_reads_a_commented_header_and_doubled_tabs():
         "Geysers,,\n,,\n#,a,b\n1,1.5,-2\n2,3,40\n",
         "  a  b \n1.5\t -2\n\t\n  3   40 \n",
         "a|b\n1.5|-2\n3|40\n",
+        "Geysers\n\n# a b\n1.5 -2\n3 40\n",
         "a,b\r\r\n1.5,-2\r\r\n3,40\r\r\n",
         "a,b\r\n1.5,-2,\r\n,,\r\n3,40,,\r\n",
         "a,b\n1.5,-2\n  # indented\n3,40\n",
@@ -165,7 +165,8 @@ def test_a_file_as_people_save_it_gives_the_clean_result(text):
         ('a\n1\n""\n3\n', "line 3, column 'a': the value is missing"),
         ("a,b\n1,2,5\n2,3,5\n", "line 2 has 3 fields"),
         ("", "empty"),
-        ("a,b\n1,2\n".encode("utf-16"), "not UTF-8"),
+        ("a\n1\n#NV\n3\n", "line 3, column 'a': '#NV' is not"),
+        ("a\n1\n#\u00a1DIV/0!\n3\n", "line 3, column 'a': .* Mend the formula"),
     ],
 )
 def test_a_file_that_is_wrong_or_ambiguous_names_the_cause(text, cause):
@@ -221,6 +222,12 @@ def test_a_row_may_end_before_its_note_but_not_before_a_number():
     for separator in ", ":
         with pytest.raises(robfw.InputError, match="line 3 has 2 fields"):
             read("a,b,c\n1,2,3\n4,6\n7,8,9\n".replace(",", separator), columns=["a", "b"])
+    with pytest.raises(robfw.InputError, match="line 3 has 1 field"):  # half of a row that was broken in two
+        read("a,b\n1,2\n3\n4,5\n", missing="drop")
+
+
+def test_a_row_with_an_empty_first_cell_is_no_comment():
+    assert read("a\ttag\tb\n1\tx\t2\n\t#3\t4\n", columns=["b"]).x.tolist() == [[2], [4]]
 
 
 @pytest.mark.parametrize("closing", ["ok", '"ok"', '"torn', 'disk 5"'])
@@ -259,14 +266,14 @@ def test_lines_are_counted_through_comments_blanks_and_cells_of_several_lines():
         ("1;2.5", [1, 2.5]),
         ("1;\u22122", [1, -2]),
         ("1;123456789012345678901234567890", [1, 1.2345678901234568e29]),
-        ("1;2.500", "line 1002: '2.500' could be a decimal"),
+        ("1;2.500", "line 1002, column 'b': '2.500' could be a decimal"),
         ("1;2;;5", "line 1002 has 4 fields"),
         ("1;True", "line 1002, column 'b': 'True'"),
         ("1; nA ", "line 1002, column 'b': the value is missing"),
     ],
 )
 def test_a_row_far_down_and_first_in_its_block_is_checked_like_any_other(monkeypatch, late, outcome):
-    monkeypatch.setattr(records, "_BLOCK_BYTES", 64)
+    monkeypatch.setattr("robfw_builtin.data.text.BLOCK_BYTES", 64)
     text = "a;b\n" + "3;4\n" * 1000 + late + "\n;\n5;6\n"
     if isinstance(outcome, list):
         assert read(text).x.tolist() == [[3, 4]] * 1000 + [outcome, [5, 6]]
@@ -374,7 +381,6 @@ OTHER_FORMATS = {
     "tar archive": written(tar_archive),
     "bzip2": bz2.compress(b"a\n1\n"),
     "xz": lzma.compress(b"a\n1\n"),
-    "Parquet": b"PAR1\x15\x04\x15\x00",
     "HDF5": b"\x89HDF\r\n\x1a\n\0",
     "R data": gzip.compress(b"X\n\0\0\0\x03"),
     "SQLite": b"SQLite format 3\0",

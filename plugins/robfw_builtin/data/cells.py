@@ -7,9 +7,12 @@ from collections import Counter
 import numpy as np
 
 import robfw
+from robfw_builtin.data.errors import FileError
 
 MISSING = {"", "na", "n/a", "nan", "null", "none", "#n/a", ".", "-", "?"}
 MINUS = "\u2212"  # the typographic one
+UNCALCULATED = "#UNCALCULATED!"  # stands for a workbook's formula that has no result
+ERROR = r"#[^\s,;|a-z#]{2,16}[!?]|#N/[AD]\b|#NV\b|Err:\d{3}"  # a spreadsheet's, in any language: #DIV/0!
 
 _NUMBER = {
     mark: re.compile(rf"[+-]?(\d+({re.escape(mark)}\d*)?|{re.escape(mark)}\d+)([eE][+-]?\d+)?", re.ASCII)
@@ -18,6 +21,11 @@ _NUMBER = {
 _NUMERIC = re.compile(rf"[+\-{MINUS}]?[.,]?\d[\d.,]*([eE][+-]?\d+)?")
 _AMOUNT = re.compile(rf"[-+{MINUS}(]?[$€£]?\s?\d[\d\s.,']*[%$€£]?[-)]?")
 _DOTTED_DATE = re.compile(r"\d+\.\d+\.\d{4}")
+
+
+def as_text(value: object) -> str:
+    """A typed value as a cell on one line."""
+    return repr(value).removesuffix(".0") if isinstance(value, float) else " ".join(str(value).splitlines())
 
 
 def as_number(cell: str, mark: str) -> float | None:
@@ -44,6 +52,10 @@ def is_missing(cell: str) -> bool:
     return cell.lower() in MISSING
 
 
+def is_error(cell: str) -> bool:
+    return re.fullmatch(ERROR, cell) is not None
+
+
 def class_labels(cells: list[str]) -> robfw.Ints:
     """Classes numbered from 0 in sorted order, by value if all are numbers. The class -1 stays -1."""
     spelt, counts = {}, Counter[str]()
@@ -65,6 +77,6 @@ def _refuse_slips(counts: Counter[str]) -> None:
     for cell, count in counts.most_common():
         usual = spellings.setdefault("".join(filter(str.isprintable, cell)).casefold().rstrip(" .,;"), cell)
         if usual != cell and count == 1:
-            raise ValueError(
+            raise FileError(
                 f"one row has the class {cell!r} and others {usual!r}. Spell them alike, or apart."
             )

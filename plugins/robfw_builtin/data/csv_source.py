@@ -1,4 +1,4 @@
-"""Data from a table in a text file or a workbook."""
+"""Data from a table in a file."""
 
 import functools
 import unicodedata
@@ -10,11 +10,12 @@ import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 import robfw
+from robfw import Floats, Ints
 from robfw_builtin.data import extract
-from robfw_builtin.data.cells import MISSING, class_labels
+from robfw_builtin.data.cells import MISSING, class_labels, is_error, is_missing
+from robfw_builtin.data.errors import FileError, Remedy
 from robfw_builtin.data.ids import Id, find_ids
-from robfw_builtin.data.sheet import Converted, Sheet, read_sheet, wrong_width
-from robfw_builtin.data.values import read_numbers, refuse_short_rows, refuse_totals
+from robfw_builtin.data.sheet import OTHER_COLUMNS, Sheet
 from robfw_builtin.settings import Positive, Rows
 
 Scale: TypeAlias = Literal["none", "mad", "sd"] | tuple[Positive, ...]
@@ -24,17 +25,17 @@ Scale: TypeAlias = Literal["none", "mad", "sd"] | tuple[Positive, ...]
 class Table:
     """A file's values and classes, with the way back to the file."""
 
-    x: robfw.Floats
-    labels: robfw.Ints | None
+    x: Floats
+    labels: Ints | None
     sheet: Sheet
     columns: list[int]  # the sheet's, one for each of x's
-    rows: robfw.Ints  # likewise
+    rows: Ints  # likewise
     decimal: str
-    units: robfw.Floats  # what each column was divided by
+    units: Floats  # what each column was divided by
 
 
 class Csv(robfw.DataSource):
-    """The rows of a CSV file, another text table or a workbook, or resamples of them."""
+    """The rows of a text table, a workbook, or a Stata or Parquet file, or resamples of them."""
 
     name = "csv"
     files_are_data = True
@@ -70,12 +71,14 @@ class Csv(robfw.DataSource):
         default="refuse",
         description='"refuse" a file with an empty cell, NA, NaN or the like, or "drop" such rows',
     )
+    encoding: str | None = Field(
+        default=None, description='of a text file, such as "cp1250"; if unset, UTF-8, UTF-16 or Windows-1252'
+    )
     separator: str | None = Field(
         default=None,
         min_length=1,
         max_length=1,
-        description='between fields, where " " means any run of spaces and tabs; found from the file if '
-        "unset",
+        description='between the fields of a text file, where " " is any spaces and tabs; found if unset',
     )
     decimal: Literal[".", ","] | None = Field(default=None, description="the decimal mark; found if unset")
     header: bool | None = Field(
@@ -149,67 +152,65 @@ def _data(source: Csv) -> extract.Extract:
 
 
 def read_table(source: Csv) -> Table:
+    from robfw_builtin.data.formats import read_sheet  # which loads pandas
+
     try:
-        return _table(source)
-    except ValueError as error:
-        raise ValueError(f"{source.path.path}: {error}") from None
+        sheet = read_sheet(source.path.content, dict(source))
+        label = [] if source.labels is None else [_find(sheet, source.labels)]
+        columns, x, mark = _columns_in_use(sheet, source, label)
+        sheet.check(x, columns, mark)
+        classes = sheet.text(label)[0] if label else []
+        rows = _kept_rows(sheet, x, columns + label, classes, drop=source.missing == "drop")
+        if len(rows) < len(x):
+            x, classes = x[rows], classes and [classes[row] for row in rows.tolist()]
+        x /= (units := _units(x, source.scale, [sheet.names[column] for column in columns]))
+        return Table(x, class_labels(classes) if classes else None, sheet, columns, rows, mark, units)
+    except FileError as error:
+        raise error.about(source.path) from None
 
 
-def _table(source: Csv) -> Table:
-    sheet, converted = read_sheet(
-        source.path.content,
-        sheet=source.sheet,
-        separator=source.separator,
-        decimal=source.decimal,
-        header=source.header,
-    )
-    label_index = None if source.labels is None else _find(sheet, source.labels)
-    indices = [_find(sheet, name) for name in source.columns or ()]
+def _columns_in_use(sheet: Sheet, source: Csv, label: list[int]) -> tuple[list[int], Floats, str]:
+    """With their numbers and decimal mark. A source cannot report a guess, so a likely id is an error."""
     response = [] if source.response is None else [_find(sheet, source.response)]
-    indices = indices or _data_columns(sheet, converted, label_index, response)
-    indices = [index for index in indices if index not in response] + response
-    if label_index in indices:
-        other = "response" if label_index in response else "columns"
-        raise ValueError(f"{source.labels!r} is in both {other} and labels")
+    named = [_find(sheet, name) for name in source.columns or ()]
+    if set(label) & {*named, *response}:
+        other = "response" if label == response else "columns"
+        raise FileError(f"{source.labels!r} is in both {other} and labels")
+    others = [each for each in range(len(sheet.names)) if each not in label]
+    wanted = [each for each in named or others if each not in response] + response
+    if named:
+        return wanted, *sheet.numbers(wanted, source.decimal)
 
-    x, mark = read_numbers(sheet, converted, indices, source.decimal)
-    del converted  # it may be a second copy of x
-    refuse_totals(sheet, x)
-    classes = [] if label_index is None else sheet.text(label_index)
-    rows = _complete_rows(sheet, x, indices, classes, label_index, source.missing)
-    refuse_short_rows(sheet, rows)
-    if len(rows) < len(x):
-        x, classes = x[rows], classes and [classes[row] for row in rows.tolist()]
+    read = [each for each in wanted if each in response or not sheet.is_text(each)]
+    x, mark = sheet.numbers(read, source.decimal)
+    numbers = dict(zip(read, x.T, strict=True))
+    ids = {key: each for key, each in find_ids(sheet, others, numbers).items() if key not in response}
+    for column in wanted:
+        if not sheet.names[column] and column not in ids:
+            raise FileError(f"column {column + 1} has values and no name. Name it.", OTHER_COLUMNS)
+        if ids.get(column) is Id.LIKELY:
+            advice = Remedy("List the ones to use in {}.", "columns")
+            raise FileError(f"the column {sheet.names[column]!r} looks like an id.", advice)
+        if column not in ids and column not in numbers:
+            raise sheet.fault(list(map(is_missing, sheet.samples[column])).index(False), column, mark)
+    kept = [place for place, each in enumerate(read) if each not in ids]
+    if not kept:
+        raise FileError("there is no column to use")
+    return [read[place] for place in kept], x if len(kept) == len(read) else x.take(kept, axis=1), mark
 
-    units = _units(x, source.scale, [sheet.names[index] for index in indices])
-    x /= units
-    return Table(x, class_labels(classes) if classes else None, sheet, indices, rows, mark, units)
 
-
-def _complete_rows(
-    sheet: Sheet,
-    x: robfw.Floats,
-    indices: list[int],
-    classes: list[str],
-    label_index: int | None,
-    missing: str,
-) -> robfw.Ints:
-    absent = np.isnan(x)
+def _kept_rows(sheet: Sheet, x: Floats, columns: list[int], classes: list[str], drop: bool) -> Ints:
+    absent, distinct = np.isnan(x), dict.fromkeys(classes)
+    if error := next((cell for cell in distinct if is_error(cell) and not is_missing(cell)), None):
+        raise sheet.fault(classes.index(error), columns[-1], ".")
     # A class may well be called "none" or "-".
-    if unlabelled := {cell for cell in set(classes) if cell.lower() in MISSING - {"none", "-"}}:
+    if unlabelled := {cell for cell in distinct if cell.lower() in MISSING - {"none", "-"}}:
         absent = np.column_stack([absent, [cell in unlabelled for cell in classes]])
-    if not absent.any():
-        return np.arange(len(x))
-    rows = np.flatnonzero(~absent.any(axis=1))
-    if missing == "refuse" or not len(rows):
-        row, column = divmod(int(absent.argmax()), absent.shape[1])
-        index = label_index if column == len(indices) and label_index is not None else indices[column]
-        hint = 'Set missing = "drop" to leave out such rows.' if len(rows) else "No row is complete."
-        if sheet.records.widths[sheet.rows[row]] <= sheet.fields[index]:
-            raise ValueError(f"{wrong_width(sheet.records, sheet.rows[row], sheet.layout)} {hint}")
-        raise ValueError(
-            f"{sheet.locate(row, index)}: the value is missing ({sheet.cells(row)[index]!r}). {hint}"
-        )
+    rows = np.flatnonzero(~absent.any(axis=1)) if absent.any() else np.arange(len(x))
+    if len(rows) < (1 if drop else len(x)):
+        row, place = divmod(int(absent.argmax()), absent.shape[1])
+        fault = sheet.fault(row, columns[place], ".")
+        raise fault if len(rows) else FileError(f"{fault.problem} No row is complete.")
     return rows
 
 
@@ -223,48 +224,27 @@ def _find(sheet: Sheet, name: str) -> int:
     found = found or [index for index, each in enumerate(sheet.names) if folded(each) == folded(name)]
     if len(found) != 1:
         problem = "more than one column" if found else "no column"
-        raise ValueError(f"there is {problem} named {name!r}. The columns are {sheet.names!r:.400}.")
+        raise FileError(f"there is {problem} named {name!r}. The columns are {sheet.names!r:.400}.")
     return found[0]
 
 
-def _data_columns(
-    sheet: Sheet, converted: Converted, label_index: int | None, response: list[int]
-) -> list[int]:
-    """Every column but the labels and the ids. A source cannot report a guess, so a likely id is an error."""
-    indices = [index for index in range(len(sheet.names)) if index != label_index]
-    ids = {
-        index: each for index, each in find_ids(sheet, converted, indices).items() if index not in response
-    }
-    for index in indices:
-        name = sheet.names[index]
-        if not name and index not in ids:
-            raise ValueError(
-                f"column {index + 1} has values and no name. Name it, or list the others in columns."
-            )
-        if ids.get(index) is Id.LIKELY:
-            raise ValueError(f"the column {name!r} looks like an id. List the ones to use in columns.")
-    if len(ids) == len(indices):
-        raise ValueError("there is no column to use")
-    return [index for index in indices if index not in ids]
-
-
-def _units(x: robfw.Floats, scale: Scale, names: list[str]) -> robfw.Floats:
+def _units(x: Floats, scale: Scale, names: list[str]) -> Floats:
     if isinstance(scale, tuple):
         if len(scale) != len(names):
-            raise ValueError(f"scale has {len(scale)} numbers for the {len(names)} columns {names!r:.400}")
+            raise FileError(f"scale has {len(scale)} numbers for the {len(names)} columns {names!r:.400}")
         if (np.abs(x).max(axis=0) > np.multiply(scale, robfw.MAX_MAGNITUDE)).any():
-            raise ValueError(f"scale would make a value over {robfw.MAX_MAGNITUDE:g} in size")
+            raise FileError(f"scale would make a value over {robfw.MAX_MAGNITUDE:g} in size")
         return np.array(scale)
     spread = column_units(x, scale)
     if not spread.all():
-        raise ValueError(
+        raise FileError(
             f"the {scale} of the column {names[int(spread.argmin())]!r} is 0, so it cannot be scaled. "
             f'Leave it out of columns, or set scale = "{"sd" if scale == "mad" else "none"}".'
         )
     return spread
 
 
-def column_units(x: robfw.Floats, scale: str) -> robfw.Floats:
+def column_units(x: Floats, scale: str) -> Floats:
     """Each column's "mad" or "sd", or 1 for "none"."""
     if scale == "none":
         return np.ones(x.shape[1])

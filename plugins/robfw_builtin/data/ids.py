@@ -7,7 +7,7 @@ import numpy as np
 
 import robfw
 from robfw_builtin.data.cells import as_any_number, is_missing
-from robfw_builtin.data.sheet import Converted, Sheet
+from robfw_builtin.data.sheet import Sheet
 
 _THINGS = (
     "(account|animal|case|client|customer|employee|entry|invoice|item|line|member|obs|observation|order"
@@ -29,15 +29,15 @@ class Id(StrEnum):
     LIKELY = "probably an id"
 
 
-def find_ids(sheet: Sheet, converted: Converted, columns: list[int]) -> dict[int, Id]:
-    """The ids among these columns. A lone column is none, unless it has no name."""
-    found: dict[int, Id] = {}
-    for column in columns:
-        name = sheet.names[column]
-        if (not name and column == 0) or len(columns) > 1:
-            verdict = id_verdict(name, column, sheet.sample(column), converted.column(column))
-            found |= {column: verdict} if verdict else {}
-    return found
+def find_ids(sheet: Sheet, columns: list[int], numbers: dict[int, robfw.Floats]) -> dict[int, Id]:
+    """The ids among these columns, given the values of all but text. A lone one is none, if it has a name."""
+    text = np.array([np.inf])
+    verdicts = {
+        each: id_verdict(sheet.names[each], each, sheet.samples[each], numbers.get(each, text))
+        for each in columns
+        if len(columns) > 1 or not sheet.names[each]
+    }
+    return {column: verdict for column, verdict in verdicts.items() if verdict}
 
 
 def id_verdict(name: str, column: int, sample: list[str], values: robfw.Floats) -> Id | None:

@@ -1,203 +1,188 @@
-"""Telling, from a file's first records, which are titles, comments, the header and rows."""
+"""Telling which records are titles, comments, the header and rows. A file with any other is refused."""
 
 import itertools
 import re
-from collections import Counter
-from dataclasses import dataclass
-from typing import NamedTuple
+from statistics import mode
 
 import numpy as np
 
-from robfw_builtin.data.cells import as_any_number, is_missing, is_numeric
-from robfw_builtin.data.records import Records, sample_size
+import robfw
+from robfw_builtin.data.cells import as_any_number, is_error, is_missing, is_numeric
+from robfw_builtin.data.errors import FileError, Remedy
+from robfw_builtin.data.records import COMMENT, UNCLOSED, Records
 
-_SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z][A-Z/0]+[!?])")
 _MISTYPED = re.compile(r"\W*(\d|inf(inity)?$)", re.IGNORECASE)
 _NAME_DIGITS = 4  # the most that a year, an age or a dose has, and numbers like those may name columns
+_Head = dict[int, list[str]]  # the cells of the first records, by their positions
 
 
-class Record(NamedTuple):
-    position: int
-    cells: list[str]
-
-
-@dataclass(frozen=True)
 class Layout:
-    names: list[str] | None  # None if there is no header. A column with no name has the name "".
-    first: int  # the record from which on every one is a row, a blank or a comment
-    sample: list[list[str]]  # the first rows
-    width: int  # the fields that a row may fill
-    numeric: list[int]  # the columns in which the sample has mostly numbers
-    is_coded: bool  # whether rows begin with #, as colours and ticket numbers do
-    is_ambiguous: bool  # whether the first row could as well be the header
+    """The columns' `names`, which are [] if the file has none, the `width` of a row and the `rows`."""
 
-    def is_like_row(self, cells: list[str], columns: list[int]) -> bool:
-        """Whether the cells are as many as a row's, and have numbers or missing values in these columns."""
-        found = [cells[index] for index in columns] if len(cells) >= self.width else []
+    def __init__(self, records: Records, header: bool | None) -> None:
+        self._records = records
+        every = ((at, records.cells(at)) for at in range(records.preamble, len(records.widths)))
+        head = dict(itertools.islice((each for each in every if any(each[1])), records.sample_size))
+        if not head:
+            raise FileError("the file is empty")
+        codes = [len(row) for row in head.values() if re.match(r"#\w", row[0]) and _has_number(row)]
+        # Rows may begin with #, as colours and ticket numbers do. Then they are told by their width.
+        self._coded_width = mode(codes) if 2 * len(codes) >= len(head) else None
+        comments = {at for at, row in head.items() if self._is_marked(at) and len(row) != self._coded_width}
+        head = {at: row for at, row in head.items() if at not in comments} or head
+
+        top = _below_titles(records, head)
+        self.names, first = _header(records, head, top, header)
+        sample = {at: row for at, row in head.items() if at >= first}
+        if not sample:
+            raise FileError("the file has a header and no rows")
+        self.names = [""] * _has_row_names(records, self.names, sample) + self.names
+        self.width = len(self.names) or mode(map(len, sample.values()))
+        columns = _columns(sample)[: self.width]
+        self._numeric = [field for field, cells in enumerate(columns) if _is_mostly_numeric(cells)]
+        is_doubtful = header is None and not self.names and not _is_surely_data(records, head, top)
+        self.rows = self._checked_rows(top + 1 if is_doubtful else first)
+        if is_doubtful:
+            raise FileError(
+                f"line {records.lines[top]} holds numbers where the columns' names should be.",
+                Remedy("Set {} if it is data,", "header", False),
+                Remedy("or {} if those are the names. If it is a note, begin it with #.", "header", True),
+            )
+
+    def _checked_rows(self, first: int) -> robfw.Ints:
+        records, is_spaced = self._records, self._records.separator == " "
+        for at in np.flatnonzero(np.diff(records.lines) > 1).tolist():
+            # Two stray quotes make one valid cell of all the rows between them.
+            lines = map(records.split, records.raw(at).replace('"', "").splitlines())
+            if sum(self._is_like_row(each, self._numeric) for each in lines) > (at >= first):
+                raise FileError(f"line {records.lines[at]} {UNCLOSED}")
+        # A row may end before its notes, but not before a number, nor where spaces could hide a gap.
+        least = self.width if is_spaced else max(self._numeric, default=0) + 1
+        is_row, is_unusual = records.screen(least, self.width)
+        is_row[:first] = False
+        for at in np.flatnonzero(is_row & is_unusual).tolist():
+            cells = records.cells(at)
+            is_gap = self.width == 1 and records.raw(at).startswith('""')  # as pandas writes one
+            is_row[at] = (any(cells) or is_gap) and not self._is_comment(at, cells)
+            if is_row[at] and (any(cells[self.width :]) or len(cells) < least):
+                others = f"{'the header has' if self.names else 'other rows have'} {self.width}"
+                count = f"{len(cells)} field{'s' * (len(cells) > 1)}"
+                advice = [Remedy("If the commas are decimal marks, set {}.", "separator", ";")]
+                advice *= records.separator == "," and len(cells) > least
+                raise FileError(f"line {records.lines[at]} has {count}, and {others}.", *advice)
+        return np.flatnonzero(is_row)
+
+    def _is_marked(self, at: int) -> bool:
+        return re.match(COMMENT, self._records.raw(at)) is not None
+
+    def _is_like_row(self, cells: list[str], fields: list[int]) -> bool:
+        """Whether the cells are as many as a row's, and have numbers or missing values in these fields."""
+        found = [cells[field] for field in fields] if len(cells) >= self.width else []
         return any(found) and all(is_numeric(cell) or is_missing(cell) for cell in found)
 
-    def is_comment(self, records: Records, position: int) -> bool:
-        raw, cells = records.raw(position).lstrip(" "), records.cells(position)
-        if not raw.startswith("#") or _SPREADSHEET_ERROR.fullmatch(cells[0]):
+    def _is_comment(self, at: int, cells: list[str]) -> bool:
+        if not self._is_marked(at):
             return False
-        is_spaced = re.match(r"#+\s", raw) is not None
-        is_like_row = any(self.is_like_row(cells, [index]) for index in self.numeric if index)
-        if self.is_coded:
+        is_spaced = re.match(r"\s*#+\s", self._records.raw(at)) is not None
+        is_like_row = any(self._is_like_row(cells, [field]) for field in self._numeric if field)
+        if self._coded_width:
             return is_spaced and not is_like_row
-        if is_like_row and not (is_spaced and 0 in self.numeric):
-            raise ValueError(
-                f"line {records.lines[position]} begins with #, and could be a row or a comment. "
-                "Put its first cell in quotes if it is a row, or else delete it."
-            )
+        if is_like_row and not (is_spaced and 0 in self._numeric):
+            problem = f"line {self._records.lines[at]} begins with #, and could be a row or a comment."
+            raise FileError(f"{problem} Put its first cell in quotes if it is a row, or else delete it.")
         return True
 
 
-def find_layout(records: Records, header: bool | None) -> Layout:
-    head, is_coded = _head(records)
-    start = _below_titles(records, head)
-    top, rows = head[start], head[start + 1 :]
-    names: list[str] | None = top.cells
-    first, is_ambiguous = top.position + 1, False
-    commented = None if header is False else _commented_header(records, top, numbers_too=bool(header))
-    has_values = any(map(is_numeric, top.cells)) or all(map(is_missing, top.cells))
-    if header is False or has_values or (commented and _may_be_row(top)):
-        is_data = _is_typical(top.cells, rows)
-        if commented and (is_data or not _counts_up(top.cells)):
-            if header and not is_data:
-                either = " or ".join(f"line {records.lines[each.position]}" for each in (commented, top))
-                raise ValueError(f"the header could be {either}. Remove the # of the first, or that line.")
-            first, names, rows = commented.position + 1, commented.cells, head[start:]
-        elif not header:
-            first, names, rows = top.position if start else records.preamble.start, None, head[start:]
-            is_ambiguous = header is None and not (is_data and _is_precise(top.cells, records.separator))
-    if not rows:
-        raise ValueError("the file has a header and no rows")
-
-    if names is not None and _has_row_names(records, names, rows):
-        names = ["", *names]
-    sample = [row.cells for row in rows]
-    columns = enumerate(itertools.zip_longest(*sample, fillvalue=""))
-    numeric = [index for index, cells in columns if _is_mostly_numeric(cells)]
-    width = _commonest([len(cells) for cells in sample]) if names is None else len(names)
-    return Layout(names, first, sample, width, [i for i in numeric if i < width], is_coded, is_ambiguous)
-
-
-def _head(records: Records) -> tuple[list[Record], bool]:
-    """The first records but for blanks and comments, and whether the rows begin with #."""
-    every = (
-        Record(index, records.cells(index)) for index in range(records.preamble.stop, len(records.widths))
-    )
-    head = list(
-        itertools.islice((record for record in every if any(record.cells)), sample_size(records.content))
-    )
-    if not head:
-        raise ValueError("the file is empty")
-    marked = [record for record in head if records.raw(record.position).lstrip(" ").startswith("#")]
-    codes = [record for record in marked if re.match(r"#\w", record.cells[0])]
-    is_coded = 2 * sum(any(map(is_numeric, record.cells)) for record in codes) >= len(head)
-    comments = {record.position for record in marked if not (is_coded and record in codes)}
-    if is_coded and len(head[0].cells) == len(codes[-1].cells):
-        comments.discard(head[0].position)  # the header of the codes' column may well be "#"
-    return [record for record in head if record.position not in comments] or head, is_coded
-
-
-def _below_titles(records: Records, head: list[Record]) -> int:
+def _below_titles(records: Records, head: _Head) -> int:
     """Where the table begins. A title has no number, and is narrower than the header or set apart from it."""
-
-    def filled(record: Record) -> int:
-        return sum(map(bool, record.cells))
-
-    def is_apart(index: int) -> bool:
-        return not index or head[index].position > head[index - 1].position + 1
-
-    above = list(itertools.takewhile(lambda record: not any(map(is_numeric, record.cells)), head))
-    named = [index for index, record in enumerate(above) if not all(map(is_missing, record.cells))]
-    if not named or len(above) == len(head):
-        return 0
-    usual = _commonest([filled(record) for record in head[len(above) :]])
-    fullest = max(filled(above[index]) for index in named)
-    commented = _commented_header(records, head[len(above)], numbers_too=False)
-    if (commented and fullest < min(usual, filled(commented))) or (
-        fullest == 1 and usual > 2 and is_apart(len(above))
-    ):
-        return len(above)
+    filled = {at: sum(map(bool, cells)) for at, cells in head.items()}
+    numbered = next((at for at in head if _has_number(head[at])), 0)
+    named = [at for at in head if at < numbered and not all(map(is_missing, head[at]))]
+    if not named:
+        return min(head)
+    usual, fullest = mode(filled[at] for at in head if at >= numbered), max(filled[at] for at in named)
+    commented = sum(map(bool, _commented_header(records, numbered, False)[0]))
+    if fullest < min(usual, commented) or (fullest == 1 and usual > 2 and numbered - 1 not in head):
+        return numbered
     # The header is the first line that is about as full as the rows. The next could be a row of NAs.
-    first, *later = (index for index in named if filled(above[index]) >= min(usual, fullest))
-    return max([first, *(index for index in later if is_apart(index) and not _may_be_row(above[index]))])
+    first, *later = (at for at in named if filled[at] >= min(usual, fullest))
+    return max([first, *(at for at in later if at - 1 not in head and not _may_be_row(head[at]))])
 
 
-def _may_be_row(record: Record) -> bool:
-    """Whether a line with no number could still be a row, with values that are missing or mistyped."""
-    return any(is_missing(cell) or _MISTYPED.match(cell) for cell in record.cells if cell)
+def _header(records: Records, head: _Head, top: int, header: bool | None) -> tuple[list[str], int]:
+    """The names, and the position from which every record is a row, a blank or a comment."""
+    cells, (names, below) = head[top], _commented_header(records, top, bool(header))
+    has_values = _has_number(cells) or all(map(is_missing, cells))
+    years = [cell for cell in cells if re.fullmatch(rf"\d{{{_NAME_DIGITS}}}", cell)]
+    are_years = len(years) == sum(map(is_numeric, cells)) > 1 and years == sorted(set(years))
+    if header is not False and names and (has_values or _may_be_row(cells)):
+        if _is_typical(head, top) or not (header or are_years):
+            return names, below
+        if not are_years:
+            either = f"line {records.lines[below - 1]} or line {records.lines[top]}"
+            raise FileError(f"the header could be {either}. Remove the # of the first, or that line.")
+    if header or (header is None and not has_values):
+        return cells, top + 1
+    return [], 0 if top == min(head) else top
 
 
-def _commented_header(records: Records, top: Record, *, numbers_too: bool) -> Record | None:
-    """The last comment above the rows that has a name for each column, as from `np.savetxt`."""
-    for position in reversed(range(records.preamble.start, top.position)):
-        text = records.raw(position).strip(" \r\n")
-        if not text.startswith("#") and any(records.split(text)):
-            break
-        bare = text.lstrip("#")
+def _commented_header(records: Records, top: int, numbers_too: bool) -> tuple[list[str], int]:
+    """The last comment above `top` if it has a name for each column, as from `np.savetxt`, and its end."""
+    for at in reversed(range(top)):
+        bare = (text := records.raw(at).strip(" \r\n")).lstrip("#")
         is_own_name = records.separator != " " and bare.startswith(records.separator)
-        for cells in map(records.split, [text, bare[1:]] if is_own_name else [bare]):
-            if (
-                len(cells) == len(top.cells)
-                and any(cells)
-                and (numbers_too or not any(map(is_numeric, cells)))
-            ):
-                return Record(position, cells)
+        for cells in map(records.split, [text, bare[1:]] if is_own_name else [bare]) if bare != text else ():
+            is_names = any(cells) and (numbers_too or not _has_number(cells))
+            if is_names and len(cells) == len(records.cells(top)):
+                return cells, at + 1
         if re.search(r"\w", text):  # only a rule or an empty comment may stand below the names
             break
-    return None
+    return [], 0
 
 
-def _is_typical(cells: list[str], rows: list[Record]) -> bool:
-    """Whether each cell is of its column's kind, and no further from the values than they are apart."""
-    columns = itertools.zip_longest(*(row.cells for row in rows), fillvalue="")
-    for cell, column in zip(cells, columns, strict=False):
-        values = [value for value in map(as_any_number, column) if value is not None]
-        if values:
-            value, spread = as_any_number(cell), max(values) - min(values)
+def _is_surely_data(records: Records, head: _Head, top: int) -> bool:
+    """Whether a number has too many digits to be a name. Between commas it could be a number's decimals."""
+    numbers = (cell for cell in head[top] if is_numeric(cell) and (records.separator != "," or "." in cell))
+    return any(len(re.sub(r"\D", "", cell)) > _NAME_DIGITS for cell in numbers) and _is_typical(head, top)
+
+
+def _is_typical(head: _Head, top: int) -> bool:
+    """Whether each cell is of its column's kind, and no further from those below than they are apart."""
+    below = _columns({at: cells for at, cells in head.items() if at > top})
+    for value, column in zip(map(as_any_number, head[top]), below, strict=False):
+        if values := [each for each in map(as_any_number, column) if each is not None]:
+            spread = max(values) - min(values)
             if value is None or not min(values) - spread <= value <= max(values) + spread:
                 return False
-    return bool(rows)
+    return bool(below)
 
 
-def _is_precise(cells: list[str], separator: str) -> bool:
-    """Whether a number has too many digits to be a name. Between commas it could be a number's decimals."""
-    numbers = (cell for cell in cells if is_numeric(cell) and (separator != "," or "." in cell))
-    return any(len(re.sub(r"\D", "", cell)) > _NAME_DIGITS for cell in numbers)
-
-
-def _counts_up(cells: list[str]) -> bool:
-    """Whether the numbers could be a run of years."""
-    years = [int(cell) for cell in cells if re.fullmatch(rf"[0-9]{{{_NAME_DIGITS}}}", cell)]
-    return len(years) == sum(map(is_numeric, cells)) > 1 and bool(np.all(np.diff(years) > 0))
-
-
-def _has_row_names(records: Records, names: list[str], rows: list[Record]) -> bool:
+def _has_row_names(records: Records, names: list[str], rows: _Head) -> bool:
     """R's write.table leaves the row names' column out of the header."""
-    full = [row for row in rows if len(row.cells) == len(names) + 1 and row.cells[-1]]
-    firsts = [row.cells[0] for row in rows]
-    if 2 * len(full) <= len(rows) or len(set(firsts)) < len(firsts):
+    full = [records.raw(at) for at, cells in rows.items() if len(cells) == len(names) + 1 and cells[-1]]
+    firsts = [cells[0] for cells in rows.values()]
+    if not names or 2 * len(full) <= len(rows) or len(set(firsts)) < len(firsts):
         return False
     # Decimal commas or a lost name look the same, unless the row names are text, are quoted or count from 1.
-    if all(_quotes_text_only(records.raw(row.position), row.cells) for row in full):
+    if all(raw.startswith('"') and raw.count('"') < 2 * (len(names) + 1) for raw in full):
         return True
     if records.separator == ",":
         return not any(map(_MISTYPED.match, firsts))
-    return not any(map(is_numeric, firsts)) or firsts == [str(row + 1) for row in range(len(firsts))]
+    return not _has_number(firsts) or firsts == [str(row + 1) for row in range(len(firsts))]
 
 
-def _quotes_text_only(raw: str, cells: list[str]) -> bool:
-    """Whether the first cell is in quotes where a number is not, which marks it as text."""
-    return raw.startswith('"') and raw.count('"') < 2 * len(cells)
+def _may_be_row(cells: list[str]) -> bool:
+    """Whether a line with no number could still be a row, with values that are missing or mistyped."""
+    return any(is_missing(cell) or is_error(cell) or _MISTYPED.match(cell) for cell in cells if cell)
+
+
+def _has_number(cells: list[str]) -> bool:
+    return any(map(is_numeric, cells))
 
 
 def _is_mostly_numeric(cells: tuple[str, ...]) -> bool:
-    count = sum(map(is_numeric, cells))
-    return count > 0 and 2 * count >= len(cells) - sum(map(is_missing, cells))
+    return 2 * sum(map(is_numeric, cells)) >= max(1, len(cells) - sum(map(is_missing, cells)))
 
 
-def _commonest(counts: list[int]) -> int:
-    return Counter(counts).most_common(1)[0][0]
+def _columns(rows: _Head) -> list[tuple[str, ...]]:
+    return list(itertools.zip_longest(*rows.values(), fillvalue=""))

@@ -22,6 +22,9 @@ _MOST_NUMBERS = 1 << 30  # in one sampled overlap, which then takes about a minu
 _MOST_AT_ONCE = 1 << 23  # and in memory
 _MOST_FOR_FRAMES = 2e7  # k (k - 1) columns**2: the pairs' decompositions then take some seconds
 _ROUNDS = 30
+_PILOT_SCRAMBLES = 4  # enough to see that an overlap is far out of reach
+_CLEARLY = 10  # standard errors beyond an estimate, since few scrambles give a poor one
+_HEADROOM = 4  # skewed or unequal clusters may overlap more when apart: 1.5 times as much has been seen
 _TINY = 1e-300  # for an overlap that underflows
 
 
@@ -31,16 +34,24 @@ def separation_for(geometry: Geometry, overlap: float, summary: Summary) -> floa
     _check_size(geometry)
     if _is_normal(geometry):
         pairs = NormalPairs(geometry.centers, geometry.axes, geometry.weights)
-        return _solve(lambda separation: getattr(pairs.overlap(separation), summary), overlap, _USUAL, 1e-10)
+        exact = functools.cache(lambda separation: getattr(pairs.overlap(separation), summary))
+        if _headroom(geometry) * exact(_NEAREST) <= overlap:
+            raise _out_of_reach(overlap, 0, exact(_NEAREST))
+        return _solve(exact, overlap, _USUAL, 1e-10)
 
+    _check_reach(geometry, overlap, summary)
     sampler = _Sampler(geometry, summary)
     rough = functools.cache(lambda separation: getattr(_Sampler(geometry, summary).at(separation), summary))
     # Solve with few points. Then aim off by what ever more precise estimates show their error to be.
     separation = _solve(rough, overlap, _USUAL, 1e-3, nearest_will_do=True)
     for _ in range(_ROUNDS):
         found = getattr(sampler.at(separation), summary)
-        is_precise = not sampler.refine()
         corrected = functools.partial(_scaled, rough, found / rough(separation))
+        if found + sampler.margin() < overlap:  # then no precision is spent on what is clearly out of reach
+            best = corrected(_solve(corrected, overlap, separation, 1e-3, nearest_will_do=True))
+            if best * (1 + sampler.margin() / found) < (1 - _LAST_CORRECTION) * overlap:
+                raise _out_of_reach(overlap, 0, best)
+        is_precise = not sampler.refine()
         separation = _solve(corrected, overlap, separation, 1e-6, nearest_will_do=not is_precise)
         if is_precise and abs(found / overlap - 1) < _LAST_CORRECTION:
             return separation
@@ -70,6 +81,23 @@ def _check_size(geometry: Geometry) -> None:
         raise ValueError(
             f"overlap needs k (k - 1) columns^2 of at most {_MOST_FOR_FRAMES:,.0f}. Set separation instead."
         )
+
+
+def _headroom(geometry: Geometry) -> float:
+    """Symmetric clusters of equal shares overlap most with one centre, by Anderson's inequality."""
+    return _HEADROOM if geometry.skew or geometry.balance < 1 else 1
+
+
+def _check_reach(geometry: Geometry, overlap: float, summary: Summary) -> None:
+    """Refuse from few points what is far out of reach, since a search over separations can take minutes."""
+    pilot = _Sampler(geometry, summary, _PILOT_SCRAMBLES)
+    greatest = getattr(pilot.at(_NEAREST), summary)
+    if _headroom(geometry) * (greatest + pilot.margin()) < overlap:
+        raise _out_of_reach(overlap, 0, greatest)
+    if geometry.df and geometry.df < 2:  # lighter tails leave less than any overlap that can be asked for
+        least = getattr(pilot.at(_FARTHEST), summary)
+        if least - pilot.margin() > overlap:
+            raise _out_of_reach(overlap, least, greatest)
 
 
 def _scaled(curve: _Curve, factor: float, separation: float) -> float:
@@ -106,24 +134,30 @@ def _out_of_reach(overlap: float, least: float, greatest: float) -> ValueError:
         else "Their tails are too heavy for less: raise df."
     )
     return ValueError(
-        f"overlap = {overlap:g} cannot be reached. These clusters can have an overlap between {least:.3g} "
-        f"and {greatest:.3g}. {remedy}"
+        f"overlap = {overlap:g} cannot be reached. These clusters can have an overlap roughly between "
+        f"{least:.3g} and {greatest:.3g}. {remedy}"
     )
 
 
 class _Sampler:
     """Estimates of the overlap, with more points for the pairs on which its summary's error depends."""
 
-    def __init__(self, geometry: Geometry, summary: Summary) -> None:
-        self._geometry, self._summary = geometry, summary
+    def __init__(self, geometry: Geometry, summary: Summary, scrambles: int = SCRAMBLES) -> None:
+        self._geometry, self._summary, self._scrambles = geometry, summary, scrambles
         self._sizes = np.full(math.comb(geometry.k, 2), LEAST_SIZE)
 
     def at(self, separation: float) -> Overlap:
         geometry = self._geometry
-        chances = sampled_chances(geometry.clusters(separation), geometry.weights, self._sizes)
+        chances = sampled_chances(
+            geometry.clusters(separation), geometry.weights, self._sizes, self._scrambles
+        )
         i, j = np.triu_indices(geometry.k, 1)
         self._latest = chances[:, i, j] + chances[:, j, i]
         return Overlap(chances.mean(axis=0))
+
+    def margin(self) -> float:
+        """The most by which the latest estimate's summary can be off."""
+        return _CLEARLY * float(_standard_error(getattr(self._latest, self._summary)(axis=1)))
 
     def refine(self) -> bool:
         """Add points for the next estimate, and say so, unless the latest was precise enough."""

@@ -20,7 +20,7 @@ _POWERS = np.linspace(0.02, 0.98, 49)[:, None]  # the values of t that are tried
 _LEAST_CHI_SQUARE = 1e-100  # keeps a point's squared distance finite
 
 
-def sampled_chances(clusters: Sequence[Skewed], weights: Floats, sizes: Ints) -> Floats:
+def sampled_chances(clusters: Sequence[Skewed], weights: Floats, sizes: Ints, scrambles: int) -> Floats:
     """Independent estimates of the misclassification matrix, as (scrambles, k, k).
 
     The clusters have the same skew and `df`. `sizes` has each pair's number of points, a power of 2, in the
@@ -29,8 +29,8 @@ def sampled_chances(clusters: Sequence[Skewed], weights: Floats, sizes: Ints) ->
     k, pairs = len(clusters), list(itertools.combinations(range(len(clusters)), 2))
     bridges = [_bridges(clusters[i], clusters[j], np.log(weights[i] / weights[j])) for i, j in pairs]
     points = _few_points if sizes.max() == LEAST_SIZE else _spherical_points
-    chances = np.zeros((SCRAMBLES, k, k))
-    for seed in range(SCRAMBLES):
+    chances = np.zeros((scrambles, k, k))
+    for seed in range(scrambles):
         standard = points(len(clusters[0].center), clusters[0].df, int(sizes.max()), seed)
         for (i, j), proposals, size in zip(pairs, bridges, sizes, strict=True):
             shares = zip(proposals, np.split(standard[:size], len(proposals)), strict=True)
