@@ -18,10 +18,12 @@ from robfw.identity.history import History
 from robfw.identity.inputs import Present
 from robfw.plugin.errors import InputError
 from robfw.registry.session import Session, modules_behind
+from robfw.report.formats import printable
 from robfw.runner.compute import ComputeResource, this_machine
 from robfw.runner.errors import RunError
 from robfw.runner.feed import Feed
 from robfw.runner.plan import Plan, Work, make_plan
+from robfw.runner.probing import Prober
 from robfw.runner.schedule import run_tasks
 from robfw.runner.signals import DeferredSignals, Stopped
 from robfw.runner.task import Setup, library_versions
@@ -31,6 +33,7 @@ from robfw.store.inventory import collected_rows, other_versions, stale_results,
 from robfw.store.lock import locked
 from robfw.store.migrate import upgrade
 from robfw.store.namesakes import refuse_namesake
+from robfw.store.probes import ProbeLog, ProbeRecords, keep_variants
 from robfw.store.provenance import start_run
 from robfw.store.revisions import InputLog, read_history
 from robfw.store.views import check_views
@@ -89,6 +92,8 @@ class Study:
             notes = stale_lines(stale_results(connection, self.design, self._history))
             plan = self._plan(connection, run_id=None)
             notes += version_lines(other_versions(connection, self.design), plan)
+            if ProbeRecords(connection).probes(level.stem for level in self.design.levels()):
+                notes.append("A dry run repeats no probes, so a run may find that more is stale, or less.")
         return dry_run_text(self.design, plan, notes)
 
     def run(self, *, jobs: int | None, scheduler: str | None = None, quiet: bool = False) -> Computed:
@@ -115,9 +120,14 @@ class Study:
         experiment = self.design.experiment
         upgrade(connection)
         refuse_namesake(connection, self.design, self.store)
+        prober = Prober(self._history, ProbeRecords(connection), resource, signals.check)
+        self.design = prober.settle(self.design)
         run_id = start_run(connection, self.design, self.store)
         writer = Writer(connection, experiment, run_id)
         inputs = InputLog(connection, run_id, self.design, self._history, display.say)
+        keep_variants(connection, experiment.name, self._history.variants)
+        probes = ProbeLog(connection, run_id, prober.series)
+        probes.take(prober.confirmed)
 
         def collected(work: Work) -> tuple[str, ...]:
             if not (work.whole and work.whole.each):
@@ -134,7 +144,9 @@ class Study:
             try:
                 with contextlib.closing(run_tasks(feed, resource)) as arriving:
                     for result in arriving:
-                        inputs.take(result.uses if result else ())
+                        if result:
+                            inputs.take(result.traces.uses)
+                            probes.take(result.traces.probes)
                         writer.take(result)
                         display.advance(len(result.reports) if result else 0)
                         signals.check()
@@ -145,6 +157,7 @@ class Study:
 
         notes = [size_line(self.design), *precedence_lines(experiment), *session_lines(self._session.names)]
         notes += stale_lines(stale_results(connection, self.design, self._history))
+        notes += map(printable, prober.notices)
         others = other_versions(connection, self.design)
         trials = 0
         while True:

@@ -11,12 +11,14 @@ from robfw.definition.experiment import NONE, Experiment, Table
 from robfw.identity.classes import code_fingerprint, plugin_key, text_fingerprint
 from robfw.identity.code import digest
 from robfw.identity.history import History, Revision, subjects_of
+from robfw.identity.probes import identity_of
 from robfw.plugin.base import Plugin, identity_settings
 from robfw.plugin.declaration import Declaration
 from robfw.plugin.errors import describe, suggest
 from robfw.plugin.factors import Contamination
 from robfw.plugin.measures import AnyMeasure
 from robfw.registry.configure import SettingError, show
+from robfw.registry.registry import Origin
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +44,10 @@ class Level:
     settings_hash: str
     code: str
     revision: Revision
+    stem: str  # its identity apart from its variant, which only probes can tell
+    variant: str
     identity: str
+    is_probed: bool
     left_out: tuple[str, ...]  # required settings that hold a stand-in, since a measure searches over them
 
 
@@ -92,7 +97,7 @@ class LevelMaker:
     """Turns choices into levels, making each distinct one once."""
 
     def __init__(self, experiment: Experiment, measures: list[Choice], history: History) -> None:
-        self._files = experiment.files
+        self._files, self._registry = experiment.files, experiment.registry
         self._history = history
         self._levels: dict[tuple[Choice, str], Level] = {}
         self._code: dict[type[Plugin], tuple[str, str]] = {}
@@ -150,9 +155,11 @@ class LevelMaker:
         _check_declaration(plugin, table)
         revision = self._history.choose(plugin_key(cls), *fingerprints)
         recomputed = [self._history.recomputed[each] for each in subjects_of(cls, settings_hash)]
-        identity = digest(
+        stem = digest(
             plugin.name, settings, revision.token, *left_out, *(recomputed if any(recomputed) else ())
         )
+        variant = self._history.variants.get(stem, "")
+        is_built_in = self._registry.origin(cls.plugin_kind, cls.name) is Origin.BUILT_IN
         return Level(
             choice.name,
             table.label,
@@ -163,7 +170,10 @@ class LevelMaker:
             settings_hash,
             code,
             revision,
-            identity,
+            stem,
+            variant,
+            identity_of(stem, variant),
+            not is_built_in or getattr(plugin, "runs_users_code", False),
             left_out,
         )
 

@@ -89,10 +89,14 @@ def aims_at(target: Target, measure: Level) -> bool:
     return isinstance(measure.plugin, Measure) and target.measure in (measure.label, measure.name)
 
 
+def cell_of(point_key: str, measure_identity: str) -> str:
+    return digest(point_key, measure_identity)
+
+
 def measurement_of(
     key: str, measure: Level, skipped: str | None, replicates: int, allowed: range
 ) -> Measurement:
-    identity = digest(key, measure.identity)
+    identity = cell_of(key, measure.identity)
     if isinstance(measure.plugin, Measure):
         return Measurement(measure, identity, None, skipped, replicates, allowed)
     if isinstance(measure.plugin, AggregateMeasure):

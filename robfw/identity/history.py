@@ -8,7 +8,7 @@ are all as they were, and otherwise begins a new one. This is how ccache treats 
 import functools
 import secrets
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -43,13 +43,23 @@ def subjects_of(cls: type, settings_hash: str) -> tuple[str, str]:
 
 
 class History:
-    """`recomputed` counts how often each subject has been asked for."""
+    """`recomputed` counts how often each subject has been asked for.
+
+    `variants` has, by stem, each level's variant if it is not the first. Repeating probes alters it, and puts
+    in `mismatches` the step that showed the change.
+    """
 
     def __init__(
-        self, present: Present, revisions: Sequence[Revision] = (), recomputed: Iterable[tuple[str, int]] = ()
+        self,
+        present: Present,
+        revisions: Sequence[Revision] = (),
+        recomputed: Mapping[str, int] | None = None,
+        variants: Mapping[str, str] | None = None,
     ) -> None:
         self.present = present
-        self.recomputed = Counter(dict(recomputed))
+        self.recomputed = Counter(recomputed)
+        self.variants = dict(variants or {})
+        self.mismatches: dict[str, str] = {}
         self._revisions = revisions
         self.choose = functools.cache(self._choose)
 

@@ -49,6 +49,7 @@ class Use(NamedTuple):
     plugin: str
     input: Input
     hash: str | None
+    revision: str | None = None  # the token of the only one that it concerns, if not all of the plugin's
 
 
 class Session(Protocol):

@@ -18,7 +18,27 @@ from robfw.machine.scratch import scratch_folder
 
 @functools.cache
 def guard_numba_cache() -> None:
-    when_numba_loads(_add_locator)
+    when_numba_loads(_guard)
+
+
+def _guard(numba: Any) -> None:
+    """The guard rests on Numba's private parts. Without them, the cache lasts only as long as the process."""
+    try:
+        _add_locator(numba)
+        is_guarded = numba.config.DISABLE_JIT or _is_guarded(numba)
+    except Exception:
+        is_guarded = False
+    if not is_guarded:
+        numba.config.CACHE_DIR, numba.config.CACHE_LOCATOR_CLASSES = str(scratch_folder()), ""
+
+
+def _is_guarded(numba: Any) -> bool:
+    """Whether Numba asks our locator where to cache a function. Nothing is compiled."""
+    return bool(numba.njit(cache=True)(_canary).stats.cache_path == str(scratch_folder()))
+
+
+def _canary() -> None:
+    pass
 
 
 class _Stamp:
@@ -50,17 +70,18 @@ class _Stamp:
 
 def _add_locator(numba: Any) -> None:
     caching = numba.core.caching
-    usual = list(caching.CacheImpl._locator_classes)
+    usual, usual_init = list(caching.CacheImpl._locator_classes), caching.CacheImpl.__init__
 
     class Locator(caching._CacheLocator):  # type: ignore[misc, name-defined]
         def __init__(self, function: FunctionType, file: str) -> None:
             self._function = function
             self._py_file = file  # which Numba's warnings name
-            self._usual = next(filter(None, (each.from_function(function, file) for each in usual)), None)
+            found = (each.from_function(function, file) for each in usual if function is not _canary)
+            self._usual = next(filter(None, found), None)
 
         @classmethod
-        def from_function(cls, function: FunctionType, file: str) -> "Locator | None":
-            return cls(function, file) if is_users(sys.modules.get(function.__module__)) else None
+        def from_function(cls, function: FunctionType, file: str) -> "Locator":
+            return cls(function, file)
 
         def get_cache_path(self) -> str:
             """A local file need not be on this machine's disk."""
@@ -72,4 +93,14 @@ def _add_locator(numba: Any) -> None:
         def get_disambiguator(self) -> str:
             return f"{self._function.__code__.co_firstlineno}-{digest(self._function.__module__)[:8]}"
 
-    caching.CacheImpl._locator_classes.insert(0, Locator)
+    def init(cache: Any, function: FunctionType) -> None:
+        """NUMBA_CACHE_LOCATOR_CLASSES would take the place of our locator, so it holds only elsewhere."""
+        chosen = getattr(numba.config, "CACHE_LOCATOR_CLASSES", "")
+        if function is _canary or is_users(sys.modules.get(function.__module__)):
+            cache._locator_classes, numba.config.CACHE_LOCATOR_CLASSES = [Locator], ""
+        try:
+            usual_init(cache, function)
+        finally:
+            numba.config.CACHE_LOCATOR_CLASSES = chosen
+
+    caching.CacheImpl.__init__ = init

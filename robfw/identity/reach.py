@@ -6,17 +6,25 @@ what it has read, and serve it to other plugins with no further sign.
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable
+from typing import NamedTuple
+
+
+class Dependant(NamedTuple):
+    """A plugin, or one of its revisions by its token."""
+
+    plugin: str
+    revision: str | None = None
 
 
 class Reach:
     """A growing graph. `on_reached` is told once of each node that a plugin comes to depend on."""
 
-    def __init__(self, on_reached: Callable[[str, Hashable], None]) -> None:
+    def __init__(self, on_reached: Callable[[Dependant, Hashable], None]) -> None:
         self._on_reached = on_reached
         self._uses: dict[Hashable, set[Hashable]] = defaultdict(set)
-        self._plugins: dict[Hashable, set[str]] = defaultdict(set)
+        self._plugins: dict[Hashable, set[Dependant]] = defaultdict(set)
 
-    def plugins_of(self, node: Hashable) -> list[str]:
+    def plugins_of(self, node: Hashable) -> list[Dependant]:
         return list(self._plugins[node])
 
     def add_use(self, user: Hashable, used: Hashable) -> None:
@@ -25,7 +33,7 @@ class Reach:
             for plugin in self.plugins_of(user):
                 self.add_root(plugin, used)
 
-    def add_root(self, plugin: str, root: Hashable) -> None:
+    def add_root(self, plugin: Dependant, root: Hashable) -> None:
         pending = [root]
         while pending:
             if plugin not in self._plugins[node := pending.pop()]:

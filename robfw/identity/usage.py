@@ -14,7 +14,7 @@ from robfw.identity.commands import sourced_files
 from robfw.identity.inputs import WORKING_FOLDER, Input, Kind, Use, file_hash, listing_hash
 from robfw.identity.modules import find_module
 from robfw.identity.ownership import SHIPPED, is_tracked, tracked_file
-from robfw.identity.reach import Reach
+from robfw.identity.reach import Dependant, Reach
 from robfw.machine.paths import locate
 
 EVERY_PLUGIN = "<every plugin>"
@@ -38,6 +38,7 @@ class Usage:
         self.reach = Reach(self._report)
         self.definitions: set[str] = set()
         self.settings_files: frozenset[Path] = frozenset()  # the running task's, which count as settings
+        self.levels: dict[int, Dependant] = {}  # by the id of the configured plugin
         self._send = send
         self._values = values  # by module, a hash of what the session has set on it
         self._local = {Path(each.path): each for each in local}
@@ -58,8 +59,8 @@ class Usage:
         modules = sent.modules if sent else defining_modules(cls)
         hashed = () if sent else (each for name in modules for each in module_sources(name).values())
         self._own_code[key] = {Path(source.path) for source in hashed}
-        self.reach.add_root(key, EVERY_PLUGIN)
-        self.reach.add_root(key, key)
+        self.reach.add_root(Dependant(key), EVERY_PLUGIN)
+        self.reach.add_root(Dependant(key), key)
         for name in modules:
             self.module(key, sys.modules.get(name))
             if sent and name.partition(".")[0] not in SHIPPED:
@@ -67,6 +68,11 @@ class Usage:
         for definition in sent.definitions if sent else ():
             self.definitions.add(definition)
             self.reach.add_use(key, definition)
+
+    def level(self, plugin: object, revision: str) -> None:
+        """The files that it reports itself concern its revision alone, as one R script's concern no other."""
+        self.levels[id(plugin)] = dependant = Dependant(plugin_key(type(plugin)), revision)
+        self.reach.add_root(dependant, dependant)
 
     def module(self, user: Hashable, module: ModuleType | None) -> None:
         while module:
@@ -152,9 +158,10 @@ class Usage:
             self._module_hashes[file] = source_fingerprint(local) if local else file_hash(file)
         return self._module_hashes[file]
 
-    def _report(self, plugin: str, node: Hashable) -> None:
+    def _report(self, dependant: Dependant, node: Hashable) -> None:
+        plugin, revision = dependant
         if isinstance(node, Input) and node in self._files:
-            self._send(Use(plugin, node, self._files[node][1]))
+            self._send(Use(plugin, node, self._files[node][1], revision))
         elif isinstance(node, Path):
             name = self._module_names[node]
             is_shipped, is_own = name.partition(".")[0] in SHIPPED, node in self._own_code[plugin]

@@ -90,6 +90,7 @@ class _Watcher:
             "os.system": self._started,
             "robfw.module": self._loaded,
             "robfw.plugin": self._made,
+            "robfw.file": self._reported,
         }
 
         def hear(event: str, arguments: tuple[Any, ...]) -> None:
@@ -127,6 +128,16 @@ class _Watcher:
         if user := self._user(()):
             for base in cls.__mro__:
                 self._usage.module(user, sys.modules.get(base.__module__))
+
+    def _reported(self, plugin: object, path: Any, how: str) -> None:
+        """A plugin tells of a file that its program has used."""
+        user, path = self._usage.levels.get(id(plugin)) or self._user(), os.fsdecode(path)
+        if how == "written":
+            self._usage.written(path)
+        elif user and how == "listed":
+            self._usage.listed(user, str(Path(path, "*")))
+        elif user:
+            self._usage.read(user, path, "file" if how == "read" else "writable")
 
     def _opened(self, path: Any, _mode: str | None, flags: int) -> None:
         if flags & (os.O_WRONLY | os.O_APPEND | os.O_TRUNC | os.O_EXCL):

@@ -5,9 +5,8 @@ import functools
 import sys
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
 
-from robfw.machine.numba_import import when_numba_loads
+from robfw.machine.numba_import import when_numba_compiles
 
 _LEAST_SECONDS = 60.0
 _TIMEOUTS = 10
@@ -57,14 +56,4 @@ class Stopwatch:
 
 @functools.cache
 def _listen_to_numba() -> None:
-    def listen(numba: Any) -> None:
-        class Listener(numba.core.event.Listener):  # type: ignore[misc]
-            def on_start(self, _: object) -> None:
-                warming_up()
-
-            def on_end(self, _: object) -> None:
-                pass
-
-        numba.core.event.register("numba:compiler_lock", Listener())  # which loading from the cache takes too
-
-    when_numba_loads(listen)
+    when_numba_compiles(warming_up)

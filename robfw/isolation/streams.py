@@ -1,6 +1,5 @@
 """Random streams that depend on the seed, the replicate and one plugin, and on nothing else."""
 
-import functools
 import hashlib
 import random
 from collections.abc import Callable
@@ -15,7 +14,7 @@ from robfw.isolation.numba_generators import NumbaGenerators
 Returned = TypeVar("Returned")
 
 _spare_bit_generators: list[np.random.MT19937] = []
-_numba_generators = functools.cache(NumbaGenerators)
+_numba_generators = NumbaGenerators()
 
 
 class Stream(NamedTuple):
@@ -36,18 +35,22 @@ class Isolation:
 
     A plugin that draws from them is then repeatable, and one that seeds them affects no other. Saving them
     costs more than seeding them, so it waits for the first call and serves all that follow.
+
+    Numba's cannot be saved, so if the caller has drawn from them they go on from a new seed. That happens
+    with or without a call, so that a measure's draws do not depend on whether another has made the fit.
     """
 
     _own: np.random.MT19937 | None = None
 
     def __enter__(self) -> Self:
+        self._numba_seeds = _numba_generators.pause()
         return self
 
     def __exit__(self, *_: object) -> None:
+        _numba_generators.resume(self._numba_seeds)
         if self._own is not None:
             set_bit_generator(self._outer)
             random.setstate(self._python_state)
-            _numba_generators().restore(self._numba_state)
             _spare_bit_generators.append(self._own)
             self._own = None
 
@@ -56,12 +59,11 @@ class Isolation:
         if self._own is None:
             # Swapping NumPy's bit generator is ten times as quick as saving its state.
             self._outer, self._python_state = get_bit_generator(), random.getstate()
-            self._numba_state = _numba_generators().save()
             self._own = _spare_bit_generators.pop() if _spare_bit_generators else np.random.MT19937()
         set_bit_generator(self._own)
         entropy = int.from_bytes(stream.entropy("globals"))
         np.random.seed(entropy % 2**32)  # noqa: NPY002
         random.seed(entropy)
-        _numba_generators().seed(entropy)
+        _numba_generators.seed(entropy)
         with np.errstate(all="warn", under="ignore"):
             return call_plugin(function, *arguments)

@@ -1,4 +1,4 @@
-"""Acting as soon as Numba is imported. robfw does not import it, since every worker would pay."""
+"""Acting when Numba is imported, or compiles. robfw does not import it, since every worker would pay."""
 
 import sys
 from collections.abc import Callable
@@ -18,6 +18,22 @@ def when_numba_loads(action: Callable[[Any], None]) -> None:
     if not _actions:
         sys.meta_path.insert(0, _Finder())
     _actions.append(action)
+
+
+def when_numba_compiles(action: Callable[[], None]) -> None:
+    """Call `action` each time that Numba is about to compile a function, or to load one from its cache."""
+
+    def listen(numba: Any) -> None:
+        class Listener(numba.core.event.Listener):  # type: ignore[misc]
+            def on_start(self, _: object) -> None:
+                action()
+
+            def on_end(self, _: object) -> None:
+                pass
+
+        numba.core.event.register("numba:compiler_lock", Listener())
+
+    when_numba_loads(listen)
 
 
 class _Finder(MetaPathFinder):

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -10,6 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from robfw.identity.probes import Step
 from robfw.isolation.setup_time import Stopwatch
 from robfw.isolation.streams import Isolation, Stream
 from robfw.plugin.base import Plugin, stream_key
@@ -210,7 +212,9 @@ class Trial:
                 self.combination.seed, self.replicate, self.combination._stream_keys[plugin.plugin_kind]
             )
             try:
+                started = time.perf_counter()
                 parts[name] = isolation.call(stream, make, stream.generator())
+                parts[f"{name} took"] = time.perf_counter() - started
             except (Exception, SystemExit) as error:
                 parts[name] = error
         part = parts[name]
@@ -219,6 +223,21 @@ class Trial:
         if isinstance(part, BaseException):
             raise PluginError(f"{plugin.plugin_kind} {plugin.name}: {describe(part)}") from part
         return part  # type: ignore[no-any-return]
+
+
+def steps_taken(trial: Trial) -> dict[Step, tuple[Sample | Fit, float]]:
+    """The samples and fits that the trial has made so far without failing, each with its seconds."""
+    places: dict[Step, tuple[dict[str, Any], str]] = {
+        "draw": (trial._clean_parts, "sample"),
+        "contamination": (trial._contaminated_parts, "sample"),
+        "fit": (trial._contaminated_parts, "fit"),
+        "clean fit": (trial._clean_parts, "fit"),
+    }
+    return {
+        step: (parts[name], parts[f"{name} took"])
+        for step, (parts, name) in places.items()
+        if f"{name} took" in parts
+    }
 
 
 def _mode_between(clean: Sample, sample: Sample) -> str | None:

@@ -5,15 +5,16 @@ import contextlib
 import functools
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from distributed import Client, KilledWorker, SchedulerPlugin, WorkerPlugin, get_worker
 
+from robfw.identity.probes import Observation
 from robfw.plugin.errors import InputError, describe
 from robfw.runner.compute import ComputeResource
 from robfw.runner.pool import WorkerPool
-from robfw.runner.task import Setup, Task, TaskResult
+from robfw.runner.task import Repeat, Setup, Task, TaskResult
 
 _CONNECT_SECONDS = 10
 _RECOUNT_SECONDS = 5
@@ -49,6 +50,11 @@ class _Lease(SchedulerPlugin):
 def _run(name: str, task: Task) -> TaskResult:
     pools = get_worker().plugins.get(name)
     return pools.pool.run(task) if isinstance(pools, _Pools) else TaskResult(task, [])  # it is shutting down
+
+
+def _repeat(name: str, requests: Sequence[Repeat], fresh: bool) -> list[Observation]:
+    observations: list[Observation] = get_worker().plugins[name].pool.repeat(requests, fresh)
+    return observations
 
 
 @contextlib.contextmanager
@@ -106,5 +112,9 @@ def dask_cluster(
 
         # Dask gives a task up when four workers have died under it, as when batch jobs end one after another.
         yield ComputeResource(
-            client.get_executor(pure=False), functools.partial(_run, name), width, (KilledWorker,)
+            client.get_executor(pure=False),
+            functools.partial(_run, name),
+            functools.partial(_repeat, name),
+            width,
+            (KilledWorker,),
         )

@@ -1,19 +1,24 @@
 """Executing a task. Every trial of a run, wherever it runs, goes through `Executor.trials`."""
 
 import errno
+import json
 import os
 import platform
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from robfw.identity.classes import code_fingerprint
 from robfw.identity.code import digest
+from robfw.identity.environment import present_environment
 from robfw.identity.modules import ignore_users_bytecode
 from robfw.identity.numba_cache import guard_numba_cache
+from robfw.identity.probes import Observation, output_hash
 from robfw.identity.usage import Usage
 from robfw.identity.watching import watch
 from robfw.isolation.forks import call_plugin
+from robfw.isolation.setup_time import Stopwatch
 from robfw.isolation.streams import Isolation, Stream
 from robfw.machine.redaction import Redactor
 from robfw.plugin.base import Plugin, identity_settings, stream_key
@@ -23,6 +28,7 @@ from robfw.plugin.trial import Combination, Trial
 from robfw.registry.registry import Registry
 from robfw.runner.errors import RunError
 from robfw.runner.outcomes import cause_of, evaluator, failure, redacted
+from robfw.runner.recording import Measured, Recorder, outcome_hash, take_step
 from robfw.runner.supervised import SupervisedCombination
 from robfw.runner.task import (
     ONCE,
@@ -31,6 +37,7 @@ from robfw.runner.task import (
     PluginKey,
     PluginRef,
     Preparing,
+    Repeat,
     Setup,
     Task,
     TrialReport,
@@ -49,6 +56,7 @@ class _Step(NamedTuple):
     stream_key: str
     evaluate: Callable[[Trial], Outcome]
     needs_mode: bool = False
+    is_search: bool = False
 
 
 class _Hung(Exception):
@@ -65,7 +73,8 @@ class Executor:
                     f"a worker on {platform.node()} has {name} {version}, and this run began with "
                     f"{setup.versions[name]}. Give all machines the same environment."
                 )
-        self._send = send
+        self._send, self._versions = send, dict(setup.versions)
+        self._recorder = Recorder(send)
         self._usage = Usage(setup.local.sources, setup.values.fingerprints, send)
         ignore_users_bytecode()
         guard_numba_cache()
@@ -92,7 +101,35 @@ class Executor:
         combination = self._combination[1]
         steps = [self._step(ref, combination, task) for ref in task.measures.values()]
         observes = any(step.needs_mode for step in steps) and not combination.contamination.declared_mode()
+        self._recorder.begin(task)
         return (self._run(combination.trial(each), steps, observes) for each in task.replicates)
+
+    def repeat(self, request: Repeat) -> Callable[[], Observation]:
+        """Set the plugins up now, and return the function that takes the step."""
+        task, step = request
+        refs = (*task.factors, *task.measures.values())
+        self._usage.settings_files = frozenset().union(*(ref.files for ref in refs))
+        try:
+            trial = self._combine(task).trial(task.replicates[0])
+        except PluginError as error:
+            unready = Observation(failure=str(error))
+            return lambda: unready
+        measures = [self._step(ref, trial.combination, task) for ref in task.measures.values()]
+
+        def observe() -> Observation:
+            self._usage.begin_trial()
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    if measures:
+                        outcome = self._measure(trial, measures[0])
+                        if outcome.status != "ok":
+                            return Observation(failure=outcome.message or outcome.status)
+                    made = outcome_hash(outcome) if measures else output_hash(take_step(trial, step))
+            except (PluginError, NotApplicable) as error:
+                return Observation(failure=str(error))
+            return Observation(made, json.loads(present_environment()) | self._versions)
+
+        return observe
 
     def _step(self, ref: PluginRef, combination: Combination, task: Task) -> _Step:
         try:
@@ -102,36 +139,52 @@ class Executor:
             settled = _failure(error, ref.name)
             return _Step(ref.name, "", lambda _: settled)
         evaluate = evaluator(measure, task.collected, self._redactor.json)
-        return _Step(ref.name, stream_key(measure), evaluate, measure.declaration().criterion is not None)
+        needs_mode = measure.declaration().criterion is not None
+        return _Step(
+            ref.name, stream_key(measure), evaluate, needs_mode, needs_mode or bool(measure.searches())
+        )
 
     def _run(self, trial: Trial, steps: list[_Step], observes_mode: bool) -> TrialReport:
         started = time.perf_counter()
         self._usage.begin_trial()
+        stopwatch = Stopwatch() if self._recorder.wanted else None
         outcomes: list[Any] = []
+        ends = [started]
         with TrialWarnings(len(steps)) as warned:
-            for name, key, evaluate, _ in steps:
+            for step in steps:
                 warned.measure = len(outcomes)
-                stream = Stream(trial.combination.seed, trial.replicate, key)
-                try:
-                    outcome = self._isolation.call(stream, evaluate, trial.for_measure(key))
-                except (Exception, SystemExit) as error:
-                    outcome = _failure(error, name)
-                outcomes.append(self._bare(outcome))
+                outcomes.append(self._bare(self._measure(trial, step)))
+                ends.append(time.perf_counter())
             n, mode = _clean_rows(trial), _mode(trial) if observes_mode else None
         heard = sorted((measure, self._redactor.text(message)) for measure, message in warned.heard)
-        return n, time.perf_counter() - started, outcomes, heard, trial.fit_seconds, mode
+        report = n, time.perf_counter() - started, outcomes, heard, trial.fit_seconds, mode
+        if stopwatch:
+            measured = [
+                Measured(outcome, end - start, step.is_search)
+                for outcome, step, start, end in zip(outcomes, steps, ends, ends[1:], strict=False)
+            ]
+            self._recorder.observe(trial, measured, warmed_up=stopwatch.seconds() is None)
+        return report
+
+    def _measure(self, trial: Trial, step: _Step) -> Outcome:
+        stream = Stream(trial.combination.seed, trial.replicate, step.stream_key)
+        try:
+            return self._isolation.call(stream, step.evaluate, trial.for_measure(step.stream_key))
+        except (Exception, SystemExit) as error:
+            return _failure(error, step.name)
 
     def _bare(self, outcome: Outcome) -> Any:
         return tuple(outcome if outcome.status == "ok" else redacted(outcome, self._redactor))
 
     def _combine(self, task: Task) -> Combination:
-        data, contamination, estimator = (self._plugin(ref, task) for ref in task.factors)
+        plugins = [self._plugin(ref, task) for ref in task.factors]
+        data, contamination, estimator, *_ = plugins + plugins[-1:] * 2  # a probe may need only the first
         return SupervisedCombination(
             data=data,
             contamination=contamination,
             estimator=estimator,
             seed=task.seed,
-            left_out=task.factors[1].left_out,
+            left_out=tuple(key for ref in task.factors for key in ref.left_out),
             lethal=task.lethal,
             on_borrow=lambda replicate: self._send(Borrowing(replicate)),
         )
@@ -148,6 +201,7 @@ class Executor:
             except (Exception, SystemExit) as error:
                 raise PluginError(f"{ref.kind} {ref.name}: {describe(error)}") from error
             self._plugins[ref.key] = plugin
+            self._usage.level(plugin, ref.revision)
         return self._plugins[ref.key]
 
     def _class(self, ref: PluginRef) -> type[Plugin]:
@@ -178,6 +232,8 @@ def _failure(error: BaseException, measure: str) -> Outcome:
     if isinstance(error, _Hung):
         return Outcome(*error.args[0])
     cause = cause_of(error)
+    if isinstance(cause, RunError):
+        raise cause
     if isinstance(cause, OSError) and cause.errno in _NO_ROOM:  # no finding about the method
         raise RunError(f"a plugin on {platform.node()} cannot write a file: {os.strerror(cause.errno)}.")
     return failure(error, measure)

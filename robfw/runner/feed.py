@@ -64,14 +64,14 @@ class Feed:
         return Task(
             key=work.point.key,
             seed=self._experiment.seed,
-            factors=tuple(map(_reference, work.point.levels)),
-            measures={key: _reference(level) for key, level in work.measures.items()},
+            factors=tuple(map(reference_to, work.point.levels)),
+            measures={key: reference_to(level) for key, level in work.measures.items()},
             replicates=work.replicates,
             collected=self._collected(work),
         )
 
 
-def _reference(level: Level) -> PluginRef:
+def reference_to(level: Level) -> PluginRef:
     plugin = level.plugin
     return PluginRef(
         plugin.plugin_kind,
@@ -81,4 +81,8 @@ def _reference(level: Level) -> PluginRef:
         level.settings_hash,
         level.code,
         level.left_out,
+        level.revision.token,
+        level.stem,
+        level.variant,
+        level.is_probed,
     )

@@ -6,22 +6,26 @@ limit, and with one job there is none. So joblib schedules `WorkerPool.run`, whi
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from robfw.identity.inputs import Use
+from robfw.identity.probes import Observation, Probe
 from robfw.isolation.setup_time import setup_limit
 from robfw.machine.redaction import Redactor
+from robfw.plugin.errors import InputError
 from robfw.runner.errors import RunError
 from robfw.runner.outcomes import redacted
 from robfw.runner.process import Died, WorkerProcess
 from robfw.runner.task import (
     Outcome,
     PluginKey,
+    Repeat,
     Setup,
     Status,
     Task,
     TaskResult,
+    Traces,
     TrialReport,
     settled_report,
 )
@@ -51,6 +55,7 @@ class WorkerPool:
         """Run the task until it ends or its worker dies. A trial that ends its worker costs only itself."""
         reports: list[TrialReport] = []
         uses: set[Use] = set()
+        probes: list[Probe] = []
         signals: list[int] = []
         while True:
             try:
@@ -60,6 +65,7 @@ class WorkerPool:
                             reports.append(report)
                     finally:
                         uses |= worker.uses
+                        probes += worker.probes
             except _Closed:
                 pass
             except Died as death:
@@ -85,7 +91,22 @@ class WorkerPool:
                 else:
                     # A death during set-up would only repeat, so it stands for the whole task.
                     reports += [self._casualty(task, death)] * (1 if worker.set_up else len(task.replicates))
-            return TaskResult(task, reports, frozenset(uses))
+            return TaskResult(task, reports, Traces(frozenset(uses), tuple(probes)))
+
+    def repeat(self, requests: Sequence[Repeat], fresh: bool) -> list[Observation]:
+        """One after another. With `fresh` they begin in a new worker, which has nothing left from others."""
+        observations = []
+        for request in requests:
+            try:
+                with self._worker(fresh=fresh and not observations) as worker:
+                    observations.append(worker.repeat(request))
+            except Died as death:
+                observations.append(
+                    Observation(failure="it took too long" if death.timed_out else str(death))
+                )
+            except (_Closed, InputError, RunError) as error:  # which any trial will meet too, and report
+                observations.append(Observation(failure=str(error)))
+        return observations
 
     def close(self) -> None:
         with self._lock:
@@ -96,12 +117,16 @@ class WorkerPool:
                 self._idle.pop().close()
 
     @contextlib.contextmanager
-    def _worker(self) -> Iterator[WorkerProcess]:
+    def _worker(self, *, fresh: bool = False) -> Iterator[WorkerProcess]:
         with self._lock:
             if self._closed:
                 raise _Closed
+            if fresh and self._idle:
+                self._idle.pop().close()  # so that there are no more workers than jobs
             try:
-                worker = self._idle.pop() if self._idle else WorkerProcess(self._setup, self._notify)
+                worker = (
+                    self._idle.pop() if self._idle and not fresh else WorkerProcess(self._setup, self._notify)
+                )
             except OSError as error:
                 raise RunError(f"a worker could not start: {error.strerror}.") from error
             self._busy.add(worker)

@@ -16,10 +16,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from robfw.identity.inputs import Use
+from robfw.identity.probes import Observation, Probe
 from robfw.isolation.programs import Death
 from robfw.isolation.setup_time import setup_limit
 from robfw.registry.fresh import python_path
-from robfw.runner.task import Borrowing, PluginKey, Preparing, Setup, Task, TrialReport, Untimed
+from robfw.runner.task import Borrowing, PluginKey, Preparing, Repeat, Setup, Task, TrialReport, Untimed
 from robfw.runner.watchdog import Watchdog
 
 _ONE_THREAD = dict.fromkeys(
@@ -41,6 +42,7 @@ _SHORTEST_NAP_SECONDS, _LONGEST_NAP_SECONDS = 0.001, 0.03
 _NAPS_IN_TIMEOUT = 50  # at least, since a trial's clock runs until its report is read
 _PIPE_BYTES = 2**14  # what a pipe holds on any system
 _GRACE_SECONDS = 0.5
+_PROBE_SECONDS = 30  # for a probe's set-up, and for its step. A run with nothing to do must not hang.
 _SENT_SIGNALS = [each for each in signal.Signals if each.name in ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT")]
 
 
@@ -102,6 +104,7 @@ class WorkerProcess:
         self.set_up = False
         self.borrowing: int | None = None
         self.uses: set[Use] = set()
+        self.probes: list[Probe] = []  # of the present task
         self._untimed_blocks = 0
         self._setup = setup
         self._notify = notify
@@ -121,10 +124,7 @@ class WorkerProcess:
         self._setup_watchdog = Watchdog(setup_limit(setup.timeout), self._end_overdue)
 
     def run(self, task: Task) -> Iterator[TrialReport]:
-        self.set_up, self.preparing = False, None
-        if not self.started:
-            self._ask(self._setup)
-            self.started = True
+        self._begin()
         self._ask(task)
         self.set_up = True
         self._pipe.expect(len(task.replicates))
@@ -135,6 +135,21 @@ class WorkerProcess:
             yield report
         self._watchdog.stop()
         self._pipe.expect(0)
+
+    def repeat(self, request: Repeat) -> Observation:
+        self._begin()
+        usual, self._setup_watchdog = self._setup_watchdog, Watchdog(_PROBE_SECONDS, self._end_overdue)
+        try:
+            self._ask(request)
+            self.set_up = True
+            self._watchdog.restart()
+            self._setup_watchdog.restart()
+            observation: Observation = self._receive()
+            self._watchdog.stop()
+            return observation
+        finally:
+            self._setup_watchdog.close()
+            self._setup_watchdog = usual
 
     def kill(self) -> None:
         """End the process. Any thread may call this, while `close` is for the one that reads."""
@@ -149,6 +164,12 @@ class WorkerProcess:
         self._watchdog.close()
         self._setup_watchdog.close()
         shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _begin(self) -> None:
+        self.set_up, self.preparing, self.probes = False, None, []
+        if not self.started:
+            self._ask(self._setup)
+            self.started = True
 
     def _end_overdue(self) -> None:
         self._process.terminate()  # which makes it write its traceback first
@@ -175,6 +196,8 @@ class WorkerProcess:
                 return message
             if isinstance(message, Use):
                 self.uses.add(message)
+            elif isinstance(message, Probe):
+                self.probes.append(message)
             elif isinstance(message, Preparing):
                 self.preparing = message.plugin
                 self._setup_watchdog.restart()

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from robfw.definition.files import Files
 from robfw.identity.inputs import Use
+from robfw.identity.probes import Probe, Step
 from robfw.registry.local import LocalCode
 from robfw.registry.session import SentValues
 
@@ -45,6 +46,10 @@ class PluginRef:
     settings_hash: str
     code: str
     left_out: tuple[str, ...]
+    revision: str  # its token
+    stem: str
+    variant: str
+    is_probed: bool
 
     @property
     def key(self) -> PluginKey:
@@ -63,6 +68,13 @@ class Task:
     collected: tuple[str, ...] = ()  # the stored rows, as JSON, for an aggregate measure to combine
     lethal: frozenset[int] = frozenset()  # replicates that cannot serve as the reference fit
     hung: Mapping[PluginKey, "Outcome"] = field(default_factory=dict)  # stands in for setting these up
+
+
+class Repeat(NamedTuple):
+    """A request for one step of a task's one trial. The task has only the plugins that the step needs."""
+
+    task: Task
+    step: Step
 
 
 class Outcome(NamedTuple):
@@ -91,12 +103,19 @@ def settled_report(outcome: Outcome, measures: int) -> TrialReport:
     return None, 0.0, outcomes, [], None, None
 
 
+class Traces(NamedTuple):
+    """What later runs need in order to tell whether results are still current."""
+
+    uses: frozenset[Use] = frozenset()  # all of the worker's so far, since an earlier result may never arrive
+    probes: tuple[Probe, ...] = ()
+
+
 class TaskResult(NamedTuple):
     """Reports for the first of a task's replicates. A task that runs long or dies leaves the rest undone."""
 
     task: Task
     reports: list[TrialReport]
-    uses: frozenset[Use] = frozenset()  # all of its worker's so far, since an earlier result may never arrive
+    traces: Traces = Traces()
 
 
 class Preparing(NamedTuple):

@@ -1,9 +1,10 @@
 """A worker process. It reads a pickled `Setup` and then tasks on standard input, and answers trial by trial.
 
 It sends None when it has started. For each task it sends None when the plugins are set up, a `TrialReport`
-for each trial, and None at the end. At any time it may send a `logging.LogRecord` for a notice, a `Use`, or
-an exception if the run cannot go on. `Preparing` and `Untimed` steer the clock of the set-up. `Borrowing`
-brackets the reference fit, so that a death there is not laid at the door of the trial that asked for it.
+for each trial, and None at the end. For a `Repeat` it sends None and an `Observation`. At any time it may
+send a `logging.LogRecord` for a notice, a `Use`, a `Probe`, or an exception if the run cannot go on.
+`Preparing` and `Untimed` steer the clock of the set-up. `Borrowing` brackets the reference fit, so that a
+death there is not blamed on the trial that asked for it.
 Whatever is no pickle is its last words: a traceback, as text. It also ends after sending a program's `Death`.
 """
 
@@ -21,7 +22,7 @@ from robfw.isolation import programs, setup_time
 from robfw.plugin.errors import InputError
 from robfw.runner.errors import RunError
 from robfw.runner.execute import Executor
-from robfw.runner.task import Task, Untimed
+from robfw.runner.task import Repeat, Task, Untimed
 
 _LONGEST_TASK_SECONDS = 1.0  # results are stored when their task ends, so this bounds what a kill can lose
 
@@ -41,7 +42,12 @@ def serve(inbox: BinaryIO, outbox: _Outbox) -> None:
     executor = Executor(pickle.load(inbox), outbox.put_nowait)
     outbox.put_nowait(None)
     while inbox.peek():  # type: ignore[attr-defined]
-        task: Task = pickle.load(inbox)
+        task: Task | Repeat = pickle.load(inbox)
+        if isinstance(task, Repeat):
+            observe = executor.repeat(task)
+            outbox.put_nowait(None)
+            outbox.put_nowait(observe())
+            continue
         trials = executor.trials(task)
         outbox.put_nowait(None)
         deadline = time.monotonic() + _LONGEST_TASK_SECONDS

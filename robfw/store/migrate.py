@@ -28,7 +28,8 @@ def upgrade(connection: Connection) -> None:
             connection.exec_driver_sql(f"ALTER TABLE {table.name} ADD COLUMN {definition}")
     if number:
         registry = Registry()
-        fill_new_tables(connection, registry)
+        if number == 1:
+            fill_new_tables(connection, registry)
         install_views(connection, registry.views())
     connection.exec_driver_sql(f"PRAGMA application_id = {schema.APPLICATION_ID}")
     connection.exec_driver_sql(f"PRAGMA user_version = {schema.FORMAT}")
@@ -39,7 +40,8 @@ def present_as_current(connection: Connection) -> None:
 
     SQLite looks for a name among a connection's temporary tables and views first.
     """
-    if _format(connection) == schema.FORMAT:
+    number = _format(connection)
+    if number == schema.FORMAT:
         return
     connection.exec_driver_sql("PRAGMA query_only = OFF")  # it forbids temporary tables too
     for table, missing in _gaps(connection):
@@ -52,7 +54,8 @@ def present_as_current(connection: Connection) -> None:
                 f"CREATE TEMP VIEW {table.name} AS SELECT *, {nulls} FROM main.{table.name}"
             )
     registry = Registry()
-    fill_new_tables(connection, registry)
+    if number == 1:
+        fill_new_tables(connection, registry)
     shadow_views(connection, registry.views())
     connection.exec_driver_sql("PRAGMA query_only = ON")
 

@@ -141,6 +141,7 @@ def drop_unneeded_runs(connection: Connection) -> None:
     in_use = select(schema.outcomes.c.run_id).distinct()
     removed = runs.c.experiment.not_in(select(schema.experiments.c.name))
     unneeded_runs = select(runs.c.id).where(removed, runs.c.id.not_in(in_use))
+    _drop_unneeded_probes(connection)
     for table in schema.inputs, schema.revisions, schema.excerpts, schema.origins:
         connection.execute(delete(table).where(table.c.run_id.in_(unneeded_runs)))
     connection.execute(delete(runs).where(runs.c.id.in_(unneeded_runs)))
@@ -151,6 +152,18 @@ def drop_unneeded_runs(connection: Connection) -> None:
         needed |= {source[0] for each in json.loads(sources)["folders"].values() for source in each.values()}
     for unneeded in set(connection.scalars(select(blobs.c.hash))) - needed:
         connection.execute(delete(blobs).where(blobs.c.hash == unneeded))
+
+
+def _drop_unneeded_probes(connection: Connection) -> None:
+    """A run's probes speak for its results."""
+    probes, environments, variants = schema.probes, schema.environments, schema.variants
+    connection.execute(
+        delete(probes).where(probes.c.run_id.not_in(select(schema.outcomes.c.run_id).distinct()))
+    )
+    connection.execute(delete(environments).where(environments.c.hash.not_in(select(probes.c.environment))))
+    connection.execute(
+        delete(variants).where(variants.c.experiment.not_in(select(schema.experiments.c.name)))
+    )
 
 
 def _needed_files(

@@ -36,7 +36,9 @@ def read_history(connection: Connection, experiment: str, present: Present) -> H
         if name == experiment:
             revision.last_run = run_id
     counts = connection.execute(select(schema.recomputed))
-    return History(present, list(revisions.values()), [(subject, times) for subject, times in counts])
+    variants = select(schema.variants.c.stem, schema.variants.c.variant)
+    own = connection.execute(variants.where(schema.variants.c.experiment == experiment))
+    return History(present, list(revisions.values()), dict(counts.all()), dict(own.all()))
 
 
 class InputLog:
@@ -72,7 +74,7 @@ class InputLog:
         new = set(uses) - self._seen
         self._seen |= new
         table = schema.inputs
-        for plugin, used, hash_ in sorted(new, key=lambda use: (use.hash is not None, use.input)):
+        for plugin, used, hash_, revision in sorted(new, key=lambda use: (use.hash is not None, use.input)):
             used = used.stored(self._present.folder)
             if hash_ is None:
                 self._products.add(used)
@@ -80,7 +82,8 @@ class InputLog:
                 self._connection.execute(delete(table).where(*which))
             elif used not in self._products:
                 self._check(plugin, used, hash_)
-                rows = ((self._run_id, plugin, token, *used, hash_) for token in self._tokens[plugin])
+                tokens = [revision] if revision else self._tokens[plugin]
+                rows = ((self._run_id, plugin, token, *used, hash_) for token in tokens)
                 insert_tuples(self._connection, table, rows)
 
     def _check(self, plugin: str, used: Input, hash_: str) -> None:

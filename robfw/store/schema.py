@@ -12,7 +12,7 @@ from sqlalchemy import (
     Text,
 )
 
-FORMAT = 2
+FORMAT = 3
 APPLICATION_ID = 0x726F6266  # "robf"
 FAILED = ("error", "timeout", "crash")
 INDICES = 3  # of a quantity that have columns, which is enough for scatter[j,d,e]
@@ -87,6 +87,30 @@ recomputed = Table(  # how often `--recompute` has named a plugin or level, whic
     metadata,
     Column("subject", Text, primary_key=True),
     Column("times", Integer, nullable=False),
+)
+environments = Table(  # see identity/environment.py
+    "robfw_environments",
+    metadata,
+    Column("hash", Text, primary_key=True),
+    Column("description", Text, nullable=False),  # JSON
+)
+probes = Table(  # see identity/probes.py
+    "robfw_probes",
+    metadata,
+    *(Column(name, Text, primary_key=True) for name in ("stem", "variant", "context", "step")),
+    _reference("run_id", "runs", key=True),
+    Column("replicate", Integer, nullable=False),
+    *(Column(name, Text, nullable=False) for name in ("given", "made", "environment")),
+    Column("seconds", Float, nullable=False),
+    Column("since", Integer, nullable=False),
+    sqlite_with_rowid=False,
+)
+variants = Table(  # each level's at its experiment's last run, if it has had several
+    "robfw_variants",
+    metadata,
+    *(Column(name, Text, primary_key=True) for name in ("experiment", "stem")),
+    Column("variant", Text, nullable=False),
+    sqlite_with_rowid=False,
 )
 
 # Results. A cell holds those of one measure of one combination, under the hash of all that determines them.

@@ -16,6 +16,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _LONGEST_WAIT = 300  # seconds
 
+if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+    raise robfw.RunError(
+        "NUMBA_DISABLE_JIT is set, and this built-in plugin has no form that runs uncompiled. Unset it. "
+        "To step through a compiled function of your own, call its py_func."
+    )
+
 
 class _LinkOnlyLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
     """A helper's code, which is optimised and turned into machine code only as part of a kernel.
@@ -32,7 +38,9 @@ class _LinkOnlyLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
 
 class _HelperCompiler(compiler.Compiler):  # type: ignore[misc]
     def compile_extra(self, function: Any) -> Any:
-        self.state.library = _LinkOnlyLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        library = _LinkOnlyLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        if {"_final_module", "_shared_module"} <= vars(library).keys():  # or else compiling is only slower
+            self.state.library = library
         return super().compile_extra(function)
 
 

@@ -1,0 +1,144 @@
+"""A worker's end of probes: recording them from steps that trials take anyway, and taking a step again."""
+
+import contextlib
+import warnings
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from robfw.identity.environment import present_environment
+from robfw.identity.probes import (
+    LONGEST_SECONDS,
+    WARM_UP_FACTOR,
+    Probe,
+    Step,
+    context_of,
+    identity_of,
+    output_hash,
+)
+from robfw.plugin.errors import NotApplicable, PluginError
+from robfw.plugin.trial import Trial, steps_taken
+from robfw.plugin.values import Fit, Sample
+from robfw.runner.task import ONCE, BareOutcome, Task
+
+_FACTORS = 3
+_STEPS: tuple[tuple[Step, ...], ...] = (("draw",), ("contamination",), ("fit", "clean fit"))  # by factor
+_NEEDS: dict[Step, tuple[Step, ...]] = {
+    "draw": (),
+    "contamination": ("draw",),
+    "fit": ("draw", "contamination"),
+    "clean fit": ("draw",),
+}
+_MOST_TRIES = 3  # to find a trial that is quick and does no set-up
+_STAND_IN_COUNT = 2  # where a search sets the count; a scheme that works in pairs may refuse 1
+
+
+class Measured(NamedTuple):
+    outcome: BareOutcome
+    seconds: float
+    is_search: bool
+
+
+class _Subject(NamedTuple):
+    stem: str
+    variant: str
+    context: str
+    is_once: bool
+
+
+def take_step(trial: Trial, step: Step) -> Sample | Fit:
+    if step == "contamination":
+        return _contaminated(trial).sample
+    return trial.clean if step == "draw" else trial.fit if step == "fit" else trial.clean_fit
+
+
+def outcome_hash(outcome: BareOutcome) -> str:
+    _, values, details, _, _, contributions = outcome
+    return output_hash([values, details, contributions])
+
+
+class Recorder:
+    """Sends a probe of each level in each context, since a later design may keep any one of them."""
+
+    def __init__(self, send: Callable[[Probe], None]) -> None:
+        self._send = send
+        self._tries: Counter[_Subject] = Counter()
+        self.wanted: dict[int, _Subject] = {}  # by place among the task's factors and then its measures
+
+    def begin(self, task: Task) -> None:
+        """A built-in measure may stand in for a factor whose own step is not taken, as in theory."""
+        self._task = task
+        identities = [identity_of(ref.stem, ref.variant) for ref in task.factors]
+        is_once, may_stand_in = task.replicates[0] == ONCE, any(ref.is_probed for ref in task.factors)
+        self.wanted = {}
+        for place, ref in enumerate((*task.factors, *task.measures.values())):
+            if (ref.is_probed and not is_once) if place < _FACTORS else (ref.is_probed or may_stand_in):
+                subject = _Subject(ref.stem, ref.variant, context_of(task.seed, identities[:place]), is_once)
+                if self._tries[subject] < _MOST_TRIES:
+                    self.wanted[place] = subject
+
+    def observe(self, trial: Trial, measured: Sequence[Measured], *, warmed_up: bool) -> None:
+        taken = steps_taken(trial)
+        if trial.replicate != ONCE and any(each.is_search and each.outcome[0] == "ok" for each in measured):
+            taken = self._steps_beside_search(trial) | taken
+        own = [next((step for step in steps if step in taken), None) for steps in _STEPS]
+        lacking = [ref.is_probed and not step for ref, step in zip(self._task.factors, own, strict=True)]
+        if trial.contamination.is_idle():
+            lacking[1] = False
+            self._settle(1)
+        for place in list(self.wanted):
+            if place < _FACTORS:
+                if step := own[place]:
+                    seconds = sum(taken[each][1] for each in (step, *_NEEDS[step]) if each in taken)
+                    self._record(place, step, trial.replicate, seconds, warmed_up, taken[step][0])
+                continue
+            outcome, seconds, _ = measured[place - _FACTORS]
+            if outcome[0] != "ok":
+                continue
+            rows, ref = self._task.collected, list(self._task.measures.values())[place - _FACTORS]
+            if rows and ref.is_probed:
+                self._record(place, "combination", len(rows), seconds, warmed_up, outcome)
+            elif not rows and (ref.is_probed or any(lacking)):
+                # Another measure may have made the fit, which a repeat must make for itself.
+                seconds = max(seconds, sum(each for _, each in taken.values()))
+                self._record(place, "evaluation", trial.replicate, seconds, warmed_up, outcome)
+            else:
+                self._settle(place)
+
+    def _steps_beside_search(self, trial: Trial) -> dict[Step, tuple[Sample | Fit, float]]:
+        """A search is too long to repeat. It makes many samples and fits, so one more is safe and cheap."""
+        spoilt = trial
+        with warnings.catch_warnings(action="ignore"):  # no result rests on these steps
+            with contextlib.suppress(PluginError, NotApplicable):
+                if 2 in self.wanted and "fit" not in steps_taken(trial):
+                    take_step(trial, "clean fit")
+            with contextlib.suppress(Exception):  # the scheme may refuse the stand-in in any way
+                if 1 in self.wanted:
+                    take_step(spoilt := _contaminated(trial), "contamination")
+        return steps_taken(spoilt)
+
+    def _record(
+        self, place: int, step: Step, replicate: int, seconds: float, warmed_up: bool, output: object
+    ) -> None:
+        subject = self.wanted[place]
+        seconds /= WARM_UP_FACTOR if warmed_up else 1
+        made = ""
+        if seconds <= LONGEST_SECONDS:
+            made = outcome_hash(output) if isinstance(output, tuple) else output_hash(output)
+        given = output_hash(self._task.collected)
+        self._send(
+            Probe(*subject[:3], step, replicate, given, made, seconds, present_environment(), warmed_up)
+        )
+        self._tries[subject] += 1
+        if (made and not warmed_up) or self._tries[subject] == _MOST_TRIES:
+            self._settle(place)
+
+    def _settle(self, place: int) -> None:
+        if subject := self.wanted.pop(place, None):
+            self._tries[subject] = _MOST_TRIES
+
+
+def _contaminated(trial: Trial) -> Trial:
+    if "count" in trial.combination.unset and (scheme := trial.contamination.with_count(_STAND_IN_COUNT)):
+        return trial.with_contamination(scheme)
+    return trial
