@@ -27,6 +27,7 @@ from robfw.plugin.population import Distribution, Population
 from robfw.plugin.problem import Fitter, Placement, Problem
 from robfw.plugin.quantity import Quantity
 from robfw.plugin.trial import Combination, Trial
+from robfw.plugin.trust import Code
 from robfw.plugin.values import Fit, Parameters, Sample
 from robfw.registry.shortcuts import contamination, data_source, estimator, measure, problem_of
 from robfw.report.canvas import Canvas, Drawing
@@ -52,6 +53,7 @@ __all__ = [
     "Bounds",
     "BreakdownQuestion",
     "Canvas",
+    "Code",
     "Combination",
     "Contamination",
     "Criterion",
