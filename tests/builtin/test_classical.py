@@ -10,6 +10,8 @@ import robfw
 from robfw_builtin.estimators.losses import biweight_with_breakdown, loss_with_efficiency
 from support import enumeration
 
+pytestmark = pytest.mark.filterwarnings("ignore::robfw.ExactFitWarning")  # see test_ties_and_dummies.py
+
 REGRESSIONS = ["least_squares", "m_regression", "lts", "s_regression", "mm_regression"]
 RESISTANT = ["lts", "s_regression", "mm_regression"]
 

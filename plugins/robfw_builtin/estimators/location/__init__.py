@@ -9,6 +9,7 @@ from pydantic import Field
 import robfw
 from robfw import Floats
 from robfw_builtin.estimators.classical import Trimming, WithLoss, WithMad, require_rows
+from robfw_builtin.estimators.exact_fits import warn_of_ties
 from robfw_builtin.estimators.location import columnwise
 from robfw_builtin.estimators.location.equations import (
     ColumnEquations,
@@ -122,6 +123,12 @@ class MLocation(_Columnwise, WithLoss):
     @classmethod
     def examples(cls) -> list[dict[str, Any]]:
         return [*super().examples(), {"scale": 1.0}]
+
+    def fit(self, x: Floats, rng: np.random.Generator) -> robfw.Fit:
+        found = super().fit(x, rng)
+        for d in np.flatnonzero(found.parameters["scale"] == 0).tolist():
+            warn_of_ties(x, d, found.parameters["centers"][0, d])
+        return found
 
     def estimating_function(self, columns: int) -> robfw.EstimatingFunction:
         return MEquations(columns, self.known_scale(), self.tuned_loss())

@@ -7,10 +7,11 @@ import numpy as np
 
 import robfw
 from robfw import Floats, Ints
-from robfw_builtin.estimators.location.columnwise import mean_and_covariance, tightest_run
+from robfw_builtin.estimators.exact_fits import warn_of_scatter
+from robfw_builtin.estimators.location.columnwise import mean_and_covariance
 from robfw_builtin.estimators.losses import FLAG_LEVEL, Flags, consistency, normal_radius
 from robfw_builtin.estimators.subsets.levels import Goal
-from robfw_builtin.estimators.subsets.rows import Ellipsoid, Rows, independent_columns
+from robfw_builtin.estimators.subsets.rows import LOOSE_ROUNDING, Ellipsoid, Rows, independent_columns
 from robfw_builtin.estimators.subsets.search import search
 from robfw_builtin.estimators.subsets.shortfall import SHORTFALLS
 from robfw_builtin.problems.parameters import entries
@@ -20,14 +21,16 @@ class _Flat(NamedTuple):
     """The least flat that holds the best subset. Unless the fit is exact, it has all the rows and columns."""
 
     members: Ints
-    dimension: int
-    rows: Rows | None  # the members, in columns that span it; None for a point
+    columns: Ints  # those that span it
+    rows: Rows | None  # the members in those columns; None for a point
     inside: Flags  # the best subset of the members
 
 
 def fit_mcd(x: Floats, kept: int, reweight: bool, effort: float, rng: np.random.Generator) -> robfw.Fit:
     flat = _best_flat(x, kept, effort, rng)
-    is_exact, p = flat.dimension < x.shape[1], max(flat.dimension, 1)
+    is_exact, p = len(flat.columns) < x.shape[1], max(len(flat.columns), 1)
+    if is_exact:
+        warn_of_scatter(x, flat.members, flat.columns)
     shape = consistency(kept / len(flat.members), p), kept, p
 
     def fitted(inside: Flags, share: float, stage: str) -> tuple[dict[str, Floats], Floats, float]:
@@ -57,15 +60,12 @@ def fit_mcd(x: Floats, kept: int, reweight: bool, effort: float, rng: np.random.
 
 def _best_flat(x: Floats, kept: int, effort: float, rng: np.random.Generator) -> _Flat:
     """If `kept` rows lie on a hyperplane, the search goes on within it, which may hold outliers too."""
-    members = np.arange(len(x))
-    while p := x.shape[1]:
+    members, columns = np.arange(len(x)), np.arange(x.shape[1])
+    while len(columns):
         rows = Rows(x, intercept=True, response=False)
-        if p == 1:
-            inside = tightest_run(x[:, 0], kept)
-        else:
-            inside = (optimum := search(rows, Goal(kept), effort, rng)).weights > 0
-        if (p > 1 and optimum.objective > -math.inf) or (on_it := rows.spanned_by(inside)) is None:
-            return _Flat(members, p, rows, inside)
-        members, x = members[on_it], x[on_it]
-        x = x[:, independent_columns(x, intercept=True)[: p - 1]]
-    return _Flat(members, 0, None, np.ones(len(members), dtype=bool))
+        inside = (optimum := search(rows, Goal(kept), effort, rng)).weights > 0
+        if not optimum.is_exact:
+            return _Flat(members, columns, rows, inside)
+        spanning = independent_columns(x[inside], intercept=True, rounding=LOOSE_ROUNDING)[: len(columns) - 1]
+        members, columns, x = members[inside], columns[spanning], x[inside][:, spanning]
+    return _Flat(members, columns, None, np.ones(len(members), dtype=bool))

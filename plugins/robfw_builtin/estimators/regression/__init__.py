@@ -37,9 +37,12 @@ class _Linear(robfw.Estimator):
         require_rows(rows, count + 1, f"{count} coefficient{'s' * (count > 1)} and a scale need")
 
     def prepare(self) -> None:
+        from robfw_builtin.estimators.regression import reweighting
         from robfw_builtin.estimators.subsets.search import compile_kernels
 
         compile_kernels(searching=isinstance(self, Searching))
+        if isinstance(self, MRegression | MmRegression):
+            reweighting.compile_kernel()
 
     def _coefficients(self, columns: int) -> int:
         return columns - 1 + self.intercept

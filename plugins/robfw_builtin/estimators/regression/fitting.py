@@ -6,7 +6,7 @@ import numpy as np
 
 import robfw
 from robfw import Floats
-from robfw_builtin.estimators.location.columnwise import tightest_run
+from robfw_builtin.estimators.exact_fits import warn_of_regression
 from robfw_builtin.estimators.losses import (
     FLAG_LEVEL,
     Biweight,
@@ -18,7 +18,7 @@ from robfw_builtin.estimators.losses import (
 from robfw_builtin.estimators.regression.reweighting import m_estimate
 from robfw_builtin.estimators.subsets.levels import Goal
 from robfw_builtin.estimators.subsets.rows import Hyperplane, Rows, independent_columns
-from robfw_builtin.estimators.subsets.search import search
+from robfw_builtin.estimators.subsets.search import Optimum, search
 from robfw_builtin.estimators.subsets.shortfall import SHORTFALLS
 from robfw_builtin.problems.parameters import entries
 
@@ -37,54 +37,58 @@ class Regression:
         plane = self.rows.regression(np.ones(len(self.x)))
         length = _length(plane.sizes)
         scale = length / math.sqrt(len(self.x) - self.rows.table.carriers)
-        return robfw.Fit(parameters=self._parameters(plane, scale), objective=length * length)
+        return self._fit(plane, scale, objective=length * length)
 
     def m_estimate(self, loss: Loss, known_scale: float | None) -> robfw.Fit:
         huber = loss_with_efficiency("huber", _START_EFFICIENCY) if isinstance(loss, Biweight) else loss
-        # Least squares could start so far out that no number of steps would come back.
-        level = np.abs(self.x[:, -1] - self.rows.intercept * np.median(self.x[:, -1]))
-        plane, scale, converged = m_estimate(self.rows, huber, level, known_scale)
+        if known_scale:  # there is one minimum, and least squares may be very far from it
+            start = np.abs(self.x[:, -1] - self.rows.intercept * np.median(self.x[:, -1]))
+        else:
+            start = self.rows.regression(np.ones(len(self.x))).sizes
+        plane, scale, converged = m_estimate(self.rows, huber, start, known_scale)
         if loss is not huber and scale:
             plane, scale, converged = m_estimate(self.rows, loss, plane.sizes, known_scale)
-        return robfw.Fit(parameters=self._parameters(plane, scale), converged=converged)
+        return self._fit(plane, scale, converged=converged)
 
     def trimmed(self, kept: int, reweight: bool, effort: float, rng: np.random.Generator) -> robfw.Fit:
         n, count = len(self.x), self.rows.table.carriers
-        if self.x.shape[1] == 1:
-            inside = tightest_run(self.x[:, 0], kept)
-        else:
-            inside = search(self.rows, Goal(kept), effort, rng).weights > 0
+        optimum = search(self.rows, Goal(kept), effort, rng)
 
         def scale_of(sizes: Floats, share: float, stage: str) -> float:
             """Of these residuals, as the inner `share` of a Normal."""
             shortfall = SHORTFALLS["lts", stage].factor(consistency(kept / n, 1), kept, count)
             return _length(sizes) * math.sqrt(consistency(share, 1) * shortfall / (len(sizes) - count))
 
-        plane = self.rows.regression(inside)
+        plane = self._plane(optimum)
         nearest = np.partition(plane.sizes, kept - 1)[:kept]
         scale, length = scale_of(nearest, kept / n, "raw"), _length(nearest)
-        extras = {"kept": kept, "exact_fit": not scale, "raw_radius": nearest[-1]}
+        extras = {"kept": kept, "raw_radius": nearest[-1]}
         if reweight:
             extras |= _raw(self._parameters(plane, scale))
             # The raw rows all stay. A few of them may be all that holds the hyperplane in place.
             inside = plane.sizes <= max(nearest[-1], normal_radius(FLAG_LEVEL, 1) * scale)
             plane = self.rows.regression(inside) if scale else plane
             scale = scale_of(plane.sizes[inside], FLAG_LEVEL, "reweighted")
-        return self._flagging(plane, scale, length * length, extras)
+        return self._fit(plane, scale, flags=True, objective=length * length, extras=extras)
 
     def s_estimate(
         self, loss: Biweight, room: float, final_loss: Loss | None, effort: float, rng: np.random.Generator
     ) -> robfw.Fit:
         """With a `final_loss`, the MM-estimate."""
         optimum = search(self.rows, Goal(room, smooth=True), effort, rng)
-        plane = self.rows.regression(optimum.weights)
+        plane = self._plane(optimum)
         scale = math.exp(optimum.objective / 2) * self.rows.spreads[-1] / loss.corner
-        extras, converged = {"exact_fit": float(not scale)}, None
+        extras, converged = {}, None
         if final_loss is not None:
-            extras, converged = extras | _raw(self._parameters(plane, scale)), True
+            extras, converged = _raw(self._parameters(plane, scale)), True
             if scale:
                 plane, _, converged = m_estimate(self.rows, final_loss, plane.sizes, scale)
-        return self._flagging(plane, scale, scale, extras, converged)
+        return self._fit(plane, scale, flags=True, objective=scale, extras=extras, converged=converged)
+
+    def _plane(self, optimum: Optimum) -> Hyperplane:
+        if optimum.is_exact:
+            return self.rows.exact_regression(optimum.weights > 0)
+        return self.rows.regression(optimum.weights)
 
     def _parameters(self, plane: Hyperplane, scale: float) -> dict[str, Floats]:
         parameters = {"intercept": plane.intercept} if self.rows.intercept else {}
@@ -98,19 +102,24 @@ class Regression:
             )
         return arrays
 
-    def _flagging(
+    def _fit(
         self,
         plane: Hyperplane,
         scale: float,
-        objective: float,
-        extras: dict[str, float],
+        *,
+        flags: bool = False,
+        objective: float | None = None,
+        extras: dict[str, float] | None = None,
         converged: bool | None = None,
     ) -> robfw.Fit:
+        parameters = self._parameters(plane, scale)
+        if not scale:
+            warn_of_regression(self.x, np.flatnonzero(plane.sizes == 0), flags=flags)
         return robfw.Fit(
-            labels=np.where(plane.sizes <= normal_radius(FLAG_LEVEL, 1) * scale, 0, -1),
-            parameters=self._parameters(plane, scale),
+            labels=np.where(plane.sizes <= normal_radius(FLAG_LEVEL, 1) * scale, 0, -1) if flags else None,
+            parameters=parameters,
             objective=objective,
-            extras=extras,
+            extras={"exact_fit": not scale, **(extras or {})},
             converged=converged,
         )
 
@@ -132,4 +141,4 @@ def _collinearity(carriers: Floats, intercept: bool) -> str:
         cause = "constant, as the intercept is" if intercept else "all 0"
     else:
         cause = "a linear function of the columns before it"
-    return f"the carriers are collinear: column {d} (from 0) is {cause}. Leave it out."
+    return f"the carriers are collinear: {robfw.column_name(d)} is {cause}. Leave it out."

@@ -1,4 +1,8 @@
-"""M-estimates of regression by iteratively reweighted least squares, at a known scale or at their own MAD."""
+"""M-estimates of regression, at a known scale or their own MAD.
+
+With the MAD, the estimate is a fixed point: a scale s whose fit has residuals with the MAD s. There can be
+several, and where half the rows lie on a hyperplane 0 is one. Ours is the first that the iteration meets.
+"""
 
 import functools
 import math
@@ -8,14 +12,18 @@ import numpy as np
 
 from robfw import Floats
 from robfw_builtin.estimators.losses import QUARTILE, Biweight, Loss
-from robfw_builtin.estimators.subsets.rows import Hyperplane, Rows
+from robfw_builtin.estimators.regression.irls import reweight
+from robfw_builtin.estimators.subsets.exact import rows_on_hyperplane
+from robfw_builtin.estimators.subsets.rows import Hyperplane, Rows, blank_weights
+from robfw_builtin.numerics.compiled import compiling
 
-_SETTLED = 1e-10  # the greatest change in a weight
 _STEPS = 2000
-_JOINT_STEPS = 100  # with a new MAD at each. Most samples need about 20.
-_COLLAPSED = 1e-10  # a MAD, over the response's spread, at which to look for an exact fit
-_LARGEST_LOG = 700.0  # of a scale
+_JOINT_STEPS = 500  # with a new MAD at each. Most samples need about 20.
+_COLLAPSED = 1e-6  # a MAD, over the least residual off a hyperplane, from which it can only go on falling
+_LARGEST_LOG = 700.0  # of a scale, either way
+_ROOT_ERROR = 1e-10  # in the log of the scale
 _SOLVED = 1e-6  # the log ratio of a scale to the MAD that it leads to
+_SHORTEST_STEP = 0.02  # in the log of the scale. Two fixed points that are closer may both be passed.
 
 
 class Solution(NamedTuple):
@@ -24,58 +32,68 @@ class Solution(NamedTuple):
     converged: bool
 
 
-def m_estimate(rows: Rows, loss: Loss, sizes: Floats, known_scale: float | None) -> Solution:
+def m_estimate(rows: Rows, loss: Loss, start: Floats, known_scale: float | None) -> Solution:
     """From a fit with these absolute residuals."""
     if known_scale:
-        return _reweighted(rows, loss, sizes, known_scale, _STEPS)
-    found = _reweighted(rows, loss, sizes, None, _JOINT_STEPS)
-    return found if found.converged else _bracketed(rows, loss, found)
+        return _reweighted(rows, loss, start, known_scale, _STEPS)
+    found = _reweighted(rows, loss, start, None, _JOINT_STEPS)
+    return _collapsed(rows, found.plane) or (found if found.converged else _bracketed(rows, loss, found))
 
 
 def _reweighted(rows: Rows, loss: Loss, sizes: Floats, known_scale: float | None, steps: int) -> Solution:
-    least, before = _COLLAPSED * rows.spreads[-1], np.full(len(sizes), -1.0)
-    scale = known_scale or _mad(sizes)
-    for _ in range(steps):
-        if not known_scale and scale <= least and not (exact := _through_majority(rows, sizes)).scale:
-            return exact
-        with np.errstate(over="ignore"):
-            weights = loss.weight(sizes / (scale or least))
-        plane = rows.regression(weights)
-        sizes, scale = plane.sizes, known_scale or _mad(plane.sizes)
-        # Under Huber's loss even the lightest row pulls, so its weight must settle in proportion.
-        if (np.abs(weights - before) <= _SETTLED * (1.0 if isinstance(loss, Biweight) else weights)).all():
-            return Solution(plane, scale, True)
-        before = weights
-    return Solution(plane, scale, False)
+    unit, weights = rows.spreads[-1], blank_weights(rows.table, 1)[0]
+    weights[: len(sizes)] = sizes == 0  # these stay if the start is an exact fit
+    scale = max(known_scale / unit, math.ulp(0.0)) if known_scale else 0.0
+    settled = reweight(
+        rows.table, sizes / unit, loss.corner, isinstance(loss, Biweight), scale, steps, weights
+    )
+    plane = rows.regression(weights)
+    return Solution(plane, known_scale or _mad(plane.sizes), settled)
 
 
 def _bracketed(rows: Rows, loss: Loss, latest: Solution) -> Solution:
-    """Find the scale as a root. Near breakdown or an exact fit, the steps only creep towards it."""
+    """Find the scale as a root. Near breakdown or an exact fit, the iteration only creeps towards it."""
     from scipy import optimize
-
-    least = _COLLAPSED * rows.spreads[-1]
 
     def excess(log_scale: float) -> float:
         nonlocal latest
         latest = _reweighted(rows, loss, latest.plane.sizes, math.exp(log_scale), _STEPS)
-        return math.log(_mad(latest.plane.sizes) or least / 2) - log_scale
+        return math.log(mad) - log_scale if (mad := _mad(latest.plane.sizes)) else -_LARGEST_LOG
 
     remembered = functools.cache(excess)  # a warm start could change the sign at an end of the bracket
-    here = math.log(latest.scale or least)
-    step = math.copysign(0.1, remembered(here))
-    while remembered(there := min(max(here + step, math.log(least)), _LARGEST_LOG)) * step > 0:
+    here = math.log(latest.scale)
+    step = math.copysign(_SHORTEST_STEP, remembered(here))
+    while True:
+        there, last = min(max(here + step, -_LARGEST_LOG), _LARGEST_LOG), latest
         if there == here:
-            exact = _through_majority(rows, latest.plane.sizes)
-            return latest._replace(converged=False) if exact.scale else exact
-        here, step = there, 2 * step
-    converged = abs(excess(optimize.brentq(remembered, here, there, xtol=_SETTLED))) < _SOLVED
-    return latest._replace(converged=converged)
+            return latest._replace(converged=False)
+        is_steady = abs(remembered(there) - remembered(here)) < abs(remembered(here)) / 2
+        if not is_steady and abs(step) > _SHORTEST_STEP:  # a long step may have passed two roots
+            step, latest = step / 2, last
+        elif remembered(there) * step <= 0:
+            converged = abs(excess(optimize.brentq(remembered, here, there, xtol=_ROOT_ERROR))) < _SOLVED
+            return latest._replace(converged=converged)
+        elif exact := _collapsed(rows, latest.plane):
+            return exact
+        else:
+            here, step = there, step * (2 if is_steady else 1)
 
 
-def _through_majority(rows: Rows, sizes: Floats) -> Solution:
-    plane = rows.regression(sizes <= np.partition(sizes, len(sizes) // 2)[len(sizes) // 2])
-    return Solution(plane, _mad(plane.sizes), True)
+def _collapsed(rows: Rows, plane: Hyperplane) -> Solution | None:
+    """The exact fit, if this hyperplane has all but reached one."""
+    majority = len(plane.sizes) // 2 + 1
+    middle = np.partition(plane.sizes, majority - 1)[majority - 1]
+    on_it = rows_on_hyperplane(rows, plane.sizes <= middle, majority)
+    if on_it is None or middle > _COLLAPSED * plane.sizes.min(where=~on_it, initial=math.inf):
+        return None
+    return Solution(rows.exact_regression(on_it), 0.0, True)
 
 
 def _mad(sizes: Floats) -> float:
     return float(np.median(sizes)) / QUARTILE
+
+
+def compile_kernel() -> None:
+    rows = Rows(np.eye(3), intercept=False, response=True)
+    with compiling("reweighted least squares", reweight):
+        _reweighted(rows, Biweight(1.0), np.ones(3), 1.0, 1)

@@ -18,11 +18,13 @@ EXACT = 1e-15
 SAME = 1e-11
 """Candidates whose objectives are this close are taken for one."""
 
+BEHIND = 10.0
+"""In noises: how far chance may put the best candidate behind another."""
+
 _STEPS = 2000
 _PROBES = 2000  # costs from which a band's edges are read
 _WIDEST_BAND = 10.0  # the ratio of its costs, which keeps gross outliers out of it
 _APART = 2.0  # in noises: the share of the rows on which two candidates differ, if they are not in one basin
-_BEHIND = 10.0  # in noises: how far chance may put the best candidate behind another
 
 
 class Goal(NamedTuple):
@@ -41,15 +43,19 @@ class Pool(NamedTuple):
 
 class Level:
     def __init__(self, table: Table, goal: Goal, places: Ints | None = None) -> None:
-        self.table, self.goal, self._places = table, goal, places
+        self.table, self.goal, self.places = table, goal, places
         self.noise = math.sqrt(len(table.columns) / table.rows)  # the order of a fit's sampling error
 
     def in_order_of_cost(self) -> "Level":
         """The same rows, in an order that depends neither on the one they came in nor on the coordinates."""
-        table = table_of(self.table.columns.take(self._by_cost, axis=1), like=self.table)
-        level = Level(table._replace(least_share=self.table.least_share), self.goal, self._by_cost)
-        level._by_cost = np.arange(table.rows)
+        level = self.only(self._by_cost)
+        level._by_cost = np.arange(level.table.rows)
         return level
+
+    def only(self, places: Ints) -> "Level":
+        """These rows, with the same goal. Any others count as rejected."""
+        table = table_of(self.table.columns.take(places, axis=1), like=self.table)
+        return Level(table._replace(least_share=self.table.least_share), self.goal, places)
 
     def subsample(self, size: int, rng: np.random.Generator) -> "Level":
         """One row from each stratum, so that a point mass has its exact share."""
@@ -68,7 +74,7 @@ class Level:
     def within(self, parent: "Level", candidates: Floats) -> Floats:
         """A subsample's candidates, as weights for the rows that it was drawn from."""
         wider = blank_weights(parent.table, len(candidates))
-        wider[:, self._places] = candidates[:, : self.table.rows]
+        wider[:, self.places] = candidates[:, : self.table.rows]
         return wider
 
     def improve(
@@ -122,7 +128,7 @@ class Level:
     def rivals(self, pool: Pool) -> Floats:
         """The best candidate of each basin that more rows might yet show to be the best."""
         chosen: list[Floats] = []
-        for weights in pool.weights[pool.objectives <= pool.objectives[0] + _BEHIND * self.noise]:
+        for weights in pool.weights[pool.objectives <= pool.objectives[0] + BEHIND * self.noise]:
             if all(np.abs(weights - each).mean() > _APART * self.noise for each in chosen):
                 chosen.append(weights)
         return np.array(chosen)

@@ -3,7 +3,7 @@
 import math
 
 from robfw import Floats
-from robfw_builtin.estimators.subsets.elimination import Table, eliminate
+from robfw_builtin.estimators.subsets.elimination import Table, back_substitute, eliminate
 from robfw_builtin.numerics.compiled import helper, kernel, vectorised
 from robfw_builtin.numerics.lanes import WIDTH, filled, if_less, load, store, summed
 
@@ -97,14 +97,11 @@ def solve(
 ) -> tuple[float, bool]:
     """`fit_weighted`, with the coefficients of any response. A dependent carrier gets 0."""
     log_unit, is_changed = fit_weighted(table, weights, total, completing)
-    pivots, order = table.pivots, table.order
-    for step in range(len(coefficients) - 1, -1, -1):
-        j = order[step] if is_changed else step
-        value = -table.inverse[-1, j]
-        if is_changed:
-            value = value * pivots[-1, -1] + pivots[step, -1]
-            for later in range(step + 1, len(coefficients)):
-                value -= pivots[step, order[later]] * coefficients[order[later]]
-            value /= pivots[step, j]
-        coefficients[j] = value
+    for j in range(len(coefficients)):
+        coefficients[j] = -table.inverse[-1, j] * (table.pivots[-1, -1] if is_changed else 1.0)
+        table.plane[2, j] = abs(coefficients[j])
+    if is_changed and len(coefficients):
+        back_substitute(table, coefficients, table.plane[2])
+        for j in range(len(coefficients)):
+            coefficients[j] += table.plane[0, j]
     return log_unit, is_changed

@@ -29,7 +29,7 @@ def _sum(values: Floats) -> float:
 
 
 @helper
-def _greatest_up_to(bits: Ints, limit: int) -> float:
+def greatest_up_to(bits: Ints, limit: int) -> float:
     greatest = 0
     for i in range(len(bits)):
         greatest = max(greatest, bits[i] if bits[i] <= limit else 0)
@@ -98,18 +98,23 @@ def _m_scale(costs: Floats, room: float, least: float, weights: Floats) -> float
 def _step(table: Table, weights: Floats, quota: float, smooth: bool, guess: int) -> tuple[float, int, bool]:
     """Returns the log of the objective, the next guess at the cutoff, and whether the basis was changed."""
     costs, dimension = table.costs[: table.rows], len(table.columns) - 1
-    is_regression, kept, total = table.carriers == dimension, int(quota) + smooth, _sum(weights)
-    log_unit, is_changed = fit_weighted(table, weights, total, is_regression or total < kept)
-    if log_unit == -math.inf and total >= kept:  # an exact fit
-        return log_unit, guess, is_changed
-    cutoff, surplus = find_cutoff(costs.view(np.int64), kept, guess)
-    if smooth:
-        size = _m_scale(costs, quota, _greatest_up_to(costs.view(np.int64), cutoff), weights)
-    else:
-        size = _trim(table, kept, size_of(cutoff), surplus, weights)
-    # For MCD this gives the determinant once the scatter is rescaled to the rows now kept.
-    growth = math.log(size) if is_regression else dimension * math.log(size / dimension)
-    return math.inf if log_unit == -math.inf else log_unit + growth, cutoff, is_changed
+    is_regression, kept = table.carriers == dimension, int(quota) + smooth
+    # Beside a far row, costs can vanish by rounding. So only a fit to the costless rows themselves is exact.
+    for _ in range(2):
+        total = _sum(weights)
+        log_unit, is_changed = fit_weighted(table, weights, total, is_regression or total < kept)
+        if log_unit == -math.inf and total >= kept:
+            return log_unit, guess, is_changed
+        guess, surplus = find_cutoff(costs.view(np.int64), kept, guess)
+        if smooth:
+            size = _m_scale(costs, quota, greatest_up_to(costs.view(np.int64), guess), weights)
+        else:
+            size = _trim(table, kept, size_of(guess), surplus, weights)
+        if size or (is_changed and table.basis[-1] < 0):
+            # For MCD this gives the determinant once the scatter is rescaled to the rows now kept.
+            growth = math.log(size) if is_regression else dimension * math.log(size / dimension)
+            return math.inf if log_unit == -math.inf else log_unit + growth, guess, is_changed
+    return math.inf, guess, is_changed
 
 
 @kernel
@@ -130,7 +135,7 @@ def concentrate(
             objectives[index], guess, is_changed = _step(table, weights, quota, smooth, guess)
             if objectives[index] == -math.inf:
                 return objectives
-            if objectives[index] > before - gain:
+            if before - objectives[index] < gain:
                 if not (exchanging and steps_left and objectives[index] < stalled_at - gain):
                     break
                 stalled_at = objectives[index]

@@ -1,0 +1,76 @@
+"""Iteratively reweighted least squares (IRLS; Holland and Welsch 1977).
+
+Each step gives row i the weight psi(r_i / s) / (r_i / s), fits by weighted least squares, and takes the new
+residuals r. The scale s is fixed, or else is their median absolute value over 0.6745 at each step.
+
+We depart from that in one way. From gross outliers the scale falls by a fixed factor at each step, which
+could take thousands of steps. After a long fall the weights are squared, which doubles the fall's length.
+When that gains no more, the scale is raised again, so that it still meets its fixed points from above.
+"""
+
+import math
+
+import numpy as np
+
+from robfw import Floats
+from robfw_builtin.estimators.losses import QUARTILE
+from robfw_builtin.estimators.subsets.elimination import Table
+from robfw_builtin.estimators.subsets.squares import fit_weighted
+from robfw_builtin.estimators.subsets.steps import greatest_up_to
+from robfw_builtin.numerics.compiled import helper, kernel, vectorised
+from robfw_builtin.numerics.selection import find_cutoff
+
+_SETTLED = 1e-10  # the greatest change in a weight
+_LONG_FALL = 1e-8  # of the scale. Ordinary data never fall so far, and so take the plain steps.
+_STEP_BACK = 1e4  # a factor for the scale, which is more than the outliers' pull can add to it
+
+
+@helper
+def _mad(sizes: Floats, guess: int) -> tuple[float, int]:
+    """It comes with the next guess at the median's bits."""
+    bits, total = sizes.view(np.int64), 0.0
+    for rank in (len(sizes) + 1) // 2, len(sizes) // 2 + 1:
+        guess = find_cutoff(bits, rank, guess)[0]
+        total += greatest_up_to(bits, guess)
+    return total / 2 / QUARTILE, guess
+
+
+@vectorised
+def _weigh(sizes: Floats, corner: float, is_biweight: bool, weights: Floats, before: Floats) -> bool:
+    """Returns whether the weights have settled. The corner is in the units of the residuals."""
+    is_settled = True
+    for i in range(len(sizes)):
+        inner = min(sizes[i] / corner, 1.0)
+        weight = (1 - inner * inner) ** 2 if is_biweight else corner / max(sizes[i], corner)
+        # Under Huber's loss even the lightest row pulls, so its weight must settle in proportion.
+        is_settled &= abs(weight - before[i]) <= _SETTLED * (1.0 if is_biweight else weight)
+        weights[i] = before[i] = weight
+    return is_settled
+
+
+@kernel
+def reweight(
+    table: Table, sizes: Floats, corner: float, is_biweight: bool, scale: float, steps: int, weights: Floats
+) -> bool:
+    """Iterate from these absolute residuals, with the MAD if `scale` is 0. Both are in the table's units.
+
+    Leaves the last `weights`, and returns whether they have settled or led to a MAD of 0.
+    """
+    before, guess, current = np.full(len(sizes), -1.0), 0, scale
+    before_fall, is_hurried = 0.0, False
+    for _ in range(steps):
+        if not scale:
+            current, guess = _mad(sizes, guess)
+        was_hurried, is_hurried = is_hurried, current < _LONG_FALL * before_fall
+        if is_hurried or not before_fall:
+            before_fall = current
+        elif was_hurried:
+            current *= _STEP_BACK
+        if not current or _weigh(sizes, corner * current, is_biweight, weights, before):
+            return True
+        for i in range(len(sizes) if is_hurried else 0):
+            weights[i] *= weights[i]
+        unit = math.exp(fit_weighted(table, weights, 1.0, True)[0] / 2)
+        for i in range(len(sizes)):
+            sizes[i] = math.sqrt(table.costs[i]) * unit
+    return False
