@@ -10,6 +10,7 @@ import numpy as np
 from robfw.definition.experiment import NONE, Experiment
 from robfw.definition.load import parse_experiment
 from robfw.definition.text import as_text
+from robfw.identity.instances import private_changes
 from robfw.plugin.base import Plugin
 from robfw.plugin.errors import InputError
 from robfw.plugin.file import File
@@ -48,6 +49,7 @@ def _as_table(kind: str, table: object, classes: dict[type[Plugin], None]) -> di
     entries = dict(table) if isinstance(table, Mapping) else {"use": table}
     use = entries.get("use")
     if isinstance(use, Plugin):
+        _refuse_private_state(use)
         entries = {key: value for key, value in use if key in use.model_fields_set} | entries
         use = type(use)
     if isinstance(use, type):
@@ -56,6 +58,15 @@ def _as_table(kind: str, table: object, classes: dict[type[Plugin], None]) -> di
         classes[use] = None
         entries["use"] = use.name
     return _without_none(entries, RESERVED_KEYS)
+
+
+def _refuse_private_state(plugin: Plugin) -> None:
+    if names := private_changes(plugin):
+        raise InputError(
+            f"{BUILT_PATH}: this {type(plugin).__name__} has a value in {names[0]} that its settings do not "
+            "give it, and a run makes each plugin from its settings. Make the value a setting. If it is only "
+            "a cache, pass a new copy, which the plugin's replace() gives."
+        )
 
 
 def _without_none(entries: Mapping[str, Any], keys: Container[str]) -> dict[str, Any]:

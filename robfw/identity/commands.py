@@ -32,7 +32,7 @@ def sourced_files(script: Path, folder: Path) -> set[Path]:
         if (file := pending.pop()) not in found:
             found.add(file)
             with contextlib.suppress(OSError, SyntaxError, ValueError):
-                pending += _mentioned(file, folder, file.stat().st_mtime_ns)
+                pending += _mentioned(file, folder)
     return found - {script}
 
 
@@ -46,13 +46,17 @@ def _words(argument: str) -> Iterator[str]:
     yield from _WORD.findall(argument)
 
 
-@functools.lru_cache(maxsize=256)
-def _mentioned(script: Path, folder: Path, _modified: int) -> list[Path]:
+def _mentioned(script: Path, folder: Path) -> list[Path]:
     if script.suffix == ".py":
         imported = closure([script.stem], functools.partial(find_in_folder, script.parent))
         return [Path(source.path) for source in imported.values()]
     if not script.suffix or script.stat().st_size > _LARGEST_SCRIPT_BYTES:
         return []
-    names = {word for word in _words(script.read_text(errors="replace")) if word.endswith(script.suffix)}
+    names = _words_ending_with(script.suffix, script.read_text(errors="replace"))
     places = (base / name for name in names for base in (folder, script.parent))
     return [each for each in places if os.path.isfile(each)]  # noqa: PTH113
+
+
+@functools.lru_cache(maxsize=256)
+def _words_ending_with(suffix: str, text: str) -> set[str]:
+    return {word for word in _words(text) if word.endswith(suffix)}

@@ -45,8 +45,8 @@ def subjects_of(cls: type, settings_hash: str) -> tuple[str, str]:
 class History:
     """`recomputed` counts how often each subject has been asked for.
 
-    `variants` has, by stem, each level's variant if it is not the first. Repeating probes alters it, and puts
-    in `mismatches` the step that showed the change.
+    `variants` has, by stem, each level's variant if it is not the first. Repeating probes alters it, and adds
+    to `mismatches` the stems that have changed.
     """
 
     def __init__(
@@ -59,7 +59,7 @@ class History:
         self.present = present
         self.recomputed = Counter(recomputed)
         self.variants = dict(variants or {})
-        self.mismatches: dict[str, str] = {}
+        self.mismatches: set[str] = set()
         self._revisions = revisions
         self.choose = functools.cache(self._choose)
 
@@ -91,4 +91,6 @@ class History:
     def _is_current(self, recorded: Recorded) -> bool:
         used, was, folder = recorded
         # A copy of an experiment may still read the original's file, by its absolute path.
-        return self.present.hash(used) == was and self.present.hash(used, folder) in (was, ABSENT)
+        return self.present.matches(used, was) and (
+            self.present.matches(used, was, folder) or self.present.hash(used, folder) == ABSENT
+        )

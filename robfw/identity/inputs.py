@@ -17,7 +17,6 @@ Kind = Literal["module", "values", "file", "writable", "listing"]
 ABSENT = "absent"
 WORKING_FOLDER = "./"  # begins the name of a file that the plugin gave as a relative path
 
-_LARGEST_HASHED_BYTES = 2**28  # beyond this, every worker would spend seconds on it
 _STORE_COMPANIONS = ("-wal", "-shm", "-lock", "-journal")
 
 
@@ -66,6 +65,7 @@ class Present:
     def __init__(self, folder: Path, session: Session) -> None:
         self.folder = folder
         self._session = session
+        self._stamps: dict[tuple[Input, Path], str] = {}
         self._hashes: dict[tuple[Input, Path], str] = {}
 
     def expect(self, inputs: Iterable[Input]) -> None:
@@ -76,8 +76,20 @@ class Present:
         """With `folder`, as if the experiment were there."""
         key = (used, folder or self.folder)
         if key not in self._hashes:
+            self.stamp(*key)  # now, so that it goes with this content
             self._hashes[key] = self._hash(*key)
         return self._hashes[key]
+
+    def stamp(self, used: Input, folder: Path | None = None) -> str:
+        """A file's `time_stamp`, as it was when this run first looked at it."""
+        key = (used, folder or self.folder)
+        if key not in self._stamps:
+            self._stamps[key] = time_stamp(_location(*key))
+        return self._stamps[key]
+
+    def matches(self, used: Input, recorded: str, folder: Path | None = None) -> bool:
+        """Format 2 has a large file's stamp in place of its hash."""
+        return recorded == self.stamp(used, folder) != ABSENT or recorded == self.hash(used, folder)
 
     def _hash(self, used: Input, folder: Path) -> str:
         if used.kind == "values":
@@ -85,16 +97,27 @@ class Present:
         if used.kind == "module":
             file = find_module(used.name)
             return file_hash(file) if file else ABSENT
-        path = locate(used.name, Path.cwd() if used.name.startswith(WORKING_FOLDER) else folder)
+        path = _location(used, folder)
         return listing_hash(path) if used.kind == "listing" else file_hash(path)
+
+
+def _location(used: Input, folder: Path) -> Path:
+    return locate(used.name, Path.cwd() if used.name.startswith(WORKING_FOLDER) else folder)
+
+
+def time_stamp(path: Path) -> str:
+    """What a worker reports of a file that would take it too long to hash. The parent hashes it, once."""
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return ABSENT
+    return digest(status.st_size, status.st_mtime_ns)
 
 
 def file_hash(path: Path) -> str:
     try:
         if not path.is_file():  # reading a pipe would never end
             return ABSENT
-        if (status := path.stat()).st_size > _LARGEST_HASHED_BYTES:
-            return digest(status.st_size, status.st_mtime_ns)
         if path.suffix == ".py":
             with contextlib.suppress(SyntaxError, ValueError):
                 return source_fingerprint(read_source(path))

@@ -75,20 +75,19 @@ def reason_to_keep(
     stored: Sequence[StoredProbe], first: Observation, again: Sequence[Observation]
 ) -> str | None:
     """Why a mismatch does not make the results stale. `stored` are the records of one and the same output."""
-    step = stored[0].probe.step
     if failed := next((each for each in (first, *again) if each.made is None), None):
-        return f"its {step} could not be repeated ({failed.failure})"
+        return f"its probe could not run ({failed.failure})"
     if any(each.made != first.made for each in again):
-        return f"its {step} is not repeatable: the same data and random numbers give different results"
+        return "its code disagrees with itself, giving different results for the same data and seed"
     changes = min((differences(each.environment, first.environment) for each in stored), key=len)
     if changes:
-        return f"its {step} now gives another result, but {' and '.join(changes)}, which may be why"
+        return f"its probe gave another result, but {' and '.join(changes)}, which may be why"
     return None
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray):
-        return [value.shape, hashlib.sha256(np.ascontiguousarray(value)).hexdigest()]
+        return [value.shape, hashlib.sha256(np.ascontiguousarray(value).data).hexdigest()]
     if isinstance(value, Mapping):
         return {str(key): _plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple):

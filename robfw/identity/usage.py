@@ -11,7 +11,7 @@ from typing import NamedTuple
 from robfw.identity.classes import defining_modules, plugin_key, sent_class
 from robfw.identity.code import Source, module_sources, source_fingerprint
 from robfw.identity.commands import sourced_files
-from robfw.identity.inputs import WORKING_FOLDER, Input, Kind, Use, file_hash, listing_hash
+from robfw.identity.inputs import WORKING_FOLDER, Input, Kind, Use, file_hash, listing_hash, time_stamp
 from robfw.identity.modules import find_module
 from robfw.identity.ownership import SHIPPED, is_tracked, tracked_file
 from robfw.identity.reach import Dependant, Reach
@@ -19,11 +19,20 @@ from robfw.machine.paths import locate
 
 EVERY_PLUGIN = "<every plugin>"
 
+_LARGEST_HASHED_BYTES = 2**28  # since hashing counts against the time limit of a trial
 _CLOCK_SLACK = 20_000_000  # nanoseconds by which a file's time may lag the clock
 
 
 class Submodules(NamedTuple):
     package: str
+
+
+class _Stamp(NamedTuple):
+    """While it stays the same, a worker need not hash the file again."""
+
+    size: int
+    modified: int
+    changed: int  # which no program can set back
 
 
 class Usage:
@@ -47,7 +56,7 @@ class Usage:
         self._module_names: dict[Path, str] = {}
         self._module_hashes: dict[Path, str] = {}
         self._own_code: dict[str, set[Path]] = {}
-        self._files: dict[Input, tuple[object, str]] = {}  # each with its size and time, and its hash
+        self._files: dict[Input, tuple[object, str]] = {}  # each with its `_Stamp` and its hash
         self._products: set[Path] = set()
         self._last_start: int | None = None
 
@@ -94,12 +103,13 @@ class Usage:
         used, location = self._input(kind, path)
         if not self._counts(location) or location.is_dir():
             return
-        state = _state(location)
-        if used not in self._files and self._is_output(state):
+        stamp = _stamp(location)
+        if used not in self._files and self._is_output(stamp):
             self.written(path)
             return
-        if used not in self._files or self._files[used][0] != state:
-            self._files[used] = (state, file_hash(location))
+        if used not in self._files or self._files[used][0] != stamp:
+            is_large = stamp and stamp.size > _LARGEST_HASHED_BYTES
+            self._files[used] = (stamp, time_stamp(location) if is_large else file_hash(location))
             for plugin in self.reach.plugins_of(used):
                 self._report(plugin, used)
         self.reach.add_use(user, used)
@@ -136,11 +146,14 @@ class Usage:
         is_known = location in self._products or location in self.settings_files
         return not is_known and not location.is_relative_to(self._scratch) and is_tracked(location)
 
-    def _is_output(self, state: tuple[int, int] | None) -> bool:
-        """Whether the program that this trial started last has written the file."""
-        if not state or self._last_start is None:
+    def _is_output(self, stamp: _Stamp | None) -> bool:
+        """Whether the program that this trial started last has written the file.
+
+        Only its time can tell. By content, an output looks like an input that is edited during the run.
+        """
+        if not stamp or self._last_start is None:
             return False
-        return self._last_start - _CLOCK_SLACK <= state[1] <= time.time_ns() + _CLOCK_SLACK
+        return self._last_start - _CLOCK_SLACK <= stamp.modified <= time.time_ns() + _CLOCK_SLACK
 
     def _input(self, kind: Kind, path: str) -> tuple[Input, Path]:
         location = locate(str(Path(path).absolute()), self._working_folder)
@@ -175,9 +188,9 @@ class Usage:
                 self._send(Use(plugin, used, self._module_hash(node)))
 
 
-def _state(location: Path) -> tuple[int, int] | None:
+def _stamp(location: Path) -> _Stamp | None:
     try:
         status = location.stat()
     except OSError:
         return None
-    return status.st_size, status.st_mtime_ns
+    return _Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns)

@@ -130,14 +130,16 @@ class _Watcher:
                 self._usage.module(user, sys.modules.get(base.__module__))
 
     def _reported(self, plugin: object, path: Any, how: str) -> None:
-        """A plugin tells of a file that its program has used."""
-        user, path = self._usage.levels.get(id(plugin)) or self._user(), os.fsdecode(path)
-        if how == "written":
-            self._usage.written(path)
+        """A plugin tells of a file that its program has used, or that the program has "started" on a job."""
+        user = self._usage.levels.get(id(plugin)) or self._user()
+        if how == "started":
+            self._usage.started(user, (), "")
+        elif how == "written":
+            self._usage.written(os.fsdecode(path))
         elif user and how == "listed":
-            self._usage.listed(user, str(Path(path, "*")))
+            self._usage.listed(user, str(Path(os.fsdecode(path), "*")))
         elif user:
-            self._usage.read(user, path, "file" if how == "read" else "writable")
+            self._usage.read(user, os.fsdecode(path))
 
     def _opened(self, path: Any, _mode: str | None, flags: int) -> None:
         if flags & (os.O_WRONLY | os.O_APPEND | os.O_TRUNC | os.O_EXCL):

@@ -53,8 +53,9 @@ def _run(name: str, task: Task) -> TaskResult:
 
 
 def _repeat(name: str, requests: Sequence[Repeat], fresh: bool) -> list[Observation]:
-    observations: list[Observation] = get_worker().plugins[name].pool.repeat(requests, fresh)
-    return observations
+    pools = get_worker().plugins[name]
+    assert isinstance(pools, _Pools)
+    return pools.pool.repeat(requests, fresh)
 
 
 @contextlib.contextmanager

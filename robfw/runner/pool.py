@@ -95,7 +95,7 @@ class WorkerPool:
 
     def repeat(self, requests: Sequence[Repeat], fresh: bool) -> list[Observation]:
         """One after another. With `fresh` they begin in a new worker, which has nothing left from others."""
-        observations = []
+        observations: list[Observation] = []
         for request in requests:
             try:
                 with self._worker(fresh=fresh and not observations) as worker:

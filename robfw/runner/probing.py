@@ -185,7 +185,7 @@ class Prober:
                 kept[check.level] = reason
             else:
                 changed.add(check.level)
-                self._history.mismatches[probe.stem] = probe.step
+                self._history.mismatches.add(probe.stem)
         for level, reason in kept.items():
             if level not in changed:
                 self._kept[reason].append(f"{level.plugin.plugin_kind} {level.name}")

@@ -120,9 +120,9 @@ def level_changes(
         changes += [
             f"{used}, which {subject} uses, changed" for used in history.changes(latest)[:_MAX_NAMED_INPUTS]
         ]
-    if step := history.mismatches.get(level.stem):
+    if level.stem in history.mismatches:
         changes.append(
-            f"a repeated {step} of {subject} gave another result, so something that it depends on changed, "
+            f"the probe of {subject} gave another result, so something that it depends on changed, "
             "such as an environment variable or a file"
         )
     before, after = json.loads(old["settings"]), json.loads(new["settings"])

@@ -81,6 +81,8 @@ class InputLog:
                 which = table.c.run_id == self._run_id, table.c.kind == used.kind, table.c.name == used.name
                 self._connection.execute(delete(table).where(*which))
             elif used not in self._products:
+                if hash_ == self._present.stamp(used) != ABSENT:
+                    hash_ = self._present.hash(used)
                 self._check(plugin, used, hash_)
                 tokens = [revision] if revision else self._tokens[plugin]
                 rows = ((self._run_id, plugin, token, *used, hash_) for token in tokens)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import random
 import shutil
 import sqlite3
 import subprocess
@@ -14,7 +15,9 @@ import pytest
 
 import robfw
 import robfw_builtin
+from robfw.identity.code import digest
 from robfw.isolation.streams import Isolation, Stream
+from robfw.runner.probing import Prober
 from support.fitting import trial_of
 from support.project import Project
 
@@ -150,10 +153,11 @@ def test_a_package_that_pip_installed_from_a_folder_counts_and_a_library_does_no
     for name in "mine", "theirs":
         write_plugin(project, f"uses_{name}", f"import {name}; value = {name}.VALUE")
     write_study(project, "uses_mine", "uses_theirs")
-    for value, computed in (1, 2), (22, 1):
+    for code, computed in ("VALUE = 1", 2), ("VALUE = 2 - 1", 1):  # which no probe would notice
         for name in "mine", "theirs":
-            project.write(f"site-packages/{name}/__init__.py", f"VALUE = {value}")
-        assert (project.run().computed, values(project)) == (computed, {"uses_mine": value, "uses_theirs": 1})
+            project.write(f"site-packages/{name}/__init__.py", code)
+        assert project.run().computed == computed
+    assert project.rows("select distinct plugin from robfw_inputs") == [("estimator uses_mine",)]
 
 
 def test_a_file_that_a_shared_helper_has_cached_counts_for_all_its_users(project, on_path):
@@ -176,6 +180,25 @@ def test_a_listed_folder_counts_by_the_files_that_match(project):
     for name, computed, total in ("a.txt", 1, 1), ("notes.md", 0, 1), ("b.txt", 1, 2):
         project.write(f"tables/{name}", "1")
         assert (project.run().computed, values(project)) == (computed, {"summed": total})
+
+
+def test_a_large_file_counts_by_its_content_and_not_by_its_time(project):
+    with (large := project.folder / "large.bin").open("wb") as file:
+        file.truncate(2**28 + 1)
+    write_plugin(project, "peeking", "with open(HERE / 'large.bin', 'rb') as file: value = file.read(1)[0]")
+    write_study(project, "peeking")
+    project.run()
+    os.utime(large, ns=(5, 5))
+    assert project.run().computed == 0
+    with large.open("r+b") as file:
+        file.write(b"\0\1")  # a byte that this trial does not use, so that no probe notices
+    os.utime(large, ns=(5, 5))
+    assert project.run().computed == 1
+
+    with contextlib.closing(sqlite3.connect(project.store)) as connection, connection:
+        connection.execute("update robfw_inputs set hash = ?", [digest(2**28 + 1, 5)])  # as format 2 has it
+        connection.execute("delete from robfw_revisions where run_id < 3")
+    assert project.run().computed == 0
 
 
 def test_mending_the_file_behind_a_failure_or_a_crash_recomputes_it(project):
@@ -288,7 +311,10 @@ def test_built_ins_depend_on_nothing_but_their_own_code(project):
 
 
 @pytest.mark.fresh_workers
-def test_numbas_cache_follows_helpers_and_globals_and_spares_a_direct_import(project):
+def test_numbas_cache_follows_helpers_and_globals_and_spares_a_direct_import(project, monkeypatch):
+    monkeypatch.setenv(
+        "NUMBA_CACHE_LOCATOR_CLASSES", "InTreeCacheLocator"
+    )  # it takes the place of all others
     top = """
         import numba, kernels
         TABLE = np.loadtxt(HERE / "table.txt", ndmin=1)
@@ -318,6 +344,7 @@ def test_recompute_is_for_what_cannot_be_seen(project, command, monkeypatch):
         computed = project.run(recompute=names).computed
         return computed, [value for _, value in sorted(values(project).items())]
 
+    monkeypatch.setattr(Prober, "settle", lambda _, design: design)  # as if no probe were quick enough
     write_plugin(project, "hidden", "value = os.environ['SETTING']")
     write_study(project, "hidden", settings=', label = "mine", vary.shift = [0, 1]')
     assert [run(1), run(2)] == [(2, [1, 1]), (0, [1, 1])]
@@ -402,3 +429,42 @@ def test_a_fit_leaves_a_measures_draws_from_numba_as_they_were():
     with Isolation() as isolation:
         fitting, fitted = (isolation.call(Stream(0, 0, "measure"), measure) for _ in range(2))
     assert fitting == fitted and len(set(fitted)) == 3
+
+
+def test_numbas_streams_are_those_of_the_release_however_often_a_measure_asks_for_the_fit():
+    import numba
+
+    draw = numba.njit(lambda: (np.random.random(), random.random()))  # noqa: NPY002
+    trial = trial_of(robfw.data_source("normal", n=3), robfw.contamination("none"), robfw.estimator("mean"))
+    stream = Stream(0, 0, "measure")
+    with Isolation() as isolation:
+        drawn, *_ = isolation.call(stream, lambda: ((trial.fit, trial.fit, draw())[2],))
+    entropy = int.from_bytes(stream.entropy("globals"))
+    seeds = entropy % 2**32, entropy // 2**32 % 2**32
+    assert drawn == tuple(np.random.RandomState(seed).random_sample() for seed in seeds)
+
+
+def test_without_numbas_private_parts_its_cache_lasts_only_as_long_as_the_process(project):
+    code = """
+        import numba.core.caching, tempfile
+        from robfw.identity.numba_cache import guard_numba_cache
+
+        del numba.core.caching._CacheLocator
+        guard_numba_cache()
+        import kernel
+        print(kernel.one.stats.cache_path.startswith(tempfile.gettempdir() + "/robfw-"))
+    """
+    project.write("kernel.py", "import numba\n@numba.njit(cache=True)\ndef one():\n    return 1")
+    assert subprocess.check_output([sys.executable, project.write("main.py", code)], text=True) == "True\n"
+
+
+@pytest.mark.fresh_workers
+def test_with_numba_disabled_a_built_in_kernel_stops_the_run_and_stores_no_failure(project, monkeypatch):
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
+    top = "import numba\none = numba.njit(cache=True)(lambda: 1)"
+    write_plugin(project, "own", "value = one()", top)
+    write_study(project, "own")
+    text = project.file.read_text().replace('{use = "own"}', '{use = "own"}, {use = "kmeans", k = 1}')
+    with pytest.raises(robfw.RunError, match="NUMBA_DISABLE_JIT is set"):
+        project.run(text)
+    assert (values(project), project.count("failures")) == ({"own": 1}, 0)

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from robfw.runner import process
+from robfw.runner.pool import WorkerPool
 from support.project import Project
 
 PLUGIN = """
@@ -53,7 +54,7 @@ EVERYTHING = "select * from results order by data, contamination, estimator, mea
 
 @pytest.fixture
 def fits(project, monkeypatch):
-    """Sets the study up. Each call returns the fits made since the last, by estimator."""
+    """Sets the study up. Each call returns the fits that trials have made since the last, by estimator."""
     log = project.write("fits.log", "")
     monkeypatch.setenv("FIT_LOG", str(log))
     project.write("plain.py", PLUGIN.format(name="plain", imports="", offset=0))
@@ -65,6 +66,16 @@ def fits(project, monkeypatch):
     project.write("measures.py", MEASURES)
     project.write("x.csv", "x\n1\n2\n4\n8\n")
     project.write("study.toml", STUDY)
+
+    repeat = WorkerPool.repeat
+
+    def repeat_unlogged(*arguments):
+        before = log.read_text()
+        observations = repeat(*arguments)
+        log.write_text(before)
+        return observations
+
+    monkeypatch.setattr(WorkerPool, "repeat", repeat_unlogged)
 
     def since_last():
         made = Counter(log.read_text().split())

@@ -1,6 +1,8 @@
 """A function of an R package, or a script's `fit`, as an estimator."""
 
+import functools
 import hashlib
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -25,9 +27,8 @@ class R(robfw.Estimator):
     """
 
     name = "r"
-    files_are_data = False  # and `function` may name any of R's, so a stranger's store needs trust for both
 
-    function: Annotated[str, AfterValidator(calls.full_name)] | None = Field(
+    function: Annotated[str, AfterValidator(calls.full_name), robfw.Code()] | None = Field(
         default=None, description='a package and a function, such as "tclust::tclust"'
     )
     script: robfw.File | None = Field(
@@ -53,6 +54,11 @@ class R(robfw.Estimator):
             raise ValueError('the script\'s problem should be a name, as in problem <- "regression"')
         return declared[0]
 
+    @property
+    def runs_users_code(self) -> bool:
+        """If so, a run repeats a probe before it reuses the results."""
+        return self.function not in calls.KNOWN
+
     @field_validator("params")
     @classmethod
     def _check_params(cls, params: dict[str, Any]) -> Any:
@@ -76,12 +82,15 @@ class R(robfw.Estimator):
         session = self._session()
         identity = session.description().identity
         session.close()  # the process that asks has workers to do its fitting
-        return f"{super().fingerprint()} {hashlib.sha256(server_code()).hexdigest()[:32]} {identity}"
+        # With the script, so that the files which one script reads concern no other.
+        code = server_code() + (self.script.content if self.script else str(self.function).encode())
+        return f"{super().fingerprint()} {hashlib.sha256(code).hexdigest()[:32]} {identity}"
 
     def fit(self, x: robfw.Floats, rng: np.random.Generator) -> robfw.Fit:
         seed = int(rng.integers(_SEEDS))
         request = {"x": x, "seed": seed, "form": self._method().form, "params": self._arguments()}
-        fit = as_fit(self._session().fit(request), x, self.problem, seed)
+        result = self._session().fit(request, functools.partial(sys.audit, "robfw.file", self))
+        fit = as_fit(result, x, self.problem, seed)
         if self.function not in calls.KNOWN:
             warn_if_transposed(fit, x)
         return fit

@@ -15,13 +15,16 @@ import tempfile
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import robfw
 from robfw_builtin.estimators.adapters.r import wire
 
-_FILES = ("wire.R", "state.R", "needs.R", "results.R", "server.R")
+FileListener = Callable[[str, str], None]  # told a path, and whether it was "read", "written" or "listed"
+
+_FILES = ("wire.R", "state.R", "needs.R", "files.R", "results.R", "server.R")
 # As in a run's workers. On a busy machine, threads make a small tclust fit a hundred times as slow.
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 _POLL_SECONDS = 0.05
@@ -107,7 +110,9 @@ class RProcess:
     def is_alive(self) -> bool:
         return self._r.poll() is None
 
-    def ask(self, request: dict[str, Any], seconds: float = math.inf) -> Any:
+    def ask(
+        self, request: dict[str, Any], seconds: float = math.inf, on_file: FileListener | None = None
+    ) -> Any:
         """R's reply. What R prints meanwhile goes to standard error. Any exception leaves R ended."""
         assert self._r.stdin
         unwritten = memoryview(wire.encode(request))
@@ -117,7 +122,7 @@ class RProcess:
                 unwritten = unwritten[self._mailbox.write(unwritten) :]
             with contextlib.suppress(OSError):  # a dead R shows when its reply is awaited
                 os.write(self._r.stdin.fileno(), b"\n")
-            self._await_reply(seconds)
+            self._await_reply(seconds, on_file)
             self._mailbox.seek(0)
             return wire.decode(self._mailbox.read())
         except BaseException:
@@ -146,7 +151,7 @@ class RProcess:
             for line in self._r.stdout:
                 self._lines.put(line)
 
-    def _await_reply(self, seconds: float) -> None:
+    def _await_reply(self, seconds: float, on_file: FileListener | None) -> None:
         printed: deque[str] = deque(maxlen=_LAST_LINES)
         deadline, code = time.monotonic() + seconds, None
         while time.monotonic() < deadline:
@@ -159,11 +164,14 @@ class RProcess:
                 if (code := self._r.poll()) is not None:
                     self.close()  # and one more wait lets its last words arrive
                 continue
-            text, is_ready, _ = line.decode(errors="replace").partition(self._secret)
+            text, is_ours, news = line.decode(errors="replace").partition(self._secret)
             if text:
                 printed.append(text)
                 sys.stderr.write(text)
-            if is_ready:
+            if on_file and news.strip():
+                how, path = news.split()
+                on_file(os.fsdecode(bytes.fromhex(path)), how)
+            elif is_ours:
                 return
         raise TimeoutError(f"it took longer than {seconds:g} seconds")
 

@@ -1,7 +1,8 @@
 # Answers Python's requests: one to load a function or a script, and then one for each fit.
 #
 # Requests and replies go through a file, since R has no binary pipe on every system. A line on standard
-# input announces a request, and a line that ends with a secret word announces the reply.
+# input announces a request, and a line that ends with a secret word announces the reply. If more follows
+# the word, the line tells of a file: see files.R.
 
 MOST_WARNINGS <- 50L # as many as R keeps
 MOST_CALLS <- 30L
@@ -88,6 +89,7 @@ load_method <- function(request) {
     version = R.version.string,
     packages = lapply(`names<-`(packages, packages), function(name) unname(getNamespaceVersion(name))),
     helpers = needs$files,
+    hashes = unname(tools::md5sum(needs$files)),
     installed = c(R.home(), .libPaths(), file.path(find.package(packages), "DESCRIPTION"))
   )
   attached <- sub("^package:", "", grep("^package:", search(), value = TRUE))
@@ -133,10 +135,15 @@ serve <- function() {
   mailbox <- Sys.getenv("ROBFW_MAILBOX")
   secret <- Sys.getenv("ROBFW_SECRET")
   Sys.unsetenv(c("ROBFW_MAILBOX", "ROBFW_SECRET")) # a script may print the variables
+  watching <- file_watcher(secret)
   method <- NULL
   while (!is.null(request <- next_request(mailbox))) {
     reply <- attempt(
-      if (is.null(method)) (method <- load_method(request))$description else fit_method(method, request)
+      if (is.null(method)) {
+        (method <- load_method(request))$description
+      } else {
+        watching(fit_method(method, request))
+      }
     )
     close_connections()
     reply$is_spent <- is.null(method) || !is.null(attempt(method$restore())[["error"]])

@@ -5,7 +5,6 @@ Each has its own, since a script can attach packages and set their options, whic
 
 import atexit
 import contextlib
-import hashlib
 import os
 import threading
 import time
@@ -14,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import robfw
-from robfw_builtin.estimators.adapters.r.process import RProcess, find_rscript
+from robfw_builtin.estimators.adapters.r.process import FileListener, RProcess, find_rscript
 
 _START_SECONDS = 120.0  # it is there to end a hang: settings are checked before any timeout is known
 _MOST_ALIVE = 12  # each takes 60 MB or more, and a notebook makes a new one with each edit of a script
@@ -44,8 +43,7 @@ class Description(NamedTuple):
     arguments: list[list[str]]  # of each function
     problem: Any  # what a script has assigned to that name
     identity: str  # the versions of R and of each loaded package, and a hash of each file that is sourced
-    installed: dict[str, object]  # the time and size of each file that an installation would change
-    helpers: dict[str, object]  # and of each that is sourced
+    stamps: dict[str, object]  # the time and size of each file that is sourced, or that installing changes
 
 
 class Session:
@@ -67,15 +65,14 @@ class Session:
     def refresh(self) -> None:
         """Start over if a package has been installed or a sourced file edited, as may be in a notebook."""
         with self._lock:
-            if (known := self._description) and _have_changed(known.installed | known.helpers):
+            if (known := self._description) and _have_changed(known.stamps):
                 self.close()
                 self._description = None
 
     def start(self) -> RProcess:
         with self._lock:
             self.last_used = time.monotonic()
-            is_current = self._description and not _have_changed(self._description.helpers)
-            if not (self._process and self._process.is_alive and is_current):
+            if not (self._process and self._process.is_alive and self._description):
                 self.close()
                 _make_room()
                 self._process = RProcess(self._rscript)
@@ -86,13 +83,14 @@ class Session:
                     raise
             return self._process
 
-    def fit(self, request: dict[str, Any]) -> dict[str, Any]:
+    def fit(self, request: dict[str, Any], on_file: FileListener) -> dict[str, Any]:
         with self._lock:
             process = self.start()
             if process is not self._warm:  # R loads and compiles a function at its first call
                 robfw.warming_up()
                 self._warm = process
-            reply = process.ask(request)
+            on_file("", "started")
+            reply = process.ask(request, on_file=on_file)
             if reply["is_spent"]:  # the fit did what R could not undo
                 self.close()
         for message in reply["warnings"]:
@@ -136,11 +134,9 @@ class Session:
             raise ValueError(f"R cannot load {name}: {_message(reply)}")
         found = reply["value"]
         versions = sorted(f"{package} {version}" for package, [version] in dict(found["packages"]).items())
-        installed, helpers = ({path: _stamp(path) for path in found[key]} for key in ("installed", "helpers"))
-        # In a worker, reading them also makes them inputs, so that an edit during a run is noticed.
-        hashes = [hashlib.sha256(Path(path).read_bytes()).hexdigest() for path in helpers]
-        identity = ", ".join([*found["version"], *versions, *hashes])
-        return Description(found["arguments"], found["problem"], identity, installed, helpers)
+        identity = ", ".join([*found["version"], *versions, *found["hashes"]])
+        stamps = {path: _stamp(path) for path in (*found["installed"], *found["helpers"])}
+        return Description(found["arguments"], found["problem"], identity, stamps)
 
 
 _sessions: dict[object, Session] = {}

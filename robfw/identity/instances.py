@@ -1,0 +1,40 @@
+"""What a plugin instance holds beside its settings. A worker makes its own from those alone."""
+
+import contextlib
+import functools
+from typing import Any
+
+from robfw.identity.objects import shallow_fingerprint
+
+
+def private_changes(plugin: Any) -> list[str]:
+    """The attributes in which it differs from a new instance of its settings, prepared or not."""
+    if not (held := _private_state(plugin)):
+        return []
+    fresh = plugin.replace()
+    first, second = _private_state(fresh), _private_state(plugin.replace())
+    # One that differs in every instance, as a clock's time does, tells nothing.
+    changed = [name for name in held if held[name] != first.get(name) == second.get(name)]
+    if changed:
+        with contextlib.suppress(Exception):  # a worker will report it
+            fresh.prepare()
+    prepared = _private_state(fresh)
+    return [name for name in changed if held[name] != prepared.get(name)]
+
+
+def _private_state(plugin: Any) -> dict[str, str]:
+    cls = type(plugin)
+    declared = (name for name in cls.__private_attributes__ if hasattr(plugin, name))
+    return {
+        name: _fingerprint(getattr(plugin, name))
+        for name in (*declared, *vars(plugin))
+        if name not in cls.model_fields
+        and not isinstance(getattr(cls, name, None), functools.cached_property)
+    }
+
+
+def _fingerprint(value: Any) -> str:
+    try:
+        return shallow_fingerprint(value, is_definition=False)
+    except Exception:  # such as a lock or an open file
+        return type(value).__qualname__
