@@ -1,5 +1,6 @@
 """What is estimated: the concept that stands between an estimator and the measures."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar, NamedTuple, Protocol
@@ -60,7 +61,7 @@ class Problem(Plugin):
         """How far the parameters of interest are from the reference, with which they have been aligned.
 
         Bias is its value, and breakdown is where it diverges. So on a bounded space, such as that of
-        directions, it must grow without limit towards the worst case.
+        directions, it must grow without limit towards the worst case, or have a `greatest_discrepancy`.
         """
 
     @abstractmethod
@@ -90,6 +91,10 @@ class Problem(Plugin):
         """
         return None
 
+    def greatest_discrepancy(self, reference: Parameters) -> float:
+        """Its bound, such as a right angle, if it has one. To come within a millionth of it is breakdown."""
+        return math.inf
+
     def criteria(self) -> Mapping[str, type[Criterion]]:
         """Further breakdown criteria by name. One named "parameter" replaces the rule of divergence."""
         return {}
@@ -104,7 +109,10 @@ class Problem(Plugin):
         return {}
 
     def outlying_directions(self, x: Floats, fit: Fit) -> Sequence[Floats]:
-        """In which directions from x gross outliers do harm that they would not do along the first axis."""
+        """In which directions from x gross outliers do harm that they would not do along the first axis.
+
+        If a problem does not write this, breakdown measures search for such a direction.
+        """
         return []
 
     def estimator_checks(

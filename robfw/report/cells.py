@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from robfw.report.comparison import Ranking
 from robfw.report.factors import Wording
 from robfw.report.pivot import Key, Pivot
+from robfw.report.raised import EXPLANATION, from_error
 from robfw.report.rounding import evenly, left_out
 from robfw.report.stored import Mean, Slot, declaration
 
@@ -51,7 +52,7 @@ def make_sheet(
     def cell(each: Mean | None) -> Cell:
         if each is None:
             return Cell()
-        lacking = lacking_in(each)
+        lacking = "; ".join(filter(None, [lacking_in(each), from_error(each.from_error, each.replicates)]))
         if each not in texts and not (each.failed and each.missing):
             return Cell(words=lacking)
         if lacking and lacking not in marks:
@@ -79,13 +80,19 @@ def make_sheet(
             else f". The greatest Monte Carlo standard error is {greatest}"
         )
     remarks = [*ranking.gaps, wording.constants(pivot.constants)]
+    is_partial = any(each.failed + each.missing for each in texts)
+    if any(each.from_error for each in means):
+        remarks.append(EXPLANATION)
+        remarks += ["A mean leaves out the replicates that failed or have no value."] * is_partial
+    elif marks:
+        remarks.append("A mean leaves out the replicates that its letter counts.")
     return Sheet(
         [wording.factor(factor, factors) for factor in pivot.row_factors],
         [each or (title,) for each in headings],
         rows,
         f"{legend}.",
         ranking.rule() if ranking.best else "",
-        [*remarks, "A mean leaves out the replicates that its letter counts." * bool(marks)],
+        remarks,
         {mark: f"{words[0].upper()}{words[1:]}." for words, mark in marks.items()},
     )
 

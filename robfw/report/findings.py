@@ -9,6 +9,7 @@ from robfw.report.cells import lacking_in
 from robfw.report.comparison import Ranking
 from robfw.report.factors import Wording
 from robfw.report.levels import TIME
+from robfw.report.raised import EXPLANATION, from_error
 from robfw.report.rounding import evenly
 from robfw.report.stored import Mean, declaration
 
@@ -42,21 +43,23 @@ def find(label: str, quantity: str, means: Sequence[Mean], ranking: Ranking) -> 
         ordered = sorted((each for each in own if each in texts), key=lambda each: each.mean or 0.0)
         if scenarios == 1:
             mean, error = texts.get(own[0], ("", ""))
-            return [name, mean + f" ({error})" * bool(error), lacking_in(own[0])]
+            raised = from_error(own[0].from_error, own[0].replicates)
+            return [name, mean + f" ({error})" * bool(error), lacking_in(own[0]), raised]
         ranked, wins = (sum(each in among for each in own) for among in (ranking.ranked, ranking.best))
         places = [0, statistics.median_low(range(len(ordered))), -1] if ordered else []
         incomplete = sum(bool(each.failed + each.missing) for each in own)
+        erring = sum(bool(each.from_error) for each in own)
         return [
             name,
             f"{wins:,} of {ranked:,}" * bool(ranked),
             *([texts[ordered[place]][0] for place in places] or [""] * 3),
             f"in {incomplete:,} of {len(own):,}" * bool(incomplete),
+            f"in {erring:,} of {len(own):,}" * bool(erring),
         ]
 
+    spread = ["among the best in", "least mean", "median", "greatest", "leaves replicates out"]
     lines = [
-        ["estimator", "mean", "left out"]
-        if scenarios == 1
-        else ["estimator", "among the best in", "least mean", "median", "greatest", "leaves replicates out"],
+        ["estimator", *(["mean", "left out", "note"] if scenarios == 1 else [*spread, "from an error"])],
         *(row(name, own) for name, own in by_estimator.items()),
     ]
     filled = (column for column in zip(*lines, strict=True) if any(column[1:]))
@@ -67,7 +70,8 @@ def find(label: str, quantity: str, means: Sequence[Mean], ranking: Ranking) -> 
     rule = f"The best are the one with the best mean in a scenario, and {ranking.ties()}." * bool(
         ranking.best
     )
-    return [Finding(subject, " ".join([words, *ranking.gaps]), columns, rows, rule)]
+    remarks = [*ranking.gaps, *[EXPLANATION] * any(each.from_error for each in means)]
+    return [Finding(subject, " ".join([words, *remarks]), columns, rows, rule)]
 
 
 def _leaders(ranking: Ranking, by_estimator: dict[str, list[Mean]]) -> str:

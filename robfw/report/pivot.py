@@ -23,7 +23,8 @@ class Pivot:
 
     def as_numbers(self, best: set[Mean] | None = None) -> tuple[list[str], list[list[Any]]]:
         """Each number has a column of its own, with every digit."""
-        counts = [p for p in ("failed", "missing") if any(getattr(each, p) for each in self.entries.values())]
+        means = self.entries.values()
+        counts = [p for p in ("failed", "missing", "from_error") if any(getattr(each, p) for each in means)]
         parts = ["mean", "mcse", *counts, *["best"] * bool(best)]
         names = [", ".join(map(_heading, self.column_factors, key)) or "mean" for key in self.columns]
 

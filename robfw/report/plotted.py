@@ -54,6 +54,8 @@ class Plotted:
             text += ", cut at the ends of the quantity's range." if is_cut.any() else "."
         if any(each.failed + each.missing for each in finite):
             text += " A ringed mean leaves out replicates that failed or have no value."
+        if any(each.from_error for each in finite):
+            text += " A mean in a square has values from an error: the fit raised one there."
         if undrawn := len(drawn) - len(finite):
             text += f" Not drawn: {undrawn} with no finite mean."
         parts = (part for kind in KINDS if kind != "estimator" for part in parts_of(kind, self.means))
@@ -68,6 +70,8 @@ def mark_partial(
     axes: "Axes", places: Floats, heights: Floats, means: Sequence[Mean | None], **options: Any
 ) -> None:
     partial = np.array([bool(each and each.failed + each.missing) for each in means])
-    if partial.any():
-        ring: dict[str, Any] = {"fillstyle": "none", "markersize": 9, "markeredgewidth": 0.7}
-        axes.plot(places[partial], heights[partial], "o", color="0.2", **ring, **options)
+    erring = np.array([bool(each and each.from_error) for each in means])
+    ring: dict[str, Any] = {"fillstyle": "none", "markersize": 9, "markeredgewidth": 0.7}
+    for marked, shape in (partial, "o"), (erring, "s"):
+        if marked.any():
+            axes.plot(places[marked], heights[marked], shape, color="0.2", **ring, **options)

@@ -17,6 +17,7 @@ from robfw.plugin.measures import AnyMeasure
 from robfw.plugin.quantity import Quantity, declared_for
 from robfw.registry.registry import KINDS, Registry
 from robfw.report.levels import FIT_SECONDS, TIME, StoredLevel
+from robfw.report.raised import raised_counts
 from robfw.store.contents import list_experiments
 from robfw.store.origins import stored_origin
 from robfw.store.query import run_query
@@ -62,6 +63,7 @@ class Mean:
     failed: int
     missing: int
     source: Slot | Floats  # of the replicates' values, or those values themselves
+    from_error: int = 0  # the replicates whose value is where a fit raised
 
     @property
     def scenario(self) -> tuple[str, ...]:
@@ -114,10 +116,12 @@ class StoredExperiment:
             levels = self._levels_of(ids)
             slot = Slot(cell, span, bool(is_once), bool(is_aggregate))
             slots[tuple(level.name for level in levels.values())] = levels, slot
-        means = []
+        means, raised = [], raised_counts(self.store, self.name)
         for row in self.rows(_SUMMARY):
             if found := slots.get(row[: len(KINDS)]):  # a run may have changed the design meanwhile
-                means.append(Mean(found[0], *row[len(KINDS) :], source=found[1]))  # type: ignore[misc]
+                mean = Mean(found[0], *row[len(KINDS) :], source=found[1])  # type: ignore[misc]
+                errors = raised[row[: len(KINDS) + 1]]
+                means.append(replace(mean, from_error=errors) if errors else mean)
         return self.in_order(means)
 
     @cached_property

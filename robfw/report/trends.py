@@ -155,6 +155,6 @@ def _draw_level(axes: "Axes", plotted: Plotted, mean: Mean, style: dict[str, Any
     if math.isfinite(height):
         axes.axhspan(low, high, color=style["color"], alpha=0.1, linewidth=0)
         axes.axhline(height, 0.02, 0.98, **style | {"linewidth": 1})
-        if mean.failed + mean.missing:
+        if mean.failed + mean.missing + mean.from_error:
             ends = np.array([0.02, 0.98])
             mark_partial(axes, ends, np.full(2, height), [mean, mean], transform=axes.get_yaxis_transform())

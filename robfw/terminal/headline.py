@@ -9,6 +9,7 @@ from robfw.design.levels import Level
 from robfw.design.points import Point
 from robfw.plugin.measures import AnyMeasure
 from robfw.report.formats import as_table, printable
+from robfw.report.raised import EXPLANATION, from_error, raised_counts
 from robfw.report.rounding import left_out, with_error
 from robfw.store.query import run_query
 
@@ -19,19 +20,23 @@ WHERE experiment = ? AND data = ? AND contamination = ? ORDER BY quantity"""
 
 def headline(design: Design, store: Path) -> str:
     shown = design.points[:_MAX_COMBINATIONS]
-    blocks = []
+    blocks, raised, any_raised = [], raised_counts(store, design.experiment.name), False
     for names, points in itertools.groupby(shown, lambda point: (point.data.name, point.contamination.name)):
         summary: dict[tuple[str, str], dict[str | None, Any]] = {}
         for estimator, measure, quantity, *rest in run_query(
             store, _SUMMARY, (design.experiment.name, *names)
         ).rows:
-            summary.setdefault((estimator, measure), {})[quantity] = rest
+            errors = raised[*names, estimator, measure, quantity]
+            any_raised |= errors > 0
+            summary.setdefault((estimator, measure), {})[quantity] = [*rest, errors]
         if table := _table(list(points), summary):
             blocks.append(printable(f"data {names[0]}, contamination {names[1]}") + f"\n{table}")
     if blocks:
         blocks.append(
             "Each figure is a mean over replicates, with its Monte Carlo standard error in brackets.\n"
         )
+    if any_raised:
+        blocks.append(f"{EXPLANATION}\nThe view `results` has each `cause` in its `details`.\n")
     if hidden := len(design.points) - len(shown):
         blocks.append(f"{hidden:,} more combinations are in the view `summary`.\n")
     return "\n".join(blocks)
@@ -69,8 +74,9 @@ def _quantities(level: Level, by_estimator: list[dict[str | None, Any]]) -> list
 def _figure(stored: dict[str | None, Any], quantity: str | None, undefined: str) -> str:
     if quantity not in stored and None not in stored:
         return ""
-    mean, mcse, replicates, failed, missing = stored.get(quantity) or stored[None]
+    mean, mcse, replicates, failed, missing, errors = stored.get(quantity) or stored[None]
     lacking = left_out(
         failed, missing, replicates + failed + missing, "skipped" if None in stored else undefined
     )
-    return ", ".join(filter(None, ["" if mean is None else with_error(mean, mcse), lacking]))
+    figure = "" if mean is None else with_error(mean, mcse)
+    return ", ".join(filter(None, [figure, from_error(errors, replicates), lacking]))

@@ -116,7 +116,7 @@ def connect(path):
             "breakdown",
             "measure criterion replicates censored min_count median_count min_point median_point threshold "
             "lower_count upper_count adversary_count components cluster failed measure_role mode setting "
-            "lower_proved upper_proved",
+            "lower_proved upper_proved from_error adversary_from_error rounding_count rounding_threshold",
         ),
     ],
 )

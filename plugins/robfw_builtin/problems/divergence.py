@@ -14,6 +14,8 @@ from robfw_builtin.problems.parameters import require_of_interest
 REACH = 1e6
 """In units: beyond this, a discrepancy or a scale has exploded."""
 
+_GENTLE = 4.0  # a discrepancy that grows like no higher a power of the way gone is far from any pole
+
 
 class Divergence(robfw.Criterion):
     """The discrepancy from the clean fit explodes, or a scale explodes or implodes.
@@ -30,6 +32,7 @@ class Divergence(robfw.Criterion):
         self._names, radius = problem.of_interest(self._reference), data_radius(clean.x)
         largest = max(np.abs(self._reference[name]).max(initial=0.0) for name in self._names)
         self._unit = problem.unit(clean.x, self._reference) or max(radius, largest)
+        self._limit = problem.greatest_discrepancy(self._reference)
         scatters = problem.scatters(self._reference)
         self._scatters = [CleanScatter(each, clean.x) for each in scatters]
         self._scale_unit = max([radius, *map(largest_scale, scatters)])
@@ -73,9 +76,33 @@ class Divergence(robfw.Criterion):
 
     def _explosions(self, parameters: Parameters) -> dict[str, float]:
         """Each way for the parameters of interest to explode, and how many units it has gone."""
-        gone = self._problem.discrepancy(self._problem.align(parameters, self._reference), self._reference)
+        aligned = self._problem.align(parameters, self._reference)
+        gone = float(self._problem.discrepancy(aligned, self._reference))
+        if self._limit < math.inf:
+            growth = gone / (self._limit - gone) if gone < self._limit else math.inf
+        else:
+            growth = max(gone / self._unit, self._steepness(aligned, gone))
         what = " or ".join("centre" if name == "centers" else name for name in self._names)
-        return {f"the {what} diverged": float(gone) / self._unit}
+        return {f"the {what} diverged": growth}
+
+    def _steepness(self, aligned: Parameters, gone: float) -> float:
+        """How near the parameters are to a pole of the discrepancy, such as a tangent's at a right angle.
+
+        It is `REACH` where a millionth of the way back halves the discrepancy, so the data's units play no
+        part. For a distance it is 0.
+        """
+        reference = self._reference
+        if not 1 < gone < math.inf or any(np.shape(aligned[n]) != reference[n].shape for n in self._names):
+            return 0.0
+
+        def back(share: float) -> float:
+            moved = {name: aligned[name] + share * (reference[name] - aligned[name]) for name in self._names}
+            return float(self._problem.discrepancy({**aligned, **moved}, reference))
+
+        nearer = back(1 / REACH)
+        if gone <= nearer * (1 + _GENTLE / REACH) or not nearer > back(0.5) > 0:  # a step is no pole
+            return 0.0
+        return REACH * (gone / nearer - 1) - _GENTLE
 
 
 def watching(rule: type[Divergence], problem: robfw.Problem, *names: str) -> type[robfw.Criterion]:

@@ -71,6 +71,10 @@ class Location(robfw.Problem):
             "hyperplane": Placement(0.25, coplanar, spared=tuple(anchors.tolist())),
         }
 
+    def outlying_directions(self, x: Floats, fit: robfw.Fit) -> list[Floats]:
+        """None but the first axis: a centre follows gross outliers as far in any direction."""
+        return []
+
     def example_sample(self, columns: int) -> robfw.Sample:
         return robfw.Sample(x=normal_rows(np.zeros(60), columns), centers=np.zeros((1, columns)))
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import robfw
+from robfw_builtin.measures.breakdown.rounding import FIT_FAILED
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,14 +39,15 @@ def draw_curves(canvas: robfw.Canvas) -> None:
         for estimator, own in panel.groupby("estimator", sort=False):
             curve = own.groupby("fraction")[["max_bias", "linear_bias"]].max()
             if (share := _draw_curve(canvas, axes, str(estimator), curve)) < math.inf:
-                breakdowns[str(estimator)] = share
+                causes = own.loc[own["fraction"] == share, "cause"]
+                breakdowns[str(estimator)] = share, any(str(each).startswith(FIT_FAILED) for each in causes)
         spacing = min(_MARK_SPACING, _MARKS_ROOM / max(len(breakdowns), 1))
         highest = panel["max_bias"].replace(np.inf, 0.0).max() or 1.0
         axes.set_xlim(0, 1.04 * panel["fraction"].max())
         axes.set_ylim(0, _HEADROOM * highest / (1 - len(breakdowns) * spacing))
         axes.set(xlabel="share of contamination", ylabel="maximum bias")
-        for rank, (name, share) in enumerate(breakdowns.items()):
-            _mark_breakdown(canvas, axes, name, share, 1 - spacing * (rank + 0.7))
+        for rank, (name, (share, raised)) in enumerate(breakdowns.items()):
+            _mark_breakdown(canvas, axes, name, share, 1 - spacing * (rank + 0.7), raised=raised)
 
 
 def _draw_curve(canvas: robfw.Canvas, axes: "Axes", estimator: str, curve: "DataFrame") -> float:
@@ -60,12 +62,14 @@ def _draw_curve(canvas: robfw.Canvas, axes: "Axes", estimator: str, curve: "Data
     return float(broken)
 
 
-def _mark_breakdown(canvas: robfw.Canvas, axes: "Axes", estimator: str, share: float, height: float) -> None:
+def _mark_breakdown(
+    canvas: robfw.Canvas, axes: "Axes", estimator: str, share: float, height: float, *, raised: bool
+) -> None:
     colour, across = canvas.style(estimator)["color"], axes.get_xaxis_transform()
     axes.plot(share, height, "X", color=colour, markersize=7, transform=across)
     side = 1 if share < axes.get_xlim()[1] / 2 else -1
     axes.annotate(
-        canvas.text(estimator),
+        canvas.text(estimator) + ", from an error" * raised,
         (share, height),
         (7 * side, 0),
         xycoords=across,

@@ -12,6 +12,8 @@ from robfw_builtin.problems.divergence import lengths
 FAR = 1e3
 """A standardised distance at which a regression passes through a point, with little rounding."""
 
+GROSS = 1e100
+
 
 class Masses(NamedTuple):
     """Points, (m, p), and their shares of the contamination, which sum to 1."""

@@ -3,6 +3,7 @@
 import functools
 import importlib
 import math
+import warnings
 from typing import Any, ClassVar
 
 from pydantic import Field, field_validator
@@ -89,7 +90,9 @@ class MaxBias(robfw.PopulationMeasure, Selection):
             max_rows=self.max_rows,
             seed=combination.seed,
         )
-        worst = search.worst_case()
+        with warnings.catch_warnings(action="ignore", category=robfw.ExactFitWarning):  # made on purpose
+            worst = search.worst_case()
+        details |= {"rounding_cause": search.rounding} if search.rounding else {}
         if worst.error > _USELESS * worst.bias:
             raise robfw.NotApplicable(
                 f"the bias found, {worst.bias:.2g}, has a numerical error of {worst.error:.2g} on "

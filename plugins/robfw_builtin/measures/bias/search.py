@@ -18,6 +18,7 @@ from robfw_builtin.measures.bias.climb import STEP, Climber, by_bias
 from robfw_builtin.measures.bias.masses import Frame, Masses
 from robfw_builtin.measures.bias.stand_in import Depth, Outcome, Question, StandIn
 from robfw_builtin.measures.bias.survey import OUTLYING, Survey, farthest
+from robfw_builtin.measures.breakdown.directions import names_directions
 
 LEAST_ROWS = 1000
 _GROWTH = 4  # from one size of stand-in to the next
@@ -72,6 +73,11 @@ class Search:
 
         self._stand_in = stand_in
 
+    @property
+    def rounding(self) -> str | None:
+        """The cause of a break that the first survey met, and that appears only through rounding."""
+        return self._stand_in(self._sizes[0], 0).rounding
+
     def worst_case(self) -> WorstCase:
         try:
             return self._measure(*self._polish(self._explore()))
@@ -88,6 +94,8 @@ class Search:
             tried = [self._outcome(stand_in, masses, None, "usual") for kind in kinds for masses in kind]
             return sorted(tried, key=by_bias, reverse=True)
 
+        if not names_directions(stand_in.problem):
+            self._try_worst_direction()
         kinds = [
             ranked(farthest(self._frame), survey.gross(draws), survey.central()),
             ranked(survey.near(2 * draws * parts)),
@@ -107,6 +115,14 @@ class Search:
                 break
             found.append(best := split)
         return found
+
+    def _try_worst_direction(self) -> None:
+        """It depends on the clean fit, so each stand-in that confirms a breakdown finds its own."""
+        for size, repeat in (self._sizes[0], 0), (self._sizes[-1], 1), (self._sizes[-1], 2):
+            stand_in = self._stand_in(size, repeat)
+            if (outcome := stand_in.outcome(stand_in.in_worst_direction(), None, "thorough")).cause is None:
+                return
+        raise _Broken(WorstCase(math.inf, 0.0, stand_in, outcome))
 
     def _polish(self, found: list[Outcome]) -> tuple[Outcome, Floats]:
         """The best of the contenders on a larger stand-in, and the path on which it is at a peak."""

@@ -8,9 +8,11 @@ from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
 import robfw
-from robfw_builtin.measures.bias.masses import Masses
+from robfw_builtin.measures.bias.masses import GROSS, Masses
 from robfw_builtin.measures.bias.rows import EvenRows
 from robfw_builtin.measures.breakdown.detector import criterion_named
+from robfw_builtin.measures.breakdown.directions import likely_directions, worst_direction
+from robfw_builtin.measures.breakdown.rounding import NEAR, Distances, RoundingCheck, cause_of
 from robfw_builtin.problems.alignment import discrepancy
 from robfw_builtin.problems.divergence import narrowed
 from robfw_builtin.problems.parameters import entries, require_of_interest
@@ -18,6 +20,7 @@ from robfw_builtin.settings import as_fraction
 
 Depth: TypeAlias = Literal["local", "usual", "thorough"]
 
+_SLIGHT = 1e-3  # of a bias: what far masses may add to that of nearer ones, without suspicion
 _SMALL = 1e-3  # of a bias: the discrepancy is linear over it, and rounding is still slight
 
 
@@ -63,6 +66,9 @@ class StandIn:
         self._criterion = criterion_named("parameter", self.problem)(
             self.clean, watched, floored=self.estimator.has_scale_floor()
         )
+        self._distances = Distances(self.clean.x)
+        self._check = RoundingCheck(self.problem, self._criterion, self._distances, self._fit)
+        self.rounding: str | None = None  # the cause of the first break that was only rounding's
 
     @cached_property
     def can_refit(self) -> bool:
@@ -73,24 +79,60 @@ class StandIn:
 
         The worst masses leave two optima almost tied, where the estimator's own search may miss either.
         At the depth "local" that search is spared, if the estimator can refit from those starts.
+        Far masses are drawn in if what they do may be the work of rounding.
         """
+        found = self._outcome(masses, start, depth)
+        if not self._distances.exceed(masses.points):
+            return found
+        if found.cause:
+            if cause := self._check.confirmed(self.clean.add(masses.rows(self._bad)), found.cause):
+                return found._replace(cause=cause)
+        elif self.problem.has_clusters:  # with heavy tails or noise, the bias goes on changing far out
+            return found
+        nearer = masses._replace(points=self._distances.drawn_in(masses.points, NEAR, by_cell=True))
+        sound = self._outcome(nearer, start, depth)
+        if found.cause:
+            self.rounding = self.rounding or found.cause
+        elif found.bias <= sound.bias * (1 + _SLIGHT):
+            return found
+        return sound
+
+    def _outcome(self, masses: Masses, start: robfw.Fit | None, depth: Depth) -> Outcome:
         sample = self.clean.add(masses.rows(self._bad))
         fits = self._local_optima(sample.x, [self.clean_fit] if start is None else [self.clean_fit, start])
         if searched := depth != "local" or not fits:
             estimator = (self.estimator.more_thorough() if depth == "thorough" else None) or self.estimator
             try:
-                with warnings.catch_warnings(action="ignore"):  # of rows that the user never sees
-                    fits.insert(0, estimator.fit(sample.x, self._seed))
-            except (MemoryError, robfw.NotApplicable):  # neither is a failure of the method
-                raise
-            except Exception as error:  # as for the breakdown measures
-                return Outcome(masses, math.inf, None, f"the fit failed: {type(error).__name__}: {error}")
+                fits.insert(0, self._fit(sample, estimator))
+            except robfw.PluginError as error:
+                return Outcome(masses, math.inf, None, cause_of(error))
         fit = max(fits, key=lambda fit: self.estimator.merit(fit) or 0.0)
         cause = self._criterion.cause(sample, fit)
         bias = math.inf if cause else discrepancy(self.problem, self._selected(fit), self._reference)
         if not bias < math.inf:
             return Outcome(masses, math.inf, fit, cause or "the discrepancy is infinite", searched)
         return Outcome(masses, bias, fit, None, searched)
+
+    def _fit(self, sample: robfw.Sample, estimator: robfw.Estimator | None = None) -> robfw.Fit:
+        try:
+            with warnings.catch_warnings(action="ignore"):  # of rows that the user never sees
+                return (estimator or self.estimator).fit(sample.x, self._seed)
+        except (MemoryError, robfw.NotApplicable):  # neither is a failure of the method
+            raise
+        except Exception as error:
+            raise robfw.PluginError(f"{type(error).__name__}: {error}") from error
+
+    def in_worst_direction(self) -> Masses:
+        """A gross mass in the direction that is found to do most harm."""
+
+        def at(direction: robfw.Floats) -> Masses:
+            return Masses.of(self._distances.middle + GROSS * direction)
+
+        def damage(direction: robfw.Floats) -> float:
+            found = self.outcome(at(direction), None)
+            return 0.0 if found.fit is None else found.bias
+
+        return at(worst_direction(damage, likely_directions(self.clean.x, self.clean_fit))[0])
 
     def discrepancy_per_length(self, fit: robfw.Fit) -> float | None:
         """Of a small step from the clean fit towards this one, in the parameters of interest.

@@ -6,19 +6,19 @@ from collections.abc import Iterator
 import numpy as np
 
 from robfw import Floats
-from robfw_builtin.measures.bias.masses import FAR, Frame, Masses
+from robfw_builtin.measures.bias.masses import FAR, GROSS, Frame, Masses
 from robfw_builtin.measures.bias.stand_in import StandIn
 from robfw_builtin.problems.partitions import clusters_in
 from robfw_builtin.problems.placements import Placements
 
-_NEAR, OUTLYING, _GROSS = 0.5, 8.0, 1e100  # standardised distances
+_NEAR, OUTLYING = 0.5, 8.0  # standardised distances
 _SHRINKAGES = 0.0, 0.1, 0.2, 0.35  # of a mirrored pair, since a fit lets go of half a mass sooner
 _ON_AXIS = 0.25  # the share of masses on a part's longest axis, where an equivariant fit moves farthest
 
 
 def farthest(frame: Frame) -> list[Masses]:
     """Both ways along the diagonal."""
-    return [frame.at(0, np.full(frame.centers.shape[1], sign * _GROSS)) for sign in (1, -1)]
+    return [frame.at(0, np.full(frame.centers.shape[1], sign * GROSS)) for sign in (1, -1)]
 
 
 class Survey:
@@ -32,7 +32,7 @@ class Survey:
     def gross(self, count: int) -> Iterator[Masses]:
         """With each coordinate of its own order of size, as a steep hyperplane needs."""
         for _ in range(count if self._columns > 1 else 0):
-            sizes = self._rng.choice([0, 1, FAR, math.sqrt(_GROSS), _GROSS], self._columns)
+            sizes = self._rng.choice([0, 1, FAR, math.sqrt(GROSS), GROSS], self._columns)
             yield self._frame.at(0, sizes * self._direction())
 
     def central(self) -> Iterator[Masses]:

@@ -1,5 +1,7 @@
 """What the breakdown measures share: the question that they answer, and an estimator held still."""
 
+import math
+import warnings
 from abc import abstractmethod
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -9,6 +11,7 @@ from pydantic import Field, model_validator
 import robfw
 from robfw_builtin.measures.base import MatchingMeasure
 from robfw_builtin.measures.breakdown.detector import Detector, criterion_named
+from robfw_builtin.measures.breakdown.rounding import FIT_FAILED
 from robfw_builtin.problems.numbering import cluster_numbers
 from robfw_builtin.problems.partitions import require_partition
 
@@ -35,7 +38,11 @@ class BreakdownMeasure(robfw.Measure):
         # Tuning that followed the added points would let them break the tuning rule, not the method.
         self.check(trial.combination)
         estimator = trial.estimator.frozen_at(trial.clean.x) or trial.estimator
-        result = self.evaluate_frozen(trial.with_estimator(estimator), trial)
+        held = trial.with_estimator(estimator)
+        if isinstance(self, BreakdownSearch):
+            _ = held.clean_fit  # its warnings are about the user's own rows
+        with warnings.catch_warnings(action="ignore", category=robfw.ExactFitWarning):  # made on purpose
+            result = self.evaluate_frozen(held, trial)
         frozen = changed_settings(trial.estimator, estimator)
         return robfw.Result(result.values, result.details | ({"frozen": frozen} if frozen else {}))
 
@@ -91,17 +98,19 @@ class BreakdownSearch(BreakdownMeasure, MatchingMeasure):
         clean, fit = trial.clean, trial.clean_fit
         detector = Detector(trial, self.criterion, self.components)
         if self.cluster is None:
-            return self.search(trial, detector)
+            return _qualified(self.search(trial, detector), detector)
         require_partition(trial.estimator, fit)
         numbers = cluster_numbers(unfrozen, fit, clean.x)
         labels = {number: label for label, number in numbers.items() if label in fit.labels}
         if self.cluster != "each":
             if self.cluster not in labels:
                 raise robfw.NotApplicable(f"the clean fit has no cluster {self.cluster}")
-            return self.search(trial, *detector.of_clusters([labels[self.cluster]]))
+            [detector] = detector.of_clusters([labels[self.cluster]])
+            return _qualified(self.search(trial, detector), detector)
 
         detectors = detector.of_clusters([labels[j] for j in sorted(labels)])
-        results = dict(zip(sorted(labels), self.search_each(trial, detectors), strict=True))
+        found = map(_qualified, self.search_each(trial, detectors), detectors)
+        results = dict(zip(sorted(labels), found, strict=True))
         weakest = min(
             results.values(),
             key=lambda each: float("inf") if each.values["censored"] else self.distance_to_breakdown(each),
@@ -109,6 +118,17 @@ class BreakdownSearch(BreakdownMeasure, MatchingMeasure):
         each = {f"{name}[{j}]": value for j in results for name, value in results[j].values.items()}
         clusters = {str(j): result.details for j, result in results.items()}
         return robfw.Result({**weakest.values, **each}, weakest.details | {"clusters": clusters})
+
+
+def _qualified(result: robfw.Result, detector: Detector) -> robfw.Result:
+    """With `from_error` if a fit that raised ended the search, and any lower count that rounding gave."""
+    values, details = dict(result.values), dict(result.details or {})
+    if str(details.get("cause")).startswith(FIT_FAILED):
+        values["from_error"] = 1
+    first = min(detector.rounding, default=None)
+    if first and "count" in values and first.bad_rows < (values["count"] or math.inf):
+        values["rounding_count"], details["rounding_cause"] = first.bad_rows, first.cause
+    return robfw.Result(values, details)
 
 
 def changed_settings(before: robfw.Plugin, after: robfw.Plugin) -> dict[str, Any]:

@@ -3,12 +3,20 @@
 import copy
 import difflib
 import functools
-from collections.abc import Callable
-from typing import Self
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, Self
 
 import numpy as np
 
 import robfw
+from robfw_builtin.measures.breakdown.rounding import (
+    MODERATE,
+    NEAR,
+    Distances,
+    RoundingCheck,
+    cause_of,
+    with_rows,
+)
 from robfw_builtin.measures.breakdown.sample_keys import key_of
 from robfw_builtin.problems.divergence import Divergence, narrowed
 from robfw_builtin.problems.partitions import clusters_in
@@ -35,6 +43,13 @@ def _require_known(problem: robfw.Problem, fit: robfw.Fit) -> None:
             f"the problem {problem.name} cannot tell when {unknown[0]} has broken down; it knows "
             f"{', '.join(known)}. Declare another problem, or put it in extras if it does not matter."
         )
+
+
+class RoundingBreak(NamedTuple):
+    """A sample that broke a fit only through rounding."""
+
+    bad_rows: int
+    cause: str
 
 
 class Detector:
@@ -64,6 +79,12 @@ class Detector:
             parts = f"{at_stake} clusters" if self.problem.has_clusters else f"{at_stake} component"
             raise robfw.NotApplicable(f"the clean fit has {parts}, so {components} cannot break")
         self.aims = clusters_in(trial.clean_fit.labels)  # the clusters that count
+        self.rounding: list[RoundingBreak] = []  # never changed in place, since copies share it
+        self._trial, self._distances = trial, Distances(trial.clean.x)
+        self._judged: tuple[bytes, str | None] = b"", None
+        self._any_divergence_breaks = components == 1 and (
+            criterion == "parameter" or not self.problem.has_clusters
+        )
         self._siblings: list[robfw.Criterion] = []
         self._seen: dict[bytes, list[str | None]] = {}
 
@@ -82,8 +103,27 @@ class Detector:
     def cause_in(self, trial: robfw.Trial) -> str | None:
         """Why the trial's fit has broken down, or None if it has not.
 
-        A fit that raises has broken down; a scheme that raises is an error.
+        A fit that raises has broken down; a scheme that raises is an error. A break that appears only
+        through rounding is no breakdown, and is noted in `rounding`.
         """
+        if (apparent := self.apparent_cause_in(trial)) is None:
+            return None
+        sample = trial.sample
+        if self._judged[0] != (key := key_of(sample)):  # the adversary asks twice running
+            check = RoundingCheck(
+                self.problem,
+                self.criterion,
+                self._distances,
+                self._fit_of,
+                any_divergence_breaks=self._any_divergence_breaks,
+            )
+            self._judged = key, check.confirmed(sample, apparent)
+        if (cause := self._judged[1]) is None:
+            self.rounding = [*self.rounding, RoundingBreak(int(np.sum(sample.origin < 0)), apparent)]
+        return cause
+
+    def apparent_cause_in(self, trial: robfw.Trial) -> str | None:
+        """The same, whether or not rounding is behind it."""
         sample = trial.sample
         try:
             if len(self._siblings) < 2:
@@ -93,6 +133,28 @@ class Detector:
                 self._seen[key] = [each.cause(sample, trial.fit) for each in self._siblings]
             return self._seen[key][self._siblings.index(self.criterion)]
         except robfw.PluginError as error:
-            if isinstance(error.__cause__, MemoryError):  # that is the machine's limit, not the method's
-                raise
-            return f"the fit failed: {error}"
+            return cause_of(error)
+
+    def at_moderate_distance(self, trials: Iterable[robfw.Trial]) -> Iterator[robfw.Trial]:
+        """Those whose rows are so far out that rounding could hide a break, with the rows drawn in."""
+        for sample in (each.sample for each in trials):
+            if self._distances.exceed(sample.x, MODERATE * NEAR):
+                rows = self._distances.drawn_in(sample.x, MODERATE, by_cell=False)
+                yield self._trial_of(with_rows(sample, rows))
+
+    def _fit_of(self, sample: robfw.Sample) -> robfw.Fit:
+        return self._trial_of(sample).fit
+
+    def _trial_of(self, sample: robfw.Sample) -> robfw.Trial:
+        """In a trial, every generator that the estimator may use starts as it did before."""
+        given = _Given()
+        given._sample = sample
+        return self._trial.with_contamination(given, draws_like=self._trial.contamination)
+
+
+class _Given(robfw.Contamination):
+    name = "given"
+    _sample: robfw.Sample
+
+    def apply(self, sample: robfw.Sample, rng: np.random.Generator) -> robfw.Sample:
+        return self._sample

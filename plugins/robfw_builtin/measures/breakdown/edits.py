@@ -37,6 +37,9 @@ class Edit:
             return Points(at=self.points.tolist())
         return Points(at=self.points.tolist(), mode="replace", rows=self.rows.tolist())
 
+    def as_details(self) -> dict[str, Floats | Ints]:
+        return {"witness": self.points} if self.rows is None else {"witness": self.points, "rows": self.rows}
+
     def applied_to(self, clean: robfw.Sample) -> robfw.Sample:
         return clean.add(self.points) if self.rows is None else clean.replace(self.rows, self.points)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 import robfw
 from robfw_builtin.measures.backdrop import Backdrop
+from robfw_builtin.measures.breakdown.rounding import FIT_FAILED
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,7 +22,8 @@ SELECT data, n, estimator, criterion, components, coalesce(cluster, -1) AS clust
     CASE WHEN NOT upper_proved THEN upper_count END AS searched_upper,
     adversary_count,
     CASE WHEN measure_role IS NOT 'breakdown_adversary' THEN min_count END AS scheme_count,
-    coalesce(censored, 0) AS censored, failed
+    coalesce(censored, 0) AS censored, failed, adversary_from_error,
+    CASE WHEN measure_role IS NOT 'breakdown_adversary' AND from_error THEN min_count END AS erring_count
 FROM breakdown WHERE experiment = :experiment AND measure_role IS NOT 'breakdown_threshold'"""
 
 _WITNESSES = """
@@ -99,6 +101,10 @@ def _draw_question(canvas: robfw.Canvas, axes: "Axes", question: "DataFrame") ->
         unproved = ", not proved" if upper == counts["searched_upper"] else ""
         notes = ["none found"] if censored[str(estimator)] and counts[_FOUND].isna().all() else []
         notes += [f"at most {upper:.2g}{unproved}"] if upper > edge else []
+        own = question[question["estimator"] == estimator]
+        is_erring = (own["erring_count"].astype(float) == counts["scheme_count"]).any()
+        notes += ["the scheme's count is from an error"] if is_erring else []
+        notes += ["the adversary's count is from an error"] if own["adversary_from_error"].any() else []
         notes += [f"{failed[str(estimator)]:.0f} failed"] if failed[str(estimator)] else []
         notes += [] if is_known or notes else ["no result"]
         axes.text(edge, row - 0.12, ", ".join(notes), ha="right", va="bottom", size=7, color="0.3")
@@ -120,6 +126,7 @@ def draw_witnesses(canvas: robfw.Canvas) -> None:
                 count = len(each["witness"])
                 aim = f" against cluster {cluster}" if cluster else ""
                 aim += " by replacement" * ("rows" in each)
+                aim += ", from an error" * str(each.get("cause")).startswith(FIT_FAILED)
                 title = f"{data}, {estimator}{which}: {count} point{'s' * (count > 1)}{aim}"
                 found.append((title, (estimator, Backdrop.of(details["sketch"]), each["witness"])))
     if not found:

@@ -1,5 +1,7 @@
 """The fewest points of one contamination scheme that break a fit."""
 
+import functools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, TypeVar
 
@@ -9,6 +11,9 @@ from pydantic import Field
 import robfw
 from robfw_builtin.measures.breakdown.base import BreakdownSearch, changed_settings
 from robfw_builtin.measures.breakdown.detector import Detector
+from robfw_builtin.measures.breakdown.directions import likely_directions, names_directions, worst_direction
+from robfw_builtin.measures.breakdown.edits import Edit
+from robfw_builtin.measures.breakdown.rounding import FIT_FAILED
 from robfw_builtin.problems.matching import assigned_labels
 
 Found = TypeVar("Found")
@@ -18,16 +23,21 @@ CENSORED = {"count": None, "point": None, "censored": 1}
 _SEARCHED_ROWS = 1_000_000  # a default search fits about this many rows in all
 _LEAST_SCAN = 20
 _STRIDE = 1.1
+_DIRECTION_STRIDE = 3.0  # longer, since each count then takes a search over directions
 
 
 class CountSearch(BreakdownSearch):
-    headline = ("count", "point")
+    headline = ("count", "point", "rounding_count")
     declared_quantities: ClassVar = {
         "count": robfw.Quantity(
             title="fewest points that break the fit", better="higher", low=0, censored=True
         ),
         "point": robfw.Quantity(title="breakdown point", better="higher", low=0, high=1, censored=True),
         "censored": robfw.Quantity(title="share censored", low=0, high=1),
+        "from_error": robfw.Quantity(title="mark of a count that comes from an error", low=0, high=1),
+        "rounding_count": robfw.Quantity(
+            title="fewest points that break the fit only through rounding", low=0, censored=True
+        ),
     }
 
     max_count: int | None = Field(
@@ -61,25 +71,32 @@ class BreakdownPoint(CountSearch):
 
     def search(self, trial: robfw.Trial, detector: Detector) -> robfw.Result:
         n = len(trial.clean.x)
-        variants = variants_of(trial.contamination, trial)
         wanted = min(self.max_count or n, n) if trial.mode == "replace" else self.max_count or n
+        directions, wanted = directions_for(trial.contamination, trial, detector, wanted)
+        variants = variants_of(trial.contamination, trial, directions)
         limit = max(_count_limit(each, trial.clean, wanted) for each in variants)
 
-        def attempt(count: int) -> tuple[robfw.Trial, str] | None:
+        def attempt(count: int) -> tuple[str, dict[str, Any], int] | None:
             for spoilt in spoilt_trials(trial, variants, count):
                 if cause := detector.cause_in(spoilt):
-                    return spoilt, cause
+                    settings = changed_settings(trial.contamination, spoilt.contamination)
+                    return cause, {"settings": settings}, len(spoilt.sample.x)
+            return None
+
+        def attempt_nearer(count: int) -> tuple[str, dict[str, Any], int] | None:
+            for spoilt in detector.at_moderate_distance(spoilt_trials(trial, variants, count)):
+                if cause := detector.cause_in(spoilt):
+                    return cause, Edit.between(trial.clean, spoilt.sample).as_details(), len(spoilt.sample.x)
             return None
 
         scan = min(self.scan or affordable_fits(n), limit)
-        first = first_count(attempt, scan, limit)
+        first = lowered(first_count(attempt, scan, limit), attempt_nearer, limit)
         if first is None:
             return robfw.Result(CENSORED, {"max_count": limit, "exhaustive": scan == limit})
-        count, (spoilt, cause) = first
-        settings = changed_settings(trial.contamination, spoilt.contamination)
+        count, (cause, replay, rows) = first
         return robfw.Result(
-            {"count": count, "point": count / len(spoilt.sample.x), "censored": 0},
-            {"cause": cause, "exhaustive": count <= scan + 1, "settings": settings},
+            {"count": count, "point": count / rows, "censored": 0},
+            {"cause": cause, "exhaustive": count <= scan + 1} | replay,
         )
 
 
@@ -87,12 +104,48 @@ def affordable_fits(rows: int) -> int:
     return max(_LEAST_SCAN, _SEARCHED_ROWS // rows)
 
 
-def variants_of(scheme: robfw.Contamination, trial: robfw.Trial) -> list[robfw.Contamination]:
-    """The scheme's own forms, and the scheme in each direction that the estimator's problem suggests."""
+def variants_of(
+    scheme: robfw.Contamination, trial: robfw.Trial, directions: Sequence[robfw.Floats]
+) -> list[robfw.Contamination]:
+    """The scheme's own forms, and the scheme in each of these directions if it has none of its own."""
     problem, x, fit = robfw.problem_of(trial.estimator), trial.clean.x, trial.clean_fit
     labels = assigned_labels(fit, x) if problem.has_clusters else np.zeros(len(x), dtype=np.int64)
-    aimed = map(scheme.with_direction, problem.outlying_directions(x, fit))
+    aimed = map(scheme.with_direction, directions)
     return [*scheme.variants(labels), *filter(None, aimed)]
+
+
+def directions_for(
+    scheme: robfw.Contamination, trial: robfw.Trial, detector: Detector, limit: int
+) -> tuple[list[robfw.Floats], int]:
+    """Those that the problem suggests, or else the one in which the fewest rows are found to break the fit.
+
+    That one may hold for its own count alone. So the count is returned, as the search's new `limit`.
+    """
+    x, fit = trial.clean.x, trial.clean_fit
+    if names_directions(detector.problem):
+        return list(detector.problem.outlying_directions(x, fit)), limit
+    if scheme.with_direction(np.ones(x.shape[1])) is None:
+        return [], limit
+    likely, whole = likely_directions(x, fit), detector.criterion.margin(trial.clean, fit)
+
+    def damage(count: int, direction: robfw.Floats) -> float:
+        aimed = scheme.with_direction(direction) or scheme
+        if (spoilt := next(spoilt_trials(trial, [aimed], count), None)) is None:
+            return 0.0
+        if not detector.apparent_cause_in(spoilt):
+            return whole - detector.criterion.margin(spoilt.sample, spoilt.fit)
+        cause = detector.cause_in(spoilt)
+        return math.inf if cause and not cause.startswith(FIT_FAILED) else 0.0
+
+    def attempt(count: int) -> robfw.Floats | None:
+        direction, harm = worst_direction(functools.partial(damage, count), likely)
+        if harm < math.inf:
+            return None
+        likely.insert(0, direction)
+        return direction
+
+    first = first_count(attempt, 1, limit, stride=_DIRECTION_STRIDE)
+    return ([first[1]], first[0]) if first else ([], limit)
 
 
 def spoilt_trials(
@@ -107,13 +160,30 @@ def spoilt_trials(
             yield spoilt
 
 
-def first_count(attempt: Callable[[int], Found | None], scan: int, limit: int) -> tuple[int, Found] | None:
+def first_count(
+    attempt: Callable[[int], Found | None], scan: int, limit: int, stride: float = _STRIDE
+) -> tuple[int, Found] | None:
     """The first count whose attempt succeeds: by ones up to `scan`, then by strides and bisection."""
     below, count = 0, 1
     while count > limit or (found := attempt(count)) is None:
         if count >= limit:
             return None
-        below, count = count, count + 1 if count < scan else min(int(count * _STRIDE) + 1, limit)
+        below, count = count, count + 1 if count < scan else min(int(count * stride) + 1, limit)
+    return _bisect(attempt, below, count, found)
+
+
+def lowered(
+    first: tuple[int, Found] | None, attempt: Callable[[int], Found | None], limit: int
+) -> tuple[int, Found] | None:
+    """The result of a search, or a lower count at which another attempt succeeds, if it does one below."""
+    count = first[0] - 1 if first else limit
+    found = attempt(count) if count else None
+    return first if found is None else _bisect(attempt, 0, count, found)
+
+
+def _bisect(
+    attempt: Callable[[int], Found | None], below: int, count: int, found: Found
+) -> tuple[int, Found]:
     while count - below > 1:
         middle = (below + count) // 2
         if (earlier := attempt(middle)) is None:

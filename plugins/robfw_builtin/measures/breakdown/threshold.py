@@ -12,6 +12,7 @@ from pydantic import Field, ValidationError, model_validator
 import robfw
 from robfw_builtin.measures.breakdown.base import BreakdownSearch
 from robfw_builtin.measures.breakdown.detector import Detector
+from robfw_builtin.measures.breakdown.point import directions_for
 from robfw_builtin.problems.divergence import data_radius
 from robfw_builtin.settings import Number
 
@@ -26,7 +27,7 @@ class BreakdownThreshold(BreakdownSearch):
 
     name = "breakdown_threshold"
     _role = "breakdown_threshold"
-    headline = ("threshold",)
+    headline = ("threshold", "rounding_threshold")
 
     setting: str = Field(description="a numeric setting of the contamination")
     between: tuple[Number, Number] = Field(description="where the search starts, and where it ends")
@@ -73,26 +74,45 @@ class BreakdownThreshold(BreakdownSearch):
         first = self._at(trial.contamination, start)
         whole = isinstance(getattr(first, self.setting), int)
 
-        def cause_at(value: float) -> str | None:
+        farthest = self._at(trial.contamination, max(self.between, key=abs))
+        directions, _ = directions_for(farthest, trial, detector, len(trial.clean.x))
+        rounding: dict[float, str] = {}
+
+        def cause_at(value: float, judge: Callable[[robfw.Trial], str | None]) -> str | None:
             scheme = self._at(trial.contamination, value)
-            return detector.cause_in(trial.with_contamination(scheme, draws_like=first))
+            for each in [scheme, *filter(None, map(scheme.with_direction, directions))]:
+                spoilt = trial.with_contamination(each, draws_like=first)
+                if cause := judge(spoilt):
+                    return cause
+                if apparent := detector.apparent_cause_in(spoilt):
+                    rounding.setdefault(value, apparent)
+            return None
 
         grid = scan_grid(start, end, self.steps, min(data_radius(trial.clean.x), 1.0))
         held = None
         for value in dict.fromkeys((grid.round() if whole else grid).tolist()):
-            if cause := cause_at(value):
+            if cause := cause_at(value, detector.cause_in):
                 break
             held = value
-        else:
-            return robfw.Result({"threshold": None, "censored": 1}, {"between": self.between})
+        values: dict[str, float | None] = {}
+        details: dict[str, Any] = {}
+        if rounding:
+            values["rounding_threshold"], details["rounding_cause"] = next(iter(rounding.items()))
+        if not cause:
+            return robfw.Result(
+                {"threshold": None, "censored": 1} | values, {"between": self.between} | details
+            )
         if held is None:
             warnings.warn(
                 f"the fit is broken at the start of the range, {self.setting} = {start:g}", stacklevel=2
             )
         else:
-            held, value, cause = _bisect(cause_at, held, value, cause, start, whole)
+            # Right at the edge, the check's own small changes would carry a true break back over it.
+            judge = detector.cause_in if rounding else detector.apparent_cause_in
+            held, value, cause = _bisect(lambda at: cause_at(at, judge), held, value, cause, start, whole)
         return robfw.Result(
-            {"threshold": value, "censored": 0}, {"cause": cause, "holds_at": held, "descending": end < start}
+            {"threshold": value, "censored": 0} | values,
+            {"cause": cause, "holds_at": held, "descending": end < start} | details,
         )
 
     def distance_to_breakdown(self, result: robfw.Result) -> float:

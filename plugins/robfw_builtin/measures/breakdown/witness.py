@@ -17,7 +17,7 @@ _TIE = 1e-9
 
 @dataclass(frozen=True)
 class Attack:
-    """What a set of points did. `fit` is None if the estimator raised, and `cause` None if it held."""
+    """What a set of points did. `cause` is None if it held, and `fit` after an error or rounding."""
 
     edit: Edit
     sample: robfw.Sample
@@ -73,6 +73,8 @@ class Verifier:
             fit = spoilt.fit
         except robfw.PluginError:
             return Attack(edit, spoilt.sample, None, cause)
+        if cause is None and self.detector.apparent_cause_in(spoilt):
+            return Attack(edit, spoilt.sample, None, None)
         if cause is None:
             self._held = fit
         for other in self._team:

@@ -1,5 +1,6 @@
 """The fewest points, put anywhere, that are found to break a fit."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,12 +12,15 @@ from robfw_builtin.contaminations.noise import Cellwise, HeavyTails, UniformNois
 from robfw_builtin.contaminations.placed import Inliers, Outliers
 from robfw_builtin.measures.breakdown.adversary import Adversary
 from robfw_builtin.measures.breakdown.detector import Detector
+from robfw_builtin.measures.breakdown.directions import names_directions
 from robfw_builtin.measures.breakdown.edits import Edit
 from robfw_builtin.measures.breakdown.point import (
     CENSORED,
     CountSearch,
     affordable_fits,
+    directions_for,
     first_count,
+    lowered,
     spoilt_trials,
     variants_of,
 )
@@ -79,7 +83,7 @@ class WorstCaseBreakdown(CountSearch):
         scan = affordable_fits(n) if self.scan is None else self.scan
         searches = []
         for verifier in Verifier.team(trial, detectors, within_range=self.within_range):
-            standard = _best_standard_scheme(verifier, scan, limit) if scan else None
+            standard = _best_standard_scheme(verifier, scan, limit)
             adversary = Adversary(verifier, trial.rng, budget, replacing=replacing, unaided=not scan)
             searches.append((verifier, standard, adversary.search(standard, limit)))
         # A later search may have met a smaller set that breaks an earlier cluster.
@@ -96,40 +100,44 @@ class WorstCaseBreakdown(CountSearch):
         if witness is None:
             return robfw.Result(CENSORED, details | {"max_count": limit})
         count = len(witness.edit)
-        found = {"witness": witness.edit.points} | (
-            {} if witness.edit.rows is None else {"rows": witness.edit.rows}
-        )
         return robfw.Result(
             {"count": count, "point": count / len(witness.sample.x), "censored": 0},
-            found | {"cause": witness.cause, "confirmed_by": verifier.method} | details,
+            witness.edit.as_details() | {"cause": witness.cause, "confirmed_by": verifier.method} | details,
         )
 
 
 def _best_standard_scheme(verifier: Verifier, scan: int, limit: int) -> Witness | None:
     trial = verifier.trial
-    schemes = _standard_schemes(trial)
+    if not scan and names_directions(verifier.detector.problem):
+        return None
+    # Even a quick search looks for a direction, since no random pattern would come upon it.
+    outliers = Outliers.model_validate({"mode": trial.mode})
+    directions, limit = directions_for(outliers, trial, verifier.detector, limit)
+    schemes = _standard_schemes(trial, directions) if scan else variants_of(outliers, trial, directions)
 
-    def breaking(count: int) -> Iterator[Attack]:
-        for spoilt in spoilt_trials(trial, schemes, count):
+    def breaking(count: int, *, nearer: bool = False) -> Iterator[Attack]:
+        trials = spoilt_trials(trial, schemes, count)
+        for spoilt in verifier.detector.at_moderate_distance(trials) if nearer else trials:
             if not len(edit := Edit.between(trial.clean, spoilt.sample)):
                 continue
             is_moved = not np.array_equal(verifier.allowed(edit).points, edit.points)
-            if (is_moved or verifier.detector.cause_in(spoilt)) and (attack := verifier.attack(edit)).cause:
+            is_lead = is_moved or verifier.detector.apparent_cause_in(spoilt)
+            if is_lead and (attack := verifier.attack(edit)).cause:
                 yield attack
 
+    def confirmed(count: int, *, nearer: bool = False) -> Witness | None:
+        return next(filter(None, map(verifier.confirm, breaking(count, nearer=nearer))), None)
+
     # Confirming is slow and seldom fails, so at first only the outcome of the whole scan is confirmed.
-    first = first_count(lambda count: next(breaking(count), None), scan, limit)
-    if first is None:
-        return None
-    if witness := verifier.confirm(first[1]):
-        return witness
-    sound = first_count(
-        lambda count: next(filter(None, map(verifier.confirm, breaking(count))), None), scan, limit
-    )
+    first, sound = first_count(lambda count: next(breaking(count), None), scan, limit), None
+    if first:
+        witness = verifier.confirm(first[1])
+        sound = (first[0], witness) if witness else first_count(confirmed, scan, limit)
+    sound = lowered(sound, functools.partial(confirmed, nearer=True), limit)
     return sound[1] if sound else None
 
 
-def _standard_schemes(trial: robfw.Trial) -> list[robfw.Contamination]:
+def _standard_schemes(trial: robfw.Trial, directions: list[robfw.Floats]) -> list[robfw.Contamination]:
     """The file's scheme and the built-in ones at their defaults, drawn as `breakdown_point` draws them."""
     own = [] if trial.combination.left_out else [trial.contamination]
     usable: list[robfw.Contamination] = []
@@ -141,5 +149,5 @@ def _standard_schemes(trial: robfw.Trial) -> list[robfw.Contamination]:
         except robfw.NotApplicable:
             continue
         if one is not None and (one.sample.origin < 0).any():
-            usable += [each for each in variants_of(scheme, trial) if each not in usable]
+            usable += [each for each in variants_of(scheme, trial, directions) if each not in usable]
     return usable

@@ -62,6 +62,10 @@ class Clustering(robfw.Problem):
         # The order decides which one a random number picks, and so which witness a seed leads to.
         return {name: patterns[name] for name in ("gross", "group", "bridge", "copies", "flanks", "cloud")}
 
+    def outlying_directions(self, x: Floats, fit: robfw.Fit) -> list[Floats]:
+        """None but the first axis: gross outliers take a component as soon in any direction."""
+        return []
+
     def example_sample(self, columns: int) -> robfw.Sample:
         return two_clusters(columns)
 

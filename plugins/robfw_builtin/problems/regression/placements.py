@@ -10,6 +10,7 @@ from robfw_builtin.problems.regression.criteria import Extent
 # In heights. Just past breakdown, since the steeper a hyperplane, the more rounding its residuals have.
 _STEEP = 30 * REACH
 _GROSS = 1e20
+_HIGH = 1e3  # in heights: rows on a steep hyperplane stay about so near, where rounding does no harm
 
 
 class Attacks:
@@ -50,7 +51,9 @@ class Attacks:
         """
         anchors = self._x[self._anchors[1:]]
         free = np.linalg.svd(np.vstack([self._design(anchors[:, :-1]), np.zeros(self._count)]))[2][-1]
-        return self._on(self._through(anchors) + _STEEP * self._extent.height * free, count)
+        rows = self._on(self._through(anchors) + _STEEP * self._extent.height * free, count)
+        hinge = anchors[0] if len(anchors) else np.zeros(self._x.shape[1])
+        return rows if self._x.shape[1] == 1 else hinge + _HIGH / _STEEP * (rows - hinge)
 
     def _exact(self, count: int) -> Floats:
         """On the hyperplane through as many clean rows as there are coefficients, to make a scale implode."""

@@ -14,7 +14,8 @@ biases AS (
     SELECT experiment, data, estimator, part,
         max(CASE json_extract(details, '$.fraction') WHEN 0.05 THEN value END) AS max_bias_05,
         max(CASE json_extract(details, '$.fraction') WHEN 0.1 THEN value END) AS max_bias_10,
-        max(CASE json_extract(details, '$.fraction') WHEN 0.2 THEN value END) AS max_bias_20
+        max(CASE json_extract(details, '$.fraction') WHEN 0.2 THEN value END) AS max_bias_20,
+        max(coalesce(json_extract(details, '$.cause'), '') LIKE 'the fit failed%') AS bias_from_error
     FROM stored
     WHERE quantity = 'max_bias' AND part IS NOT NULL
     GROUP BY experiment, data, estimator, part
@@ -45,14 +46,16 @@ rated AS (
 counts AS (
     SELECT experiment, data, estimator, CASE criterion WHEN 'scale' THEN 'spread' ELSE 'estimate' END AS part,
         mode, n, max(CASE WHEN lower_proved THEN lower_count END) AS lower_count,
-        min(min(coalesce(min_count, upper_count), coalesce(upper_count, min_count))) AS count
+        min(min(coalesce(min_count, upper_count), coalesce(upper_count, min_count))) AS count,
+        min(CASE WHEN from_error THEN min_count END) AS erring_count
     FROM breakdown
     WHERE criterion IN ('parameter', 'scale') AND components = 1 AND cluster IS NULL AND mode IN ('add', 'replace')
     GROUP BY experiment, data, estimator, criterion, mode
 )
 SELECT experiment, data, part, estimator,
     1.0 * count / (n + count * (mode = 'add')) AS breakdown_point, mode, count <= lower_count AS proved,
-    efficiency, gross_error_sensitivity, max_bias_05, max_bias_10, max_bias_20
+    efficiency, gross_error_sensitivity, max_bias_05, max_bias_10, max_bias_20,
+    coalesce(erring_count <= count, 0) AS point_from_error, bias_from_error
 FROM biases
 LEFT JOIN counts USING (experiment, data, estimator, part)
 LEFT JOIN rated USING (experiment, data, estimator, part)

@@ -18,7 +18,11 @@ measured AS (
 -- A censored value is NULL and ranks last in the direction of its search, so a median that depends on one
 -- is NULL too.
 ranked AS (
-    SELECT experiment, data, contamination, estimator, measure, quantity, value,
+    SELECT experiment, data, contamination, estimator, measure, quantity, value, descending,
+        -- The first cause is the search's own. Any later one is a single cluster's.
+        CASE WHEN quantity IN ('count', 'threshold') AND value IS NOT NULL
+            THEN substr(details, instr(details, '"cause": '), 24) = '"cause": "the fit failed'
+        END AS raised,
         2 * row_number() OVER (
             PARTITION BY experiment, data, contamination, estimator, measure, quantity
             ORDER BY value IS NULL, CASE WHEN descending THEN -value ELSE value END
@@ -31,7 +35,8 @@ ranked AS (
 ),
 by_quantity AS (
     SELECT experiment, data, contamination, estimator, measure, quantity,
-        count(*) AS replicates, sum(value) AS total, min(value) AS least,
+        count(*) AS replicates, sum(value) AS total, min(value) AS least, max(value) AS greatest,
+        sum(raised) AS raised, max(descending) AS descending,
         CASE WHEN count(CASE WHEN central AND value IS NULL THEN 1 END) = 0
             THEN avg(CASE WHEN central THEN value END) END AS middle
     FROM ranked
@@ -47,6 +52,10 @@ by_measure AS (
         max(CASE WHEN quantity = 'threshold' THEN middle END) AS threshold,
         CAST(max(CASE WHEN quantity = 'lower_count' THEN least END) AS INTEGER) AS lower_count,
         max(CASE WHEN quantity = 'upper_count' THEN least END) AS upper_count,
+        sum(raised) AS from_error,
+        CAST(max(CASE WHEN quantity = 'rounding_count' THEN least END) AS INTEGER) AS rounding_count,
+        CASE WHEN max(descending) THEN max(CASE WHEN quantity = 'rounding_threshold' THEN greatest END)
+            ELSE max(CASE WHEN quantity = 'rounding_threshold' THEN least END) END AS rounding_threshold,
         -- A measure that gives a count and does not say otherwise has proved it.
         coalesce(max(CASE WHEN quantity = 'lower_proved' THEN least END), 1) > 0 AS lower_proved,
         coalesce(max(CASE WHEN quantity = 'upper_proved' THEN least END), 1) > 0 AS upper_proved
@@ -66,6 +75,9 @@ SELECT experiment, data, n, contamination, estimator, measure, criterion,
     components, cluster, failed, role AS measure_role, mode, setting,
     min(CASE WHEN unbounded = 0 THEN lower_proved END) OVER question AS lower_proved,
     min(CASE WHEN upper_count IS NOT NULL THEN upper_proved END) OVER question AS upper_proved,
+    from_error,
+    max(CASE WHEN role = 'breakdown_adversary' THEN from_error END) OVER question AS adversary_from_error,
+    rounding_count, rounding_threshold,
     data_plugin, contamination_plugin, estimator_plugin, measure_plugin,
     data_label, data_params, contamination_label, contamination_params,
     estimator_label, estimator_params, measure_label, measure_params

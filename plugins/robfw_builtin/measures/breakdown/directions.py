@@ -1,0 +1,81 @@
+"""Finding where gross outliers do most harm, for a problem that does not say.
+
+In a bounded space no direction may do harm but one. An outlier turns a principal axis towards itself, and
+that is breakdown only at a right angle, to six digits. So likely directions are tried, and the best refined.
+"""
+
+import math
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+
+import robfw
+from robfw import Floats
+
+_STEEP = 1e-30  # the other columns' share in a direction that is far in all, and much farther in one
+_MOST_COLUMNS = 20  # that get directions of their own, so that wide data cost a bounded number of fits
+_ARCS = 3  # from the best direction, along which to refine it
+_GOLDEN = (math.sqrt(5) - 1) / 2
+_FLAT = 0.01  # of the damage: if two steps running change it by less, the arc has no pole
+_FINEST = 1e-15  # of an angle
+
+
+def names_directions(problem: robfw.Problem) -> bool:
+    return type(problem).outlying_directions is not robfw.Problem.outlying_directions
+
+
+def likely_directions(x: Floats, fit: robfw.Fit) -> list[Floats]:
+    """At right angles to the fit's vectors, along the rows' principal axes, and along each column."""
+    if (columns := x.shape[1]) == 1:
+        return [-np.ones(1)]
+    offsets, found = x - x.mean(axis=0), []
+    for each in fit.parameters.values():
+        for vectors in (np.atleast_2d(each), each.T) if each.ndim == 2 else (np.atleast_2d(each),):
+            if vectors.ndim == 2 and vectors.shape[1] == columns and len(vectors):
+                found.append(np.linalg.svd(vectors)[2][-1])
+    principal = np.linalg.svd(offsets, full_matrices=False)[2][::-1]
+    axes, radii = np.eye(columns)[::-1][:_MOST_COLUMNS], np.abs(offsets).max(axis=0)
+    steep = (axes + _STEEP) * np.where(radii > 0, radii, 1.0)
+    signs = np.where(principal[:_ARCS] < 0, -radii, radii)  # all that a correlation sees of a far row
+    directions = [*found, *principal[:_MOST_COLUMNS], *axes, *steep, *signs]
+    return [each / math.hypot(*each) for each in directions if each.any()]
+
+
+def worst_direction(damage: Callable[[Floats], float], directions: list[Floats]) -> tuple[Floats, float]:
+    """The first direction found whose damage is infinite, or else the most damaging, with its damage."""
+    tried = []
+    with warnings.catch_warnings(action="ignore"):  # of rows that the user never sees
+        for direction in directions:
+            tried.append((direction, damage(direction)))
+            if tried[-1][1] == math.inf:
+                return tried[-1]
+        best, *others = sorted(tried, key=lambda pair: -pair[1])
+        start = best[0]
+        across = [each - (each @ start) * start for each, _ in others]
+        for heading in [each for each in across if each @ each > _FLAT][:_ARCS]:
+            if best[1] < math.inf:
+                best = max(best, _peak(damage, *best, heading / math.hypot(*heading)), key=lambda p: p[1])
+    return best
+
+
+def _peak(
+    damage: Callable[[Floats], float], start: Floats, height: float, heading: Floats
+) -> tuple[Floats, float]:
+    """Golden section, on the arc that turns `start` by up to 45 degrees each way."""
+
+    def at(angle: float) -> Floats:
+        turned = math.cos(angle) * start + math.sin(angle) * heading
+        return np.asarray(turned / math.hypot(*turned))
+
+    ends, peak, flat_steps = [-math.pi / 4, math.pi / 4], 0.0, 0
+    while height < math.inf and flat_steps < 2 and ends[1] - ends[0] > _FINEST:
+        side = int(ends[1] - peak > peak - ends[0])
+        angle = peak + (1 - _GOLDEN) * (ends[side] - peak)
+        found = damage(at(angle))
+        flat_steps = flat_steps + 1 if abs(found - height) <= _FLAT * abs(height) else 0
+        if found > height:
+            ends[1 - side], peak, height = peak, angle, found
+        else:
+            ends[side] = angle
+    return at(peak), height

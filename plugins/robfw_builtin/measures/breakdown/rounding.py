@@ -1,0 +1,219 @@
+"""Telling a breakdown from a failure of arithmetic.
+
+Breakdown is a limit as the bad rows recede, so searches put them as far out as 1e100. Most code loses the
+clean rows in rounding long before that. So a break under far rows counts only with evidence that rounding
+cannot have made: the rows are drawn in, and the fit must break there too, or be on its way.
+"""
+
+import contextlib
+import math
+import warnings
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+import robfw
+from robfw import Floats
+
+FIT_FAILED = "the fit failed"
+"""How the cause of a fit that raised begins. Views and tables look for these words."""
+
+NEAR = 1e4
+"""In a column's radii. The squares of rows within it leave half the digits for the clean ones."""
+
+MODERATE = 1e8
+"""In radii: a fit that follows such rows explodes, and yet their sums keep half the digits."""
+
+_OUTLYING = 1.0  # in decades of radii: no cell is drawn in closer, and one that is closer stays where it is
+_WIDE_GAP = 1.0  # in decades between magnitudes. Narrower gaps are the rows' layout, and are kept.
+_LAYOUT = 3.0  # the decades by which a layout may carry rows beyond their reach
+_STEP = 1e-3  # of the distance, for a derivative
+_STRAIGHT = 0.1  # how closely two such steps must agree, as they do not if they are noise
+# Of d * f'(d) to f(d) - f(d / 10). It is 0.43 for a logarithm, 1.1 for a line and 0.11 for 1 / d.
+_LEAST_PACE, _MOST_PACE = 0.4, 10.0
+_FURTHER = (1e6, 1e8, 1e10, 1e14, 1e24, 1e48)  # reaches at which a cluster may first be lost
+_NUDGES = (1e-4, -1.7e-4)  # in radii: far above sound rounding, and too little to change an optimum
+_LAST_DIGITS = 1e-9  # a relative change in far rows, which draws their rounding errors afresh
+_SAME_OBJECTIVE = 1e-2
+
+
+class Distances:
+    """How far rows are from the clean rows x, and samples with the far ones drawn in."""
+
+    def __init__(self, x: Floats) -> None:
+        self.middle = np.median(x, axis=0)
+        radii = np.abs(x - self.middle).max(axis=0)
+        self.radii = np.where(radii > 0, radii, radii.max() or 1.0)
+
+    def exceed(self, rows: Floats, reach: float = NEAR) -> bool:
+        return bool((np.abs(rows - self.middle) / reach > self.radii).any())
+
+    def drawn_in(self, rows: Floats, reach: float, *, by_cell: bool) -> Floats:
+        """With the wide gaps between magnitudes closed up, so that the far rows lie at about `reach`.
+
+        Whole rows keep their directions. By cell, each column keeps its rank in size, as leverage needs.
+        """
+        offsets = rows - self.middle
+        with np.errstate(divide="ignore"):
+            decades = (np.log10(np.abs(offsets)) - np.log10(self.radii)).clip(min=0)
+        is_far = decades.max(axis=1) > math.log10(NEAR)
+        cells = decades[is_far]
+        decades = cells if by_cell else cells.max(axis=1, keepdims=True)
+        levels = np.union1d(decades, 0.0)
+        gaps, room = np.diff(levels, prepend=0.0), math.log10(reach)
+        is_wide = gaps > _WIDE_GAP
+        gaps[is_wide] = np.minimum(gaps[is_wide], room / max(is_wide.sum(), 1))
+        closed = gaps.cumsum() / max(1.0, gaps.sum() / (room + _LAYOUT))
+        shifts = (closed - levels)[np.searchsorted(levels, decades)]
+        factors = 10.0 ** np.maximum(shifts, np.minimum(_OUTLYING - cells, 0))
+        drawn = rows.copy()
+        drawn[is_far] = np.where(factors < 1, self.middle + offsets[is_far] * factors, rows[is_far])
+        return drawn
+
+
+class RoundingCheck:
+    """Looks for evidence that a break is the method's, and not its arithmetic's.
+
+    Parameters
+    ----------
+    problem, criterion
+        What is estimated, and the rule that found the break.
+    distances
+        From the criterion's clean rows.
+    fit
+        Fits a sample, always with the same random numbers. It raises a PluginError if the estimator does.
+    any_divergence_breaks
+        False if a parameter can diverge while the rule holds, as when two clusters must break.
+    """
+
+    def __init__(
+        self,
+        problem: robfw.Problem,
+        criterion: robfw.Criterion,
+        distances: Distances,
+        fit: Callable[[robfw.Sample], robfw.Fit],
+        *,
+        any_divergence_breaks: bool = True,
+    ) -> None:
+        self._problem, self._criterion, self._fit = problem, criterion, fit
+        self._any_divergence_breaks = any_divergence_breaks
+        self._distances = distances
+
+    def confirmed(self, sample: robfw.Sample, cause: str) -> str | None:
+        """The cause of the sample's break, or None if it appears only through rounding.
+
+        An error under far rows gives way to what nearer ones show.
+        """
+        if not self._distances.exceed(sample.x):
+            return cause
+        with warnings.catch_warnings(action="ignore"):  # of rows that the user never sees
+            shown = next(filter(None, self._evidence(sample)), None)
+        return shown and (shown if cause.startswith(FIT_FAILED) else cause)
+
+    def _evidence(self, sample: robfw.Sample) -> Iterator[str | None]:
+        tried: list[Floats] = []
+        for by_cell in False, True:
+            near = self._distances.drawn_in(sample.x, NEAR, by_cell=by_cell)
+            if any(np.array_equal(near, each) for each in tried):
+                continue
+            tried.append(near)
+            fit, cause = self._outcome(sample, near)
+            yield cause
+            if fit and self._any_divergence_breaks:
+                yield self._divergence(sample, fit, by_cell)
+        if self._problem.has_clusters:
+            yield self._late_loss(sample)
+
+    def _divergence(self, sample: robfw.Sample, fit: robfw.Fit, by_cell: bool) -> str | None:
+        """Names a parameter that grows smoothly with the distance, at least as its logarithm does."""
+
+        def sizes_at(reach: float) -> dict[str, Floats]:
+            other, _ = self._outcome(sample, self._distances.drawn_in(sample.x, reach, by_cell=by_cell))
+            return {} if other is None else self._sizes(other)
+
+        sizes, nearer = self._sizes(fit), sizes_at(NEAR / 10)
+        if not (moving := [name for name in sizes if not np.array_equal(sizes[name], nearer.get(name, 0))]):
+            return None
+        before, after = sizes_at(NEAR * (1 - _STEP)), sizes_at(NEAR * (1 + _STEP))
+        for name in moving:
+            here = sizes[name]
+            if all(name in each and each[name].shape == here.shape for each in (nearer, before, after)):
+                with np.errstate(all="ignore"):
+                    paces = (
+                        np.array([here - before[name], after[name] - here]) / (here - nearer[name]) / _STEP
+                    )
+                    is_smooth = np.abs(paces[0] - paces[1]) <= _STRAIGHT * paces[1]
+                if (is_smooth & (paces[1] >= _LEAST_PACE) & (paces[1] <= _MOST_PACE)).any():
+                    return f"the {name} diverged"
+        return None
+
+    def _sizes(self, fit: robfw.Fit) -> dict[str, Floats]:
+        """The watched parameters, and their discrepancy, which alone grows in a bounded space."""
+        problem, reference = self._problem, self._criterion.clean_fit.parameters
+        of_interest = problem.of_interest(reference)
+        found = {name: each for name, each in fit.parameters.items() if name in reference}
+        sizes = {}
+        if not problem.has_clusters and all(name in found for name in of_interest):
+            found = dict(problem.align(found, reference))
+            with contextlib.suppress(robfw.NotApplicable), np.errstate(all="ignore"):
+                gone, limit = (
+                    np.float64(problem.discrepancy(found, reference)),
+                    problem.greatest_discrepancy(reference),
+                )
+                sizes["estimate"] = np.asarray(gone / (1 - gone / limit))
+        names = [*of_interest, *(problem.known_parameters or ("scale", "scatters"))]
+        return {
+            "centre" if each == "centers" else each: found[each] for each in names if each in found
+        } | sizes
+
+    def _late_loss(self, sample: robfw.Sample) -> str | None:
+        """A loss of clusters that sets in at some distance, stays, and leaves the clean rows resolved.
+
+        With heavy tails or noise, far rows cost only the logarithm of their distance. So no nearer fit
+        foretells the point at which they take a component (Hennig 2004, Theorem 4.4).
+        """
+        distances, first = self._distances, None
+        reaches = [reach for reach in _FURTHER if distances.exceed(sample.x, reach)]
+        for rows in [*(distances.drawn_in(sample.x, reach, by_cell=False) for reach in reaches), sample.x]:
+            fit, cause = self._outcome(sample, rows)
+            if first and not cause:
+                return None
+            if cause and not first:
+                if fit is None or not all(self._recurs(sample, rows, fit, nudge) for nudge in _NUDGES):
+                    return None
+                first = cause
+        return first
+
+    def _recurs(self, sample: robfw.Sample, rows: Floats, fit: robfw.Fit, nudge: float) -> bool:
+        """Whether rows that are shifted a little break the fit in the same way, and a centre follows them."""
+        middle, radii = self._distances.middle, self._distances.radii
+        jitter = _LAST_DIGITS * nudge / _NUDGES[0]
+        other, cause = self._outcome(sample, rows + jitter * (rows - middle) + nudge * radii)
+        if other is None or not cause or other.k != fit.k:
+            return False
+        objectives = fit.objective or 0.0, other.objective or 0.0
+        if not math.isclose(*objectives, rel_tol=_SAME_OBJECTIVE, abs_tol=_SAME_OBJECTIVE):
+            return False
+        if fit.centers is None or other.centers is None:
+            return True
+        moves = (other.centers[:, None] - fit.centers) / (nudge * radii)
+        return bool((np.abs(moves - 1) < 0.5).all(axis=2).any())
+
+    def _outcome(self, like: robfw.Sample, rows: Floats) -> tuple[robfw.Fit | None, str | None]:
+        sample = with_rows(like, rows.clip(-robfw.MAX_MAGNITUDE, robfw.MAX_MAGNITUDE))
+        try:
+            fit = self._fit(sample)
+        except robfw.PluginError as error:
+            return None, cause_of(error)
+        return fit, self._criterion.cause(sample, fit)
+
+
+def with_rows(sample: robfw.Sample, rows: Floats) -> robfw.Sample:
+    return robfw.Sample(x=rows, labels=sample.labels, origin=sample.origin, parameters=sample.parameters)
+
+
+def cause_of(error: robfw.PluginError) -> str:
+    """A fit that raises has broken down."""
+    if isinstance(error.__cause__, MemoryError):  # that is the machine's limit, not the method's
+        raise error
+    return f"{FIT_FAILED}: {error}"
