@@ -12,7 +12,7 @@ import numpy as np
 from robfw.isolation.streams import Isolation, Stream
 from robfw.plugin import values
 from robfw.plugin.base import Plugin
-from robfw.plugin.errors import NotApplicable, PluginError, describe
+from robfw.plugin.errors import ExactFitWarning, NotApplicable, PluginError, describe
 
 Made = TypeVar("Made")
 
@@ -38,6 +38,7 @@ class Check:
 
     def __call__(self) -> Verdict:
         with warnings.catch_warnings(record=True, action="always") as caught:
+            warnings.simplefilter("ignore", ExactFitWarning)  # the hard inputs have ties on purpose
             try:
                 self.run()
             except (Remark, NotApplicable) as remark:

@@ -136,7 +136,8 @@ def test_rows_on_a_line_lower_the_count_of_mcd_to_what_then_breaks_it():
     x[-3:] = x[0]
     assert not mcd.fit(x).extras["exact_fit"]
     x[-4] = x[0]
-    assert mcd.fit(x).extras["exact_fit"]
+    with pytest.warns(robfw.ExactFitWarning, match="in 9 of the 15 rows"):
+        assert mcd.fit(x).extras["exact_fit"]
 
 
 def test_general_position_is_called_assumed_if_unchecked_and_is_not_assumed_of_tied_rows():
