@@ -52,6 +52,6 @@ def through_subsamples(
 
 
 def stratified_rows(rows: int, size: int, rng: np.random.Generator) -> Ints:
-    """One place at random from each of `size` equal runs. Of sorted rows, a point mass gets its exact share."""
+    """A random place in each of `size` equal runs. So among sorted rows a point mass gets its share."""
     edges = np.arange(size + 1) * rows // size
     return rng.integers(edges[:-1], edges[1:])
