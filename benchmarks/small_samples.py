@@ -12,8 +12,8 @@ import numpy as np
 from scipy import optimize
 
 import robfw
-from robfw_builtin.estimators.losses import consistency
-from robfw_builtin.estimators.subsets.shortfall import SHORTFALLS, Shortfall
+from robfw_builtin.estimators.classical.losses import consistency
+from robfw_builtin.estimators.classical.subsets.shortfall import SHORTFALLS, Shortfall
 
 _REPORTED = (25, 2), (50, 4), (100, 4), (100, 10), (400, 6), (1500, 6)
 _MISFIT = 0.015  # of the log scale; it keeps the most precise simulations from ruling the fit

@@ -17,9 +17,15 @@ from robfw_builtin.data.m5 import M5
 from robfw_builtin.data.quantiles import NormalQuantiles
 from robfw_builtin.estimators.adapters.r import R
 from robfw_builtin.estimators.adapters.sklearn import Sklearn
-from robfw_builtin.estimators.location import Mcd, Mean, Median, MLocation, TrimmedMean
+from robfw_builtin.estimators.classical.location import Mcd, Mean, Median, MLocation, TrimmedMean
+from robfw_builtin.estimators.classical.regression import (
+    LeastSquares,
+    Lts,
+    MmRegression,
+    MRegression,
+    SRegression,
+)
 from robfw_builtin.estimators.mixture import Mixture
-from robfw_builtin.estimators.regression import LeastSquares, Lts, MmRegression, MRegression, SRegression
 from robfw_builtin.estimators.tclust import TClust
 from robfw_builtin.estimators.trimmed_kmeans import KMeans, TrimmedKMeans
 from robfw_builtin.measures.accuracy import Accuracy

@@ -7,7 +7,7 @@ import pytest
 from scipy import optimize, stats
 
 import robfw
-from robfw_builtin.estimators.losses import biweight_with_breakdown, loss_with_efficiency
+from robfw_builtin.estimators.classical.losses import biweight_with_breakdown, loss_with_efficiency
 from support import enumeration
 
 pytestmark = pytest.mark.filterwarnings("ignore::robfw.ExactFitWarning")  # see test_ties_and_dummies.py

@@ -6,8 +6,8 @@ import numpy as np
 
 import robfw
 from robfw import Floats
-from robfw_builtin.estimators.exact_fits import warn_of_regression
-from robfw_builtin.estimators.losses import (
+from robfw_builtin.estimators.classical.exact_fits import warn_of_regression
+from robfw_builtin.estimators.classical.losses import (
     FLAG_LEVEL,
     Biweight,
     Loss,
@@ -15,11 +15,11 @@ from robfw_builtin.estimators.losses import (
     loss_with_efficiency,
     normal_radius,
 )
-from robfw_builtin.estimators.regression.reweighting import m_estimate
-from robfw_builtin.estimators.subsets.levels import Goal
-from robfw_builtin.estimators.subsets.rows import Hyperplane, Rows, independent_columns
-from robfw_builtin.estimators.subsets.search import Optimum, search
-from robfw_builtin.estimators.subsets.shortfall import SHORTFALLS
+from robfw_builtin.estimators.classical.regression.reweighting import m_estimate
+from robfw_builtin.estimators.classical.subsets.levels import Goal
+from robfw_builtin.estimators.classical.subsets.rows import Hyperplane, Rows, independent_columns
+from robfw_builtin.estimators.classical.subsets.search import Optimum, search
+from robfw_builtin.estimators.classical.subsets.shortfall import SHORTFALLS
 from robfw_builtin.problems.parameters import entries
 
 _START_EFFICIENCY = 0.95  # of the Huber estimate that a biweight starts from

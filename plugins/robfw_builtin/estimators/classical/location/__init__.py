@@ -8,18 +8,18 @@ from pydantic import Field
 
 import robfw
 from robfw import Floats
-from robfw_builtin.estimators.classical import Trimming, WithLoss, WithMad, require_rows
-from robfw_builtin.estimators.exact_fits import warn_of_ties
-from robfw_builtin.estimators.location import columnwise
-from robfw_builtin.estimators.location.equations import (
+from robfw_builtin.estimators.classical.exact_fits import warn_of_ties
+from robfw_builtin.estimators.classical.location import columnwise
+from robfw_builtin.estimators.classical.location.equations import (
     ColumnEquations,
     MeanEquations,
     MEquations,
     TrimmedMeanEquations,
 )
-from robfw_builtin.estimators.location.mcd_equations import McdEquations
-from robfw_builtin.estimators.losses import QUARTILE
-from robfw_builtin.estimators.subsets.theorems import (
+from robfw_builtin.estimators.classical.location.mcd_equations import McdEquations
+from robfw_builtin.estimators.classical.losses import QUARTILE
+from robfw_builtin.estimators.classical.settings import Trimming, WithLoss, WithMad, require_rows
+from robfw_builtin.estimators.classical.subsets.theorems import (
     Coplanar,
     coplanar_rows,
     most_ties,
@@ -159,7 +159,7 @@ class Mcd(Trimming):
         require_rows(rows, columns + 1, f"a covariance in {columns} columns needs")
 
     def fit(self, x: Floats, rng: np.random.Generator) -> robfw.Fit:
-        from robfw_builtin.estimators.location.mcd import fit_mcd
+        from robfw_builtin.estimators.classical.location.mcd import fit_mcd
 
         self.check_shape(*x.shape)
         return fit_mcd(x, self.kept(*x.shape), self.reweights(), self.effort, rng)

@@ -6,7 +6,7 @@ A C-step judges every row by a fit that the kept rows have pulled towards themse
 import math
 
 from robfw import Floats, Ints
-from robfw_builtin.estimators.subsets.elimination import Table
+from robfw_builtin.estimators.classical.subsets.elimination import Table
 from robfw_builtin.numerics.compiled import helper, vectorised
 
 _LEAST_SLACK = 1e-6  # 1 less a leverage. A row that alone spans a direction leaves only rounding behind.

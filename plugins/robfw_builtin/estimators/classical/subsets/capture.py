@@ -7,8 +7,8 @@ that it needs can be chosen in very many ways, each a local optimum.
 import numpy as np
 
 from robfw import Floats
-from robfw_builtin.estimators.subsets.levels import SAME, Level, Pool
-from robfw_builtin.estimators.subsets.rows import blank_weights, whitening
+from robfw_builtin.estimators.classical.subsets.levels import SAME, Level, Pool
+from robfw_builtin.estimators.classical.subsets.rows import blank_weights, whitening
 
 _BUNCHED = 0.6  # the median leverage over the mean, as a share of what it is for Normal rows
 _ROUNDS, _RECURRENCES = 20, 5

@@ -8,8 +8,8 @@ meets most others. That is the pivoting step of the simplex method, with a count
 import numpy as np
 
 from robfw import Floats
-from robfw_builtin.estimators.losses import Flags
-from robfw_builtin.estimators.subsets.rows import Basis, Rows
+from robfw_builtin.estimators.classical.losses import Flags
+from robfw_builtin.estimators.classical.subsets.rows import Basis, Rows
 
 _TRIES = 12  # random bases in a row that gain nothing. A regression seldom needs 4, but a scatter often does.
 _TIED = 1e-5  # the relative difference of numbers that count as equal in a proposal, which is then checked

@@ -3,7 +3,7 @@
 import numpy as np
 
 from robfw import Floats
-from robfw_builtin.estimators.losses import Flags, Loss
+from robfw_builtin.estimators.classical.losses import Flags, Loss
 
 _SETTLED = 1e-13  # a step, in scales
 _STEPS = 10_000

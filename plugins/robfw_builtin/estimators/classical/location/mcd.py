@@ -7,13 +7,18 @@ import numpy as np
 
 import robfw
 from robfw import Floats, Ints
-from robfw_builtin.estimators.exact_fits import warn_of_scatter
-from robfw_builtin.estimators.location.columnwise import mean_and_covariance
-from robfw_builtin.estimators.losses import FLAG_LEVEL, Flags, consistency, normal_radius
-from robfw_builtin.estimators.subsets.levels import Goal
-from robfw_builtin.estimators.subsets.rows import LOOSE_ROUNDING, Ellipsoid, Rows, independent_columns
-from robfw_builtin.estimators.subsets.search import search
-from robfw_builtin.estimators.subsets.shortfall import SHORTFALLS
+from robfw_builtin.estimators.classical.exact_fits import warn_of_scatter
+from robfw_builtin.estimators.classical.location.columnwise import mean_and_covariance
+from robfw_builtin.estimators.classical.losses import FLAG_LEVEL, Flags, consistency, normal_radius
+from robfw_builtin.estimators.classical.subsets.levels import Goal
+from robfw_builtin.estimators.classical.subsets.rows import (
+    LOOSE_ROUNDING,
+    Ellipsoid,
+    Rows,
+    independent_columns,
+)
+from robfw_builtin.estimators.classical.subsets.search import search
+from robfw_builtin.estimators.classical.subsets.shortfall import SHORTFALLS
 from robfw_builtin.problems.parameters import entries
 
 

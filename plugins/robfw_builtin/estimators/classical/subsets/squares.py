@@ -3,7 +3,7 @@
 import math
 
 from robfw import Floats
-from robfw_builtin.estimators.subsets.elimination import Table, back_substitute, eliminate
+from robfw_builtin.estimators.classical.subsets.elimination import Table, back_substitute, eliminate
 from robfw_builtin.numerics.compiled import helper, kernel, vectorised
 from robfw_builtin.numerics.lanes import WIDTH, filled, if_less, load, store, summed
 

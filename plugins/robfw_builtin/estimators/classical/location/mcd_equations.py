@@ -4,13 +4,13 @@ import numpy as np
 
 import robfw
 from robfw import Floats
-from robfw_builtin.estimators.location.equations import (
+from robfw_builtin.estimators.classical.location.equations import (
     center_and_scatter,
     moment_names,
     moment_psi,
     moment_units,
 )
-from robfw_builtin.estimators.losses import FLAG_LEVEL, Flags, consistency, normal_radius
+from robfw_builtin.estimators.classical.losses import FLAG_LEVEL, Flags, consistency, normal_radius
 
 
 class McdEquations(robfw.PiecewiseFunction):

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from robfw import Floats
-from robfw_builtin.estimators.losses import QUARTILE, Biweight, Loss
-from robfw_builtin.estimators.regression.irls import reweight
-from robfw_builtin.estimators.subsets.exact import rows_on_hyperplane
-from robfw_builtin.estimators.subsets.rows import Hyperplane, Rows, blank_weights
+from robfw_builtin.estimators.classical.losses import QUARTILE, Biweight, Loss
+from robfw_builtin.estimators.classical.regression.irls import reweight
+from robfw_builtin.estimators.classical.subsets.exact import rows_on_hyperplane
+from robfw_builtin.estimators.classical.subsets.rows import Hyperplane, Rows, blank_weights
 from robfw_builtin.numerics.compiled import compiling
 
 _STEPS = 2000

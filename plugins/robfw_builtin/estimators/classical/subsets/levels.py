@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from robfw import Floats, Ints
-from robfw_builtin.estimators.subsets.elimination import Table
-from robfw_builtin.estimators.subsets.rows import ROUGH_SHARE, blank_weights, table_of, whitening
-from robfw_builtin.estimators.subsets.starts import every_row
-from robfw_builtin.estimators.subsets.steps import concentrate
+from robfw_builtin.estimators.classical.subsets.elimination import Table
+from robfw_builtin.estimators.classical.subsets.rows import ROUGH_SHARE, blank_weights, table_of, whitening
+from robfw_builtin.estimators.classical.subsets.starts import every_row
+from robfw_builtin.estimators.classical.subsets.steps import concentrate
 
 EXACT = 1e-15
 """A gain that is only rounding."""

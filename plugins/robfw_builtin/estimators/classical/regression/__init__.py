@@ -9,14 +9,24 @@ from pydantic import Field, model_validator
 
 import robfw
 from robfw import Floats
-from robfw_builtin.estimators.classical import Efficiency, Searching, Trimming, WithLoss, require_rows
-from robfw_builtin.estimators.losses import Loss, biweight_with_breakdown, loss_with_efficiency
-from robfw_builtin.estimators.regression import equations
-from robfw_builtin.estimators.subsets.theorems import coplanar_rows, quorum_bounds, require_criterion
+from robfw_builtin.estimators.classical.losses import Loss, biweight_with_breakdown, loss_with_efficiency
+from robfw_builtin.estimators.classical.regression import equations
+from robfw_builtin.estimators.classical.settings import (
+    Efficiency,
+    Searching,
+    Trimming,
+    WithLoss,
+    require_rows,
+)
+from robfw_builtin.estimators.classical.subsets.theorems import (
+    coplanar_rows,
+    quorum_bounds,
+    require_criterion,
+)
 from robfw_builtin.settings import as_fraction
 
 if TYPE_CHECKING:
-    from robfw_builtin.estimators.regression.fitting import Regression
+    from robfw_builtin.estimators.classical.regression.fitting import Regression
 
 
 class _Linear(robfw.Estimator):
@@ -37,8 +47,8 @@ class _Linear(robfw.Estimator):
         require_rows(rows, count + 1, f"{count} coefficient{'s' * (count > 1)} and a scale need")
 
     def prepare(self) -> None:
-        from robfw_builtin.estimators.regression import reweighting
-        from robfw_builtin.estimators.subsets.search import compile_kernels
+        from robfw_builtin.estimators.classical.regression import reweighting
+        from robfw_builtin.estimators.classical.subsets.search import compile_kernels
 
         compile_kernels(searching=isinstance(self, Searching))
         if isinstance(self, MRegression | MmRegression):
@@ -48,7 +58,7 @@ class _Linear(robfw.Estimator):
         return columns - 1 + self.intercept
 
     def _regression(self, x: Floats) -> "Regression":
-        from robfw_builtin.estimators.regression.fitting import Regression
+        from robfw_builtin.estimators.classical.regression.fitting import Regression
 
         self.check_shape(*x.shape)
         return Regression(x, self.intercept)

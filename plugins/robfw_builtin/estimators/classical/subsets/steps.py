@@ -9,9 +9,9 @@ import math
 import numpy as np
 
 from robfw import Floats, Ints
-from robfw_builtin.estimators.subsets.elimination import Table, bits_of, size_of
-from robfw_builtin.estimators.subsets.exchange import exchange
-from robfw_builtin.estimators.subsets.squares import fit_weighted
+from robfw_builtin.estimators.classical.subsets.elimination import Table, bits_of, size_of
+from robfw_builtin.estimators.classical.subsets.exchange import exchange
+from robfw_builtin.estimators.classical.subsets.squares import fit_weighted
 from robfw_builtin.numerics.compiled import helper, kernel, reduction
 from robfw_builtin.numerics.selection import find_cutoff
 

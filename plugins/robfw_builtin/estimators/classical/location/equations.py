@@ -7,7 +7,7 @@ import numpy as np
 
 import robfw
 from robfw import Floats
-from robfw_builtin.estimators.losses import QUARTILE, Flags, Loss
+from robfw_builtin.estimators.classical.losses import QUARTILE, Flags, Loss
 from robfw_builtin.problems.parameters import entries
 
 

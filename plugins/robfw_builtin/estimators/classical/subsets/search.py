@@ -10,13 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from robfw import Floats
-from robfw_builtin.estimators.location.columnwise import tightest_run
-from robfw_builtin.estimators.losses import Flags
-from robfw_builtin.estimators.subsets import starts
-from robfw_builtin.estimators.subsets.capture import annealed, is_captured
-from robfw_builtin.estimators.subsets.exact import fullest_hyperplane, majority_tie, rows_on_hyperplane
-from robfw_builtin.estimators.subsets.levels import BEHIND, EXACT, SAME, Goal, Level, Pool
-from robfw_builtin.estimators.subsets.rows import Rows, blank_weights
+from robfw_builtin.estimators.classical.location.columnwise import tightest_run
+from robfw_builtin.estimators.classical.losses import Flags
+from robfw_builtin.estimators.classical.subsets import starts
+from robfw_builtin.estimators.classical.subsets.capture import annealed, is_captured
+from robfw_builtin.estimators.classical.subsets.exact import (
+    fullest_hyperplane,
+    majority_tie,
+    rows_on_hyperplane,
+)
+from robfw_builtin.estimators.classical.subsets.levels import BEHIND, EXACT, SAME, Goal, Level, Pool
+from robfw_builtin.estimators.classical.subsets.rows import Rows, blank_weights
 from robfw_builtin.numerics.compiled import compiling
 
 _STARTS, _START_STEPS = 320, 3
@@ -194,7 +198,7 @@ def _carried(pool: Pool, part: Level, level: Level) -> Pool:
 
 
 def compile_kernels(searching: bool) -> None:
-    from robfw_builtin.estimators.subsets.steps import concentrate
+    from robfw_builtin.estimators.classical.subsets.steps import concentrate
 
     rows = Rows(np.eye(3), intercept=False, response=True)
     with compiling("least squares and its robust forms", concentrate):

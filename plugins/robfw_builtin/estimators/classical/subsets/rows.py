@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from robfw import Floats
-from robfw_builtin.estimators.losses import Flags
-from robfw_builtin.estimators.subsets.elimination import Table
-from robfw_builtin.estimators.subsets.squares import solve
+from robfw_builtin.estimators.classical.losses import Flags
+from robfw_builtin.estimators.classical.subsets.elimination import Table
+from robfw_builtin.estimators.classical.subsets.squares import solve
 from robfw_builtin.numerics.lanes import WIDTH
 
 ROUGH_SHARE = 1e-10

@@ -13,7 +13,7 @@ import numpy as np
 
 import robfw
 from robfw import Floats
-from robfw_builtin.estimators.losses import (
+from robfw_builtin.estimators.classical.losses import (
     FLAG_LEVEL,
     QUARTILE,
     Biweight,

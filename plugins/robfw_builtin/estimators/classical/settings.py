@@ -6,7 +6,13 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 from pydantic import Field, model_validator
 
 import robfw
-from robfw_builtin.estimators.losses import FLAG_LEVEL, Loss, LossName, least_efficiency, loss_with_efficiency
+from robfw_builtin.estimators.classical.losses import (
+    FLAG_LEVEL,
+    Loss,
+    LossName,
+    least_efficiency,
+    loss_with_efficiency,
+)
 from robfw_builtin.settings import Effort, Positive, kept_count, thorough_effort
 
 Efficiency: TypeAlias = Annotated[
@@ -49,7 +55,7 @@ class Searching(robfw.Estimator):
     effort: Effort = 1.0
 
     def prepare(self) -> None:
-        from robfw_builtin.estimators.subsets.search import compile_kernels
+        from robfw_builtin.estimators.classical.subsets.search import compile_kernels
 
         compile_kernels(searching=True)
 

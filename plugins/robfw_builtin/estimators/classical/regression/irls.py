@@ -13,10 +13,10 @@ import math
 import numpy as np
 
 from robfw import Floats
-from robfw_builtin.estimators.losses import QUARTILE
-from robfw_builtin.estimators.subsets.elimination import Table
-from robfw_builtin.estimators.subsets.squares import fit_weighted
-from robfw_builtin.estimators.subsets.steps import greatest_up_to
+from robfw_builtin.estimators.classical.losses import QUARTILE
+from robfw_builtin.estimators.classical.subsets.elimination import Table
+from robfw_builtin.estimators.classical.subsets.squares import fit_weighted
+from robfw_builtin.estimators.classical.subsets.steps import greatest_up_to
 from robfw_builtin.numerics.compiled import helper, kernel, vectorised
 from robfw_builtin.numerics.selection import find_cutoff
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from robfw import Floats
-from robfw_builtin.estimators.subsets.elimination import Table
-from robfw_builtin.estimators.subsets.rows import blank_weights, whitening
+from robfw_builtin.estimators.classical.subsets.elimination import Table
+from robfw_builtin.estimators.classical.subsets.rows import blank_weights, whitening
 
 _DIRECTIONS = 4  # of each kind
 _PURSUIT_STEPS = 6

@@ -1,0 +1,1 @@
+"""The textbook estimators of location, scatter and regression."""
