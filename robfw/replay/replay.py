@@ -18,6 +18,7 @@ from robfw.definition.load import load_experiment, parse_experiment
 from robfw.definition.portable import with_portable_paths
 from robfw.design.design import build_design
 from robfw.design.levels import Level
+from robfw.identity.history import History
 from robfw.identity.inputs import Present
 from robfw.isolation.forks import call_plugin
 from robfw.isolation.streams import Isolation, Stream
@@ -75,10 +76,12 @@ class Replay:
         with reading(store) as connection:
             self._stored = stored = recall_trial(connection, store, trial, experiment)
             run = stored.run
-            self._history = read_history(
-                connection, stored.experiment, Present(run.path.parent.resolve(), session)
+            present, is_trusted = Present(run.path.parent.resolve(), session), trust or run.is_own
+            # A history names modules, which are imported to see whether they have changed.
+            self._history = (
+                read_history(connection, stored.experiment, present) if is_trusted else History(present)
             )
-        if not (trust or run.is_own):
+        if not is_trusted:
             require_no_code(run, edited=edited)
         if edited:
             definition = with_portable_paths(load_experiment(run.path))

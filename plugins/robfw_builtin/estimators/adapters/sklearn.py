@@ -2,14 +2,23 @@
 
 import sys
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 import robfw
 from robfw_builtin.estimators.adapters import fits
-from robfw_builtin.estimators.adapters.models import class_named, is_model, made, problem_of_class, tables_in
+from robfw_builtin.estimators.adapters.models import (
+    are_known_steps,
+    class_named,
+    holds_no_code,
+    is_known_class,
+    is_model,
+    made,
+    problem_of_class,
+    tables_in,
+)
 
 _CLUSTER_COUNTS = ("n_clusters", "n_components")
 _FITS = {"clustering": fits.clustering, "location": fits.location, "regression": fits.regression}
@@ -23,12 +32,14 @@ class Sklearn(robfw.Estimator):
 
     name = "sklearn"
 
-    estimator: str = Field(description='the class, such as "sklearn.cluster.KMeans"')
-    params: dict[str, Any] = Field(
+    estimator: Annotated[str, robfw.Code(unless=is_known_class)] = Field(
+        description='the class, such as "sklearn.cluster.KMeans"'
+    )
+    params: Annotated[dict[str, Any], robfw.Code(unless=holds_no_code)] = Field(
         default={}, description="its parameters; one that is a model is a table of estimator and params"
     )
     k: int | None = Field(default=None, ge=1, description="sets n_clusters or n_components, to vary or link")
-    steps: tuple[str | dict[str, Any], ...] = Field(
+    steps: Annotated[tuple[str | dict[str, Any], ...], robfw.Code(unless=are_known_steps)] = Field(
         default=(), description="transformers to go before it in a pipeline, as names or such tables"
     )
 
@@ -39,6 +50,11 @@ class Sklearn(robfw.Estimator):
     @property
     def problem(self) -> str:  # type: ignore[override]
         return problem_of_class(self.estimator)
+
+    @property
+    def runs_users_code(self) -> bool:
+        """Whether a class is not scikit-learn's own, so that a run probes it before reusing its results."""
+        return bool(self._other_modules())
 
     @model_validator(mode="after")
     def _check_model(self) -> Self:
@@ -54,9 +70,7 @@ class Sklearn(robfw.Estimator):
 
     def fingerprint(self) -> str:
         """The classes' libraries count too: scikit-learn by its version, and any other by its code."""
-        names = (each["estimator"] for table in self._tables() for each in tables_in(table))
-        modules = (class_named(name).__module__ for name in names)
-        own = [robfw.module_fingerprint(each) for each in modules if each.partition(".")[0] != "sklearn"]
+        own = [robfw.module_fingerprint(each) for each in self._other_modules()]
         return f"{super().fingerprint()} {sys.modules['sklearn'].__version__} {' '.join(own)}"
 
     def check_shape(self, rows: int, columns: int) -> None:
@@ -72,6 +86,11 @@ class Sklearn(robfw.Estimator):
 
     def auxiliary_parameters(self) -> tuple[str, ...]:
         return ("scale",) if self.problem == "regression" else ()
+
+    def _other_modules(self) -> list[str]:
+        names = (each["estimator"] for table in self._tables() for each in tables_in(table))
+        modules = (class_named(name).__module__ for name in names)
+        return [each for each in modules if each.partition(".")[0] != "sklearn"]
 
     def _tables(self) -> list[Mapping[str, Any]]:
         steps = [{"estimator": step} if isinstance(step, str) else step for step in self.steps]
