@@ -44,7 +44,7 @@ def prune(
     yes: Yes = False,
     dry_run: DryRun = False,
 ) -> None:
-    """Delete stale results: those that an edit, or a lower number of replicates, took out of the views."""
+    """Delete the results that an edit or fewer replicates took out of the views, and earlier runs' files."""
     from robfw.store.removal import prune as prune_store
     from robfw.terminal.overview import counted
 

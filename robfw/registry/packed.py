@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any
 
 import cloudpickle
@@ -14,12 +14,14 @@ import cloudpickle
 from robfw.identity.code import Source
 from robfw.identity.objects import describe_class, is_importable
 from robfw.machine.paths import portable_name
+from robfw.machine.user import content_key
 from robfw.plugin.base import Plugin
 from robfw.plugin.errors import InputError, describe
 from robfw.plugin.factors import checked, is_checked
+from robfw.registry.held_data import is_constant, variables_of
 from robfw.registry.local import LocalCode
 from robfw.registry.registry import KINDS
-from robfw.registry.unpacking import cached
+from robfw.registry.unpacking import cached, lasting
 
 _PACKAGE, _SHOWN_AS = "_robfw_local_packed", "the classes given in Python"
 _COMMON_FOLDERS = ("bin", "dev", "etc", "usr")  # a stranger's replay needs these paths as they are
@@ -51,6 +53,13 @@ class _Packer(Copier):
         self._paths = paths
         self._folder = Path.cwd()
         self._code_files: set[str] = set()
+        self.holds_data = False
+
+    def reducer_override(self, value: Any) -> Any:
+        reduced = super().reducer_override(value)
+        if isinstance(value, type | FunctionType) and isinstance(reduced, tuple) and len(reduced) > 2:
+            self.holds_data |= not all(map(is_constant, variables_of(value, reduced[2])))
+        return reduced
 
     def persistent_id(self, value: Any) -> tuple[bytes, bool] | None:
         if isinstance(value, CodeType):
@@ -81,8 +90,9 @@ def _is_private(value: str | Path) -> bool:
 def with_classes(local: LocalCode, classes: Sequence[type[Plugin]]) -> LocalCode:
     lines = ["import robfw"]
     paths: dict[str, str] = {}
+    withheld: dict[str, bytes] = {}
     for kind, (hook, _) in KINDS.items():
-        packed = ", ".join(_packed(cls, paths) for cls in classes if cls.plugin_kind == kind)
+        packed = ", ".join(_packed(cls, paths, withheld) for cls in classes if cls.plugin_kind == kind)
         lines += ["@robfw.hookimpl", f"def {hook}():", f"    return [{packed}]"]
     source = Source("\n".join(lines), f"<{_SHOWN_AS}>", is_package=False)
     return replace(
@@ -90,16 +100,27 @@ def with_classes(local: LocalCode, classes: Sequence[type[Plugin]]) -> LocalCode
         files={**local.files, _SHOWN_AS: f"{_PACKAGE}.classes"},
         folders={**local.folders, _PACKAGE: {"classes": source}},
         paths=paths,
+        withheld=withheld,
     )
 
 
-def _packed(cls: type[Plugin], paths: dict[str, str]) -> str:
+def _packed(cls: type[Plugin], paths: dict[str, str], withheld: dict[str, bytes]) -> str:
+    """The expression that makes the class. If it uses data, its pickle goes into `withheld` instead."""
+    packer = _Packer(file := io.BytesIO(), paths)
     try:
-        _Packer(pickled := io.BytesIO(), paths).dump(cls)
+        packer.dump(cls)
         sent = [None] if is_importable(cls) else describe_class(cls)
     except Exception as error:
         raise InputError(
             f"{cls.__name__} uses something that cannot be sent to a worker: {describe(error)}"
         ) from error
-    arguments = ", ".join(map(repr, [base64.b64encode(pickled.getvalue()).decode(), *sent]))
-    return f"__loader__.unpack({arguments})"
+    pickled = file.getvalue()
+    if not packer.holds_data:
+        return _call("unpack", base64.b64encode(pickled).decode(), *sent)
+    withheld[key := content_key(pickled)] = pickled
+    base = next(each for each in cls.__mro__ if lasting(each.__module__, each.__name__) is each)
+    return _call("unpack_withheld", key, (base.__name__, cls.name, list(cls.model_fields)), *sent)
+
+
+def _call(method: str, *arguments: object) -> str:
+    return f"__loader__.{method}({', '.join(map(repr, arguments))})"

@@ -32,10 +32,13 @@ _TROUBLES = {
 class _Driver(sqlite3.Connection):
     """A writer's has a watch. SQLAlchemy has no event for the moment after a commit."""
 
-    watch: Watch
+    watch: Watch | None = None
 
     def commit(self) -> None:
-        self.watch.commit(super().commit)
+        if self.watch:
+            self.watch.commit(super().commit)
+        else:
+            super().commit()
 
 
 def holds_store(path: Path) -> bool:
@@ -94,8 +97,9 @@ def writing(path: Path) -> Iterator[Connection]:
     if path.exists() and not os.access(path, os.W_OK):
         raise InputError(f"the store {path} is read-only. Make it writable, or name another --store.")
     with _store_errors(path), _connected(_engine(path, writing=True, is_new=is_new)) as connection:
-        driver = _watched(connection)
-        driver.watch = watch = Watch(path, driver, functools.partial(open_database, path.absolute()))
+        driver = cast(_Driver, driver_of(connection))
+        watch = Watch(path, driver, functools.partial(open_database, path.absolute()))
+        connection.info[Watch] = driver.watch = watch
         try:
             yield connection
         finally:
@@ -104,7 +108,7 @@ def writing(path: Path) -> Iterator[Connection]:
 
 def require_in_place(connection: Connection) -> None:
     """Raise if this writer's store has been deleted or replaced. A writer that goes on must call it often."""
-    _watched(connection).watch.check()
+    connection.info[Watch].check()
 
 
 def require_store(path: Path) -> None:
@@ -117,10 +121,6 @@ def open_database(path: PurePath, options: str, patience: float = _BUSY_SECONDS)
     location = quote(os.fsencode(path.as_posix()), safe="/:")
     uri = f"file://{location if location.startswith('/') else '/' + location}?{options}"
     return sqlite3.connect(uri, uri=True, timeout=patience, isolation_level=None, factory=_Driver)
-
-
-def _watched(connection: Connection) -> _Driver:
-    return cast(_Driver, driver_of(connection))
 
 
 @contextlib.contextmanager
@@ -178,7 +178,7 @@ def _engine(path: Path, *, writing: bool, is_new: bool = False) -> Engine:
         """The driver would start no transaction for a read or a CREATE."""
         connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
         if writing:
-            _watched(connection).watch.begin()
+            connection.info[Watch].begin()
 
     engine = create_engine("sqlite://", creator=connect, poolclass=NullPool)
     event.listen(engine, "begin", begin)

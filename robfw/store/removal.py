@@ -1,13 +1,14 @@
-"""Deleting an experiment, or the results that no experiment shows."""
+"""Deleting an experiment, or the results that no experiment shows and the files that no replay needs."""
 
+import json
 from collections.abc import Callable
 from pathlib import Path
 
-from sqlalchemy import Connection, delete, exists, select
+from sqlalchemy import Connection, delete, exists, func, select, update
 
 from robfw.plugin.errors import InputError, suggest
 from robfw.store import schema
-from robfw.store.bulk import driver_of
+from robfw.store.bulk import driver_of, insert_tuples
 from robfw.store.connect import require_store, writing
 from robfw.store.lock import locked
 from robfw.store.migrate import upgrade
@@ -81,7 +82,9 @@ def _delete(store: Path, name: str | None, confirm: Confirm, *, removing: bool) 
             if removing and owner is not None:
                 _delete_design(connection, owner)
             _delete_results(connection, cuts)
+            _drop_earlier_files(connection, name)
             drop_unneeded_runs(connection)
+            _wipe_deleted_files(connection)
     return count
 
 
@@ -98,6 +101,26 @@ def _delete_design(connection: Connection, experiment_id: int) -> None:
     connection.execute(delete(schema.uses).where(schema.uses.c.experiment_id == experiment_id))
     connection.execute(delete(schema.experiments).where(schema.experiments.c.id == experiment_id))
     drop_unshown_summaries(connection)
+
+
+def _drop_earlier_files(connection: Connection, experiment: str | None) -> None:
+    """A replay needs only those of an experiment's last run. Others may hold a column since left out."""
+    runs = schema.runs
+    shown = runs.c.experiment.in_(select(schema.experiments.c.name))
+    last = select(func.max(runs.c.id)).where(shown).group_by(runs.c.experiment).correlate(None)
+    earlier = [runs.c.id.not_in(last), *([] if experiment is None else [runs.c.experiment == experiment])]
+    connection.execute(
+        delete(schema.excerpts).where(schema.excerpts.c.run_id.in_(select(runs.c.id).where(*earlier)))
+    )
+    no_sources = json.dumps({"files": {}, "folders": {}})
+    connection.execute(update(runs).where(*earlier).values(files="{}", sources=no_sources))
+
+
+def _wipe_deleted_files(connection: Connection) -> None:
+    """`secure_delete` zeroes a freed page, but not the copy that a row leaves when it moves to another."""
+    kept = connection.execute(select(schema.blobs)).all()
+    connection.execute(delete(schema.blobs))
+    insert_tuples(connection, schema.blobs, map(tuple, kept))
 
 
 def _delete_results(connection: Connection, cuts: Cuts) -> None:

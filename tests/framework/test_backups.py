@@ -46,7 +46,7 @@ def log_of(project):
 
 @pytest.fixture(scope="module")
 def killed(tmp_path_factory):
-    """A run that was killed with commits in its log, and files that its user might put in the store's place."""
+    """A run that was killed with commits in its log, and backups to put in its store's place."""
     project = set_up(Project(tmp_path_factory.mktemp("killed")))
     backups = project.folder / "backups"
     backups.mkdir()

@@ -7,6 +7,7 @@ import shutil
 import sqlite3
 import sys
 from pathlib import Path
+from urllib.parse import quote
 
 import numpy as np
 import pytest
@@ -213,12 +214,37 @@ def test_ones_own_store_is_not_trusted_once_altered(project, mark, change, refus
         ("no file '/srv/ward 7/x.csv'", "no file '.../x.csv'"),
         (r"cannot open C:\Users\ada\x.csv: denied", "cannot open .../x.csv: denied"),
         ("in /home/ada/my study.", "in .."),
-        ("see /home/ada/my studying/x", "see .../my studying/x"),
+        ("see /home/ada/my studying/x", "see .../x"),
+        ("/home/ada/my study 2/x.csv", ".../x.csv"),
+        ("cannot open /srv/ward 7/hiv cohort/x.csv now", "cannot open .../x.csv now"),
+        ("/mnt/OneDrive - Acme, Inc/Ada's data/x.csv", ".../x.csv"),
+        (r"C:\Program Files (x86)\Acme Corp\x.dll failed", ".../x.dll failed"),
+        ("/srv/a/x.parquet has 3/4 of the rows", ".../x.parquet has 3/4 of the rows"),
+        ("copy /srv/a/x to /srv/b c/y", "copy .../x to .../y"),
+        ("file:///srv/ward%207/x.csv", "file:///.../x.csv"),
+        ("<error file://localhost/srv/ward 7/x.csv>", "<error file://localhost/.../x.csv>"),
+        ("file:///C:/Users/Ada/x.csv", "file:///.../x.csv"),
+        ("sqlite:////srv/ward/x.db", "sqlite:///.../x.db"),
+        ("sftp://ada:secret@host/srv/ward/x.csv", "sftp://host/.../x.csv"),
+        ("http://localhost:8888/files/home/bob/ward/x.csv", "http://localhost:8888/files/.../x.csv"),
+        (
+            "https://example.org/?file=%2Fsrv%2Fward%207%2Fx.csv&a=1",
+            "https://example.org/?file=.../x.csv&a=1",
+        ),
+        ("a = b /c + d/e, in 50% of rows", None),
         ("x /= n; 1 / 2; (a + b)/n/2; m/s; https://example.org/a/b", None),
     ],
 )
 def test_redaction_takes_the_folders_out_and_leaves_the_rest(text, kept):
     assert Redactor(Path("/home/ada/my study")).text(text) == (kept or text)
+
+
+@pytest.mark.parametrize("form", ["no {} here", "-I{}", "https://example.org/get{}", "file://{}"])
+def test_a_folder_that_exists_is_taken_out_whatever_its_name(project, form):
+    file = project.write('Dr. Smith; the 2nd: a "new" one/ward/x.csv', "")
+    for path in str(file), quote(str(file)):
+        kept = Redactor(Path("/elsewhere")).text(form.format(path))
+        assert kept in (form.format(".../x.csv"), form.format("/.../x.csv"))
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import itertools
 import json
 import os
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import robfw
 
@@ -72,22 +72,28 @@ class Folder:
             return {}
 
     def _own_data(self) -> list[str]:
-        """The way from here to the file, and its sheet."""
         if self.source is None:
-            return ["", ""]
+            return _described("", "")
         path = self.source.resolve()
         with contextlib.suppress(ValueError):  # on Windows, no relative path leads to another drive
             path = Path(os.path.relpath(path, self.path.resolve()))
-        return [path.as_posix(), self.sheet or ""]
+        return _described(path.as_posix(), self.sheet or "")
 
     def _other_data(self) -> str | None:
         """What was audited in this folder, if it is not these data."""
         own = self._own_data()
-        if (recorded := self._record().get("data", own)) == own:
+        recorded = self._record().get("data", own)
+        way, name, sheet = recorded if len(recorded) == len(own) else _described(*recorded)  # as 0.2 wrote it
+        if [way, name, sheet] == own:
             return None
-        path, sheet = recorded
-        file = str((self.path / path).resolve()) if path else "a table in Python"
+        is_namesake = name == own[1] and way != own[0]
+        file = f"another file named {name}" if is_namesake else name or "a table in Python"
         return f"the sheet {sheet!r} of {file}" if sheet else file
+
+
+def _described(way: str, sheet: str) -> list[str]:
+    """The folder may be published, so the way from it to the data's file is kept only as a checksum."""
+    return [_checksum(os.fsencode(way)), PurePosixPath(way).name, sheet]
 
 
 def _write_whole(path: Path, text: str) -> None:
