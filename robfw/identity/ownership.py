@@ -2,6 +2,7 @@
 
 import csv
 import functools
+import os
 import sys
 import sysconfig
 from importlib.metadata import PathDistribution, entry_points
@@ -17,11 +18,11 @@ _SITES = ("site-packages", "dist-packages")
 def is_tracked(path: Path) -> bool:
     """Whether an absolute path is the user's or a plugin's, so that a change to it makes results stale."""
     parts = path.parts
-    if "__pycache__" in parts or path.is_relative_to(_FRAMEWORK):
+    if "__pycache__" in parts or (prefix := _as_prefix(path)).startswith(_as_prefix(_FRAMEWORK)):
         return False
     if site := max((index for index, part in enumerate(parts[:-1]) if part in _SITES), default=0):
-        return _package(parts[site + 1]) in _tracked_packages(Path(*parts[: site + 1]))
-    return _system_folders().isdisjoint([path, *path.parents])
+        return _package(parts[site + 1]) in _tracked_packages(parts[: site + 1])
+    return not prefix.startswith(_system_folders())
 
 
 def tracked_file(module: ModuleType | None) -> Path | None:
@@ -42,15 +43,20 @@ def _tracked_file(file: str) -> Path | None:
     return path if is_tracked(path) else None
 
 
+def _as_prefix(path: Path) -> str:
+    """Comparing text is ten times as quick as comparing paths, and this is done for every module."""
+    return f"{os.path.normcase(path)}{os.sep}"
+
+
 def _package(name: str) -> str:
     return name.partition(".")[0]
 
 
 @functools.cache
-def _tracked_packages(site: Path) -> set[str]:
+def _tracked_packages(site: tuple[str, ...]) -> set[str]:
     """Those that offer plugins, and those that pip installed from a folder or a repository of the user's."""
     packages = {_package(point.module) for point in entry_points(group="robfw")}
-    for origin in site.glob("*.dist-info/direct_url.json"):
+    for origin in Path(*site).glob("*.dist-info/direct_url.json"):
         distribution = PathDistribution(origin.parent)
         is_conda = (distribution.read_text("INSTALLER") or "").strip() == "conda"  # all its packages have one
         if not is_conda and "archive_info" not in origin.read_text("utf-8"):
@@ -60,13 +66,14 @@ def _tracked_packages(site: Path) -> set[str]:
 
 
 @functools.cache
-def _system_folders() -> set[Path]:
+def _system_folders() -> tuple[str, ...]:
     # A prefix as a whole will not do: a project may be its own environment, or live in /usr/src.
     prefixes = {"/", "/usr", "/usr/local", sys.prefix, sys.base_prefix}
     installed = ("bin", "sbin", "lib64", "libexec", "share", "Scripts", "DLLs")
-    return {
+    folders = {
         *(Path(prefix, name) for prefix in prefixes for name in installed),
         *map(Path, ("/dev", "/etc", "/lib", "/proc", "/sys", "/usr/lib", "/usr/local/lib", "/System")),
         *(Path(sysconfig.get_path(name)) for name in ("stdlib", "platstdlib")),
         Path(sys.base_prefix, "lib"),
     }
+    return tuple(map(_as_prefix, folders))

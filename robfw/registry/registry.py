@@ -52,7 +52,7 @@ class Registry:
     new built-in or newly installed package can change what a name means in a user's study.
     """
 
-    def __init__(self, local: LocalCode = NO_LOCAL_CODE) -> None:
+    def __init__(self, local: LocalCode = NO_LOCAL_CODE, *, installed: bool = True) -> None:
         self.broken: dict[str, str] = {}
         self.versions: dict[str, str] = {}
         self._offers: dict[str, dict[str, dict[str, Any]]] = {
@@ -61,7 +61,7 @@ class Registry:
         self._managers: list[tuple[str, pluggy.PluginManager]] = []
         self._local = set(local.files)
 
-        for point in sorted(entry_points(group="robfw"), key=lambda point: point.value):
+        for point in sorted(entry_points(group="robfw") if installed else (), key=lambda point: point.value):
             provider = point.dist.name if point.dist else point.name
             try:
                 self._add(provider, point.load())

@@ -1,8 +1,10 @@
 """Executing a task. Every trial of a run, wherever it runs, goes through `Executor.trials`."""
 
+import contextlib
 import errno
 import json
 import os
+import pkgutil
 import platform
 import time
 import warnings
@@ -25,7 +27,7 @@ from robfw.plugin.base import Plugin, identity_settings, stream_key
 from robfw.plugin.errors import InputError, NotApplicable, PluginError, describe
 from robfw.plugin.measures import require_applicable
 from robfw.plugin.trial import Combination, Trial
-from robfw.registry.registry import Registry
+from robfw.registry.registry import Origin, Registry
 from robfw.runner.errors import RunError
 from robfw.runner.outcomes import cause_of, evaluator, failure, redacted
 from robfw.runner.recording import Measured, Recorder, outcome_hash, take_step
@@ -80,13 +82,19 @@ class Executor:
         guard_numba_cache()
         watch(self._usage)
         call_plugin(setup.values.apply)
-        self._registry = Registry(setup.local)
+        self._local = Registry(setup.local, installed=False)
+        self._installed: Registry | None = None
         self._files = setup.files
         self._redactor = Redactor(setup.files.folder)
         self._isolation = Isolation()  # never left, since the worker has no random numbers of its own
         self._plugins: dict[PluginKey, Any] = {}
         self._verified: set[type] = set()
         self._combination: tuple[object, Combination] | None = None
+
+    def discover(self) -> Registry:
+        """Load all installed plugins, which no trial should be timed for. A probe needs only its own."""
+        self._installed = self._installed or Registry()
+        return self._installed
 
     def trials(self, task: Task) -> Iterator[TrialReport]:
         """Set the task's plugins up now, and return an iterator that runs one trial at each step."""
@@ -205,7 +213,7 @@ class Executor:
         return self._plugins[ref.key]
 
     def _class(self, ref: PluginRef) -> type[Plugin]:
-        cls = self._registry.plugin(ref.kind, ref.name)
+        cls = self._find(ref)
         if cls not in self._verified:
             if code_fingerprint(cls) != ref.code:
                 raise InputError(
@@ -214,6 +222,14 @@ class Executor:
             self._verified.add(cls)
             self._usage.plugin(cls)
         return cls
+
+    def _find(self, ref: PluginRef) -> Any:
+        if self._local.stands_for(ref.kind, ref.name, Origin.LOCAL):
+            return self._local.plugin(ref.kind, ref.name)
+        if not self._installed:
+            with contextlib.suppress(ImportError, AttributeError, ValueError):  # a hook may make its classes
+                return pkgutil.resolve_name(ref.location)
+        return self.discover().plugin(ref.kind, ref.name)
 
     def _rebuild(self, cls: type[Plugin], ref: PluginRef) -> Plugin:
         plugin, _ = self._files.configure(cls, ref.settings)

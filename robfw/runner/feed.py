@@ -76,6 +76,7 @@ def reference_to(level: Level) -> PluginRef:
     return PluginRef(
         plugin.plugin_kind,
         plugin.name,
+        f"{type(plugin).__module__}:{type(plugin).__qualname__}",
         level.given,
         level.files,
         level.settings_hash,

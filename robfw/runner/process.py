@@ -20,7 +20,17 @@ from robfw.identity.probes import Observation, Probe
 from robfw.isolation.programs import Death
 from robfw.isolation.setup_time import setup_limit
 from robfw.registry.fresh import python_path
-from robfw.runner.task import Borrowing, PluginKey, Preparing, Repeat, Setup, Task, TrialReport, Untimed
+from robfw.runner.task import (
+    Borrowing,
+    Discover,
+    PluginKey,
+    Preparing,
+    Repeat,
+    Setup,
+    Task,
+    TrialReport,
+    Untimed,
+)
 from robfw.runner.watchdog import Watchdog
 
 _ONE_THREAD = dict.fromkeys(
@@ -106,7 +116,7 @@ class WorkerProcess:
         self.uses: set[Use] = set()
         self.probes: list[Probe] = []  # of the present task
         self._untimed_blocks = 0
-        self._setup = setup
+        self._setup, self._has_setup = setup, False
         self._notify = notify
         self._scratch = tempfile.mkdtemp(prefix="robfw-")  # a killed worker cannot tidy up for itself
         self._guard = None
@@ -125,6 +135,9 @@ class WorkerProcess:
 
     def run(self, task: Task) -> Iterator[TrialReport]:
         self._begin()
+        if not self.started:
+            self._ask(Discover())
+            self.started = True
         self._ask(task)
         self.set_up = True
         self._pipe.expect(len(task.replicates))
@@ -167,9 +180,9 @@ class WorkerProcess:
 
     def _begin(self) -> None:
         self.set_up, self.preparing, self.probes = False, None, []
-        if not self.started:
+        if not self._has_setup:
             self._ask(self._setup)
-            self.started = True
+            self._has_setup = True
 
     def _end_overdue(self) -> None:
         self._process.terminate()  # which makes it write its traceback first

@@ -15,13 +15,14 @@ from robfw.registry.session import SentValues
 ONCE = -1
 """The replicate number of a result that belongs to a combination as a whole."""
 
+LIBRARIES = ("robfw", "numpy", "scipy", "numba")  # what makes the numbers, apart from plugins
+
 Status = Literal["ok", "skipped", "error", "timeout", "crash"]
 PluginKey = tuple[str, ...]  # tells one configured plugin from another
 
 
 def library_versions() -> dict[str, str]:
-    """The versions of what makes the numbers, apart from plugins."""
-    return {name: version(name) for name in ("robfw", "numpy", "scipy", "numba")}
+    return {name: version(name) for name in LIBRARIES}
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class PluginRef:
 
     kind: str
     name: str
+    location: str  # of its class, as module:name
     settings: Mapping[str, Any]
     files: frozenset[Path]
     settings_hash: str
@@ -68,6 +70,10 @@ class Task:
     collected: tuple[str, ...] = ()  # the stored rows, as JSON, for an aggregate measure to combine
     lethal: frozenset[int] = frozenset()  # replicates that cannot serve as the reference fit
     hung: Mapping[PluginKey, "Outcome"] = field(default_factory=dict)  # stands in for setting these up
+
+
+class Discover(NamedTuple):
+    """A request to load all installed plugins, ahead of the first task."""
 
 
 class Repeat(NamedTuple):

@@ -1,10 +1,10 @@
 """A worker process. It reads a pickled `Setup` and then tasks on standard input, and answers trial by trial.
 
-It sends None when it has started. For each task it sends None when the plugins are set up, a `TrialReport`
-for each trial, and None at the end. For a `Repeat` it sends None and an `Observation`. At any time it may
-send a `logging.LogRecord` for a notice, a `Use`, a `Probe`, or an exception if the run cannot go on.
-`Preparing` and `Untimed` steer the clock of the set-up. `Borrowing` brackets the reference fit, so that a
-death there is not blamed on the trial that asked for it.
+It sends None when it has started, and in answer to `Discover`. For each task it sends None when the plugins
+are set up, a `TrialReport` for each trial, and None at the end. For a `Repeat` it sends None and then an
+`Observation`. At any time it may send a `logging.LogRecord` for a notice, a `Use`, a `Probe`, or an exception
+if the run cannot go on. `Preparing` and `Untimed` steer the clock of the set-up. `Borrowing` brackets the
+reference fit, so that a death there is not blamed on the trial that asked for it.
 Whatever is no pickle is its last words: a traceback, as text. It also ends after sending a program's `Death`.
 """
 
@@ -22,7 +22,7 @@ from robfw.isolation import programs, setup_time
 from robfw.plugin.errors import InputError
 from robfw.runner.errors import RunError
 from robfw.runner.execute import Executor
-from robfw.runner.task import Repeat, Task, Untimed
+from robfw.runner.task import Discover, Repeat, Task, Untimed
 
 _LONGEST_TASK_SECONDS = 1.0  # results are stored when their task ends, so this bounds what a kill can lose
 
@@ -42,20 +42,27 @@ def serve(inbox: BinaryIO, outbox: _Outbox) -> None:
     executor = Executor(pickle.load(inbox), outbox.put_nowait)
     outbox.put_nowait(None)
     while inbox.peek():  # type: ignore[attr-defined]
-        task: Task | Repeat = pickle.load(inbox)
-        if isinstance(task, Repeat):
-            observe = executor.repeat(task)
+        request: Discover | Repeat | Task = pickle.load(inbox)
+        if isinstance(request, Discover):
+            executor.discover()
+            outbox.put_nowait(None)
+        elif isinstance(request, Repeat):
+            observe = executor.repeat(request)
             outbox.put_nowait(None)
             outbox.put_nowait(observe())
-            continue
-        trials = executor.trials(task)
-        outbox.put_nowait(None)
-        deadline = time.monotonic() + _LONGEST_TASK_SECONDS
-        for report in trials:
-            outbox.put_nowait(report)
-            if time.monotonic() > deadline:
-                break
-        outbox.put_nowait(None)
+        else:
+            _run(executor, request, outbox)
+
+
+def _run(executor: Executor, task: Task, outbox: _Outbox) -> None:
+    trials = executor.trials(task)
+    outbox.put_nowait(None)
+    deadline = time.monotonic() + _LONGEST_TASK_SECONDS
+    for report in trials:
+        outbox.put_nowait(report)
+        if time.monotonic() > deadline:
+            break
+    outbox.put_nowait(None)
 
 
 def main() -> None:

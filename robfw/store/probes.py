@@ -11,7 +11,7 @@ from sqlalchemy.dialects.sqlite import insert
 
 from robfw.identity.code import digest
 from robfw.identity.probes import Probe, StoredProbe
-from robfw.runner.task import library_versions
+from robfw.runner.task import LIBRARIES
 from robfw.store import schema
 from robfw.store.bulk import batches, insert_tuples
 from robfw.store.inventory import collected_rows
@@ -35,7 +35,7 @@ class ProbeRecords:
                 select(environments.c.description).where(environments.c.hash == key)
             )
             versions = json.loads(self._connection.scalar(select(runs.c.versions).where(runs.c.id == run_id)))
-            return dict(json.loads(own or "{}")) | {name: versions[name] for name in library_versions()}
+            return dict(json.loads(own or "{}")) | {name: versions[name] for name in LIBRARIES}
 
         columns = (table.c[name] for name in Probe._fields if name in table.c)
         usable = select(*columns, table.c.since, table.c.run_id).where(table.c.made != "")
