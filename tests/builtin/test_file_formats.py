@@ -281,7 +281,12 @@ def test_a_stray_cell_is_named_before_the_sheet_is_loaded(content, monkeypatch):
     assert "the cell Z1048576" in refusal(content)
 
 
-@pytest.mark.parametrize(("line", "unit"), [(b"1,2\n", "rows"), (b"1" * 100, "bytes")])
+def test_a_stray_cell_in_the_older_format_is_named_too():
+    dimensions = struct.pack("<2H2I3H", 0x200, 14, 0, 65536, 0, 256, 0)
+    assert "the cell IV65536" in refusal(b"\xd0\xcf\x11\xe0" + dimensions)
+
+
+@pytest.mark.parametrize(("line", "unit"), [(b"1,2\n", "rows"), (b"1,2,", "cells"), (b"1" * 100, "bytes")])
 def test_a_gzip_file_beyond_a_limit_is_refused_without_being_held(monkeypatch, line, unit):
     monkeypatch.setitem(errors.LIMITS, unit, errors.LIMITS[unit] // 20)
     monkeypatch.setattr(formats, "_UNPACKED_AT_ONCE", 1 << 20)

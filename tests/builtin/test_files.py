@@ -129,7 +129,7 @@ def test_a_file_as_people_save_it_gives_the_clean_result(text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("a,kind\n1,cat\n2,dog\n", "line 2, column 'kind': 'cat' is not a finite number. To leave out"),
+        ("a,kind\n1,cat\n2,dog\n", "line 2, column 'kind': 'cat' is not a finite number. To leave the"),
         ("a,b\n1,2\n3,NaN\n", "line 3, column 'b': the value is missing"),
         ("a,b\nNA,NA\n3,4\n", "line 2, column 'a': the value is missing"),
         ("a,b,c\n\nNA,NA,x\n3,4,5\n", "line 3, column 'c'"),

@@ -7,7 +7,7 @@ import pandas as pd
 from pydantic import ValidationError
 
 import robfw
-from robfw_builtin.audit.dates import is_date
+from robfw_builtin.audit.dates import as_date
 from robfw_builtin.audit.measurements import Measurements
 from robfw_builtin.data.cells import as_any_number, is_amount, is_error, is_missing
 from robfw_builtin.data.csv_source import Csv, Table
@@ -75,6 +75,5 @@ def _why_not(name: str, cells: list[str], *, alone: bool) -> str | None:
         return "empty"
     if all(as_any_number(cell) is None for cell in filled):
         return None if all(is_amount(cell) or is_error(cell) for cell in filled) else "text"
-    if is_date(name, map(as_any_number, filled)) and not alone:
-        return "a date"
-    return "constant" if len(set(filled)) == 1 and not alone else None
+    constant = "constant" if len(set(filled)) == 1 else None
+    return None if alone else as_date(name, map(as_any_number, filled)) or constant

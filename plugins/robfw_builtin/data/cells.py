@@ -25,7 +25,9 @@ _DOTTED_DATE = re.compile(r"\d+\.\d+\.\d{4}")
 
 def as_text(value: object) -> str:
     """A typed value as a cell on one line."""
-    return repr(value).removesuffix(".0") if isinstance(value, float) else " ".join(str(value).splitlines())
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    return " ".join(str(value).splitlines())
 
 
 def as_number(cell: str, mark: str) -> float | None:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from charset_normalizer import from_bytes
 
 from robfw_builtin.data.errors import SAVE, FileError, Remedy, check_size, reading
@@ -17,6 +18,7 @@ from robfw_builtin.data.workbooks import workbook_text
 
 _UNPACKED_AT_ONCE = 1 << 27  # bytes. The rest of a gzip file is measured before any of it is kept.
 _CHUNK = 1 << 22
+_BREAKS = b"\n,;\t|"  # a table has at least as many cells as it has of any one
 # With no chunk to judge as prose, the first encoding that fits is taken. As prose, a table with a few symbols
 # is no text at all, or its UTF-8 passes for cp1252.
 _DETECTION: dict[str, Any] = {"cp_isolation": ["utf_8", "utf_16", "cp1252"], "steps": 1, "chunk_size": 0}
@@ -63,9 +65,10 @@ def read_sheet(content: bytes, settings: Mapping[str, Any]) -> Sheet:
 
 def _gunzip(content: bytes) -> bytes:
     with reading("compressed, and the gzip file is damaged"), gzip.open(io.BytesIO(content)) as file:
-        start, lines = file.read(_UNPACKED_AT_ONCE), 0
+        start, counts = file.read(_UNPACKED_AT_ONCE), np.zeros(len(_BREAKS), np.int64)
         while chunk := file.read(_CHUNK):
-            check_size(bytes=file.tell(), rows=(lines := lines + chunk.count(b"\n")))
+            counts += [np.count_nonzero(np.frombuffer(chunk, np.uint8) == each) for each in _BREAKS]
+            check_size(bytes=file.tell(), rows=counts[0], cells=counts.max())
         size = file.tell()
         file.seek(0)
         return start if size == len(start) else file.read(size)

@@ -42,11 +42,11 @@ def find_ids(sheet: Sheet, columns: list[int], numbers: dict[int, robfw.Floats])
 
 def id_verdict(name: str, column: int, sample: list[str], values: robfw.Floats) -> Id | None:
     """From a column's name and place, some of its cells, and all its values, which are NaN where missing."""
+    if name and any((as_any_number(cell) or 0) % 1 for cell in sample):  # most measurements' quick way out
+        return None
     words = " ".join(words_of(name))
     sampled = [as_any_number(cell) for cell in sample if not is_missing(cell)]
     has_text, numbers = None in sampled, np.array([each for each in sampled if each is not None])
-    if name and np.any(numbers % 1):  # the quick way out for most measurements
-        return None
     if not np.isinf(values).any():
         numbers = values[~np.isnan(values)]
 

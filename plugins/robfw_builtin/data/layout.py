@@ -5,8 +5,8 @@ import re
 from statistics import mode
 
 import numpy as np
+from numpy.typing import NDArray
 
-import robfw
 from robfw_builtin.data.cells import as_any_number, is_error, is_missing, is_numeric
 from robfw_builtin.data.errors import FileError, Remedy
 from robfw_builtin.data.records import COMMENT, UNCLOSED, Records
@@ -49,7 +49,7 @@ class Layout:
                 Remedy("or {} if those are the names. If it is a note, begin it with #.", "header", True),
             )
 
-    def _checked_rows(self, first: int) -> robfw.Ints:
+    def _checked_rows(self, first: int) -> NDArray[np.int32]:
         records, is_spaced = self._records, self._records.separator == " "
         for at in np.flatnonzero(np.diff(records.lines) > 1).tolist():
             # Two stray quotes make one valid cell of all the rows between them.
@@ -70,7 +70,7 @@ class Layout:
                 advice = [Remedy("If the commas are decimal marks, set {}.", "separator", ";")]
                 advice *= records.separator == "," and len(cells) > least
                 raise FileError(f"line {records.lines[at]} has {count}, and {others}.", *advice)
-        return np.flatnonzero(is_row)
+        return np.flatnonzero(is_row).astype(np.int32)
 
     def _is_marked(self, at: int) -> bool:
         return re.match(COMMENT, self._records.raw(at)) is not None

@@ -15,7 +15,7 @@ from robfw_builtin.data.errors import FileError, Remedy
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-OTHER_COLUMNS = Remedy("To leave out the column, list the others in {}.", "columns")
+OTHER_COLUMNS = Remedy("To leave the column out, list the others in {}.", "columns")
 _SAMPLE_CELLS = 100_000  # columns' types are told from so many,
 _SAMPLE_ROWS = 10, 200  # in rows within these limits
 _GROUPED = re.compile(r"\D?[1-9]\d{0,2}[.,]\d{3}")  # a number whose mark could be a thousands separator

@@ -32,7 +32,7 @@ def text_sheet(text: bytes, separator: str | None, header: bool | None) -> Sheet
     def read(columns: list[int], rows: slice, mark: str | None) -> Iterator[pd.DataFrame]:
         wanted, positions = [fields[each] for each in columns], layout.rows[rows]
         for first in range(0, len(positions), size):
-            part = zeros + records.joined(block := positions[first : first + size])
+            part = records.joined(zeros, block := positions[first : first + size])
             frame = pd.read_csv(
                 io.BytesIO(part.replace(MINUS.encode(), b"-") if mark and not part.isascii() else part),
                 sep=r"\s+" if records.separator == " " else records.separator,
@@ -46,7 +46,7 @@ def text_sheet(text: bytes, separator: str | None, header: bool | None) -> Sheet
             )
             if len(frame) != len(block) + 1:
                 raise FileError(f"from line {records.lines[block[0]]} on, it is unclear where rows end")
-            yield frame.iloc[1:].reindex(columns=wanted)
+            yield frame.iloc[1:] if wanted == sorted(wanted) else frame.iloc[1:][wanted]
 
     fields, lines = list(range(layout.width)), records.lines[layout.rows]
     whole = Sheet(layout.names or [""] * layout.width, lines, read)
