@@ -4,13 +4,14 @@ The audit's rules were settled on TUNING. HELD_OUT played no part in that. Each 
 source. Arguments, if any, choose "tuning", "held-out" or tables by name.
 """
 
+import io
 import subprocess
 import sys
 
 import numpy as np
 import pandas as pd
 
-from peers import HERE, bridge_rscript
+from peers import bridge_rscript
 from robfw_builtin.audit import audit
 from robfw_builtin.problems.partitions import adjusted_rand
 
@@ -63,12 +64,8 @@ HELD_OUT = {
 
 def table(name: str) -> pd.DataFrame:
     package, _, data = name.partition("::")
-    if not (saved := HERE / ".sets" / f"{package}_{data}.csv").exists():
-        code = f'data({data}, package = "{package}"); write.csv(as.data.frame({data}), row.names = FALSE)'
-        text = subprocess.check_output([bridge_rscript(), "-e", code])
-        saved.parent.mkdir(exist_ok=True)
-        saved.write_bytes(text)
-    return pd.read_csv(saved)
+    code = f'data({data}, package = "{package}"); write.csv(as.data.frame({data}), row.names = FALSE)'
+    return pd.read_csv(io.BytesIO(subprocess.check_output([bridge_rscript(), "-e", code])))
 
 
 def report(name: str, classes: str | None) -> None:
@@ -78,7 +75,7 @@ def report(name: str, classes: str | None) -> None:
     summary = f"{name}: k = {result.k}, {np.mean(labels < 0):.0%} flagged"
     if classes:
         truth = pd.factorize(frame[classes][labels.index])[0]
-        summary += f", adjusted Rand index {adjusted_rand(labels.to_numpy(), truth):.2f} with {classes}"
+        summary += f", adjusted Rand index {adjusted_rand(labels.to_numpy(np.int64), truth):.2f} with {classes}"
     print(f"== {summary}\n{result}\n", flush=True)
 
 

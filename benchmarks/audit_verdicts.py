@@ -4,11 +4,15 @@ import sys
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 from numpy.random import Generator
 
 from robfw import Floats
-from robfw_builtin.audit.doubts import doubts_about
-from robfw_builtin.audit.recommendation import recommend
+from robfw_builtin.audit.clustering import Clustering
+from robfw_builtin.audit.experiment import second_fit
+from robfw_builtin.audit.findings import examine
+from robfw_builtin.audit.measurements import from_frame
+from robfw_builtin.audit.settings import Settings
 
 KINDS = ("round", "correlated", "unequal")
 _APART, _PLANTED = 7.0, 8.0  # in standard deviations
@@ -47,6 +51,14 @@ def planted(rng: Generator, centers: Floats, roots: Floats) -> Floats:
             return row
 
 
+def recommend(x: Floats) -> Clustering:
+    """As an audit with no options does, but without its other methods and its report."""
+    settings = Settings(
+        k=None, log=None, scale="within", alpha=None, searches=False, budget=None, seed=0, jobs=1
+    )
+    return examine(from_frame(pd.DataFrame(x), None, drop_missing=False), settings, second_fit).found
+
+
 def main() -> None:
     rng = np.random.default_rng(int(sys.argv[1]) if len(sys.argv) > 1 else 2027)
     for kind in KINDS:
@@ -60,7 +72,7 @@ def main() -> None:
                 {
                     "clean samples with an outlier": int(clean.is_outlier.any()),
                     "with the right k": int(clean.k == len(centers)),
-                    "with a doubt raised": int(any(vars(doubts_about(clean)).values())),
+                    "with another method": int(clean.method != "mixture"),
                     "planted rows": len(extra),
                     "found": int(recommend(np.vstack([x, *extra])).is_outlier[len(x) :].sum()),
                     "clouds called one": int(cloud.k == 1),

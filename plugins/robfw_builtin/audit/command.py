@@ -19,7 +19,9 @@ class Scale(StrEnum):
 
 
 def audit(
-    data: Annotated[str, typer.Argument(metavar="DATA", help="A CSV file, text table or workbook.")],
+    data: Annotated[
+        str, typer.Argument(metavar="DATA", help="A CSV file, text table, workbook, Stata or Parquet file.")
+    ],
     k: Annotated[
         int | None,
         typer.Option("-k", min=1, max=MAX_K, help="The number of clusters, up to 30; by default, chosen."),
@@ -42,6 +44,9 @@ def audit(
     drop_missing: Annotated[bool, typer.Option("--drop-missing", help="Leave out rows with gaps.")] = False,
     output: Annotated[Path | None, typer.Option(help="The folder to write; by default DATA_audit.")] = None,
     sheet: Annotated[str | None, typer.Option(help="A workbook's sheet, if several hold numbers.")] = None,
+    encoding: Annotated[
+        str | None, typer.Option(help="Of a text file, if not UTF-8, UTF-16 or Windows-1252.")
+    ] = None,
     separator: Annotated[str | None, typer.Option(help="Between fields, if the file is ambiguous.")] = None,
     decimal: Annotated[str | None, typer.Option(help="The decimal mark, likewise.")] = None,
     header: Annotated[bool | None, typer.Option(help="Whether the first row has names, likewise.")] = None,
@@ -80,6 +85,7 @@ def audit(
         "columns": _names(columns),
         "missing": "drop" if drop_missing else None,
         "sheet": sheet,
+        "encoding": encoding,
         "separator": separator,
         "decimal": decimal,
         "header": header,

@@ -1,6 +1,8 @@
 """The experiment that tests the recommended clusters, as files for the user to edit."""
 
+import functools
 import re
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,19 +11,24 @@ import tomli_w
 
 import robfw
 from robfw import Ints
+from robfw_builtin.audit.clustering import Clustering
 from robfw_builtin.audit.findings import Findings
 from robfw_builtin.audit.folders import PREPARED
 from robfw_builtin.audit.labelled import unused_names
-from robfw_builtin.audit.recommendation import Recommendation
 from robfw_builtin.estimators.mixture import Mixture
+from robfw_builtin.problems.partitions import cross_table
 
-NAME, RECOMMENDED = "audit", "mixture"
+NAME = "audit"
 CRITERION = "classification_or_merging"
 
 _USUAL_ROWS, _MOST_ROWS, _ROWS_PER_CLUSTER = 1000, 3000, 30  # of a subsample
 _WORK = 4e7  # for each search, in the units of `_cost_of_a_fit`: about 20 seconds
 _MOST_FITS = 750  # in each search, so that small data are quick
-_EFFORT = 0.1  # a first search alone. Only points that break a more thorough fit too are reported.
+# The mixture's efforts, each with its cost. The least that finds the clusters again is used, since only
+# points that break a more thorough fit too are reported.
+_EFFORTS = {0.1: 1, 1.0: 5}
+_SAME_CLUSTER = 0.75  # the Jaccard match from which the experiment's cluster stands for the recommended one
+_LEAST_TESTED = 15  # rows: with fewer in a subsample, a fit that lacks the cluster is no sign against it
 _OPENING_FITS = 15  # for each cluster, on the patterns that are tried whatever the budget
 _HEAD = """\
 # Edit this file, and then in its folder: robfw run audit.toml && robfw report --output study.html
@@ -32,6 +39,7 @@ _HEAD = """\
 
 @dataclass(frozen=True)
 class Experiment:
+    found: Clustering
     rows: Ints  # of the measurements
     prepared: str  # those rows as CSV, with powers taken and the recommended clusters
     tables: dict[str, Any]
@@ -42,13 +50,38 @@ class Experiment:
         sections = (f"[[{kind}]]\n{tomli_w.dumps(each)}" for kind, each in listed)
         return "\n".join([_HEAD + tomli_w.dumps(single), *sections])
 
-    def recommended_trial(self) -> robfw.Trial:
+    @property
+    def is_subsample(self) -> bool:
+        return len(self.rows) < int(np.sum(~self.found.set_aside))
+
+    @functools.cached_property
+    def partners(self) -> dict[int, int]:
+        """This experiment's label for each recommended cluster that its own fit has too."""
+        recommended, numbers = self.found.labels[self.rows], np.arange(self.found.k)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # the first fit has given them
+            shared = cross_table(recommended, self.trial.clean_fit.labels, numbers, numbers)
+        either = shared.sum(axis=0) + self._sizes()[:, None] - shared
+        return {int(j): int(label) for j, label in np.argwhere(shared > _SAME_CLUSTER * either)}
+
+    @property
+    def lacking(self) -> tuple[int, ...]:
+        """The recommended clusters that its fit should have, and has not."""
+        if not _can_be_tested(self.found):
+            return ()
+        expected = np.flatnonzero(self._sizes() >= _LEAST_TESTED * self.is_subsample).tolist()
+        return tuple(j for j in expected if j not in self.partners)
+
+    def _sizes(self) -> Ints:
+        return np.bincount(self.found.labels[self.rows] + 1, minlength=self.found.k + 1)[1:]
+
+    @functools.cached_property
+    def trial(self) -> robfw.Trial:
         """The recommended estimator on the clean rows, as a run of the file has it."""
         file = robfw.File(PREPARED, self.prepared.encode())
         return robfw.Combination(
             data=robfw.data_source("csv", **_settings(self.tables["data"][0]) | {"path": file}),
             contamination=robfw.contamination("none"),
-            estimator=robfw.estimator(RECOMMENDED, **_settings(self.tables["estimator"][-1])),
+            estimator=robfw.estimator(self.found.method, **_settings(self.tables["estimator"][-1])),
             seed=self.tables["seed"],
         ).trial()
 
@@ -59,6 +92,22 @@ def most_points(rows: int) -> int:
 
 
 def design(findings: Findings) -> Experiment:
+    for effort in _EFFORTS:
+        if not (experiment := _design(findings, effort)).lacking or findings.found.method != "mixture":
+            break
+    return experiment
+
+
+def second_fit(findings: Findings) -> tuple[int, ...]:
+    """The recommended clusters that the experiment's own fit would lack."""
+    return design(findings).lacking
+
+
+def _can_be_tested(found: Clustering) -> bool:
+    return found.k > 1 and not isinstance(found.frozen, str)
+
+
+def _design(findings: Findings, effort: float) -> Experiment:
     found, seed = findings.found, findings.settings.seed
     rows, names = _rows_to_search(found, seed), _plain_names(findings.axis_names)
     records = [
@@ -67,8 +116,11 @@ def design(findings: Findings) -> Experiment:
     data = {"use": "csv", "label": "data", "path": PREPARED, "header": True, "separator": ",", "decimal": "."}
     data |= {"columns": names, "labels": "cluster", "scale": findings.units.tolist()}
 
-    mixture = Mixture(k=found.k, noise="improper") if isinstance(found.frozen, str) else found.frozen
-    estimators = findings.estimators | {RECOMMENDED: _in_units(mixture, findings.units) | {"effort": _EFFORT}}
+    own = Mixture(k=found.k, noise="improper") if isinstance(found.frozen, str) else found.frozen
+    settings = (
+        _in_units(own, findings.units) | {"effort": effort} if isinstance(own, Mixture) else {"k": found.k}
+    )
+    estimators = findings.estimators | {found.method: settings}
     tables = {
         "name": NAME,
         "seed": seed,
@@ -77,18 +129,18 @@ def design(findings: Findings) -> Experiment:
         "estimator": [{"use": name} | each for name, each in estimators.items()],
         "measure": [{"use": "estimates"}],
     }
-    if found.k > 1 and not isinstance(found.frozen, str):
-        tables |= _tests(findings, len(rows))
-    return Experiment(rows, robfw.as_csv([*names, "cluster"], records), tables)
+    if _can_be_tested(found):
+        tables |= _tests(findings, len(rows), _EFFORTS[effort])
+    return Experiment(found, rows, robfw.as_csv([*names, "cluster"], records), tables)
 
 
 def _settings(table: dict[str, Any]) -> dict[str, Any]:
     return {key: each for key, each in table.items() if key not in ("use", "label")}
 
 
-def _tests(findings: Findings, n: int) -> dict[str, Any]:
+def _tests(findings: Findings, n: int, cost: int) -> dict[str, Any]:
     found = findings.found
-    fits = min(_WORK / _cost_of_a_fit(found, n), _MOST_FITS)
+    fits = min(_WORK / _cost_of_a_fit(found, n), _MOST_FITS) / cost
     budget = findings.settings.budget or max(1, int(fits / found.k) - _OPENING_FITS)
     search = {
         "criterion": CRITERION,
@@ -115,13 +167,13 @@ def _tests(findings: Findings, n: int) -> dict[str, Any]:
     }
 
 
-def _cost_of_a_fit(found: Recommendation, n: int) -> float:
+def _cost_of_a_fit(found: Clustering, n: int) -> float:
     """By a rule and not by the clock, so that an audit gives the same counts on any machine."""
     p: int = found.x.shape[1]
     return (n + 300) * (p + 4) * found.k * (1 + p / 10 if found.covariance in ("full", "tied") else 1)
 
 
-def _rows_to_search(found: Recommendation, seed: int) -> Ints:
+def _rows_to_search(found: Clustering, seed: int) -> Ints:
     """All but the small groups, or a subsample of those with each cluster in proportion."""
     rows = np.flatnonzero(~found.set_aside)
     labels = found.labels[rows]

@@ -58,11 +58,9 @@ def evidence(findings: Findings) -> str:
         axes.plot(*zip(*((each.k, each.lead) for each in weighed.alternatives), strict=True), color="0.6")
         for each in weighed.alternatives:
             is_chosen = each.k == findings.found.k
-            is_distinct = not findings.found.overlaps if is_chosen else each.is_distinct
+            is_distinct = not findings.found.overlaps if is_chosen else not each.fault
             label = (
-                "separate clusters"
-                if is_distinct
-                else "some clusters overlap, with no clear gap between them"
+                "separate clusters" if is_distinct else "some clusters overlap, or are too small or unsure"
             )
             style: dict[str, Any] = {
                 "markerfacecolor": colour(0) if is_distinct else "white",

@@ -1,5 +1,7 @@
 """All that an audit finds before its slow searches."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +10,11 @@ import numpy as np
 import robfw
 from robfw import Floats, Ints
 from robfw_builtin.audit import methods, skew
+from robfw_builtin.audit.clustering import Clustering
 from robfw_builtin.audit.doubts import Doubts, doubts_about
 from robfw_builtin.audit.measurements import Measurements
-from robfw_builtin.audit.recommendation import Recommendation, recommend
+from robfw_builtin.audit.phrases import three_digits
+from robfw_builtin.audit.recommendation import recommend
 from robfw_builtin.audit.requirements import given_powers, given_units
 from robfw_builtin.audit.settings import Settings
 
@@ -22,11 +26,35 @@ SURE = 0.8
 class Findings:
     data: Measurements
     settings: Settings
-    found: Recommendation
-    doubts: Doubts
-    units: Floats  # what each column is divided by, for the methods that depend on it
-    estimators: dict[str, dict[str, Any]]  # the other methods' settings
-    opinions: dict[str, methods.Opinion | str]
+    found: Clustering
+
+    @functools.cached_property
+    def doubts(self) -> Doubts:
+        return doubts_about(self.found)
+
+    @functools.cached_property
+    def units(self) -> Floats:
+        """What each column is divided by, for the methods that depend on it."""
+        if self.found.units is not None:
+            return self.found.units
+        if self.settings.scale == "within":  # unlike the whole column's spread, it cannot hide a gap
+            return three_digits(np.sqrt(np.diag(self.found.within)))
+        return given_units(self.data, self.found.x, self.settings.scale)
+
+    @functools.cached_property
+    def estimators(self) -> dict[str, dict[str, Any]]:
+        """The settings of the methods that the recommended one is compared with."""
+        alpha = methods.outlier_share(self.found) if self.settings.alpha is None else self.settings.alpha
+        every = methods.estimator_settings(self.found, self.units, alpha)
+        return {name: each for name, each in every.items() if name != self.found.method}
+
+    @functools.cached_property
+    def opinions(self) -> dict[str, methods.Opinion | str]:
+        found = self.found
+        return {
+            name: methods.opinion(name, each, found.x / self.units, found.labels, self.settings.seed)
+            for name, each in self.estimators.items()
+        }
 
     @property
     def axis_names(self) -> list[str]:
@@ -47,9 +75,8 @@ class Findings:
         for number, rows in enumerate(found.groups):
             groups[rows] = number
         others = {name: each.labels for name, each in self.opinions.items() if not isinstance(each, str)}
-        return {
-            f"cluster_{name}": labels for name, labels in (others | {"mixture": found.labels}).items()
-        } | {
+        every = others | {"mixture": np.full(len(groups), np.nan)} | {found.method: found.labels}
+        return {f"cluster_{name}": labels for name, labels in every.items()} | {
             "outlier": found.is_outlier.astype(np.int64),
             "cluster": found.labels,
             "probability": np.where(found.is_outlier, np.nan, found.probabilities.max(axis=1).round(3)),
@@ -57,16 +84,12 @@ class Findings:
         }
 
 
-def examine(data: Measurements, settings: Settings) -> Findings:
-    found = recommend(data.x, settings.k, given_powers(data, settings))
-    if settings.scale == "within":  # unlike the whole column's spread, it cannot hide a gap
-        units = np.array([float(f"{each:.3g}") for each in np.sqrt(np.diag(found.within))])
-    else:
-        units = given_units(data, found.x, settings.scale)
-    alpha = methods.outlier_share(found) if settings.alpha is None else settings.alpha
-    estimators = methods.estimator_settings(found, units, alpha)
-    opinions = {
-        name: methods.opinion(name, each, found.x / units, found.labels, settings.seed)
-        for name, each in estimators.items()
-    }
-    return Findings(data, settings, found, doubts_about(found), units, estimators, opinions)
+def examine(
+    data: Measurements, settings: Settings, second_fit: Callable[[Findings], tuple[int, ...]]
+) -> Findings:
+    """`second_fit` gives the clusters that a second fit of the rows lacks."""
+    findings_of = functools.partial(Findings, data, settings)
+    powers = given_powers(data, settings)
+    return findings_of(
+        recommend(data.x, settings.k, powers, settings.scale, lambda found: second_fit(findings_of(found)))
+    )

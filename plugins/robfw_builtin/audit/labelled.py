@@ -48,7 +48,7 @@ def unused_names(wanted: Iterable[str], taken: Iterable[str]) -> list[str]:
     return names
 
 
-def _cells(cells: tuple[str, ...], decimal: str) -> Sequence[Any]:
+def _cells(cells: Sequence[str], decimal: str) -> Sequence[Any]:
     """Every character stays, since a number may be a code, but a column of numbers gets a decimal point."""
     if not all(as_number(cell, decimal) is not None or is_missing(cell) for cell in cells):
         return cells

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 import robfw
-from robfw_builtin.audit.dates import is_date
+from robfw_builtin.audit.dates import as_date
 from robfw_builtin.data.ids import id_verdict
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ def _why_not(name: str, place: int, values: robfw.Floats | None, columns: int) -
         return None
     if present.min() == present.max():
         return "constant"
-    if is_date(name, present):
-        return "a date"
+    if date := as_date(name, present):
+        return date
     verdict = id_verdict(name, place, [repr(each) for each in present[:_SAMPLED].tolist()], values)
     return verdict and str(verdict)

@@ -10,8 +10,8 @@ from scipy.optimize import linear_sum_assignment
 
 import robfw
 from robfw import Floats, Ints
+from robfw_builtin.audit.clustering import Clustering
 from robfw_builtin.audit.doubts import split_clusters
-from robfw_builtin.audit.recommendation import Recommendation
 from robfw_builtin.problems.partitions import Similarity, cross_table
 
 _USUAL_RATIO = 12.0  # tclust's default
@@ -27,7 +27,7 @@ class Opinion:
     split: list[int]
 
 
-def estimator_settings(found: Recommendation, units: Floats, alpha: float) -> dict[str, dict[str, Any]]:
+def estimator_settings(found: Clustering, units: Floats, alpha: float) -> dict[str, dict[str, Any]]:
     """tclust gets room for the spreads that the mixture saw, or its constraint alone would make it differ."""
     assert found.fit.scatters is not None
     variances = np.linalg.eigvalsh(found.fit.scatters / units / units[:, None])
@@ -43,7 +43,7 @@ def estimator_settings(found: Recommendation, units: Floats, alpha: float) -> di
     }
 
 
-def outlier_share(found: Recommendation) -> float:
+def outlier_share(found: Clustering) -> float:
     """Rounded up to three digits, so that trimming it sets as many rows aside."""
     if not (share := float(found.is_outlier.mean())):
         return 0.0

@@ -92,12 +92,17 @@ def tight_groups(points: Floats, remoteness: Floats, limits: Floats) -> list[Int
         spread = math.sqrt(np.mean(np.square(points[rows] - np.median(points[rows], axis=0))))
         ratio = (link / min(gap, np.median(remoteness[used[rows]]))) ** min(p, _MOST_COLUMNS)
         is_apart = count * _chance_of_links(len(rows) - 1, ratio) < FALSE_ALARMS
-        inner, outer = np.quantile((remoteness - limits)[used[rows]], [0.25, 0.75])
-        if spread <= _WIDEST_GROUP and is_apart and inner > _CLEARANCE * outer:
+        if spread <= _WIDEST_GROUP and is_apart and not crowd_at_limit((remoteness - limits)[used[rows]]):
             groups.append(np.sort(used[rows]))
         else:
             pending += [(int(left), link), (int(right), link)]
     return sorted(groups, key=lambda rows: (-len(rows), rows[0]))
+
+
+def crowd_at_limit(excesses: Floats) -> bool:
+    """Whether outliers that are this far past the limit thin out from it, as a cluster's tail does."""
+    inner, outer = np.quantile(excesses, [0.25, 0.75])
+    return not inner > _CLEARANCE * outer
 
 
 def _chance_of_links(count: int, ratio: float) -> float:

@@ -4,6 +4,8 @@ import math
 import textwrap
 from collections.abc import Iterable
 
+import numpy as np
+
 import robfw
 
 METHODS = {"kmeans": "k-means", "trimmed_kmeans": "trimmed k-means", "tclust": "TCLUST"}
@@ -41,6 +43,11 @@ def measurement(value: float, width: float) -> str:
         return f"{value:.4g}"
     digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(width)) + 3
     return f"{float(f'{value:.{min(max(digits, 1), 15)}g}'):.15g}" if abs(value) < 1e15 else f"{value:.3g}"
+
+
+def three_digits(values: robfw.Floats) -> robfw.Floats:
+    """So that a file can state them exactly."""
+    return np.array([float(f"{each:.3g}") for each in values])
 
 
 def capitalised(text: str) -> str:

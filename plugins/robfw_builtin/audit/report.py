@@ -73,7 +73,8 @@ class Report:
             "about_k": " ".join(verdict.about_k(findings)),
             "opinions": found.k > 1 and figures.opinions(findings, scatter),
             "opinion_table": [self._opinion(name) for name in findings.opinions],
-            "distances": figures.distances(findings),
+            "about_outliers": " ".join(verdict.about_outliers(findings)),
+            "distances": found.method == "mixture" and figures.distances(findings),
             "samples_per_alarm": round(1 / FALSE_ALARMS),
             "kept_beyond": int(np.sum((found.distances > found.limits[found.nearest]) & ~found.is_outlier)),
             "groups": [(len(rows), words.portrait(findings, rows)) for rows in found.groups[:_MOST_ROWS]],
@@ -176,11 +177,14 @@ class Report:
             (f"{name} {unit:.3g}" for name, unit in zip(findings.axis_names, findings.units, strict=True)), 40
         )
         alpha = share(findings.estimators["tclust"]["alpha"])
+        is_mixture = found.method == "mixture"
+        scaled = "The mixture needs none. The other methods" if is_mixture else "All the methods"
+        scale = "sd" if given.scale == "within" and not is_mixture else given.scale
+        chosen = "chosen" if found.suits else "for want of a method that suits"
         return {
-            "Number of clusters": f"{found.k}, {'as asked' if given.k else 'chosen'}",
-            "Covariance": _SCATTERS[found.covariance],
-            "Scaling": f"The mixture needs none. The other methods divide each column by "
-            f"{_SCALES[given.scale]}: {units}.",
+            "Number of clusters": f"{found.k}, {'as asked' if given.k else chosen}",
+            **({"Covariance": _SCATTERS[found.covariance]} if is_mixture else {}),
+            "Scaling": f"{scaled} divide each column by {_SCALES[scale]}: {units}.",
             "Trimming": f"{alpha}, {'the share of outliers' if given.alpha is None else 'as asked'}",
             "Seed": str(given.seed),
             "Version": f"robfw {version('robfw')}",

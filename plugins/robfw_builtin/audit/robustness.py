@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 import robfw
-from robfw import Floats, Ints
-from robfw_builtin.audit.experiment import NAME, RECOMMENDED, Experiment, most_points
+from robfw import Floats
+from robfw_builtin.audit.experiment import NAME, Experiment, most_points
 from robfw_builtin.audit.findings import Findings
+from robfw_builtin.audit.phrases import count
+from robfw_builtin.measures.breakdown.rounding import FIT_FAILED
 from robfw_builtin.problems.numbering import cluster_numbers
-from robfw_builtin.problems.partitions import Similarity, cross_table
-
-_SAME_CLUSTER = 0.75  # the Jaccard match from which the experiment's cluster stands for the recommended one
+from robfw_builtin.problems.partitions import Similarity
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class Robustness:
     is_subsample: bool
     clusters: dict[int, ClusterTests] = field(default_factory=dict)  # but those that its fit lacks
     failures: list[str] = field(default_factory=list)
-    is_searched: bool = False  # whether both searches ended
+    is_searched: bool = False  # whether both searches ran their course
 
     @property
     def most_points(self) -> int:
@@ -46,8 +46,8 @@ class Robustness:
 
 def read_robustness(results: robfw.Results, experiment: Experiment, findings: Findings) -> Robustness:
     """Every witness is replayed against every cluster, whichever it was aimed at."""
-    found, where = findings.found, f"WHERE experiment = '{NAME}' AND estimator = '{RECOMMENDED}'"
-    size = len(experiment.rows), len(experiment.rows) < np.sum(~found.set_aside)
+    found, size = findings.found, (len(experiment.rows), experiment.is_subsample)
+    where = f"WHERE experiment = '{NAME}' AND estimator = '{found.method}'"
     if isinstance(found.frozen, str):
         return Robustness(*size, failures=[found.frozen])
     failures = results.query(f"SELECT measure || ': ' || message AS why FROM failures {where}")[
@@ -58,11 +58,14 @@ def read_robustness(results: robfw.Results, experiment: Experiment, findings: Fi
     if not len(searches):
         return Robustness(*size, failures=failures)
 
-    trial = experiment.recommended_trial()
-    partners = _partners(found.labels[experiment.rows], trial.clean_fit.labels, found.k)
-    stored = (
-        each.get("witness") for text in searches["details"] for each in json.loads(text)["clusters"].values()
+    trial, partners = experiment.trial, experiment.partners
+    ended = [each for text in searches["details"] for each in json.loads(text)["clusters"].values()]
+    errors = [each for each in ended if str(each.get("cause")).startswith(FIT_FAILED)]
+    failures += dict.fromkeys(
+        f"a search ended at {count(len(each.get('witness') or ()), 'added point')}, where {each['cause']}"
+        for each in errors
     )
+    stored = (each.get("witness") for each in ended)
     witnesses = sorted({json.dumps(each): each for each in stored if each}.values(), key=len)
     replays = [_replay(trial, np.array(each), partners, findings.units) for each in witnesses]
 
@@ -76,14 +79,7 @@ def read_robustness(results: robfw.Results, experiment: Experiment, findings: Fi
             inside if inside and len(inside.points) == len(breaks[0].points) else next(iter(breaks), None)
         )
         clusters[j] = ClusterTests(measured.get(f"jaccard[{numbers[label]}]"), fewest, inside)
-    return Robustness(*size, clusters, failures, is_searched=len(searches) == 2)
-
-
-def _partners(recommended: Ints, fitted: Ints, k: int) -> dict[int, int]:
-    """The experiment's label for each recommended cluster that its fit has too."""
-    shared = cross_table(recommended, fitted, np.arange(k), np.arange(k))
-    either = shared.sum(axis=0) + np.bincount(recommended[recommended >= 0], minlength=k)[:, None] - shared
-    return {int(j): int(label) for j, label in np.argwhere(shared > _SAME_CLUSTER * either)}
+    return Robustness(*size, clusters, failures, is_searched=len(searches) == 2 and not errors)
 
 
 def _replay(trial: robfw.Trial, points: Floats, partners: dict[int, int], units: Floats) -> dict[int, Break]:

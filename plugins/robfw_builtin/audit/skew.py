@@ -12,6 +12,7 @@ PLAIN, CUBE_ROOT, LOG = 1.0, 1 / 3, 0.0
 _TAIL = 0.05  # quantiles, unlike moments, take no notice of a few outliers
 _STRONG = math.log(2)  # the upper tail is twice as long as the lower, as for a lognormal with sigma 0.42
 _LEAST_VALUES = 5
+_RATINGS = 11  # values, as from 0 to 10
 _CHANCE = 6.0  # over the root of the rows, this is nearly three standard errors for a Normal column
 
 
@@ -60,9 +61,10 @@ def _unrounded(values: Floats, rng: np.random.Generator) -> Floats:
 
 
 def _are_coarse(x: Floats) -> np.ndarray:
-    """Whether a column's lower half has only a few values, as a code or a rating has."""
-    lower = np.sort(x, axis=0)[: len(x) // 2 + 1]
-    return np.asarray(np.count_nonzero(np.diff(lower, axis=0), axis=0) + 1 < _LEAST_VALUES)
+    """Whether a column or its lower half has only a few values, as a code or a rating has."""
+    is_new = np.diff(np.sort(x, axis=0), axis=0) > 0
+    in_all, in_lower_half = is_new.sum(axis=0) + 1, is_new[: len(x) // 2].sum(axis=0) + 1
+    return np.asarray((in_lower_half < _LEAST_VALUES) | (in_all <= min(_RATINGS, len(x) / 2)))
 
 
 def _skew(x: Floats, labels: Ints) -> Floats:

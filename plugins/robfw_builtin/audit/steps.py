@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import robfw
 from robfw_builtin.audit import folders
-from robfw_builtin.audit.experiment import design
+from robfw_builtin.audit.experiment import design, second_fit
 from robfw_builtin.audit.findings import Findings, examine
 from robfw_builtin.audit.folders import Folder
 from robfw_builtin.audit.measurements import Measurements
@@ -32,7 +32,7 @@ def run_audit(
     require_auditable(data, settings)
     folder.require_free()
     tell(f"Looking for clusters and outliers in {len(data.x):,} rows.")
-    findings = examine(data.without_constants(), settings)
+    findings = examine(data.without_constants(), settings, second_fit)
     experiment = design(findings)
     result = Audit(findings, experiment)
     if not quiet:

@@ -8,7 +8,7 @@ import numpy as np
 from robfw import Ints
 from robfw_builtin.audit import skew
 from robfw_builtin.audit.doubts import split_clusters
-from robfw_builtin.audit.evidence import DECISIVE, Alternative
+from robfw_builtin.audit.evidence import DECISIVE, NO_GAP, Alternative
 from robfw_builtin.audit.findings import Findings
 from robfw_builtin.audit.methods import Opinion
 from robfw_builtin.audit.phrases import METHODS, capitalised, count, listing, named, share
@@ -26,19 +26,32 @@ _SIZES_TOLD, _GROUPS_TOLD, _MOST_NAMED, _EXAMPLES = 8, 2, 20, 3
 
 
 def headline(findings: Findings) -> str:
-    found, given = findings.found, findings.settings.k
+    """It holds any reservation that the later sentences would otherwise seem to set against it."""
+    found, given, rivals = findings.found, findings.settings.k, findings.doubts.rivals
+    rows = found.sizes.tolist()
+    sizes = listing(rows) if found.k <= _SIZES_TOLD else f"{rows[-1]} to {rows[0]}"
+    if not found.suits:
+        cut = f"As asked, k-means cuts them into {found.k} parts, of {sizes} rows."
+        return (
+            f"None of the audit's methods suits these rows. {cut if found.k > 1 else 'It names no clusters.'}"
+        )
+    if found.k == 1 and given != 1:
+        is_outdone = any(each.lead > 0 for each in rivals) or any(
+            each.lead > DECISIVE and each.fault != NO_GAP
+            for each in filter(None, [findings.doubts.passed_over])
+        )
+        if is_outdone or found.is_outlier.mean() > _MANY_OUTLIERS:
+            return "No clear clusters, though the rows are not one plain cloud either."
+        return f"No evidence of clusters: the {'other ' * bool(found.is_outlier.any())}rows form one cloud."
+    text = "One cluster, as asked"
     if found.k > 1:
-        rows = np.bincount(found.labels + 1)[1:].tolist()
-        sizes = listing(rows) if found.k <= _SIZES_TOLD else f"{rows[-1]} to {rows[0]}"
         text = f"{found.k} clusters{', as asked' * (given == found.k)}, of {sizes} rows"
-        held = 1 - found.is_outlier.mean()
-        return f"{text}, which is only {share(held)} of all." if held < 1 - _MANY_OUTLIERS else f"{text}."
-    if given == 1:
-        return "One cluster, as asked."
-    is_outdone = any(each.lead > DECISIVE for each in findings.doubts.rivals)
-    if is_outdone or found.is_outlier.mean() > _MANY_OUTLIERS:
-        return "No clear clusters, though the rows are not one plain cloud either."
-    return f"No evidence of clusters: the {'other ' * bool(found.is_outlier.any())}rows form one cloud."
+        held = 1 - float(found.is_outlier.mean())
+        text += f", which is only {share(held)} of all" * (held < 1 - _MANY_OUTLIERS)
+    if found.unconfirmed or any(each.lead > DECISIVE for each in rivals):
+        return f"{text}, but the data do not support that number."
+    is_weak = bool(found.overlaps) or any(each.k == 1 for each in rivals)
+    return f"{text}{', but the evidence for them is weak' * is_weak}."
 
 
 def verdict(findings: Findings) -> list[str]:
@@ -55,8 +68,21 @@ def verdict(findings: Findings) -> list[str]:
 
 def _reason(findings: Findings) -> Iterator[str]:
     found = findings.found
-    if found.k == 1:
-        return
+    if found.objection:
+        if found.suits:
+            yield "They come from k-means, which is recommended because it finds them compact and apart."
+        yield f"A Normal mixture does not suit these rows: {found.objection}."
+        if not found.suits:
+            yield (
+                "Nor does k-means find compact clusters with clear gaps. There may still be groups, of other "
+                f"shapes or in fewer columns, which you can choose with {findings.data.option('columns')}."
+            )
+    elif found.k > 1:
+        yield from _reason_for_mixture(findings)
+
+
+def _reason_for_mixture(findings: Findings) -> Iterator[str]:
+    found = findings.found
     assert found.fit.scatters is not None and found.fit.weights is not None
     variances = np.linalg.eigvalsh(found.fit.scatters / findings.units / findings.units[:, None]).clip(1e-300)
     spreads = np.exp(np.log(variances).mean(axis=1) / 2)
@@ -79,15 +105,16 @@ def about_k(findings: Findings) -> Iterator[str]:
         yield f"Of the {given} that were asked for, the others were left empty."
     if pairs := [f"{one} from {other}" for one, other in found.overlaps[:_SIZES_TOLD]]:
         yield f"No clear gap parts cluster {', or '.join(pairs)}, so they may be pieces of one."
-    for each in rivals[:2]:
+    if found.unconfirmed:
+        yield f"A second fit of the rows lacks {named('cluster', found.unconfirmed)}."
+    for each in rivals:
         how = "better" if each.lead > DECISIVE else "about as well" if each.lead > 0 else "nearly as well"
         subject = "One cloud fits" if each.k == 1 else f"{each.k} clusters fit"
         yield f"{subject} {how}{_change(findings, each)}: try {option('k', each.k)}."
-    if overlapping := findings.doubts.overlapping:
-        yield (
-            f"{overlapping.k} clusters fit better, but with no clear gap between some, as when one is "
-            f"skewed. If you expect kinds that overlap, try {option('k', overlapping.k)}."
-        )
+    if other := findings.doubts.passed_over:
+        yield f"A mixture of {other.k} has a higher BIC, but {other.fault}."
+        if other.fault == NO_GAP:
+            yield f"Skew can do that. If you expect kinds that overlap, try {option('k', other.k)}."
     elif len(found.evidence.alternatives) > 1 and found.k > 1 and not rivals and not found.overlaps:
         yield "No other number of separate clusters fits nearly as well."
 
@@ -101,7 +128,13 @@ def _change(findings: Findings, rival: Alternative) -> str:
 
 def about_outliers(findings: Findings) -> Iterator[str]:
     found = findings.found
-    if not len(rows := np.flatnonzero(found.is_outlier)):
+    rows = np.flatnonzero(found.is_outlier)
+    if found.objection:
+        flagged = f"{count(len(rows), 'such row')}{_which(findings, rows)}" if len(rows) else "none"
+        being = "are" if len(rows) > 1 else "is"
+        yield f"Only a row with a value far beyond all the others is flagged, and there {being} {flagged}."
+        return
+    if not len(rows):
         yield "No row is an outlier."
     else:
         being = "is an outlier" if len(rows) == 1 else f"({share(len(rows) / len(found.x))}) are outliers"
@@ -114,7 +147,7 @@ def about_outliers(findings: Findings) -> Iterator[str]:
     if len(found.groups) > _GROUPS_TOLD:
         yield f"There are {len(found.groups)} such groups in all."
     if len(rows) > _MANY_OUTLIERS * len(found.x):
-        yield "So many mean a background of noise, or shapes that a Normal mixture does not suit."
+        yield "So many mean a background of noise, or groups that have no cluster of their own."
     elif (findings.doubts.long_tailed or findings.doubts.lopsided or found.skewed.any()) and len(rows) > sum(
         map(len, found.groups)
     ):
@@ -167,11 +200,11 @@ def _cautions(findings: Findings) -> Iterator[str]:
     found, data, names = findings.found, findings.data, np.array(findings.data.names)
     for power, what in (skew.LOG, "logs"), (skew.CUBE_ROOT, "cube roots"):
         if len(columns := names[found.powers == power]):
-            why = "as asked" if findings.settings.log else "to remove strong skew"
+            why = "as asked" if findings.settings.log else "to lessen strong skew"
             yield f"{capitalised(what)} were taken of {listing(columns)}, {why}."
     is_code = np.array([len(np.unique(column)) <= _CODE_VALUES for column in data.x.T])
     if len(columns := names[found.skewed & ~is_code]):
-        yield f"Even within clusters, there is strong skew in {listing(columns)}."
+        yield f"Strong skew remains in {listing(columns)}{', even within clusters' * (found.k > 1)}."
         if could := names[(skew.curing_powers(data.x, found.labels) == skew.LOG) & found.skewed].tolist():
             yield f"To take logs, use {data.option('log', ','.join(could) if data.is_command else could)}."
     if len(codes := names[is_code]):
@@ -183,7 +216,7 @@ def _cautions(findings: Findings) -> Iterator[str]:
         yield "The rows are too few to estimate correlations, and strong ones can pass for clusters."
     elif len(found.x) < _FEW_ROWS:
         yield "With so few rows, only very plain clusters and outliers can show."
-    if len(found.evidence.rows) < np.sum(~found.set_aside):
+    if 0 < len(found.evidence.rows) < np.sum(~found.set_aside):
         yield (
             f"A subsample of {len(found.evidence.rows):,} rows stood in for all in judging the number "
             "of clusters, so a very small one shows as a group of outliers, if at all."

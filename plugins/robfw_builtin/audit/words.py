@@ -43,19 +43,26 @@ def contrasts(findings: Findings, rows: Ints | np.ndarray) -> Floats:
 
 
 def portrait(findings: Findings, rows: Ints | np.ndarray) -> str:
-    """The columns that set these rows apart, with their medians."""
+    """The columns that set these rows apart, with their medians.
+
+    A value is high or low only if it is so beside both the other clusters and the whole table's median.
+    """
     data, gaps, widths = findings.data, contrasts(findings, rows), column_widths(findings)
-    medians, telling = np.median(data.x[rows], axis=0), np.argsort(-np.abs(gaps), kind="stable")[:_TELLING]
+    medians, telling = np.median(data.x[rows], axis=0), np.argsort(-np.abs(gaps), kind="stable")
+    above = medians - np.median(data.x, axis=0)
+    sides = np.select(
+        [(gaps > _UNUSUAL) & (above >= 0), (gaps < -_UNUSUAL) & (above <= 0)], ["high ", "low "], ""
+    )
+    told = [d for d in telling if sides[d]] or telling.tolist()
     return listing(
-        f"{'high ' if gaps[d] > _UNUSUAL else 'low ' if gaps[d] < -_UNUSUAL else ''}{data.names[d]} "
-        f"({measurement(medians[d], widths[d])})"
-        for d in telling
-        if abs(gaps[d]) > _UNUSUAL or abs(gaps[telling[0]]) <= _UNUSUAL
+        f"{sides[d]}{data.names[d]} ({measurement(medians[d], widths[d])})" for d in told[:_TELLING]
     )
 
 
 def doubt_about(findings: Findings, j: int) -> str | None:
     """Why this cluster may not be one kind of row, however well it comes back."""
+    if j in findings.found.unconfirmed:
+        return "a second fit lacks it"
     if partners := [other for pair in findings.found.overlaps if j in pair for other in pair if other != j]:
         return f"no clear gap parts it from {named('cluster', partners)}"
     if j in findings.doubts.split_by:
@@ -76,8 +83,13 @@ def _neighbour(findings: Findings, j: int) -> str:
         return ""
     gaps = found.fit.centers - found.fit.centers[j]
     other = int(np.argsort(np.hypot.reduce(gaps @ found.whitening, axis=1), kind="stable")[1])
-    column = int((np.abs(gaps[other]) / np.sqrt(np.diag(found.within))).argmax())
-    side = "lower" if gaps[other, column] < 0 else "higher"
+    # By the medians, which the portraits give
+    own, its = (np.median(findings.data.x[found.labels == each], axis=0) for each in (j, other))
+    shifts = np.abs(gaps[other]) * (np.sign(its - own) == np.sign(gaps[other]))
+    if not shifts.any():
+        return f" The nearest is cluster {other}."
+    column = int((shifts / np.sqrt(np.diag(found.within))).argmax())
+    side = "lower" if its[column] < own[column] else "higher"
     return f" The nearest is cluster {other}, with {side} {findings.data.names[column]}."
 
 
@@ -111,8 +123,9 @@ def about_breaking(robustness: Robustness, j: int) -> Iterator[str]:
 
 def about_tests(findings: Findings, robustness: Robustness, j: int) -> str:
     if j not in robustness.clusters:
-        rows = "subsample" if robustness.is_subsample else "same rows"
-        return f"Not tested, since a second fit of the {rows} lacks it."
+        is_lacked = j in findings.found.unconfirmed
+        why = "a second fit lacks it" if is_lacked else "the subsample has too few of its rows"
+        return f"Not tested, since {why}."
     match = robustness.clusters[j].match
     stability = [] if match is None else [about_stability(findings, j, match)]
     return " ".join([*stability, *about_breaking(robustness, j)])
@@ -129,9 +142,9 @@ def about_searches(findings: Findings, robustness: Robustness) -> Iterator[str]:
             "counts are of points added to it, so go by the percentages. Its matches tend to be too low."
         )
     if aside := int(findings.found.set_aside.sum()):
-        yield f"The tests leave out {count(aside, 'row')} that lie in small groups."
+        yield f"The tests leave out {count(aside, 'row')} that lie alone or in small groups."
     yield (
-        "The number of clusters and the mixture's tuning are held fixed. A match is the mean Jaccard overlap "
+        "The number of clusters and the method's tuning are held fixed. A match is the mean Jaccard overlap "
         "with the most similar cluster when the rows are resampled, jittered or mixed with noise. A cluster "
         "dissolves when none overlaps it by more than half, and two merge when one cluster takes most of "
         "each. The counts are the fewest that a short search found, so fewer may do."

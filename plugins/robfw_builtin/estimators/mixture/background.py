@@ -8,6 +8,7 @@ import numpy as np
 from robfw import Floats, Ints
 from robfw_builtin.estimators.families import Family
 from robfw_builtin.estimators.likelihood.spread import Spread
+from robfw_builtin.estimators.mixture.rounding import are_short_scales, pile_at_an_end
 from robfw_builtin.estimators.tail_bounds import LEAST_DF
 
 _GAP = 3.0  # rows are remote if they are this many times as far out as the next, or as nine rows in ten
@@ -16,8 +17,6 @@ _FIRST_NOISE = 0.1  # the outermost share of the rows, which is the first guess 
 _LEAST_SHARE = 0.1  # of the noise that is remote, or inner, so that a search can still move rows there
 _CHANCE = 2.0  # in log-likelihood: what a uniform gains from its two fitted ends
 _PLAINLY = 2.0  # times log(n): the lead from which one column shows that noise is flat
-_SHORT_SCALE = 12  # steps, which is just more than ratings from 0 to 10 span
-_STRAYS = 0.01  # the share of rows at each end that may be off the scale
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
 
@@ -51,9 +50,8 @@ class Background:
         rows, self._log_volume = inner / sides, float(np.log(sides).sum())
         rows -= rows.mean(axis=0)
         self._floors = spread.floors / sides
-        # Between the ends of a short scale, a wide cluster looks as flat as noise.
-        spans = np.ptp(np.quantile(inner, [_STRAYS, 1 - _STRAYS], axis=0), axis=0)
-        self.shows_shape = spans >= _SHORT_SCALE * spread.steps
+        # Against the end of a scale, a wide cluster looks as flat as noise, which has no room to surround it.
+        self.shows_shape = ~(are_short_scales(inner, spread.steps) | pile_at_an_end(inner, spread.steps))
         self._scales = np.hypot(rows.std(axis=0), self._floors)
         self._standard = rows / self._scales
 

@@ -13,6 +13,9 @@ import numpy as np
 from robfw import Floats
 from robfw_builtin.estimators.likelihood.spread import Spread, measure_rows
 
+_SHORT_SCALE = 12  # steps, which is just more than ratings from 0 to 10 span
+_STRAYS = 0.01  # the share of rows at each end that may be off the scale
+_PILE = 0.2  # the share of rows in an outermost cell which shows that the scale ends there
 _FEW_POINTS = 8  # so few distinct rows are point masses, even if each column has two values
 _LEAST_HEAP = 8  # rows: fewer share a value by chance
 _LEAST_HEAP_SHARE = 0.05  # of the rows: a smaller heap is not worth a component
@@ -32,12 +35,23 @@ def unround(x: Floats, spread: Spread, rng: np.random.Generator) -> tuple[Floats
     steps = np.where(is_code & (len(distinct) > _FEW_POINTS), high - low, spread.steps)
 
     widths = np.tile(steps, (len(x), 1))
-    for d in np.flatnonzero(steps == 0):
+    for d in np.flatnonzero(~are_short_scales(x, steps)):
         for value, width in _heaps(distinct[:, d]).items():
-            widths[x[:, d] == value, d] = width
+            widths[x[:, d] == value, d] = max(width, steps[d])
     floors = np.maximum(spread.floors, widths.max(axis=0) / 2)
     spread = replace(spread, floors=floors, typical=np.maximum(spread.typical, floors), steps=steps)
     return x + widths * rng.uniform(-0.5, 0.5, x.shape), spread
+
+
+def are_short_scales(x: Floats, steps: Floats) -> np.ndarray:
+    """Whether each column spans only a few of its steps, as ratings and codes do."""
+    return np.asarray(np.ptp(np.quantile(x, [_STRAYS, 1 - _STRAYS], axis=0), axis=0) < _SHORT_SCALE * steps)
+
+
+def pile_at_an_end(x: Floats, steps: Floats) -> np.ndarray:
+    """Whether each column has many rows within a step of its least or greatest value, as counts have at 0."""
+    levels = np.quantile(x, [_STRAYS, _PILE, 1 - _PILE, 1 - _STRAYS], axis=0)
+    return np.asarray(np.minimum(levels[1] - levels[0], levels[3] - levels[2]) < steps)
 
 
 def _heaps(column: Floats) -> dict[float, float]:
