@@ -111,18 +111,16 @@ class RoundingCheck:
         return shown and (shown if cause.startswith(FIT_FAILED) else cause)
 
     def _evidence(self, sample: robfw.Sample) -> Iterator[str | None]:
-        tried: list[Floats] = []
-        for by_cell in False, True:
-            near = self._distances.drawn_in(sample.x, NEAR, by_cell=by_cell)
-            if any(np.array_equal(near, each) for each in tried):
-                continue
-            tried.append(near)
-            fit, cause = self._outcome(sample, near)
+        """The cheaper kinds first."""
+        by_row, by_cell = (self._distances.drawn_in(sample.x, NEAR, by_cell=each) for each in (False, True))
+        fits = {}
+        for is_by_cell, near in enumerate([by_row] if np.array_equal(by_row, by_cell) else [by_row, by_cell]):
+            fits[bool(is_by_cell)], cause = self._outcome(sample, near)
             yield cause
-            if fit and self._any_divergence_breaks:
-                yield self._divergence(sample, fit, by_cell)
         if self._problem.has_clusters:
             yield self._late_loss(sample)
+        for is_by_cell, fit in fits.items() if self._any_divergence_breaks else ():
+            yield fit and self._divergence(sample, fit, is_by_cell)
 
     def _divergence(self, sample: robfw.Sample, fit: robfw.Fit, by_cell: bool) -> str | None:
         """Names a parameter that grows smoothly with the distance, at least as its logarithm does."""
@@ -167,25 +165,23 @@ class RoundingCheck:
         } | sizes
 
     def _late_loss(self, sample: robfw.Sample) -> str | None:
-        """A loss of clusters that sets in at some distance, stays, and leaves the clean rows resolved.
+        """A loss of clusters that sets in at some distance, and there leaves the clean rows resolved.
 
         With heavy tails or noise, far rows cost only the logarithm of their distance. So no nearer fit
         foretells the point at which they take a component (Hennig 2004, Theorem 4.4).
         """
-        distances, first = self._distances, None
+        distances = self._distances
         reaches = [reach for reach in _FURTHER if distances.exceed(sample.x, reach)]
         for rows in [*(distances.drawn_in(sample.x, reach, by_cell=False) for reach in reaches), sample.x]:
             fit, cause = self._outcome(sample, rows)
-            if first and not cause:
-                return None
-            if cause and not first:
-                if fit is None or not all(self._recurs(sample, rows, fit, nudge) for nudge in _NUDGES):
-                    return None
-                first = cause
-        return first
+            if cause:
+                return (
+                    cause if fit and all(self._recurs(sample, rows, fit, each) for each in _NUDGES) else None
+                )
+        return None
 
     def _recurs(self, sample: robfw.Sample, rows: Floats, fit: robfw.Fit, nudge: float) -> bool:
-        """Whether rows that are shifted a little break the fit in the same way, and a centre follows them."""
+        """Whether rows that are moved a little break the fit alike, and the nearest centre follows them."""
         middle, radii = self._distances.middle, self._distances.radii
         jitter = _LAST_DIGITS * nudge / _NUDGES[0]
         other, cause = self._outcome(sample, rows + jitter * (rows - middle) + nudge * radii)
@@ -196,8 +192,10 @@ class RoundingCheck:
             return False
         if fit.centers is None or other.centers is None:
             return True
-        moves = (other.centers[:, None] - fit.centers) / (nudge * radii)
-        return bool((np.abs(moves - 1) < 0.5).all(axis=2).any())
+        nearest = fit.centers[np.abs((fit.centers - middle) / radii).max(axis=1).argmin()]
+        stretch, shift = jitter * (nearest - middle), nudge * radii
+        misses = np.abs(other.centers - nearest - stretch - shift)
+        return bool((misses < (np.abs(stretch) + np.abs(shift)) / 2).all(axis=1).any())
 
     def _outcome(self, like: robfw.Sample, rows: Floats) -> tuple[robfw.Fit | None, str | None]:
         sample = with_rows(like, rows.clip(-robfw.MAX_MAGNITUDE, robfw.MAX_MAGNITUDE))
