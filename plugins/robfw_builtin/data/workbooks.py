@@ -102,6 +102,7 @@ def _check_extent(rows: int, columns: int, filled: int) -> None:
 
 
 def _check_binary(part: bytes, record: bytes, offset: int) -> None:
+    """By the record that states a sheet's last row and column, which `offset` makes count from 1."""
     for extent in re.findall(record, part):
         rows, columns = (int.from_bytes(each, "little") + offset for each in extent)
         _check_extent(rows, columns, len(part) // _CELL_BYTES)
