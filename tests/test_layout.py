@@ -82,7 +82,16 @@ def test_the_cores_rooms_import_only_earlier_ones_and_no_files_import_each_other
 
 
 def test_the_built_in_rooms_import_only_earlier_ones_and_no_files_import_each_other():
-    rooms = ["numerics", "settings", "distributions", "data", "contaminations", "problems", "theory"]
+    rooms = [
+        "numerics",
+        "search",
+        "settings",
+        "distributions",
+        "data",
+        "contaminations",
+        "problems",
+        "theory",
+    ]
     rooms += ["estimators", "inference", "measures", "audit", "sklearn", "hooks"]
     assert layout_faults(ROOT / "plugins/robfw_builtin", rooms) == []
 

@@ -115,7 +115,7 @@ def dask_cluster(
         yield ComputeResource(
             client.get_executor(pure=False),
             functools.partial(_run, name),
-            functools.partial(_repeat, name),
             width,
             (KilledWorker,),
+            functools.partial(_repeat, name),
         )

@@ -75,7 +75,7 @@ class Prober:
 
     def settle(self, design: Design) -> Design:
         """The design with each level's present variant. A factor goes before those that use it."""
-        if not any(level.is_probed for level in design.levels()):
+        if not (self._resource.repeat and any(level.is_probed for level in design.levels())):
             return design
         self._stored = self._records.probes({level.stem for level in design.levels()})
         for place in range(len(FACTORS) + 1):
@@ -224,6 +224,7 @@ class Prober:
 
     def _repeat(self, shares: Sequence[Sequence[_Check]], *, fresh: bool) -> Iterator[Observation]:
         submit, repeat = self._resource.executor.submit, self._resource.repeat
+        assert repeat
         futures = {
             submit(repeat, [each.request for each in share], fresh): share for share in shares if share
         }

@@ -29,6 +29,7 @@ _NEEDS: dict[Step, tuple[Step, ...]] = {
     "fit": ("draw", "contamination"),
     "clean fit": ("draw",),
 }
+_FIRST_CONTEXTS = 4  # all have probes, and then only the 8th, 16th and so on, so that wide designs pay little
 _MOST_TRIES = 3  # to find a trial that is quick and does no set-up
 _STAND_IN_COUNT = 2  # where a search sets the count; a scheme that works in pairs may refuse 1
 
@@ -40,9 +41,11 @@ class Measured(NamedTuple):
 
 
 class _Subject(NamedTuple):
+    """A level in one context."""
+
     stem: str
     variant: str
-    context: str
+    earlier: tuple[str, ...]  # the identities of the earlier factors' levels
     is_once: bool
 
 
@@ -58,22 +61,26 @@ def outcome_hash(outcome: BareOutcome) -> str:
 
 
 class Recorder:
-    """Sends a probe of each level in each context, since a later design may keep any one of them."""
+    """Sends probes of each level in several contexts, since a later design may keep only some of them."""
 
     def __init__(self, send: Callable[[Probe], None]) -> None:
         self._send = send
-        self._tries: Counter[_Subject] = Counter()
+        self._tries: dict[_Subject, int] = {}
+        self._contexts: Counter[tuple[str, bool]] = Counter()  # that a level has been in
+        self._probed: Counter[tuple[str, bool]] = Counter()  # those with a probe
         self.wanted: dict[int, _Subject] = {}  # by place among the task's factors and then its measures
 
     def begin(self, task: Task) -> None:
         """A built-in measure may stand in for a factor whose own step is not taken, as in theory."""
         self._task = task
-        identities = [identity_of(ref.stem, ref.variant) for ref in task.factors]
+        identities = tuple(identity_of(ref.stem, ref.variant) for ref in task.factors)
         is_once, may_stand_in = task.replicates[0] == ONCE, any(ref.is_probed for ref in task.factors)
         self.wanted = {}
         for place, ref in enumerate((*task.factors, *task.measures.values())):
             if (ref.is_probed and not is_once) if place < _FACTORS else (ref.is_probed or may_stand_in):
-                subject = _Subject(ref.stem, ref.variant, context_of(task.seed, identities[:place]), is_once)
+                subject = _Subject(ref.stem, ref.variant, identities[:place], is_once)
+                if subject not in self._tries:
+                    self._tries[subject] = 0 if not ref.is_probed or self._is_due(subject) else _MOST_TRIES
                 if self._tries[subject] < _MOST_TRIES:
                     self.wanted[place] = subject
 
@@ -105,6 +112,10 @@ class Recorder:
             else:
                 self._settle(place)
 
+    def _is_due(self, subject: _Subject) -> bool:
+        self._contexts[level := (subject.stem, subject.is_once)] += 1
+        return self._probed[level] < _FIRST_CONTEXTS or self._contexts[level].bit_count() == 1
+
     def _steps_beside_search(self, trial: Trial) -> dict[Step, tuple[Sample | Fit, float]]:
         """A search is too long to repeat. It makes many samples and fits, so one more is safe and cheap."""
         spoilt = trial
@@ -125,10 +136,13 @@ class Recorder:
         made = ""
         if seconds <= LONGEST_SECONDS:
             made = outcome_hash(output) if isinstance(output, tuple) else output_hash(output)
-        given = output_hash(self._task.collected)
+        context, given = context_of(self._task.seed, subject.earlier), output_hash(self._task.collected)
         self._send(
-            Probe(*subject[:3], step, replicate, given, made, seconds, present_environment(), warmed_up)
+            Probe(
+                *subject[:2], context, step, replicate, given, made, seconds, present_environment(), warmed_up
+            )
         )
+        self._probed[subject.stem, subject.is_once] += bool(made and not self._tries[subject])
         self._tries[subject] += 1
         if (made and not warmed_up) or self._tries[subject] == _MOST_TRIES:
             self._settle(place)
