@@ -11,6 +11,7 @@ from typing import Any, Protocol
 
 import jinja2
 
+from robfw.machine.redaction import Redactor
 from robfw.plugin.errors import describe
 from robfw.registry.registry import Registry
 from robfw.report import pictures
@@ -153,6 +154,7 @@ def _section(
 
     progress = {key: value for key, value in stored.progress.items() if key not in ("experiment", "file")}
     [(started, text, versions)] = stored.rows(_LAST_RUN)
+    redact = Redactor(stored.store.absolute().parent).text  # a report is made to be passed on
     return {
         "name": stored.name,
         "progress": (list(progress), [list(progress.values())]),
@@ -170,12 +172,12 @@ def _section(
         "started": started,
         "text": text,
         "versions": json.loads(versions),
-        "failures": stored.rows(_FAILURES),
-        "warnings": stored.rows(_WARNINGS),
+        "failures": [(*row, redact(message or "")) for *row, message in stored.rows(_FAILURES)],
+        "warnings": [(*row, redact(message)) for *row, message in stored.rows(_WARNINGS)],
         "findings": findings,
         "figures": figures,
         "measures": list(measures.values()),
-        "notes": notes,
+        "notes": list(map(redact, notes)),
     }
 
 

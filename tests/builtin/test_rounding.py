@@ -95,6 +95,23 @@ def test_a_fit_on_its_way_to_infinity_has_broken_whatever_happens_far_out(estima
     assert found.details["cause"] == "the centre diverged"
 
 
+class Lasso(robfw.Estimator):
+    name = "lasso"
+    problem = "regression"
+
+    def fit(self, x, rng):
+        carrier, response = x.T
+        product = np.mean(carrier * response)
+        slope = np.sign(product) * max(abs(product) - 1, 0) / np.mean(carrier**2)
+        return robfw.Fit(parameters={"slope": [slope]})
+
+
+def test_a_penalty_that_holds_a_fit_still_on_small_numbers_is_not_taken_for_rounding():
+    data = CLOUD.replace(means=[[0, 0]], covariances=np.eye(2) * 1e-12)
+    found = POINT.evaluate(trial_of(data, robfw.contamination("vertical_outliers"), Lasso()))
+    assert found.values == {"count": 1, "point": 1 / 21, "censored": 0}
+
+
 def test_clusters_that_are_lost_in_rounding_have_not_broken(data_a):
     found = POINT.evaluate(trial_of(data_a, REPLACING, CentredTrimmedKMeans()))
     assert (found.values["count"], found.values["rounding_count"]) == (6, 1)

@@ -31,6 +31,9 @@ _STEP = 1e-3  # of the distance, for a derivative
 _STRAIGHT = 0.1  # how closely two such steps must agree, as they do not if they are noise
 # Of d * f'(d) to f(d) - f(d / 10). It is 0.43 for a logarithm, 1.1 for a line and 0.11 for 1 / d.
 _LEAST_PACE, _MOST_PACE = 0.4, 10.0
+# A penalty in the data's units can hold a fit still out to any distance. A power of 2 outgrows it, and
+# changes no rounding.
+_ZOOMS = (1.0, 2.0**40)
 _FURTHER = (1e6, 1e8, 1e10, 1e14, 1e24, 1e48)  # reaches at which a cluster may first be lost
 _NUDGES = (1e-4, -1.7e-4)  # in radii: far above sound rounding, and too little to change an optimum
 _LAST_DIGITS = 1e-9  # a relative change in far rows, which draws their rounding errors afresh
@@ -113,23 +116,26 @@ class RoundingCheck:
     def _evidence(self, sample: robfw.Sample) -> Iterator[str | None]:
         """The cheaper kinds first."""
         by_row, by_cell = (self._distances.drawn_in(sample.x, NEAR, by_cell=each) for each in (False, True))
-        fits = {}
-        for is_by_cell, near in enumerate([by_row] if np.array_equal(by_row, by_cell) else [by_row, by_cell]):
-            fits[bool(is_by_cell)], cause = self._outcome(sample, near)
-            yield cause
+        ways = {False: by_row} if np.array_equal(by_row, by_cell) else {False: by_row, True: by_cell}
+        for near in ways.values():
+            yield self._outcome(sample, near)[1]
         if self._problem.has_clusters:
             yield self._late_loss(sample)
-        for is_by_cell, fit in fits.items() if self._any_divergence_breaks else ():
-            yield fit and self._divergence(sample, fit, is_by_cell)
+        if self._any_divergence_breaks:
+            yield from (self._divergence(sample, way, zoom) for zoom in _ZOOMS for way in ways)
 
-    def _divergence(self, sample: robfw.Sample, fit: robfw.Fit, by_cell: bool) -> str | None:
+    def _divergence(self, sample: robfw.Sample, by_cell: bool, zoom: float) -> str | None:
         """Names a parameter that grows smoothly with the distance, at least as its logarithm does."""
 
         def sizes_at(reach: float) -> dict[str, Floats]:
-            other, _ = self._outcome(sample, self._distances.drawn_in(sample.x, reach, by_cell=by_cell))
-            return {} if other is None else self._sizes(other)
+            try:
+                rows = zoom * self._distances.drawn_in(sample.x, reach, by_cell=by_cell)
+                return self._sizes(self._fit(with_rows(sample, rows)))
+            except robfw.PluginError as error:
+                cause_of(error)  # raises if memory ran out
+                return {}
 
-        sizes, nearer = self._sizes(fit), sizes_at(NEAR / 10)
+        sizes, nearer = sizes_at(NEAR), sizes_at(NEAR / 10)
         if not (moving := [name for name in sizes if not np.array_equal(sizes[name], nearer.get(name, 0))]):
             return None
         before, after = sizes_at(NEAR * (1 - _STEP)), sizes_at(NEAR * (1 + _STEP))
@@ -198,7 +204,7 @@ class RoundingCheck:
         return bool((misses < (np.abs(stretch) + np.abs(shift)) / 2).all(axis=1).any())
 
     def _outcome(self, like: robfw.Sample, rows: Floats) -> tuple[robfw.Fit | None, str | None]:
-        sample = with_rows(like, rows.clip(-robfw.MAX_MAGNITUDE, robfw.MAX_MAGNITUDE))
+        sample = with_rows(like, rows)
         try:
             fit = self._fit(sample)
         except robfw.PluginError as error:
@@ -207,6 +213,7 @@ class RoundingCheck:
 
 
 def with_rows(sample: robfw.Sample, rows: Floats) -> robfw.Sample:
+    rows = rows.clip(-robfw.MAX_MAGNITUDE, robfw.MAX_MAGNITUDE)
     return robfw.Sample(x=rows, labels=sample.labels, origin=sample.origin, parameters=sample.parameters)
 
 
