@@ -234,7 +234,7 @@ def test_files_of_one_name_each_keep_their_audit(project, audit):
         assert status == 0 and message.endswith("in data_audit_2.\n")
     assert ",48," in (project.folder / "data_audit_2/labelled.csv").read_text()
     status, _, message = audit("site2/data.csv", "--output", "data_audit")
-    assert status == 2 and "holds the audit of" in message and "site1" in message
+    assert status == 2 and "holds the audit of another file named data.csv" in message
     assert files_in(project.folder / "data_audit") == first
 
 
@@ -272,7 +272,7 @@ def test_data_on_another_drive_are_known_by_their_absolute_path(project, monkeyp
     out, file = project.folder / "out", project.write("data.csv", CLEAN)
     folders.Folder(out, file).write(folders.ROWS, "")
     folders.Folder(out, file).require_free()
-    with pytest.raises(robfw.InputError, match=re.escape(f"holds the audit of {file.resolve()}")):
+    with pytest.raises(robfw.InputError, match=re.escape("holds the audit of data.csv")):
         folders.Folder(out, project.folder / "other.csv").require_free()
 
 

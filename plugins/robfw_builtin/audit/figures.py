@@ -59,9 +59,7 @@ def evidence(findings: Findings) -> str:
         for each in weighed.alternatives:
             is_chosen = each.k == findings.found.k
             is_distinct = not findings.found.overlaps if is_chosen else not each.fault
-            label = (
-                "separate clusters" if is_distinct else "some clusters overlap, or are too small or unsure"
-            )
+            label = "separate clusters" if is_distinct else "some overlap, are unsure, or are taken for noise"
             style: dict[str, Any] = {
                 "markerfacecolor": colour(0) if is_distinct else "white",
                 "color": colour(0),

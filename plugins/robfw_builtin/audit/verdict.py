@@ -31,16 +31,14 @@ def headline(findings: Findings) -> str:
     rows = found.sizes.tolist()
     sizes = listing(rows) if found.k <= _SIZES_TOLD else f"{rows[-1]} to {rows[0]}"
     if not found.suits:
-        cut = f"As asked, k-means cuts them into {found.k} parts, of {sizes} rows."
-        return (
-            f"None of the audit's methods suits these rows. {cut if found.k > 1 else 'It names no clusters.'}"
+        cut = f". As asked, k-means cuts them into {found.k} parts, of {sizes} rows."
+        return "None of the audit's methods suits these rows" + (
+            cut if found.k > 1 else ", so it names no clusters."
         )
     if found.k == 1 and given != 1:
-        is_outdone = any(each.lead > 0 for each in rivals) or any(
-            each.lead > DECISIVE and each.fault != NO_GAP
-            for each in filter(None, [findings.doubts.passed_over])
-        )
-        if is_outdone or found.is_outlier.mean() > _MANY_OUTLIERS:
+        other = findings.doubts.passed_over
+        is_outdone = other and other.lead > DECISIVE and other.fault != NO_GAP
+        if is_outdone or any(each.lead > 0 for each in rivals) or found.is_outlier.mean() > _MANY_OUTLIERS:
             return "No clear clusters, though the rows are not one plain cloud either."
         return f"No evidence of clusters: the {'other ' * bool(found.is_outlier.any())}rows form one cloud."
     text = "One cluster, as asked"
@@ -132,7 +130,7 @@ def about_outliers(findings: Findings) -> Iterator[str]:
     if found.objection:
         flagged = f"{count(len(rows), 'such row')}{_which(findings, rows)}" if len(rows) else "none"
         being = "are" if len(rows) > 1 else "is"
-        yield f"Only a row with a value far beyond all the others is flagged, and there {being} {flagged}."
+        yield f"Only rows with a value far beyond all the others are flagged, and there {being} {flagged}."
         return
     if not len(rows):
         yield "No row is an outlier."
