@@ -3,6 +3,7 @@
 import contextlib
 import sqlite3
 
+import numpy as np
 import pytest
 
 import robfw
@@ -59,7 +60,7 @@ def test_the_views_say_so_in_a_plain_client(study):
         rows = connection.execute("select distinct estimator, from_error from breakdown").fetchall()
         marked = "select distinct estimator, replicates from summary where quantity = 'from_error'"
         assert connection.execute(marked).fetchall() == [("touchy", 2)]
-    assert sorted(rows) == [("kmeans", 0), ("touchy", 2)]
+    assert sorted(rows) == [("kmeans", None), ("touchy", 2)]
 
 
 @pytest.mark.parametrize(
@@ -76,7 +77,7 @@ def test_the_views_say_so_in_a_plain_client(study):
 )
 def test_the_named_queries_say_so(study, query, column):
     rows = robfw.Results(study.store).query(query)
-    assert set(rows.loc[rows[column] > 0, "estimator"]) == {"touchy"}
+    assert set(rows.loc[rows[column].notna(), "estimator"]) == {"touchy"}
 
 
 def test_tables_say_so(study):
@@ -99,3 +100,21 @@ def test_figures_say_so(study):
     for name in "study-brackets", "study-witnesses":
         texts = results.figure(name).figure.findobj(lambda each: hasattr(each, "get_text"))
         assert any("from an error" in each.get_text() for each in texts)
+
+
+class Fussy(robfw.Estimator):
+    name = "fussy"
+    problem = "location"
+
+    def fit(self, x, rng):
+        if len(np.unique(x)) < 0.95 * len(x):
+            raise ValueError("too many ties")
+        return robfw.Fit(centers=[np.median(x, axis=0)])
+
+
+def test_the_textbook_table_says_so(project):
+    measures = [{"use": "breakdown_point"}, {"use": "max_bias", "max_rows": 4000, "points": 1}]
+    study = {"replicates": 1, "data": [{"use": "normal", "n": 40}], "contamination": [{"use": "outliers"}]}
+    study |= {"estimator": [Fussy], "measure": measures}
+    [row] = robfw.run(study, project.store, jobs=1, quiet=True).query("textbook").itertuples()
+    assert (row.max_bias_10, row.point_from_error, row.bias_from_error) == (np.inf, 1, 1)

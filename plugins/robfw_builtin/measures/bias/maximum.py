@@ -13,6 +13,7 @@ from robfw_builtin.contaminations.none import NoContamination
 from robfw_builtin.measures.bias.rows import EvenRows
 from robfw_builtin.measures.bias.search import LEAST_ROWS, Search, WorstCase
 from robfw_builtin.measures.bias.stand_in import Question
+from robfw_builtin.measures.breakdown.rounding import FIT_FAILED
 from robfw_builtin.measures.selection import Selection
 from robfw_builtin.theory.population import population_of
 
@@ -100,6 +101,7 @@ class MaxBias(robfw.PopulationMeasure, Selection):
                 "next to its breakdown point. Otherwise raise max_rows."
             )
         values = {"max_bias": worst.bias, "max_bias_error": worst.error if worst.bias < math.inf else None}
+        values |= {"from_error": 1} if (worst.outcome.cause or "").startswith(FIT_FAILED) else {}
         return robfw.Result(values, details | _described(worst))
 
 

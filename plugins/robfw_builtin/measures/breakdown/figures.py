@@ -104,7 +104,7 @@ def _draw_question(canvas: robfw.Canvas, axes: "Axes", question: "DataFrame") ->
         own = question[question["estimator"] == estimator]
         is_erring = (own["erring_count"].astype(float) == counts["scheme_count"]).any()
         notes += ["the scheme's count is from an error"] if is_erring else []
-        notes += ["the adversary's count is from an error"] if own["adversary_from_error"].any() else []
+        notes += ["the adversary's count is from an error"] if own["adversary_from_error"].count() else []
         notes += [f"{failed[str(estimator)]:.0f} failed"] if failed[str(estimator)] else []
         notes += [] if is_known or notes else ["no result"]
         axes.text(edge, row - 0.12, ", ".join(notes), ha="right", va="bottom", size=7, color="0.3")

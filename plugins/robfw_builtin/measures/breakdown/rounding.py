@@ -16,7 +16,7 @@ import robfw
 from robfw import Floats
 
 FIT_FAILED = "the fit failed"
-"""How the cause of a fit that raised begins. Views and tables look for these words."""
+"""How the cause of a fit that raised begins. Tables look for these words."""
 
 NEAR = 1e4
 """In a column's radii. The squares of rows within it leave half the digits for the clean ones."""

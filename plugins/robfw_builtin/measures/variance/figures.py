@@ -76,7 +76,7 @@ def draw_efficiencies(canvas: robfw.Canvas) -> None:
         "Efficiency, relative to the file's baseline or else the most precise estimator, against the least "
         "median breakdown point found. Lines join one estimator's levels."
     ) + f" {omitted} with no variance or no breakdown found are left out." * bool(omitted)
-    if rows["from_error"].any():
+    if rows["from_error"].notna().any():
         caption += " A breakdown point in a square comes from an error: the fit raised one there."
     for axes, panel in canvas.panels_for("efficiency", caption, groups, size=(3.6, 2.9)):
         for _, levels in panel.groupby(panel["estimator"].map(labels)):
@@ -89,7 +89,7 @@ def draw_efficiencies(canvas: robfw.Canvas) -> None:
                 "clip_on": False,
             }
             axes.plot(own["breakdown_point"], own["shown"], label=canvas.text(estimator), **style)
-        if len(erring := panel[panel["from_error"] > 0]):
+        if len(erring := panel[panel["from_error"].notna()]):
             square: dict[str, Any] = {"color": "0.2", "fillstyle": "none", "markersize": 11, "clip_on": False}
             axes.plot(erring["breakdown_point"].to_numpy(), erring["shown"].to_numpy(), "s", **square)
         top = max(1.0, panel["shown"].replace(np.inf, 1.0).max())

@@ -8,17 +8,19 @@ WITH stored AS (
         END AS part
     FROM results
     WHERE replicate IS NULL
-        AND (quantity = 'gross_error_sensitivity' OR quantity = 'max_bias' AND measure_role = 'max_bias')
+        AND (quantity = 'gross_error_sensitivity' OR quantity IN ('max_bias', 'from_error') AND measure_role = 'max_bias')
 ),
 biases AS (
     SELECT experiment, data, estimator, part,
         max(CASE json_extract(details, '$.fraction') WHEN 0.05 THEN value END) AS max_bias_05,
         max(CASE json_extract(details, '$.fraction') WHEN 0.1 THEN value END) AS max_bias_10,
-        max(CASE json_extract(details, '$.fraction') WHEN 0.2 THEN value END) AS max_bias_20,
-        max(coalesce(json_extract(details, '$.cause'), '') LIKE 'the fit failed%') AS bias_from_error
+        max(CASE json_extract(details, '$.fraction') WHEN 0.2 THEN value END) AS max_bias_20
     FROM stored
     WHERE quantity = 'max_bias' AND part IS NOT NULL
     GROUP BY experiment, data, estimator, part
+),
+erring AS (
+    SELECT DISTINCT experiment, data, estimator, part, 1 AS bias_from_error FROM stored WHERE quantity = 'from_error'
 ),
 sensitivities AS (
     SELECT experiment, data, estimator, part, max(value) AS gross_error_sensitivity
@@ -55,9 +57,10 @@ counts AS (
 SELECT experiment, data, part, estimator,
     1.0 * count / (n + count * (mode = 'add')) AS breakdown_point, mode, count <= lower_count AS proved,
     efficiency, gross_error_sensitivity, max_bias_05, max_bias_10, max_bias_20,
-    coalesce(erring_count <= count, 0) AS point_from_error, bias_from_error
+    CASE WHEN erring_count <= count THEN 1 END AS point_from_error, bias_from_error
 FROM biases
 LEFT JOIN counts USING (experiment, data, estimator, part)
+LEFT JOIN erring USING (experiment, data, estimator, part)
 LEFT JOIN rated USING (experiment, data, estimator, part)
 LEFT JOIN sensitivities USING (experiment, data, estimator, part)
 ORDER BY experiment, data, part, mode, efficiency DESC, estimator

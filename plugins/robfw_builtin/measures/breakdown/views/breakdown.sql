@@ -19,10 +19,6 @@ measured AS (
 -- is NULL too.
 ranked AS (
     SELECT experiment, data, contamination, estimator, measure, quantity, value, descending,
-        -- The first cause is the search's own. Any later one is a single cluster's.
-        CASE WHEN quantity IN ('count', 'threshold') AND value IS NOT NULL
-            THEN substr(details, instr(details, '"cause": '), 24) = '"cause": "the fit failed'
-        END AS raised,
         2 * row_number() OVER (
             PARTITION BY experiment, data, contamination, estimator, measure, quantity
             ORDER BY value IS NULL, CASE WHEN descending THEN -value ELSE value END
@@ -36,7 +32,7 @@ ranked AS (
 by_quantity AS (
     SELECT experiment, data, contamination, estimator, measure, quantity,
         count(*) AS replicates, sum(value) AS total, min(value) AS least, max(value) AS greatest,
-        sum(raised) AS raised, max(descending) AS descending,
+        max(descending) AS descending,
         CASE WHEN count(CASE WHEN central AND value IS NULL THEN 1 END) = 0
             THEN avg(CASE WHEN central THEN value END) END AS middle
     FROM ranked
@@ -52,7 +48,7 @@ by_measure AS (
         max(CASE WHEN quantity = 'threshold' THEN middle END) AS threshold,
         CAST(max(CASE WHEN quantity = 'lower_count' THEN least END) AS INTEGER) AS lower_count,
         max(CASE WHEN quantity = 'upper_count' THEN least END) AS upper_count,
-        sum(raised) AS from_error,
+        CAST(max(CASE WHEN quantity = 'from_error' THEN total END) AS INTEGER) AS from_error,
         CAST(max(CASE WHEN quantity = 'rounding_count' THEN least END) AS INTEGER) AS rounding_count,
         CASE WHEN max(descending) THEN max(CASE WHEN quantity = 'rounding_threshold' THEN greatest END)
             ELSE max(CASE WHEN quantity = 'rounding_threshold' THEN least END) END AS rounding_threshold,

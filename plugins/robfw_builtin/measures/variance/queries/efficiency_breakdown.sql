@@ -4,7 +4,7 @@
 WITH points AS (
     SELECT experiment, data, estimator, criterion, components, mode,
         min(median_point) AS breakdown_point, max(censored) AS censored, max(failed) AS failed_searches,
-        coalesce(min(CASE WHEN from_error THEN median_point END) = min(median_point), 0) AS from_error
+        nullif(min(CASE WHEN from_error THEN median_point END) = min(median_point), 0) AS from_error
     FROM breakdown
     WHERE censored IS NOT NULL AND cluster IS NULL AND measure_role IS NOT 'breakdown_threshold'
     GROUP BY experiment, data, estimator, criterion, components, mode
