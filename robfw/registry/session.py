@@ -6,6 +6,7 @@ import importlib
 import io
 import pickle
 import sys
+import traceback
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from importlib.machinery import ModuleSpec, SourceFileLoader
@@ -143,7 +144,8 @@ def _users_source(name: str) -> Source | None:
 def _is_plain(name: str) -> bool:
     """Whether it is the user's, and was loaded as a worker would load it."""
     module = sys.modules.get(name)
-    if getattr(getattr(module, "__spec__", None), "_initializing", False):
+    running = (frame for frame, _ in traceback.walk_stack(None) if frame.f_code.co_name == "<module>")
+    if any(frame.f_globals.get("__name__") == name for frame in running):
         return False  # its import started this run, and importing it afresh would start another
     return is_users(module) and type(getattr(module, "__loader__", None)) is SourceFileLoader
 

@@ -5,7 +5,7 @@ commit stamps the first page with a number that follows from the file's earlier 
 if its first stamp follows from the file, or if a checkpoint has brought one of its stamps there.
 
 The stamp is the schema cookie. Every format has it, on the page that a checkpoint writes first, and a new
-value only makes other connections read the schema again. See sqlite.org/fileformat.html, 1.3 and 4.1.
+value only makes other connections read the schema again.
 """
 
 import contextlib
@@ -22,9 +22,8 @@ from robfw.plugin.errors import InputError
 Connect = Callable[[str], sqlite3.Connection]
 """Opens the store with these options of SQLite's URI."""
 
-_CHOICES = (
-    256  # of the next stamp, so that copies of a store soon differ. A stranger passes once in 4 million.
-)
+# Of the next stamp, so that copies of a store soon differ. A foreign file passes about once in a million.
+_CHOICES = 256
 _STAMPS = 2**30  # which leaves SQLite room to count on from any
 _MOST_SCHEMA_CHANGES = 1000  # in one transaction of another program. Each adds 1 to the cookie.
 _HELD_BACK = "held-lock"  # named as a lock, so that it does not count as a change to its folder
@@ -89,7 +88,8 @@ def note_held_back(store: Path) -> None:
     A backup from just before may then equal the file byte for byte, and only their times tell them apart.
     """
     with contextlib.suppress(OSError):
-        companion(store, _HELD_BACK).write_text(" ".join(_change_times(store)))
+        log = companion(store, "wal").stat()
+        companion(store, _HELD_BACK).write_text(f"{log.st_ino} {log.st_mtime_ns} {store.stat().st_ctime_ns}")
 
 
 def drop_note(store: Path) -> None:
@@ -120,16 +120,13 @@ def _is_foreign(store: Path, connect: Connect) -> bool:
 
 
 def _was_put_back(store: Path) -> bool:
-    """Whether the file has changed since the note and the log has not, as it would if both were copied."""
+    """Whether the file has changed since the note and the log has not, as it would if both were moved."""
     with contextlib.suppress(FileNotFoundError, ValueError):
-        log, file = _change_times(store)  # first, since a run drops its note before it writes to the file
-        noted_log, noted_file = companion(store, _HELD_BACK).read_text().split()
-        return log == noted_log and int(file) > int(noted_file)
+        # The files come first, since a run drops its note before it writes to the store.
+        log, changed = companion(store, "wal").stat(), store.stat().st_ctime_ns
+        inode, written, noted = map(int, companion(store, _HELD_BACK).read_text().split())
+        return (log.st_ino, log.st_mtime_ns) == (inode, written) and changed > max(noted, log.st_ctime_ns)
     return False
-
-
-def _change_times(store: Path) -> list[str]:
-    return [str(each.stat().st_ctime_ns) for each in (companion(store, "wal"), store)]
 
 
 def _stamps_in(log: Path) -> Iterator[int]:

@@ -5,6 +5,7 @@ import errno
 import fcntl
 import os
 import shutil
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -71,7 +72,10 @@ def killed(tmp_path_factory):
 @pytest.fixture
 def remains(killed, project):
     """As `cp -r` copies them, with new times."""
-    shutil.copytree(killed.folder, project.folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    scratch = shutil.ignore_patterns("robfw-*")  # its workers may still be removing theirs
+    shutil.copytree(
+        killed.folder, project.folder, ignore=scratch, dirs_exist_ok=True, copy_function=shutil.copyfile
+    )
     return project
 
 
@@ -129,17 +133,25 @@ def test_a_checkpoint_that_was_cut_short_is_completed(killed, remains, share):
     assert remains.rows(VIEWS) == expected and remains.store.read_bytes() == after
 
 
-def test_a_backup_that_equals_the_file_does_not_get_the_log_either(project):
+@pytest.mark.parametrize("is_restored", [False, True])
+def test_a_backup_that_equals_the_file_is_told_from_the_file_itself(project, is_restored):
+    def stops_between_commits():
+        os.kill(process.pid, signal.SIGSTOP)
+        time.sleep(0.1)
+        if note.exists() and str(log_of(project).stat().st_mtime_ns) in note.read_text():
+            return True
+        return os.kill(process.pid, signal.SIGCONT)
+
+    note = project.folder / "results.sqlite-held-lock"
     add_experiment(set_up(project), "first")
     content = project.store.read_bytes()
-    with long_query(project.store), running(project):
+    with long_query(project.store), running(project) as process:
         wait_until(lambda: project.count("results where experiment = 'study'"))
-        hung_processes(project)
-        note = project.folder / "results.sqlite-held-lock"
-        wait_until(lambda: project.count() == (time.sleep(0.5) or project.count()) and note.exists())
+        wait_until(stops_between_commits)
     assert log_of(project).stat().st_size and project.store.read_bytes() == content
-    project.store.write_bytes(content)
-    assert project.rows("select distinct experiment from runs") == [("first",)]
+    if is_restored:
+        project.store.write_bytes(content)
+    assert project.count("runs") == (1 if is_restored else 2)
 
 
 def test_the_log_of_a_users_own_killed_client_is_applied(remains):

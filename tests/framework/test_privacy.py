@@ -160,3 +160,16 @@ def test_an_audits_record_has_no_folder_and_still_tells_namesakes_apart(project)
         Folder(out, file).require_free()
         Folder(out, file).write(ROWS, "")
         assert not re.search("ward|hiv", (out / ".audit.json").read_text())
+
+
+def test_a_report_has_no_folder_that_an_older_stores_messages_have(project):
+    results = project.run("""
+        data = [{use = "normal", n = 3}]
+        estimator = [{use = "kmeans", k = 1}]
+        measure = [{use = "estimates"}]
+    """)
+    message = "no /srv/ward seven/x.csv at file:///srv/ward%20seven/y.csv"
+    with contextlib.closing(sqlite3.connect(project.store)) as connection, connection:
+        connection.execute("update robfw_outcomes set status = 'error', message = ?", [message])
+    results.report(page := project.folder / "report.html", quiet=True)
+    assert "no .../x.csv at file:///.../y.csv" in page.read_text()
