@@ -21,14 +21,16 @@ from robfw.plugin.equations import (
 from robfw.plugin.errors import ExactFitWarning, InputError, NotApplicable, PluginError
 from robfw.plugin.factors import Contamination, DataSource, Estimator
 from robfw.plugin.file import File
+from robfw.plugin.fit import Fit
 from robfw.plugin.hooks import hookimpl
 from robfw.plugin.measures import AggregateMeasure, Measure, PopulationMeasure, Result
 from robfw.plugin.population import Distribution, Population
 from robfw.plugin.problem import Fitter, Placement, Problem
 from robfw.plugin.quantity import Quantity
+from robfw.plugin.sample import Sample
 from robfw.plugin.trial import Combination, Trial
 from robfw.plugin.trust import Code
-from robfw.plugin.values import Fit, Parameters, Sample
+from robfw.plugin.values import Parameters
 from robfw.registry.shortcuts import contamination, data_source, estimator, measure, problem_of
 from robfw.report.canvas import Canvas, Drawing
 from robfw.runner.errors import RunError

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from robfw.plugin.arrays import Floats
-from robfw.plugin.values import Fit
+from robfw.plugin.fit import Fit
 
 
 @dataclass(frozen=True, kw_only=True)

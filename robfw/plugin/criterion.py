@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import Self
 
-from robfw.plugin.values import Fit, Sample
+from robfw.plugin.fit import Fit
+from robfw.plugin.sample import Sample
 
 
 class Criterion(ABC):

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robfw.plugin.arrays import Floats
+from robfw.plugin.fit import Fit
 from robfw.plugin.population import Distribution
-from robfw.plugin.values import Fit
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,10 @@ from robfw.plugin.bounds import Bounds, BreakdownQuestion
 from robfw.plugin.columns import FITTED
 from robfw.plugin.equations import EstimatingFunction
 from robfw.plugin.errors import InputError
+from robfw.plugin.fit import Fit
 from robfw.plugin.population import Population
 from robfw.plugin.problem import DEFAULT_PROBLEM, Problem
-from robfw.plugin.values import Fit, Sample
+from robfw.plugin.sample import Sample
 
 _AMOUNTS = ("count", "fraction", "probability")
 _LONGEST_SEED = 8  # numbers; twice what NumPy's SeedSequence holds

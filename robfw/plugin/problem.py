@@ -10,7 +10,9 @@ import numpy as np
 from robfw.plugin.arrays import Floats, Ints
 from robfw.plugin.base import Plugin
 from robfw.plugin.criterion import Criterion
-from robfw.plugin.values import Fit, Parameters, Sample
+from robfw.plugin.fit import Fit
+from robfw.plugin.sample import Sample
+from robfw.plugin.values import Parameters
 
 DEFAULT_PROBLEM = "clustering"
 

@@ -17,7 +17,8 @@ from robfw.isolation.streams import Isolation, Stream
 from robfw.plugin.base import Plugin, stream_key
 from robfw.plugin.errors import NotApplicable, PluginError, describe
 from robfw.plugin.factors import Contamination, DataSource, Estimator
-from robfw.plugin.values import Fit, Sample
+from robfw.plugin.fit import Fit
+from robfw.plugin.sample import Sample
 
 Made = TypeVar("Made")
 

@@ -4,8 +4,8 @@ import contextlib
 from pathlib import Path
 
 from robfw.plugin.errors import InputError, NotApplicable, PluginError
+from robfw.plugin.sample import Sample
 from robfw.plugin.trial import Trial
-from robfw.plugin.values import Sample
 from robfw.report.formats import as_csv
 from robfw.runner.task import ONCE
 

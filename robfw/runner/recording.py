@@ -17,8 +17,9 @@ from robfw.identity.probes import (
     output_hash,
 )
 from robfw.plugin.errors import NotApplicable, PluginError
+from robfw.plugin.fit import Fit
+from robfw.plugin.sample import Sample
 from robfw.plugin.trial import Trial, steps_taken
-from robfw.plugin.values import Fit, Sample
 from robfw.runner.task import ONCE, BareOutcome, Task
 
 _FACTORS = 3

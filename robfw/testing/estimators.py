@@ -8,7 +8,7 @@ import numpy as np
 
 from robfw.plugin.arrays import Floats
 from robfw.plugin.factors import Estimator
-from robfw.plugin.values import Fit
+from robfw.plugin.fit import Fit
 from robfw.registry.shortcuts import problem_of
 from robfw.testing.inputs import SHIFT, awkward, with_outliers
 from robfw.testing.verdicts import Check, Remark, or_refusal, require, require_repeatable, same

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from robfw.plugin.fit import Fit
 from robfw.plugin.problem import Problem
-from robfw.plugin.values import Fit, Parameters
+from robfw.plugin.values import Parameters
 from robfw.testing.verdicts import Check, require, require_repeatable
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from robfw.plugin.arrays import Floats
 from robfw.plugin.factors import Contamination, DataSource
 from robfw.plugin.problem import DEFAULT_PROBLEM
-from robfw.plugin.values import Sample
+from robfw.plugin.sample import Sample
 from robfw.registry.shortcuts import declared_problem
 from robfw.testing.inputs import SHIFT, awkward, with_outliers
 from robfw.testing.verdicts import Check, Remark, or_refusal, require, require_repeatable

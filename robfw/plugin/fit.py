@@ -1,0 +1,105 @@
+"""What an estimator found."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from robfw.plugin.arrays import Floats, Ints, as_finite, as_indices, as_number, frozen
+from robfw.plugin.errors import InputError
+from robfw.plugin.values import ReadOnly, as_centers, given_once
+
+
+class Fit(ReadOnly):
+    """What an estimator found. It needs labels or parameters, and all else is optional.
+
+    Parameters
+    ----------
+    labels
+        Each row's cluster from 0, or -1 for a trimmed or noise row.
+    centers, scatters
+        Of shapes (k, p) and (k, p, p).
+    weights, memberships
+        Of shapes (k,) and (n, k). The weights sum to 1 less that of any noise.
+    objective, radius, converged
+        The value that was optimised, the distance beyond which rows are trimmed, and whether it settled.
+    extras
+        Further numbers to store, such as diagnostics.
+    parameters
+        Arrays or numbers by name. It may hold `centers`, `scatters` and `weights` too.
+    """
+
+    labels: Ints | Any  # None if not given. A clustering's users need not prove that to a type checker.
+    centers: Floats | None
+    scatters: Floats | None
+    weights: Floats | None
+    memberships: Floats | None
+    objective: float | None
+    radius: float | None
+    converged: bool | None
+    extras: dict[str, float]
+
+    def __init__(
+        self,
+        *,
+        labels: ArrayLike | None = None,
+        centers: ArrayLike | None = None,
+        scatters: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        memberships: ArrayLike | None = None,
+        objective: float | None = None,
+        radius: float | None = None,
+        converged: bool | None = None,
+        extras: Mapping[str, float] | None = None,
+        parameters: Mapping[str, ArrayLike] | None = None,
+    ) -> None:
+        if parameters:
+            further = dict(parameters)
+            centers = given_once("centers", centers, further)
+            scatters = given_once("scatters", scatters, further)
+            weights = given_once("weights", weights, further)
+            if radius is not None and "radius" in further:
+                raise InputError("radius is given twice: by itself and in parameters")
+            self._keep(further)
+        labels = None if labels is None else frozen(as_indices(labels, "labels"))
+        centers = None if centers is None else as_centers(centers, "p")
+        k, p = ("k", "p") if centers is None else centers.shape
+        vars(self).update(
+            labels=labels,
+            centers=centers,
+            scatters=_optional(scatters, "scatters", (k, p, p)),
+            weights=_optional(weights, "weights", (k,)),
+            memberships=_optional(memberships, "memberships", ("n" if labels is None else len(labels), k)),
+            objective=None if objective is None else as_number(objective, "objective"),
+            radius=None if radius is None else as_number(radius, "radius"),
+            converged=None if converged is None else bool(converged),
+            extras={key: as_number(value, f"extras[{key!r}]") for key, value in (extras or {}).items()},
+        )
+
+        if labels is None and not self.parameters:
+            raise InputError("a Fit needs labels or parameters")
+        sizes = self._component_counts()
+        if len(sizes) > 1:
+            raise InputError("scatters, weights and memberships disagree on the number of components")
+        if sizes and labels is not None and self.labels.max(initial=-1) >= self.k:
+            raise InputError(f"labels go up to {self.labels.max()}, with {self.k} components; count from 0")
+
+    @property
+    def components(self) -> Ints:
+        """The components' labels: 0 to k - 1 where the fit has parameters, or else the labels in use."""
+        if sizes := self._component_counts():
+            return np.arange(sizes.pop())
+        return np.arange(0) if self.labels is None else np.unique(self.labels[self.labels >= 0])
+
+    @property
+    def k(self) -> int:
+        return len(self.components)
+
+    def _component_counts(self) -> set[int]:
+        by_component = None if self.memberships is None else self.memberships.T
+        return {len(a) for a in (self.centers, self.scatters, self.weights, by_component) if a is not None}
+
+
+def _optional(values: ArrayLike | None, what: str, shape: tuple[int | str, ...]) -> Floats | None:
+    return None if values is None else frozen(as_finite(values, what, shape, copy=False))
