@@ -1,6 +1,6 @@
 """The scales of MCD, LTS and MM in small Normal samples, and the share of those clean rows that they flag.
 
-With --fit, it refits the constants of estimators/subsets/shortfall.py, on shapes other than those it reports.
+With --fit, it refits the constants of classical/subsets/correction.py, on shapes other than those it reports.
 """
 
 import itertools
@@ -13,7 +13,7 @@ from scipy import optimize
 
 import robfw
 from robfw_builtin.estimators.classical.losses import consistency
-from robfw_builtin.estimators.classical.subsets.shortfall import SHORTFALLS, Shortfall
+from robfw_builtin.estimators.classical.subsets.correction import CORRECTIONS, Correction
 
 _REPORTED = (25, 2), (50, 4), (100, 4), (100, 10), (400, 6), (1500, 6)
 _MISFIT = 0.015  # of the log scale; it keeps the most precise simulations from ruling the fit
@@ -41,8 +41,8 @@ def report(rng: np.random.Generator) -> None:
         print(f"| {n} x {p} | {' | '.join(cells)} |", flush=True)
 
 
-def refit(name: str, stage: str, rng: np.random.Generator) -> Shortfall:
-    law, cases = SHORTFALLS[name, stage], []
+def refit(name: str, stage: str, rng: np.random.Generator) -> Correction:
+    law, cases = CORRECTIONS[name, stage], []
     for p, alpha in itertools.product((1, 2, 3, 5, 8, 13, 20), (0.5, 0.25, 0.1)):
         for n in 2 * p + 3, 3 * p + 6, 5 * p + 12, 10 * p + 40, 30 * p + 150:
             scales, fits = simulated(
@@ -54,17 +54,17 @@ def refit(name: str, stage: str, rng: np.random.Generator) -> Shortfall:
             cases.append((shape, law.factor(*shape) / scales.mean() ** 2, error))
 
     def misfits(constants: robfw.Floats) -> list[float]:
-        other = Shortfall(*constants)
+        other = Correction(*constants)
         return [math.log(other.factor(*shape) / needed) / 2 / error for shape, needed, error in cases]
 
-    return Shortfall(*optimize.least_squares(misfits, law, bounds=(0, [2, 2, 0.999, 2])).x.round(3).tolist())
+    return Correction(*optimize.least_squares(misfits, law, bounds=(0, [2, 2, 0.999, 2])).x.round(3).tolist())
 
 
 if __name__ == "__main__":
     generator = np.random.default_rng(1)
     if "--fit" in sys.argv:
-        for key in SHORTFALLS:  # each raw law first, since it decides which rows reweighting takes
-            SHORTFALLS[key] = refit(*key, generator)
-            print(key, SHORTFALLS[key], flush=True)
+        for key in CORRECTIONS:  # each raw law first, since it decides which rows reweighting takes
+            CORRECTIONS[key] = refit(*key, generator)
+            print(key, CORRECTIONS[key], flush=True)
     else:
         report(generator)

@@ -6,7 +6,7 @@ from robfw import Floats
 from robfw_builtin.estimators.classical.losses import Flags, Loss
 
 _SETTLED = 1e-13  # a step, in scales
-_STEPS = 10_000
+_STEPS = 10_000  # a safeguard, where a few dozen are usual
 
 
 def mean_and_covariance(x: Floats) -> tuple[Floats, Floats]:

@@ -10,15 +10,15 @@ from robfw import Floats, Ints
 from robfw_builtin.estimators.classical.exact_fits import warn_of_scatter
 from robfw_builtin.estimators.classical.location.columnwise import mean_and_covariance
 from robfw_builtin.estimators.classical.losses import FLAG_LEVEL, Flags, consistency, normal_radius
-from robfw_builtin.estimators.classical.subsets.levels import Goal
-from robfw_builtin.estimators.classical.subsets.rows import (
+from robfw_builtin.estimators.classical.subsets.candidates import Coverage
+from robfw_builtin.estimators.classical.subsets.correction import CORRECTIONS
+from robfw_builtin.estimators.classical.subsets.design import (
     LOOSE_ROUNDING,
+    Design,
     Ellipsoid,
-    Rows,
     independent_columns,
 )
 from robfw_builtin.estimators.classical.subsets.search import search
-from robfw_builtin.estimators.classical.subsets.shortfall import SHORTFALLS
 from robfw_builtin.problems.parameters import entries
 
 
@@ -27,8 +27,9 @@ class _Flat(NamedTuple):
 
     members: Ints
     columns: Ints  # those that span it
-    rows: Rows | None  # the members in those columns; None for a point
+    design: Design | None  # the members in those columns; None for a point
     inside: Flags  # the best subset of the members
+    counts: dict[str, float]  # of the last search
 
 
 def fit_mcd(x: Floats, kept: int, reweight: bool, effort: float, rng: np.random.Generator) -> robfw.Fit:
@@ -41,17 +42,19 @@ def fit_mcd(x: Floats, kept: int, reweight: bool, effort: float, rng: np.random.
     def fitted(inside: Flags, share: float, stage: str) -> tuple[dict[str, Floats], Floats, float]:
         """Of these rows, as the inner `share` of a Normal: parameters, distances, log determinant."""
         found = (
-            flat.rows.ellipsoid(inside) if flat.rows else Ellipsoid(np.zeros(len(inside)), -math.inf, None)
+            flat.design.ellipsoid(inside)
+            if flat.design
+            else Ellipsoid(np.zeros(len(inside)), -math.inf, None)
         )
         center, scatter = (not is_exact and found.moments) or mean_and_covariance(x[flat.members[inside]])
         count = int(np.count_nonzero(inside))
-        factor = count / (count - 1) * consistency(share, p) * SHORTFALLS["mcd", stage].factor(*shape)
+        factor = count / (count - 1) * consistency(share, p) * CORRECTIONS["mcd", stage].factor(*shape)
         parameters = {"centers": center[None], "scatters": factor * scatter[None]}
         return parameters, found.distances / math.sqrt(factor), found.log_determinant
 
     parameters, distances, log_determinant = fitted(flat.inside, kept / len(flat.members), "raw")
     radius, cutoff = distances.max(where=flat.inside, initial=0.0), normal_radius(FLAG_LEVEL, p)
-    extras = {"kept": kept, "exact_fit": is_exact, "raw_radius": radius}
+    extras = {"kept": kept, "exact_fit": is_exact, "raw_radius": radius, **flat.counts}
     if reweight:
         extras |= {f"raw_{name}": value for name, value in entries(parameters).items()}
         # The raw rows all stay. A few of them may be all that keeps the scatter from being singular.
@@ -67,10 +70,10 @@ def _best_flat(x: Floats, kept: int, effort: float, rng: np.random.Generator) ->
     """If `kept` rows lie on a hyperplane, the search goes on within it, which may hold outliers too."""
     members, columns = np.arange(len(x)), np.arange(x.shape[1])
     while len(columns):
-        rows = Rows(x, intercept=True, response=False)
-        inside = (optimum := search(rows, Goal(kept), effort, rng)).weights > 0
+        design = Design(x, intercept=True, response=False)
+        inside = (optimum := search(design, Coverage(kept), effort, rng)).weights > 0
         if not optimum.is_exact:
-            return _Flat(members, columns, rows, inside)
+            return _Flat(members, columns, design, inside, optimum.counts)
         spanning = independent_columns(x[inside], intercept=True, rounding=LOOSE_ROUNDING)[: len(columns) - 1]
         members, columns, x = members[inside], columns[spanning], x[inside][:, spanning]
-    return _Flat(members, columns, None, np.ones(len(members), dtype=bool))
+    return _Flat(members, columns, None, np.ones(len(members), dtype=bool), optimum.counts)

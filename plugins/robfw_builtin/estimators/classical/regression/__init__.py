@@ -164,19 +164,19 @@ class SRegression(_Linear, Searching):
     loss: Literal["biweight"] = Field(default="biweight", description="it must be bounded")
 
     def fit(self, x: Floats, rng: np.random.Generator) -> robfw.Fit:
-        room = self._room(len(x), self._coefficients(x.shape[1]))
+        coverage = self._coverage(len(x), self._coefficients(x.shape[1]))
         scale_loss = biweight_with_breakdown(self.alpha)
-        return self._regression(x).s_estimate(scale_loss, room, self._final_loss(), self.effort, rng)
+        return self._regression(x).s_estimate(scale_loss, coverage, self._final_loss(), self.effort, rng)
 
     def breakdown_bounds(self, question: robfw.BreakdownQuestion, rng: np.random.Generator) -> robfw.Bounds:
         theorem = "Rousseeuw and Yohai (1984)" if self._final_loss() is None else "Yohai (1987)"
-        return self._bounds(question, lambda *shape: math.floor(self._room(*shape)) + 1, theorem, rng)
+        return self._bounds(question, lambda *shape: math.floor(self._coverage(*shape)) + 1, theorem, rng)
 
     def estimating_function(self, columns: int) -> robfw.EstimatingFunction:
         scale_loss = biweight_with_breakdown(self.alpha)
         return equations.SEquations(columns, self.intercept, scale_loss, self._final_loss())
 
-    def _room(self, rows: int, coefficients: int) -> float:
+    def _coverage(self, rows: int, coefficients: int) -> float:
         """The sum of 1 - rho. That of rho is alpha times the residuals' degrees of freedom."""
         return float(rows - as_fraction(self.alpha) * (rows - coefficients))
 

@@ -16,10 +16,10 @@ from robfw_builtin.estimators.classical.losses import (
     normal_radius,
 )
 from robfw_builtin.estimators.classical.regression.reweighting import m_estimate
-from robfw_builtin.estimators.classical.subsets.levels import Goal
-from robfw_builtin.estimators.classical.subsets.rows import Hyperplane, Rows, independent_columns
+from robfw_builtin.estimators.classical.subsets.candidates import Coverage
+from robfw_builtin.estimators.classical.subsets.correction import CORRECTIONS
+from robfw_builtin.estimators.classical.subsets.design import Design, Hyperplane, independent_columns
 from robfw_builtin.estimators.classical.subsets.search import Optimum, search
-from robfw_builtin.estimators.classical.subsets.shortfall import SHORTFALLS
 from robfw_builtin.problems.parameters import entries
 
 _START_EFFICIENCY = 0.95  # of the Huber estimate that a biweight starts from
@@ -29,69 +29,74 @@ class Regression:
     """One sample, whose last column is the response. Collinear carriers are refused."""
 
     def __init__(self, x: Floats, intercept: bool) -> None:
-        self.x, self.rows = x, Rows(x, intercept=intercept, response=True)
-        if self.rows.rank() < self.rows.table.carriers:
+        self.x, self.design = x, Design(x, intercept=intercept, response=True)
+        if self.design.rank() < self.design.work.carriers:
             raise robfw.InputError(_collinearity(x[:, :-1], intercept))
 
     def least_squares(self) -> robfw.Fit:
-        plane = self.rows.regression(np.ones(len(self.x)))
-        length = _length(plane.sizes)
-        scale = length / math.sqrt(len(self.x) - self.rows.table.carriers)
-        return self._fit(plane, scale, objective=length * length)
+        plane = self.design.regression(np.ones(len(self.x)))
+        norm = _norm(plane.abs_residuals)
+        scale = norm / math.sqrt(len(self.x) - self.design.work.carriers)
+        return self._fit(plane, scale, objective=norm * norm)
 
     def m_estimate(self, loss: Loss, known_scale: float | None) -> robfw.Fit:
         huber = loss_with_efficiency("huber", _START_EFFICIENCY) if isinstance(loss, Biweight) else loss
         if known_scale:  # there is one minimum, and least squares may be very far from it
-            start = np.abs(self.x[:, -1] - self.rows.intercept * np.median(self.x[:, -1]))
+            start = np.abs(self.x[:, -1] - self.design.intercept * np.median(self.x[:, -1]))
         else:
-            start = self.rows.regression(np.ones(len(self.x))).sizes
-        plane, scale, converged = m_estimate(self.rows, huber, start, known_scale)
+            start = self.design.regression(np.ones(len(self.x))).abs_residuals
+        plane, scale, converged = m_estimate(self.design, huber, start, known_scale)
         if loss is not huber and scale:
-            plane, scale, converged = m_estimate(self.rows, loss, plane.sizes, known_scale)
+            plane, scale, converged = m_estimate(self.design, loss, plane.abs_residuals, known_scale)
         return self._fit(plane, scale, converged=converged)
 
     def trimmed(self, kept: int, reweight: bool, effort: float, rng: np.random.Generator) -> robfw.Fit:
-        n, count = len(self.x), self.rows.table.carriers
-        optimum = search(self.rows, Goal(kept), effort, rng)
+        n, count = len(self.x), self.design.work.carriers
+        optimum = search(self.design, Coverage(kept), effort, rng)
 
         def scale_of(sizes: Floats, share: float, stage: str) -> float:
             """Of these residuals, as the inner `share` of a Normal."""
-            shortfall = SHORTFALLS["lts", stage].factor(consistency(kept / n, 1), kept, count)
-            return _length(sizes) * math.sqrt(consistency(share, 1) * shortfall / (len(sizes) - count))
+            correction = CORRECTIONS["lts", stage].factor(consistency(kept / n, 1), kept, count)
+            return _norm(sizes) * math.sqrt(consistency(share, 1) * correction / (len(sizes) - count))
 
         plane = self._plane(optimum)
-        nearest = np.partition(plane.sizes, kept - 1)[:kept]
-        scale, length = scale_of(nearest, kept / n, "raw"), _length(nearest)
-        extras = {"kept": kept, "raw_radius": nearest[-1]}
+        nearest = np.partition(plane.abs_residuals, kept - 1)[:kept]
+        scale, norm = scale_of(nearest, kept / n, "raw"), _norm(nearest)
+        extras = {"kept": kept, "raw_radius": nearest[-1], **optimum.counts}
         if reweight:
             extras |= _raw(self._parameters(plane, scale))
             # The raw rows all stay. A few of them may be all that holds the hyperplane in place.
-            inside = plane.sizes <= max(nearest[-1], normal_radius(FLAG_LEVEL, 1) * scale)
-            plane = self.rows.regression(inside) if scale else plane
-            scale = scale_of(plane.sizes[inside], FLAG_LEVEL, "reweighted")
-        return self._fit(plane, scale, flags=True, objective=length * length, extras=extras)
+            inside = plane.abs_residuals <= max(nearest[-1], normal_radius(FLAG_LEVEL, 1) * scale)
+            plane = self.design.regression(inside) if scale else plane
+            scale = scale_of(plane.abs_residuals[inside], FLAG_LEVEL, "reweighted")
+        return self._fit(plane, scale, flags=True, objective=norm * norm, extras=extras)
 
     def s_estimate(
-        self, loss: Biweight, room: float, final_loss: Loss | None, effort: float, rng: np.random.Generator
+        self,
+        loss: Biweight,
+        coverage: float,
+        final_loss: Loss | None,
+        effort: float,
+        rng: np.random.Generator,
     ) -> robfw.Fit:
         """With a `final_loss`, the MM-estimate."""
-        optimum = search(self.rows, Goal(room, smooth=True), effort, rng)
+        optimum = search(self.design, Coverage(coverage, biweight=True), effort, rng)
         plane = self._plane(optimum)
-        scale = math.exp(optimum.objective / 2) * self.rows.spreads[-1] / loss.corner
-        extras, converged = {}, None
+        scale = math.exp(optimum.objective / 2) * self.design.units[-1] / loss.corner
+        extras, converged = optimum.counts, None
         if final_loss is not None:
-            extras, converged = _raw(self._parameters(plane, scale)), True
+            extras, converged = extras | _raw(self._parameters(plane, scale)), True
             if scale:
-                plane, _, converged = m_estimate(self.rows, final_loss, plane.sizes, scale)
+                plane, _, converged = m_estimate(self.design, final_loss, plane.abs_residuals, scale)
         return self._fit(plane, scale, flags=True, objective=scale, extras=extras, converged=converged)
 
     def _plane(self, optimum: Optimum) -> Hyperplane:
         if optimum.is_exact:
-            return self.rows.exact_regression(optimum.weights > 0)
-        return self.rows.regression(optimum.weights)
+            return self.design.exact_regression(optimum.weights > 0)
+        return self.design.regression(optimum.weights)
 
     def _parameters(self, plane: Hyperplane, scale: float) -> dict[str, Floats]:
-        parameters = {"intercept": plane.intercept} if self.rows.intercept else {}
+        parameters = {"intercept": plane.intercept} if self.design.intercept else {}
         arrays = {
             name: np.asarray(each)
             for name, each in {**parameters, "slope": plane.slopes, "scale": scale}.items()
@@ -114,9 +119,10 @@ class Regression:
     ) -> robfw.Fit:
         parameters = self._parameters(plane, scale)
         if not scale:
-            warn_of_regression(self.x, np.flatnonzero(plane.sizes == 0), flags=flags)
+            warn_of_regression(self.x, np.flatnonzero(plane.abs_residuals == 0), flags=flags)
+        cutoff = normal_radius(FLAG_LEVEL, 1) * scale
         return robfw.Fit(
-            labels=np.where(plane.sizes <= normal_radius(FLAG_LEVEL, 1) * scale, 0, -1) if flags else None,
+            labels=np.where(plane.abs_residuals <= cutoff, 0, -1) if flags else None,
             parameters=parameters,
             objective=objective,
             extras={"exact_fit": not scale, **(extras or {})},
@@ -128,7 +134,7 @@ def _raw(parameters: dict[str, Floats]) -> dict[str, float]:
     return {f"raw_{name}": value for name, value in entries(parameters).items()}
 
 
-def _length(sizes: Floats) -> float:
+def _norm(sizes: Floats) -> float:
     """The root of the sum of squares, which neither overflows nor underflows."""
     largest = float(sizes.max())
     return largest * float(np.linalg.norm(sizes / largest)) if 0 < largest < math.inf else largest

@@ -1,4 +1,4 @@
-"""Iteratively reweighted least squares (IRLS; Holland and Welsch 1977).
+"""Iteratively reweighted least squares (IRLS).
 
 Each step gives row i the weight psi(r_i / s) / (r_i / s), fits by weighted least squares, and takes the new
 residuals r. The scale s is fixed, or else is their median absolute value over 0.6745 at each step.
@@ -14,9 +14,9 @@ import numpy as np
 
 from robfw import Floats
 from robfw_builtin.estimators.classical.losses import QUARTILE
-from robfw_builtin.estimators.classical.subsets.elimination import Table
-from robfw_builtin.estimators.classical.subsets.squares import fit_weighted
-from robfw_builtin.estimators.classical.subsets.steps import greatest_up_to
+from robfw_builtin.estimators.classical.subsets.concentration import greatest_up_to
+from robfw_builtin.estimators.classical.subsets.least_squares import fit_weighted
+from robfw_builtin.estimators.classical.subsets.workspace import Workspace
 from robfw_builtin.numerics.compiled import helper, kernel, vectorised
 from robfw_builtin.numerics.selection import find_cutoff
 
@@ -50,7 +50,13 @@ def _weigh(sizes: Floats, corner: float, is_biweight: bool, weights: Floats, bef
 
 @kernel
 def reweight(
-    table: Table, sizes: Floats, corner: float, is_biweight: bool, scale: float, steps: int, weights: Floats
+    work: Workspace,
+    sizes: Floats,
+    corner: float,
+    is_biweight: bool,
+    scale: float,
+    steps: int,
+    weights: Floats,
 ) -> bool:
     """Iterate from these absolute residuals, with the MAD if `scale` is 0. Both are in the table's units.
 
@@ -70,7 +76,7 @@ def reweight(
             return True
         for i in range(len(sizes) if is_hurried else 0):
             weights[i] *= weights[i]
-        unit = math.exp(fit_weighted(table, weights, 1.0, True)[0] / 2)
+        unit = math.exp(fit_weighted(work, weights, 1.0, True)[0] / 2)
         for i in range(len(sizes)):
-            sizes[i] = math.sqrt(table.costs[i]) * unit
+            sizes[i] = math.sqrt(work.costs[i]) * unit
     return False

@@ -13,11 +13,12 @@ import numpy as np
 from robfw import Floats
 from robfw_builtin.estimators.classical.losses import QUARTILE, Biweight, Loss
 from robfw_builtin.estimators.classical.regression.irls import reweight
+from robfw_builtin.estimators.classical.subsets.design import Design, Hyperplane
 from robfw_builtin.estimators.classical.subsets.exact import rows_on_hyperplane
-from robfw_builtin.estimators.classical.subsets.rows import Hyperplane, Rows, blank_weights
+from robfw_builtin.estimators.classical.subsets.workspace import zero_weights
 from robfw_builtin.numerics.compiled import compiling
 
-_STEPS = 2000
+_STEPS = 2000  # at a fixed scale: a safeguard, where a few dozen are usual
 _JOINT_STEPS = 500  # with a new MAD at each. Most samples need about 20.
 _COLLAPSED = 1e-6  # a MAD, over the least residual off a hyperplane, from which it can only go on falling
 _LARGEST_LOG = 700.0  # of a scale, either way
@@ -32,33 +33,33 @@ class Solution(NamedTuple):
     converged: bool
 
 
-def m_estimate(rows: Rows, loss: Loss, start: Floats, known_scale: float | None) -> Solution:
+def m_estimate(design: Design, loss: Loss, start: Floats, known_scale: float | None) -> Solution:
     """From a fit with these absolute residuals."""
     if known_scale:
-        return _reweighted(rows, loss, start, known_scale, _STEPS)
-    found = _reweighted(rows, loss, start, None, _JOINT_STEPS)
-    return _collapsed(rows, found.plane) or (found if found.converged else _bracketed(rows, loss, found))
+        return _reweighted(design, loss, start, known_scale, _STEPS)
+    found = _reweighted(design, loss, start, None, _JOINT_STEPS)
+    return _collapsed(design, found.plane) or (found if found.converged else _bracketed(design, loss, found))
 
 
-def _reweighted(rows: Rows, loss: Loss, sizes: Floats, known_scale: float | None, steps: int) -> Solution:
-    unit, weights = rows.spreads[-1], blank_weights(rows.table, 1)[0]
+def _reweighted(design: Design, loss: Loss, sizes: Floats, known_scale: float | None, steps: int) -> Solution:
+    unit, weights = design.units[-1], zero_weights(design.work, 1)[0]
     weights[: len(sizes)] = sizes == 0  # these stay if the start is an exact fit
     scale = max(known_scale / unit, math.ulp(0.0)) if known_scale else 0.0
     settled = reweight(
-        rows.table, sizes / unit, loss.corner, isinstance(loss, Biweight), scale, steps, weights
+        design.work, sizes / unit, loss.corner, isinstance(loss, Biweight), scale, steps, weights
     )
-    plane = rows.regression(weights)
-    return Solution(plane, known_scale or _mad(plane.sizes), settled)
+    plane = design.regression(weights)
+    return Solution(plane, known_scale or _mad(plane.abs_residuals), settled)
 
 
-def _bracketed(rows: Rows, loss: Loss, latest: Solution) -> Solution:
+def _bracketed(design: Design, loss: Loss, latest: Solution) -> Solution:
     """Find the scale as a root. Near breakdown or an exact fit, the iteration only creeps towards it."""
     from scipy import optimize
 
     def excess(log_scale: float) -> float:
         nonlocal latest
-        latest = _reweighted(rows, loss, latest.plane.sizes, math.exp(log_scale), _STEPS)
-        return math.log(mad) - log_scale if (mad := _mad(latest.plane.sizes)) else -_LARGEST_LOG
+        latest = _reweighted(design, loss, latest.plane.abs_residuals, math.exp(log_scale), _STEPS)
+        return math.log(mad) - log_scale if (mad := _mad(latest.plane.abs_residuals)) else -_LARGEST_LOG
 
     remembered = functools.cache(excess)  # a warm start could change the sign at an end of the bracket
     here = math.log(latest.scale)
@@ -73,20 +74,20 @@ def _bracketed(rows: Rows, loss: Loss, latest: Solution) -> Solution:
         elif remembered(there) * step <= 0:
             converged = abs(excess(optimize.brentq(remembered, here, there, xtol=_ROOT_ERROR))) < _SOLVED
             return latest._replace(converged=converged)
-        elif exact := _collapsed(rows, latest.plane):
+        elif exact := _collapsed(design, latest.plane):
             return exact
         else:
             here, step = there, step * (2 if is_steady else 1)
 
 
-def _collapsed(rows: Rows, plane: Hyperplane) -> Solution | None:
+def _collapsed(design: Design, plane: Hyperplane) -> Solution | None:
     """The exact fit, if this hyperplane has all but reached one."""
-    majority = len(plane.sizes) // 2 + 1
-    middle = np.partition(plane.sizes, majority - 1)[majority - 1]
-    on_it = rows_on_hyperplane(rows, plane.sizes <= middle, majority)
-    if on_it is None or middle > _COLLAPSED * plane.sizes.min(where=~on_it, initial=math.inf):
+    majority = len(plane.abs_residuals) // 2 + 1
+    middle = np.partition(plane.abs_residuals, majority - 1)[majority - 1]
+    on_it = rows_on_hyperplane(design, plane.abs_residuals <= middle, majority)
+    if on_it is None or middle > _COLLAPSED * plane.abs_residuals.min(where=~on_it, initial=math.inf):
         return None
-    return Solution(rows.exact_regression(on_it), 0.0, True)
+    return Solution(design.exact_regression(on_it), 0.0, True)
 
 
 def _mad(sizes: Floats) -> float:
@@ -94,6 +95,6 @@ def _mad(sizes: Floats) -> float:
 
 
 def compile_kernel() -> None:
-    rows = Rows(np.eye(3), intercept=False, response=True)
+    design = Design(np.eye(3), intercept=False, response=True)
     with compiling("reweighted least squares", reweight):
-        _reweighted(rows, Biweight(1.0), np.ones(3), 1.0, 1)
+        _reweighted(design, Biweight(1.0), np.ones(3), 1.0, 1)

@@ -1,52 +1,35 @@
-"""A change of basis under which least squares stays exact beside rows of any size.
+"""Gaussian elimination with complete pivoting, under which least squares stays exact beside rows of any size.
 
-It is Gaussian elimination with complete pivoting, whose factor L is well conditioned (Peters and Wilkinson
-1970). A far row becomes a basis vector, and its copies cancel exactly, which they would not under rotations.
+It writes the carriers as X = L U. The rows of U are the pivot rows, or *basis*, and L holds every row's
+coordinates in that basis. Least squares is then solved in L, which is well conditioned (Peters and Wilkinson
+1970). A far row becomes a pivot, and its copies cancel exactly, which they would not under rotations.
 
-A far response cannot become a basis vector. Where a dummy lets the hyperplane pass through one, it would be
-added to the other responses and taken off again, and their digits would be gone. Residuals are linear in the
-response, so it is eliminated in layers of like magnitude instead, and the layers' residuals are summed.
+We depart from the textbook in two ways.
+
+1. Each entry carries the magnitude of the largest term that it came from. A difference that is within the
+   rounding of that is set to 0, so that ranks and exact fits are found.
+2. The response is eliminated in layers of like magnitude, whose residuals are then summed. Where a dummy
+   lets the hyperplane pass through a far response, that would otherwise be added to the other responses and
+   taken off again, and their digits would be gone.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from robfw import Floats, Ints
+from robfw import Floats
+from robfw_builtin.estimators.classical.subsets.workspace import Workspace
 from robfw_builtin.numerics.compiled import helper, inlined, vectorised
 
 _LAYER_DEPTH = 2.0**-20  # the least basis response of a layer over its greatest, which costs six digits
-_FARTHEST = 1e150  # a coordinate is cut off here, so that no product overflows
-
-
-class Table(NamedTuple):
-    """Rows and the room to fit them. Each column is an array, with zeros to fill the last vector lanes."""
-
-    rows: int  # any after these keep their weights, which are 0 in the filling
-    carriers: int  # the leading columns: all of them, or all but a response
-    least_share: float  # of a column's sum of squares, which a fit must leave or else change the basis
-    rounding: float  # an entry is 0 if it is at most this share of the largest term that it came from
-    columns: Floats
-    grain: Floats  # by column: a size whose rounding the data had before they were centred
-    costs: Floats  # by row
-    changed: Floats  # the columns in the new basis
-    sizes: Floats  # for each entry of those, the largest term that it came from
-    layer: Floats  # a layer of the response, and its sizes
-    pivots: Floats  # [step, column]: the pivot rows, which are the new basis
-    basis: Ints  # each step's row, or -1 if none is left outside the span of the earlier ones
-    order: Ints  # each step's column
-    plane: Floats  # the coefficients of the hyperplane through the basis; those of a layer; their sizes
-    gram: Floats
-    inverse: Floats  # row j takes from column j its regression on the earlier ones
-    squares: Floats  # the weighted sum of squares that this leaves, or 0 for a dependent column
+_MAX_COORDINATE = 1e150  # a coordinate is cut off here, so that no product overflows
 
 
 @vectorised
-def _subtract(table: Table, step: int, column: Floats, sizes: Floats) -> None:
+def _subtract(work: Workspace, step: int, column: Floats, sizes: Floats) -> None:
     """Make a column 0 in this step's row. What is left of a cancellation becomes exactly 0."""
-    taken, taken_sizes = table.changed[table.order[step]], table.sizes[table.order[step]]
-    ratio, ratio_size, rounding = column[table.basis[step]], sizes[table.basis[step]], table.rounding
+    taken, taken_sizes = work.reduced[work.order[step]], work.magnitudes[work.order[step]]
+    ratio, ratio_size, rounding = column[work.basis[step]], sizes[work.basis[step]], work.rounding
     if ratio == 0:
         return
     for i in range(len(column)):
@@ -60,18 +43,18 @@ def _subtract(table: Table, step: int, column: Floats, sizes: Floats) -> None:
 @vectorised
 def _divide(column: Floats, sizes: Floats, pivot: float, pivot_size: float) -> None:
     for i in range(len(column)):
-        column[i] = max(-_FARTHEST, min(_FARTHEST, column[i] / pivot))
-        sizes[i] = min(_FARTHEST, max(sizes[i], abs(column[i]) * pivot_size) / abs(pivot))
+        column[i] = max(-_MAX_COORDINATE, min(_MAX_COORDINATE, column[i] / pivot))
+        sizes[i] = min(_MAX_COORDINATE, max(sizes[i], abs(column[i]) * pivot_size) / abs(pivot))
 
 
 @inlined
-def bits_of(size: float) -> int:
+def to_bits(size: float) -> int:
     """Sizes sort as their bits do, and a maximum of integers vectorises."""
     return int(np.float64(size).view(np.int64))
 
 
 @inlined
-def size_of(bits: int) -> float:
+def from_bits(bits: int) -> float:
     return float(np.int64(bits).view(np.float64))
 
 
@@ -80,8 +63,8 @@ def _largest(column: Floats, roots: Floats) -> float:
     """The greatest weighted entry."""
     greatest = 0
     for i in range(len(column)):
-        greatest = max(greatest, bits_of(abs(column[i]) * roots[i]))
-    return size_of(greatest)
+        greatest = max(greatest, to_bits(abs(column[i]) * roots[i]))
+    return from_bits(greatest)
 
 
 @helper
@@ -93,75 +76,75 @@ def _row_of(column: Floats, roots: Floats, greatest: float) -> int:
 
 
 @helper
-def _row_outside(table: Table, step: int, last: int) -> tuple[int, int]:
+def _row_outside(work: Workspace, step: int, last: int) -> tuple[int, int]:
     """The first row after `last` that the basis so far does not span, and the place of its largest entry."""
-    for turn in range(table.rows):
-        row, greatest, place = (last + 1 + turn) % table.rows, 0.0, -1
-        for each in range(step, table.carriers):
-            if abs(table.changed[table.order[each], row]) > greatest:
-                greatest, place = abs(table.changed[table.order[each], row]), each
+    for turn in range(work.n):
+        row, greatest, place = (last + 1 + turn) % work.n, 0.0, -1
+        for each in range(step, work.carriers):
+            if abs(work.reduced[work.order[each], row]) > greatest:
+                greatest, place = abs(work.reduced[work.order[each], row]), each
         if place >= 0:
             return row, place
     return 0, -1
 
 
 @helper
-def _is_mostly_zero(table: Table, j: int) -> bool:
+def _is_mostly_zero(work: Workspace, j: int) -> bool:
     zeros = 0
-    for i in range(table.rows):
-        zeros += table.changed[j, i] == 0
-    return 2 * zeros > table.rows
+    for i in range(work.n):
+        zeros += work.reduced[j, i] == 0
+    return 2 * zeros > work.n
 
 
 @helper
-def back_substitute(table: Table, coefficients: Floats, sizes: Floats) -> None:
+def back_substitute(work: Workspace, coefficients: Floats, sizes: Floats) -> None:
     """Turn a hyperplane's heights over the pivot rows, each under its step's column, into coefficients."""
-    for step in range(table.carriers - 1, -1, -1):
-        j, pivot_row = table.order[step], table.pivots[step]
+    for step in range(work.carriers - 1, -1, -1):
+        j, pivot_row = work.order[step], work.pivots[step]
         left, size = coefficients[j], sizes[j]
-        for later in table.order[step + 1 : table.carriers]:
+        for later in work.order[step + 1 : work.carriers]:
             left -= pivot_row[later] * coefficients[later]
             size = max(size, abs(pivot_row[later]) * sizes[later])
-        is_real = abs(left) > table.rounding * size
+        is_real = abs(left) > work.rounding * size
         coefficients[j] = left / pivot_row[j] if is_real else 0.0
         sizes[j] = size / abs(pivot_row[j]) if is_real else 0.0
 
 
 @helper
-def _greatest_basis_response(table: Table, limit: float) -> float:
+def _greatest_basis_response(work: Workspace, limit: float) -> float:
     greatest = 0.0
-    for step in range(table.carriers):
-        size = abs(table.columns[-1, table.basis[step]]) if table.basis[step] >= 0 else 0.0
+    for step in range(work.carriers):
+        size = abs(work.columns[-1, work.basis[step]]) if work.basis[step] >= 0 else 0.0
         greatest = max(greatest, size if size < limit else 0.0)
     return greatest
 
 
 @helper
-def _eliminate_response(table: Table) -> None:
+def _eliminate_response(work: Workspace) -> None:
     """Make it the residual from the hyperplane through the basis, one layer at a time from the farthest."""
-    given, total, total_sizes = table.columns[-1], table.changed[-1], table.sizes[-1]
-    layer, sizes, grain, rounding = table.layer[0], table.layer[1], table.grain[-1], table.rounding
-    heights, height_sizes = table.plane[1], table.plane[2]
-    for j in range(table.carriers):
-        table.plane[0, j] = 0.0
+    given, total, total_sizes = work.columns[-1], work.reduced[-1], work.magnitudes[-1]
+    layer, sizes, origin_size, rounding = work.layer[0], work.layer[1], work.origin_sizes[-1], work.rounding
+    heights, height_sizes = work.plane[1], work.plane[2]
+    for j in range(work.carriers):
+        work.plane[0, j] = 0.0
     for i in range(len(given)):
         total[i] = total_sizes[i] = 0.0
     high = math.inf
     while high:
-        low = _LAYER_DEPTH * _greatest_basis_response(table, high)
-        low = low if _greatest_basis_response(table, low) else 0.0  # the last layer takes all that is left
+        low = _LAYER_DEPTH * _greatest_basis_response(work, high)
+        low = low if _greatest_basis_response(work, low) else 0.0  # the last layer takes all that is left
         for i in range(len(given)):
             is_within = (low <= abs(given[i])) & (abs(given[i]) < high)
             layer[i] = given[i] if is_within else 0.0
-            sizes[i] = abs(given[i]) + grain if is_within else 0.0
-        for step in range(table.carriers):
-            row, j = table.basis[step], table.order[step]
+            sizes[i] = abs(given[i]) + origin_size if is_within else 0.0
+        for step in range(work.carriers):
+            row, j = work.basis[step], work.order[step]
             heights[j], height_sizes[j] = (layer[row], sizes[row]) if row >= 0 else (0.0, 0.0)
             if row >= 0:
-                _subtract(table, step, layer, sizes)
-        back_substitute(table, heights, height_sizes)
-        for j in range(table.carriers):
-            table.plane[0, j] += heights[j]
+                _subtract(work, step, layer, sizes)
+        back_substitute(work, heights, height_sizes)
+        for j in range(work.carriers):
+            work.plane[0, j] += heights[j]
         for i in range(len(given)):
             left, size = total[i] + layer[i], max(total_sizes[i], sizes[i])
             is_real = abs(left) > rounding * size
@@ -171,56 +154,61 @@ def _eliminate_response(table: Table) -> None:
 
 
 @helper
-def eliminate(table: Table, weights: Floats, completing: bool) -> float:
+def eliminate(work: Workspace, weights: Floats, completing: bool) -> float:
     """Write every row in a basis of weighted rows, and return the logarithm of that basis's volume.
 
     If the weighted rows are too few or collinear, `completing` gives further rows the weight 1. With no
     response it stops at a hyperplane that holds most rows, since that may be an exact fit. A response becomes
     its residual from the hyperplane through the basis, over the last pivot.
     """
-    order, roots = table.order, table.costs
+    order, roots = work.order, work.costs
     for i in range(len(roots)):
         roots[i] = math.sqrt(weights[i])
-    for j in range(table.carriers):
+    for j in range(work.carriers):
         order[j] = j
-        given, column, sizes, grain = table.columns[j], table.changed[j], table.sizes[j], table.grain[j]
+        given, column, sizes, origin_size = (
+            work.columns[j],
+            work.reduced[j],
+            work.magnitudes[j],
+            work.origin_sizes[j],
+        )
         for i in range(len(roots)):
-            column[i], sizes[i] = given[i], abs(given[i]) + grain
+            column[i], sizes[i] = given[i], abs(given[i]) + origin_size
 
     log_volume, row = 0.0, 0
-    for step in range(table.carriers):
+    for step in range(work.carriers):
         greatest, place = 0.0, -1
-        for each in range(step, table.carriers):
-            size = _largest(table.changed[order[each]], roots)
+        for each in range(step, work.carriers):
+            size = _largest(work.reduced[order[each]], roots)
             if size > greatest:
                 greatest, place = size, each
         if place >= 0:
-            row = _row_of(table.changed[order[place]], roots, greatest)
-        elif completing and not (step == len(order) - 1 and _is_mostly_zero(table, order[step])):
-            row, place = _row_outside(table, step, row)
+            row = _row_of(work.reduced[order[place]], roots, greatest)
+        elif completing and not (step == len(order) - 1 and _is_mostly_zero(work, order[step])):
+            row, place = _row_outside(work, step, row)
             if place >= 0:
                 weights[row] = roots[row] = 1.0
-        table.basis[step] = row if place >= 0 else -1
-        for j in range(table.carriers):
-            table.pivots[step, j] = table.changed[j, row] if place >= 0 else 0.0
+        work.basis[step] = row if place >= 0 else -1
+        for j in range(work.carriers):
+            work.pivots[step, j] = work.reduced[j, row] if place >= 0 else 0.0
         if place < 0:
-            table.pivots[step, order[step]] = 1.0
+            work.pivots[step, order[step]] = 1.0
             continue
         order[step], order[place] = order[place], order[step]
         column, sizes, pivot = (
-            table.changed[order[step]],
-            table.sizes[order[step]],
-            table.pivots[step, order[step]],
+            work.reduced[order[step]],
+            work.magnitudes[order[step]],
+            work.pivots[step, order[step]],
         )
         _divide(column, sizes, pivot, sizes[row])
-        for later in range(step + 1, table.carriers):
-            _subtract(table, step, table.changed[order[later]], table.sizes[order[later]])
+        for later in range(step + 1, work.carriers):
+            _subtract(work, step, work.reduced[order[later]], work.magnitudes[order[later]])
         log_volume += math.log(abs(pivot))
 
-    if table.carriers < len(table.columns):
-        _eliminate_response(table)
-        greatest = _largest(table.changed[-1], roots)
-        table.basis[-1] = _row_of(table.changed[-1], roots, greatest) if greatest else -1
-        table.pivots[-1, -1] = greatest if greatest else 1.0
-        _divide(table.changed[-1], table.sizes[-1], table.pivots[-1, -1], 0.0)
+    if work.carriers < len(work.columns):
+        _eliminate_response(work)
+        greatest = _largest(work.reduced[-1], roots)
+        work.basis[-1] = _row_of(work.reduced[-1], roots, greatest) if greatest else -1
+        work.pivots[-1, -1] = greatest if greatest else 1.0
+        _divide(work.reduced[-1], work.magnitudes[-1], work.pivots[-1, -1], 0.0)
     return log_volume

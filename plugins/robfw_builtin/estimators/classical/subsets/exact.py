@@ -9,55 +9,55 @@ import numpy as np
 
 from robfw import Floats
 from robfw_builtin.estimators.classical.losses import Flags
-from robfw_builtin.estimators.classical.subsets.rows import Basis, Rows
+from robfw_builtin.estimators.classical.subsets.design import Basis, Design
 
 _TRIES = 12  # random bases in a row that gain nothing. A regression seldom needs 4, but a scatter often does.
 _TIED = 1e-5  # the relative difference of numbers that count as equal in a proposal, which is then checked
 _LIGHT = 1e-6  # the weight of a row that enters a basis only if the others do not span it
 
 
-def majority_tie(rows: Rows, needed: int) -> Flags | None:
+def majority_tie(design: Design, needed: int) -> Flags | None:
     """The most rows with one response, or with no response one value in any column, if `needed` have it."""
-    table, best = rows.table, None
-    columns = table.columns[-1 if table.carriers < len(table.columns) else 1 :, : table.rows]
+    work, best = design.work, None
+    columns = work.columns[-1 if work.carriers < len(work.columns) else 1 :, : work.n]
     # A value with a majority has two entries side by side or at the two ends, and is the median.
     has_ties = (columns[:, 1:] == columns[:, :-1]).any(axis=1) | (columns[:, 0] == columns[:, -1])
     for column in columns[has_ties]:
-        tied = column == (np.partition(column, len(column) // 2)[len(column) // 2] if rows.intercept else 0)
+        tied = column == (np.partition(column, len(column) // 2)[len(column) // 2] if design.intercept else 0)
         if (count := int(np.count_nonzero(tied))) >= needed:
             best, needed = tied, count + 1
     return best
 
 
-def rows_on_hyperplane(rows: Rows, weights: Floats | Flags, needed: int) -> Flags | None:
+def rows_on_hyperplane(design: Design, weights: Floats | Flags, needed: int) -> Flags | None:
     """Those on a hyperplane through the weighted rows, if there is one and it holds `needed`."""
-    if not rows.is_nearly_singular(weights):
+    if not design.is_nearly_singular(weights):
         return None
-    on_it: Flags = rows.basis(weights).offsets == 0
+    on_it: Flags = design.basis(weights).offsets == 0
     return on_it if np.count_nonzero(on_it) >= needed else None
 
 
-def fullest_hyperplane(rows: Rows, on_it: Flags, rng: np.random.Generator) -> Flags:
+def fullest_hyperplane(design: Design, on_it: Flags, rng: np.random.Generator) -> Flags:
     """The most rows found on one hyperplane, beginning with these."""
     failures = 0
     while failures < _TRIES and not on_it.all():
         # A fuller hyperplane shares many rows with this one, or else holds most of the others.
         weights = on_it if failures % 2 == 0 else np.where(on_it, _LIGHT, 1.0)
-        found = _climbed(rows, weights, rng)
+        found = _climbed(design, weights, rng)
         on_it, failures = (found, 0) if found.sum() > on_it.sum() else (on_it, failures + 1)
     return on_it
 
 
-def _climbed(rows: Rows, weights: Floats | Flags, rng: np.random.Generator) -> Flags:
+def _climbed(design: Design, weights: Floats | Flags, rng: np.random.Generator) -> Flags:
     """Turn the hyperplane through a random basis of the weighted rows for as long as it gains rows."""
     best: Flags = np.zeros(len(weights), dtype=bool)
     while True:
-        basis = rows.basis(weights * _LIGHT ** rng.random(len(weights)))
+        basis = design.basis(weights * _LIGHT ** rng.random(len(weights)))
         on_it: Flags = basis.offsets == 0
         if np.count_nonzero(on_it) <= np.count_nonzero(best):
             return best
         best = on_it
-        if (turned := _best_turn(basis, rows.table.carriers < len(rows.table.columns))) is None:
+        if (turned := _best_turn(basis, design.work.carriers < len(design.work.columns))) is None:
             return best
         weights = turned
 

@@ -1,49 +1,61 @@
-"""Exchanging one kept row for one trimmed row, by its exact effect on the objective (Hawkins 1994).
+"""The swap of the feasible solution algorithm (Hawkins 1994): one kept row i for one trimmed row j.
 
-A C-step judges every row by a fit that the kept rows have pulled towards themselves, so it stops sooner.
+With h_ij = z_i' inv(G) z_j over the carriers, the swap multiplies det(G), and so the MCD's objective, by
+
+    r = (1 - h_ii) (1 + h_jj) + h_ij^2.
+
+With residuals e, it changes the residual sum of squares by
+
+    (e_j^2 (1 - h_ii) - e_i^2 (1 + h_jj) + 2 e_i e_j h_ij) / r.
+
+Hawkins tries all pairs. We try those between two shortlists, of the rows that would do most good by
+themselves. A C-step judges rows by a fit that the kept rows have pulled towards them, so it stops sooner.
 """
 
 import math
 
 from robfw import Floats, Ints
-from robfw_builtin.estimators.classical.subsets.elimination import Table
+from robfw_builtin.estimators.classical.subsets.workspace import Workspace
 from robfw_builtin.numerics.compiled import helper, vectorised
 
-_LEAST_SLACK = 1e-6  # 1 less a leverage. A row that alone spans a direction leaves only rounding behind.
-_LEAST_GAIN = 1e-10  # relative; a smaller one may be rounding
+_MIN_COMPLEMENT = 1e-6  # of a leverage. A row that alone spans a direction leaves only rounding behind.
+_MIN_GAIN = 1e-10  # relative; a smaller one may be rounding
 
 
 @vectorised
-def whiten(table: Table, columns: Floats) -> None:
-    """Put in `sizes` the coordinates in which the latest fit's Gram matrix is the identity."""
+def _whiten(work: Workspace, columns: Floats) -> None:
+    """Put in `magnitudes`, which is free by now, the coordinates in which G is the identity."""
     for j in range(len(columns)):
-        whitened, factor = table.sizes[j], 1 / math.sqrt(table.squares[j]) if table.squares[j] > 0 else 0.0
+        whitened, factor = (
+            work.magnitudes[j],
+            1 / math.sqrt(work.diagonal[j]) if work.diagonal[j] > 0 else 0.0,
+        )
         for i in range(len(whitened)):
             whitened[i] = 0.0
         for k in range(j + 1):
-            column, weight = columns[k], table.inverse[j, k] * factor
+            column, weight = columns[k], work.inverse[j, k] * factor
             for i in range(len(whitened)):
                 whitened[i] += weight * column[i]
 
 
 @vectorised
-def _write_leverages(table: Table) -> None:
-    leverages = table.costs
+def _write_leverages(work: Workspace) -> None:
+    leverages = work.costs
     for i in range(len(leverages)):
         leverages[i] = 0.0
-    for j in range(table.carriers):
-        whitened = table.sizes[j]
+    for j in range(work.carriers):
+        whitened = work.magnitudes[j]
         for i in range(len(leverages)):
             leverages[i] += whitened[i] * whitened[i]
 
 
 @helper
-def _shortlist(table: Table, weights: Floats, weight: float, rows: Ints, scores: Floats) -> int:
+def _shortlist(work: Workspace, weights: Floats, weight: float, rows: Ints, scores: Floats) -> int:
     """Of the rows with this weight, those that would do most good on the other side, each by itself."""
-    count, sign, has_response = 0, 2 * weight - 1, table.carriers < len(table.columns)
-    leverages, residuals = table.costs, table.sizes[-1]
+    count, sign, has_response = 0, 2 * weight - 1, work.carriers < len(work.columns)
+    leverages, residuals = work.costs, work.magnitudes[-1]
     least = -math.inf
-    for i in range(table.rows):
+    for i in range(work.n):
         score = sign * (residuals[i] ** 2 / (1 - sign * leverages[i]) if has_response else leverages[i])
         if (score > least) & (weights[i] == weight):
             count = min(count + 1, len(rows))
@@ -57,22 +69,22 @@ def _shortlist(table: Table, weights: Floats, weight: float, rows: Ints, scores:
 
 
 @helper
-def exchange(table: Table, columns: Floats, weights: Floats, shortlists: Ints, scores: Floats) -> bool:
-    """Make the best exchange between the shortlists, if any helps. The table must hold the weights' fit."""
-    whiten(table, columns)
-    _write_leverages(table)
-    leaving = _shortlist(table, weights, 1.0, shortlists[0], scores)
-    entering = _shortlist(table, weights, 0.0, shortlists[1], scores)
-    whitened, best, out, into = table.sizes, 1 - _LEAST_GAIN, -1, -1
+def exchange(work: Workspace, columns: Floats, weights: Floats, shortlists: Ints, scores: Floats) -> bool:
+    """Make the best swap between the shortlists, if any helps. The workspace must hold the weights' fit."""
+    _whiten(work, columns)
+    _write_leverages(work)
+    leaving = _shortlist(work, weights, 1.0, shortlists[0], scores)
+    entering = _shortlist(work, weights, 0.0, shortlists[1], scores)
+    whitened, best, out, into = work.magnitudes, 1 - _MIN_GAIN, -1, -1
     for i in shortlists[0, :leaving]:
         for j in shortlists[1, :entering]:
-            cross, without, added = 0.0, 1 - table.costs[i], 1 + table.costs[j]
-            if without < _LEAST_SLACK:
+            cross, without, added = 0.0, 1 - work.costs[i], 1 + work.costs[j]
+            if without < _MIN_COMPLEMENT:
                 break
-            for k in range(table.carriers):
+            for k in range(work.carriers):
                 cross += whitened[k, i] * whitened[k, j]
             ratio = without * added + cross * cross  # of the carriers' determinants
-            if table.carriers < len(columns):
+            if work.carriers < len(columns):
                 lost, new = whitened[-1, i], whitened[-1, j]
                 change = new * new * without - lost * lost * added + 2 * lost * new * cross
                 ratio = 1 + change / ratio

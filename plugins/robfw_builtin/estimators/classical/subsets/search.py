@@ -1,10 +1,17 @@
-"""The search for the best weights: many starts on few rows, and then the best of them on more.
+"""The search for the weights with the least objective.
 
-The nested subsamples are those of Rousseeuw and Van Driessen (1999). Objectives are logarithms throughout.
+A sample of up to a few thousand rows gets independent `multistart` searches until the best recurs. The winner
+of each pair is improved by restarts from random parts of it, and by `annealing` if a cluster has captured it.
+A larger sample gets the first searches on a subsample, whose candidates `many_rows` carries up.
+
+Three kinds of sample go another way: one column, which is solved exactly; one with gross rows; and one with
+an exact fit.
 """
 
 import itertools
 import math
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,196 +19,184 @@ import numpy as np
 from robfw import Floats
 from robfw_builtin.estimators.classical.location.columnwise import tightest_run
 from robfw_builtin.estimators.classical.losses import Flags
-from robfw_builtin.estimators.classical.subsets import starts
-from robfw_builtin.estimators.classical.subsets.capture import annealed, is_captured
-from robfw_builtin.estimators.classical.subsets.exact import (
-    fullest_hyperplane,
-    majority_tie,
-    rows_on_hyperplane,
+from robfw_builtin.estimators.classical.subsets import exact, many_rows, starts
+from robfw_builtin.estimators.classical.subsets.annealing import annealed, is_captured
+from robfw_builtin.estimators.classical.subsets.candidates import (
+    Candidates,
+    Coverage,
+    SearchSample,
 )
-from robfw_builtin.estimators.classical.subsets.levels import BEHIND, EXACT, SAME, Goal, Level, Pool
-from robfw_builtin.estimators.classical.subsets.rows import Rows, blank_weights
+from robfw_builtin.estimators.classical.subsets.design import Design
+from robfw_builtin.estimators.classical.subsets.multistart import SHORT_STEPS, group_rows, multistart
+from robfw_builtin.estimators.classical.subsets.workspace import zero_weights
 from robfw_builtin.numerics.compiled import compiling
+from robfw_builtin.search import Best, restart, stratified_rows, through_subsamples
 
-_STARTS, _START_STEPS = 320, 3
-_GROUPS = 4  # subsamples among which the starts are shared, since any one may have most of the outliers
-_GROUP_ROWS, _GROUP_ROWS_PER_COLUMN = 128, 16
-_MAIN_GROUPS = 12  # the rows on which the starts are compared, in groups
-_GROWTH = 8  # from one subsample to the next
-_SURVIVORS, _TRIAL_STEPS = 10, 3
-_FINALISTS = 3
-_BANDS = (0.06, 0.02)  # the shares of the rows, on either side of the cutoff, that steps on many rows move
-_CLEAR_LEAD = 0.01  # what a start that is not equivariant must win by, so that it seldom has any effect
-_SETTLING = 10.0  # what a candidate may yet gain on more rows, in squares of its subsample's noise
-_SURPRISE = 3.0  # in noises: a change from a subsample's objective that sampling error does not explain
+_SAME = 1e-9  # searches whose objectives are this close reached one optimum: I-steps converge only linearly
+_LAST_DIGITS = 1e-15  # a gain that is only rounding
+_GROUPS = 4  # of starts at the least, since any one group of rows may have most of the outliers
+_MAX_SEARCHES = 12  # at effort 1, where the best does not recur
+_SEARCH_BUDGET = 120_000  # searches times the products in a step, n (p + 1)^2: about 10 ms
+_SUBSAMPLE_GROUPS = 12  # a subsample's size in groups: 1,536 rows or more, where the paper has 1,500
+_FINALISTS = 3  # of a search, which get swaps
+_NEIGHBOURS = 10  # restarts from random parts of a candidate
+_NEIGHBOUR_STEPS = 30  # nearly all have converged by then, and the best go on
+_NEIGHBOUR_BUDGET = 400_000  # restarts times the sample's entries. With more, local optima barely differ.
 _GROSS_STARTS = 32  # they only decide whether a whole search with the gross rows is needed
-_TIE = 1e-9  # a lead that is only the error of convergence
-_ROUGH = 1e-4  # a gain at which to stop, where a finer stage follows
-_ROUNDS, _NEIGHBOURS, _NEIGHBOUR_STEPS = 3, 10, 30  # of the search around the best so far
-_ROUND_BUDGET = 400_000  # neighbours times entries of the table. In larger ones local optima barely differ.
 
 
 class Optimum(NamedTuple):
+    """For an exact fit, the weights are 1 for all the rows on the hyperplane."""
+
     weights: Floats
-    objective: float  # in the table's units
+    objective: float  # in the design's units
+    counts: dict[str, float]  # `searches` and `times_reached`
 
     @property
     def is_exact(self) -> bool:
-        """If so, the weighted rows are all those on the hyperplane."""
         return self.objective == -math.inf
 
 
-def search(rows: Rows, goal: Goal, effort: float, rng: np.random.Generator) -> Optimum:
+def search(design: Design, coverage: Coverage, effort: float, rng: np.random.Generator) -> Optimum:
     """The best weights found. Of several exact fits, it is the one that holds most rows."""
-    needed = int(goal.quota) + goal.smooth
-    if (on_it := majority_tie(rows, needed)) is None:
-        given = Level(rows.table, goal)
-        if rows.intercept and len(rows.table.columns) == 2 and not goal.smooth:
-            found = _in_one_column(given)
-        elif rows.gross.any() and np.count_nonzero(~rows.gross) >= needed:
-            found = _beside_gross_rows(given, rows.gross, effort, rng)
+    sample, needed = SearchSample(design.work, coverage), coverage.exact_fit_rows()
+    counts: dict[str, float] = {"searches": 1, "times_reached": 1}
+    if (on_it := exact.majority_tie(design, needed)) is None:
+        if design.intercept and sample.width == 2 and not coverage.biweight:
+            best = _in_one_column(sample)
+        elif design.gross.any() and np.count_nonzero(~design.gross) >= needed:
+            best = _beside_gross_rows(sample, design.gross, effort, rng)
         else:
-            found = _least_objective(given, effort, rng)
-        if (on_it := rows_on_hyperplane(rows, found.weights, needed)) is None:
-            return found
-    return Optimum(fullest_hyperplane(rows, on_it, rng).astype(np.float64), -math.inf)
+            best = _with_restarts(sample, effort, rng)
+        weights, counts = best.solution.weights[0, : sample.n], best.extras()
+        if (on_it := exact.rows_on_hyperplane(design, weights, needed)) is None:
+            return Optimum(weights, best.solution.least, counts)
+    return Optimum(exact.fullest_hyperplane(design, on_it, rng).astype(np.float64), -math.inf, counts)
 
 
-def _in_one_column(given: Level) -> Optimum:
-    start, n = blank_weights(given.table, 1), given.table.rows
-    start[0, :n] = tightest_run(given.table.columns[1, :n], int(given.goal.quota))
-    return Optimum(start[0, :n].copy(), float(given.improve(start, steps=1)[0]))
+def _with_restarts(given: SearchSample, effort: float, rng: np.random.Generator) -> Best[Candidates]:
+    sample = given.in_standard_order()
+    subsample_rows = _SUBSAMPLE_GROUPS * group_rows(sample)
+    is_large = sample.n > 2 * subsample_rows
+
+    def searches() -> Iterator[Candidates]:
+        for number in itertools.count():
+            if is_large:
+                found = _by_subsamples(sample, subsample_rows, rng)
+            else:
+                found = _converged(sample, multistart(sample, 1, rng, informed=number % _GROUPS == 0))
+            yield found
+            if found.least == -math.inf:
+                return
+
+    def recombine(better: Candidates, _: Candidates, round_number: int) -> Candidates:
+        return _improved(sample, better, rng, anneal=2**round_number >= _GROUPS)
+
+    affordable = _SEARCH_BUDGET // (sample.n * sample.width**2)
+    most = 1 if is_large else min(max(affordable, _GROUPS), _MAX_SEARCHES)
+    best = restart(
+        searches(),
+        lambda each: each.least,
+        effort=effort,
+        max_searches=most,
+        tolerance=_SAME,
+        recombine=recombine,
+    )
+    weights = best.solution.weights[:1]
+    objectives = best.solution.objectives[:1]
+    if sample.coverage.biweight:
+        objectives = sample.improve(weights, tolerance=_LAST_DIGITS)
+    return replace(best, solution=Candidates(sample.weights_in(given, weights), objectives))
 
 
-def _beside_gross_rows(given: Level, gross: Flags, effort: float, rng: np.random.Generator) -> Optimum:
+def _by_subsamples(sample: SearchSample, smallest: int, rng: np.random.Generator) -> Candidates:
+    """One search of a large sample. It does the work of `_GROUPS` searches of a small one."""
+    found = through_subsamples(
+        sample,
+        sample.n,
+        smallest,
+        take=SearchSample.subsample,
+        solve=lambda part: multistart(part, _GROUPS, rng, informed=True),
+        refine=many_rows.refine,
+        rng=rng,
+    )
+    if sample.coverage.biweight or _neighbours(sample):
+        found = _converged(sample, found)
+    for pair in range(1, _GROUPS):
+        found = _improved(sample, found, rng, anneal=pair == _GROUPS - 1)
+    return found
+
+
+def _converged(sample: SearchSample, found: Candidates) -> Candidates:
+    return sample.best([found.weights[: 1 if sample.coverage.biweight else _FINALISTS]], 1, swaps=True)
+
+
+def _neighbours(sample: SearchSample) -> int:
+    return min(_NEIGHBOURS, _NEIGHBOUR_BUDGET // (sample.n * sample.width))
+
+
+def _improved(
+    sample: SearchSample, best: Candidates, rng: np.random.Generator, *, anneal: bool
+) -> Candidates:
+    """By restarts near it. An M-scale is smooth, and has no such crowd of local optima."""
+    if sample.coverage.biweight or best.least == -math.inf or not (count := _neighbours(sample)):
+        return best
+    near = sample.best(
+        [starts.random_parts(sample, best.weights[0], count, rng)], _FINALISTS - 1, steps=_NEIGHBOUR_STEPS
+    )
+    best = sample.best([best.weights[:1], near.weights], 1, swaps=True)
+    if anneal and best.least > -math.inf and is_captured(sample, best.weights[0]):
+        return annealed(sample, best, count, rng)
+    return best
+
+
+def _in_one_column(sample: SearchSample) -> Best[Candidates]:
+    weights = zero_weights(sample.work, 1)
+    weights[0, : sample.n] = tightest_run(sample.work.columns[1, : sample.n], int(sample.coverage.h))
+    objectives = sample.improve(weights.copy(), steps=1)
+    return Best(Candidates(weights, objectives), objectives[0])
+
+
+def _beside_gross_rows(
+    sample: SearchSample, gross: Flags, effort: float, rng: np.random.Generator
+) -> Best[Candidates]:
     """Search without the gross rows, and then for a better fit that keeps some.
 
     So a fit that rejects them does not depend on how far out they are. It also wins a tie, as where a
     factor's level has one gross row and one other.
     """
-    near, n, other_rng = (
-        given.only(np.flatnonzero(~gross)),
-        len(gross),
-        np.random.default_rng(rng.integers(2**63)),
-    )
-    start = near.within(given, _least_objective(near, effort, rng).weights[None])
-    pool = given.best([start], 1, gain=EXACT)
-    best = Optimum(pool.weights[0, :n], float(pool.objectives[0]))
-    if not best.is_exact and _gross_rows_may_win(given, gross, best.objective, other_rng):
-        other = _least_objective(given, effort, other_rng)
-        if other.weights[gross].any() and other.objective < best.objective - _TIE:
+    near, other_rng = sample.only(np.flatnonzero(~gross)), np.random.default_rng(rng.integers(2**63))
+    best = _with_restarts(near, effort, rng)
+    found = sample.best([near.weights_in(sample, best.solution.weights)], 1, tolerance=_LAST_DIGITS)
+    if found.least > -math.inf and _gross_rows_may_win(sample, gross, found.least, other_rng):
+        other = _with_restarts(sample, effort, other_rng)
+        if other.solution.weights[0, : sample.n][gross].any() and other.loss < found.least - _SAME:
             return other
-    return best
+    return replace(best, solution=found)
 
 
-def _gross_rows_may_win(given: Level, gross: Flags, objective: float, rng: np.random.Generator) -> bool:
+def _gross_rows_may_win(
+    sample: SearchSample, gross: Flags, objective: float, rng: np.random.Generator
+) -> bool:
     """Whether a few starts through them end, with some still kept, near this objective or below it."""
-    level, size = given, _group_rows(given) * _GROUPS
-    if len(gross) > 2 * size:
-        level = given.subsample(size, rng)
-        gross = gross[level.places]
+    if sample.n > 2 * (size := _GROUPS * group_rows(sample)):
+        sample = sample.subsample(stratified_rows(sample.n, size, rng))
+        gross = gross[sample.places]
     if not gross.any():
         return False
-    trials = starts.elemental(level.table, _GROSS_STARTS, rng)
+    trials = starts.elemental(sample, _GROSS_STARTS, rng)
     trials[np.arange(_GROSS_STARTS), rng.choice(np.flatnonzero(gross), _GROSS_STARTS)] = 1.0
-    trials[0, : len(gross)] = gross
-    is_near = level.improve(trials, steps=_START_STEPS) < objective + BEHIND * level.noise
-    return bool(trials[is_near, : len(gross)][:, gross].any())
-
-
-def _group_rows(level: Level) -> int:
-    return max(_GROUP_ROWS, _GROUP_ROWS_PER_COLUMN * len(level.table.columns))
-
-
-def _least_objective(given: Level, effort: float, rng: np.random.Generator) -> Optimum:
-    """The best weights found by ceil(effort) searches. A fraction shortens the last one's rounds.
-
-    So more effort only goes further in one sequence of work, and never ends worse.
-    """
-    goal, n = given.goal, given.table.rows
-    whole, best = given.in_order_of_cost(), None
-    for number in range(math.ceil(effort)):
-        pool = _on_all_rows(whole, rng)
-        if goal.smooth:
-            pool = whole.best([pool.weights[:1]], 1, gain=EXACT)
-        elif neighbours := min(_NEIGHBOURS, _ROUND_BUDGET * (number + 1) // (n * len(given.table.columns))):
-            pool = _refined(whole, pool, neighbours, min(effort - number, 1.0), rng)
-        if best is None or pool.objectives[0] < best.objectives[0] - SAME:
-            best = pool
-    assert best is not None
-    return Optimum(whole.within(given, best.weights[:1])[0, :n], float(best.objectives[0]))
-
-
-def _on_all_rows(whole: Level, rng: np.random.Generator) -> Pool:
-    group, levels = _group_rows(whole), [whole]
-    while (size := levels[-1].table.rows) > 2 * _MAIN_GROUPS * group:
-        levels.append(levels[-1].subsample(max(size // _GROWTH, _MAIN_GROUPS * group), rng))
-    main = levels.pop()
-    pool = _explored(main, group, rng)
-    for level in reversed(levels):
-        pool, main = _carried(pool, main, level), level
-    return pool
-
-
-def _refined(whole: Level, pool: Pool, neighbours: int, share: float, rng: np.random.Generator) -> Pool:
-    """After this share of the rounds around the best subset."""
-    pool = whole.best([pool.weights[:_FINALISTS]], 1, exchanging=True)
-    for _ in range(math.ceil(_ROUNDS * share)):
-        around = starts.thinned(whole.table, pool.weights[0], neighbours, rng)
-        found = whole.best([around], _FINALISTS - 1, steps=_NEIGHBOUR_STEPS)
-        pool = whole.best([pool.weights, found.weights], 1, exchanging=True)
-    if share == 1 and pool.objectives[0] > -math.inf and is_captured(whole, pool.weights[0]):
-        return annealed(whole, pool, neighbours, rng)
-    return pool
-
-
-def _explored(level: Level, group: int, rng: np.random.Generator) -> Pool:
-    """The best local optima that any kind of start leads to."""
-    table, pools = level.table, []
-    for _ in range(_GROUPS):
-        part = level.subsample(group, rng) if table.rows > 2 * group else level
-        elemental = starts.elemental(part.table, _STARTS // _GROUPS, rng)
-        found = part.best([elemental], _FINALISTS, steps=_START_STEPS).weights
-        pools.append(found if part is level else part.within(level, found))
-    every_row = starts.every_row(table)
-    pool = level.best(
-        [*pools, every_row, starts.halves(table, every_row[0], rng)], _SURVIVORS, steps=_TRIAL_STEPS
-    )
-    if pool.objectives[0] > -math.inf:
-        others = [starts.complements(table, pool.weights[:2]), starts.halves(table, pool.weights[0], rng)]
-        pool = level.best([pool.weights, *others], _SURVIVORS, steps=_TRIAL_STEPS)
-    # The survivors may all have taken in a tight cluster, or all have left it out. These two do the opposite.
-    others = [starts.complements(table, pool.weights[:1]), starts.every_row(table)]
-    return _or_central(level, level.best([pool.weights, *others], _SURVIVORS + len(others), gain=_ROUGH))
-
-
-def _or_central(level: Level, pool: Pool) -> Pool:
-    central = level.best([starts.central(level.table)], 1, gain=_ROUGH)
-    return central if central.objectives[0] < pool.objectives[0] - _CLEAR_LEAD else pool
-
-
-def _carried(pool: Pool, part: Level, level: Level) -> Pool:
-    """From a subsample to its parent."""
-    expected = pool.objectives[0]
-    pool = level.best([part.within(level, part.rivals(pool))], _SURVIVORS, steps=1)
-    # Chance may have given the outliers the majority of the subsample. A smooth fit then spans both parts,
-    # and is no worse on more rows.
-    if level.goal.smooth or not math.isclose(pool.objectives[0], expected, abs_tol=_SURPRISE * part.noise):
-        opposite = starts.complements(level.table, pool.weights[:1])
-        pool = _or_central(level, level.best([pool.weights, opposite], _SURVIVORS, steps=_TRIAL_STEPS))
-    rivals = pool.weights[pool.objectives <= pool.objectives[0] + _SETTLING * part.noise**2]
-    if level.goal.smooth:
-        return level.best([rivals], _SURVIVORS, gain=_ROUGH)
-    for weights, reach in itertools.product(rivals, _BANDS):
-        level.settle(weights, reach)
-    return level.best([rivals], _SURVIVORS)
+    trials[0, : sample.n] = gross
+    objectives = sample.improve(trials, steps=SHORT_STEPS)
+    is_near = objectives < objective + many_rows.MAX_CHANCE_LAG * sample.sampling_error
+    return bool(trials[is_near, : sample.n][:, gross].any())
 
 
 def compile_kernels(searching: bool) -> None:
-    from robfw_builtin.estimators.classical.subsets.steps import concentrate
+    from robfw_builtin.estimators.classical.subsets.concentration import concentrate
 
-    rows = Rows(np.eye(3), intercept=False, response=True)
+    design = Design(np.eye(3), intercept=False, response=True)
     with compiling("least squares and its robust forms", concentrate):
-        rows.rank()
+        design.rank()
         if searching:
-            _least_objective(Level(rows.table, Goal(3)), 0.01, np.random.default_rng(0))
+            (sample := SearchSample(design.work, Coverage(3))).improve(sample.all_rows())

@@ -1,81 +1,77 @@
-"""Weights for the search to start from. Every kind but `central` is affine equivariant."""
+"""Weights for local searches to start from. Every kind but `nearest_to_medians` is affine equivariant."""
 
 import numpy as np
 
 from robfw import Floats
-from robfw_builtin.estimators.classical.subsets.elimination import Table
-from robfw_builtin.estimators.classical.subsets.rows import blank_weights, whitening
+from robfw_builtin.estimators.classical.subsets.candidates import SearchSample
+from robfw_builtin.estimators.classical.subsets.workspace import zero_weights
 
-_DIRECTIONS = 4  # of each kind
-_PURSUIT_STEPS = 6
-_TINY = 1e-300
+_DIRECTIONS = 4  # of skewness, and as many of kurtosis
+_PURSUIT_STEPS = 6  # the iteration converges at least quadratically, and a start need not be exact
+_NORMAL_KURTOSIS = 3
 
 
-def elemental(table: Table, count: int, rng: np.random.Generator) -> Floats:
+def elemental(sample: SearchSample, count: int, rng: np.random.Generator) -> Floats:
     """The fewest random rows that determine a fit and its scale (Rousseeuw 1984)."""
-    starts = blank_weights(table, count)
-    starts[np.arange(count)[:, None], rng.integers(table.rows, size=(count, len(table.columns)))] = 1.0
+    starts = zero_weights(sample.work, count)
+    starts[np.arange(count)[:, None], rng.integers(sample.n, size=(count, sample.width))] = 1.0
     return starts
 
 
-def every_row(table: Table) -> Floats:
-    starts = blank_weights(table, 1)
-    starts[:, : table.rows] = 1.0
-    return starts
-
-
-def complements(table: Table, candidates: Floats) -> Floats:
+def complements(sample: SearchSample, weights: Floats) -> Floats:
     """The rows that each candidate rejects. If it has taken in the outliers, these are clean."""
-    starts = blank_weights(table, len(candidates))
-    starts[:, : table.rows] = candidates[:, : table.rows] == 0
+    starts = zero_weights(sample.work, len(weights))
+    starts[:, : sample.n] = weights[:, : sample.n] == 0
     return starts
 
 
-def thinned(table: Table, weights: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """Random parts of a candidate's rows, from a handful to most, which lead to optima around it."""
+def random_parts(sample: SearchSample, weights: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """Parts of a candidate's rows, from half of them to an elemental set. They lead to nearby optima."""
     kept = np.flatnonzero(weights)
-    shares = 0.5 * min(2 * len(table.columns) / len(kept), 1.0) ** ((np.arange(count) + 0.5) / count)
-    starts = blank_weights(table, count)
+    shares = 0.5 * min(2 * sample.width / len(kept), 1.0) ** ((np.arange(count) + 0.5) / count)
+    starts = zero_weights(sample.work, count)
     starts[:, kept] = rng.random((count, len(kept)), dtype=np.float32) < shares[:, None]
     return starts
 
 
-def halves(table: Table, weights: Floats, rng: np.random.Generator) -> Floats:
+def projected_halves(sample: SearchSample, weights: Floats, rng: np.random.Generator) -> Floats:
     """Halves of a candidate's rows along directions of extreme skewness or kurtosis.
 
     A large cluster of outliers shows in those (Peña and Prieto 2001), and in many columns hardly any random
-    start avoids it. The directions come from the fixed-point steps of Hyvärinen (1999).
+    start avoids it. For whitened rows z, the directions u come from the fixed-point steps of FastICA
+    (Hyvärinen 1999): u = sum of z (u'z)^2 for skewness, and of z ((u'z)^3 - 3 u'z) for kurtosis.
     """
     kept, count = np.flatnonzero(weights), _DIRECTIONS
-    matrix, columns = whitening(table, np.sign(weights))
-    rows = matrix @ columns.take(kept, axis=1)
-    rows -= rows.mean(axis=1, keepdims=True)
-    directions = rows[:, rng.integers(len(kept), size=2 * count)].T
-    directions[0] = rows @ np.square(rows).sum(axis=0)  # the vector of skewness, beside random rows
+    matrix, columns = sample.whitening(np.sign(weights))
+    z = matrix @ columns.take(kept, axis=1)
+    z -= z.mean(axis=1, keepdims=True)
+    directions = z[:, rng.integers(len(kept), size=2 * count)].T
+    directions[0] = z @ np.square(z).sum(axis=0)  # the vector of skewness, beside random rows
     for _ in range(_PURSUIT_STEPS):
-        directions /= np.hypot.reduce(directions, axis=1, keepdims=True) + _TINY
-        projections = directions @ rows
+        directions /= np.hypot.reduce(directions, axis=1, keepdims=True) + np.finfo(np.float64).tiny
+        projections = directions @ z
         powers = np.square(projections)
-        powers[count:] = (powers[count:] - 3) * projections[count:]
-        directions = powers @ rows.T
+        powers[count:] = (powers[count:] - _NORMAL_KURTOSIS) * projections[count:]
+        directions = powers @ z.T
     scores = np.concatenate([projections, -projections])
-    starts = blank_weights(table, len(scores))
-    starts[:, kept] = scores < _middles(scores)
+    starts = zero_weights(sample.work, len(scores))
+    starts[:, kept] = scores < _medians(scores)
     return starts
 
 
-def central(table: Table) -> Floats:
+def nearest_to_medians(sample: SearchSample) -> Floats:
     """The half of the rows nearest to the columns' medians, which no minority of far rows can enter."""
-    columns = table.columns[:, : table.rows]
-    sizes = np.abs(columns - _middles(columns))
-    spreads = _middles(sizes)
+    columns = sample.work.columns[:, : sample.n]
+    deviations = np.abs(columns - _medians(columns))
+    mads = _medians(deviations)
     with np.errstate(over="ignore"):
-        lengths = np.square(sizes / np.where(spreads > 0, spreads, 1.0)).sum(axis=0, keepdims=True)
-    starts = blank_weights(table, 1)
-    starts[:, : table.rows] = lengths <= _middles(lengths)
+        lengths = np.square(deviations / np.where(mads > 0, mads, 1.0)).sum(axis=0, keepdims=True)
+    starts = zero_weights(sample.work, 1)
+    starts[:, : sample.n] = lengths <= _medians(lengths)
     return starts
 
 
-def _middles(arrays: Floats) -> Floats:
+def _medians(arrays: Floats) -> Floats:
+    """The upper one, where there are two."""
     middle = arrays.shape[1] // 2
     return np.partition(arrays, middle)[:, middle, None]

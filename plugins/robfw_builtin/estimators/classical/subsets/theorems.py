@@ -14,8 +14,10 @@ import numpy as np
 import robfw
 from robfw import Floats
 
-_HYPERPLANES, _ENTRIES = 200_000, 20_000_000  # the most to try, and the most rows to hold against them
-_BATCH = 1_000_000  # entries
+_HYPERPLANES = 200_000  # the most to try, which takes about a second
+_ENTRIES = 20_000_000  # the most hyperplanes times rows, likewise
+_BATCH = 1_000_000  # entries at a time, which bounds the memory
+_SAMPLED_SHARE = 0.1  # of those limits, where not all can be tried and so nothing is proved
 _ON_IT = 1e-11  # a distance from a hyperplane, over the row's length
 
 
@@ -73,7 +75,7 @@ def coplanar_rows(
     if is_complete:
         subsets = np.array(list(itertools.combinations(range(n), usual)), dtype=np.int64)
     else:
-        subsets = rng.integers(n, size=(budget // 10 + 1, usual))
+        subsets = rng.integers(n, size=(int(budget * _SAMPLED_SHARE) + 1, usual))
 
     ties = [most_ties(column) if intercept else int(np.sum(column == 0)) for column in x.T]
     most, least = max([usual, *ties]), max([usual, *ties[-1 if response else 0 :]])

@@ -1,0 +1,85 @@
+"""Carrying a subsample's candidates up to more rows, with few passes over them."""
+
+import math
+
+import numpy as np
+
+from robfw import Floats
+from robfw_builtin.estimators.classical.subsets import starts
+from robfw_builtin.estimators.classical.subsets.candidates import (
+    ROUGH_PIVOT_RATIO,
+    Candidates,
+    Coverage,
+    SearchSample,
+)
+from robfw_builtin.estimators.classical.subsets.multistart import (
+    KEPT,
+    ROUGH_TOLERANCE,
+    SHORT_STEPS,
+    or_from_medians,
+)
+from robfw_builtin.estimators.classical.subsets.workspace import workspace_like, zero_weights
+
+# The first four are in the subsample's sampling errors.
+MAX_CHANCE_LAG = 10.0  # how far chance may put the best candidate's objective behind another's
+_MIN_DIFFERENCE = 2.0  # the share of the rows on which two candidates differ, if they are not in one basin
+_MAX_CHANCE_CHANGE = 3.0  # of the best objective, from the subsample to its parent
+_MAX_LATER_GAIN = 10.0  # in their squares: what further steps on the parent may gain
+
+_BAND_SHARES = (0.06, 0.02)  # of the rows on either side of the cutoff: a wide band, and then a narrow one
+_MAX_BAND_RATIO = 10.0  # of a band's greatest cost to its least, which keeps gross outliers out of it
+_PROBES = 2000  # costs from which a band's edges are read, to about 0.01 in their ranks
+
+
+def refine(found: Candidates, part: SearchSample, sample: SearchSample) -> Candidates:
+    """Concentrate on `sample` those of a subsample's candidates that may be the best there."""
+    carried = sample.best([part.weights_in(sample, _rivals(found, part))], KEPT, steps=1)
+    # Chance may have given the outliers the majority of the subsample. That shows as a jump in the objective,
+    # except with biweights, whose fit then spans both parts.
+    is_steady = math.isclose(carried.least, found.least, abs_tol=_MAX_CHANCE_CHANGE * part.sampling_error)
+    if sample.coverage.biweight or not is_steady:
+        others = starts.complements(sample, carried.weights[:1])
+        carried = or_from_medians(sample, sample.best([carried.weights, others], KEPT, steps=SHORT_STEPS))
+    rivals = carried.weights[carried.objectives <= carried.least + _MAX_LATER_GAIN * part.sampling_error**2]
+    if sample.coverage.biweight:
+        return sample.best([rivals], KEPT, tolerance=ROUGH_TOLERANCE)
+    for weights in rivals:
+        for share in _BAND_SHARES:
+            _concentrate_near_cutoff(sample, weights, share)
+    return sample.best([rivals], KEPT)
+
+
+def _rivals(found: Candidates, part: SearchSample) -> Floats:
+    """The best candidate of each basin that more rows might yet show to be the best."""
+    chosen: list[Floats] = []
+    for weights in found.weights[found.objectives <= found.least + MAX_CHANCE_LAG * part.sampling_error]:
+        if all(np.abs(weights - each).mean() > _MIN_DIFFERENCE * part.sampling_error for each in chosen):
+            chosen.append(weights)
+    return np.array(chosen)
+
+
+def _concentrate_near_cutoff(sample: SearchSample, weights: Floats, share: float) -> None:
+    """C-steps, in place, that move only a band of rows: this share on either side of the h-th least cost.
+
+    The other kept rows enter through a few fixed rows that have the same Gram matrix.
+    """
+    n, width = sample.n, sample.width
+    matrix, columns = sample.whitening(weights)
+    if not sample.work.diagonal.all():
+        return
+    costs, is_kept = sample.work.costs[:n], weights[:n] > 0
+    probes, cutoff = np.sort(costs[:: n // _PROBES + 1]), sample.coverage.h / n
+    low, high = (probes[int((len(probes) - 1) * min(cutoff + side * share, 1))] for side in (-1, 1))
+    band = np.flatnonzero(np.where(is_kept, costs >= low, costs <= min(high, _MAX_BAND_RATIO * low)))
+    kept, kept_in_band = np.count_nonzero(is_kept), np.count_nonzero(is_kept[band])
+    if not 0 < kept_in_band < kept:
+        return
+    z = matrix @ columns.take(band, axis=1)  # whitened, so that G is `kept` times the identity
+    values, axes = np.linalg.eigh(kept * np.eye(width) - z * weights[band] @ z.T)
+    fixed_weight = (kept - kept_in_band) / width
+    fixed = axes * np.sqrt(values.clip(min=0) / fixed_weight)
+    work = workspace_like(sample.work, np.hstack([z, fixed]), ROUGH_PIVOT_RATIO)
+    start = zero_weights(work, 1)
+    start[0, : work.n] = np.append(weights[band], [fixed_weight] * width)
+    SearchSample(work._replace(n=len(band)), Coverage(int(kept_in_band))).improve(start)
+    weights[band] = start[0, : len(band)]

@@ -1,0 +1,84 @@
+"""The rows as the kernels take them, with the arrays that a weighted fit writes."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from robfw import Floats, Ints
+from robfw_builtin.numerics.lanes import WIDTH
+
+_CACHE_LINE = 8  # in float64s
+
+
+class Workspace(NamedTuple):
+    """Each column is one array, padded with zeros to fill the last vector register."""
+
+    n: int  # the rows to choose from. Any after these keep their weights, which are 0 in the padding.
+    carriers: int  # the leading columns: all of them, or all but a response
+    min_pivot_ratio: float  # of D_j to G_jj. Below it the normal equations give way to elimination.
+    rounding: float  # a difference is 0 if it is at most this share of the largest term that it came from
+    columns: Floats
+    origin_sizes: Floats  # by column: what centring took off, whose rounding is still in the entries
+    costs: Floats  # by row
+
+    # The normal equations, as inverse @ gram @ inverse.T = diag(diagonal).
+    gram: Floats
+    inverse: Floats  # row j takes from column j its regression on the earlier ones
+    diagonal: Floats  # the weighted sum of squares that this leaves, or 0 for a dependent column
+
+    # Gaussian elimination, as columns.T = reduced[order].T @ pivots for the carriers.
+    reduced: Floats
+    magnitudes: Floats  # for each entry of `reduced`, the largest term that it came from
+    pivots: Floats  # [step, column]: the pivot rows
+    basis: Ints  # each step's row, or -1 if none is left outside the span of the earlier ones
+    order: Ints  # each step's column
+    layer: Floats  # one layer of the response, and its magnitudes
+    plane: Floats  # the coefficients of the hyperplane through the basis; those of a layer; their magnitudes
+
+
+def make_workspace(
+    columns: Floats, n: int, carriers: int, min_pivot_ratio: float, rounding: float, origin_sizes: Floats
+) -> Workspace:
+    """`columns` must come from `padded`."""
+    width = len(columns)
+    by_row, (pivots, gram, inverse) = padded(2 * width + 3, n, np.empty), np.zeros((3, width, width))
+    return Workspace(
+        n,
+        carriers,
+        min_pivot_ratio,
+        rounding,
+        columns,
+        origin_sizes,
+        costs=by_row[-1],
+        gram=gram,
+        inverse=inverse,
+        diagonal=np.zeros(width),
+        reduced=by_row[:width],
+        magnitudes=by_row[width:-3],
+        pivots=pivots,
+        basis=np.arange(width),
+        order=np.arange(width),
+        layer=by_row[-3:-1],
+        plane=np.zeros((3, width)),
+    )
+
+
+def workspace_like(other: Workspace, columns: Floats, min_pivot_ratio: float) -> Workspace:
+    """For other rows of the same columns."""
+    width, n = columns.shape
+    filled = padded(width, n)
+    filled[:, :n] = columns
+    return make_workspace(filled, n, other.carriers, min_pivot_ratio, other.rounding, other.origin_sizes)
+
+
+def zero_weights(work: Workspace, count: int) -> Floats:
+    return padded(count, work.n)
+
+
+def padded(count: int, n: int, make: Callable[[int], Floats] = np.zeros) -> Floats:
+    """So many arrays for n rows, each of which fills whole vector registers and begins on a cache line."""
+    size = count * (n + -n % WIDTH)
+    memory = make(size + _CACHE_LINE)
+    skipped = -memory.ctypes.data // memory.itemsize % _CACHE_LINE
+    return memory[skipped : skipped + size].reshape(count, -1)

@@ -1,0 +1,96 @@
+"""Each kernel of the classical estimators, against a few plain lines of NumPy."""
+
+import itertools
+
+import numpy as np
+import pytest
+from scipy import optimize
+
+from robfw_builtin.estimators.classical.losses import Biweight, Huber
+from robfw_builtin.estimators.classical.regression.irls import reweight
+from robfw_builtin.estimators.classical.subsets.candidates import Coverage, SearchSample
+from robfw_builtin.estimators.classical.subsets.design import Design
+from robfw_builtin.estimators.classical.subsets.workspace import zero_weights
+
+pytestmark = pytest.mark.parametrize("seed", range(3))
+
+
+def rows(seed, n=50):
+    return np.random.default_rng(seed).standard_t(3, (n, 4)) * [1, 10, 0.1, 3] + 5
+
+
+def with_ones(x):
+    return np.column_stack([np.ones(len(x)), x[:, :-1]])
+
+
+def residuals(x, weights):
+    roots = np.sqrt(weights)
+    return x[:, -1] - with_ones(x) @ np.linalg.lstsq(with_ones(x) * roots[:, None], x[:, -1] * roots)[0]
+
+
+def squared_distances(x, weights):
+    offsets = x - np.average(x, axis=0, weights=weights)
+    return np.sum(offsets @ np.linalg.inv(np.cov(x.T, aweights=weights, ddof=0)) * offsets, axis=1)
+
+
+def stepped(x, start, coverage, response, **options):
+    sample = SearchSample(Design(x, intercept=True, response=response).work, coverage)
+    weights = zero_weights(sample.work, 1)
+    weights[0, : len(x)] = start
+    sample.improve(weights, **options)
+    return weights[0, : len(x)]
+
+
+@pytest.mark.parametrize("min_pivot_ratio", [1e-6, np.inf], ids=["normal equations", "elimination"])
+def test_weighted_least_squares_is_lstsq_and_distances_are_mahalanobis(seed, min_pivot_ratio):
+    x, weights = rows(seed), np.random.default_rng(seed).random(50)
+    regression, scatter = (Design(x, intercept=True, response=each) for each in (True, False))
+    for design in regression, scatter:
+        design.work = design.work._replace(min_pivot_ratio=min_pivot_ratio)
+    plane, ellipsoid = regression.regression(weights), scatter.ellipsoid(weights)
+    assert x[:, -1] - plane.intercept - x[:, :-1] @ plane.slopes == pytest.approx(residuals(x, weights))
+    assert plane.abs_residuals == pytest.approx(np.abs(residuals(x, weights)))
+    assert ellipsoid.distances**2 == pytest.approx(squared_distances(x, weights))
+    assert ellipsoid.log_determinant == pytest.approx(
+        np.linalg.slogdet(np.cov(x.T, aweights=weights, ddof=0))[1]
+    )
+
+
+@pytest.mark.parametrize("response", [False, True], ids=["mcd", "lts"])
+def test_a_c_step_keeps_the_h_rows_nearest_to_the_fit(seed, response):
+    x, start = rows(seed), 1.0 * (np.arange(50) < 9)
+    costs = residuals(x, start) ** 2 if response else squared_distances(x, start)
+    assert np.array_equal(stepped(x, start, Coverage(27), response, steps=1), costs <= np.sort(costs)[26])
+
+
+def test_an_i_step_gives_the_biweights_at_the_m_scale(seed):
+    x, start = rows(seed), np.ones(50)
+    r = residuals(x, start)
+    scale = optimize.brentq(lambda s: np.sum((1 - (r / s) ** 2).clip(0) ** 3) - 27.5, 1e-3, 1e3)
+    found = stepped(x, start, Coverage(27.5, biweight=True), True, steps=1)
+    assert found == pytest.approx((1 - (r / scale) ** 2).clip(0) ** 2, abs=1e-6)
+
+
+@pytest.mark.parametrize("response", [False, True], ids=["mcd", "lts"])
+def test_after_swaps_no_exchange_of_two_rows_gains(seed, response):
+    def objective(kept):
+        return np.sum(kept * residuals(x, kept) ** 2) if response else np.linalg.det(np.cov(x[kept > 0].T))
+
+    x, start = rows(seed, 22), 1.0 * (np.arange(22) < 12)  # so few that the shortlists hold them all
+    plain, kept = (stepped(x, start, Coverage(12), response, swaps=each) for each in (False, True))
+    pairs = itertools.product(np.eye(22)[kept > 0], np.eye(22)[kept == 0])
+    assert objective(kept) <= min(objective(kept - out + into) for out, into in pairs)
+    assert objective(kept) <= objective(plain)
+
+
+@pytest.mark.parametrize("loss", [Huber(1.3), Biweight(4.0)], ids=["huber", "biweight"])
+@pytest.mark.parametrize("n", [49, 50])
+def test_irls_takes_the_textbooks_steps(seed, loss, n):
+    x = rows(seed, n)
+    design, expected = Design(x, intercept=True, response=True), np.ones(n)
+    found, start = zero_weights(design.work, 1)[0], np.abs(residuals(x, expected)) / design.units[-1]
+    reweight(design.work, start, loss.corner, isinstance(loss, Biweight), 0.0, 3, found)
+    for _ in range(3):
+        sizes = np.abs(residuals(x, expected))
+        expected = loss.weight(sizes / (np.median(sizes) / 0.6744897501960817))
+    assert found[:n] == pytest.approx(expected)
