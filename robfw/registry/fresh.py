@@ -52,7 +52,8 @@ def fresh_fingerprints(modules: Sequence[str]) -> dict[str, dict[str, str]]:
 
 
 def _import_plugins(local: LocalCode) -> None:
-    Registry(local)
+    Registry(local, installed=False)  # in a worker's order
+    Registry()
 
 
 def _fingerprints(names: Sequence[str]) -> dict[str, dict[str, str]]:

@@ -23,7 +23,7 @@ from robfw_builtin import hooks
 
 FROZEN = Path(__file__).parent / "frozen"
 # A stale level has two measures of twelve trials, and two of the whole.
-STALE_RESULTS = {"format_1": 26, "format_2": 52}
+STALE_RESULTS = {"format_1": 26, "format_2": 52, "format_3": 52}
 
 
 def only(name):
@@ -161,6 +161,17 @@ def test_an_earlier_revision_is_taken_up_when_its_input_returns(thawed):
     assert thawed.run(thawed.file.read_text().replace("[0, 1]", "[0, 2]")).computed == 0
     thawed.write("b.offset", "0")
     assert thawed.run().computed == 24
+
+
+@only("format_3")
+def test_the_stored_probes_still_match_and_an_earlier_variant_is_taken_up(thawed, command, monkeypatch):
+    monkeypatch.setattr("robfw.identity.probes.differences", lambda *_: [])  # this may be another machine
+    messages = command("run", "study.toml", "--jobs", "1")[2]
+    assert "Computed 0 trials" in messages and "unconfirmed" not in messages
+    assert thawed.count("robfw_variants") == 1
+    (thawed.folder / "wide").unlink()
+    thawed.write("a.offset", "0")
+    assert thawed.run(thawed.file.read_text().replace("[0, 1]", "[0, 2]")).computed == 0
 
 
 @only("format_2")

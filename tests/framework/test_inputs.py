@@ -196,7 +196,8 @@ def test_a_large_file_counts_by_its_content_and_not_by_its_time(project):
     assert project.run().computed == 1
 
     with contextlib.closing(sqlite3.connect(project.store)) as connection, connection:
-        connection.execute("update robfw_inputs set hash = ?", [digest(2**28 + 1, 5)])  # as format 2 has it
+        as_in_format_2 = digest(2**28 + 1, 5)
+        connection.execute("update robfw_inputs set hash = ? where kind = 'file'", [as_in_format_2])
         connection.execute("delete from robfw_revisions where run_id < 3")
     assert project.run().computed == 0
 

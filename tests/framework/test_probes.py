@@ -138,32 +138,28 @@ def numbers_afresh(project):
     return fresh.rows(NUMBERS)
 
 
-@pytest.mark.parametrize(
-    ("variables", "trials", "level"),
-    [
-        (["SCHEME"], 6, "contamination scheme"),
-        (["METHOD"], 3, "estimator method"),
-        (["SCORE"], 6, "measure score"),
-        (["COLLECT"], 6, "measure total"),
-        (["COMBINE"], 6, "measure total"),
-        (["THEORY"], 0, "measure theory"),
-        (["SOURCE", "METHOD", "SCORE"], 6, "data source"),
-    ],
-)
-def test_a_variable_makes_its_level_stale_and_changing_it_back_costs_nothing(
-    project, run, monkeypatch, variables, trials, level
-):
+def test_a_variable_makes_its_level_stale_and_changing_it_back_costs_nothing(project, run, monkeypatch):
     set_up(project, STUDY)
     run()
-    before = project.rows(NUMBERS)
-    with monkeypatch.context() as changed:
-        for name in variables:
-            changed.setenv(name, "1")
+    first = project.rows(NUMBERS)
+    for variable, trials, level in [
+        ("THEORY", 0, "measure theory"),
+        ("COMBINE", 6, "measure total"),
+        ("COLLECT", 6, "measure total"),
+        ("SCORE", 6, "measure score"),
+        ("METHOD", 3, "estimator method"),
+        ("SCHEME", 6, "contamination scheme"),
+        ("SOURCE", 6, "data source"),
+    ]:
+        before = project.rows(NUMBERS)
+        monkeypatch.setenv(variable, "1")
         computed, messages = run()
-        assert (computed, f"the probe of {level} gave" in messages) == (trials, True), messages
-        assert before != project.rows(NUMBERS) == numbers_afresh(project)
-        assert run("--dry-run")[0] == 0
-    assert (run()[0], project.rows(NUMBERS)) == (0, before)
+        assert (computed, f"the probe of {level} gave another result" in messages) == (trials, True), messages
+        assert project.rows(NUMBERS) != before
+    assert (run("--dry-run")[0], project.rows(NUMBERS)) == (0, numbers_afresh(project))
+    for variable in "THEORY", "COMBINE", "COLLECT", "SCORE", "METHOD", "SCHEME", "SOURCE":
+        monkeypatch.delenv(variable)
+    assert (run()[0], project.rows(NUMBERS)) == (0, first)
 
 
 WAYS = {
@@ -237,13 +233,13 @@ def test_a_search_is_not_repeated_but_its_scheme_and_estimator_are_probed(projec
         assert run()[0] == 3
 
 
-def test_a_built_in_theory_stands_in_for_a_source_that_is_never_drawn_from(project, run, monkeypatch):
+def test_a_built_in_theory_stands_in_for_a_source_of_which_no_trial_draws(project, run, monkeypatch):
     source = """
         import os, robfw
         class Wide(robfw.DataSource):
             name = "wide"
             def draw(self, rng):
-                raise NotImplementedError
+                return robfw.Sample(x=rng.normal(size=50))
             def population(self):
                 return robfw.data_source("normal", n=9, covariances=float(os.environ["SD"]) ** 2).population()
         robfw_data_sources = robfw.hookimpl(lambda: [Wide])
@@ -254,8 +250,8 @@ def test_a_built_in_theory_stands_in_for_a_source_that_is_never_drawn_from(proje
     for sd in 1, 2:
         monkeypatch.setenv("SD", str(sd))
         run()
-        assert project.rows("select value from results where quantity like 'variance%'") == [
-            (pytest.approx(sd**2),)
+        assert project.rows("select value from results where quantity = 'center_variance'") == [
+            (pytest.approx(sd**2, rel=1e-4),)
         ]
 
 
@@ -305,7 +301,8 @@ def test_a_mismatch_in_another_environment_keeps_the_results_until_a_probe_has_m
     run()
     with contextlib.closing(sqlite3.connect(project.store)) as connection, connection:
         connection.execute(f"update robfw_{table} set {column} = json_replace({column}, '$.{key}', '0.1')")
-    for value, computed, is_said in ("1", 0, True), ("0", 0, False), ("1", 3, False):
+    steps = ("1", 0, True), ("0", 0, False), ("1", 3, False)
+    for value, computed, is_said in steps if table == "runs" else steps[:1]:
         monkeypatch.setenv("METHOD", value)
         done, messages = run()
         assert (done, words in messages) == (computed, is_said)

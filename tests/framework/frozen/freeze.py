@@ -22,8 +22,7 @@ VIEWS = ("results", "summary", "failures", "warnings", "precision", "runs", "not
 VIEWS += ("measure_declarations", "measure_contributions", "timings")
 BUILT_IN_VIEWS = ("breakdown", "variances", "efficiencies")
 
-PLUGINS = """\
-import warnings
+SOURCE = """\
 from pathlib import Path
 import robfw
 
@@ -32,13 +31,23 @@ class Jittered(robfw.DataSource):
     path: robfw.File
 
     def draw(self, rng):
-        return robfw.Sample(x=[float(word) + rng.random() for word in self.first_line().split()])
+        spread = 1 if Path(__file__).with_name("wide").exists() else 0.5
+        return robfw.Sample(x=[float(word) + spread * rng.random() for word in self.first_line().split()])
 
     def stored_files(self):
         return {"path": self.first_line().encode()}
 
     def first_line(self):
         return self.path.text().splitlines()[0]
+
+@robfw.hookimpl
+def robfw_data_sources():
+    return [Jittered]
+"""
+PLUGINS = """\
+import warnings
+from pathlib import Path
+import robfw
 
 class Extra(robfw.Contamination):
     name = "extra"
@@ -92,10 +101,6 @@ class Highest(robfw.AggregateMeasure):
         return dict(rows)
 
 @robfw.hookimpl
-def robfw_data_sources():
-    return [Jittered]
-
-@robfw.hookimpl
 def robfw_contaminations():
     return [Extra]
 
@@ -115,7 +120,7 @@ STUDY = """\
 seed = 2026
 replicates = 12
 baseline = "largest(shift=0)"
-plugins = ["plugins.py"]
+plugins = ["source.py", "plugins.py"]
 data = [{use = "jittered", path = "x.txt"}]
 contamination = [{use = "extra", vary.at = {far = 9}}]
 estimator = [{use = "largest", vary.shift = [0, 1]}]
@@ -129,9 +134,11 @@ CREATE VIEW noted AS SELECT note, quantity, mean FROM notes JOIN summary USING (
 """
 FILES = {
     "study.toml": STUDY,
+    "source.py": SOURCE,
     "plugins.py": PLUGINS,
     "x.txt": "1 2 4\nThe store keeps only the first line.\n",
     "a.offset": "0.5",
+    "wide": "",  # which only a probe notices
     "state/robfw/key": "no secret",  # that signs the runs
 }
 BUILT_INS = {
@@ -165,9 +172,10 @@ def write(folder: Path, files: dict[str, str]) -> None:
 
 
 def run_local_plugins(folder: Path) -> Path:
-    """The edits between the two runs leave stale results, and an earlier revision of the estimator."""
+    """The edits between the two runs leave stale results, an earlier revision and an earlier variant."""
     store = folder / "results.sqlite"
     earlier = FILES | {"study.toml": STUDY.replace("[0, 1]", "[0, 2]"), "a.offset": "0"}
+    del earlier["wide"]
     for files, recompute in (earlier, []), (FILES, ["theory"]):
         write(folder, files)
         robfw.run(folder / "study.toml", store, jobs=1, quiet=True, recompute=recompute)
