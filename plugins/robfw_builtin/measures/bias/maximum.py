@@ -75,7 +75,7 @@ class MaxBias(robfw.PopulationMeasure, Selection):
         population_of(combination.data, NoContamination())
 
     def evaluate(self, combination: robfw.Combination) -> robfw.Result:
-        details = {
+        details: dict[str, Any] = {
             "fraction": self.fraction,
             "parameters": self.parameters,
             # Only then is an influence that is stored for this combination the clean population's.

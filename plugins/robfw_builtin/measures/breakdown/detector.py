@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
+from pydantic import PrivateAttr
 
 import robfw
 from robfw_builtin.measures.breakdown.rounding import (
@@ -154,7 +155,7 @@ class Detector:
 
 class _Given(robfw.Contamination):
     name = "given"
-    _sample: robfw.Sample
+    _sample: robfw.Sample = PrivateAttr(init=False)
 
     def apply(self, sample: robfw.Sample, rng: np.random.Generator) -> robfw.Sample:
         return self._sample

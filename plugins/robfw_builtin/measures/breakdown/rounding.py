@@ -143,9 +143,8 @@ class RoundingCheck:
             here = sizes[name]
             if all(name in each and each[name].shape == here.shape for each in (nearer, before, after)):
                 with np.errstate(all="ignore"):
-                    paces = (
-                        np.array([here - before[name], after[name] - here]) / (here - nearer[name]) / _STEP
-                    )
+                    steps = np.array([here - before[name], after[name] - here])
+                    paces = steps / (here - nearer[name]) / _STEP
                     is_smooth = np.abs(paces[0] - paces[1]) <= _STRAIGHT * paces[1]
                 if (is_smooth & (paces[1] >= _LEAST_PACE) & (paces[1] <= _MOST_PACE)).any():
                     return f"the {name} diverged"
@@ -160,15 +159,10 @@ class RoundingCheck:
         if not problem.has_clusters and all(name in found for name in of_interest):
             found = dict(problem.align(found, reference))
             with contextlib.suppress(robfw.NotApplicable), np.errstate(all="ignore"):
-                gone, limit = (
-                    np.float64(problem.discrepancy(found, reference)),
-                    problem.greatest_discrepancy(reference),
-                )
-                sizes["estimate"] = np.asarray(gone / (1 - gone / limit))
+                gone = np.float64(problem.discrepancy(found, reference))
+                sizes["estimate"] = np.asarray(gone / (1 - gone / problem.greatest_discrepancy(reference)))
         names = [*of_interest, *(problem.known_parameters or ("scale", "scatters"))]
-        return {
-            "centre" if each == "centers" else each: found[each] for each in names if each in found
-        } | sizes
+        return {each.replace("centers", "centre"): found[each] for each in names if each in found} | sizes
 
     def _late_loss(self, sample: robfw.Sample) -> str | None:
         """A loss of clusters that sets in at some distance, and there leaves the clean rows resolved.
@@ -181,9 +175,8 @@ class RoundingCheck:
         for rows in [*(distances.drawn_in(sample.x, reach, by_cell=False) for reach in reaches), sample.x]:
             fit, cause = self._outcome(sample, rows)
             if cause:
-                return (
-                    cause if fit and all(self._recurs(sample, rows, fit, each) for each in _NUDGES) else None
-                )
+                recurs = fit and all(self._recurs(sample, rows, fit, each) for each in _NUDGES)
+                return cause if recurs else None
         return None
 
     def _recurs(self, sample: robfw.Sample, rows: Floats, fit: robfw.Fit, nudge: float) -> bool:
