@@ -9,6 +9,7 @@ from robfw.plugin.arrays import MAX_MAGNITUDE, Floats, Ints
 from robfw.plugin.base import Plugin
 from robfw.plugin.bounds import Bound, Bounds, BreakdownQuestion
 from robfw.plugin.columns import column_name
+from robfw.plugin.covariance import Covariance
 from robfw.plugin.criterion import Criterion
 from robfw.plugin.declaration import Declaration
 from robfw.plugin.equations import (
@@ -58,6 +59,7 @@ __all__ = [
     "Code",
     "Combination",
     "Contamination",
+    "Covariance",
     "Criterion",
     "DataSource",
     "Declaration",

@@ -1,14 +1,15 @@
 """What an estimator found."""
 
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from robfw.plugin.arrays import Floats, Ints, as_finite, as_indices, as_number, frozen
-from robfw.plugin.errors import InputError
-from robfw.plugin.values import ReadOnly, as_centers, given_once
+from robfw.plugin.arrays import Floats, Ints, as_finite, as_floats, as_indices, as_number, frozen
+from robfw.plugin.errors import InputError, suggest
+from robfw.plugin.values import Parameters, ReadOnly, as_centers, given_once
 
 
 class Fit(ReadOnly):
@@ -28,6 +29,8 @@ class Fit(ReadOnly):
         Further numbers to store, such as diagnostics.
     parameters
         Arrays or numbers by name. It may hold `centers`, `scatters` and `weights` too.
+    standard_errors
+        For any of the parameters, an array of its shape. NaN or None marks one that is undefined.
     """
 
     labels: Ints | Any  # None if not given. A clustering's users need not prove that to a type checker.
@@ -39,6 +42,7 @@ class Fit(ReadOnly):
     radius: float | None
     converged: bool | None
     extras: dict[str, float]
+    standard_errors: Parameters = MappingProxyType({})
 
     def __init__(
         self,
@@ -53,6 +57,7 @@ class Fit(ReadOnly):
         converged: bool | None = None,
         extras: Mapping[str, float] | None = None,
         parameters: Mapping[str, ArrayLike] | None = None,
+        standard_errors: Mapping[str, Any] | None = None,
     ) -> None:
         if parameters:
             further = dict(parameters)
@@ -79,6 +84,10 @@ class Fit(ReadOnly):
 
         if labels is None and not self.parameters:
             raise InputError("a Fit needs labels or parameters")
+        if standard_errors:
+            vars(self)["standard_errors"] = {
+                name: _errors_of(name, errors, self.parameters) for name, errors in standard_errors.items()
+            }
         sizes = self._component_counts()
         if len(sizes) > 1:
             raise InputError("scatters, weights and memberships disagree on the number of components")
@@ -99,6 +108,20 @@ class Fit(ReadOnly):
     def _component_counts(self) -> set[int]:
         by_component = None if self.memberships is None else self.memberships.T
         return {len(a) for a in (self.centers, self.scatters, self.weights, by_component) if a is not None}
+
+
+def _errors_of(name: str, values: Any, parameters: Parameters) -> Floats:
+    what = f"standard_errors[{name!r}]"
+    if name not in parameters:
+        raise InputError(f"{what} belongs to no parameter. {suggest(name, parameters)}")
+    shape, errors = parameters[name].shape, as_floats(values, what)
+    if values is None or (name == "centers" and errors.ndim == 1):  # as one column's centres may be given
+        errors = np.full(shape, np.nan) if values is None else errors[:, None]
+    if errors.shape != shape:
+        raise InputError(f"{what} must have its parameter's shape {shape}, not {errors.shape}")
+    if (errors < 0).any():
+        raise InputError(f"{what} is negative. Give NaN for one that is undefined.")
+    return frozen(np.where(np.isfinite(errors), errors, np.nan))
 
 
 def _optional(values: ArrayLike | None, what: str, shape: tuple[int | str, ...]) -> Floats | None:

@@ -38,8 +38,8 @@ def uncertainty(
     x
         Rows by columns.
     method
-        "sandwich" needs an estimating function, and "bootstrap" refits resamples. "auto" takes the sandwich
-        where the sample determines it well.
+        "sandwich" needs an estimating function, and "bootstrap" refits resamples. "auto" takes the
+        estimator's own errors, and else the sandwich where the sample determines it well.
     resamples
         For the bootstrap.
     rng
@@ -65,6 +65,8 @@ def uncertainty(
     fit = estimator.fit(rows, generator)
     problem = robfw.problem_of(estimator)
     interest, labels = require_of_interest(problem, fit), assigned_labels(fit, rows)
+    if method == "auto" and (own := _own_covariance(estimator, rows, fit)):
+        return _from_own(own, problem, fit, interest)
     labels = labels if problem.has_clusters else np.minimum(labels, 0)
     sizes = _sizes(labels, fit.k if problem.has_clusters else 1, rows)
     if 2 * len(np.unique(rows[labels >= 0], axis=0)) < sizes.sum():
@@ -97,7 +99,41 @@ def uncertainty(
         covariance=covariance,
         freedom=freedom,
         clusters=clusters,
+        method="bootstrap" if resamples else "sandwich",
         resamples=resamples,
+    )
+
+
+def _own_covariance(estimator: robfw.Estimator, x: Floats, fit: robfw.Fit) -> robfw.Covariance | None:
+    """The method is sought in the class, where a setting of its name does not show."""
+    if callable(supplied := getattr(type(estimator), "sampling_covariance", None)):
+        covariance: robfw.Covariance | None = supplied(estimator, x, fit)
+        if covariance is not None:
+            return covariance
+    if not (errors := entries(fit.standard_errors)):
+        return None
+    matrix = np.where(np.eye(len(errors)), np.square(list(errors.values())), np.nan)
+    return robfw.Covariance(list(errors), matrix)
+
+
+def _from_own(
+    own: robfw.Covariance, problem: robfw.Problem, fit: robfw.Fit, interest: list[str]
+) -> Uncertainty:
+    """A parameter of interest that the estimator leaves out has an undefined error."""
+    estimates, owners = named_parameters(fit), _owners(problem, fit)
+    if unknown := [name for name in own.names if name not in estimates]:
+        raise robfw.InputError(f"the covariance names {unknown[0]!r}, but the fit has {', '.join(estimates)}")
+    names = list(dict.fromkeys(interest + own.names))
+    places, covariance = [names.index(name) for name in own.names], np.full((len(names),) * 2, np.nan)
+    covariance[np.ix_(places, places)] = own.matrix
+    return Uncertainty(
+        fit=fit,
+        names=names,
+        estimates=np.array([estimates[name] for name in names]),
+        covariance=covariance,
+        freedom=np.full(len(names), own.degrees_of_freedom),
+        clusters=np.array([owners.get(name, -1) for name in names], dtype=np.int64),
+        method="estimator",
     )
 
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -42,11 +42,8 @@ class Uncertainty:
     covariance: Floats
     freedom: Floats
     clusters: robfw.Ints
-    resamples: int  # 0 for the sandwich
-
-    @property
-    def method(self) -> str:
-        return "bootstrap" if self.resamples else "sandwich"
+    method: Literal["estimator", "sandwich", "bootstrap"]
+    resamples: int = 0  # of the bootstrap
 
     @property
     def standard_errors(self) -> Floats:
@@ -93,15 +90,28 @@ class Uncertainty:
         own = self.clusters >= 0 if cluster is None else self.clusters == cluster
         covariance, size = self.covariance[np.ix_(own, own)], len(self.estimates[own])
         freedom, scales = self.freedom[own].min(), self.standard_errors[own]
+        if np.isnan(covariance).any():
+            raise robfw.NotApplicable(
+                "the estimator leaves part of the covariance undefined, so there is no region"
+            )
         if (
             0 < self.resamples <= size + 1
-            or freedom < p
+            or (freedom < p and self.method != "estimator")
             or not scales.all()
             or np.linalg.eigvalsh(covariance / scales / scales[:, None]).min() < 1e-12
         ):
             raise robfw.NotApplicable(
                 "the covariance is singular, so there is no region: a column is constant or follows from the "
                 "others, or there are too few resamples"
+            )
+        if self.method == "estimator":  # Wald's region, with the F law of a regression's
+            quantile = (
+                special.fdtri(size, freedom, level)
+                if freedom < math.inf
+                else special.chdtri(size, 1 - level) / size
+            )
+            return ConfidenceRegion(
+                center=self.estimates[own], covariance=covariance, radius=math.sqrt(size * quantile)
             )
         # Each cluster's rows estimate a block of p coordinates, while resamples estimate the whole matrix.
         spare = min(freedom - p + 1, (self.resamples or math.inf) - size)

@@ -124,6 +124,8 @@ class SearchSample:
         # Rounding must not choose among equals, or the search would not be equivariant.
         rounded = np.rint(objectives / TOLERANCE)
         chosen = (
-            rounded.argmin(keepdims=True) if count == 1 else np.unique(rounded, return_index=True)[1][:count]
+            rounded.argmin(axis=0, keepdims=True)
+            if count == 1
+            else np.unique(rounded, return_index=True)[1][:count]
         )
         return Candidates(weights[chosen], objectives[chosen])

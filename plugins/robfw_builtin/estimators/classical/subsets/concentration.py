@@ -60,7 +60,7 @@ def _keep_up_to(costs: Floats, cutoff: float, weights: Floats) -> float:
 
 @helper
 def _trim(work: Workspace, kept: int, cutoff: float, surplus: int, weights: Floats) -> float:
-    """Weigh the cheapest rows, and return the mean cost, with any fixed rows. Of the rows that tie, the last go."""
+    """Weigh the cheapest rows, and return their mean cost with any fixed rows. Of ties, the last go."""
     costs, count, i = work.costs, float(kept), work.n
     total = _keep_up_to(costs[: work.n], cutoff, weights)
     for fixed in range(work.n, len(costs)):

@@ -66,7 +66,7 @@ class Design:
         probes = np.sort(np.abs(own[:, :: -(-n // _PROBES)]))
         self.units = _units(probes, largest)
         self.gross = np.zeros(n, dtype=bool)  # the rows with an entry that is orders beyond most
-        for d in np.flatnonzero(largest > _GROSS / _PROBE_MARGIN * _median_sizes(probes)):
+        for d in np.flatnonzero(largest > _GROSS / _PROBE_MARGIN * _median_sizes(probes)).tolist():
             self.gross |= np.abs(own[d]) > _GROSS * _median_sizes(np.sort(np.abs(own[[d]])))
         own *= 1 / self.units[:, None]
         origin_sizes = np.append([0.0] * intercept, _ORIGIN_SHARE * np.abs(self.origin) / self.units)
