@@ -129,7 +129,7 @@ def about_outliers(findings: Findings) -> Iterator[str]:
     rows = np.flatnonzero(found.is_outlier)
     if found.objection:
         flagged = f"{count(len(rows), 'such row')}{_which(findings, rows)}" if len(rows) else "none"
-        being = "are" if len(rows) > 1 else "is"
+        being = "is" if len(rows) == 1 else "are"
         yield f"Only rows with a value far beyond all the others are flagged, and there {being} {flagged}."
         return
     if not len(rows):
