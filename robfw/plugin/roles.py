@@ -1,0 +1,52 @@
+"""What a setting means to the searches, where its name does not say so or says something else."""
+
+import functools
+from dataclasses import dataclass
+from typing import Literal, TypeAlias, get_args
+
+from robfw.plugin.base import Plugin
+from robfw.plugin.errors import InputError, suggest
+
+Meaning: TypeAlias = Literal["count", "fraction", "probability", "mode", "k", "alpha"]
+
+
+@dataclass(frozen=True)
+class Role:
+    """Marks a setting, as in `spoilt: Annotated[int | None, robfw.Role("count")] = None`.
+
+    Parameters
+    ----------
+    meaning
+        For a scheme, its "count", "fraction" or "probability" of bad rows, or its "mode". For a source, its
+        number of clusters "k". For an estimator, the share "alpha" that it trims. An unmarked setting with
+        one of these names has that meaning, and None says that it has not.
+    """
+
+    meaning: Meaning | None
+
+    def __post_init__(self) -> None:
+        if self.meaning is not None and self.meaning not in get_args(Meaning):
+            raise InputError(
+                f"no setting has the role {self.meaning!r}. {suggest(self.meaning, get_args(Meaning))}"
+            )
+
+    def name_in(self, plugin: Plugin) -> str | None:
+        """The name of the plugin's setting or attribute that has this role."""
+        roles = _marked(type(plugin))
+        if marked := [name for name, role in roles.items() if role == self]:
+            return marked[0]
+        name = self.meaning
+        return name if name and name not in roles and hasattr(plugin, name) else None
+
+    def value_in(self, plugin: Plugin) -> object:
+        """That setting's value, or None."""
+        return getattr(plugin, name) if (name := self.name_in(plugin)) else None
+
+
+@functools.lru_cache(maxsize=256)
+def _marked(cls: type[Plugin]) -> dict[str, Role]:
+    """A subclass that gives a setting a new default keeps its role."""
+    fields = (
+        each for base in reversed(cls.__mro__) for each in vars(base).get("__pydantic_fields__", {}).items()
+    )
+    return {name: mark for name, field in fields for mark in field.metadata if isinstance(mark, Role)}
