@@ -96,4 +96,5 @@ def _plain(value: Any) -> Any:
         public = {name: each for name, each in vars(value).items() if name[0] != "_"}
         fields = _plain(public | {"parameters": value.parameters})
         return {name: each for name, each in fields.items() if each not in (None, {}, [])}
-    return value.item() if isinstance(value, np.generic) else value
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if value is None or isinstance(value, str | int | float) else type(value).__name__

@@ -9,7 +9,7 @@ import platform
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from robfw.identity.classes import code_fingerprint
 from robfw.identity.code import digest
@@ -223,12 +223,12 @@ class Executor:
             self._usage.plugin(cls)
         return cls
 
-    def _find(self, ref: PluginRef) -> Any:
+    def _find(self, ref: PluginRef) -> type[Plugin]:
         if self._local.stands_for(ref.kind, ref.name, Origin.LOCAL):
             return self._local.plugin(ref.kind, ref.name)
         if not self._installed:
             with contextlib.suppress(ImportError, AttributeError, ValueError):  # a hook may make its classes
-                return pkgutil.resolve_name(ref.location)
+                return cast("type[Plugin]", pkgutil.resolve_name(ref.location))
         return self.discover().plugin(ref.kind, ref.name)
 
     def _rebuild(self, cls: type[Plugin], ref: PluginRef) -> Plugin:

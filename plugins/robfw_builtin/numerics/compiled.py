@@ -16,7 +16,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _LONGEST_WAIT = 300  # seconds
 
-if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+if numba.config.DISABLE_JIT:
     raise robfw.RunError(
         "NUMBA_DISABLE_JIT is set, and this built-in plugin has no form that runs uncompiled. Unset it. "
         "To step through a compiled function of your own, call its py_func."
