@@ -37,8 +37,6 @@ TUNING = {
     "robustbase::foodstamp": None,
     "robustbase::milk": None,
     "robustbase::possumDiv": None,
-}
-HELD_OUT = {
     "MASS::beav2": "activ",
     "MASS::cats": "Sex",
     "MASS::cpus": None,
@@ -60,6 +58,24 @@ HELD_OUT = {
     "robustbase::hbk": None,
     "robustbase::starsCYG": None,
 }
+HELD_OUT: dict[str, str | None] = {
+    "MASS::GAGurine": None,
+    "MASS::hills": None,
+    "MASS::mcycle": None,
+    "MASS::npr1": None,
+    "MASS::Rubber": None,
+    "MASS::UScrime": None,
+    "MASS::VA": None,
+    "MASS::whiteside": None,
+    "datasets::attitude": None,
+    "datasets::infert": None,
+    "datasets::trees": None,
+    "datasets::USJudgeRatings": None,
+    "robustbase::alcohol": None,
+    "robustbase::Animals2": None,
+    "robustbase::education": None,
+    "robustbase::pulpfiber": None,
+}
 
 
 def table(name: str) -> pd.DataFrame:
@@ -75,7 +91,9 @@ def report(name: str, classes: str | None) -> None:
     summary = f"{name}: k = {result.k}, {np.mean(labels < 0):.0%} flagged"
     if classes:
         truth = pd.factorize(frame[classes][labels.index])[0]
-        summary += f", adjusted Rand index {adjusted_rand(labels.to_numpy(np.int64), truth):.2f} with {classes}"
+        summary += (
+            f", adjusted Rand index {adjusted_rand(labels.to_numpy(np.int64), truth):.2f} with {classes}"
+        )
     print(f"== {summary}\n{result}\n", flush=True)
 
 

@@ -233,3 +233,11 @@ def test_parts_of_dates_are_known_by_name_and_range(name, first, last):
 )
 def test_durations_and_rates_are_measurements(name, values):
     assert as_date(name, values) is None
+
+
+def test_no_rival_number_wins_by_taking_a_flat_cluster_for_noise():
+    rng = np.random.default_rng(5)
+    x, _ = stacked(rng.uniform(0, 3, (61, 4)), rng.normal(20, 1, (10, 4)), rng.normal(35, 4, (4, 4)))
+    result = quick(x)
+    assert result.k == 2 and not result.labels.cluster[:61].any()
+    assert "has a higher BIC, but it takes a whole cluster for noise" in said(result)

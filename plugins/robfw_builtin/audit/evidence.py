@@ -100,7 +100,7 @@ def _fault(pilot: Pilot, favourite: Pilot) -> str:
     lost = (
         np.mean(pilot.fit.labels[favourite.fit.labels == j] < 0) for j in clusters_in(favourite.fit.labels)
     )
-    if pilot.fit.k < favourite.fit.k and max(lost, default=0) > 0.5:
+    if max(lost, default=0) > 0.5:
         return "it takes a whole cluster for noise"
     sizes = np.bincount(pilot.fit.labels + 1, minlength=pilot.fit.k + 1)[1:]
     if pilot.fit.k > 1 and sizes.min() < least_cluster(len(pilot.x)):
