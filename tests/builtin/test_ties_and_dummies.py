@@ -139,7 +139,45 @@ def test_moving_rejected_rows_does_not_change_the_mcd_of_ratings(seed):
 def test_a_level_with_one_gross_row_and_one_other_is_fitted_to_the_other(name, seed):
     x = np.random.default_rng(seed).normal(size=(40, 3))
     x[:, 1], x[seed % 2, 2] = np.arange(40) < 2, 999_999
-    assert fit(name, x).labels[:2].tolist() == [[-1, 0], [0, -1]][seed % 2]
+    for each in x, [0, 0, 999_999] - x:  # the gross response is then 0
+        assert fit(name, each).labels[:2].tolist() == [[-1, 0], [0, -1]][seed % 2]
+
+
+@pytest.mark.parametrize("name", ["mcd", "m_regression", *RESISTANT])
+def test_a_code_of_0_among_timestamps_is_an_outlier_like_any_other(name):
+    x = np.random.default_rng(0).normal(size=(60, 2)) * [1, 1e-4] + [0, 1.7e9]
+    low, high = (fit(name, np.vstack([x, [0.5, each]])) for each in (0, 3.4e9))
+    assert not low.extras["exact_fit"] and np.array_equal(low.labels, high.labels)
+    spread = low.scatters[0, 1, 1] ** 0.5 if name == "mcd" else low.parameters["scale"]
+    assert spread == pytest.approx(1e-4, rel=0.3)
+
+
+@pytest.mark.parametrize("name", ["mcd", "lts", "mm_regression"])
+def test_the_order_of_tied_rows_does_not_choose_among_equal_fits(name):
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        x, order = (
+            np.column_stack([rng.integers(2, size=(14, 2)), rng.integers(3, size=14)]),
+            rng.permutation(14),
+        )
+        one, other = fit(name, x), fit(name, x[order])
+        assert np.array_equal(one.labels[order], other.labels)
+        assert all(
+            other.parameters[key] == pytest.approx(each, abs=1e-7) for key, each in one.parameters.items()
+        )
+
+
+def test_a_scatter_that_keeps_all_the_rows_of_its_hyperplane_is_their_covariance():
+    x = np.random.default_rng(0).normal(size=(2000, 3))
+    x[:, 2] = np.arange(2000) >= 1002
+    assert fit("mcd", x).scatters[0] == pytest.approx(np.cov(x[:1002].T), abs=1e-9)
+
+
+def test_a_far_row_on_the_plane_hides_no_column_from_the_warning():
+    x = np.random.default_rng(0).normal(size=(20, 3))
+    x[0, 0] = 1e12
+    with pytest.warns(robfw.ExactFitWarning, match="function of column 'a' and column 'b'\\."):
+        robfw.estimator("lts").fit(pd.DataFrame(x, columns=[*"abc"]).eval("y = a + b"))
 
 
 @pytest.mark.parametrize("far", [1e13, 1e20, 1e150])

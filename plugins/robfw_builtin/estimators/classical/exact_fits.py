@@ -9,7 +9,7 @@ import robfw
 from robfw import Floats, Ints
 
 _MOST_NAMED = 5  # columns in one list
-_NEGLIGIBLE = 1e-9  # a slope between columns of equal range that is only rounding
+_NEGLIGIBLE = 1e-9  # a slope, between columns in their typical sizes, that is only rounding
 
 
 def warn_of_regression(x: Floats, on_it: Ints, *, flags: bool) -> None:
@@ -33,12 +33,13 @@ def warn_of_ties(x: Floats, d: int, value: float) -> None:
 
 def _relation(rows: Floats, d: int, candidates: Ints) -> str:
     """What column d is in these rows: a number, or a function of some of the candidates."""
-    ranges = np.ptp(rows, axis=0)
-    if not ranges[d]:
+    from robfw_builtin.estimators.classical.subsets.design import LOOSE_ROUNDING, Design
+
+    if not np.ptp(rows[:, d]):
         return f"{rows[0, d]:g}"
-    standard = (rows - rows[0]) / np.where(ranges > 0, ranges, 1.0)
-    slopes = np.linalg.lstsq(standard[:, candidates], standard[:, d])[0]
-    names = [robfw.column_name(each) for each in candidates[np.abs(slopes) > _NEGLIGIBLE]]
+    design = Design(rows[:, [*candidates, d]], intercept=True, response=True, rounding=LOOSE_ROUNDING)
+    effects = np.abs(design.regression(np.ones(len(rows))).slopes) * design.units[:-1]
+    names = [robfw.column_name(each) for each in candidates[effects > _NEGLIGIBLE * design.units[-1]]]
     return f"a linear function of {_listed(names, ' and ')}" if names else "constant but for rounding"
 
 

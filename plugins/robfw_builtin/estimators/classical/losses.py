@@ -27,7 +27,10 @@ _CORNERS = (1e-3, 1e4)  # their efficiencies span all that the settings allow
 
 @dataclass(frozen=True)
 class Loss(ABC):
-    """A function rho of a residual in scales, which changes its form at `corner`. psi is its derivative."""
+    """A function rho of a residual in scales, which changes its form at the tuning constant `corner`.
+
+    psi is its derivative.
+    """
 
     corner: float
 

@@ -58,7 +58,8 @@ def fit_mcd(x: Floats, kept: int, reweight: bool, effort: float, rng: np.random.
     if reweight:
         extras |= {f"raw_{name}": value for name, value in entries(parameters).items()}
         # The raw rows all stay. A few of them may be all that keeps the scatter from being singular.
-        parameters, distances, _ = fitted(flat.inside | (distances <= cutoff), FLAG_LEVEL, "reweighted")
+        share = max(FLAG_LEVEL, kept / len(flat.members))
+        parameters, distances, _ = fitted(flat.inside | (distances <= cutoff), share, "reweighted")
 
     labels = np.full(len(x), -1)
     labels[flat.members] = (distances <= cutoff) - 1

@@ -47,12 +47,12 @@ class _Linear(robfw.Estimator):
         require_rows(rows, count + 1, f"{count} coefficient{'s' * (count > 1)} and a scale need")
 
     def prepare(self) -> None:
-        from robfw_builtin.estimators.classical.regression import reweighting
+        from robfw_builtin.estimators.classical.regression import m_estimation
         from robfw_builtin.estimators.classical.subsets.search import compile_kernels
 
         compile_kernels(searching=isinstance(self, Searching))
         if isinstance(self, MRegression | MmRegression):
-            reweighting.compile_kernel()
+            m_estimation.compile_kernel()
 
     def _coefficients(self, columns: int) -> int:
         return columns - 1 + self.intercept

@@ -15,7 +15,7 @@ from robfw_builtin.estimators.classical.losses import (
     loss_with_efficiency,
     normal_radius,
 )
-from robfw_builtin.estimators.classical.regression.reweighting import m_estimate
+from robfw_builtin.estimators.classical.regression.m_estimation import m_estimate
 from robfw_builtin.estimators.classical.subsets.candidates import Coverage
 from robfw_builtin.estimators.classical.subsets.correction import CORRECTIONS
 from robfw_builtin.estimators.classical.subsets.design import Design, Hyperplane, independent_columns

@@ -3,9 +3,9 @@
 Each step gives row i the weight psi(r_i / s) / (r_i / s), fits by weighted least squares, and takes the new
 residuals r. The scale s is fixed, or else is their median absolute value over 0.6745 at each step.
 
-We depart from that in one way. From gross outliers the scale falls by a fixed factor at each step, which
-could take thousands of steps. After a long fall the weights are squared, which doubles the fall's length.
-When that gains no more, the scale is raised again, so that it still meets its fixed points from above.
+We depart from that in one way. Beside gross outliers the MAD falls by a fixed factor at each step, which
+could take thousands of steps. So once it has fallen 1e8-fold we square the weights, while each step gains
+another 1e8. Then we multiply the scale by 1e4 once, so that it still meets its fixed points from above.
 """
 
 import math
@@ -26,22 +26,22 @@ _STEP_BACK = 1e4  # a factor for the scale, which is more than the outliers' pul
 
 
 @helper
-def _mad(sizes: Floats, guess: int) -> tuple[float, int]:
+def _mad(abs_residuals: Floats, guess: int) -> tuple[float, int]:
     """It comes with the next guess at the median's bits."""
-    bits, total = sizes.view(np.int64), 0.0
-    for rank in (len(sizes) + 1) // 2, len(sizes) // 2 + 1:
+    bits, total = abs_residuals.view(np.int64), 0.0
+    for rank in (len(abs_residuals) + 1) // 2, len(abs_residuals) // 2 + 1:
         guess = find_cutoff(bits, rank, guess)[0]
         total += greatest_up_to(bits, guess)
     return total / 2 / QUARTILE, guess
 
 
 @vectorised
-def _weigh(sizes: Floats, corner: float, is_biweight: bool, weights: Floats, before: Floats) -> bool:
-    """Returns whether the weights have settled. The corner is in the units of the residuals."""
+def _weigh(abs_residuals: Floats, corner: float, is_biweight: bool, weights: Floats, before: Floats) -> bool:
+    """Returns whether the weights have settled. `corner` is the tuning constant times s."""
     is_settled = True
-    for i in range(len(sizes)):
-        inner = min(sizes[i] / corner, 1.0)
-        weight = (1 - inner * inner) ** 2 if is_biweight else corner / max(sizes[i], corner)
+    for i in range(len(abs_residuals)):
+        inner = min(abs_residuals[i] / corner, 1.0)
+        weight = (1 - inner * inner) ** 2 if is_biweight else corner / max(abs_residuals[i], corner)
         # Under Huber's loss even the lightest row pulls, so its weight must settle in proportion.
         is_settled &= abs(weight - before[i]) <= _SETTLED * (1.0 if is_biweight else weight)
         weights[i] = before[i] = weight
@@ -51,7 +51,7 @@ def _weigh(sizes: Floats, corner: float, is_biweight: bool, weights: Floats, bef
 @kernel
 def reweight(
     work: Workspace,
-    sizes: Floats,
+    abs_residuals: Floats,
     corner: float,
     is_biweight: bool,
     scale: float,
@@ -62,21 +62,21 @@ def reweight(
 
     Leaves the last `weights`, and returns whether they have settled or led to a MAD of 0.
     """
-    before, guess, current = np.full(len(sizes), -1.0), 0, scale
-    before_fall, is_hurried = 0.0, False
+    before, guess, current = np.full(len(abs_residuals), -1.0), 0, scale
+    before_fall, is_accelerating = 0.0, False
     for _ in range(steps):
         if not scale:
-            current, guess = _mad(sizes, guess)
-        was_hurried, is_hurried = is_hurried, current < _LONG_FALL * before_fall
-        if is_hurried or not before_fall:
+            current, guess = _mad(abs_residuals, guess)
+        was_accelerating, is_accelerating = is_accelerating, current < _LONG_FALL * before_fall
+        if is_accelerating or not before_fall:
             before_fall = current
-        elif was_hurried:
+        elif was_accelerating:
             current *= _STEP_BACK
-        if not current or _weigh(sizes, corner * current, is_biweight, weights, before):
+        if not current or _weigh(abs_residuals, corner * current, is_biweight, weights, before):
             return True
-        for i in range(len(sizes) if is_hurried else 0):
+        for i in range(len(abs_residuals) if is_accelerating else 0):
             weights[i] *= weights[i]
         unit = math.exp(fit_weighted(work, weights, 1.0, True)[0] / 2)
-        for i in range(len(sizes)):
-            sizes[i] = math.sqrt(work.costs[i]) * unit
+        for i in range(len(abs_residuals)):
+            abs_residuals[i] = math.sqrt(work.costs[i]) * unit
     return False

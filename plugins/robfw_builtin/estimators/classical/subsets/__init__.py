@@ -6,7 +6,8 @@ gives that of the covariance. With the response last, its last pivot is the resi
 | file | job |
 |---|---|
 | search | The whole search. Begin here. |
-| starts, annealing, gross, exact | Where local searches begin, and the special kinds of sample. |
+| multistart, starts | One search, and where its local searches begin. |
+| many_rows, annealing, exact | Large samples, tight clusters and exact fits. |
 | candidates | Weights, improved and ranked on a sample or a subsample. |
 | concentration, exchange | The kernels of the local search. |
 | design, workspace, least_squares, elimination | Weighted least squares, accurate beside rows of any size. |

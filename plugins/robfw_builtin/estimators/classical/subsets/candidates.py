@@ -38,15 +38,16 @@ class Candidates(NamedTuple):
     objectives: Floats
 
     @property
-    def least(self) -> float:
+    def objective(self) -> float:
+        """The best one's."""
         return float(self.objectives[0])
 
 
 class SearchSample:
-    """`places` are those of its rows in the sample that it was taken from."""
+    """`indices` are those of its rows in the sample that it was taken from."""
 
-    def __init__(self, work: Workspace, coverage: Coverage, places: Ints | None = None) -> None:
-        self.work, self.coverage, self.places = work, coverage, places
+    def __init__(self, work: Workspace, coverage: Coverage, indices: Ints | None = None) -> None:
+        self.work, self.coverage, self.indices = work, coverage, indices
         self.n, self.width = work.n, len(work.columns)
         self.sampling_error = math.sqrt(self.width / self.n)  # the order of a fit's, and of its objective's
 
@@ -68,17 +69,17 @@ class SearchSample:
         )
         return np.argsort(self.work.costs[: self.n])
 
-    def only(self, places: Ints) -> "SearchSample":
+    def only(self, indices: Ints) -> "SearchSample":
         """These rows, with the same h. Any others count as rejected."""
-        work = workspace_like(self.work, self.work.columns.take(places, axis=1), self.work.min_pivot_ratio)
-        return SearchSample(work, self.coverage, places)
+        work = workspace_like(self.work, self.work.columns.take(indices, axis=1), self.work.min_pivot_ratio)
+        return SearchSample(work, self.coverage, indices)
 
     def subsample(self, ranks: Ints) -> "SearchSample":
         """The rows with these ranks in `by_cost`, and their share of h."""
-        places, h = np.sort(self.by_cost[ranks]), self.coverage.h * len(ranks) / self.n
-        work = workspace_like(self.work, self.work.columns.take(places, axis=1), ROUGH_PIVOT_RATIO)
+        indices, h = np.sort(self.by_cost[ranks]), self.coverage.h * len(ranks) / self.n
+        work = workspace_like(self.work, self.work.columns.take(indices, axis=1), ROUGH_PIVOT_RATIO)
         return SearchSample(
-            work, self.coverage._replace(h=h if self.coverage.biweight else math.ceil(h)), places
+            work, self.coverage._replace(h=h if self.coverage.biweight else math.ceil(h)), indices
         )
 
     def all_rows(self) -> Floats:
@@ -90,7 +91,7 @@ class SearchSample:
     def weights_in(self, parent: "SearchSample", weights: Floats) -> Floats:
         """These candidates' weights, for the rows of the sample that this one was taken from."""
         wider = zero_weights(parent.work, len(weights))
-        wider[:, self.places] = weights[:, : self.n]
+        wider[:, self.indices] = weights[:, : self.n]
         return wider
 
     def whitening(self, weights: Floats) -> tuple[Floats, Floats]:

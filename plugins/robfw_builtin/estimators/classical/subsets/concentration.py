@@ -29,7 +29,7 @@ _NEWTON_STEPS = 200  # a safeguard: about five are usual
 _MAX_RISE = 4.0  # of the squared scale in one Newton step, which from below the root could overshoot to < 0
 _SUM_ROUNDING = 1e-15  # relative
 _MIN_COST = 1e-300  # the reciprocal of a smaller one could overflow
-_SHORTLIST = 12  # rows on either side of the cutoff whose exchanges are tried
+_SHORTLIST = 12  # rows on either side of the cutoff whose swaps are tried: 144 pairs cost about one step
 
 
 @reduction
@@ -87,9 +87,9 @@ def _biweight_weights(costs: Floats, squared_scale: float, weights: Floats) -> t
 
 @helper
 def _m_scale(costs: Floats, h: float, least: float, weights: Floats) -> float:
-    """The least squared scale at which the sum of 1 - rho exceeds h. It is no less than `least`.
+    """Solve sum(1 - rho(d / s)) = h for s^2 by Newton's method in 1 / s^2, from its lower bound `least`.
 
-    The sum is convex in its reciprocal, so Newton's steps from above the root never cross it.
+    The sum is convex in 1 / s^2. So the first step passes the root, and the others return without crossing.
     """
     if not _MIN_COST < least < math.inf:
         _keep_up_to(costs, least, weights)
@@ -113,7 +113,7 @@ def _concentration_step(
     """Returns the objective, the next guess at the cutoff, and whether elimination was needed."""
     costs, dimension = work.costs[: work.n], len(work.columns) - 1
     is_regression, kept = work.carriers == dimension, int(h) + biweight
-    # Beside a far row, costs can vanish by rounding. So only a fit to the costless rows themselves is exact.
+    # If the h least costs are 0, those rows are fitted once more, to tell an exact fit from a cancellation.
     for _ in range(2):
         total = _sum(weights)
         log_unit, is_reduced = fit_weighted(work, weights, total, is_regression or total < kept)
@@ -124,7 +124,8 @@ def _concentration_step(
             size = _m_scale(costs, h, greatest_up_to(costs.view(np.int64), guess), weights)
         else:
             size = _trim(work, kept, from_bits(guess), surplus, weights)
-        if size or (is_reduced and work.basis[-1] < 0):
+        response_is_spanned = is_reduced and work.basis[-1] < 0
+        if size or response_is_spanned:
             # For the MCD, whose costs' unit is det(S), this is the determinant of S rescaled so that the
             # kept rows' mean cost is p. It lies between det(S) and that of their own covariance.
             growth = math.log(size) if is_regression else dimension * math.log(size / dimension)

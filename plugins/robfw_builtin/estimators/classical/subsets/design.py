@@ -1,15 +1,21 @@
 """A sample in the kernels' units, and its weighted fits in the data's own."""
 
 import bisect
+import copy
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from robfw import Floats
+from robfw import Floats, Ints
 from robfw_builtin.estimators.classical.losses import Flags
 from robfw_builtin.estimators.classical.subsets.least_squares import solve
-from robfw_builtin.estimators.classical.subsets.workspace import make_workspace, padded, zero_weights
+from robfw_builtin.estimators.classical.subsets.workspace import (
+    make_workspace,
+    padded,
+    workspace_like,
+    zero_weights,
+)
 
 ROUNDING = 64 * np.finfo(np.float64).eps
 """What elimination may leave of a cancellation, as a share of the terms."""
@@ -49,7 +55,8 @@ class Design:
     """The columns of x, after one of ones if there is an `intercept`. The last may be a `response`.
 
     Each is centred on its entry nearest to 0 and divided by a power of 2. Neither costs any row a digit, as
-    a mean or a median could.
+    a mean or a median could. But where that entry is a gross outlier, as a code for "missing" among dates
+    is, the centre is the median.
     """
 
     def __init__(self, x: Floats, *, intercept: bool, response: bool, rounding: float = ROUNDING) -> None:
@@ -64,7 +71,11 @@ class Design:
             largest[d], self.origin[d] = sizes.max(), column[sizes.argmin()] * intercept
             column -= self.origin[d]
         probes = np.sort(np.abs(own[:, :: -(-n // _PROBES)]))
-        self.units = _units(probes, largest)
+        for d in np.flatnonzero(_are_far_from_0(probes) & intercept).tolist():
+            self.origin[d] = np.partition(x[:, d], n // 2)[n // 2]
+            own[d] = x[:, d] - self.origin[d]
+            probes[d] = np.sort(np.abs(own[d, :: -(-n // _PROBES)]))
+        self.units, self.has_ties = _units(probes, largest), bool((probes[:, 1:] == probes[:, :-1]).any())
         self.gross = np.zeros(n, dtype=bool)  # the rows with an entry that is orders beyond most
         for d in np.flatnonzero(largest > _GROSS / _PROBE_MARGIN * _median_sizes(probes)).tolist():
             self.gross |= np.abs(own[d]) > _GROSS * _median_sizes(np.sort(np.abs(own[[d]])))
@@ -72,6 +83,13 @@ class Design:
         origin_sizes = np.append([0.0] * intercept, _ORIGIN_SHARE * np.abs(self.origin) / self.units)
         carriers = len(columns) - response
         self.work = make_workspace(columns, n, carriers, _MIN_PIVOT_RATIO, rounding, origin_sizes)
+
+    def in_order(self, order: Ints) -> "Design":
+        """The same design, with its rows in this order."""
+        other = copy.copy(self)
+        other.work = workspace_like(self.work, self.work.columns.take(order, axis=1), _MIN_PIVOT_RATIO)
+        other.gross = self.gross[order]
+        return other
 
     def regression(self, weights: Floats | Flags) -> Hyperplane:
         """Weighted least squares. A row that lies on it to within rounding has the residual 0."""
@@ -105,19 +123,20 @@ class Design:
         """Whether the weighted rows are so near to a hyperplane that their Gram matrix loses digits."""
         return self._solve(weights, False, np.zeros(0))[1]
 
-    def basis(self, weights: Floats | Flags) -> Basis:
+    def basis(self, weights: Floats | Flags, rounding: float = LOOSE_ROUNDING) -> Basis:
         """Heavy rows come first. With a response, the hyperplane is a function of the carriers."""
-        work = self.work._replace(min_pivot_ratio=math.inf, rounding=LOOSE_ROUNDING)
+        work = self.work._replace(min_pivot_ratio=math.inf, rounding=rounding)
         all_weights = self._padded(weights)
         solve(work, all_weights, float(all_weights.sum()), True, np.zeros(0))
         found, last = work.basis[:-1] >= 0, work.order[-1]
         triangle = work.reduced[work.order[:-1][found], : work.n]
         offsets = work.reduced[last, : work.n] * work.pivots[-1, last]
-        # A layer that cancels leaves no size behind. So add the row's own, and a small one for an entry of 0.
+        # Elimination forgets the magnitude of a layer that cancels. So an offset is also 0 within the
+        # rounding of the row's own entry, plus that of a small entry of the fitted rows if its own is 0.
         sizes = np.abs(work.columns[last, : work.n]) + work.origin_sizes[last]
         fitted = sizes[all_weights[: work.n] > 0]
         sizes += min(np.partition(fitted, len(fitted) // 4)[len(fitted) // 4], 1.0)
-        offsets[np.abs(offsets) <= LOOSE_ROUNDING * sizes] = 0.0
+        offsets[np.abs(offsets) <= rounding * sizes] = 0.0
         return Basis(np.linalg.inv(triangle[:, work.basis[:-1][found]]) @ triangle, offsets)
 
     def rank(self) -> int:
@@ -148,6 +167,14 @@ def independent_columns(x: Floats, *, intercept: bool, rounding: float = ROUNDIN
             bisect.bisect_left(range(len(chosen)), True, key=lambda last: are_dependent(chosen[: last + 1]))
         ]
     return chosen
+
+
+def _are_far_from_0(sizes: Floats) -> Flags:
+    """For each list of sorted sizes, whether over half of them differ by little but do not all tie."""
+    half = sizes.shape[1] // 2
+    lows = sizes[:, : sizes.shape[1] - half]
+    widths = sizes[:, half:] - lows
+    return np.asarray((_GROSS * widths < lows).any(axis=1) & widths.all(axis=1))
 
 
 def _median_sizes(sizes: Floats) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 
 from robfw import Floats
 from robfw_builtin.estimators.classical.losses import Flags
-from robfw_builtin.estimators.classical.subsets.design import Basis, Design
+from robfw_builtin.estimators.classical.subsets.design import ROUNDING, Basis, Design
 
 _TRIES = 12  # random bases in a row that gain nothing. A regression seldom needs 4, but a scatter often does.
 _TIED = 1e-5  # the relative difference of numbers that count as equal in a proposal, which is then checked
@@ -33,8 +33,9 @@ def rows_on_hyperplane(design: Design, weights: Floats | Flags, needed: int) -> 
     """Those on a hyperplane through the weighted rows, if there is one and it holds `needed`."""
     if not design.is_nearly_singular(weights):
         return None
-    on_it: Flags = design.basis(weights).offsets == 0
-    return on_it if np.count_nonzero(on_it) >= needed else None
+    if np.count_nonzero(design.basis(weights, ROUNDING).offsets == 0) < needed:
+        return None
+    return np.asarray(design.basis(weights).offsets == 0)
 
 
 def fullest_hyperplane(design: Design, on_it: Flags, rng: np.random.Generator) -> Flags:
@@ -63,9 +64,13 @@ def _climbed(design: Design, weights: Floats | Flags, rng: np.random.Generator) 
 
 
 def _best_turn(basis: Basis, has_response: bool) -> Flags | None:
-    """The rows on the fullest hyperplane that lets go of one basis row, if it seems to hold more."""
+    """The rows on the fullest hyperplane that drops one basis row, if it seems to hold more than this one.
+
+    Dropping basis row k leaves a pencil of hyperplanes, with one parameter. Row i lies on the one at
+    coordinates[k, i] / offsets[i], so the best has the most frequent of those ratios.
+    """
     sizes = np.abs(basis.coordinates)
-    moved = sizes > _TIED * sizes.max(axis=0)  # by letting go of each basis row
+    moved = sizes > _TIED * sizes.max(axis=0)  # by dropping each basis row
     on_it, off = basis.offsets == 0, np.flatnonzero(basis.offsets)
     best, best_gain = None, 0
     for k, lost in enumerate(np.count_nonzero(moved & on_it, axis=1)):
@@ -74,9 +79,9 @@ def _best_turn(basis: Basis, has_response: bool) -> Flags | None:
         if len(met) - lost <= best_gain:
             continue
         with np.errstate(over="ignore", invalid="ignore"):
-            angles = basis.coordinates[k, met] * moved[k, met] / basis.offsets[met]
-            order = np.argsort(angles)
-            ends = np.searchsorted(angles[order], angles[order] + _TIED * np.abs(angles[order]), side="right")
+            ratios = basis.coordinates[k, met] * moved[k, met] / basis.offsets[met]
+            order = np.argsort(ratios)
+            ends = np.searchsorted(ratios[order], ratios[order] + _TIED * np.abs(ratios[order]), side="right")
         first = int(np.argmax(ends - np.arange(len(met))))
         if (gain := ends[first] - first - lost) > best_gain:
             best, best_gain = on_it & ~moved[k], gain

@@ -84,8 +84,8 @@ def _write_costs(work: Workspace, columns: Floats, total: float) -> None:
 def fit_weighted(work: Workspace, weights: Floats, total: float, completing: bool) -> tuple[float, bool]:
     """Fit the rows, whose weights sum to `total`, and write their costs.
 
-    Returns the logarithm of the costs' unit, which with no response is the covariance's determinant, and
-    whether elimination was needed.
+    Returns a logarithm, and whether elimination was needed. For a regression it is that of the factor that
+    turns the costs into squared residuals, and with no response that of the covariance's determinant.
     """
     width, log_unit, columns, is_reduced = len(work.columns), 0.0, work.columns, False
     while True:

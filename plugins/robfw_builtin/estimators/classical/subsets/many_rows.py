@@ -20,13 +20,16 @@ from robfw_builtin.estimators.classical.subsets.multistart import (
 )
 from robfw_builtin.estimators.classical.subsets.workspace import workspace_like, zero_weights
 
-# The first four are in the subsample's sampling errors.
+# The first four are in the subsample's sampling errors. Chance seldom exceeds 2 or 3 of those, and 10 is for
+# where a wrong guess would lose the optimum.
 MAX_CHANCE_LAG = 10.0  # how far chance may put the best candidate's objective behind another's
 _MIN_DIFFERENCE = 2.0  # the share of the rows on which two candidates differ, if they are not in one basin
 _MAX_CHANCE_CHANGE = 3.0  # of the best objective, from the subsample to its parent
-_MAX_LATER_GAIN = 10.0  # in their squares: what further steps on the parent may gain
+_MAX_LATER_GAIN = 10.0  # in squared sampling errors: what further steps on the parent may gain
 
-_BAND_SHARES = (0.06, 0.02)  # of the rows on either side of the cutoff: a wide band, and then a narrow one
+# Of the rows on either side of the cutoff. The first is about a subsample's sampling error, and the second
+# follows once most of that is gone.
+_BAND_SHARES = (0.06, 0.02)
 _MAX_BAND_RATIO = 10.0  # of a band's greatest cost to its least, which keeps gross outliers out of it
 _PROBES = 2000  # costs from which a band's edges are read, to about 0.01 in their ranks
 
@@ -36,11 +39,15 @@ def refine(found: Candidates, part: SearchSample, sample: SearchSample) -> Candi
     carried = sample.best([part.weights_in(sample, _rivals(found, part))], KEPT, steps=1)
     # Chance may have given the outliers the majority of the subsample. That shows as a jump in the objective,
     # except with biweights, whose fit then spans both parts.
-    is_steady = math.isclose(carried.least, found.least, abs_tol=_MAX_CHANCE_CHANGE * part.sampling_error)
+    is_steady = math.isclose(
+        carried.objective, found.objective, abs_tol=_MAX_CHANCE_CHANGE * part.sampling_error
+    )
     if sample.coverage.biweight or not is_steady:
         others = starts.complements(sample, carried.weights[:1])
         carried = or_from_medians(sample, sample.best([carried.weights, others], KEPT, steps=SHORT_STEPS))
-    rivals = carried.weights[carried.objectives <= carried.least + _MAX_LATER_GAIN * part.sampling_error**2]
+    rivals = carried.weights[
+        carried.objectives <= carried.objective + _MAX_LATER_GAIN * part.sampling_error**2
+    ]
     if sample.coverage.biweight:
         return sample.best([rivals], KEPT, tolerance=ROUGH_TOLERANCE)
     for weights in rivals:
@@ -52,7 +59,7 @@ def refine(found: Candidates, part: SearchSample, sample: SearchSample) -> Candi
 def _rivals(found: Candidates, part: SearchSample) -> Floats:
     """The best candidate of each basin that more rows might yet show to be the best."""
     chosen: list[Floats] = []
-    for weights in found.weights[found.objectives <= found.least + MAX_CHANCE_LAG * part.sampling_error]:
+    for weights in found.weights[found.objectives <= found.objective + MAX_CHANCE_LAG * part.sampling_error]:
         if all(np.abs(weights - each).mean() > _MIN_DIFFERENCE * part.sampling_error for each in chosen):
             chosen.append(weights)
     return np.array(chosen)

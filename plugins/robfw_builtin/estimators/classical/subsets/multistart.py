@@ -28,8 +28,8 @@ ROUGH_TOLERANCE = 1e-4
 """The gain at which to stop, where a finer stage follows."""
 
 _STARTS = 64  # in a group. An effort of 1 has four groups or more, where the paper has 500 starts.
-_KEPT_OF_GROUP = 3
-_MIN_GROUP_ROWS = 128  # four vector registers' worth. The paper has 300.
+_KEPT_OF_GROUP = 3  # so that four groups give about the paper's ten
+_MIN_GROUP_ROWS = 128  # fewer than the paper's 300, since stratifying them fixes the outliers' share
 _GROUP_ROWS_PER_COLUMN = 16  # so that half of a group still determines a fit well
 _CLEAR_LEAD = 0.01  # what a start that is not equivariant must win by, so that it seldom has any effect
 
@@ -45,7 +45,7 @@ def multistart(sample: SearchSample, groups: int, rng: np.random.Generator, *, i
         return sample.best(found, 1, tolerance=ROUGH_TOLERANCE)
     halves = starts.projected_halves(sample, sample.all_rows()[0], rng)
     best = sample.best([*found, sample.all_rows(), halves], _KEPT_OF_GROUP * groups, steps=SHORT_STEPS)
-    if best.least > -math.inf:
+    if best.objective > -math.inf:
         halves = starts.projected_halves(sample, best.weights[0], rng)
         best = sample.best([best.weights, halves], _KEPT_OF_GROUP * groups, steps=SHORT_STEPS)
     # These may all have taken in a tight cluster, or all have left it out. Two more starts do the opposite.
@@ -57,7 +57,7 @@ def multistart(sample: SearchSample, groups: int, rng: np.random.Generator, *, i
 
 def or_from_medians(sample: SearchSample, best: Candidates) -> Candidates:
     other = sample.best([starts.nearest_to_medians(sample)], 1, tolerance=ROUGH_TOLERANCE)
-    return other if other.least < best.least - _CLEAR_LEAD else best
+    return other if other.objective < best.objective - _CLEAR_LEAD else best
 
 
 def _best_of_group(sample: SearchSample, rng: np.random.Generator) -> Floats:

@@ -30,6 +30,7 @@ from robfw_builtin.estimators.classical.subsets.design import Design
 from robfw_builtin.estimators.classical.subsets.multistart import SHORT_STEPS, group_rows, multistart
 from robfw_builtin.estimators.classical.subsets.workspace import zero_weights
 from robfw_builtin.numerics.compiled import compiling
+from robfw_builtin.numerics.ordering import row_order
 from robfw_builtin.search import Best, restart, stratified_rows, through_subsamples
 
 _SAME = 1e-9  # searches whose objectives are this close reached one optimum: I-steps converge only linearly
@@ -38,10 +39,11 @@ _GROUPS = 4  # of starts at the least, since any one group of rows may have most
 _MAX_SEARCHES = 12  # at effort 1, where the best does not recur
 _SEARCH_BUDGET = 120_000  # searches times the products in a step, n (p + 1)^2: about 10 ms
 _SUBSAMPLE_GROUPS = 12  # a subsample's size in groups: 1,536 rows or more, where the paper has 1,500
-_FINALISTS = 3  # of a search, which get swaps
-_NEIGHBOURS = 10  # restarts from random parts of a candidate
+_FINALISTS = 3  # of a search that get swaps, which can change the order of the first few
+_NEIGHBOURS = 10  # restarts from parts of a candidate, about one for each halving of a large subset
 _NEIGHBOUR_STEPS = 30  # nearly all have converged by then, and the best go on
 _NEIGHBOUR_BUDGET = 400_000  # restarts times the sample's entries. With more, local optima barely differ.
+_MAX_SORTED_ROWS = 4096  # among more, optima seldom tie, and sorting would take as long as the search
 _GROSS_STARTS = 32  # they only decide whether a whole search with the gross rows is needed
 
 
@@ -59,6 +61,16 @@ class Optimum(NamedTuple):
 
 def search(design: Design, coverage: Coverage, effort: float, rng: np.random.Generator) -> Optimum:
     """The best weights found. Of several exact fits, it is the one that holds most rows."""
+    n = design.work.n
+    if not design.has_ties or n > _MAX_SORTED_ROWS:
+        return _search(design, coverage, effort, rng)
+    # Tied rows can be equally far from every fit, and then their order would choose between equal optima.
+    order = row_order(design.work.columns[int(design.intercept) :, :n].T)
+    found = _search(design.in_order(order), coverage, effort, rng)
+    return found._replace(weights=found.weights[order.argsort()])
+
+
+def _search(design: Design, coverage: Coverage, effort: float, rng: np.random.Generator) -> Optimum:
     sample, needed = SearchSample(design.work, coverage), coverage.exact_fit_rows()
     counts: dict[str, float] = {"searches": 1, "times_reached": 1}
     if (on_it := exact.majority_tie(design, needed)) is None:
@@ -69,8 +81,9 @@ def search(design: Design, coverage: Coverage, effort: float, rng: np.random.Gen
         else:
             best = _with_restarts(sample, effort, rng)
         weights, counts = best.solution.weights[0, : sample.n], best.extras()
+        needed = needed if best.loss > -math.inf else 0  # the kernel has counted them
         if (on_it := exact.rows_on_hyperplane(design, weights, needed)) is None:
-            return Optimum(weights, best.solution.least, counts)
+            return Optimum(weights, best.solution.objective, counts)
     return Optimum(exact.fullest_hyperplane(design, on_it, rng).astype(np.float64), -math.inf, counts)
 
 
@@ -86,21 +99,22 @@ def _with_restarts(given: SearchSample, effort: float, rng: np.random.Generator)
             else:
                 found = _converged(sample, multistart(sample, 1, rng, informed=number % _GROUPS == 0))
             yield found
-            if found.least == -math.inf:
+            if found.objective == -math.inf:
                 return
 
-    def recombine(better: Candidates, _: Candidates, round_number: int) -> Candidates:
+    def perturb_winner(better: Candidates, _: Candidates, round_number: int) -> Candidates:
+        """Iterated local search. The winner of four searches or more may be annealed too."""
         return _improved(sample, better, rng, anneal=2**round_number >= _GROUPS)
 
     affordable = _SEARCH_BUDGET // (sample.n * sample.width**2)
     most = 1 if is_large else min(max(affordable, _GROUPS), _MAX_SEARCHES)
     best = restart(
         searches(),
-        lambda each: each.least,
+        lambda each: each.objective,
         effort=effort,
         max_searches=most,
         tolerance=_SAME,
-        recombine=recombine,
+        recombine=perturb_winner,
     )
     weights = best.solution.weights[:1]
     objectives = best.solution.objectives[:1]
@@ -122,8 +136,8 @@ def _by_subsamples(sample: SearchSample, smallest: int, rng: np.random.Generator
     )
     if sample.coverage.biweight or _neighbours(sample):
         found = _converged(sample, found)
-    for pair in range(1, _GROUPS):
-        found = _improved(sample, found, rng, anneal=pair == _GROUPS - 1)
+    for left in reversed(range(_GROUPS - 1)):  # as many perturbations as the winners of so many searches get
+        found = _improved(sample, found, rng, anneal=not left)
     return found
 
 
@@ -139,13 +153,13 @@ def _improved(
     sample: SearchSample, best: Candidates, rng: np.random.Generator, *, anneal: bool
 ) -> Candidates:
     """By restarts near it. An M-scale is smooth, and has no such crowd of local optima."""
-    if sample.coverage.biweight or best.least == -math.inf or not (count := _neighbours(sample)):
+    if sample.coverage.biweight or best.objective == -math.inf or not (count := _neighbours(sample)):
         return best
     near = sample.best(
         [starts.random_parts(sample, best.weights[0], count, rng)], _FINALISTS - 1, steps=_NEIGHBOUR_STEPS
     )
     best = sample.best([best.weights[:1], near.weights], 1, swaps=True)
-    if anneal and best.least > -math.inf and is_captured(sample, best.weights[0]):
+    if anneal and best.objective > -math.inf and is_captured(sample, best.weights[0]):
         return annealed(sample, best, count, rng)
     return best
 
@@ -168,9 +182,9 @@ def _beside_gross_rows(
     near, other_rng = sample.only(np.flatnonzero(~gross)), np.random.default_rng(rng.integers(2**63))
     best = _with_restarts(near, effort, rng)
     found = sample.best([near.weights_in(sample, best.solution.weights)], 1, tolerance=_LAST_DIGITS)
-    if found.least > -math.inf and _gross_rows_may_win(sample, gross, found.least, other_rng):
+    if found.objective > -math.inf and _gross_rows_may_win(sample, gross, found.objective, other_rng):
         other = _with_restarts(sample, effort, other_rng)
-        if other.solution.weights[0, : sample.n][gross].any() and other.loss < found.least - _SAME:
+        if other.solution.weights[0, : sample.n][gross].any() and other.loss < found.objective - _SAME:
             return other
     return replace(best, solution=found)
 
@@ -181,7 +195,7 @@ def _gross_rows_may_win(
     """Whether a few starts through them end, with some still kept, near this objective or below it."""
     if sample.n > 2 * (size := _GROUPS * group_rows(sample)):
         sample = sample.subsample(stratified_rows(sample.n, size, rng))
-        gross = gross[sample.places]
+        gross = gross[sample.indices]
     if not gross.any():
         return False
     trials = starts.elemental(sample, _GROSS_STARTS, rng)

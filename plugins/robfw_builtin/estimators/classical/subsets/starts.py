@@ -6,13 +6,17 @@ from robfw import Floats
 from robfw_builtin.estimators.classical.subsets.candidates import SearchSample
 from robfw_builtin.estimators.classical.subsets.workspace import zero_weights
 
-_DIRECTIONS = 4  # of skewness, and as many of kurtosis
+_DIRECTIONS = 4  # of skewness and of kurtosis each, since one iteration finds only a local extreme
 _PURSUIT_STEPS = 6  # the iteration converges at least quadratically, and a start need not be exact
 _NORMAL_KURTOSIS = 3
 
 
 def elemental(sample: SearchSample, count: int, rng: np.random.Generator) -> Floats:
-    """The fewest random rows that determine a fit and its scale (Rousseeuw 1984)."""
+    """Random sets of as many rows as z has entries (Rousseeuw 1984).
+
+    For a regression that is one more than the papers draw, which also determines a scale. Rows are drawn with
+    replacement. A set that is singular is completed by the next rows in order that lie outside its span.
+    """
     starts = zero_weights(sample.work, count)
     starts[np.arange(count)[:, None], rng.integers(sample.n, size=(count, sample.width))] = 1.0
     return starts

@@ -1,6 +1,6 @@
 """The breakdown of an estimator that rests on the h rows that agree best (Rousseeuw and Leroy 1987).
 
-It explodes once fewer than h rows are clean. It is captured once h rows, clean or not, lie on a hyperplane.
+It explodes once fewer than h rows are clean. It implodes once h rows, clean or not, lie on a hyperplane.
 """
 
 import bisect
@@ -22,7 +22,7 @@ _ON_IT = 1e-11  # a distance from a hyperplane, over the row's length
 
 
 class Coplanar(NamedTuple):
-    """How many clean rows surely share a hyperplane that captures the fit, and how many can at most."""
+    """How many clean rows surely share a hyperplane on which the fit implodes, and how many can at most."""
 
     least: int
     most: int | None
@@ -39,7 +39,7 @@ def quorum_bounds(
     n, adds = len(question.x), question.mode == "add"
 
     def first(breaks: Callable[[int, int], bool]) -> float:
-        counts = range(1, 3 * n + 3 if adds else n + 1)
+        counts = range(1, 3 * n + 3 if adds else n + 1)  # well past a majority of added rows
         place = bisect.bisect_left(counts, True, key=lambda bad: breaks(bad, quorum(n + adds * bad)))
         return counts[place] if place < len(counts) else math.inf
 
@@ -62,7 +62,7 @@ def coplanar_rows(
 ) -> Coplanar:
     """The most rows on one hyperplane, which passes through the origin unless there is an `intercept`.
 
-    With a `response`, only one that is a function of the carriers is sure to capture a fit.
+    With a `response`, only one that is a function of the carriers is sure to give an exact fit.
     """
     centred = x - intercept * np.median(x, axis=0)
     spreads = [np.median(sizes[sizes > 0]) if sizes.any() else 1.0 for sizes in np.abs(centred.T)]

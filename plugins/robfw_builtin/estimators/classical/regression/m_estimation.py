@@ -41,12 +41,14 @@ def m_estimate(design: Design, loss: Loss, start: Floats, known_scale: float | N
     return _collapsed(design, found.plane) or (found if found.converged else _bracketed(design, loss, found))
 
 
-def _reweighted(design: Design, loss: Loss, sizes: Floats, known_scale: float | None, steps: int) -> Solution:
+def _reweighted(
+    design: Design, loss: Loss, abs_residuals: Floats, known_scale: float | None, steps: int
+) -> Solution:
     unit, weights = design.units[-1], zero_weights(design.work, 1)[0]
-    weights[: len(sizes)] = sizes == 0  # these stay if the start is an exact fit
+    weights[: len(abs_residuals)] = abs_residuals == 0  # these stay if the start is an exact fit
     scale = max(known_scale / unit, math.ulp(0.0)) if known_scale else 0.0
     settled = reweight(
-        design.work, sizes / unit, loss.corner, isinstance(loss, Biweight), scale, steps, weights
+        design.work, abs_residuals / unit, loss.corner, isinstance(loss, Biweight), scale, steps, weights
     )
     plane = design.regression(weights)
     return Solution(plane, known_scale or _mad(plane.abs_residuals), settled)
@@ -90,8 +92,8 @@ def _collapsed(design: Design, plane: Hyperplane) -> Solution | None:
     return Solution(design.exact_regression(on_it), 0.0, True)
 
 
-def _mad(sizes: Floats) -> float:
-    return float(np.median(sizes)) / QUARTILE
+def _mad(abs_residuals: Floats) -> float:
+    return float(np.median(abs_residuals)) / QUARTILE
 
 
 def compile_kernel() -> None:
