@@ -308,9 +308,11 @@ def run(
     store
         The SQLite file for the results. It is made if there is none.
     jobs
-        How many worker processes to use. By default, one for each core. Results do not depend on it.
+        How many worker processes to use. By default, what `joblib.parallel_config` says, or else one for each
+        core. Results do not depend on it.
     scheduler
-        The address of a Dask scheduler, to run the trials on its cluster.
+        The address of a Dask scheduler, to run the trials on its cluster. By default, that of
+        `joblib.parallel_config(backend="dask")`, or else this machine.
     retry_failed
         Whether to compute again the trials that failed in earlier runs.
     recompute

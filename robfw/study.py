@@ -19,7 +19,7 @@ from robfw.identity.inputs import Present
 from robfw.plugin.errors import InputError
 from robfw.registry.session import Session, modules_behind
 from robfw.report.formats import printable
-from robfw.runner.compute import ComputeResource, this_machine
+from robfw.runner.compute import ComputeResource, jobs_and_client, this_machine
 from robfw.runner.errors import RunError
 from robfw.runner.feed import Feed
 from robfw.runner.plan import Plan, Work, make_plan
@@ -97,14 +97,13 @@ class Study:
         return dry_run_text(self.design, plan, notes)
 
     def run(self, *, jobs: int | None, scheduler: str | None = None, quiet: bool = False) -> Computed:
-        if jobs is not None and jobs < 1:
-            raise InputError(f"jobs must be at least 1, not {jobs}. Leave it out to use every core.")
+        jobs, client = jobs_and_client(jobs)
         started = time.monotonic()
         display = Display(quiet=quiet)
         with (
             DeferredSignals() as signals,
             locked(self.store),
-            self._resource(jobs, scheduler, display) as resource,
+            self._resource(jobs, scheduler or client, display) as resource,
             writing(self.store) as connection,
             display,
         ):
@@ -184,8 +183,9 @@ class Study:
         return make_plan(self.design, stored)
 
     def _resource(
-        self, jobs: int | None, scheduler: str | None, display: Display
+        self, jobs: int | None, scheduler: Any, display: Display
     ) -> contextlib.AbstractContextManager[ComputeResource]:
+        """`scheduler` is an address, a Dask client, or None for this machine."""
         experiment = self.design.experiment
         setup = Setup(
             experiment.local, experiment.files, self._values, library_versions(), experiment.timeout

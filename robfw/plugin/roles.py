@@ -30,13 +30,17 @@ class Role:
                 f"no setting has the role {self.meaning!r}. {suggest(self.meaning, get_args(Meaning))}"
             )
 
-    def name_in(self, plugin: Plugin) -> str | None:
+    def name_in(self, plugin: Plugin | type[Plugin]) -> str | None:
         """The name of the plugin's setting or attribute that has this role."""
-        roles = _marked(type(plugin))
+        roles = _marked(cls := plugin if isinstance(plugin, type) else type(plugin))
         if marked := [name for name, role in roles.items() if role == self]:
             return marked[0]
         name = self.meaning
-        return name if name and name not in roles and hasattr(plugin, name) else None
+        return (
+            name
+            if name and name not in roles and (name in cls.model_fields or hasattr(plugin, name))
+            else None
+        )
 
     def value_in(self, plugin: Plugin) -> object:
         """That setting's value, or None."""

@@ -80,11 +80,17 @@ def _without_connection_tracebacks() -> Iterator[None]:
 
 @contextlib.contextmanager
 def dask_cluster(
-    setup: Setup, address: str, jobs: int | None, notify: Callable[[str], None]
+    setup: Setup, scheduler: str | Client, jobs: int | None, notify: Callable[[str], None]
 ) -> Iterator[ComputeResource]:
-    """`jobs`, if given, is the most tasks to have on the cluster at a time."""
+    """`jobs`, if given, is the most tasks to have on the cluster at a time.
+
+    A given client is only asked the way. The run has one of its own, whose end frees the cluster.
+    """
+    address, security = (
+        (scheduler, None) if isinstance(scheduler, str) else (scheduler.scheduler.address, scheduler.security)
+    )
     try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False, security=security)
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
     with contextlib.ExitStack() as stack:

@@ -4,10 +4,12 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 import joblib
 
 from robfw.identity.probes import Observation
+from robfw.plugin.errors import InputError
 from robfw.runner.pool import WorkerPool
 from robfw.runner.task import Repeat, Setup, Task, TaskResult
 
@@ -19,6 +21,22 @@ class ComputeResource:
     width: Callable[[], int]  # how many tasks to have submitted at a time, as things stand
     retryable: tuple[type[Exception], ...] = ()  # errors after which a task is worth submitting again
     repeat: Callable[[Sequence[Repeat], bool], list[Observation]] | None = None  # if it can repeat probes
+
+
+def jobs_and_client(jobs: int | None) -> tuple[int | None, Any]:
+    """What `joblib.parallel_config` asks for: the jobs, unless they are given, and any Dask client.
+
+    As in joblib, -1 jobs are one for each core, -2 one fewer, and so on. On a cluster they mean no limit.
+    """
+    backend, configured = joblib.parallel.get_active_backend()
+    client = backend.client if type(backend).__name__ == "DaskDistributedBackend" else None
+    if jobs is None:
+        jobs = 1 if isinstance(backend, joblib.parallel.SequentialBackend) else configured
+    if jobs == 0:
+        raise InputError("jobs must not be 0. Leave it out to use every core.")
+    if jobs is not None and jobs < 0:
+        jobs = None if client else max(joblib.cpu_count() + 1 + jobs, 1)
+    return jobs, client
 
 
 @contextlib.contextmanager
