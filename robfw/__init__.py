@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 from robfw.identity.code import module_fingerprint
 from robfw.isolation.programs import program_died
 from robfw.isolation.setup_time import untimed, warming_up
+from robfw.plugin.accepting import accepted_by
 from robfw.plugin.arrays import MAX_MAGNITUDE, Floats, Ints
 from robfw.plugin.base import Plugin
 from robfw.plugin.bounds import Bound, Bounds, BreakdownQuestion
-from robfw.plugin.columns import column_name
+from robfw.plugin.columns import Columns
 from robfw.plugin.covariance import Covariance
 from robfw.plugin.criterion import Criterion
 from robfw.plugin.declaration import Declaration
@@ -23,11 +24,13 @@ from robfw.plugin.errors import ExactFitWarning, InputError, NotApplicable, Plug
 from robfw.plugin.factors import Contamination, DataSource, Estimator
 from robfw.plugin.file import File
 from robfw.plugin.fit import Fit
+from robfw.plugin.fitting import column_name
 from robfw.plugin.hooks import hookimpl
 from robfw.plugin.measures import AggregateMeasure, Measure, PopulationMeasure, Result
 from robfw.plugin.population import Distribution, Population
 from robfw.plugin.problem import Fitter, Placement, Problem
 from robfw.plugin.quantity import Quantity
+from robfw.plugin.roles import Role
 from robfw.plugin.sample import Sample
 from robfw.plugin.trial import Combination, Trial
 from robfw.plugin.trust import Code
@@ -57,6 +60,7 @@ __all__ = [
     "BreakdownQuestion",
     "Canvas",
     "Code",
+    "Columns",
     "Combination",
     "Contamination",
     "Covariance",
@@ -89,12 +93,14 @@ __all__ = [
     "Quantity",
     "Result",
     "Results",
+    "Role",
     "Rule",
     "RunError",
     "Sample",
     "SampleExpectations",
     "Table",
     "Trial",
+    "accepted_by",
     "as_csv",
     "column_name",
     "contamination",

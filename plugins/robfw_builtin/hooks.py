@@ -4,7 +4,7 @@ from collections.abc import Callable
 from importlib.resources import files
 
 import robfw
-from robfw_builtin.contaminations.cells import IndependentCells
+from robfw_builtin.contaminations.cells import IndependentCells, MissingCells
 from robfw_builtin.contaminations.noise import Cellwise, HeavyTails, UniformNoise
 from robfw_builtin.contaminations.none import NoContamination
 from robfw_builtin.contaminations.placed import Inliers, Outliers, PointMass, Points
@@ -64,6 +64,7 @@ def robfw_contaminations() -> list[type[robfw.Contamination]]:
         HeavyTails,
         Cellwise,
         IndependentCells,
+        MissingCells,
         VerticalOutliers,
         LeveragePoints,
     ]

@@ -17,6 +17,11 @@ FACTORS = ("data", "contamination", "estimator")
 NONE = {"none": True}  # stands for None in a setting, since TOML has no such value
 
 
+def takes_missing(plugin: type[Plugin]) -> bool:
+    """Whether `missing` in its table says what to do with incomplete rows. It may have a setting so named."""
+    return plugin.plugin_kind == "estimator" and "missing" not in plugin.model_fields
+
+
 class Varied(NamedTuple):
     """One value of a varied setting."""
 

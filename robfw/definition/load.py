@@ -9,7 +9,16 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from robfw.definition.experiment import FACTORS, NONE, Exclusion, Experiment, Table, Target, Varied
+from robfw.definition.experiment import (
+    FACTORS,
+    NONE,
+    Exclusion,
+    Experiment,
+    Table,
+    Target,
+    Varied,
+    takes_missing,
+)
 from robfw.plugin.base import Plugin
 from robfw.plugin.errors import InputError, suggest
 from robfw.plugin.file import File
@@ -159,13 +168,13 @@ def _table(where: str, kind: str, entries: dict[str, Any], registry: Registry) -
     own_keys = framework_keys(plugin)
     settings = {key: value for key, value in entries.items() if key not in own_keys}
     vary, link = entries.get("vary", {}), entries.get("link", {})
-    seen: dict[str, str] = {}
+    known, seen = [*plugin.model_fields, *["missing"] * takes_missing(plugin)], dict[str, str]()
     for prefix, group in ("", settings), ("vary.", vary), ("link.", link):
         if not isinstance(group, dict):
             raise InputError(f"{where}: {prefix[:-1]} needs a setting's name, as in {prefix}SETTING = ...")
         for key in group:
-            if key not in plugin.model_fields:
-                hint = suggest(key, [*plugin.model_fields, *(() if prefix else own_keys)])
+            if key not in known:
+                hint = suggest(key, [*known, *(() if prefix else own_keys)])
                 if prefix and key in own_keys:
                     hint = f"Only the plugin's settings can be varied or linked, and {key} is not one."
                 elif key in _Header.model_fields:

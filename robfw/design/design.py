@@ -165,6 +165,7 @@ def _point(
         estimator=cast(Estimator, levels["estimator"].plugin),
         seed=experiment.seed,
         left_out=levels["contamination"].left_out,
+        drops_incomplete=levels["estimator"].drops_incomplete,
     )
     scheme = chosen["contamination"]
     searched = {name for level in measures.values() for name in cast(AnyMeasure, level.plugin).searches()}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
-from robfw.definition.experiment import NONE, Experiment, Table
+from robfw.definition.experiment import NONE, Experiment, Table, takes_missing
 from robfw.identity.classes import code_fingerprint, plugin_key, text_fingerprint
 from robfw.identity.code import digest
 from robfw.identity.history import History, Revision, subjects_of
@@ -49,6 +49,7 @@ class Level:
     identity: str
     is_probed: bool
     left_out: tuple[str, ...]  # required settings that hold a stand-in, since a measure searches over them
+    drops_incomplete: bool  # an estimator's `missing = "drop"`, which is no setting of its own
 
 
 def choices_of(tables: list[Table]) -> list[Choice]:
@@ -83,8 +84,8 @@ def _check_declaration(plugin: Plugin, table: Table) -> None:
         raise table.error(f"its declaration raised {describe(error)}") from error
     if not isinstance(declaration, Declaration):
         raise table.error(f"declaration must return a robfw.Declaration, not {type(declaration).__name__}")
-    if mode not in ("add", "replace", None):
-        raise table.error(f'declared_mode must return "add", "replace" or None, not {mode!r}')
+    if mode not in ("add", "replace", "delete", None):
+        raise table.error(f'declared_mode must return "add", "replace", "delete" or None, not {mode!r}')
 
 
 def _in_name(value: Any) -> str:
@@ -134,6 +135,9 @@ class LevelMaker:
 
     def _configure(self, choice: Choice, given: dict[str, Any], earlier: Mapping[str, Level]) -> Level:
         table, cls = choice.table, choice.table.plugin
+        missing = given.pop("missing", "keep") if takes_missing(cls) else "keep"
+        if missing not in ("keep", "drop"):
+            raise table.error(f'missing = {show(missing)}: should be "keep" or "drop"')
         searched = self._stand_ins if issubclass(cls, Contamination) else {}
         required = [key for key, field in cls.model_fields.items() if field.is_required()]
         left_out = tuple(key for key in required if key in searched and key not in given)
@@ -156,7 +160,11 @@ class LevelMaker:
         revision = self._history.choose(plugin_key(cls), *fingerprints)
         recomputed = [self._history.recomputed[each] for each in subjects_of(cls, settings_hash)]
         stem = digest(
-            plugin.name, settings, revision.token, *left_out, *(recomputed if any(recomputed) else ())
+            plugin.name,
+            settings | ({"missing": missing} if missing == "drop" else {}),
+            revision.token,
+            *left_out,
+            *(recomputed if any(recomputed) else ()),
         )
         variant = self._history.variants.get(stem, "")
         is_built_in = self._registry.origin(cls.plugin_kind, cls.name) is Origin.BUILT_IN
@@ -175,6 +183,7 @@ class LevelMaker:
             identity_of(stem, variant),
             not is_built_in or getattr(plugin, "runs_users_code", False),
             left_out,
+            missing == "drop",
         )
 
     def _advice(

@@ -1,5 +1,6 @@
 """Turning what users and plugins hand over into checked arrays."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -28,18 +29,31 @@ def as_floats(values: ArrayLike, what: str, *, copy: bool = True) -> Floats:
         raise InputError(f"{what} must be a rectangular array of real numbers: {error}") from None
 
 
-def as_rows(values: ArrayLike, what: str = "x", *, copy: bool = True) -> Floats:
-    """`values` as rows by columns. One-dimensional input is one column."""
+def as_rows(
+    values: ArrayLike,
+    what: str = "x",
+    *,
+    copy: bool = True,
+    missing: bool = False,
+    names: Sequence[str] | None = None,
+) -> Floats:
+    """`values` as rows by columns. One-dimensional input is one column. With `missing`, NaN is allowed."""
+    if missing and isinstance(values, np.ma.MaskedArray):
+        values = np.where(values.mask, np.nan, values.data)
     rows = as_floats(values, what, copy=copy)
     if rows.ndim not in (1, 2) or rows.size == 0:
         raise InputError(f"{what} must have at least one row and one column, not the shape {rows.shape}")
     rows = rows.reshape(len(rows), -1)
     valid = np.abs(rows) <= MAX_MAGNITUDE
+    if missing:
+        valid |= np.isnan(rows)
     if np.count_nonzero(valid) < valid.size:  # several times as quick as `all` on small samples
         row, column = np.argwhere(~valid)[0]
+        cell = f"{what}[{row}, {column}]" if names is None else f"row {row} (from 0) of {names[column]!r}"
+        gaps = ". Missing cells need an estimator that accepts them, or Sample(..., missing=True)."
         raise InputError(
-            f"{what}[{row}, {column}] is {rows[row, column]}; "
-            f"values must be finite and at most {MAX_MAGNITUDE:g} in size"
+            f"{cell} is {rows[row, column]}; values must be finite and at most {MAX_MAGNITUDE:g} in size"
+            + (gaps if np.isnan(rows[row, column]) else "")
         )
     return rows
 

@@ -15,7 +15,7 @@ class BreakdownQuestion:
     x: Floats
     fit: Fit
     criterion: str  # "parameter", or another that the problem offers
-    mode: str  # "add" or "replace"
+    mode: str  # "add" or "replace"; or "delete", for an estimator that accepts "deletion"
     left: int
 
 

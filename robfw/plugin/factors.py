@@ -2,25 +2,28 @@
 
 import functools
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from robfw.plugin.arrays import Floats, Ints, as_rows
+from robfw.plugin.arrays import Floats, Ints
 from robfw.plugin.base import Plugin
 from robfw.plugin.bounds import Bounds, BreakdownQuestion
-from robfw.plugin.columns import FITTED
+from robfw.plugin.columns import ColumnsLike
 from robfw.plugin.equations import EstimatingFunction
 from robfw.plugin.errors import InputError
 from robfw.plugin.fit import Fit
+from robfw.plugin.fitting import Handed
 from robfw.plugin.population import Population
 from robfw.plugin.problem import DEFAULT_PROBLEM, Problem
+from robfw.plugin.roles import Role
 from robfw.plugin.sample import Sample
 
-_AMOUNTS = ("count", "fraction", "probability")
+_COUNT, _MODE = Role("count"), Role("mode")
+_AMOUNTS = (_COUNT, Role("fraction"), Role("probability"))
 _LONGEST_SEED = 8  # numbers; twice what NumPy's SeedSequence holds
 
 
@@ -62,14 +65,17 @@ class Contamination(Plugin):
 
     plugin_kind: ClassVar[str] = "contamination"
 
+    accepts: ClassVar[Collection[str]]  # it has no value here, which would forbid a setting of that name
+    """With "missing" in it, the scheme is applied to samples with missing cells too."""
+
     @abstractmethod
     def apply(self, sample: Sample, rng: np.random.Generator) -> Sample: ...
 
     def check(self, data: DataSource) -> None:
         """Raise ValueError to refuse these data before the run, or NotApplicable to skip them."""
 
-    def declared_mode(self) -> Literal["add", "replace"] | None:
-        """Whether it adds rows or replaces them. With None, `Trial.mode` finds out by applying it."""
+    def declared_mode(self) -> Literal["add", "replace", "delete"] | None:
+        """Whether it adds, replaces or deletes rows. With None, `Trial.mode` finds out by applying it."""
         return None
 
     def is_idle(self) -> bool:
@@ -78,19 +84,21 @@ class Contamination(Plugin):
 
     def unset(self) -> tuple[str, ...]:
         """Settings that `apply` needs and that were left out for a measure to search over."""
-        has_count = "count" in type(self).model_fields
-        return ("count",) if has_count and all(getattr(self, name, None) is None for name in _AMOUNTS) else ()
+        if (name := _COUNT.name_in(self)) is None or name not in type(self).model_fields:
+            return ()
+        return (name,) if all(each.value_in(self) is None for each in _AMOUNTS) else ()
 
     def with_count(self, count: int) -> "Contamination | None":
         """The same scheme with exactly `count` bad rows, or None if it has no count."""
-        if "count" not in type(self).model_fields:
+        if (name := _COUNT.name_in(self)) is None or name not in type(self).model_fields:
             return None
-        others = {key: getattr(self, key) for key in self.model_fields_set if key not in _AMOUNTS}
-        return self.model_validate(others | {"count": count})
+        amounts = {each.name_in(self) for each in _AMOUNTS}
+        others = {key: getattr(self, key) for key in self.model_fields_set if key not in amounts}
+        return self.model_validate(others | {name: count})
 
     def count_limit(self, clean: Sample) -> int | None:
         """The most bad rows that the scheme can give this sample, if there is a limit."""
-        return len(clean.x) if getattr(self, "mode", None) == "replace" else None
+        return len(clean.x) if _MODE.value_in(self) == "replace" else None
 
     def variants(self, labels: Ints) -> "list[Contamination]":
         """The forms of this scheme that a breakdown search should try, given the clean fit's labels."""
@@ -109,13 +117,18 @@ class Estimator(Plugin):
     """Fits a sample.
 
     A subclass writes `fit(self, x, rng)`, and gets its own float64 copy of the rows and a Generator.
-    Callers may pass any array-like, and for `rng` a Generator, a seed or nothing (seed 0).
+    Callers may pass any array-like, a DataFrame or a `Sample`, and for `rng` a Generator, a seed or nothing
+    (seed 0). They may add `weights`, `groups` and `columns` by keyword.
     """
 
     plugin_kind: ClassVar[str] = "estimator"
 
     problem: ClassVar[str | Problem] = DEFAULT_PROBLEM
     """What it estimates: the name of an installed problem, or a problem itself. It may be a property."""
+
+    accepts: ClassVar[Collection[str]]  # it has no value here, which would forbid a setting of that name
+    """What it can honour: "missing" cells, as NaN; "weights", "groups" and "columns", which `fit` then gets
+    by keyword; and "deletion", as a mode in `breakdown_bounds`. It may be a property."""
 
     if TYPE_CHECKING:
 
@@ -176,16 +189,18 @@ def checked(fit: Callable[..., Fit]) -> Callable[..., Fit]:
     """An estimator's `fit`, with its input and its result checked."""
 
     @functools.wraps(fit)
-    def checked_fit(self: Estimator, x: ArrayLike, rng: np.random.Generator | int | None = None) -> Fit:
-        rows = as_rows(x)
-        n, p = rows.shape
-        generator = _generator(rng, n)
-        outer_rows, outer_names = FITTED.get()  # a wrapper that hands its rows on keeps their names
-        token = FITTED.set((rows, outer_names if x is outer_rows else getattr(x, "columns", None)))
-        try:
-            result = fit(self, rows, generator)
-        finally:
-            FITTED.reset(token)
+    def checked_fit(
+        self: Estimator,
+        x: ArrayLike | Sample,
+        rng: np.random.Generator | int | None = None,
+        *,
+        weights: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        columns: ColumnsLike | None = None,
+    ) -> Fit:
+        handed = Handed(self, x, weights, groups, columns)
+        n, p = handed.rows.shape
+        result = handed.to(fit, self, _generator(rng, n))
         if not isinstance(result, Fit):
             raise TypeError(f"fit must return a robfw.Fit, not {type(result).__name__}")
         if result.labels is not None and len(result.labels) != n:

@@ -1,7 +1,7 @@
 """The three kinds of measure: of a trial, of a combination, and of all its trials together."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeAlias
 
@@ -42,6 +42,9 @@ class AnyMeasure(Plugin):
 
     checked_on: ClassVar[str | Problem] = DEFAULT_PROBLEM
     """The problem whose examples `robfw check` evaluates it on."""
+
+    accepts: ClassVar[Collection[str]]  # it has no value here, which would forbid a setting of that name
+    """Which of "missing", "weights" and "groups" it honours. Asking for a sample with another skips it."""
 
     def declaration(self) -> Declaration:
         """What the views need to know of this measure."""

@@ -14,14 +14,17 @@ import numpy as np
 from robfw.identity.probes import Step
 from robfw.isolation.setup_time import Stopwatch
 from robfw.isolation.streams import Isolation, Stream
+from robfw.plugin.accepting import refusal
 from robfw.plugin.base import Plugin, stream_key
 from robfw.plugin.errors import NotApplicable, PluginError, describe
 from robfw.plugin.factors import Contamination, DataSource, Estimator
 from robfw.plugin.fit import Fit
+from robfw.plugin.roles import Role
 from robfw.plugin.sample import Sample
 
 Made = TypeVar("Made")
 
+_MODE = Role("mode")
 _FIRST_TRIALS = 20
 _PROBED_COUNTS = (1, 2)  # a scheme that works in pairs may refuse 1
 
@@ -36,6 +39,7 @@ class Combination:
     seed: int = 0
     left_out: tuple[str, ...] = ()  # the contamination's settings that only hold a stand-in
     draws_like: Contamination | None = None  # whose random stream the contamination uses, if not its own
+    drops_incomplete: bool = False  # whether rows with missing cells are left out of every sample
 
     @property
     def unset(self) -> tuple[str, ...]:
@@ -76,6 +80,7 @@ class Trial:
     _measure_key: str = ""
     _clean_parts: dict[str, Any] = field(default_factory=dict, repr=False)
     _contaminated_parts: dict[str, Any] = field(default_factory=dict, repr=False)
+    _measure: Plugin | None = None
 
     @property
     def data(self) -> DataSource:
@@ -97,12 +102,12 @@ class Trial:
     @property
     def clean(self) -> Sample:
         with Isolation() as isolation:
-            return self._clean(isolation)
+            return self._shown(self._clean(isolation))
 
     @property
     def sample(self) -> Sample:
         with Isolation() as isolation:
-            return self._sample(isolation)
+            return self._shown(self._sample(isolation))
 
     @property
     def clean_fit(self) -> Fit:
@@ -116,7 +121,7 @@ class Trial:
 
     @property
     def mode(self) -> str:
-        """What the contamination does to the rows: "add", "replace", or "other" if it does neither alone."""
+        """What the contamination does to the rows: "add", "replace", "delete", or "other" if none alone."""
         if declared := self.contamination.declared_mode():
             return declared
         clean = self.clean
@@ -125,7 +130,9 @@ class Trial:
                 with contextlib.suppress(PluginError, NotApplicable):
                     if mode := _mode_between(clean, probe.sample):
                         return mode
-        return "replace" if getattr(self.contamination, "mode", None) == "replace" else "add"
+        return next(
+            (each for each in ("replace", "delete") if each == _MODE.value_in(self.contamination)), "add"
+        )
 
     @property
     def fit_seconds(self) -> float | None:
@@ -155,9 +162,15 @@ class Trial:
             self, combination=combination, _clean_parts={"sample": self.clean}, _contaminated_parts={}
         )
 
-    def for_measure(self, key: str) -> "Trial":
-        """This trial with the `rng` of the measure that has this stream key."""
-        return Trial(self.combination, self.replicate, key, self._clean_parts, self._contaminated_parts)
+    def for_measure(self, key: str, measure: Plugin | None = None) -> "Trial":
+        """This trial with the `rng` of this stream key. It shows the measure only samples that it accepts."""
+        parts = self._clean_parts, self._contaminated_parts
+        return Trial(self.combination, self.replicate, key, *parts, measure)
+
+    def _shown(self, sample: Sample) -> Sample:
+        if self._measure is not None:
+            sample.require_accepted_by(self._measure)
+        return sample
 
     def _probes(self) -> Iterator["Trial"]:
         """Trials that may show the mode. The contamination's own amount may be 0, or left out."""
@@ -176,24 +189,26 @@ class Trial:
             return clean
 
         def contaminate(rng: np.random.Generator) -> Sample:
+            clean.require_accepted_by(self.contamination)
             sample = _require_sample(self.contamination.apply(clean, rng), "apply")
-            return clean if sample is clean else sample.traced_to(clean)
+            sample = clean if sample is clean else sample.traced_to(clean)
+            return sample.complete() if self.combination.drops_incomplete else sample
 
         return self._once(self._contaminated_parts, "sample", self.contamination, contaminate, isolation)
 
     def _draw(self, rng: np.random.Generator) -> Sample:
         drawn = _require_sample(self.data.draw(rng), "draw")
-        if not drawn._origin_given:
-            return drawn
-        # A clean row is its own origin.
-        return Sample(x=drawn.x, labels=drawn.labels, parameters=drawn.parameters)
+        drawn = drawn.complete() if self.combination.drops_incomplete else drawn
+        return drawn._changed(origin=None) if drawn._origin_given else drawn  # a clean row is its own origin
 
     def _fit(self, sample: Sample, isolation: Isolation) -> Fit:
         parts = self._clean_parts if sample is self._clean_parts["sample"] else self._contaminated_parts
 
         def fit(rng: np.random.Generator) -> Fit:
+            if sample.features:
+                _require_accepted(sample, self.estimator)
             stopwatch = Stopwatch()
-            made = self.estimator.fit(sample.x, rng)
+            made = self.estimator.fit(sample, rng)
             parts["fit seconds"] = stopwatch.seconds()
             return made
 
@@ -234,6 +249,8 @@ def steps_taken(trial: Trial) -> dict[Step, tuple[Sample | Fit, float]]:
         "fit": (trial._contaminated_parts, "fit"),
         "clean fit": (trial._clean_parts, "fit"),
     }
+    if trial.combination.drops_incomplete:  # its samples are then not what the source and the scheme gave
+        del places["draw"], places["contamination"]
     return {
         step: (parts[name], parts[f"{name} took"])
         for step, (parts, name) in places.items()
@@ -245,10 +262,20 @@ def _mode_between(clean: Sample, sample: Sample) -> str | None:
     """None if the sample has just the clean rows."""
     own = sample.origin >= 0
     origin = sample.origin[own]
-    intact = len(np.unique(origin[(sample.x[own] == clean.x[origin]).all(axis=1)]))
+    now, before = sample.x[own], clean.x[origin]
+    intact = len(np.unique(origin[((now == before) | (np.isnan(now) & np.isnan(before))).all(axis=1)]))
     if len(sample.x) == len(clean.x):
         return None if intact == len(clean.x) else "replace"
-    return "add" if intact == len(clean.x) else "other"
+    return "add" if intact == len(clean.x) else "delete" if intact == len(sample.x) else "other"
+
+
+def _require_accepted(sample: Sample, estimator: Estimator) -> None:
+    if reason := refusal(estimator, sample.features):
+        can_drop = "missing" not in type(estimator).model_fields and refusal(
+            estimator, {"missing"} & {*sample.features}
+        )
+        remedy = '. To fit the complete rows, give its table missing = "drop".' if can_drop else ""
+        raise NotApplicable(reason + remedy)
 
 
 def _require_sample(value: object, method: str) -> Sample:

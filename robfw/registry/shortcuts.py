@@ -6,6 +6,7 @@ from typing import Any
 
 from robfw.plugin.errors import InputError
 from robfw.plugin.factors import Contamination, DataSource, Estimator
+from robfw.plugin.fitting import problem_finders
 from robfw.plugin.problem import Problem
 from robfw.registry.configure import configure
 from robfw.registry.registry import Registry
@@ -103,6 +104,9 @@ def measure(name: str, /, **settings: Any) -> Any:
 def problem_of(estimator: Estimator) -> Problem:
     """The problem that an estimator declares. For most it is clustering."""
     return declared_problem(estimator.problem, estimator.name)
+
+
+problem_finders.append(problem_of)
 
 
 def declared_problem(declared: object, by: str) -> Problem:

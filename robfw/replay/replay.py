@@ -108,6 +108,7 @@ class Replay:
             estimator=estimator,
             seed=definition.seed,
             left_out=point.contamination.left_out,
+            drops_incomplete=point.estimator.drops_incomplete,
             lethal=stored.lethal,
             on_borrow=lambda _: self._start_clock(),
         ).trial(stored.replicate)
@@ -186,7 +187,7 @@ class Replay:
                 outcome = isolation.call(
                     Stream(self.trial.combination.seed, self.trial.replicate, key),
                     evaluator(measure, self._stored.collected.get(level.name, ())),
-                    self.trial.for_measure(key),
+                    self.trial.for_measure(key, measure),
                 )
             except (Exception, SystemExit) as raised:
                 if isinstance(cause_of(raised), bdb.BdbQuit):

@@ -28,6 +28,8 @@ def _write(sample: Sample, path: Path) -> None:
     columns = {f"x{index}": column.tolist() for index, column in enumerate(sample.x.T)}
     if sample.labels is not None:
         columns["label"] = sample.labels.tolist()
+    for name, values in ("weight", sample.row_weights), ("group", sample.groups):
+        columns |= {} if values is None else {name: values.tolist()}
     columns["origin"] = sample.origin.tolist()
     try:
         with path.open("x", encoding="utf-8") as file:  # it must not overwrite someone's data

@@ -59,6 +59,7 @@ class _Step(NamedTuple):
     evaluate: Callable[[Trial], Outcome]
     needs_mode: bool = False
     is_search: bool = False
+    measure: Plugin | None = None
 
 
 class _Hung(Exception):
@@ -149,7 +150,12 @@ class Executor:
         evaluate = evaluator(measure, task.collected, self._redactor.json)
         needs_mode = measure.declaration().criterion is not None
         return _Step(
-            ref.name, stream_key(measure), evaluate, needs_mode, needs_mode or bool(measure.searches())
+            ref.name,
+            stream_key(measure),
+            evaluate,
+            needs_mode,
+            needs_mode or bool(measure.searches()),
+            measure,
         )
 
     def _run(self, trial: Trial, steps: list[_Step], observes_mode: bool) -> TrialReport:
@@ -177,7 +183,9 @@ class Executor:
     def _measure(self, trial: Trial, step: _Step) -> Outcome:
         stream = Stream(trial.combination.seed, trial.replicate, step.stream_key)
         try:
-            return self._isolation.call(stream, step.evaluate, trial.for_measure(step.stream_key))
+            return self._isolation.call(
+                stream, step.evaluate, trial.for_measure(step.stream_key, step.measure)
+            )
         except (Exception, SystemExit) as error:
             return _failure(error, step.name)
 
@@ -193,6 +201,7 @@ class Executor:
             estimator=estimator,
             seed=task.seed,
             left_out=tuple(key for ref in task.factors for key in ref.left_out),
+            drops_incomplete=any(ref.drops_incomplete for ref in task.factors),
             lethal=task.lethal,
             on_borrow=lambda replicate: self._send(Borrowing(replicate)),
         )
@@ -263,7 +272,8 @@ def _mode(trial: Trial) -> str | None:
 
 
 def _clean_rows(trial: Trial) -> int | None:
-    if shape := trial.data.sample_shape():
+    may_lose_rows = trial.combination.drops_incomplete and trial.replicate != ONCE
+    if not may_lose_rows and (shape := trial.data.sample_shape()):
         return int(shape[0])
     try:
         return None if trial.replicate == ONCE else len(trial.clean.x)

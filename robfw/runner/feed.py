@@ -86,4 +86,5 @@ def reference_to(level: Level) -> PluginRef:
         level.stem,
         level.variant,
         level.is_probed,
+        level.drops_incomplete,
     )

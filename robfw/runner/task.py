@@ -52,6 +52,7 @@ class PluginRef:
     stem: str
     variant: str
     is_probed: bool
+    drops_incomplete: bool
 
     @property
     def key(self) -> PluginKey:

@@ -126,6 +126,7 @@ def drop_unshown_summaries(connection: Connection) -> None:
 
 def level_row(level: Level, experiment: Experiment) -> dict[str, Any]:
     plugin, folder = level.plugin, experiment.files.folder
+    dropping = {"missing": "drop"} if level.drops_incomplete else {}
     shape = plugin.sample_shape() if isinstance(plugin, DataSource) else None
     return {
         "kind": plugin.plugin_kind,
@@ -135,9 +136,9 @@ def level_row(level: Level, experiment: Experiment) -> dict[str, Any]:
         "quantities": _declared_quantities(plugin) if isinstance(plugin, AnyMeasure) else None,
         "plugin": plugin.name,
         "params": json.dumps(
-            shown_settings(plugin, folder) | dict.fromkeys(level.left_out), ensure_ascii=False
+            shown_settings(plugin, folder) | dropping | dict.fromkeys(level.left_out), ensure_ascii=False
         ),
-        "settings": json.dumps(identity_settings(plugin, folder), sort_keys=True),
+        "settings": json.dumps(identity_settings(plugin, folder) | dropping, sort_keys=True),
         "fingerprint": level.revision.fingerprint,
         "n": int(shape[0]) if shape else None,
         "origin": experiment.registry.origin(plugin.plugin_kind, plugin.name),

@@ -70,8 +70,10 @@ def contamination_checks(given: Contamination) -> list[Check]:
         wanted = min(_COUNT, scheme.count_limit(plain()) or _COUNT)
         if (counted := scheme.with_count(wanted)) is None:
             raise Remark("it has no count, so breakdown_point cannot search it")
-        foreign = int(np.sum(spoil(plain(), counted).origin < 0))
-        require(foreign == wanted, f"with count = {wanted}, it gave {foreign} foreign rows")
+        sample = spoil(clean := plain(), counted)
+        foreign, lost = int(np.sum(sample.origin < 0)), len(clean.x) - len(sample.x)
+        did = f"gave {foreign} foreign rows" if foreign or lost <= 0 else f"deleted {lost} rows"
+        require((foreign or lost) == wanted, f"with count = {wanted}, it {did}")
 
     def hard(name: str) -> None:
         or_refusal(partial(spoil, labelled(_hard_inputs(plain().x)[name])))

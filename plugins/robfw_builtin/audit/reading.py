@@ -35,7 +35,7 @@ def data_source(path: str, settings: dict[str, Any]) -> tuple[Csv, dict[str, str
 
 
 def _option(remedy: Remedy) -> str | None:
-    if remedy.setting == "labels":  # an audit finds its own
+    if remedy.setting in ("labels", "kinds"):  # an audit finds its own classes, and uses no factors
         return None
     if remedy.setting == "missing":
         return "--drop-missing"

@@ -24,6 +24,7 @@ class UniformNoise(Scheme):
     """Points uniform on a box. By default it is the clean data's, widened by half its width on each side."""
 
     name = "uniform_noise"
+    accepts = ("missing",)
 
     low: Position | None = Field(default=None, description="the box's lower corner")
     high: Position | None = Field(default=None, description="the box's upper corner")
@@ -112,6 +113,7 @@ class HeavyTails(Scheme):
     """Draws from a wide Normal or t, as in the Tukey-Huber model."""
 
     name = "heavy_tails"
+    accepts = ("missing",)
 
     at: Position | None = Field(default=None, description="the centre; if unset, the clean median")
     scale: Positive | tuple[Positive, ...] | None = Field(

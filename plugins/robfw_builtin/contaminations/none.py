@@ -11,6 +11,7 @@ class NoContamination(robfw.Contamination):
     """The data stay clean."""
 
     name = "none"
+    accepts = ("missing",)
 
     # So that a link to the amount also works for the clean level of a design.
     @property

@@ -20,11 +20,13 @@ class Outliers(Scheme):
     """Gross outliers, at a distance from the clean median."""
 
     name = "outliers"
+    accepts = ("missing",)
 
     distance: Number = Field(default=1e100, description="from the clean median; negative for the other side")
     direction: Position | None = Field(
         default=None,
-        description="if unset, the first axis, and breakdown also tries those that the problem suggests",
+        description="if unset, the first axis, passing over dummies and declared binary columns; breakdown "
+        "also tries those that the problem suggests",
     )
     layout: Literal["together", "spread"] | None = Field(
         default=None,
@@ -46,7 +48,7 @@ class Outliers(Scheme):
     def bad_rows(self, clean: robfw.Sample, count: int, rng: np.random.Generator) -> robfw.Floats:
         columns = clean.x.shape[1]
         line = (
-            np.eye(1, columns)[0]
+            np.eye(1, columns, 0 if clean.columns.guessed else int(clean.columns.bounded.argmin()))[0]
             if self.direction is None
             else coordinates(self.direction, columns, "direction")
         )
@@ -75,6 +77,7 @@ class PointMass(Scheme):
     """Copies of one point."""
 
     name = "point_mass"
+    accepts = ("missing",)
 
     at: Position = Field(description="the point; one number fills every coordinate")
 
@@ -96,6 +99,7 @@ class Inliers(Scheme):
     """Equally spaced points that bridge a gap, ends included. A single point goes in the middle."""
 
     name = "inliers"
+    accepts = ("missing",)
 
     between: tuple[Position, Position] | None = Field(
         default=None,
@@ -104,11 +108,11 @@ class Inliers(Scheme):
     )
 
     def positions(self) -> list[tuple[str, Position | None]]:
-        return [("between", end) for end in self.between or ()]
+        return [("between", end) for end in self.between or (None,)]
 
     def check(self, data: robfw.DataSource) -> None:
         super().check(data)
-        if self.between is None and (data.has_labels() is False or getattr(data, "k", None) == 1):
+        if self.between is None and (data.has_labels() is False or robfw.Role("k").value_in(data) == 1):
             raise robfw.NotApplicable(_NO_GAP)
 
     def bad_rows(self, clean: robfw.Sample, count: int, rng: np.random.Generator) -> robfw.Floats:
@@ -155,6 +159,7 @@ class Points(Scheme):
     """Exactly these rows, such as a stored witness. With an amount, the first so many of them."""
 
     name = "points"
+    accepts = ("missing",)
 
     at: tuple[Position, ...] = Field(
         min_length=1, description="the rows; a number fills every coordinate of one"

@@ -35,6 +35,7 @@ class LeveragePoints(Scheme):
     """Copies of a point that is far out in one carrier, and pulls that carrier's slope towards `slope`."""
 
     name = "leverage_points"
+    accepts = ("missing",)
 
     leverage: Number = Field(default=1e50, description="that carrier's value; the others are 0")
     slope: Number = Field(default=1e50, description="the response is intercept + slope * leverage")

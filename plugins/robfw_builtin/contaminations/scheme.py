@@ -38,7 +38,7 @@ class Scheme(robfw.Contamination):
         Parameters
         ----------
         clean
-            The sample that they will be put in.
+            The sample that they will be put in, less any rows with missing cells.
         count
             How many are wanted, at least 1.
         rng
@@ -54,7 +54,10 @@ class Scheme(robfw.Contamination):
         return None
 
     def positions(self) -> list[tuple[str, float | tuple[float, ...] | None]]:
-        """The settings that must have one number, or one for each column of the data."""
+        """The settings that must have one number, or one for each column of the data.
+
+        If there are some and all are None, the scheme's rows are moved to the nearest possible ones.
+        """
         return []
 
     @model_validator(mode="after")
@@ -85,17 +88,18 @@ class Scheme(robfw.Contamination):
         return [self, *(self.replace(rows=rows) for rows in sorted(clusters) if len(rows) < len(labels))]
 
     def apply(self, sample: robfw.Sample, rng: np.random.Generator) -> robfw.Sample:
+        sample.require_accepted_by(self)
         n, columns = sample.x.shape
         self._check_shape(n, columns)
         count = self._draw_count(n, rng)
         if count == 0:
             return sample
         if self.mode == "add":
-            return sample.add(self.bad_rows(sample, count, rng))
+            return sample.add(self._possible(sample, self.bad_rows(sample.complete(), count, rng)))
         first = np.array(self.rows or (), dtype=np.int64)
         others = rng.permutation(np.delete(np.arange(n), first))
         replaced = np.concatenate([first, others])[:count]
-        return sample.replace(replaced, self.replacements(sample, replaced, rng))
+        return sample.replace(replaced, self._possible(sample, self.replacements(sample, replaced, rng)))
 
     def population(self, clean: robfw.Population, n: int | None) -> robfw.Population | None:
         """A count stands for the share that it is of a sample of this size."""
@@ -123,7 +127,13 @@ class Scheme(robfw.Contamination):
         self, clean: robfw.Sample, replaced: robfw.Ints, rng: np.random.Generator
     ) -> robfw.Floats:
         """The bad rows that take the place of these clean ones."""
-        return self.bad_rows(clean, len(replaced), rng)
+        return self.bad_rows(clean.complete(), len(replaced), rng)
+
+    def _possible(self, clean: robfw.Sample, rows: robfw.Floats) -> robfw.Floats:
+        columns = clean.columns
+        if columns.all_real or columns.guessed or not leaves_positions_open(self):
+            return rows
+        return columns.nearest(np.reshape(rows, (-1, len(columns))))
 
     def _draw_count(self, n: int, rng: np.random.Generator) -> int:
         if self.probability is None:
@@ -155,3 +165,9 @@ class Scheme(robfw.Contamination):
             raise ValueError(f"count = {count} is more than the {n} rows that there are to replace")
         if count > MAX_ROWS:
             raise ValueError(f"this amount adds more than the limit of {MAX_ROWS:,} rows")
+
+
+def leaves_positions_open(scheme: robfw.Contamination) -> bool:
+    """Whether its rows are placed from the sample alone, so that they should keep to the columns' kinds."""
+    positions = scheme.positions() if isinstance(scheme, Scheme) else []
+    return bool(positions) and all(position is None for _, position in positions)

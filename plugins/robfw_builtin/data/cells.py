@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from itertools import repeat
 
 import numpy as np
 
@@ -58,19 +59,34 @@ def is_error(cell: str) -> bool:
     return re.fullmatch(ERROR, cell) is not None
 
 
+def is_missing_level(cell: str) -> bool:
+    """A class or a level may well be called "none" or "-"."""
+    return is_missing(cell) and cell.lower() not in ("none", "-")
+
+
 def class_labels(cells: list[str]) -> robfw.Ints:
     """Classes numbered from 0 in sorted order, by value if all are numbers. The class -1 stays -1."""
+    codes, levels = factor_codes(cells)
+    if "-1" not in levels:
+        return codes
+    outliers = levels.index("-1")
+    return np.where(codes == outliers, -1, codes - (codes > outliers))
+
+
+def factor_codes(cells: list[str]) -> tuple[robfw.Ints, list[str]]:
+    """Each cell's level from 0, or -1 if it is missing, and the levels: by value if all are numbers."""
     spelt, counts = {}, Counter[str]()
     for cell, count in Counter(cells).items():
-        spelt[cell] = unicodedata.normalize("NFKC", cell.replace(MINUS, "-"))
-        counts[spelt[cell]] += count
+        if not is_missing_level(cell):
+            spelt[cell] = unicodedata.normalize("NFKC", cell.replace(MINUS, "-"))
+            counts[spelt[cell]] += count
     _refuse_slips(counts)
     values = {cell: as_any_number(name) for cell, name in spelt.items()}
     keys = spelt if None in values.values() else values
-    classes = sorted(set(keys.values()) - {-1.0, "-1"})  # type: ignore[type-var]
-    numbering = {key: number for number, key in enumerate(classes)}
-    labels = {cell: numbering.get(key, -1) for cell, key in keys.items()}
-    return np.fromiter(map(labels.__getitem__, cells), np.int64, len(cells))
+    levels = sorted(set(keys.values()))  # type: ignore[type-var]
+    numbering = {key: number for number, key in enumerate(levels)}
+    codes = {cell: numbering[key] for cell, key in keys.items()}
+    return np.fromiter(map(codes.get, cells, repeat(-1)), np.int64, len(cells)), list(map(as_text, levels))
 
 
 def _refuse_slips(counts: Counter[str]) -> None:

@@ -3,8 +3,7 @@
 import functools
 import unicodedata
 from dataclasses import dataclass
-from statistics import NormalDist
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
@@ -12,13 +11,15 @@ from pydantic import Field, field_validator, model_validator
 import robfw
 from robfw import Floats, Ints
 from robfw_builtin.data import extract
-from robfw_builtin.data.cells import MISSING, class_labels, is_error, is_missing
+from robfw_builtin.data.cells import class_labels, factor_codes, is_missing
 from robfw_builtin.data.errors import FileError, Remedy
 from robfw_builtin.data.ids import Id, find_ids
+from robfw_builtin.data.rows import gaps_among, kept_rows, row_weights
+from robfw_builtin.data.scaling import Scale, divisors
 from robfw_builtin.data.sheet import OTHER_COLUMNS, Sheet
-from robfw_builtin.settings import Positive, Rows
+from robfw_builtin.settings import Rows
 
-Scale: TypeAlias = Literal["none", "mad", "sd"] | tuple[Positive, ...]
+_ROLES = ("labels", "weights", "cluster")  # the settings that name a column which describes the rows
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,10 @@ class Table:
     rows: Ints  # likewise
     decimal: str
     units: Floats  # what each column was divided by
+    kinds: dict[int, str]  # those that were given, by the sheet's column
+    levels: dict[int, list[str]]  # of each factor, by its column in x, which holds their numbers
+    weights: Floats | None
+    groups: Ints | None
 
 
 class Csv(robfw.DataSource):
@@ -45,7 +50,14 @@ class Csv(robfw.DataSource):
         default=None, description="a workbook's sheet, by name; if unset, the only visible one with numbers"
     )
     columns: tuple[str, ...] | None = Field(
-        default=None, description="the columns to use, by name; if unset, all but `labels`, row names and ids"
+        default=None,
+        description="the columns to use, by name; if unset, all but `labels`, `weights`, `cluster`, row "
+        "names and ids",
+    )
+    kinds: dict[str, str] | None = Field(
+        default=None,
+        description='by name, as in {race = "factor", visits = "count"}; any other column is "real", or '
+        '"binary" if it has just 0 and 1',
     )
     response: str | None = Field(
         default=None,
@@ -57,6 +69,10 @@ class Csv(robfw.DataSource):
         description="a column of true classes, which are numbered in sorted order; -1 marks an outlier, "
         "and the classes' means are the true centres",
     )
+    weights: str | None = Field(default=None, description="a column of positive weights for the rows")
+    cluster: str | None = Field(
+        default=None, description="a column that puts the rows in groups, such as the visits of one patient"
+    )
     scale: Scale = Field(
         default="none",
         description='what each column is divided by, the response too: "none"; its "sd" or its "mad" '
@@ -67,9 +83,10 @@ class Csv(robfw.DataSource):
         description="make each replicate a resample of so many rows, with replacement; if unset, the file"
         " as it is",
     )
-    missing: Literal["refuse", "drop"] = Field(
+    missing: Literal["refuse", "drop", "keep"] = Field(
         default="refuse",
-        description='"refuse" a file with an empty cell, NA, NaN or the like, or "drop" such rows',
+        description='"refuse" a file with an empty cell, NA, NaN or the like, "drop" such rows, or "keep" '
+        "the gaps for estimators that accept them",
     )
     encoding: str | None = Field(
         default=None, description='of a text file, such as "cp1250"; if unset, UTF-8, UTF-16 or Windows-1252'
@@ -100,10 +117,25 @@ class Csv(robfw.DataSource):
             raise ValueError("should name one column or more, each once")
         return columns
 
+    @field_validator("kinds")
+    @classmethod
+    def _known(cls, kinds: dict[str, str] | None) -> dict[str, str] | None:
+        for kind in (kinds or {}).values():
+            if kind not in ("real", "binary", "count", "factor") and " of " not in kind:
+                raise ValueError(
+                    f'{kind!r} should be "real", "binary", "count", "factor" or "dummy of FACTOR"'
+                )
+        return kinds
+
     @model_validator(mode="after")
     def _check_file(self) -> Self:
+        if self.n is not None and self.cluster is not None:
+            raise ValueError("n resamples single rows, which would break up the groups of cluster. Keep one.")
         _data(self)
         return self
+
+    def __hash__(self) -> int:
+        return hash((self.path, self.columns, self.sheet))  # pydantic's own cannot hash `kinds`
 
     @property
     def k(self) -> int | None:
@@ -135,57 +167,133 @@ class Csv(robfw.DataSource):
             return whole
         rows = rng.integers(len(whole.x), size=self.n)
         labels = None if whole.labels is None else whole.labels[rows]
-        return robfw.Sample(x=whole.x[rows], labels=labels, centers=whole.centers)
+        return robfw.Sample(
+            x=whole.x[rows],
+            labels=labels,
+            centers=whole.centers,
+            columns=whole.columns,
+            row_weights=None if whole.row_weights is None else whole.row_weights[rows],
+            missing="missing" in whole.features,
+        )
 
 
 @functools.lru_cache(maxsize=16)
 def _data(source: Csv) -> extract.Extract:
     if extract.is_packed(source.path.content):
-        x, labels, axes = extract.unpack(source.path.content)
-    else:
-        table = read_table(source)
-        x, labels, names = table.x, table.labels, [table.sheet.names[index] for index in table.columns]
-        axes = list(zip(names, table.units.tolist(), strict=True))
-        del table  # to make room for the sample's copy of x
-    centers = [] if labels is None else [x[labels == each].mean(axis=0) for each in range(labels.max() + 1)]
-    return extract.Extract(robfw.Sample(x=x, labels=labels, centers=centers or None), axes)
+        return extract.unpack(source.path.content)
+    return _extract(read_table(source), source)
+
+
+def _extract(table: Table, source: Csv) -> extract.Extract:
+    """A `Sample` makes the dummies, and tells the kinds that were not given."""
+    import pandas as pd
+
+    names = [table.sheet.names[column] for column in table.columns]
+    kinds = {table.sheet.names[each]: kind for each, kind in table.kinds.items() if kind != "factor"}
+    frame, widths = pd.DataFrame(table.x, copy=False), np.ones(len(names), dtype=int)
+    for place, levels in table.levels.items():
+        if source.response is None or place < len(names) - 1:
+            codes = np.nan_to_num(table.x[:, place], nan=-1).astype(int)
+            frame[place], widths[place] = pd.Categorical.from_codes(codes, pd.Index(levels)), len(levels) - 1
+        elif len(levels) == 2:
+            names[place] = f"{names[place]}[{levels[1]}]"
+            kinds[names[place]] = "binary"
+        else:
+            problem = f"the response {names[place]!r} is a factor with {len(levels)} levels, and may have two"
+            raise FileError(problem).about(source.path)
+    frame.columns = names
+    try:
+        sample = extract.of_rows(
+            frame, table.labels, columns=kinds, row_weights=table.weights, groups=table.groups
+        )
+    except robfw.InputError as error:
+        raise FileError(str(error)).about(source.path) from None
+    units = np.repeat(table.units, widths).tolist()
+    return extract.Extract(sample, list(zip(sample.columns.names or (), units, strict=True)))
 
 
 def read_table(source: Csv) -> Table:
     from robfw_builtin.data.formats import read_sheet  # which loads pandas
 
     try:
-        sheet = read_sheet(source.path.content, dict(source))
-        label = [] if source.labels is None else [_find(sheet, source.labels)]
-        columns, x, mark = _columns_in_use(sheet, source, label)
-        sheet.check(x, columns, mark)
-        classes = sheet.text(label)[0] if label else []
-        rows = _kept_rows(sheet, x, columns + label, classes, drop=source.missing == "drop")
-        if len(rows) < len(x):
-            x, classes = x[rows], classes and [classes[row] for row in rows.tolist()]
-        x /= (units := _units(x, source.scale, [sheet.names[column] for column in columns]))
-        return Table(x, class_labels(classes) if classes else None, sheet, columns, rows, mark, units)
+        return _table(read_sheet(source.path.content, dict(source)), source)
     except FileError as error:
         raise error.about(source.path) from None
 
 
-def _columns_in_use(sheet: Sheet, source: Csv, label: list[int]) -> tuple[list[int], Floats, str]:
-    """With their numbers and decimal mark. A source cannot report a guess, so a likely id is an error."""
+def _table(sheet: Sheet, source: Csv) -> Table:
+    roles = {role: _find(sheet, name) for role in _ROLES if (name := getattr(source, role)) is not None}
+    kinds = {_find(sheet, name): kind for name, kind in (source.kinds or {}).items()}
+    factors = [column for column, kind in kinds.items() if kind == "factor"]
+    columns, x, mark = _columns_in_use(sheet, source, roles, factors)
+    if unused := [column for column in kinds if column not in columns]:
+        raise FileError(f"kinds names {sheet.names[unused[0]]!r}, which is not among the columns in use")
+    numeric = [column for column in columns if column not in factors]
+    sheet.check(x, numeric, mark)
+
+    classes = [*factors, *(roles[role] for role in ("labels", "cluster") if role in roles)]
+    texts = dict(zip(classes, sheet.text(classes), strict=True))
+    gaps = dict(zip(numeric, np.isnan(x).T, strict=True))
+    gaps |= {column: gaps_among(sheet, column, cells) for column, cells in texts.items()}
+    weights = row_weights(sheet, roles["weights"], source.decimal) if "weights" in roles else None
+    gaps |= {} if weights is None else {roles["weights"]: np.isnan(weights)}
+    if source.missing == "keep":
+        gaps = {column: each for column, each in gaps.items() if column not in columns}
+    rows = kept_rows(sheet, gaps, drop=source.missing == "drop")
+    if len(rows) < len(x):
+        x, texts = x[rows], {column: [cells[row] for row in rows.tolist()] for column, cells in texts.items()}
+
+    levels = {}
+    for place in sorted(map(columns.index, factors)):
+        codes, levels[place] = factor_codes(texts[columns[place]])
+        x = np.insert(x, place, np.where(codes < 0, np.nan, codes), axis=1)
+    names, is_fixed = (
+        [sheet.names[each] for each in columns],
+        [kinds.get(e, "real") != "real" for e in columns],
+    )
+    x /= (units := divisors(x, source.scale, names, np.array(is_fixed)))
+    return Table(
+        x,
+        class_labels(texts[roles["labels"]]) if "labels" in roles else None,
+        sheet,
+        columns,
+        rows,
+        mark,
+        units,
+        kinds,
+        levels,
+        None if weights is None else weights[rows],
+        factor_codes(texts[roles["cluster"]])[0] if "cluster" in roles else None,
+    )
+
+
+def _columns_in_use(
+    sheet: Sheet, source: Csv, roles: dict[str, int], factors: list[int]
+) -> tuple[list[int], Floats, str]:
+    """With the numbers of all but the factors, and their decimal mark.
+
+    A source cannot report a guess, so a likely id is an error.
+    """
     response = [] if source.response is None else [_find(sheet, source.response)]
     named = [_find(sheet, name) for name in source.columns or ()]
-    if set(label) & {*named, *response}:
-        other = "response" if label == response else "columns"
-        raise FileError(f"{source.labels!r} is in both {other} and labels")
-    others = [each for each in range(len(sheet.names)) if each not in label]
+    for role, column in roles.items():
+        # A regression may well have a cluster's dummies, or the weights, among its carriers.
+        if column in response or (role == "labels" and column in named):
+            other = "response" if column in response else "columns"
+            raise FileError(f"{getattr(source, role)!r} is in both {other} and {role}")
+    others = [each for each in range(len(sheet.names)) if each not in roles.values()]
     wanted = [each for each in named or others if each not in response] + response
+    numeric = [each for each in wanted if each not in factors]
     if named:
-        return wanted, *sheet.numbers(wanted, source.decimal)
+        return wanted, *sheet.numbers(numeric, source.decimal)
 
-    read = [each for each in wanted if each in response or not sheet.is_text(each)]
+    read = [each for each in numeric if each in response or not sheet.is_text(each)]
     x, mark = sheet.numbers(read, source.decimal)
     numbers = dict(zip(read, x.T, strict=True))
-    ids = {key: each for key, each in find_ids(sheet, others, numbers).items() if key not in response}
-    for column in wanted:
+    ids = {
+        key: each for key, each in find_ids(sheet, others, numbers).items() if key not in response + factors
+    }
+    for column in numeric:
         if not sheet.names[column] and column not in ids:
             raise FileError(f"column {column + 1} has values and no name. Name it.", OTHER_COLUMNS)
         if ids.get(column) is Id.LIKELY:
@@ -193,25 +301,10 @@ def _columns_in_use(sheet: Sheet, source: Csv, label: list[int]) -> tuple[list[i
             raise FileError(f"the column {sheet.names[column]!r} looks like an id.", advice)
         if column not in ids and column not in numbers:
             raise sheet.fault(list(map(is_missing, sheet.samples[column])).index(False), column, mark)
-    kept = [place for place, each in enumerate(read) if each not in ids]
-    if not kept:
+    if not (used := [each for each in wanted if each not in ids]):
         raise FileError("there is no column to use")
-    return [read[place] for place in kept], x if len(kept) == len(read) else x.take(kept, axis=1), mark
-
-
-def _kept_rows(sheet: Sheet, x: Floats, columns: list[int], classes: list[str], drop: bool) -> Ints:
-    absent, distinct = np.isnan(x), dict.fromkeys(classes)
-    if error := next((cell for cell in distinct if is_error(cell) and not is_missing(cell)), None):
-        raise sheet.fault(classes.index(error), columns[-1], ".")
-    # A class may well be called "none" or "-".
-    if unlabelled := {cell for cell in distinct if cell.lower() in MISSING - {"none", "-"}}:
-        absent = np.column_stack([absent, [cell in unlabelled for cell in classes]])
-    rows = np.flatnonzero(~absent.any(axis=1)) if absent.any() else np.arange(len(x))
-    if len(rows) < (1 if drop else len(x)):
-        row, place = divmod(int(absent.argmax()), absent.shape[1])
-        fault = sheet.fault(row, columns[place], ".")
-        raise fault if len(rows) else FileError(f"{fault.problem} No row is complete.")
-    return rows
+    kept = [place for place, each in enumerate(read) if each not in ids]
+    return used, x if len(kept) == len(read) else x.take(kept, axis=1), mark
 
 
 def _find(sheet: Sheet, name: str) -> int:
@@ -226,29 +319,3 @@ def _find(sheet: Sheet, name: str) -> int:
         problem = "more than one column" if found else "no column"
         raise FileError(f"there is {problem} named {name!r}. The columns are {sheet.names!r:.400}.")
     return found[0]
-
-
-def _units(x: Floats, scale: Scale, names: list[str]) -> Floats:
-    if isinstance(scale, tuple):
-        if len(scale) != len(names):
-            raise FileError(f"scale has {len(scale)} numbers for the {len(names)} columns {names!r:.400}")
-        if (np.abs(x).max(axis=0) > np.multiply(scale, robfw.MAX_MAGNITUDE)).any():
-            raise FileError(f"scale would make a value over {robfw.MAX_MAGNITUDE:g} in size")
-        return np.array(scale)
-    spread = column_units(x, scale)
-    if not spread.all():
-        raise FileError(
-            f"the {scale} of the column {names[int(spread.argmin())]!r} is 0, so it cannot be scaled. "
-            f'Leave it out of columns, or set scale = "{"sd" if scale == "mad" else "none"}".'
-        )
-    return spread
-
-
-def column_units(x: Floats, scale: str) -> Floats:
-    """Each column's "mad" or "sd", or 1 for "none"."""
-    if scale == "none":
-        return np.ones(x.shape[1])
-    deviations = x - np.median(x, axis=0)
-    if scale == "mad":
-        return np.asarray(np.median(np.abs(deviations), axis=0) / NormalDist().inv_cdf(0.75))
-    return np.asarray(deviations.std(axis=0, ddof=1) if len(x) > 1 else np.zeros(x.shape[1]))

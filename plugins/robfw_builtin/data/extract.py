@@ -1,13 +1,13 @@
 """What a study uses of a data file. The store keeps this in the file's place, since stores get published."""
 
 import io
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import robfw
 
-_SIGNATURE = b"\x89robfw extract 1\n"  # no text can begin so. Four arrays in NumPy's own format follow.
+_SIGNATURE = b"\x89robfw extract 1\n"  # no text can begin so. Arrays in NumPy's own format follow.
 
 Axes = list[tuple[str, float]]
 
@@ -22,8 +22,9 @@ def pack(extract: Extract) -> bytes:
     packed = io.BytesIO()
     packed.write(_SIGNATURE)
     labels = np.empty(0, np.int64) if sample.labels is None else sample.labels
-    for array in sample.x, labels, np.array(names), np.array(units):
-        np.save(packed, array, allow_pickle=False)
+    of_rows = [np.empty(0) if each is None else each for each in (sample.row_weights, sample.groups)]
+    for array in sample.x, labels, names, units, sample.columns.kinds, sample.columns.guessed, *of_rows:
+        np.save(packed, np.asarray(array), allow_pickle=False)
     return packed.getvalue()
 
 
@@ -31,8 +32,31 @@ def is_packed(content: bytes) -> bool:
     return content.startswith(_SIGNATURE)
 
 
-def unpack(content: bytes) -> tuple[robfw.Floats, robfw.Ints | None, Axes]:
+def of_rows(x: Any, labels: robfw.Ints | None, **more: Any) -> robfw.Sample:
+    """A file's sample. The classes' means are its true centres, if each has a value in every column."""
+    sample = robfw.Sample(x=x, labels=labels, missing=True, **more)
+    if labels is None or labels.max() < 0:
+        return sample
+    classes = [sample.x[labels == each] for each in range(labels.max() + 1)]
+    if any(np.isnan(rows).all(axis=0).any() for rows in classes):
+        return sample
+    centers = [np.nanmean(rows, axis=0) for rows in classes]
+    more["columns"] = sample.columns
+    return robfw.Sample(x=sample.x, labels=labels, centers=centers, missing=True, **more)
+
+
+def unpack(content: bytes) -> Extract:
     packed = io.BytesIO(content)
     packed.seek(len(_SIGNATURE))
     x, labels, names, units = (np.load(packed, allow_pickle=False) for _ in range(4))
-    return x, labels if len(labels) else None, list(zip(names.tolist(), units.tolist(), strict=True))
+    kinds, guessed, weights, groups = np.full(len(names), "real"), True, (), ()
+    if packed.tell() < len(content):  # stores of formats 1 and 2 have only the four above
+        kinds, guessed, weights, groups = (np.load(packed, allow_pickle=False) for _ in range(4))
+    sample = of_rows(
+        x,
+        labels if len(labels) else None,
+        columns=robfw.Columns(tuple(names.tolist()), tuple(kinds.tolist()), guessed=bool(guessed)),
+        row_weights=weights if len(weights) else None,
+        groups=groups if len(groups) else None,
+    )
+    return Extract(sample, list(zip(names.tolist(), units.tolist(), strict=True)))

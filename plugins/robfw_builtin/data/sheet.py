@@ -100,7 +100,11 @@ class Sheet:
             problem += " Save the numbers with no thousands separator or unit, and with any minus in front."
             remedies = [OTHER_COLUMNS]
         elif self.is_text(column):
-            remedies = [OTHER_COLUMNS, Remedy("If it holds classes, name it in {}.", "labels")]
+            remedies = [
+                OTHER_COLUMNS,
+                Remedy("If it holds classes, name it in {}.", "labels"),
+                Remedy('To use it as a factor, give it the kind "factor" in {}.', "kinds"),
+            ]
         return FileError(f"{self.row_word} {line}, column {self.names[column]!r}: {problem}", *remedies)
 
     def _converted(self, columns: list[int], mark: str) -> robfw.Floats:

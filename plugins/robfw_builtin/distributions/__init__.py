@@ -10,6 +10,8 @@ from robfw import Floats
 FARTHEST = 1e30
 """The Mahalanobis distance at which integrals over heavy tails end."""
 
+_PROPOSAL_DF = 3.0  # at most, so that the proposal's tails are heavier than those of most densities
+
 
 class Elliptical(robfw.Distribution):
     """A Normal, or a multivariate t.
@@ -83,6 +85,17 @@ def _directions(uniform: Floats, weights: Floats) -> Floats:
         values, axes = np.linalg.eigh(directions.T * weights @ directions)
         directions = directions @ (axes / np.sqrt(values)) @ axes.T
     return np.asarray(directions / np.linalg.norm(directions, axis=1, keepdims=True))
+
+
+def by_importance(part: robfw.Distribution, uniform: Floats) -> tuple[Floats, Floats]:
+    """For a distribution that gives only its density: the nodes of a t with tails as heavy, reweighted."""
+    proposal = Elliptical(part.center, part.root @ part.root.T, min(_PROPOSAL_DF, part.tail))
+    points, weights = proposal.from_cube(uniform)
+    inside = (weights > 0) & ((points >= part.low) & (points <= part.high)).all(axis=1)
+    points, weights = points[inside], weights[inside]
+    with np.errstate(over="ignore", divide="ignore"):
+        ratios = part.log_density(points) - proposal.log_density(points)
+    return points, weights * np.exp(ratios - ratios.max(initial=-np.inf))
 
 
 class Box(robfw.Distribution):

@@ -18,6 +18,7 @@ class Accuracy(MatchingMeasure):
     """How well the fit recovers the true clusters, outliers and centres, or another problem's parameters."""
 
     name = "accuracy"
+    accepts = ("missing", "weights", "groups")
     headline = ("adjusted_rand", "center_squared_error", "slope_squared_error", "discrepancy")
     declared_quantities: ClassVar = {
         "adjusted_rand": robfw.Quantity(title="adjusted Rand index", better="higher", low=-0.5, high=1),

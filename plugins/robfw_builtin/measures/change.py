@@ -20,6 +20,7 @@ class Displacement(MatchingMeasure):
     """
 
     name = "displacement"
+    accepts = ("missing", "weights", "groups")
     headline = ("max_shift",)
     declared_quantities: ClassVar = {
         "max_shift": robfw.Quantity(title="greatest shift", better="lower", low=0),
@@ -43,6 +44,7 @@ class ClusterSimilarity(MatchingMeasure):
     """Each clean cluster's best match after contamination, by Hennig's gamma and by Jaccard's coefficient."""
 
     name = "cluster_similarity"
+    accepts = ("missing", "weights", "groups")
     headline = ("min_gamma",)
     declared_quantities: ClassVar = {
         "min_gamma": robfw.Quantity(title="least gamma", better="higher", low=0, high=1),

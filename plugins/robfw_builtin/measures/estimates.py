@@ -15,6 +15,7 @@ class Estimates(MatchingMeasure):
     """The fitted parameters, aligned alike in every replicate, and any standard errors that the fit has."""
 
     name = "estimates"
+    accepts = ("missing", "weights", "groups")
     headline = ("objective", "k")
     declared_quantities: ClassVar = {
         "k": robfw.Quantity(title="number of clusters", low=0),

@@ -10,21 +10,32 @@ _MAX_ROWS = 500
 
 
 def sketch(
-    data: robfw.DataSource, x: robfw.Floats, labels: robfw.Ints, *, has_response: bool = False
+    data: robfw.DataSource,
+    x: robfw.Floats,
+    labels: robfw.Ints,
+    *,
+    has_response: bool = False,
+    columns: robfw.Columns | None = None,
 ) -> dict[str, Any]:
-    """Evenly chosen rows, in the first carrier and the response, or the columns that part clusters best."""
-    columns = sorted({0, x.shape[1] - 1}) if has_response else _parting_columns(x, labels)
+    """Evenly chosen rows, in a carrier and the response, or in the columns that part clusters best."""
+    carrier = 0 if columns is None else int(columns.bounded.argmin())  # a dummy would show two stripes
+    shown = (
+        sorted({carrier % max(x.shape[1] - 1, 1), x.shape[1] - 1})
+        if has_response
+        else _parting_columns(x, labels)
+    )
+    names = (columns and columns.names) or [f"column {column}" for column in range(x.shape[1])]
     rows = np.unique(np.linspace(0, len(x) - 1, _MAX_ROWS).astype(np.int64))
-    axes = data.axes() or [(f"column {column}", 1.0) for column in range(x.shape[1])]
+    axes = data.axes() or [(name, 1.0) for name in names]
     return {
-        "columns": columns,
-        "axes": [axes[column] for column in columns],
-        "x": x[rows][:, columns],
+        "columns": shown,
+        "axes": [axes[column] for column in shown],
+        "x": x[rows][:, shown],
         "labels": labels[rows],
         "unseen": [
             (column, *axes[column], *np.quantile(x[:, column], [0.02, 0.98]).tolist())
             for column in range(x.shape[1])
-            if column not in columns
+            if column not in shown
         ],
     }
 

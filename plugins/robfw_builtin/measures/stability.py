@@ -51,6 +51,8 @@ class Stability(MatchingMeasure):
             raise robfw.NotApplicable("the clean fit has no cluster")
         # With its amount left for another measure to search, a scheme has no sample of its own.
         sample = trial.clean if trial.combination.unset else trial.sample
+        for each in trial.clean, sample:
+            each.require_accepted_by(self)
         numbers = cluster_numbers(trial, trial.clean_fit, trial.clean.x)
         spread = _spread_within_clusters(trial.clean.x, labels)
         streams = dict(zip(get_args(Resampling), trial.rng.spawn(4), strict=True))
@@ -85,18 +87,21 @@ class Stability(MatchingMeasure):
         self, kind: Resampling, sample: robfw.Sample, spread: robfw.Floats, rng: np.random.Generator
     ) -> robfw.Sample:
         x, origin, n = sample.x, sample.origin, len(sample.x)
+        columns = sample.columns
+        possible = (lambda rows: rows) if columns.guessed else columns.nearest
         if kind == "jitter":
-            return robfw.Sample(x=x + self.jitter * spread * rng.standard_normal(x.shape), origin=origin)
+            return sample.with_cells(possible(x + self.jitter * spread * rng.standard_normal(x.shape)))
         if kind == "noise":
             count = max(1, round(self.noise * n))
             box = robfw.Sample(x=x[origin >= 0] if origin.max() >= 0 else x)
-            return sample.replace(rng.permutation(n)[:count], UniformNoise().bad_rows(box, count, rng))
+            return sample.replace(
+                rng.permutation(n)[:count], possible(UniformNoise().bad_rows(box, count, rng))
+            )
         if kind == "subset":
-            rows = np.sort(rng.permutation(n)[: max(1, round(self.subset * n))])
-            return robfw.Sample(x=x[rows], origin=origin[rows])
+            return sample.take(np.sort(rng.permutation(n)[: max(1, round(self.subset * n))]))
         rows = np.sort(rng.integers(n, size=n))
         is_repeat = np.append(False, np.diff(rows) == 0)  # fitted, but compared only once
-        return robfw.Sample(x=x[rows], origin=np.where(is_repeat, -1, origin[rows]))
+        return robfw.Sample(x=x[rows], origin=np.where(is_repeat, -1, origin[rows]), columns=columns)
 
 
 def _matches(
@@ -107,7 +112,7 @@ def _matches(
     errors: list[Exception],
 ) -> robfw.Floats:
     try:
-        labels = estimator.fit(resample.x, rng.spawn(1)[0]).labels
+        labels = estimator.fit(resample, rng.spawn(1)[0]).labels
     except MemoryError:
         raise
     except Exception as error:

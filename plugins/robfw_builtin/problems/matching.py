@@ -60,6 +60,9 @@ def places(fit: robfw.Fit, x: robfw.Floats) -> robfw.Floats:
     """What the clusters of a fit of x are matched by. Their medians stand in for centres that it lacks."""
     centers = fit.centers
     if centers is None:
+        if np.isnan(x).any():  # a missing cell stands at its column's median
+            x = np.where(np.isnan(x).all(axis=0), 0.0, x)
+            x = np.where(np.isnan(x), np.nanmedian(x, axis=0), x)
         members = [x[:0] if fit.labels is None else x[fit.labels == label] for label in fit.components]
         centers = np.reshape(
             [np.median(rows if len(rows) else x, axis=0) for rows in members], (-1, x.shape[1])

@@ -31,9 +31,14 @@ class Equations:
     """An estimating function under one population. `work` counts the numbers computed so far."""
 
     def __init__(
-        self, function: robfw.EstimatingFunction, population: robfw.Population, units: Floats
+        self,
+        function: robfw.EstimatingFunction,
+        population: robfw.Population,
+        units: Floats,
+        columns: robfw.Columns | None = None,
     ) -> None:
         self.function, self.population, self._units, self.work = function, population, units, 0.0
+        self.columns = columns or robfw.Columns(None, ("real",) * population.columns)
         self._share_covariance = share_covariance(population)
         is_smooth = type(function).slope is not robfw.EstimatingFunction.slope
         self._nodes = nodes_in_shells if is_smooth else nodes

@@ -61,6 +61,7 @@ def limit_law(
     tolerance: float = 0.005,
     effort: float = 1.0,
     anchor: robfw.Parameters | None = None,
+    columns: robfw.Columns | None = None,
 ) -> Limit:
     """What an estimator converges to in a population, and its asymptotic covariance.
 
@@ -74,6 +75,8 @@ def limit_law(
         The relative numerical error to aim for, and a multiplier of the work allowed for that.
     anchor
         Parameters to align the limit with, for a problem without clusters.
+    columns
+        Their names and kinds, if the population has any that are not real.
 
     Raises
     ------
@@ -82,7 +85,7 @@ def limit_law(
     """
     function = function_of(estimator, population)
     with np.errstate(all="ignore"):  # tails overflow on the way to a weight of 0; results are checked
-        equations, roots = find_roots(estimator, function, population, _FIRST_RULE, effort, anchor)
+        equations, roots = find_roots(estimator, function, population, _FIRST_RULE, effort, anchor, columns)
         root, rule, equations.work = _optimum(equations, roots), _FIRST_RULE, 0.0
         while True:
             before = equations.work
@@ -223,9 +226,11 @@ def _spread(repeats: Floats) -> Floats:
     )
 
 
-def limit_of(combination: robfw.Combination, tolerance: float, effort: float) -> Limit:
+def limit_of(
+    combination: robfw.Combination, tolerance: float, effort: float, columns: robfw.Columns
+) -> Limit:
     """The limit for a combination. It is remembered, since several measures ask for it."""
-    key = combination.data, combination.contamination, combination.estimator, tolerance, effort
+    key = combination.data, combination.contamination, combination.estimator, tolerance, effort, columns
     reference = anchor(combination)
     try:
         hash((key, reference))
@@ -245,10 +250,13 @@ def _limit_or_reason(
     estimator: robfw.Estimator,
     tolerance: float,
     effort: float,
+    columns: robfw.Columns,
     reference: robfw.Parameters | None,
 ) -> Limit | str:
     try:
         population = population_of(data, contamination)
-        return limit_law(estimator, population, tolerance=tolerance, effort=effort, anchor=reference)
+        return limit_law(
+            estimator, population, tolerance=tolerance, effort=effort, anchor=reference, columns=columns
+        )
     except robfw.NotApplicable as reason:
         return str(reason)

@@ -7,12 +7,11 @@ import numpy as np
 
 import robfw
 from robfw import Floats
-from robfw_builtin.distributions import Elliptical
+from robfw_builtin.distributions import Elliptical, by_importance
 from robfw_builtin.numerics.quadrature import in_cube
 from robfw_builtin.numerics.sphere import MOST_DIMENSIONS, over_sphere
 
 _POOL = 1 << 15
-_PROPOSAL_DF = 3.0
 _LEAST_SHELLS = 16
 _INNERMOST, _OUTERMOST = -2.0, 2.4  # of the steps, beyond which a Normal's fourth moment has under 1e-5
 
@@ -26,7 +25,7 @@ def nodes(part: robfw.Distribution, size: int, seed: int) -> tuple[Floats, Float
         return atoms, np.full(len(atoms), 1 / len(atoms))
     if part not in _latest or _latest[part][0] != (size, seed):
         uniform = in_cube(size, len(part.center) + 1, seed)
-        points, weights = part.from_cube(uniform) or _by_importance(part, uniform)
+        points, weights = part.from_cube(uniform) or by_importance(part, uniform)
         if not 0 < weights.sum() < np.inf:
             raise robfw.InputError(
                 f"the density of {type(part).__name__} is 0 or undefined around its center"
@@ -67,17 +66,6 @@ def _shells(count: int, columns: int, seed: int) -> tuple[Floats, Floats]:
     beyond = special.expit(-np.pi * np.sinh(steps))
     weights = weights * beyond * (1 - beyond) * np.cosh(steps)
     return np.sqrt(special.chdtri(columns, beyond))[:, None] * towards, weights / weights.sum()
-
-
-def _by_importance(part: robfw.Distribution, uniform: Floats) -> tuple[Floats, Floats]:
-    """For a distribution that gives only its density: the nodes of a t with tails as heavy, reweighted."""
-    proposal = Elliptical(part.center, part.root @ part.root.T, min(_PROPOSAL_DF, part.tail))
-    points, weights = proposal.from_cube(uniform)
-    inside = (weights > 0) & ((points >= part.low) & (points <= part.high)).all(axis=1)
-    points, weights = points[inside], weights[inside]
-    with np.errstate(over="ignore", divide="ignore"):
-        ratios = part.log_density(points) - proposal.log_density(points)
-    return points, weights * np.exp(ratios - ratios.max(initial=-np.inf))
 
 
 def pilot_samples(population: robfw.Population, rows: int, count: int) -> list[Floats]:

@@ -57,6 +57,7 @@ def least_deviations(equations: Equations, theta: Floats, response: Floats, unit
         order = np.argsort(lengths)
         bulk = points[order[np.cumsum(weights[order]) < _BULK]] - part.center
         extent = np.abs(np.linalg.solve(part.root, (centers - part.center).T)).max()
-        influence = checked_psi(equations.function, part.center + max(1.0, _WIDENED * extent) * bulk, theta)
+        widened = equations.columns.nearest(part.center + max(1.0, _WIDENED * extent) * bulk)
+        influence = checked_psi(equations.function, widened, theta)
         variation = np.maximum(variation, np.ptp(influence @ response.T, axis=0))
     return np.where(variation <= _SLIGHT * units, _SLIGHT * units, 0.0)

@@ -43,17 +43,18 @@ def find_roots(
     rule: robfw.Rule,
     effort: float,
     anchor: robfw.Parameters | None,
+    columns: robfw.Columns | None,
 ) -> tuple[Equations, list[Root]]:
     """The distinct roots that may be the optimum, the best first. Fits are aligned with any `anchor`."""
     problem = robfw.problem_of(estimator)
     rows = max(2000, 400 * population.columns)
     samples = pilot_samples(population, rows, math.ceil(_PILOTS * max(effort, 1.0)))
     _require_moments(population, function.moments, "the estimator")
-    fits = [estimator.fit(x, seed) for seed, x in enumerate(samples)]
+    fits = [estimator.fit(robfw.Sample(x=x, columns=columns), seed) for seed, x in enumerate(samples)]
     if not problem.has_clusters:
         first = problem.align(fits[0].parameters, anchor or fits[0].parameters)
         fits = [_with_parameters(fit, problem.align(fit.parameters, first)) for fit in fits]
-    equations, starts = _equations_and_starts(function, population, samples, fits)
+    equations, starts = _equations_and_starts(function, population, samples, fits, columns)
 
     roots: list[Root] = []
     failures: list[tuple[float | None, robfw.NotApplicable]] = []
@@ -90,17 +91,18 @@ def _equations_and_starts(
     population: robfw.Population,
     samples: list[Floats],
     fits: list[robfw.Fit],
+    columns: robfw.Columns | None,
 ) -> tuple[Equations, list[Floats]]:
     """For as many parameters as the population's tails allow."""
     starts = [theta_of(function.tuned_to(x), fit) for x, fit in zip(samples, fits, strict=True)]
     tuned = function.tuned_to(samples[0])
-    equations = Equations(tuned, population, _units(tuned, np.array(starts), samples[0], fits[0]))
+    equations = Equations(tuned, population, _units(tuned, np.array(starts), samples[0], fits[0]), columns)
     try:
         tail_margin(equations, starts[0])
     except robfw.NotApplicable:
         if (fewer := function.without_auxiliary()) is None:
             raise
-        return _equations_and_starts(fewer, population, samples, fits)
+        return _equations_and_starts(fewer, population, samples, fits, columns)
     return equations, starts
 
 
@@ -133,15 +135,15 @@ def _is_same(equations: Equations, theta: Floats, fit: robfw.Fit | None, other: 
 
 
 def growth(
-    function: robfw.EstimatingFunction, theta: Floats, part: robfw.Distribution, mixing: Floats, held: int = 0
+    equations: Equations, theta: Floats, part: robfw.Distribution, mixing: Floats, held: int = 0
 ) -> float:
     """The power of the distance that psi @ mixing grows like, far out on all but the first `held` axes."""
     standard = np.random.default_rng(0).normal(size=(256, len(part.center)))
     origins = part.center + standard[:, :held] @ part.root[:, :held].T
     directions = standard[:, held:] @ part.root[:, held:].T
     near, far = (
-        np.abs(checked_psi(function, origins + distance * directions, theta) @ mixing).max(axis=0)
-        for distance in (1e20, 1e24)
+        np.abs(checked_psi(equations.function, equations.columns.nearest(rows), theta) @ mixing).max(axis=0)
+        for rows in (origins + 1e20 * directions, origins + 1e24 * directions)
     )
     if not np.isfinite(far).all():
         return math.inf
@@ -154,7 +156,7 @@ def tail_margin(equations: Equations, theta: Floats) -> float:
     if heaviest.tail == math.inf:
         return math.inf
     light = min(part.light_axes for part in equations.population.parts if part.tail < math.inf)
-    needed = 2 * growth(equations.function, theta, heaviest, np.eye(len(theta)), light)
+    needed = 2 * growth(equations, theta, heaviest, np.eye(len(theta)), light)
     _require_moments(equations.population, needed, "the estimating function's variance")
     return heaviest.tail - needed
 

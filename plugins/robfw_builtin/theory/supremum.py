@@ -1,4 +1,4 @@
-"""The gross-error sensitivity: the greatest length of the influence function over the whole space."""
+"""The gross-error sensitivity: the greatest length of the influence function over all possible rows."""
 
 import math
 from collections.abc import Callable
@@ -29,11 +29,15 @@ def gross_error_sensitivity(limit: Limit, chosen: list[int], grid: Floats) -> fl
     mixing = np.where(
         (np.abs(response) - 2 * limit.response_error[chosen]) * units > rounding, response, 0.0
     ).T
-    if any(growth(function, theta, part, mixing) > 0 for part in parts):
+    if any(growth(limit.equations, theta, part, mixing) > 0 for part in parts):
         return math.inf
 
+    columns = limit.equations.columns
+
     def lengths(x: Floats) -> Floats:
-        found = np.hypot.reduce(checked_psi(function, x, theta) @ mixing, axis=1, initial=0.0)
+        found = np.hypot.reduce(
+            checked_psi(function, columns.nearest(x), theta) @ mixing, axis=1, initial=0.0
+        )
         return np.where(np.isnan(found), 0.0, found)
 
     around = [
@@ -42,14 +46,15 @@ def gross_error_sensitivity(limit: Limit, chosen: list[int], grid: Floats) -> fl
         for stretch in _STRETCHES
     ]
     starts, rng = np.concatenate([grid, limit.root.x, *around]), np.random.default_rng(0)
-    best = starts[np.argsort(-lengths(starts))[:_CLIMBERS]]
+    best = columns.nearest(starts[np.argsort(-lengths(starts))[:_CLIMBERS]])
     spread = np.median(np.abs(limit.root.x - np.median(limit.root.x, axis=0)), axis=0)
+    spread = np.where(columns.discrete, np.maximum(spread, 1.0), spread)  # a smaller step changes no level
     climbers, steps = np.arange(len(best)), np.ones(len(best))
     for _ in range(_ROUNDS):
         sizes = steps[:, None, None] * 10 ** rng.uniform(-1, 0.5, (len(best), _TRIES, 1))
         moves = sizes * spread * rng.normal(size=(len(best), _TRIES, len(spread)))
         moves[:, 0] = 0.0
-        tried = best[:, None] + moves
+        tried = columns.nearest(best[:, None] + moves)
         winners = lengths(tried.reshape(-1, len(spread))).reshape(len(best), -1).argmax(axis=1)
         best, steps = tried[climbers, winners], steps * np.where(winners > 0, 0.97, 0.7)
     return (

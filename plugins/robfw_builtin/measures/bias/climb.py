@@ -42,9 +42,11 @@ class Climber:
         return found if found.bias >= outcome.bias * (1 - self._tolerance) else outcome
 
     def climb(self, best: Outcome) -> Outcome:
-        """Along each path in turn, for as long as that gains much."""
+        """To other levels and along each path in turn, for as long as that gains much."""
         for _ in range(_ROUNDS):
             before = best
+            others = (self._evaluate(each, best.fit, "usual") for each in self._frame.relevelled(best.masses))
+            best = max([best, *others], key=by_bias)
             for path in self._frame.paths(best.masses):
                 best = self._peak(best, path, STEP, refine=False)
             if best.bias <= before.bias * (1 + STEP):

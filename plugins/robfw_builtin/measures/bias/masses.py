@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 import robfw
 from robfw import Floats
@@ -48,19 +49,25 @@ class Frame:
     They come from a Cholesky factor, so the last is a response's residual, in whatever units the data are.
     A path is an array of shape (m, p + 1), with a 1 for each offset that it stretches, or in its last column
     for each share.
+
+    A binary column or a factor has levels and no offsets. Moves keep those, and `relevelled` changes them.
     """
 
-    def __init__(self, population: robfw.Population) -> None:
+    def __init__(self, population: robfw.Population, columns: robfw.Columns) -> None:
+        self._columns, self._free = columns, ~columns.bounded
         self.centers = np.array([part.center for part in population.parts])
-        self._roots = np.array([part.root for part in population.parts])
+        self._roots = np.array([_given_levels(part.root, self._free) for part in population.parts])
         self.axes = np.linalg.svd(self._roots)[2]  # each part's principal ones, standardised, longest first
         self._whitenings = np.linalg.inv(self._roots)
+        self._whitenings[:, ~self._free[:, None] & self._free] = (
+            0.0  # or a gross point would magnify rounding
+        )
 
     def at(self, part: int, offset: Floats) -> Masses:
-        return Masses.of(self.centers[part] + self._roots[part] @ offset)
+        return Masses.of(self._columns.nearest(self.centers[part] + self._roots[part] @ offset))
 
     def offsets(self, masses: Masses) -> Floats:
-        return self._locate(masses)[1]
+        return np.asarray(self._locate(masses)[1] * self._free)
 
     def distance(self, masses: Masses, other: Masses) -> float:
         """The farthest that a point is from its counterpart, standardised."""
@@ -70,7 +77,7 @@ class Frame:
     def moved(self, masses: Masses, steps: Floats) -> Masses:
         """By these standardised steps. A point that stays keeps every digit, and so any tie."""
         roots = self._roots[self._locate(masses)[0]]
-        return Masses.of(masses.points + np.einsum("mij,mj->mi", roots, steps), masses.shares)
+        return Masses.of(masses.points + np.einsum("mij,mj->mi", roots, steps * self._free), masses.shares)
 
     def stretched(self, masses: Masses, path: Floats, log_factor: float) -> Masses:
         growth = np.expm1(log_factor * path)
@@ -80,11 +87,19 @@ class Frame:
     def within(self, masses: Masses, reach: float) -> Masses:
         """Drawn in to this standardised distance. They are the same object if none was farther."""
         parts, offsets = self._locate(masses)
-        if (distances := lengths(offsets)[:, None]).max() <= reach:
+        if (distances := lengths(offsets * self._free)[:, None]).max() <= reach:
             return masses
-        return self.moved(
-            masses._replace(points=self.centers[parts]), offsets / (distances / reach).clip(min=1)
-        )
+        middles = self.centers[parts] + np.einsum("mij,mj->mi", self._roots[parts], offsets * ~self._free)
+        middles = np.where(self._free, middles, masses.points)
+        return self.moved(masses._replace(points=middles), offsets / (distances / reach).clip(min=1))
+
+    def relevelled(self, masses: Masses) -> Iterator[Masses]:
+        """With one point at another level of one binary column or factor."""
+        for index, point in enumerate(masses.points):
+            for other in self._columns.neighbours(point):
+                points = masses.points.copy()
+                points[index] = other
+                yield masses._replace(points=points)
 
     def mirrored(self, masses: Masses) -> Masses:
         return self.moved(masses, -2 * self.offsets(masses))
@@ -92,8 +107,9 @@ class Frame:
     def headings(self, masses: Masses, path: Floats) -> Floats:
         """The principal axes at the first point, less the one that is most like the path."""
         parts, offsets = self._locate(masses)
-        axes: Floats = self.axes[parts[0]]
-        return np.delete(axes, np.abs(axes @ _unit(offsets * path[:, :-1])[0]).argmax(), axis=0)
+        axes: Floats = self.axes[parts[0]] if self._free.all() else np.eye(len(self._free))[self._free]
+        likeness = np.abs(axes @ _unit(offsets * self._free * path[:, :-1])[0])
+        return np.delete(axes, likeness.argmax(), axis=0) if len(axes) else axes
 
     def turned(self, masses: Masses, path: Floats, heading: Floats, size: float) -> Masses:
         """Sideways from the path, by `size` times each point's offset, and as far out on it as before."""
@@ -108,7 +124,7 @@ class Frame:
         """Outward and along each axis, for all points together. Then each point and its share alone."""
         m, p = masses.points.shape
         outward = np.append(np.ones(p), 0.0)
-        for columns in [outward, *np.eye(p, p + 1)[::-1]] if p > 1 else [outward]:
+        for columns in [outward, *np.eye(p, p + 1)[self._free][::-1]] if self._free.sum() > 1 else [outward]:
             yield np.tile(columns, (m, 1))
         for point in np.eye(m) if m > 1 else ():
             yield np.outer(point, outward)
@@ -118,6 +134,16 @@ class Frame:
         offsets = np.einsum("kij,mkj->mki", self._whitenings, masses.points[:, None] - self.centers)
         nearest = np.array([lengths(each).argmin() for each in offsets])
         return nearest, offsets[np.arange(len(offsets)), nearest]
+
+
+def _given_levels(root: Floats, free: NDArray[np.bool_]) -> Floats:
+    """A root of the same scatter, in which a step in the `free` coordinates moves no other column."""
+    if free.all():
+        return root
+    order = np.argsort(free, kind="stable")
+    upper = np.linalg.qr(root[order].T).R
+    back = np.argsort(order)
+    return np.asarray((upper.T * np.sign(np.diag(upper)))[np.ix_(back, back)])
 
 
 def _unit(vectors: Floats) -> Floats:

@@ -15,7 +15,7 @@ from robfw_builtin.measures.bias.search import LEAST_ROWS, Search, WorstCase
 from robfw_builtin.measures.bias.stand_in import Question
 from robfw_builtin.measures.breakdown.rounding import FIT_FAILED
 from robfw_builtin.measures.selection import Selection
-from robfw_builtin.theory.population import population_of
+from robfw_builtin.theory.population import columns_of, population_of
 
 _LEAST_SHARE = 0.001  # one row of the smallest stand-in
 _USELESS = 0.25  # a relative error at which what is measured may be the stand-in's error alone
@@ -84,7 +84,13 @@ class MaxBias(robfw.PopulationMeasure, Selection):
         if not self.fraction:
             return robfw.Result({"max_bias": 0.0, "max_bias_error": 0.0}, details)
         search = Search(
-            Question(combination.estimator, _rows_of(combination.data), self.fraction, self.selected),
+            Question(
+                combination.estimator,
+                _rows_of(combination.data),
+                self.fraction,
+                self.selected,
+                columns_of(combination, self),
+            ),
             points=self.points,
             tolerance=self.tolerance,
             effort=self.effort,

@@ -61,7 +61,10 @@ class Search:
         seed: int,
     ) -> None:
         self._points, self._tolerance, self._effort = points, tolerance, effort
-        self._frame, self._rng = Frame(question.rows.population), np.random.default_rng(seed)
+        self._frame, self._rng = (
+            Frame(question.rows.population, question.columns),
+            np.random.default_rng(seed),
+        )
         self._sizes = _sizes(question.share, max_rows)
         self._slack, self._is_thorough = _EDGE_SHARE * tolerance, False
         seeds = self._rng.integers(2**32, size=_REPEATS + 1).tolist()

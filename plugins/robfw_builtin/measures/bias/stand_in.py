@@ -31,6 +31,7 @@ class Question(NamedTuple):
     rows: EvenRows
     share: float
     selected: Callable[[robfw.Fit], robfw.Fit]
+    columns: robfw.Columns
 
 
 class Outcome(NamedTuple):
@@ -54,8 +55,8 @@ class StandIn:
         self.estimator, self.problem = question.estimator, robfw.problem_of(question.estimator)
         self.size, self._bad = _row_counts(question.share, size)
         self._seed, self._selected = seed, question.selected
-        self.clean = robfw.Sample(x=question.rows.draw(self.size - self._bad, seed))
-        self.clean_fit = self.estimator.fit(self.clean.x, seed)
+        self.clean = robfw.Sample(x=question.rows.draw(self.size - self._bad, seed), columns=question.columns)
+        self.clean_fit = self.estimator.fit(self.clean, seed)
         watched = self._selected(self.clean_fit)
         require_of_interest(self.problem, watched)
         self._reference = watched.parameters
@@ -82,6 +83,7 @@ class StandIn:
         Far masses are drawn in if what they do may be the work of rounding.
         """
         found = self._outcome(masses, start, depth)
+        masses = found.masses
         if not self._distances.exceed(masses.points):
             return found
         if found.cause:
@@ -98,6 +100,7 @@ class StandIn:
         return sound
 
     def _outcome(self, masses: Masses, start: robfw.Fit | None, depth: Depth) -> Outcome:
+        masses = masses._replace(points=self.clean.columns.nearest(masses.points))
         sample = self.clean.add(masses.rows(self._bad))
         fits = self._local_optima(sample.x, [self.clean_fit] if start is None else [self.clean_fit, start])
         if searched := depth != "local" or not fits:
@@ -116,7 +119,7 @@ class StandIn:
     def _fit(self, sample: robfw.Sample, estimator: robfw.Estimator | None = None) -> robfw.Fit:
         try:
             with warnings.catch_warnings(action="ignore"):  # of rows that the user never sees
-                return (estimator or self.estimator).fit(sample.x, self._seed)
+                return (estimator or self.estimator).fit(sample, self._seed)
         except (MemoryError, robfw.NotApplicable):  # neither is a failure of the method
             raise
         except Exception as error:

@@ -37,6 +37,7 @@ class BreakdownMeasure(robfw.Measure):
     def evaluate(self, trial: robfw.Trial) -> robfw.Result:
         # Tuning that followed the added points would let them break the tuning rule, not the method.
         self.check(trial.combination)
+        trial.clean.require_accepted_by(self)
         estimator = trial.estimator.frozen_at(trial.clean.x) or trial.estimator
         held = trial.with_estimator(estimator)
         if isinstance(self, BreakdownSearch):

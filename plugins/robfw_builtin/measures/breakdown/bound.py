@@ -35,6 +35,9 @@ class BreakdownBound(BreakdownMeasure):
     def evaluate_frozen(self, trial: robfw.Trial, unfrozen: robfw.Trial) -> robfw.Result:
         if (mode := trial.mode) == "other":
             raise robfw.NotApplicable(f"{trial.contamination.name} neither just adds rows nor replaces them")
+        # One that was written for the other two modes may take whatever is not one for the other.
+        if mode == "delete" and "deletion" not in robfw.accepted_by(trial.estimator):
+            raise robfw.NotApplicable(f"no theorem of {trial.estimator.name} covers the deletion of rows")
         # The theorems speak of global optima, and a missed one would raise a lower bound.
         thorough = trial.with_estimator(trial.estimator.more_thorough() or trial.estimator)
         clean, fit, adds = thorough.clean, thorough.clean_fit, mode == "add"
@@ -42,7 +45,7 @@ class BreakdownBound(BreakdownMeasure):
             x=clean.x,
             fit=fit,
             criterion=self.criterion,
-            mode="add" if adds else "replace",
+            mode=mode,
             left=Detector(thorough, self.criterion, self.components).criterion.at_stake - self.components,
         )
         bounds = thorough.estimator.breakdown_bounds(question, trial.rng)
@@ -53,6 +56,8 @@ class BreakdownBound(BreakdownMeasure):
         searched = any(bound.searched for bound in (bounds.lower, bounds.upper) if bound)
         details: dict[str, Any] = {"optima": "searched" if searched else "proved"}
         details |= {"note": bounds.note} if bounds.note else {}
+        if bounds.upper and mode != "delete" and not clean.columns.all_real:
+            details["upper_rows"] = "any real rows, which the columns' kinds may rule out"
         for side, bound in ("lower", bounds.lower), ("upper", bounds.upper):
             values[f"{side}_count"] = bound.count if bound else None
             values[side] = bound.count / (len(clean.x) + adds * bound.count) if bound else None

@@ -141,19 +141,28 @@ class Detector:
         for sample in (each.sample for each in trials):
             if self._distances.exceed(sample.x, MODERATE * NEAR):
                 rows = self._distances.drawn_in(sample.x, MODERATE, by_cell=False)
-                yield self._trial_of(with_rows(sample, rows))
+                yield trial_of(self._trial, with_rows(sample, rows))
 
     def _fit_of(self, sample: robfw.Sample) -> robfw.Fit:
-        return self._trial_of(sample).fit
-
-    def _trial_of(self, sample: robfw.Sample) -> robfw.Trial:
-        """In a trial, every generator that the estimator may use starts as it did before."""
-        given = _Given()
-        given._sample = sample
-        return self._trial.with_contamination(given, draws_like=self._trial.contamination)
+        return trial_of(self._trial, sample).fit
 
 
-class _Given(robfw.Contamination):
+def trial_of(like: robfw.Trial, sample: robfw.Sample) -> robfw.Trial:
+    """A trial with this contaminated sample. Every generator that the estimator may use starts as before."""
+    given = Given()
+    given._sample = sample
+    return like.with_contamination(given, draws_like=like.contamination)
+
+
+def with_possible_rows(spoilt: robfw.Trial) -> robfw.Trial:
+    """The trial with each row of its sample moved to the nearest possible one. It is itself if all are."""
+    sample = spoilt.sample
+    if sample.columns.all_real or not sample.columns.impossible(sample.x).any():
+        return spoilt
+    return trial_of(spoilt, sample.with_cells(sample.columns.nearest(sample.x)))
+
+
+class Given(robfw.Contamination):
     name = "given"
     _sample: robfw.Sample = PrivateAttr(init=False)
 

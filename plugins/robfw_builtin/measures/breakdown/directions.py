@@ -15,6 +15,7 @@ from robfw import Floats
 
 _STEEP = 1e-30  # the other columns' share in a direction that is far in all, and much farther in one
 _MOST_COLUMNS = 20  # that get directions of their own, so that wide data cost a bounded number of fits
+_MOST_LEVERS = 3  # columns, since each of their directions costs a fit at every count
 _ARCS = 3  # from the best direction, along which to refine it
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _FLAT = 0.01  # of the damage: if two steps running change it by less, the arc has no pole
@@ -40,6 +41,21 @@ def likely_directions(x: Floats, fit: robfw.Fit) -> list[Floats]:
     signs = np.where(principal[:_ARCS] < 0, -radii, radii)  # all that a correlation sees of a far row
     directions = [*found, *principal[:_MOST_COLUMNS], *axes, *steep, *signs]
     return [each / math.hypot(*each) for each in directions if each.any()]
+
+
+def possible_directions(x: Floats, columns: robfw.Columns) -> list[Floats]:
+    """If some columns hold only 0 and 1: along each of the others, with the last column at either end.
+
+    A problem's own directions may lead nowhere once its rows are made possible ones.
+    """
+    if not columns.bounded.any():
+        return []
+    axes, radii = np.eye(len(columns)), np.ptp(x, axis=0)
+    free = np.flatnonzero(~columns.bounded[:-1] & (radii[:-1] > 0))[:_MOST_LEVERS]
+    rise = axes[-1] * (radii[-1] or 1.0)
+    lever = 1.0 if columns.bounded[-1] else _STEEP
+    found = [axes[d] * radii[d] * lever + sign * rise for d in free for sign in (1, -1)]
+    return found + ([] if columns.bounded[-1] else [rise])
 
 
 def worst_direction(damage: Callable[[Floats], float], directions: list[Floats]) -> tuple[Floats, float]:

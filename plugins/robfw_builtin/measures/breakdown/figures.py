@@ -34,7 +34,7 @@ GROUP BY data, estimator, measure, json_type(details, '$.rows')"""
 
 _FAR = 2  # widths of the data
 _MOST_NOTES = 3  # on far points, before they would overlap
-_MODES = {"add": "", "replace": " by replacement", "other": " by other schemes"}
+_MODES = {"add": "", "replace": " by replacement", "delete": " by deletion", "other": " by other schemes"}
 _LOWER, _UPPER = ["lower_count", "searched_lower"], ["upper_count", "searched_upper"]
 _FOUND = ["adversary_count", "scheme_count"]
 _SEARCHED = {"markersize": 8, "markerfacecolor": "white"}

@@ -9,9 +9,15 @@ import numpy as np
 from pydantic import Field
 
 import robfw
+from robfw_builtin.contaminations.scheme import leaves_positions_open
 from robfw_builtin.measures.breakdown.base import BreakdownSearch, changed_settings
-from robfw_builtin.measures.breakdown.detector import Detector
-from robfw_builtin.measures.breakdown.directions import likely_directions, names_directions, worst_direction
+from robfw_builtin.measures.breakdown.detector import Detector, Given, with_possible_rows
+from robfw_builtin.measures.breakdown.directions import (
+    likely_directions,
+    names_directions,
+    possible_directions,
+    worst_direction,
+)
 from robfw_builtin.measures.breakdown.edits import Edit
 from robfw_builtin.measures.breakdown.rounding import FIT_FAILED
 from robfw_builtin.problems.matching import assigned_labels
@@ -70,34 +76,46 @@ class BreakdownPoint(CountSearch):
             )
 
     def search(self, trial: robfw.Trial, detector: Detector) -> robfw.Result:
-        n = len(trial.clean.x)
-        wanted = min(self.max_count or n, n) if trial.mode == "replace" else self.max_count or n
+        n, mode = len(trial.clean.x), trial.mode
+        wanted = min(self.max_count or n, {"replace": n, "delete": n - 1}.get(mode, self.max_count or n))
         directions, wanted = directions_for(trial.contamination, trial, detector, wanted)
         variants = variants_of(trial.contamination, trial, directions)
         limit = max(_count_limit(each, trial.clean, wanted) for each in variants)
 
-        def attempt(count: int) -> tuple[str, dict[str, Any], int] | None:
-            for spoilt in spoilt_trials(trial, variants, count):
-                if cause := detector.cause_in(spoilt):
-                    settings = changed_settings(trial.contamination, spoilt.contamination)
-                    return cause, {"settings": settings}, len(spoilt.sample.x)
-            return None
+        is_open = is_placed_by_search(trial.contamination, trial.clean)
 
-        def attempt_nearer(count: int) -> tuple[str, dict[str, Any], int] | None:
-            for spoilt in detector.at_moderate_distance(spoilt_trials(trial, variants, count)):
+        def attempt(count: int, *, nearer: bool = False) -> tuple[str, dict[str, Any], int] | None:
+            trials = spoilt_trials(trial, variants, count)
+            trials = map(with_possible_rows, trials) if is_open else trials
+            for spoilt in detector.at_moderate_distance(trials) if nearer else trials:
                 if cause := detector.cause_in(spoilt):
-                    return cause, Edit.between(trial.clean, spoilt.sample).as_details(), len(spoilt.sample.x)
+                    return cause, _replay(trial, spoilt), len(spoilt.sample.x)
             return None
 
         scan = min(self.scan or affordable_fits(n), limit)
-        first = lowered(first_count(attempt, scan, limit), attempt_nearer, limit)
+        first = lowered(first_count(attempt, scan, limit), functools.partial(attempt, nearer=True), limit)
         if first is None:
             return robfw.Result(CENSORED, {"max_count": limit, "exhaustive": scan == limit})
         count, (cause, replay, rows) = first
+        is_exhaustive = count <= scan + 1
+        if mode == "delete":  # a share of the rows that there were, and not of those that are left
+            count, rows = n - rows, n
         return robfw.Result(
             {"count": count, "point": count / rows, "censored": 0},
-            {"cause": cause, "exhaustive": count <= scan + 1} | replay,
+            {"cause": cause, "exhaustive": is_exhaustive} | replay,
         )
+
+
+def is_placed_by_search(scheme: robfw.Contamination, clean: robfw.Sample) -> bool:
+    """Whether the user left it open where the scheme's rows go, so that they must be possible ones."""
+    return leaves_positions_open(scheme) or scheme.with_direction(np.ones(clean.x.shape[1])) is not None
+
+
+def _replay(trial: robfw.Trial, spoilt: robfw.Trial) -> dict[str, Any]:
+    """The settings that give its sample, or its bad rows if the search has moved them."""
+    if isinstance(spoilt.contamination, Given):
+        return dict(Edit.between(trial.clean, spoilt.sample).as_details())
+    return {"settings": changed_settings(trial.contamination, spoilt.contamination)}
 
 
 def affordable_fits(rows: int) -> int:
@@ -122,16 +140,18 @@ def directions_for(
     That one may hold for its own count alone. So the count is returned, as the search's new `limit`.
     """
     x, fit = trial.clean.x, trial.clean_fit
+    possible = possible_directions(x, trial.clean.columns)
     if names_directions(detector.problem):
-        return list(detector.problem.outlying_directions(x, fit)), limit
+        return [*detector.problem.outlying_directions(x, fit), *possible], limit
     if scheme.with_direction(np.ones(x.shape[1])) is None:
         return [], limit
-    likely, whole = likely_directions(x, fit), detector.criterion.margin(trial.clean, fit)
+    likely, whole = likely_directions(x, fit) + possible, detector.criterion.margin(trial.clean, fit)
 
     def damage(count: int, direction: robfw.Floats) -> float:
         aimed = scheme.with_direction(direction) or scheme
         if (spoilt := next(spoilt_trials(trial, [aimed], count), None)) is None:
             return 0.0
+        spoilt = with_possible_rows(spoilt)
         if not detector.apparent_cause_in(spoilt):
             return whole - detector.criterion.margin(spoilt.sample, spoilt.fit)
         cause = detector.cause_in(spoilt)

@@ -194,7 +194,8 @@ class RoundingCheck:
         nearest = fit.centers[np.abs((fit.centers - middle) / radii).max(axis=1).argmin()]
         stretch, shift = jitter * (nearest - middle), nudge * radii
         misses = np.abs(other.centers - nearest - stretch - shift)
-        return bool((misses < (np.abs(stretch) + np.abs(shift)) / 2).all(axis=1).any())
+        follows = (misses < (np.abs(stretch) + np.abs(shift)) / 2) | sample.columns.discrete  # those stayed
+        return bool(follows.all(axis=1).any())
 
     def _outcome(self, like: robfw.Sample, rows: Floats) -> tuple[robfw.Fit | None, str | None]:
         sample = with_rows(like, rows)
@@ -206,8 +207,11 @@ class RoundingCheck:
 
 
 def with_rows(sample: robfw.Sample, rows: Floats) -> robfw.Sample:
-    rows = rows.clip(-robfw.MAX_MAGNITUDE, robfw.MAX_MAGNITUDE)
-    return robfw.Sample(x=rows, labels=sample.labels, origin=sample.origin, parameters=sample.parameters)
+    """The sample with its rows moved here, as far as they can be if they are to stay possible ones."""
+    rows, columns = rows.clip(-robfw.MAX_MAGNITUDE, robfw.MAX_MAGNITUDE), sample.columns
+    if not columns.all_real and not columns.impossible(sample.x).any():
+        rows = columns.nearest(np.where(columns.bounded, sample.x, rows))
+    return sample.with_cells(rows)
 
 
 def cause_of(error: robfw.PluginError) -> str:

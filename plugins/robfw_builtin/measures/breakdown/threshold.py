@@ -11,8 +11,8 @@ from pydantic import Field, ValidationError, model_validator
 
 import robfw
 from robfw_builtin.measures.breakdown.base import BreakdownSearch
-from robfw_builtin.measures.breakdown.detector import Detector
-from robfw_builtin.measures.breakdown.point import directions_for
+from robfw_builtin.measures.breakdown.detector import Detector, with_possible_rows
+from robfw_builtin.measures.breakdown.point import directions_for, is_placed_by_search
 from robfw_builtin.problems.divergence import data_radius
 from robfw_builtin.settings import Number
 
@@ -82,6 +82,7 @@ class BreakdownThreshold(BreakdownSearch):
             scheme = self._at(trial.contamination, value)
             for each in [scheme, *filter(None, map(scheme.with_direction, directions))]:
                 spoilt = trial.with_contamination(each, draws_like=first)
+                spoilt = with_possible_rows(spoilt) if is_placed_by_search(scheme, trial.clean) else spoilt
                 if cause := judge(spoilt):
                     return cause
                 if apparent := detector.apparent_cause_in(spoilt):

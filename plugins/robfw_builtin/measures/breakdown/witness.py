@@ -39,7 +39,7 @@ class LocalOptimum:
 class Verifier:
     """Fits a trial with bad points, and confirms the sets that break it.
 
-    With `within_range`, each coordinate of a point is first moved into the clean rows' range.
+    Each point is first moved to the nearest possible row, and with `within_range` into the clean rows' range.
     """
 
     def __init__(self, trial: robfw.Trial, detector: Detector, *, within_range: bool = False) -> None:
@@ -49,6 +49,7 @@ class Verifier:
         self._thorough = trial.estimator.more_thorough()
         self._held = trial.clean_fit  # the latest fit that did not break
         self._box = (trial.clean.x.min(axis=0), trial.clean.x.max(axis=0)) if within_range else None
+        self._columns = trial.clean.columns
         self._team = [self]
         self._leads: list[Attack] = []  # ever smaller sets that broke this cluster, whichever was attacked
         self._further: dict[bytes, list[robfw.Fit | None]] = {}
@@ -84,7 +85,8 @@ class Verifier:
         return Attack(edit, spoilt.sample, fit, cause)
 
     def allowed(self, edit: Edit) -> Edit:
-        return edit if self._box is None else Edit(edit.points.clip(*self._box), edit.rows)
+        points = edit.points if self._box is None else edit.points.clip(*self._box)
+        return Edit(self._columns.nearest(points), edit.rows)
 
     def leads(self, witness: Witness | None) -> list[Attack]:
         """The witness, and then the ever smaller sets that the team has met and that await confirmation."""
@@ -141,9 +143,7 @@ class Verifier:
         for number in range(1 if self._thorough else _FURTHER_SEEDS):
             if number == len(made):
                 try:
-                    made.append(
-                        estimator.fit(sample.x, np.random.default_rng(self.trial.rng.integers(2**63)))
-                    )
+                    made.append(estimator.fit(sample, np.random.default_rng(self.trial.rng.integers(2**63))))
                 except MemoryError:
                     raise
                 except Exception:

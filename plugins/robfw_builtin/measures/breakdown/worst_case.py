@@ -11,7 +11,7 @@ import robfw
 from robfw_builtin.contaminations.noise import Cellwise, HeavyTails, UniformNoise
 from robfw_builtin.contaminations.placed import Inliers, Outliers
 from robfw_builtin.measures.breakdown.adversary import Adversary
-from robfw_builtin.measures.breakdown.detector import Detector
+from robfw_builtin.measures.breakdown.detector import Detector, with_possible_rows
 from robfw_builtin.measures.breakdown.directions import names_directions
 from robfw_builtin.measures.breakdown.edits import Edit
 from robfw_builtin.measures.breakdown.point import (
@@ -62,14 +62,22 @@ class WorstCaseBreakdown(CountSearch):
         return [{"budget": 10, "max_count": 8}]
 
     def evaluate(self, trial: robfw.Trial) -> robfw.Result:
-        if trial.mode == "other":
+        if (mode := trial.mode) == "delete":
+            raise robfw.NotApplicable(
+                f"{trial.contamination.name} deletes rows, and the adversary places them"
+            )
+        if mode == "other":
             raise robfw.NotApplicable(f"{trial.contamination.name} neither just adds rows nor replaces them")
         result = super().evaluate(trial)
         if result.values["censored"]:
             return result
         x, problem = trial.clean.x, robfw.problem_of(trial.estimator)
         backdrop = sketch(
-            trial.data, x, assigned_labels(trial.clean_fit, x), has_response=problem.has_response
+            trial.data,
+            x,
+            assigned_labels(trial.clean_fit, x),
+            has_response=problem.has_response,
+            columns=trial.clean.columns,
         )
         return robfw.Result(result.values, result.details | {"sketch": backdrop})
 
@@ -116,7 +124,7 @@ def _best_standard_scheme(verifier: Verifier, scan: int, limit: int) -> Witness 
     schemes = _standard_schemes(trial, directions) if scan else variants_of(outliers, trial, directions)
 
     def breaking(count: int, *, nearer: bool = False) -> Iterator[Attack]:
-        trials = spoilt_trials(trial, schemes, count)
+        trials: Iterator[robfw.Trial] = map(with_possible_rows, spoilt_trials(trial, schemes, count))
         for spoilt in verifier.detector.at_moderate_distance(trials) if nearer else trials:
             if not len(edit := Edit.between(trial.clean, spoilt.sample)):
                 continue

@@ -11,7 +11,7 @@ from robfw_builtin.problems.matching import places
 from robfw_builtin.problems.numbering import cluster_numbers, numbered_places
 from robfw_builtin.problems.parameters import as_fit, cluster_stems, names_of_interest, renamed
 from robfw_builtin.theory.limit import Limit, limit_of
-from robfw_builtin.theory.population import function_of, population_of
+from robfw_builtin.theory.population import columns_of, function_of, population_of
 
 
 class LimitMeasure(robfw.PopulationMeasure):
@@ -37,7 +37,7 @@ class LimitMeasure(robfw.PopulationMeasure):
 
     def limit(self, combination: robfw.Combination) -> tuple[Limit, list[str]]:
         """The limit law, and its parameters' names with the clusters numbered as they are stored."""
-        limit = limit_of(combination, self.tolerance, self.effort)
+        limit = limit_of(combination, self.tolerance, self.effort, columns_of(combination, self))
         fit, x = limit.root.fit, limit.root.x
         if fit.centers is None or not robfw.problem_of(combination.estimator).has_clusters:
             return limit, limit.names

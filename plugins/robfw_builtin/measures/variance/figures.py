@@ -68,7 +68,7 @@ def draw_efficiencies(canvas: robfw.Canvas) -> None:
         omitted += len(panel) - len(shown)
         what = f"{criterion} breakdown" + f" of {components}" * (components > 1)
         if len(shown):
-            label = what + " by replacement" * (mode == "replace")
+            label = what + {"replace": " by replacement", "delete": " by deletion"}.get(mode, "")
             groups.append(
                 (_title(data, contamination), shown.assign(label=label, simulated=kind != "efficiency"))
             )
@@ -128,7 +128,10 @@ def draw_influences(canvas: robfw.Canvas) -> None:
         peaks = [peak for line in lines if (peak := _draw_curve(canvas, axes, name, line)) > 0]
         if peaks and max(peaks) > 100 * (usual := np.quantile(peaks, 0.5, method="lower")):
             axes.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(max(usual, 1e-6 * max(peaks)))))
-        axes.set(xlabel="position on the grid", ylabel="influence")
+        along, *others = {line.details[0].get("along") for line in lines}
+        axes.set(
+            xlabel=canvas.text(along) if along and not others else "position on the grid", ylabel="influence"
+        )
 
 
 class _Curves(NamedTuple):

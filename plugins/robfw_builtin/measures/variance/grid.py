@@ -46,13 +46,27 @@ class Grid(BaseModel):
         given = self._given(clean.x.shape[1])
         if self.at is not None:
             return np.array(given)
-        has_response = robfw.problem_of(combination.estimator).has_response
-        start, end = given or (_upward(clean.x) if has_response else _across(clean))
-        return np.linspace(start, end, self.points)
+        if given:
+            return np.linspace(given[0], given[1], self.points)
+        has_response, columns = robfw.problem_of(combination.estimator).has_response, clean.columns
+        if has_response and columns.bounded[-1]:
+            return _against_the_fit(clean, self.points)
+        return columns.nearest(
+            np.linspace(*(_upward(clean.x) if has_response else _across(clean)), self.points)
+        )
 
-    def curve_details(self, rows: Floats, curves: Mapping[str, Floats]) -> dict[str, Any]:
-        """`position` is the coordinate along the segment, or for a list of rows their number."""
-        line = rows[-1] - rows[0]
+    def curve_details(
+        self, rows: Floats, curves: Mapping[str, Floats], columns: robfw.Columns | None = None
+    ) -> dict[str, Any]:
+        """`position` is the coordinate along the segment, or for a list of rows their number.
+
+        `along` names the column, if the position is the value of one that has a name.
+        """
+        line, along = rows[-1] - rows[0], {}
+        if columns is not None:
+            line = np.where(columns.bounded & (self.between is None), 0.0, line)
+            is_axis = len(line) == 1 or (self.at is None and np.count_nonzero(line) == 1 and line.max() > 0)
+            along = {"along": columns.names[line.argmax()]} if is_axis and columns.names else {}
         if rows.shape[1] == 1:
             position = rows[:, 0]
         elif self.at is None and line.any():
@@ -62,7 +76,7 @@ class Grid(BaseModel):
         listed = {
             name: np.where(np.isnan(curve), np.array(None), curve) for name, curve in sorted(curves.items())
         }
-        return {"at": rows, "position": position, "curves": listed}
+        return {"at": rows, "position": position, "curves": listed} | along
 
     def _given(self, columns: int) -> list[Floats]:
         setting = "an end of between" if self.at is None else "a row of at"
@@ -80,6 +94,8 @@ def _across(clean: robfw.Sample) -> tuple[Floats, Floats]:
     else:
         one, other = np.unravel_index(squared_distances(centers, centers).argmax(), (len(centers),) * 2)
         origin, line = centers[one], line if one == other else centers[other] - centers[one]
+    if (bounded := clean.columns.bounded).any() and not bounded.all():  # no row can be far out in those
+        line = np.where(bounded, 0.0, line) if line[~bounded].any() else np.eye(len(line))[bounded.argmin()]
     line = line / np.hypot.reduce(line, initial=0.0) * np.sign(line[np.abs(line).argmax()])
     return _ends((x - origin) @ line, origin, line, widening=0.75)
 
@@ -94,6 +110,17 @@ def _upward(x: Floats) -> tuple[Floats, Floats]:
     coefficients = np.linalg.lstsq(design, offsets[:, -1])[0]
     heights = coefficients[0] + offsets[:, -1] - design @ coefficients
     return _ends(heights, origin, np.eye(x.shape[1])[-1], widening=1.5)  # to over 6 Normal scales each way
+
+
+def _against_the_fit(clean: robfw.Sample, points: int) -> Floats:
+    """For a binary response: along a carrier, each row with the response that is the less likely there."""
+    x, columns = clean.x, clean.columns
+    origin, line = np.median(x, axis=0), np.eye(len(columns))[columns.bounded.argmin()]
+    ends = _ends((x - origin) @ line, origin, line, widening=1.5)
+    rows = columns.nearest(np.linspace(*ends, points))
+    trend = (x - x.mean(axis=0)) @ line @ x[:, -1]
+    rows[:, -1] = (rows - x.mean(axis=0)) @ line * (trend or 1.0) < 0
+    return rows
 
 
 def _ends(places: Floats, origin: Floats, line: Floats, *, widening: float) -> tuple[Floats, Floats]:

@@ -42,6 +42,6 @@ class Influence(LimitMeasure, Grid, Selection):
             curves, greatest = limit.influence(rows), gross_error_sensitivity(limit, chosen, rows)
         return robfw.Result(
             {"gross_error_sensitivity": greatest},
-            self.curve_details(rows, dict(zip(names, curves.T, strict=True)))
+            self.curve_details(rows, dict(zip(names, curves.T, strict=True)), limit.equations.columns)
             | {"parameters": self.parameters},
         )

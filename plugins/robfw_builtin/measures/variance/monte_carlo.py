@@ -29,6 +29,7 @@ class MonteCarloVariance(robfw.AggregateMeasure):
     """
 
     name = "monte_carlo_variance"
+    accepts = ("missing", "weights", "groups")
     headline = ("center_variance", "center_variance_se")
     declared_quantities: ClassVar = {
         "*_variance": robfw.Quantity(better="lower", low=0, error_suffix="_se"),
@@ -115,7 +116,8 @@ def _is_swamped(trial: robfw.Trial, problem: robfw.Problem) -> bool:
         holders = np.unique(fit.labels[(trial.sample.origin >= 0) & (fit.labels >= 0)])
         estimates = [each[holders] if each.ndim else each for each in estimates]
     largest = max(np.abs(each).max(initial=0) for each in estimates)
-    return bool(np.spacing(largest) > 1e-3 * np.ptp(trial.clean.x, axis=0).max() > 0)
+    x = trial.clean.x
+    return bool(np.spacing(largest) > 1e-3 * np.fmax.reduce(np.fmax.reduce(x) - np.fmin.reduce(x)) > 0)
 
 
 def _extra_parameters(estimator: robfw.Estimator, fit: robfw.Fit, columns: int) -> dict[str, float]:

@@ -6,7 +6,6 @@ import numpy as np
 from pydantic import Field
 
 import robfw
-from robfw import Floats
 from robfw_builtin.measures.base import MatchingMeasure
 from robfw_builtin.measures.variance.grid import Grid
 from robfw_builtin.problems.alignment import aligned_entries, anchor, stored_entries
@@ -38,7 +37,8 @@ class SensitivityCurve(MatchingMeasure, Grid):
         self.check_columns(combination.data)
 
     def evaluate(self, trial: robfw.Trial) -> robfw.Result:
-        problem, fit, x = robfw.problem_of(trial.estimator), trial.fit, trial.sample.x
+        (sample := trial.sample).require_accepted_by(self)
+        problem, fit, x = robfw.problem_of(trial.estimator), trial.fit, sample.x
         interest, rows = require_of_interest(problem, fit), self.rows(trial.combination)
         stems = cluster_stems(fit) if problem.has_clusters else ()
         before, seed = stored_entries(trial, fit), int(trial.rng.integers(2**63))
@@ -46,11 +46,11 @@ class SensitivityCurve(MatchingMeasure, Grid):
         reference = fit.parameters if common is None else problem.align(fit.parameters, common)
         changes = np.empty((len(rows), len(before)))
         for index, row in enumerate(rows):
-            larger = np.vstack([x, row])
+            larger = sample.add(row)
             moved = _fit_near(trial.estimator, larger, fit, seed)
             after = aligned_entries(problem, moved, reference) if names_of_interest(problem, moved) else {}
             changes[index] = [
-                len(larger) * (after.get(name, np.nan) - value) for name, value in before.items()
+                len(larger.x) * (after.get(name, np.nan) - value) for name, value in before.items()
             ]
 
         chosen = changes[:, np.isin(list(before), interest)]
@@ -58,12 +58,14 @@ class SensitivityCurve(MatchingMeasure, Grid):
         curves = dict(zip(before, changes.T, strict=True))
         if problem.has_clusters:
             curves = renumbered(curves, cluster_numbers(trial, fit, x), stems)
-        return robfw.Result({"gross_error_sensitivity": lengths.max()}, self.curve_details(rows, curves))
+        return robfw.Result(
+            {"gross_error_sensitivity": lengths.max()}, self.curve_details(rows, curves, sample.columns)
+        )
 
 
-def _fit_near(estimator: robfw.Estimator, x: Floats, start: robfw.Fit, seed: int) -> robfw.Fit:
-    """The fit of x. A search that misses the optimum next to `start` would pass for the row's effect."""
-    fit, near = estimator.fit(x, seed), estimator.refit(x, start)
+def _fit_near(estimator: robfw.Estimator, sample: robfw.Sample, start: robfw.Fit, seed: int) -> robfw.Fit:
+    """The sample's fit. A search that misses the optimum next to `start` would pass for the row's effect."""
+    fit, near = estimator.fit(sample, seed), estimator.refit(sample.x.copy(), start)
     if near is None or (merit := estimator.merit(fit)) is None or (rival := estimator.merit(near)) is None:
         return fit
     return near if rival > merit else fit

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 import robfw
-from robfw_builtin.estimators.trimmed_kmeans.coverage import mass_within
+from robfw_builtin.estimators.trimmed_kmeans.theory.coverage import mass_within
 from robfw_builtin.inference.zones import ToleranceZone, ZoneRule, check_zone, tolerance_zone
 from robfw_builtin.measures.sketch import sketch
 from robfw_builtin.problems.matching import squared_distances
@@ -46,6 +46,7 @@ class ToleranceCoverage(robfw.Measure):
         check_zone(combination.estimator, self.rule)
 
     def evaluate(self, trial: robfw.Trial) -> robfw.Result:
+        trial.sample.require_accepted_by(self)
         x = trial.sample.x
         zone = tolerance_zone(
             trial.estimator,
@@ -60,7 +61,9 @@ class ToleranceCoverage(robfw.Measure):
         inside = zone.contains(x)
         if trial.replicate == 0:
             nearest = squared_distances(x, zone.centers).argmin(axis=1)
-            details["sketch"] = sketch(trial.data, x, np.where(inside, nearest, -1))
+            details["sketch"] = sketch(
+                trial.data, x, np.where(inside, nearest, -1), columns=trial.sample.columns
+            )
         values = {
             "coverage": covered,
             "coverage_error": error,

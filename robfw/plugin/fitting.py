@@ -1,0 +1,72 @@
+"""What an estimator's own `fit` is handed, from whatever its caller passed."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+
+from robfw.plugin.accepting import accepted_by, refusal
+from robfw.plugin.arrays import Floats
+from robfw.plugin.base import Plugin
+from robfw.plugin.columns import Columns, unnamed
+from robfw.plugin.errors import InputError
+from robfw.plugin.fit import Fit
+from robfw.plugin.problem import Problem
+from robfw.plugin.sample import Sample
+from robfw.plugin.tables import read_rows
+
+problem_finders: list[Callable[[Any], Problem]] = []
+"""The registry puts `problem_of` here. Only it can find a problem by name, and it imports this package."""
+
+# The rows that the innermost `fit` was handed, and their columns
+_FITTED: ContextVar[tuple[Floats | None, Columns | None]] = ContextVar("fitted", default=(None, None))
+
+
+def column_name(index: int) -> str:
+    """What a message from inside `fit` should call this column: by its name, or else by its number."""
+    columns = _FITTED.get()[1]
+    return f"column {index} (from 0)" if columns is None else columns.describe(index)
+
+
+class Handed:
+    """An estimator's own copy of the rows, and the keywords that it accepts. Nothing else gets past."""
+
+    def __init__(self, estimator: Plugin, x: Any, weights: Any, groups: Any, named: Any) -> None:
+        accepted, sample = accepted_by(estimator), x if isinstance(x, Sample) else None
+        if not (weights is None and groups is None and named is None):
+            if sample is not None:
+                raise InputError("a Sample has its own weights, groups and columns, so fit takes no others")
+            gaps = "missing" in accepted
+            sample = Sample(x=x, columns=named, row_weights=weights, groups=groups, missing=gaps)
+        if sample is None:
+            rows, columns = read_rows(x, None, missing="missing" in accepted)
+        elif sample.features and (reason := refusal(estimator, sample.features)):
+            raise InputError(reason)
+        else:
+            rows, columns = sample.x, sample._columns
+        if columns is None:
+            outer_rows, outer_columns = _FITTED.get()  # a wrapper that hands its rows on keeps their names
+            columns = outer_columns if x is outer_rows else None
+        elif columns.factor_of(-1) and any(find(estimator).has_response for find in problem_finders):
+            raise InputError(
+                f"the response is the last column, but {columns.describe(-1)} is a dummy of the factor "
+                f"{columns.factor_of(-1)!r}. Put the response last, as numbers or as true and false."
+            )
+        self.rows, self._columns = rows.copy(), columns
+        self._keywords: dict[str, Any] = {}
+        if accepted:
+            weights, groups = (None, None) if sample is None else (sample.row_weights, sample.groups)
+            offered = {
+                "weights": None if weights is None else weights.copy(),
+                "groups": None if groups is None else groups.copy(),
+                "columns": columns or unnamed(rows.shape[1]),
+            }
+            self._keywords = {key: value for key, value in offered.items() if key in accepted}
+
+    def to(self, fit: Callable[..., Fit], estimator: Plugin, rng: np.random.Generator) -> Fit:
+        token = _FITTED.set((self.rows, self._columns))
+        try:
+            return fit(estimator, self.rows, rng, **self._keywords)
+        finally:
+            _FITTED.reset(token)
