@@ -8,7 +8,7 @@ from robfw import Floats
 from robfw_builtin.audit.clustering import Clustering
 from robfw_builtin.audit.evidence import least_cluster
 from robfw_builtin.audit.phrases import three_digits
-from robfw_builtin.data.csv_source import column_units
+from robfw_builtin.data.scaling import column_units
 from robfw_builtin.estimators.components import mahalanobis
 from robfw_builtin.estimators.likelihood.spread import evenly_spread
 from robfw_builtin.estimators.mixture import Mixture

@@ -8,7 +8,7 @@ from robfw_builtin.audit import skew
 from robfw_builtin.audit.measurements import Measurements, places_of
 from robfw_builtin.audit.phrases import count
 from robfw_builtin.audit.settings import Settings
-from robfw_builtin.data.csv_source import column_units
+from robfw_builtin.data.scaling import column_units
 
 _ROWS_PER_CLUSTER, _ROWS_TO_CHOOSE = 3, 10
 
