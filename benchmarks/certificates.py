@@ -6,6 +6,7 @@ The certifier's constants were chosen on other problems than these.
 import itertools
 import time
 from typing import Any
+from unittest import mock
 
 import numpy as np
 from sklearn.datasets import load_iris, load_wine
@@ -15,8 +16,10 @@ from cases import rows
 from labelled_sets import Design
 from robfw import Floats
 from robfw_builtin.estimators.penalties import power_penalty
-from robfw_builtin.estimators.trimmed_kmeans.certificate import certify
-from robfw_builtin.estimators.trimmed_kmeans.fitting import Problem
+from robfw_builtin.estimators.trimmed_kmeans.fit.multistart import Sample
+from robfw_builtin.estimators.trimmed_kmeans.fit.problem import Problem
+from robfw_builtin.estimators.trimmed_kmeans.proofs.certificate import certify
+from robfw_builtin.estimators.trimmed_kmeans.proofs.optima import prove
 
 VARIED, OTHER_PENALTIES, TINY = 100, 10, 500
 SHAPES: list[dict[str, Any]] = [
@@ -63,8 +66,9 @@ def from_a_bad_fit(x: Floats, k: int, kept: int) -> tuple[robfw.Fit, float]:
     rng, square, centers = np.random.default_rng(0), power_penalty(2.0), np.repeat(x[:1], k, axis=0)
     objective = np.sort(np.square(x - x[0]).sum(axis=1))[:kept].mean()
     bad = robfw.Fit(labels=np.zeros(len(x), dtype=int), centers=centers, objective=objective)
-    _, root = certify(x.T.copy(), 0, square, kept, centers, lambda _: centers, 0.01, np.inf, rng)
-    return Problem(x, k, kept, square).prove(bad, 1.0, rng)[0], root**2
+    with mock.patch.object(Sample, "descend", return_value=mock.Mock(centers=centers)):
+        _, root = certify(Sample(x.T.copy(), k, kept, square, 0), centers, 0.01, np.inf, rng)
+    return prove(Problem(x, k, kept, square), bad, 1.0, rng)[0], root**2
 
 
 def _certified(x: Floats, k: int, alpha: float, **settings: Any) -> tuple[float, float, bool]:

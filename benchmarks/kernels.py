@@ -19,7 +19,7 @@ from robfw_builtin.estimators.families import Family
 from robfw_builtin.estimators.likelihood import expectation, groups, maximisation
 from robfw_builtin.estimators.likelihood.constraints import constrain
 from robfw_builtin.estimators.likelihood.frame import Frame
-from robfw_builtin.estimators.trimmed_kmeans import assignment, means
+from robfw_builtin.estimators.trimmed_kmeans.fit import assignment, means
 from robfw_builtin.numerics.lanes import WIDTH, filled, load, summed
 
 COLUMNS, K = 10, 5
@@ -97,7 +97,7 @@ def instructions() -> None:
     em_step(problem, groups.random_partitions(problem.columns, K, 1, rng)[0])
     loops: list[Any] = [
         assignment.nearest,
-        means._sum_afresh,
+        means.move_to_means,
         expectation.distances,
         expectation.normalise,
         maximisation.moments,

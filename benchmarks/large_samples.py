@@ -15,7 +15,7 @@ import numpy as np
 import robfw
 from cases import clusters_with_noise
 from robfw_builtin.estimators.likelihood import optimum
-from robfw_builtin.estimators.trimmed_kmeans import fitting
+from robfw_builtin.estimators.trimmed_kmeans.fit import problem as kmeans_problem
 
 SETTINGS: dict[str, dict[str, Any]] = {
     "trimmed_kmeans": {"alpha": 0.1},
@@ -45,7 +45,7 @@ def quality() -> None:
             estimator = robfw.estimator(name, k=k, **settings)
             ours = estimator.fit(x, seed).objective or 0.0
             with (
-                mock.patch.object(fitting, "is_large", return_value=False),
+                mock.patch.object(kmeans_problem, "is_large", return_value=False),
                 mock.patch.object(optimum, "settle_by_subsample", return_value=None),
             ):
                 plain = estimator.fit(x, seed).objective or 0.0

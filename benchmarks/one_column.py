@@ -10,7 +10,7 @@ import numpy as np
 
 import robfw
 from robfw import Floats
-from robfw_builtin.estimators.trimmed_kmeans import fitting
+from robfw_builtin.estimators.trimmed_kmeans.fit import problem as kmeans_problem
 from robfw_builtin.settings import kept_count
 
 PROBLEMS, MISS = 1000, 1e-10
@@ -85,7 +85,7 @@ def _seconds(estimator: robfw.Estimator, x: Floats) -> float:
 
 
 def main() -> None:
-    searching = mock.patch.object(fitting, "_EXACT_STEPS", 0)
+    searching = mock.patch.object(kmeans_problem, "_EXACT_STEPS", 0)
     misses = searched_misses = above = 0
     for seed in range(PROBLEMS):
         x, k, alpha = problem(seed)

@@ -8,8 +8,8 @@ import pytest
 from numba.core import event
 
 import robfw
-from robfw_builtin.estimators.trimmed_kmeans.assignment import assign, make_workspace
-from robfw_builtin.estimators.trimmed_kmeans.means import follow_rows
+from robfw_builtin.estimators.trimmed_kmeans.fit.assignment import assign, make_workspace
+from robfw_builtin.estimators.trimmed_kmeans.fit.means import move_to_means
 from robfw_builtin.numerics.lanes import (
     WIDTH,
     filled,
@@ -36,7 +36,7 @@ def _steps(columns, centers, kept, steps):
     work = make_workspace(columns, len(centers), kept)
     for _ in range(steps):
         assign(work, centers)
-        follow_rows(work, centers)
+        move_to_means(work, centers)
     return work.labels
 
 
@@ -63,7 +63,7 @@ def test_a_comparison_gives_one_bit_for_each_lane():
 
 
 @pytest.mark.parametrize("far", [0.0, 1e12, 1e100])
-def test_means_kept_up_row_by_row_equal_those_taken_afresh(far):
+def test_means_regain_their_digits_after_a_far_start(far):
     """A centre begins on a far row, and loses it to the trimming."""
     x = np.random.default_rng(0).normal(size=(1001, 3))
     x[0] += far

@@ -5,10 +5,12 @@ import numpy as np
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
+from scipy import stats
 
 import robfw
-from robfw_builtin.estimators.trimmed_kmeans import fitting, large
+from robfw_builtin.estimators.trimmed_kmeans.fit import multistart, problem
 from robfw_builtin.numerics import selection
+from robfw_builtin.search.restarts import RECURRENCES
 from robfw_builtin.settings import kept_count
 from support.fitting import three_blobs
 from support.oracles import enumerated_objective
@@ -157,7 +159,8 @@ def test_kept_count_equals_integer_arithmetic():
 
 def test_rng_may_be_a_seed_a_generator_or_nothing():
     estimator = robfw.estimator("trimmed_kmeans", k=9, effort=0.01)
-    objectives = [estimator.fit(rugged(), rng).objective for rng in (None, 0, np.random.default_rng(0), 1)]
+    x = np.random.default_rng(0).normal(size=(300, 30))  # no two short searches agree on these
+    objectives = [estimator.fit(x, rng).objective for rng in (None, 0, np.random.default_rng(0), 1)]
     assert objectives[0] == objectives[1] == objectives[2] != objectives[3]
 
 
@@ -172,9 +175,9 @@ SEARCHES = {
 @pytest.fixture(params=SEARCHES)
 def hard_search(request, monkeypatch):
     if request.param == "subsamples":
-        monkeypatch.setattr(fitting, "is_large", lambda _: True)
-        monkeypatch.setattr(large, "_LEAST_ROWS", 60)
-        monkeypatch.setattr(large, "_ROWS_PER_CENTER", 1)
+        monkeypatch.setattr(problem, "is_large", lambda _: True)
+        monkeypatch.setattr(multistart, "_MIN_SUBSAMPLE", 60)
+        monkeypatch.setattr(multistart, "_ROWS_PER_CENTER", 1)
     n, settings = SEARCHES[request.param]
     return n, robfw.estimator("trimmed_kmeans", alpha=0.1, **settings)
 
@@ -218,32 +221,40 @@ def test_of_copies_at_the_radius_the_later_ones_are_trimmed():
     assert np.flatnonzero(fit(x, 1, 2 / 12).labels < 0).tolist() == [6, 9]
 
 
-def test_times_reached_is_high_on_plain_clusters_and_low_where_seeds_disagree():
-    assert fit(three_blobs(), 3, 0.1).extras == {"searches": 5, "times_reached": 5}
-    fits = [fit(np.random.default_rng(0).normal(size=(300, 20)), 8, 0.1, seed) for seed in range(2)]
-    assert fits[0].objective != fits[1].objective
-    assert all(each.extras["times_reached"] < each.extras["searches"] / 2 for each in fits)
+@pytest.mark.parametrize("effort", [1, 2.5])
+@pytest.mark.parametrize("n", [90, 21_000])
+def test_plain_clusters_take_as_many_searches_as_the_driver_needs_recurrences(n, effort):
+    extras = robfw.estimator("kmeans", k=3, effort=effort).fit(three_blobs(n=n)).extras
+    assert extras == {"searches": RECURRENCES * effort, "times_reached": RECURRENCES * effort}
 
 
-def test_later_searches_are_longer_but_do_not_inherit_the_best():
-    """If they shared a solution, nearly all would reach the best."""
-    x, estimator = rugged(60), robfw.estimator("trimmed_kmeans", k=9)
+def test_the_number_of_threads_changes_neither_the_fit_nor_the_generator(monkeypatch):
+    monkeypatch.setattr(problem, "is_large", lambda _: True)
+    outcomes = set()
+    for threads in 1, 3:
+        monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", threads)
+        monkeypatch.setattr(multistart, "_SUBSAMPLE_EFFORT", 0.01)
+        found = fit(rugged(), 20, 0.1, rng := np.random.default_rng(0))
+        outcomes.add((found.objective, *found.extras.values(), rng.random()))
+    assert len(outcomes) == 1 and found.extras["searches"] > RECURRENCES
+
+
+def test_where_nothing_recurs_the_effort_multiplies_the_searches():
+    x, estimator = np.random.default_rng(0).normal(size=(300, 40)), robfw.estimator("kmeans", k=12)
+    once, twice = (estimator.replace(effort=each).fit(x).extras for each in (1, 2))
+    assert once["times_reached"] < RECURRENCES and twice["searches"] == 2 * once["searches"]
+
+
+def test_searches_do_not_inherit_the_best():
+    """So they reach it as often within one fit as they do alone."""
+    x, estimator = rugged(), robfw.estimator("trimmed_kmeans", k=9)
     thorough = estimator.replace(effort=10).fit(x)
     singles = [estimator.replace(effort=0.01).fit(x, seed) for seed in range(40)]
     assert {each.extras["searches"] for each in singles} == {1}
-    alone = np.mean([each.objective == thorough.objective for each in singles])
-    assert 0 < alone < thorough.extras["times_reached"] / thorough.extras["searches"] < 0.9
-
-
-def test_no_transfer_of_one_row_improves_a_refit():
-    def total(labels):
-        return sum(np.square(x[labels == j] - x[labels == j].mean(axis=0)).sum() for j in set(labels) - {-1})
-
-    x, estimator = rugged(40), robfw.estimator("trimmed_kmeans", k=4, alpha=0.1)
-    labels = estimator.refit(x, robfw.Fit(centers=x[:4])).labels
-    rows = np.arange(len(x))
-    others = [np.where(rows == i, j, labels) for i in rows[labels >= 0] for j in range(4)]
-    assert min(map(total, others)) == pytest.approx(total(labels), rel=1e-12)
+    alone = sum(each.objective == thorough.objective for each in singles)
+    together, searches = thorough.extras["times_reached"], thorough.extras["searches"]
+    assert 0 < alone < 40
+    assert stats.fisher_exact([[together, searches - together], [alone, 40 - alone]]).pvalue > 0.001
 
 
 def test_copies_change_their_cluster_together_where_none_gains_alone():

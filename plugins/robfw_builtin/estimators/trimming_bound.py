@@ -15,7 +15,7 @@ def require_lost_clusters_to_count(criterion: str) -> None:
 def trimming_bounds(
     question: robfw.BreakdownQuestion, k: int, alpha: float, *, dragged: bool
 ) -> robfw.Bounds:
-    """Every far-flung outlier that trimming has no room for takes one of the k clusters for itself.
+    """Every far-flung outlier beyond those that can be trimmed takes one of the k clusters for itself.
 
     The last cluster has to share. It goes too only if one outlier can drag it away, as it does a mean.
     """

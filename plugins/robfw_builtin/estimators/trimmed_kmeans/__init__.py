@@ -1,4 +1,7 @@
-"""Trimmed k-means (Cuesta-Albertos, Gordaliza and Matrán 1997), and k-means as its case alpha = 0."""
+"""Trimmed k-means (Cuesta-Albertos, Gordaliza and Matrán 1997), and k-means as its case alpha = 0.
+
+`fit` finds the optimum, `proofs` bounds it and its breakdown, and `theory` has its limit law.
+"""
 
 import math
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -13,7 +16,7 @@ from robfw_builtin.estimators.trimmed_kmeans.totals import is_certifiable
 from robfw_builtin.settings import Effort, Positive, kept_count, thorough_effort
 
 if TYPE_CHECKING:
-    from robfw_builtin.estimators.trimmed_kmeans.fitting import Problem
+    from robfw_builtin.estimators.trimmed_kmeans.fit.problem import Problem
 
 _OF_SEARCH = ("effort", "certify", "proof_budget")  # the settings that no penalty depends on
 _penalties: dict[tuple[type, str, int], Penalty] = {}  # so that each is compiled once in a process
@@ -44,13 +47,13 @@ class _Centers(robfw.Estimator):
         self._check_penalty(columns)
 
     def prepare(self) -> None:
-        from robfw_builtin.estimators.trimmed_kmeans.fitting import compile_kernels
+        from robfw_builtin.estimators.trimmed_kmeans.fit.problem import compile_kernels
 
         penalty = self._penalty(1)
         penalty.values(np.ones(1))
         compile_kernels(penalty.is_squared, self._anneals())
         if self.certify:
-            from robfw_builtin.estimators.trimmed_kmeans.certificate import compile_certifier
+            from robfw_builtin.estimators.trimmed_kmeans.proofs.certificate import compile_certifier
 
             compile_certifier()
 
@@ -58,7 +61,11 @@ class _Centers(robfw.Estimator):
         self._check_penalty(x.shape[1])
         problem = self._problem(x)
         fit = (problem.anneal if self._anneals() else problem.search)(self.effort, rng)
-        return problem.prove(fit, self.proof_budget, rng)[0] if self.certify else fit
+        if not self.certify:
+            return fit
+        from robfw_builtin.estimators.trimmed_kmeans.proofs.optima import prove
+
+        return prove(problem, fit, self.proof_budget, rng)[0]
 
     def more_thorough(self) -> Self:
         return self.replace(effort=thorough_effort(self.effort))
@@ -86,14 +93,14 @@ class _Centers(robfw.Estimator):
         return -kept * columns * math.log(fit.radius or math.ulp(0.0))
 
     def breakdown_bounds(self, question: robfw.BreakdownQuestion, rng: np.random.Generator) -> robfw.Bounds:
-        from robfw_builtin.estimators.trimmed_kmeans.breakdown import Breakdown
-        from robfw_builtin.estimators.trimmed_kmeans.optima import Optima
+        from robfw_builtin.estimators.trimmed_kmeans.proofs.breakdown import Breakdown
+        from robfw_builtin.estimators.trimmed_kmeans.proofs.optima import Optima
 
         optima = Optima(question.x, self._penalty(question.x.shape[1]), self.effort, self.proof_budget, rng)
         return Breakdown(question, self.k, self._alpha(), optima).bounds()
 
     def estimating_function(self, columns: int) -> robfw.EstimatingFunction:
-        from robfw_builtin.estimators.trimmed_kmeans.equations import TrimmedEquations
+        from robfw_builtin.estimators.trimmed_kmeans.theory.equations import TrimmedEquations
 
         return TrimmedEquations(self.k, columns, self._alpha(), self._penalty(columns))
 
@@ -120,7 +127,7 @@ class _Centers(robfw.Estimator):
         return _penalties[key]
 
     def _problem(self, x: robfw.Floats) -> "Problem":
-        from robfw_builtin.estimators.trimmed_kmeans.fitting import Problem
+        from robfw_builtin.estimators.trimmed_kmeans.fit.problem import Problem
 
         return Problem(x, self.k, kept_count(len(x), self._alpha()), self._penalty(x.shape[1]))
 

@@ -13,11 +13,14 @@ import numpy as np
 import robfw
 from robfw import Floats, Ints
 from robfw_builtin.estimators.penalties import Penalty
-from robfw_builtin.estimators.trimmed_kmeans.partition import TrimmedPartition
+from robfw_builtin.estimators.trimmed_kmeans.theory.partition import TrimmedPartition
 from robfw_builtin.theory.nodes import nodes
 from robfw_builtin.theory.rays import REMOTE, Rays, directions
 
 _CHUNK = 512  # rays whose nodes stay in the cache
+_NEAR_ZERO = 1e-150  # a distance at which a power has its limit, and whose square is still a float64
+_INSIDE_CORNER = 1e-12  # of the first corner: a distance at which any other penalty has its limit
+_LOWEST_LOG = -1e300  # stands for the logarithm of no mass, so that differences are not NaN
 
 
 class Sums(NamedTuple):
@@ -27,7 +30,7 @@ class Sums(NamedTuple):
     value: Floats  # of the penalty
     slope: Floats
     squared_slope: Floats
-    turning: Floats  # slope over distance: how fast the pull turns as the centre moves sideways
+    turning: Floats  # slope over distance: how fast psi turns as the centre moves sideways
     curvature: Floats
     edge: Floats
 
@@ -111,7 +114,8 @@ def at_rows(penalty: Penalty, offsets: Floats, weights: Floats) -> tuple[Floats,
     distances = np.linalg.norm(offsets, axis=1)
     apart = distances > 0
     # A row on its centre has the limit of the curvature, which is finite only for a penalty like the square.
-    lengths = np.where(apart, distances, 1e-150 if penalty.degree else 1e-12 * min((1.0, *penalty.corners)))
+    least = _NEAR_ZERO if penalty.degree else _INSIDE_CORNER * min((1.0, *penalty.corners))
+    lengths = np.where(apart, distances, least)
     slopes = penalty.slopes(lengths)
     terms = 1.0, penalty.values(distances), slopes * apart, slopes**2 * apart, slopes / lengths
     return offsets / lengths[:, None], Sums(
@@ -149,19 +153,19 @@ def _shares(penalty: Penalty, rays: Rays, ends: Floats) -> tuple[Floats, Floats]
     corners = [np.clip(corner, rays.enter, inside) for corner in sorted(penalty.corners)]
     pieces = [rays.piece(*each) for each in itertools.pairwise([rays.enter, *corners, inside, rays.leave])]
     logs = [np.where(lengths > 0, rays.log_mass(places), -np.inf) for places, lengths, _ in pieces]
-    top = np.max([each.max(axis=1, keepdims=True) for each in logs], axis=0).clip(min=-1e300)
+    top = np.max([each.max(axis=1, keepdims=True) for each in logs], axis=0).clip(min=_LOWEST_LOG)
 
     sums = np.zeros((len(Sums._fields), len(ends)))
     for (places, lengths, edges), log_mass in zip(pieces[:-1], logs, strict=False):
         density = np.exp(log_mass - top)
-        places = np.where(density > 0, places, 1.0).clip(min=1e-300)
+        places = np.where(density > 0, places, 1.0).clip(min=np.finfo(float).tiny)
         masses, slopes = density * lengths, penalty.slopes(places)
-        pulls = masses * slopes
+        scores = masses * slopes
         if edges is None:
-            turning, bending = pulls / places, masses * penalty.curvatures(places)
+            turning, bending = scores / places, masses * penalty.curvatures(places)
         else:  # in one column the slope may jump at the centre, so its rise is used and not its derivative
-            turning, bending = 0 * pulls, density * np.diff(penalty.slopes(edges) * (edges > 0))
-        terms = masses, masses * penalty.values(places), pulls, pulls * slopes, turning, bending
+            turning, bending = 0 * scores, density * np.diff(penalty.slopes(edges) * (edges > 0))
+        terms = masses, masses * penalty.values(places), scores, scores * slopes, turning, bending
         sums[:-1] += [each.sum(axis=1) for each in terms]
     crosses = (rays.enter < ends) & (ends < rays.leave)
     sums[-1] = np.exp(np.where(crosses, rays.log_mass(inside) - top, -np.inf))[:, 0]

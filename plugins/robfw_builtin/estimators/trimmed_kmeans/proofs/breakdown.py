@@ -11,7 +11,7 @@ import numpy as np
 
 import robfw
 from robfw import Bound, Bounds, Ints
-from robfw_builtin.estimators.trimmed_kmeans.optima import TIE, Optima
+from robfw_builtin.estimators.trimmed_kmeans.proofs.optima import TIE, Optima
 from robfw_builtin.estimators.trimmed_kmeans.totals import nearest_distances
 from robfw_builtin.estimators.trimming_bound import require_lost_clusters_to_count, trimming_bounds
 from robfw_builtin.problems.divergence import REACH, data_radius
@@ -167,7 +167,10 @@ def _equal_groups(rows: int, groups: int) -> tuple[int, ...]:
 
 
 def _first(holds: Callable[[int], bool], fewest: int, most: int) -> int | None:
-    """A count that holds while the one before does not: the first, if the later ones all hold."""
+    """A count that holds while the one before does not: the first, if the later ones all hold.
+
+    It is found by exponential search, since small counts are the usual ones.
+    """
     stride = 1
     while fewest <= most:
         probe = min(fewest + stride - 1, most)

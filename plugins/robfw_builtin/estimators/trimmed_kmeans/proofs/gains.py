@@ -1,4 +1,8 @@
-"""A centre's gain at given prices: the sum over rows of max(0, price - cost), and the climb to its peaks."""
+"""The pricing problem of the Lagrangian bound: the centre m with the greatest gain.
+
+At the prices p_i, its gain is the sum over rows of max(0, p_i - Phi(|x_i - m|)). `climb` finds local maxima
+by mean shift: m moves to the mean of the rows that gain, with Weiszfeld's weights Phi'(d_i) / d_i.
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -10,11 +14,12 @@ from robfw_builtin.numerics.callback import call
 from robfw_builtin.numerics.compiled import helper, kernel, reduction
 
 _COSTLIEST = 1e30  # of the mean cost; it keeps infinity out of the sums, and no price comes near it
-CLIMBING_STEPS: Any = np.int64(10)  # a plain constant would compile `climb` twice
-_NEGLIGIBLE = 1e-7  # a centre's weight in the smoothed maximum
+CLIMBING_STEPS: Any = np.int64(10)  # by when it has mostly settled; a plain int would compile `climb` twice
+_NEGLIGIBLE = 1e-7  # a centre's weight in the smoothed maximum, below which its gradient is not worth a pass
+_LEAST_EXPONENT = -50.0  # of such a weight, which keeps clear of slow subnormal numbers
 
 
-class Costing(NamedTuple):
+class CostFunction(NamedTuple):
     """How a squared distance becomes a cost: `weight` times the penalty at `unit` times the distance."""
 
     value: int  # the compiled penalty's addresses, or 0 for the square
@@ -25,16 +30,16 @@ class Costing(NamedTuple):
 
 
 @helper
-def to_costs(costing: Costing, squares: Floats, costs: Floats, count: int) -> None:
-    if costing.value:
+def to_costs(cost: CostFunction, squares: Floats, costs: Floats, count: int) -> None:
+    if cost.value:
         for i in range(count):
             costs[i] = math.sqrt(squares[i])
-        call(costing.value, costs, costs, count, costing.unit)
+        call(cost.value, costs, costs, count, cost.unit)
         for i in range(count):
-            costs[i] = min(costs[i] * costing.weight, _COSTLIEST)
+            costs[i] = min(costs[i] * cost.weight, _COSTLIEST)
     else:
         for i in range(count):
-            costs[i] = min(squares[i] * costing.unit * costing.unit * costing.weight, _COSTLIEST)
+            costs[i] = min(squares[i] * cost.unit * cost.unit * cost.weight, _COSTLIEST)
 
 
 @reduction
@@ -46,32 +51,32 @@ def gain_of(prices: Floats, costs: Floats) -> float:
 
 
 @helper
-def _measure(columns: Floats, costing: Costing, center: Floats, squares: Floats, costs: Floats) -> None:
+def _measure(columns: Floats, cost: CostFunction, center: Floats, squares: Floats, costs: Floats) -> None:
     for i in range(len(squares)):
         squares[i] = 0.0
     for d in range(len(center)):
         origin = center[d]
         for i in range(len(squares)):
             squares[i] += (columns[d, i] - origin) ** 2
-    to_costs(costing, squares, costs, len(squares))
+    to_costs(cost, squares, costs, len(squares))
 
 
 @reduction
 def _step(columns: Floats, weights: Floats, damping: float, center: Floats, moved: Floats) -> None:
-    """Towards the rows' weighted mean."""
+    """Towards the rows' weighted mean. A power above 2 would overshoot without `damping`."""
     total = 0.0
     for i in range(len(weights)):
         total += weights[i]
     for d in range(len(center)):
-        pull, origin = 0.0, center[d]
+        shift, origin = 0.0, center[d]
         for i in range(len(weights)):
-            pull += weights[i] * (columns[d, i] - origin)
-        moved[d] = origin + pull / (total * damping) if 0 < total < np.inf else origin
+            shift += weights[i] * (columns[d, i] - origin)
+        moved[d] = origin + shift / (total * damping) if 0 < total < np.inf else origin
 
 
 @kernel
 def climb(
-    columns: Floats, costing: Costing, prices: Floats, box: Floats, centers: Floats, steps: int
+    columns: Floats, cost: CostFunction, prices: Floats, box: Floats, centers: Floats, steps: int
 ) -> tuple[Floats, int]:
     """Move each centre uphill in gain, within the box. Returns their rows of costs, and the passes made."""
     p, n = columns.shape
@@ -82,7 +87,7 @@ def climb(
         for step in range(steps + 1):
             for d in range(p):
                 moved[d] = min(max(moved[d] if step else center[d], box[0, d]), box[1, d])
-            _measure(columns, costing, moved, squares, trial)
+            _measure(columns, cost, moved, squares, trial)
             gain, passes = gain_of(prices, trial), passes + 1
             if not gain > best:
                 break
@@ -93,19 +98,19 @@ def climb(
                 costs[j, i], weights[i] = trial[i], 1.0 if trial[i] < prices[i] else 0.0
             if step == steps:
                 break
-            if costing.value:
+            if cost.value:
                 for i in range(n):
                     squares[i] = math.sqrt(squares[i])
-                call(costing.slope, squares, trial, n, costing.unit)
+                call(cost.slope, squares, trial, n, cost.unit)
                 for i in range(n):
                     weights[i] = trial[i] / squares[i] if weights[i] and squares[i] else 0.0
-            _step(columns, weights, max(1.0, costing.convex_degree - 1), center, moved)
+            _step(columns, weights, max(1.0, cost.convex_degree - 1), center, moved)
     return costs, passes
 
 
 @reduction
-def _rounded_gain(prices: Floats, costs: Floats, width: float) -> float:
-    """The gain, with each row's corner rounded off over this width."""
+def _smoothed_gain(prices: Floats, costs: Floats, width: float) -> float:
+    """The gain, with each row's max(0, .) smoothed over this width, as in Huber's function."""
     total = 0.0
     for i in range(len(prices)):
         excess = prices[i] - costs[i] + width / 2
@@ -116,14 +121,14 @@ def _rounded_gain(prices: Floats, costs: Floats, width: float) -> float:
 
 @kernel
 def soft_greatest_gain(costs: Floats, prices: Floats, width: float) -> tuple[float, Floats, Floats]:
-    """A smooth stand-in for the greatest gain of some centres; its gradient; and each centre's part in it."""
+    """The log-sum-exp of some centres' smoothed gains, its gradient in the prices, and its weights."""
     m, n = costs.shape
     weights, gradient, greatest, total = np.empty(m), np.empty(n), -np.inf, 0.0
     for j in range(m):
-        weights[j] = _rounded_gain(prices, costs[j], width)
+        weights[j] = _smoothed_gain(prices, costs[j], width)
         greatest = max(greatest, weights[j])
     for j in range(m):
-        weights[j] = math.exp(max((weights[j] - greatest) / width, -50.0))
+        weights[j] = math.exp(max((weights[j] - greatest) / width, _LEAST_EXPONENT))
         total += weights[j]
     for i in range(n):
         gradient[i] = 0.0

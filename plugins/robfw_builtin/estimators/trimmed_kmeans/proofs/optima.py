@@ -4,13 +4,36 @@ import math
 
 import numpy as np
 
-from robfw import MAX_MAGNITUDE, Floats
+from robfw import MAX_MAGNITUDE, Fit, Floats
 from robfw_builtin.estimators.penalties import Penalty
-from robfw_builtin.estimators.trimmed_kmeans.fitting import Problem
-from robfw_builtin.estimators.trimmed_kmeans.totals import nearest_distances, total_of
+from robfw_builtin.estimators.trimmed_kmeans.fit.problem import Problem
+from robfw_builtin.estimators.trimmed_kmeans.totals import is_certifiable, nearest_distances, total_of
 from robfw_builtin.problems.divergence import REACH, data_radius
+from robfw_builtin.search import Best
 
 TIE = 1 + 1e-9  # totals that are closer than this may be ordered either way by rounding
+
+
+def prove(
+    problem: Problem, fit: Fit, budget: float, rng: np.random.Generator, enough: float = math.inf
+) -> tuple[Fit, float]:
+    """This fit or a better one, with its gap; and a lower bound on the optimum, as `total_of` has totals.
+
+    The work stops early once it is settled whether the optimum is above `enough`.
+    """
+    if problem.is_exact:
+        return problem.exact
+    if not is_certifiable(problem.penalty):
+        return fit, 0.0
+    from robfw_builtin.estimators.trimmed_kmeans.proofs.certificate import certify  # slow to load
+
+    assert fit.centers is not None
+    centers = problem.standard_centers(fit.centers)
+    best, least = certify(problem.sample, centers, budget, enough, rng)
+    if best is not centers:  # none of the searches got there
+        solution, searches = problem.sample.descend(best[None]), int(fit.extras.get("searches", 0))
+        fit = problem.fit_of(Best(solution, solution.total, searches, times_reached=0))
+    return problem.with_gap(fit, least), least
 
 
 class Optima:
@@ -21,7 +44,7 @@ class Optima:
     Parameters
     ----------
     effort, budget
-        For the thorough search and the certificate with which `exceeds` checks a total.
+        For the thorough search and the certificate with which `is_proved_to_exceed` checks a total.
     """
 
     def __init__(
@@ -82,9 +105,8 @@ class Optima:
         if self.found(j, m) <= level:
             return False
         problem = Problem(self.x, j, m, self.penalty)
-        fit, self._proved[j, m] = problem.prove(
-            problem.search(self._effort, self._rng), self._budget, self._rng, enough=level
-        )
+        fit = problem.search(self._effort, self._rng)
+        fit, self._proved[j, m] = prove(problem, fit, self._budget, self._rng, enough=level)
         self._centers[j, m] = self.consider(j, fit.centers)
         return self._proved[j, m] > level
 

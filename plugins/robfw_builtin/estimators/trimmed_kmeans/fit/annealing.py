@@ -3,7 +3,7 @@
 The rows are dealt into k clusters and a trimmed group, and move one at a time by Metropolis's rule. The
 energy is the kept rows' total penalty, plus gamma for each trimmed row. The paper adjusts gamma by hand.
 Here each sweep sets it to the penalty at the radius that keeps the right number of rows, which is the
-Lagrange multiplier of Remark 3.1.
+Lagrange multiplier of Remark 3.1. The centres follow their groups once a sweep, and not after each row.
 """
 
 import math
@@ -11,26 +11,21 @@ import math
 import numpy as np
 
 from robfw import Floats, Ints
-from robfw_builtin.estimators.trimmed_kmeans.assignment import (
-    Workspace,
-    assign,
-    make_workspace,
-    squared_distance,
-)
-from robfw_builtin.estimators.trimmed_kmeans.concentration import fill_empty, place
-from robfw_builtin.estimators.trimmed_kmeans.location import Penalised, unit_for
-from robfw_builtin.estimators.trimmed_kmeans.means import move_to_means
-from robfw_builtin.estimators.trimmed_kmeans.penalised import ROUGH, move_to_locations
+from robfw_builtin.estimators.trimmed_kmeans.fit import assignment, lloyd
+from robfw_builtin.estimators.trimmed_kmeans.fit.assignment import Workspace, squared_distance
+from robfw_builtin.estimators.trimmed_kmeans.fit.weiszfeld import CompiledPenalty, unit_for
 from robfw_builtin.numerics.callback import call
 from robfw_builtin.numerics.compiled import allocating, helper, kernel
 
 # Temperatures are in units of the kept rows' mean penalty, which falls as the clusters form.
-_HOT, _COLD = 1.0, 0.02
-_GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples spread evenly over the unit interval, however many are taken
+_HOT = 1.0  # at which the clusters are still merged
+_COLD = 0.02  # at which hardly a row moves
+_SWEEPS = 100  # of geometric cooling between them, each by at most 4%
+_BURN_IN = 4  # sweeps for each centre before the first update, so that most rows are offered every group
 
 
 @helper
-def _penalise(penalty: Penalised | None, squares: Floats, squared_radius: float) -> None:
+def _penalise(penalty: CompiledPenalty | None, squares: Floats, squared_radius: float) -> None:
     """Turn squared distances into penalties, in place."""
     if penalty is not None:
         for i in range(len(squares)):
@@ -38,21 +33,10 @@ def _penalise(penalty: Penalised | None, squares: Floats, squared_radius: float)
         call(penalty.value, squares, squares, len(squares), unit_for(penalty, math.sqrt(squared_radius)))
 
 
-@helper
-def _follow(work: Workspace, penalty: Penalised | None, groups: Ints, centers: Floats) -> None:
-    for i in range(len(groups)):
-        work.labels[i] = groups[i]
-    if penalty is None:
-        move_to_means(work, centers)
-    else:
-        move_to_locations(work, penalty, centers, ROUGH)
-    fill_empty(work, centers)
-
-
 @allocating
 def _sweep(
     work: Workspace,
-    penalty: Penalised | None,
+    penalty: CompiledPenalty | None,
     groups: Ints,
     centers: Floats,
     heat: float,
@@ -60,7 +44,7 @@ def _sweep(
 ) -> None:
     """Offer each row another group. The centres stay where they are until all have had their turn."""
     k, n = len(centers), len(groups)
-    assign(work, centers)
+    assignment.assign(work, centers)
     squared_radius = 0.0
     for i in range(n):
         squared_radius = max(squared_radius, work.costs[i] if work.labels[i] >= 0 else 0.0)
@@ -88,22 +72,24 @@ def _sweep(
 
 @kernel
 def anneal(
-    columns: Floats, penalty: Penalised | None, ends: Floats, kept: int, sweeps: int, rng: np.random.Generator
+    columns: Floats, penalty: CompiledPenalty | None, kept: int, ends: Floats, rng: np.random.Generator
 ) -> None:
-    """Fill `ends`, (runs, k, p), with the centres that each run cools down to. `columns` is (p, n)."""
+    """Fill `ends`, (runs, k, p), with the centres that each run cools down to."""
     k, n = ends.shape[1], columns.shape[1]
-    work, groups = make_workspace(columns, k, kept), np.empty(n, np.int64)
+    work, groups = assignment.make_workspace(columns, k, kept), np.empty(n, np.int64)
     for run in range(len(ends)):
         centers = ends[run]
         for i in range(n):
             groups[i] = int(rng.random() * k) if rng.random() * n < kept else -1
-            work.costs[i] = 0.0
         for j in range(k):
-            place(centers, j, columns, int(rng.random() * n))
-        # A hot start merges the clusters and splits them the same way every time, so most start cooler.
-        hot = _HOT * (_COLD / _HOT) ** (run * _GOLDEN % 1)
-        for sweep in range(sweeps):
-            if sweep or run % 2 == 0:  # the other runs gather their first groups around random rows
-                _follow(work, penalty, groups, centers)
-            for _ in range(1 if sweep else 4 * k):
-                _sweep(work, penalty, groups, centers, hot * (_COLD / hot) ** (sweep / sweeps), rng)
+            assignment.place(centers, j, columns, int(rng.random() * n))
+        # A hot start merges the clusters and splits them the same way every time, which misses far groups.
+        # So most runs start cooler, and half of them gather their first groups around those random rows.
+        hot, starts_at_rows = _HOT * (_COLD / _HOT) ** rng.random(), rng.random() < 0.5
+        for sweep in range(_SWEEPS):
+            if sweep or not starts_at_rows:
+                for i in range(n):
+                    work.labels[i] = groups[i]
+                lloyd.update_centers(work, penalty, centers, lloyd.ONE_STEP)
+            for _ in range(1 if sweep else _BURN_IN * k):
+                _sweep(work, penalty, groups, centers, hot * (_COLD / hot) ** (sweep / _SWEEPS), rng)

@@ -12,9 +12,9 @@ import numpy as np
 import robfw
 from robfw import Floats
 from robfw_builtin.estimators.penalties import Penalty
-from robfw_builtin.estimators.trimmed_kmeans.cells import integrate_cells
-from robfw_builtin.estimators.trimmed_kmeans.partition import TrimmedPartition
-from robfw_builtin.estimators.trimmed_kmeans.sandwich import sandwich_terms
+from robfw_builtin.estimators.trimmed_kmeans.theory.cells import integrate_cells
+from robfw_builtin.estimators.trimmed_kmeans.theory.partition import TrimmedPartition
+from robfw_builtin.estimators.trimmed_kmeans.theory.sandwich import sandwich_terms
 
 _EMPTY_BOUNDARY = 1e-6  # of alpha: the mass gained as the radius doubles, at its present rate
 
@@ -35,10 +35,10 @@ class TrimmedEquations(TrimmedPartition, robfw.EstimatingFunction):
         nearest, offsets, distances = self.assign(x, theta)
         kept = distances <= self.split(theta)[1]
         rows = np.flatnonzero(kept & (distances > 0))
-        pulls = np.zeros((len(x), self.k, self.columns))
+        scores = np.zeros((len(x), self.k, self.columns))
         unit_vectors = offsets[rows] / distances[rows, None]
-        pulls[rows, nearest[rows]] = unit_vectors * self.penalty.slopes(distances[rows])[:, None]
-        return np.column_stack([pulls.reshape(len(x), -1), 1 - self.alpha - kept])[:, : len(theta)]
+        scores[rows, nearest[rows]] = unit_vectors * self.penalty.slopes(distances[rows])[:, None]
+        return np.column_stack([scores.reshape(len(x), -1), 1 - self.alpha - kept])[:, : len(theta)]
 
     def loss(self, x: Floats, theta: Floats) -> Floats:
         """The Lagrangian of Remark 3.1, with the multiplier at its optimum."""

@@ -6,7 +6,8 @@ first t + m rows in j clusters, either the last of them is trimmed or a run ends
     F(j, t, m) = min(F(j, t - 1, m), min over s < m of F(j - 1, t, s) + cost(rows t + s to t + m - 1)).
 
 The runs' costs meet the quadrangle inequality, so the best s does not fall as m rises. Bisecting on m then
-finds every s in m log m steps.
+finds every s in m log m steps. Without trimming, that is the divide-and-conquer form of Bellman's (1973)
+programme. We add t, and take the runs' costs from a table that needs no cumulative sums.
 """
 
 import math
@@ -18,6 +19,7 @@ from robfw import Floats, Ints
 from robfw_builtin.numerics.compiled import allocating, helper, inlined, kernel
 
 _TIE = 1 + 2.0**-44  # above the rounding of a run's cost
+_ULPS_PER_ROW = 8  # more than the roundings in one of Welford's updates
 _STEPS_PER_ENTRY = 20  # charged for an entry of the table of runs, which keeps that table below 100 MB
 
 
@@ -42,11 +44,12 @@ def steps_needed(n: int, k: int, kept: int) -> float:
 
 def relative_error(n: int, k: int) -> float:
     """A limit on how far the total of `best_runs` can exceed the optimum, by rounding and by near ties."""
-    return k * (math.log2(n) + 1) * (_TIE - 1) + 8 * n * math.ulp(1.0)
+    return k * (math.log2(n) + 1) * (_TIE - 1) + _ULPS_PER_ROW * n * math.ulp(1.0)
 
 
 @allocating
 def _tabulate(x: Floats) -> _Runs:
+    """By Welford's updates, outwards from each place where two entries meet."""
     n, depth = len(x), 1
     while 1 << (depth - 1) < n:
         depth += 1

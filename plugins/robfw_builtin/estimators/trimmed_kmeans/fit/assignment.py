@@ -1,7 +1,7 @@
-"""Assigning rows to their nearest centres, and trimming them.
+"""The assignment step: each row goes to its nearest centre, and all but the h nearest rows are trimmed.
 
-The data are held by column, (p, n), so that every inner loop runs over contiguous rows. Distances come from
-differences: expanded squares lose the clean rows beside 1e100.
+Distances come from differences, since expanded squares lose the clean rows beside 1e100. The loops take
+`WIDTH` rows at a time, in the vector type `Lanes`.
 """
 
 from typing import NamedTuple
@@ -9,52 +9,38 @@ from typing import NamedTuple
 import numpy as np
 
 from robfw import Floats, Ints
+from robfw_builtin.numerics import lanes
 from robfw_builtin.numerics.compiled import allocating, helper, inlined
-from robfw_builtin.numerics.lanes import (
-    WIDTH,
-    Lanes,
-    aligned,
-    filled,
-    if_label,
-    if_less,
-    load,
-    prefetch,
-    store,
-    summed,
-)
+from robfw_builtin.numerics.lanes import WIDTH, Lanes, filled, if_label, if_less, load, store, summed
 from robfw_builtin.numerics.selection import trim
 
 BLOCK = 8 * WIDTH  # rows that stay in the first-level cache
-_AHEAD = 4 * WIDTH
+_AHEAD = 4 * WIDTH  # rows to prefetch, which hides the memory's latency
 
 
 class Workspace(NamedTuple):
     """The problem, and the assignment of its rows to the centres that were last tried."""
 
-    columns: Floats  # (p, n)
-    kept: int
+    columns: Floats  # (p, n) with equal rows next to each other
+    kept: int  # h
     repeats: Floats  # (n,) for the first of a run of equal rows, how many follow it; otherwise 0
-    costs: Floats  # (n,) squared distance to the nearest centre
-    labels: Ints  # (n,) that centre, or -1 if trimmed
-    sizes: Ints  # (k,)
+    costs: Floats  # (n,)
+    labels: Ints  # (n,)
     block: Floats  # ((p + 1) * BLOCK,) the rows in hand, by column
-    cutoff: Ints  # (2,) where the last trimming fell: by cost, and by the price of an exchange
-    nominees: Ints  # (n + WIDTH,) scratch for exchanges
-    # The clusters' sums, as they were when their means were last taken:
-    counted: Ints  # (n,) the labels
+    cutoff: Ints  # (2,) first guesses for the next trimming: by cost, and by the price of an exchange
+    candidates: Ints  # (n + WIDTH,) scratch for `hartigan`
+    # The clusters' statistics, about anchors, since raw sums lose the clean rows beside 1e100:
+    sizes: Ints  # (k,)
     anchors: Floats  # (k, p)
     sums: Floats  # (k, p) of offsets from the anchors
-    squares: Floats  # (2, k) the sum of squared offsets, and of all that have ever been part of it
+    squares: Floats  # (k,) of those offsets
+    turnover: Floats  # (k,) all squares that were added or taken away, which bounds the rounding
 
 
 @allocating
 def make_workspace(columns: Floats, k: int, kept: int) -> Workspace:
     p, n = columns.shape
-    labels, sizes, cutoff = aligned(n).view(np.int64), np.empty(k, np.int64), np.empty(2, np.int64)
-    cutoff[0] = cutoff[1] = -1
-    counted, squares = aligned(n).view(np.int64), np.empty((2, k))
-    squares[1, 0] = np.inf
-    repeats, head = aligned(n), 0
+    repeats, head = lanes.aligned(n), 0
     for i in range(1, n):
         d = 0
         while d < p and columns[d, i] == columns[d, head]:
@@ -63,21 +49,11 @@ def make_workspace(columns: Floats, k: int, kept: int) -> Workspace:
             repeats[head] += 1
         else:
             head = i
-    return Workspace(
-        columns,
-        kept,
-        repeats,
-        aligned(n),
-        labels,
-        sizes,
-        aligned((p + 1) * BLOCK),
-        cutoff,
-        np.empty(n + WIDTH, np.int64),
-        counted,
-        np.empty((k, p)),
-        np.empty((k, p)),
-        squares,
-    )
+    costs, labels, block = lanes.aligned(n), lanes.aligned(n).view(np.int64), lanes.aligned((p + 1) * BLOCK)
+    cutoff, candidates = np.empty(2, np.int64), np.empty(n + WIDTH, np.int64)
+    cutoff[0] = cutoff[1] = -1
+    statistics = np.empty(k, np.int64), np.empty((k, p)), np.empty((k, p)), np.empty(k), np.empty(k)
+    return Workspace(columns, kept, repeats, costs, labels, block, cutoff, candidates, *statistics)
 
 
 @inlined
@@ -85,7 +61,7 @@ def take_rows(work: Workspace, first: int) -> None:
     """Put one lane's width of rows at the head of the block."""
     p, n = work.columns.shape
     for d in range(p):
-        prefetch(work.columns, d * n + first + _AHEAD)
+        lanes.prefetch(work.columns, d * n + first + _AHEAD)
         store(work.block, d * WIDTH, WIDTH, load(work.columns, d * n + first, n - first))
 
 
@@ -131,3 +107,17 @@ def squared_distance(columns: Floats, row: int, centers: Floats, j: int) -> floa
     for d in range(len(columns)):
         total += (columns[d, row] - centers[j, d]) ** 2
     return total
+
+
+@helper
+def place(centers: Floats, j: int, columns: Floats, row: int) -> None:
+    for d in range(len(columns)):
+        centers[j, d] = columns[d, row]
+
+
+@helper
+def copy_centers(target: Floats, source: Floats) -> None:
+    """Assigning to a slice takes Numba seconds to compile."""
+    for j in range(source.shape[0]):
+        for d in range(source.shape[1]):
+            target[j, d] = source[j, d]

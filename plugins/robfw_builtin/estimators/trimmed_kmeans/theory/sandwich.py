@@ -9,12 +9,14 @@ import numpy as np
 import robfw
 from robfw import Floats
 from robfw_builtin.estimators.penalties import Penalty
-from robfw_builtin.estimators.trimmed_kmeans.cells import Sums, assemble, at_rows, exits
-from robfw_builtin.estimators.trimmed_kmeans.partition import TrimmedPartition
+from robfw_builtin.estimators.trimmed_kmeans.theory.cells import Sums, assemble, at_rows, exits
+from robfw_builtin.estimators.trimmed_kmeans.theory.partition import TrimmedPartition
 from robfw_builtin.numerics.newton import negative_inverse
 
-# Half-widths of kernels for one row: in interquartile ranges of the distances, and in their median.
-_AT_BOUNDARY, _AT_CENTER = 1.5, 1.5
+# Bandwidths for one row, which shrink with a cluster's size at the rates that are best for a density.
+# Both factors were chosen for the intervals' coverage in simulations.
+_AT_BOUNDARY = 1.5  # interquartile ranges of the distances
+_AT_CENTER = 1.5  # medians of the distances
 _SAFE_SHARE = 0.5  # of the Jacobian, left by the surface terms; with less it is mostly noise
 
 
@@ -28,7 +30,7 @@ def sandwich_terms(partition: TrimmedPartition, x: Floats, fit: robfw.Fit) -> ro
         inside = fit.labels == j
         volumes.append(_volume(partition.penalty, offsets[inside], len(x)))
         spread = np.ptp(np.quantile(distances[inside | (nearest == j)], [0.25, 0.75]))
-        surface = _surface(x, centers, radius, j, _AT_BOUNDARY * spread * inside.sum() ** -0.2)
+        surface = _surface(x, centers, radius, j, _AT_BOUNDARY * spread * inside.sum() ** (-1 / 5))
         at_radius += surface[1].edge[exits(centers, radius, j, surface[0])[1] == j].tolist()
         sums = Sums(*map(np.concatenate, zip(volumes[-1][1], surface[1], strict=True)))
         whole.append((np.concatenate([volumes[-1][0], surface[0]]), sums))
@@ -41,6 +43,7 @@ def sandwich_terms(partition: TrimmedPartition, x: Floats, fit: robfw.Fit) -> ro
     if not share_left > 0:
         raise robfw.NotApplicable("the rows do not show that the fit is an isolated optimum")
     # The radius's variance goes with the inverse square of a density that few rows estimate.
+    # Satterthwaite's approximation gives its degrees of freedom.
     weights = np.divide(at_radius, np.sum(at_radius))
     return robfw.SampleExpectations(
         second_moment=matrices.second_moment,
