@@ -15,10 +15,11 @@ import numba
 import numpy as np
 
 import robfw
-from robfw_builtin.estimators.families import Family
-from robfw_builtin.estimators.likelihood import expectation, groups, maximisation
-from robfw_builtin.estimators.likelihood.constraints import constrain
-from robfw_builtin.estimators.likelihood.frame import Frame
+from robfw_builtin.estimators.model_based.em import expectation, maximisation
+from robfw_builtin.estimators.model_based.em.constraints import constrain
+from robfw_builtin.estimators.model_based.families import Family
+from robfw_builtin.estimators.model_based.frame import Frame
+from robfw_builtin.estimators.model_based.search import groups
 from robfw_builtin.estimators.trimmed_kmeans.fit import assignment, means
 from robfw_builtin.numerics.lanes import WIDTH, filled, load, summed
 

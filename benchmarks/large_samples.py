@@ -14,7 +14,7 @@ import numpy as np
 
 import robfw
 from cases import clusters_with_noise
-from robfw_builtin.estimators.likelihood import optimum
+from robfw_builtin.estimators.model_based.search import optimum
 from robfw_builtin.estimators.trimmed_kmeans.fit import problem as kmeans_problem
 
 SETTINGS: dict[str, dict[str, Any]] = {
@@ -46,7 +46,7 @@ def quality() -> None:
             ours = estimator.fit(x, seed).objective or 0.0
             with (
                 mock.patch.object(kmeans_problem, "is_large", return_value=False),
-                mock.patch.object(optimum, "settle_by_subsample", return_value=None),
+                mock.patch.object(optimum, "solve_by_subsample", return_value=None),
             ):
                 plain = estimator.fit(x, seed).objective or 0.0
             gain = math.log(plain / ours) if name == "trimmed_kmeans" else (ours - plain) / len(x)

@@ -25,8 +25,8 @@ from robfw_builtin.estimators.classical.regression import (
     MRegression,
     SRegression,
 )
-from robfw_builtin.estimators.mixture import Mixture
-from robfw_builtin.estimators.tclust import TClust
+from robfw_builtin.estimators.model_based.mixture import Mixture
+from robfw_builtin.estimators.model_based.tclust import TClust
 from robfw_builtin.estimators.trimmed_kmeans import KMeans, TrimmedKMeans
 from robfw_builtin.measures.accuracy import Accuracy
 from robfw_builtin.measures.bias.maximum import MaxBias
@@ -115,7 +115,7 @@ def robfw_queries() -> dict[str, str]:
 
 @robfw.hookimpl
 def robfw_figures() -> dict[str, Callable[[robfw.Canvas], None]]:
-    from robfw_builtin.estimators.tclust import figures as trimming
+    from robfw_builtin.estimators.model_based.tclust import figures as trimming
     from robfw_builtin.measures.bias import figures as bias
     from robfw_builtin.measures.breakdown import figures as breakdown
     from robfw_builtin.measures.variance import figures as variance

@@ -11,10 +11,10 @@ from robfw_builtin.audit import audit, experiment, words
 from robfw_builtin.audit.dates import as_date
 from robfw_builtin.audit.evidence import DECISIVE
 from robfw_builtin.audit.recommendation import recommend
-from robfw_builtin.estimators.likelihood.arrangement import Arrangement
-from robfw_builtin.estimators.likelihood.spread import measure_spread
-from robfw_builtin.estimators.mixture.rounding import unround
+from robfw_builtin.estimators.model_based.tuning.rounding import unround
+from robfw_builtin.estimators.model_based.tuning.spread import measure_spread
 from robfw_builtin.problems.partitions import best_agreement
+from robfw_builtin.search import StandardForm
 
 MIXTURE = robfw.estimator("mixture", noise="improper")
 
@@ -103,7 +103,7 @@ def test_noise_around_rounded_clusters_and_a_slip_among_ratings_are_still_outlie
 
 
 def unrounded(x):
-    x = Arrangement(x).x
+    x = StandardForm(x).x
     return x, unround(x, measure_spread(x), np.random.default_rng(0))[0]
 
 

@@ -9,7 +9,7 @@ from audit_verdicts import KINDS, normal_clusters, planted
 from robfw_builtin.audit import audit, experiment
 from robfw_builtin.audit.outliers import DistanceLaw
 from robfw_builtin.audit.recommendation import recommend
-from robfw_builtin.estimators.components import mahalanobis
+from robfw_builtin.estimators.model_based.components import mahalanobis
 from robfw_builtin.problems.partitions import adjusted_rand
 
 SECOND_FORGER = np.array([111, 116, 138, 148, 160, 161, 162, 167, 168, 171, 180, 182, 187, 192, 194]) - 1

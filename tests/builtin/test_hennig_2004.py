@@ -6,7 +6,7 @@ import math
 import pytest
 
 import robfw
-from robfw_builtin.estimators.mixture.bounds import bic_margin, improper_noise_guarantee
+from robfw_builtin.estimators.model_based.mixture.bounds import bic_margin, improper_noise_guarantee
 from support.hennig import IMPROPER, A
 from support.project import ROOT, Project
 

@@ -8,7 +8,8 @@ import pytest
 from scipy import stats
 
 import robfw
-from robfw_builtin.estimators.likelihood import climb, subsample
+from robfw_builtin.estimators.model_based.em import squarem
+from robfw_builtin.estimators.model_based.search import subsample
 from robfw_builtin.numerics.threads import LARGE_ROWS
 
 MEANS = np.array([[0.0, 0, 0], [9, 0, 0], [0, 14, 0]])
@@ -77,11 +78,13 @@ def test_a_mixture_is_a_fixed_point_of_em_on_all_rows(large, monkeypatch, huge):
     ("name", "settings"),
     [("tclust", {"alpha": 0.3}), ("mixture", {"family": "t", "df": 4, "noise": "range"}), ("mixture", {})],
 )
-def test_a_climb_whose_rows_are_shared_out_ends_where_a_whole_one_does(large, monkeypatch, name, settings):
+def test_a_run_of_em_whose_rows_are_shared_out_ends_where_a_whole_one_does(
+    large, monkeypatch, name, settings
+):
     x, estimator = large.x[:3001].round(), robfw.estimator(name, k=3, **settings)  # rows tie at the cutoff
     start = estimator.fit(x[:200])
     whole, fits = estimator.refit(x, start), []
-    monkeypatch.setattr(climb, "HUGE_ROWS", 1000)
+    monkeypatch.setattr(squarem, "HUGE_ROWS", 1000)
     for threads in 1, 3:
         monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", threads)
         fits.append(estimator.refit(x, start))
@@ -91,17 +94,17 @@ def test_a_climb_whose_rows_are_shared_out_ends_where_a_whole_one_does(large, mo
 
 
 def test_a_part_that_fails_leaves_no_other_waiting(large, monkeypatch):
-    climb_all, calls = climb._climb_all, itertools.count()
+    iterate_all, calls = squarem._iterate_all, itertools.count()
 
     def failing_once(*arguments):
         if next(calls) == 2:
             raise MemoryError
-        return climb_all(*arguments)
+        return iterate_all(*arguments)
 
     estimator = robfw.estimator("tclust", k=3)
     start = estimator.fit(large.x[:200])
-    monkeypatch.setattr(climb, "HUGE_ROWS", 1000)
-    monkeypatch.setattr(climb, "_climb_all", failing_once)
+    monkeypatch.setattr(squarem, "HUGE_ROWS", 1000)
+    monkeypatch.setattr(squarem, "_iterate_all", failing_once)
     with pytest.raises(MemoryError):
         estimator.refit(large.x[:2000], start)
 

@@ -6,7 +6,7 @@ from scipy import integrate, special, stats
 
 import robfw
 from mixture_oracle import brute_force, log_likelihood, random_case
-from robfw_builtin.estimators.families import Family
+from robfw_builtin.estimators.model_based.families import Family
 from support.fitting import mixture
 from support.hennig import IMPROPER, RANGE, T1, T3, A, B, C, quantiles
 from support.project import ROOT

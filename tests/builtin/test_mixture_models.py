@@ -8,7 +8,7 @@ from scipy import optimize, special, stats
 from sklearn.datasets import load_iris
 
 import robfw
-from robfw_builtin.estimators.mixture.otrimle import otrimle_criterion
+from robfw_builtin.estimators.model_based.tuning.otrimle import otrimle_criterion
 from support.fitting import mixture
 
 IRIS = load_iris().data

@@ -1,14 +1,12 @@
 """What the search for `mixture` and `tclust` promises: the optimum, in any order and with any effort."""
 
 import itertools
-from typing import NamedTuple
 
 import numpy as np
 import pytest
 from sklearn.datasets import load_iris, load_wine
 
 import robfw
-from robfw_builtin.estimators.recurrence import Found, search_until_recurrence
 
 WINE, IRIS = load_wine().data, load_iris().data
 METHODS = {
@@ -92,36 +90,14 @@ def test_a_fit_shows_whether_its_value_recurred(name, settings):
     assert rugged["times_reached"] == 1 < rugged["searches"]
 
 
-class Number(NamedTuple):
-    value: float
+@pytest.mark.parametrize("effort", [1, 1.5, 2, 4])
+def test_effort_multiplies_how_often_the_best_must_recur(effort):
+    extras = robfw.estimator("tclust", k=2, effort=effort).fit(IRIS).extras
+    assert extras["times_reached"] == 4 * effort
 
 
-class Scripted:
-    """Starts end at these values. Crossing 1 and 2 gives 3."""
-
-    def __init__(self, values):
-        self._values = iter(values)
-
-    def start(self):
-        return Number(next(self._values))
-
-    def cross(self, one, other):
-        return Number(3) if {one.value, other.value} == {1, 2} else max(one, other)
-
-    def improve(self, solution, mergers):
-        return solution
-
-
-@pytest.mark.parametrize(
-    ("values", "best", "searches", "times_reached"),
-    [
-        ([1, 1, 1, 1], 1, 4, 4),
-        ([1, 1, 1, 5, 0, 5, 5, 5], 5, 8, 4),
-        ([1, 2, 1, 2, 2, 1, 2, 1], 3, 8, 4),
-        ([1, 1, 2, 2, 0, 0, 0, 0, 0, 0], 3, 10, 1),  # what its parents reached does not count for a child
-    ],
-)
-def test_only_independent_searches_count(values, best, searches, times_reached):
-    searcher = Scripted(values)
-    found = search_until_recurrence(searcher, Found(searcher.start(), 1, 1), 1.0, 10, 1e-9)
-    assert found == (Number(best), searches, times_reached)
+@pytest.mark.parametrize("name", ["tclust", "mixture"])
+def test_a_refit_is_one_search(name):
+    estimator = robfw.estimator(name, k=2)
+    extras = estimator.refit(IRIS[1:], estimator.fit(IRIS)).extras
+    assert extras["searches"] == extras["times_reached"] == 1

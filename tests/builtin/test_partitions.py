@@ -7,13 +7,14 @@ import pytest
 from scipy import optimize
 
 import robfw
-from robfw_builtin.estimators.partitions.clusters import evaluate
-from robfw_builtin.estimators.partitions.gains import measure
-from robfw_builtin.estimators.partitions.search import PartitionSearch
+from robfw_builtin.estimators.model_based.em.model import NORMAL, Problem
+from robfw_builtin.estimators.model_based.partitions.clusters import fit_clusters
+from robfw_builtin.estimators.model_based.partitions.gains import fill_gains
+from robfw_builtin.estimators.model_based.partitions.search import PartitionSearch
 from robfw_builtin.numerics.compiled import kernel
 
 
-def worth(x, labels, ratio=np.inf, floor=0.0):
+def log_likelihood(x, labels, ratio=np.inf, floor=0.0):
     """The classification log-likelihood less its constant, with the best interval found numerically."""
     groups = [x[labels == j] for j in np.unique(labels[labels >= 0])]
     sizes = np.array([len(each) for each in groups])
@@ -28,10 +29,14 @@ def worth(x, labels, ratio=np.inf, floor=0.0):
     return -optimize.minimize_scalar(cost, bounds=(-15, 15), options={"xatol": 1e-9}).fun
 
 
+def search_of(x, k, kept, floor, ratio, rng):
+    return PartitionSearch(Problem(x.T.copy(), NORMAL, 0.0, 0.0, floor, ratio=ratio, kept=kept), k, kept, rng)
+
+
 @kernel
 def gains_of(work, labels, k):
-    evaluate(work.clusters, work.rows, labels, k)
-    measure(work.clusters, work.gains, work.columns, labels, k)
+    fit_clusters(work.clusters, work.rows, labels, k)
+    fill_gains(work.clusters, work.gains, work.columns, labels, k)
 
 
 @pytest.mark.parametrize(
@@ -42,9 +47,9 @@ def test_a_partitions_value_is_its_likelihood(n, p, k, ratio, floor):
     rng = np.random.default_rng(n)
     x = (rng.normal(size=(n, p)) @ rng.normal(size=(p, p))).round(1)
     x[:, 0] = x[:, 0] > 0  # so that some clusters are flat, and their matrices split
-    value, labels = PartitionSearch(x.T.copy(), k, n - 3, floor, ratio, np.inf, rng).start()
+    value, labels = search_of(x, k, n - 3, floor, ratio, rng).start()
     assert np.sum(labels >= 0) == n - 3 and labels.max() < k
-    assert value == pytest.approx(worth(x, labels, ratio, floor), abs=1e-6)
+    assert value == pytest.approx(log_likelihood(x, labels, ratio, floor), abs=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -55,14 +60,14 @@ def test_the_gains_foretell_the_change_in_likelihood(size, ratio, floor, error):
     """They are exact where nothing is clipped, and for clusters with fewer rows than columns."""
     rng = np.random.default_rng(0)
     x, n = rng.normal(size=(2 * size + 5, 5)) * [1, 1, 2, 2, 3], 2 * size + 5
-    work = PartitionSearch(x.T.copy(), 2, 2 * size, floor, ratio, np.inf, rng)._work
+    work = search_of(x, 2, 2 * size, floor, ratio, rng)._work
     labels = np.full(len(work.costs), -1)
     labels[: 2 * size] = np.arange(2 * size) % 2
     gains_of(work, labels, 2)
     for i, j in itertools.product([0, 2, n - 2, n - 1], [0]):
         inside, outside = labels[:n].copy(), labels[:n].copy()
         inside[i], outside[i] = j, -1
-        gain = worth(x, inside, ratio, floor) - worth(x, outside, ratio, floor)
+        gain = log_likelihood(x, inside, ratio, floor) - log_likelihood(x, outside, ratio, floor)
         assert work.gains.table[j, i] == pytest.approx(gain, abs=error)
 
 
@@ -70,7 +75,7 @@ def test_the_gains_foretell_the_change_in_likelihood(size, ratio, floor, error):
 def test_tclust_equals_enumeration_in_two_columns(seed):
     x, best = np.random.default_rng(seed).standard_t(3, size=(7, 2)), -np.inf
     for trimmed, rest in itertools.product(range(7), itertools.product([0, 1], repeat=5)):
-        best = max(best, worth(x, np.insert([0, *rest], trimmed, -1), 12.0))
+        best = max(best, log_likelihood(x, np.insert([0, *rest], trimmed, -1), 12.0))
     fit = robfw.estimator("tclust", k=2, alpha=0.15).fit(x, seed)
     assert fit.objective == pytest.approx(best - 6 * np.log(6 * 2 * np.pi), abs=1e-6)
 

@@ -6,7 +6,7 @@ from sklearn.datasets import load_iris, load_wine
 
 import robfw
 from defaults import error
-from labelled_sets import TUNING, Design, box, cloud
+from labelled_sets import HELD_OUT, TUNING, Design, box, cloud
 
 NOISY = robfw.estimator("mixture", noise="improper")
 AUTO = robfw.estimator("tclust", k="bic", alpha="auto")
@@ -23,7 +23,7 @@ PEERS = {
 
 
 def drawn(name, seed=100):
-    return TUNING[name](np.random.default_rng(seed))
+    return (TUNING | HELD_OUT)[name](np.random.default_rng(seed))
 
 
 @pytest.mark.parametrize("name", PEERS)
@@ -31,6 +31,17 @@ def test_the_default_is_close_to_the_best_peer_and_finds_k(name):
     x, truth = drawn(name)
     assert error(truth, NOISY.replace(k=truth.max() + 1).fit(x).labels) < PEERS[name] + 0.05
     assert NOISY.fit(x).k == truth.max() + 1
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["clean 90 x 1", "noise to one side 500 x 2", "tight beside wide 600 x 8", "missing-value codes 300 x 4"],
+)
+def test_the_default_finds_the_classes_of_designs_that_it_was_not_tuned_on(name):
+    """Their classes are at least six standard deviations apart, so the best rule errs on under 1%."""
+    x, truth = drawn(name)
+    fit = NOISY.replace(k=truth.max() + 1).fit(x)
+    assert error(truth, fit.labels) < 0.05
 
 
 @pytest.mark.parametrize(("load", "mclust"), [(load_iris, 0.033), (load_wine, 0.011)])
@@ -81,7 +92,7 @@ def test_heavy_and_skewed_tails_are_neither_noise_nor_clusters(name):
 
 @pytest.mark.parametrize("at", [40, 9999, 1e100])
 @pytest.mark.parametrize("columns", [1, 3, 25])
-def test_a_tight_group_of_outliers_is_noise_when_k_leaves_no_room(columns, at):
+def test_a_tight_group_of_outliers_is_noise_when_k_leaves_it_no_component(columns, at):
     x, truth = Design(300, columns, [[0], [7]], noise=(0.04, cloud(at, 0)))(np.random.default_rng(0))
     assert error(truth, NOISY.replace(k=2).fit(x).labels) < 0.02
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize, stats
 
 import robfw
-from robfw_builtin.estimators.tclust.figures import draw_objectives
+from robfw_builtin.estimators.model_based.tclust.figures import draw_objectives
 
 
 def tclust(**settings):

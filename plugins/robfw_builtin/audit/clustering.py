@@ -11,8 +11,8 @@ from robfw import Floats, Ints
 from robfw_builtin.audit import skew
 from robfw_builtin.audit.evidence import Evidence
 from robfw_builtin.audit.outliers import tight_groups
-from robfw_builtin.estimators.covariances import Covariance
-from robfw_builtin.estimators.mixture.overlap import overlapping_pairs
+from robfw_builtin.estimators.model_based.covariances import Covariance
+from robfw_builtin.estimators.model_based.tuning.overlap import overlapping_pairs
 
 
 @dataclass(frozen=True)

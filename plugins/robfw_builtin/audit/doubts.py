@@ -8,8 +8,8 @@ import numpy as np
 from robfw import Floats, Ints
 from robfw_builtin.audit.clustering import Clustering
 from robfw_builtin.audit.evidence import DECISIVE, SMALL_GROUP, Alternative
-from robfw_builtin.estimators.likelihood.spread import evenly_spread
-from robfw_builtin.estimators.mixture import Mixture
+from robfw_builtin.estimators.model_based.mixture import Mixture
+from robfw_builtin.estimators.model_based.tuning.spread import evenly_spread
 from robfw_builtin.numerics.ordering import row_order
 from robfw_builtin.problems.partitions import Similarity
 

@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 
 from robfw import Floats, Ints
-from robfw_builtin.estimators.covariances import scatter_parameters, trusted
-from robfw_builtin.estimators.mixture.fitting import MixtureFitting
-from robfw_builtin.estimators.mixture.overlap import are_distinct
-from robfw_builtin.estimators.mixture.pilot import Pilot, fit_pilot
+from robfw_builtin.estimators.model_based.covariances import scatter_parameters, trusted
+from robfw_builtin.estimators.model_based.mixture.fitting import MixtureFitting
+from robfw_builtin.estimators.model_based.tuning.overlap import are_distinct
+from robfw_builtin.estimators.model_based.tuning.pilot import Pilot, fit_pilot
 from robfw_builtin.problems.partitions import clusters_in
 
 DECISIVE = 10.0
@@ -69,7 +69,7 @@ def least_cluster(rows: int) -> float:
 
 def weigh(x: Floats, fitting: MixtureFitting, favourite: int) -> Evidence:
     """For one cluster, and for the numbers near the fit's and near `favourite`."""
-    if (own := fitting.pilot) is None:
+    if (own := fitting.tuner.pilot) is None:
         return Evidence(np.arange(len(x)))
     # A richer scatter may suit fewer clusters, and a poorer one more.
     richer = trusted(["tied", "full"], *x.shape) if x.shape[1] > 1 else ()
@@ -77,7 +77,7 @@ def weigh(x: Floats, fitting: MixtureFitting, favourite: int) -> Evidence:
     near = (range(max(k - _FEWER, 1), k + _MORE + 1) for k in (own.fit.k, favourite))
     pilots: dict[int, Pilot] = {own.fit.k: own}
     for k in sorted({1}.union(*near)):
-        pilot = fit_pilot(fitting.arrangement.x, fitting.given.spread, k, k, covariances, False)
+        pilot = fit_pilot(fitting.form.x, fitting.given.spread, k, k, covariances, False)
         if pilot and pilot.fit.k == k and (k not in pilots or pilot.merit > pilots[k].merit):
             pilots[k] = pilot
     alternatives = tuple(
@@ -91,7 +91,7 @@ def weigh(x: Floats, fitting: MixtureFitting, favourite: int) -> Evidence:
     )
     n, p = own.x.shape
     price = p + 2 + scatter_parameters(own.covariance, 2, p) - scatter_parameters(own.covariance, 1, p)
-    rows = fitting.arrangement.rows[own.rows]
+    rows = fitting.form.row_order[own.rows]
     return Evidence(rows, alternatives, max(DECISIVE, _CLOSE_SHARE * price * math.log(n)))
 
 

@@ -15,7 +15,7 @@ from robfw_builtin.audit.clustering import Clustering
 from robfw_builtin.audit.findings import Findings
 from robfw_builtin.audit.folders import PREPARED
 from robfw_builtin.audit.labelled import unused_names
-from robfw_builtin.estimators.mixture import Mixture
+from robfw_builtin.estimators.model_based.mixture import Mixture
 from robfw_builtin.problems.partitions import cross_table
 
 NAME = "audit"

@@ -15,10 +15,10 @@ from robfw_builtin.audit.clustering import Clustering, renumbered
 from robfw_builtin.audit.evidence import Evidence, least_cluster, weigh
 from robfw_builtin.audit.outliers import FALSE_ALARMS, DistanceLaw, critical_tail
 from robfw_builtin.audit.settings import MAX_K
-from robfw_builtin.estimators.components import log_densities, mahalanobis
-from robfw_builtin.estimators.families import Family
-from robfw_builtin.estimators.mixture import Mixture
-from robfw_builtin.estimators.mixture.fitting import MixtureFitting
+from robfw_builtin.estimators.model_based.components import log_densities, mahalanobis
+from robfw_builtin.estimators.model_based.families import Family
+from robfw_builtin.estimators.model_based.mixture import Mixture
+from robfw_builtin.estimators.model_based.mixture.fitting import MixtureFitting
 
 SURPLUS_SHARE = 0.1
 """A component with less is a group of outliers, if a given k has no room for it."""

@@ -9,8 +9,8 @@ from scipy.cluster.hierarchy import linkage
 
 import robfw
 from robfw import Floats, Ints
-from robfw_builtin.estimators.components import mahalanobis
-from robfw_builtin.estimators.covariances import Covariance, is_tied
+from robfw_builtin.estimators.model_based.components import mahalanobis
+from robfw_builtin.estimators.model_based.covariances import Covariance, is_tied
 
 FALSE_ALARMS = 0.01
 """The share of samples from Normal clusters that have an outlier."""

@@ -9,9 +9,9 @@ from robfw_builtin.audit.clustering import Clustering
 from robfw_builtin.audit.evidence import least_cluster
 from robfw_builtin.audit.phrases import three_digits
 from robfw_builtin.data.scaling import column_units
-from robfw_builtin.estimators.components import mahalanobis
-from robfw_builtin.estimators.likelihood.spread import evenly_spread
-from robfw_builtin.estimators.mixture import Mixture
+from robfw_builtin.estimators.model_based.components import mahalanobis
+from robfw_builtin.estimators.model_based.mixture import Mixture
+from robfw_builtin.estimators.model_based.tuning.spread import evenly_spread
 from robfw_builtin.estimators.trimmed_kmeans import KMeans
 from robfw_builtin.numerics.ordering import row_order
 

@@ -12,7 +12,7 @@ from robfw_builtin.audit.evidence import DECISIVE, NO_GAP, Alternative
 from robfw_builtin.audit.findings import Findings
 from robfw_builtin.audit.methods import Opinion
 from robfw_builtin.audit.phrases import METHODS, capitalised, count, listing, named, share
-from robfw_builtin.estimators.covariances import rows_to_trust
+from robfw_builtin.estimators.model_based.covariances import rows_to_trust
 
 AGREED = 0.95
 """The share of rows from which a method agrees, if it joins and splits no cluster."""

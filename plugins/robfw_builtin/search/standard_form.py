@@ -39,6 +39,11 @@ class StandardForm:
 
     def original_rows(self, values: NDArray[Scalar]) -> NDArray[Scalar]:
         """Labels, or anything else whose first axis is the rows here, in the user's order."""
-        places: Ints = np.empty_like(self.row_order)
+        return values.take(self.row_places, axis=0)
+
+    @property
+    def row_places(self) -> Ints:
+        """Where each of the user's rows is here."""
+        places = np.empty_like(self.row_order)
         places[self.row_order] = np.arange(len(places))
-        return values.take(places, axis=0)
+        return places

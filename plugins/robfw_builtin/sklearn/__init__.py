@@ -8,10 +8,11 @@ from scipy.special import logsumexp
 from sklearn.base import ClusterMixin, DensityMixin
 
 from robfw import Floats, Ints
-from robfw_builtin.estimators import tclust, trimmed_kmeans
-from robfw_builtin.estimators.components import log_densities, outlying
-from robfw_builtin.estimators.families import Family
-from robfw_builtin.estimators.mixture import Mixture
+from robfw_builtin.estimators import trimmed_kmeans
+from robfw_builtin.estimators.model_based import tclust
+from robfw_builtin.estimators.model_based.components import log_densities, outlying
+from robfw_builtin.estimators.model_based.families import Family
+from robfw_builtin.estimators.model_based.mixture import Mixture
 from robfw_builtin.settings import kept_count
 from robfw_builtin.sklearn.wrapper import Seed, Wrapper
 

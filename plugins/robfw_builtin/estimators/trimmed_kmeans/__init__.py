@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 import robfw
-from robfw_builtin.estimators.families import usual_corner
+from robfw_builtin.estimators.model_based.families import usual_corner
 from robfw_builtin.estimators.penalties import Penalty, huber_penalty, power_penalty, student_penalty
 from robfw_builtin.estimators.trimmed_kmeans.totals import is_certifiable
 from robfw_builtin.settings import Effort, Positive, kept_count, thorough_effort

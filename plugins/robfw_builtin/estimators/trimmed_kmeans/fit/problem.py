@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 import robfw
-from robfw_builtin.estimators.components import amended
+from robfw_builtin.estimators.model_based.components import amended
 from robfw_builtin.estimators.penalties import TINY, Penalty, power_penalty
 from robfw_builtin.estimators.trimmed_kmeans.fit import multistart, one_column
 from robfw_builtin.estimators.trimmed_kmeans.fit.local_search import local_searches

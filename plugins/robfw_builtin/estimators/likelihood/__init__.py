@@ -1,1 +1,0 @@
-"""The kernels and the search that `mixture` and `tclust` share."""

@@ -1,0 +1,1 @@
+"""The search for the partition with the greatest classification likelihood. Begin with `hopping`."""

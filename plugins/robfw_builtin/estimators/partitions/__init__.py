@@ -1,1 +1,0 @@
-"""The search among partitions of the rows, for the classification likelihood of Normal clusters."""
