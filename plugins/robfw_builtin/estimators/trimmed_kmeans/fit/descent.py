@@ -60,7 +60,7 @@ def _descend_penalised(
 def _converge_squared(work: Workspace, penalty: None, centers: Floats, rng: Generator) -> tuple[float, bool]:
     total = concentrate(work, penalty, centers, MAX_STEPS)
     for _ in range(_MAX_ROUNDS):
-        hartigan(work, centers, np.inf, 0.0, np.False_, 1 + _TRADE_BIAS * len(centers) / work.kept, rng)
+        hartigan(work, centers, np.inf, 0.0, lloyd.FALSE, 1 + _TRADE_BIAS * len(centers) / work.kept, rng)
         before, total = total, concentrate(work, penalty, centers, MAX_STEPS)
         if not total < before * BETTER:
             return total, True

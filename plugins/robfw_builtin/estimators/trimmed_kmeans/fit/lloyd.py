@@ -7,6 +7,8 @@ Neither raises the total. Where the penalty is not the square, which kernels pas
 towards the Phi-mean until the clusters have settled. A centre that has no rows moves to the costliest one.
 """
 
+from typing import Any
+
 import numpy as np
 
 from robfw import Floats
@@ -17,9 +19,10 @@ from robfw_builtin.numerics.compiled import helper, inlined
 
 PROGRESS = 1 - 1e-13  # a step that leaves more of the total has gained only rounding
 BETTER = 1 - 1e-12  # a solution beats another below this share of its total, which is more than such a step
-# Counts are NumPy scalars, since Numba compiles a helper anew for each plain constant passed to it.
+# These are NumPy scalars, since Numba compiles a helper anew for each plain constant passed to it.
 MAX_STEPS = np.int64(1000)  # of any descent: a safeguard, since tens are usual
 ONE_STEP = np.int64(1)  # towards a Phi-mean, whose rows will change anyway
+FALSE: Any = np.False_
 
 
 @inlined

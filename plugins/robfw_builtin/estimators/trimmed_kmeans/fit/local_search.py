@@ -8,13 +8,15 @@
 The perturbations take turns: a greedy swap, a random swap (Fränti 2018), a jitter, and a random swap.
 """
 
+from typing import Any
+
 import numpy as np
 
 from robfw import Floats, Ints
 from robfw_builtin.estimators.trimmed_kmeans.fit import assignment
 from robfw_builtin.estimators.trimmed_kmeans.fit.assignment import Workspace, assign, copy_centers, place
 from robfw_builtin.estimators.trimmed_kmeans.fit.descent import converge, descend
-from robfw_builtin.estimators.trimmed_kmeans.fit.lloyd import BETTER
+from robfw_builtin.estimators.trimmed_kmeans.fit.lloyd import BETTER, FALSE
 from robfw_builtin.estimators.trimmed_kmeans.fit.means import move_to_means
 from robfw_builtin.estimators.trimmed_kmeans.fit.weiszfeld import CompiledPenalty
 from robfw_builtin.numerics.compiled import allocating, helper, inlined, kernel
@@ -22,8 +24,8 @@ from robfw_builtin.numerics.lanes import WIDTH, Lanes, filled, if_label, load, s
 
 # How a row is drawn to become a centre. By cost finds outliers, by cost among the kept rows finds missed
 # clusters, and among the trimmed rows finds tight groups.
-_RULES = 4
-_UNIFORM, _BY_COST, _BY_KEPT_COST, _TRIMMED = np.arange(_RULES)  # plain constants would each be compiled
+_RULES: Any = np.arange(4)  # NumPy scalars, since plain constants would each be compiled
+_UNIFORM, _BY_COST, _BY_KEPT_COST, _TRIMMED = _RULES
 _MAX_SWAP_TRIALS = 8  # centres among which a greedy swap chooses, since each takes a pass over the rows
 _MAX_JITTER_SHARE = 0.5  # of a cluster's rows; the mean of more would hardly differ from its centre
 
@@ -112,8 +114,8 @@ def _iterate(
 ) -> None:
     """Steps 2 and 3."""
     k, trial = len(centers), np.empty(centers.shape)
-    total = descend(work, penalty, centers, np.inf, np.False_, rng)
-    moves, failures, phase = 0, 0, int(rng.random() * _RULES * k)
+    total = descend(work, penalty, centers, np.inf, FALSE, rng)
+    moves, failures, phase = 0, 0, int(rng.random() * len(_RULES) * k)
     while failures < max_no_improvement and total > 0:
         copy_centers(trial, centers)
         # From any phase, successive random swaps pair every centre with every rule.
@@ -121,7 +123,7 @@ def _iterate(
         if is_random_swap:
             for d in range(centers.shape[1]):  # one centre is dropped, and the last is drawn afresh
                 trial[turn % k, d] = trial[k - 1, d]
-            _add_center(work, trial, k - 1, (turn // k + turn % k) % _RULES, rng)
+            _add_center(work, trial, k - 1, (turn // k + turn % k) % len(_RULES), rng)
         elif moves % 4 == 0:
             _greedy_swap(work, centers, trial, turn % k, _TRIMMED if turn // 2 % 2 else _BY_COST, rng)
         else:

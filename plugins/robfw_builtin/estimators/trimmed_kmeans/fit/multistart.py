@@ -20,10 +20,8 @@ from robfw_builtin.search import Best, restart, through_subsamples
 from robfw_builtin.search.restarts import RECURRENCES
 
 _TOLERANCE = 1e-11  # relative: totals that are closer differ by rounding
-_MAX_SEARCHES = 13  # at effort 1, which bounds the time where nothing recurs
-_MAX_NO_IMPROVEMENT = (
-    20  # perturbations; with these, most searches reach the best, so few restarts are needed
-)
+_MAX_SEARCHES = 12  # at effort 1, which bounds the time where nothing recurs
+_MAX_NO_IMPROVEMENT = 20  # perturbations; with so many, most searches reach the best
 _PER_CENTER = 3  # perturbations at least, so that each centre has its turn in a swap
 _HEAVY_TRIMMING = 0.3  # a greater share multiplies the local optima, and so the perturbations
 
@@ -31,7 +29,7 @@ _MIN_SUBSAMPLE = 2048  # rows; a search on these costs less than a descent on a 
 _ROWS_PER_CENTER = 256  # kept in a subsample, which places a centre to a sixteenth of its cluster's spread
 _SUBSAMPLE_EFFORT = 0.5  # two recurrences, since the searches on all rows check each other
 _LARGE_TOLERANCE = 1e-6  # among so many rows, optima that differ in a few labels are closer than this
-_LARGE_MAX_NO_IMPROVEMENT = 7  # few, since the subsample has settled all but what it lacks
+_LARGE_MAX_NO_IMPROVEMENT = 6  # few, since the subsample has settled all but what it lacks
 
 _RUNS_PER_GROUP = 10  # of annealing, for each of the k + 1 groups: a single run seldom ends at the best
 _ANNEALED_ROWS = 200  # fewer rows are cheap, and get more runs by the root of the ratio
@@ -97,9 +95,8 @@ def _log_total(solution: Solution) -> float:
 def search(sample: Sample, effort: float, rng: np.random.Generator) -> Best[Solution]:
     alpha = 1 - sample.kept / sample.columns.shape[1]
     length = round(max(_MAX_NO_IMPROVEMENT, _PER_CENTER * sample.k) * max(1.0, alpha / _HEAVY_TRIMMING))
-    searches = (
-        each for m in _batches(effort, 1) for each in sample.local_searches(m, length, _TOLERANCE, rng)
-    )
+    batches = (sample.local_searches(count, length, _TOLERANCE, rng) for count in _batches(effort, 1))
+    searches = itertools.chain.from_iterable(batches)
     return restart(searches, _log_total, effort=effort, max_searches=_MAX_SEARCHES, tolerance=_TOLERANCE)
 
 
@@ -108,7 +105,8 @@ def search_large(sample: Sample, effort: float, rng: np.random.Generator) -> Bes
 
     A subsample can miss an outlier that deserves a centre, so the search goes on among all the rows.
     """
-    n, seed, lowest = sample.columns.shape[1], rng.integers(2**63), list[Solution]()
+    n, seed = sample.columns.shape[1], int(rng.integers(2**63))  # one draw, however many threads there are
+    lowest: list[Solution] = []
 
     def one_search(number: int) -> Solution:
         rng = np.random.default_rng([seed, number])

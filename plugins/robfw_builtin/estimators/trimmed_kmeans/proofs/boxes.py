@@ -12,13 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from robfw import Floats, Ints
-from robfw_builtin.estimators.trimmed_kmeans.proofs.gains import (
-    CLIMBING_STEPS,
-    CostFunction,
-    climb,
-    gain_of,
-    to_costs,
-)
+from robfw_builtin.estimators.trimmed_kmeans.proofs import gains
+from robfw_builtin.estimators.trimmed_kmeans.proofs.gains import CostFunction
 from robfw_builtin.numerics.compiled import helper, kernel, reduction
 
 _LOW, _HIGH, _ORIGIN, _LINEAR = range(4)  # the vectors of a box
@@ -188,7 +183,7 @@ def limit_gain(
         work += (count + _BOX_OVERHEAD) * (p + 2)
         _enter(columns, prices, stack, top, rows)
         for which in range(3):
-            to_costs(cost, rows.squares[which], rows.costs[which], count)
+            gains.to_costs(cost, rows.squares[which], rows.costs[which], count)
         for i in range(count if cost.convex_degree else 0):  # the tangent takes the penalty's place
             near = rows.squares[_NEAR, i]
             growth = min((rows.squares[_FAR, i] - near) / near, _MAX_GROWTH) if near > 0 else 0.0
@@ -203,8 +198,8 @@ def limit_gain(
             start = met[raised % len(met) : raised % len(met) + 1]
             for d in range(p):
                 start[0, d] = box[_ORIGIN, d]
-            costs, passes = climb(columns, cost, prices, region, start, CLIMBING_STEPS)
-            limit, raised = max(gain, gain_of(prices, costs[0])) + slack, raised + 1
+            costs, passes = gains.climb(columns, cost, prices, region, start, gains.CLIMBING_STEPS)
+            limit, raised = max(gain, gains.gain_of(prices, costs[0])) + slack, raised + 1
             work += passes * n * p
         for d in range(p):
             peak += _peak(box, linear, curvature, d)[1]

@@ -16,13 +16,9 @@ import numpy as np
 from scipy.optimize import minimize
 
 from robfw import Floats
+from robfw_builtin.estimators.trimmed_kmeans.proofs import gains as pricing
 from robfw_builtin.estimators.trimmed_kmeans.proofs.boxes import limit_gain, rounding_error
-from robfw_builtin.estimators.trimmed_kmeans.proofs.gains import (
-    CLIMBING_STEPS,
-    CostFunction,
-    climb,
-    soft_greatest_gain,
-)
+from robfw_builtin.estimators.trimmed_kmeans.proofs.gains import CLIMBING_STEPS, CostFunction
 
 _POOL = 400  # centres; each adds a pass over the rows to every step of L-BFGS
 _POOL_ENTRIES = 4_000_000  # but no more than have so many costs, which is 32 MB
@@ -36,6 +32,7 @@ _HIGHEST_PRICE = 1e20  # mean costs; far below the cap on costs, which therefore
 
 # Work is counted, so that a busy machine gets the same result. The unit is about a nanosecond.
 _CALL = 20_000  # a call from Python, with its NumPy
+_KERNEL_CALL = 5_000  # and with none
 _PER_COST = 0.2  # an entry of the pool, in the smoothed maximum
 _PER_PRICE = 100  # in a step of L-BFGS
 _PER_COORDINATE = 0.5  # in a step of mean shift
@@ -55,7 +52,7 @@ class ScaledProblem:
     budget: float
 
     def climb(self, prices: Floats, box: Floats, centers: Floats, steps: int) -> Floats:
-        costs, passes = climb(self.columns, self.cost, prices, box, centers, steps)
+        costs, passes = pricing.climb(self.columns, self.cost, prices, box, centers, steps)
         self.budget -= (
             _CALL + passes * (_PER_COORDINATE * self.columns.size + _PER_ROW * len(prices)) * self.slowdown
         )
@@ -145,7 +142,7 @@ class Relaxation:
             )
             prices = result.x.clip(0, _HIGHEST_PRICE)
             for pool in self.pools:
-                pool.shares = pool.size * soft_greatest_gain(pool.costs, result.x[:-1], self.width)[2]
+                pool.shares = pool.size * pricing.soft_greatest_gain(pool.costs, result.x[:-1], self.width)[2]
             if not before - result.fun > problem.k * self.width:
                 # The smoothing errs by about a width for each centre, and by width**2 / 8 for each row.
                 error = (problem.k + problem.kept * self.width / 8) * self.width
@@ -193,7 +190,7 @@ class Relaxation:
         gradient = np.append(above - 1, trimmed - above.sum())
         self._problem.budget -= 2 * _CALL + _PER_PRICE * len(prices)
         for pool in self.pools:
-            gain, slopes, _ = soft_greatest_gain(pool.costs, prices, width)
+            gain, slopes, _ = pricing.soft_greatest_gain(pool.costs, prices, width)
             loss, gradient[:-1] = loss + pool.size * gain, gradient[:-1] + pool.size * slopes
-            self._problem.budget -= _CALL / 4 + _PER_COST * pool.costs.size
+            self._problem.budget -= _KERNEL_CALL + _PER_COST * pool.costs.size
         return float(loss), gradient
