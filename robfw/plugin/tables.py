@@ -39,8 +39,9 @@ def columns_of(rows: Floats, names: Sequence[str], declared: Mapping[str, str]) 
         raise InputError(
             f"a kind is given for {unknown[0]!r}, which is no column. {suggest(unknown[0], names)}"
         )
-    ones, zeros = rows == 1, rows == 0
-    is_binary = (ones | zeros | np.isnan(rows)).all(axis=0) & ones.any(axis=0) & zeros.any(axis=0)
+    is_binary = np.isin(rows[0], (0, 1)) | np.isnan(rows[0])  # the first row rules most columns out
+    ones, zeros, gaps = (cells := rows[:, is_binary]) == 1, cells == 0, np.isnan(cells)
+    is_binary[is_binary.copy()] = (ones | zeros | gaps).all(axis=0) & ones.any(axis=0) & zeros.any(axis=0)
     kinds = [declared.get(name, "binary" if is_binary[d] else "real") for d, name in enumerate(names)]
 
     def stem(index: int) -> str | None:

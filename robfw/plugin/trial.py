@@ -14,7 +14,7 @@ import numpy as np
 from robfw.identity.probes import Step
 from robfw.isolation.setup_time import Stopwatch
 from robfw.isolation.streams import Isolation, Stream
-from robfw.plugin.accepting import refusal
+from robfw.plugin.accepting import accepted_by, refusal
 from robfw.plugin.base import Plugin, stream_key
 from robfw.plugin.errors import NotApplicable, PluginError, describe
 from robfw.plugin.factors import Contamination, DataSource, Estimator
@@ -130,9 +130,8 @@ class Trial:
                 with contextlib.suppress(PluginError, NotApplicable):
                     if mode := _mode_between(clean, probe.sample):
                         return mode
-        return next(
-            (each for each in ("replace", "delete") if each == _MODE.value_in(self.contamination)), "add"
-        )
+        setting = _MODE.value_in(self.contamination)
+        return str(setting) if setting in ("replace", "delete") else "add"
 
     @property
     def fit_seconds(self) -> float | None:
@@ -271,9 +270,8 @@ def _mode_between(clean: Sample, sample: Sample) -> str | None:
 
 def _require_accepted(sample: Sample, estimator: Estimator) -> None:
     if reason := refusal(estimator, sample.features):
-        can_drop = "missing" not in type(estimator).model_fields and refusal(
-            estimator, {"missing"} & {*sample.features}
-        )
+        refuses_gaps = "missing" in sample.features and "missing" not in accepted_by(estimator)
+        can_drop = refuses_gaps and "missing" not in type(estimator).model_fields
         remedy = '. To fit the complete rows, give its table missing = "drop".' if can_drop else ""
         raise NotApplicable(reason + remedy)
 

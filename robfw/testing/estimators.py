@@ -6,19 +6,22 @@ from functools import cache, partial
 
 import numpy as np
 
+from robfw.plugin.accepting import accepted_by
 from robfw.plugin.arrays import Floats
 from robfw.plugin.factors import Estimator
 from robfw.plugin.fit import Fit
+from robfw.plugin.fitting import Handed
 from robfw.registry.shortcuts import problem_of
 from robfw.testing.inputs import SHIFT, awkward, with_outliers
 from robfw.testing.verdicts import Check, Remark, or_refusal, require, require_repeatable, same
 
 _ROUNDING = 1e-6
+_ACCEPTABLE = ("missing", "weights", "groups", "columns", "deletion")
 
 
 def estimator_checks(estimator: Estimator) -> list[Check]:
     """Those that any estimator must pass, on its problem's rows, and then the problem's own."""
-    problem = problem_of(estimator)
+    problem, accepted = problem_of(estimator), accepted_by(estimator)
 
     @cache
     def plain() -> Floats:
@@ -38,9 +41,21 @@ def estimator_checks(estimator: Estimator) -> list[Check]:
         require(not lacking, f"the fit has no {' or '.join(lacking)}, and its problem is {problem.name}")
 
     def untouched() -> None:
-        given = plain().copy()
-        inspect.unwrap(type(estimator).fit)(estimator, given, np.random.default_rng(0))
-        require(np.array_equal(given, plain()), "fit changed the array that it was given")
+        given = Handed(estimator, plain(), None, None, None)
+        given.to(inspect.unwrap(type(estimator).fit), estimator, np.random.default_rng(0))
+        require(np.array_equal(given.rows, plain()), "fit changed the array that it was given")
+
+    def accepts() -> None:
+        unknown = sorted(map(str, set(accepted) - set(_ACCEPTABLE)))
+        require(not unknown, f"accepts has {unknown}, and robfw knows only {', '.join(_ACCEPTABLE)}")
+        x, places = plain(), np.arange(len(plain()))
+        if "weights" in accepted:
+            weighted = _valid(or_refusal(lambda: estimator.fit(x, weights=1.0 + places**2)))
+            require(not same(weighted, fit(x)), "it accepts weights, but unequal ones change nothing")
+        if "groups" in accepted:
+            _valid(or_refusal(lambda: estimator.fit(x, groups=places // 3)))
+        if "missing" in accepted:
+            fit(np.where(np.eye(*x.shape), np.nan, x))
 
     def other_types() -> None:
         x = np.round(plain() * 64)
@@ -64,6 +79,7 @@ def estimator_checks(estimator: Estimator) -> list[Check]:
         "repeated outliers at 1e100": lambda: fit(with_outliers(plain(), 7)),
     }
     checks |= {name: partial(awkward_input, name) for name in awkward(np.zeros((1, 1)))}
+    checks |= {"what it accepts": accepts} if accepted else {}
     checks |= problem.estimator_checks(fit, plain)
     return [Check(estimator, name, run) for name, run in checks.items()]
 

@@ -1,5 +1,6 @@
 """Samples' columns, missing cells, weights and groups, and the deletion of rows."""
 
+import contextlib
 import itertools
 import json
 import warnings
@@ -9,6 +10,7 @@ import pandas as pd
 import pytest
 
 import robfw
+from robfw.testing.estimators import estimator_checks
 
 NONE = robfw.contamination("none")
 PLUGINS = """
@@ -149,6 +151,11 @@ def test_a_dummy_does_not_become_the_response(prepare):
     assert robfw.estimator("mean").fit(prepare(table)).centers[0, -1] == pytest.approx(1 / 3)
 
 
+def test_a_response_that_is_named_may_look_like_a_dummy():
+    data = source("x,is_a,is_b\n1,1,0\n2,0,1\n4,0,0\n7,0,1\n", response="is_b")
+    assert data.draw(None).columns.kinds == ("real", "binary", "binary")
+
+
 def test_a_studys_error_names_the_column():
     data = source("a,twice,y\n1,2,1\n2,4,5\n3,6,2\n5,10,7\n6,12,1\n", response="y")
     trial = robfw.Combination(
@@ -194,6 +201,30 @@ def test_new_words_forbid_no_setting(base):
     assert not {"accepts", "columns", "missing", "weights"} & {*dir(base)}
     Own.__abstractmethods__ = frozenset()
     assert (Own(missing="drop").missing, robfw.accepted_by(Own())) == ("drop", ())
+
+
+@pytest.mark.parametrize(
+    ("words", "uses", "fault"),
+    [
+        (("weights", "columns"), True, None),
+        (("weights", "columns"), False, "unequal ones change nothing"),
+        (("weights", "columns", "gaps"), True, "robfw knows only"),
+    ],
+)
+def test_the_kit_holds_an_estimator_to_what_it_accepts(words, uses, fault):
+    class Weighted(robfw.Estimator):
+        name = "weighted"
+        problem = "location"
+        accepts = words
+
+        def fit(self, x, rng, weights, columns):
+            assert len(columns) == x.shape[1]
+            return robfw.Fit(centers=[np.average(x, axis=0, weights=weights if uses else None)])
+
+    checks = {each.name: each for each in estimator_checks(Weighted())}
+    checks["untouched input"].run()
+    with pytest.raises(AssertionError, match=fault) if fault else contextlib.nullcontext():
+        checks["what it accepts"].run()
 
 
 def test_a_file_gives_factors_gaps_weights_and_groups_and_its_extract_keeps_them():

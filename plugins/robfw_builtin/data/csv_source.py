@@ -2,7 +2,7 @@
 
 import functools
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -201,13 +201,15 @@ def _extract(table: Table, source: Csv) -> extract.Extract:
         else:
             problem = f"the response {names[place]!r} is a factor with {len(levels)} levels, and may have two"
             raise FileError(problem).about(source.path)
-    frame.columns = names
+    frame.columns, more = names, {"row_weights": table.weights, "groups": table.groups}
     try:
-        sample = extract.of_rows(
-            frame, table.labels, columns=kinds, row_weights=table.weights, groups=table.groups
-        )
+        sample = extract.sample_of(frame, table.labels, columns=kinds, **more)
     except robfw.InputError as error:
         raise FileError(str(error)).about(source.path) from None
+    if source.response is not None and names[-1] not in kinds and (found := sample.columns).factor_of(-1):
+        # It only looked like a dummy. It was named as the response, so that is no mistake.
+        apart = tuple("binary" if kind == found.kinds[-1] else kind for kind in found.kinds)
+        sample = extract.sample_of(sample.x, table.labels, columns=replace(found, kinds=apart), **more)
     units = np.repeat(table.units, widths).tolist()
     return extract.Extract(sample, list(zip(sample.columns.names or (), units, strict=True)))
 

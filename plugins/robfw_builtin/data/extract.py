@@ -32,7 +32,7 @@ def is_packed(content: bytes) -> bool:
     return content.startswith(_SIGNATURE)
 
 
-def of_rows(x: Any, labels: robfw.Ints | None, **more: Any) -> robfw.Sample:
+def sample_of(x: Any, labels: robfw.Ints | None, **more: Any) -> robfw.Sample:
     """A file's sample. The classes' means are its true centres, if each has a value in every column."""
     sample = robfw.Sample(x=x, labels=labels, missing=True, **more)
     if labels is None or labels.max() < 0:
@@ -52,7 +52,7 @@ def unpack(content: bytes) -> Extract:
     kinds, guessed, weights, groups = np.full(len(names), "real"), True, (), ()
     if packed.tell() < len(content):  # stores of formats 1 and 2 have only the four above
         kinds, guessed, weights, groups = (np.load(packed, allow_pickle=False) for _ in range(4))
-    sample = of_rows(
+    sample = sample_of(
         x,
         labels if len(labels) else None,
         columns=robfw.Columns(tuple(names.tolist()), tuple(kinds.tolist()), guessed=bool(guessed)),
