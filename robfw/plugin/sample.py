@@ -178,11 +178,12 @@ class Sample(ReadOnly):
 
     def _changed(self, **changes: Any) -> "Sample":
         own: dict[str, Any] = {"x": self.x, "labels": self.labels, "origin": self.origin}
+        own["columns"] = self._columns
         if "parameters" not in changes:
             own["parameters"] = self.parameters
         if self.features:
             own.update(row_weights=self.row_weights, groups=self.groups, missing="missing" in self.features)
-        return Sample(**own | {"columns": self._columns} | changes)
+        return Sample(**own | changes)
 
     def _of_rows(self, indices: Ints) -> dict[str, Any]:
         """The weights and groups of these rows, where -1 is a new one."""
