@@ -167,7 +167,7 @@ def test_a_faulty_declaration_is_refused_before_the_run(breakdown):
         (lambda x: {"x": np.vstack([[[9.0]], x[::-1]])}, "add"),
         (lambda x: {"x": np.vstack([[[9.0]], x[1:]])}, "replace"),
         (lambda x: {"x": x + 1, "origin": np.arange(len(x))}, "replace"),
-        (lambda x: {"x": x[1:]}, "other"),
+        (lambda x: {"x": x[1:]}, "delete"),
         (lambda x: {"x": np.vstack([[[9.0], [9.0]], x[1:]])}, "other"),
     ],
 )
