@@ -41,8 +41,8 @@ def thorough_effort(effort: float) -> float:
 
 
 def thorough_likelihood_effort(effort: float) -> float:
-    """Less, since the default search of a likelihood is already long where its maxima are many."""
-    return min(max(10 * effort, 2.0), _MAX_EFFORT)
+    """Less, since a likelihood's search is already long. 7 is three whole rounds of it, and 3 is two."""
+    return min(max(7 * effort, 3.0), _MAX_EFFORT)
 
 
 def as_fraction(share: float) -> Fraction:

@@ -27,6 +27,8 @@ from robfw_builtin.estimators.model_based.partitions.steps import (
 from robfw_builtin.numerics.compiled import helper, kernel
 from robfw_builtin.numerics.selection import trim
 
+_FIRST_TEMPERATURE = 2.5  # a first partition is annealed from this, so that needless clusters can empty
+_COOLING_SWEEPS = 10  # down to 0, at about the cost of one local search
 _TEMPERATURE = 1.5  # in log-likelihood, at which a new cluster gathers rows, so that it loses its round shape
 _AT_MISFIT = 0.6  # the chance that it is put on a row that fits badly, where one is likeliest to be missing
 _SINGLETON = 0.1  # the chance that it is that row alone, as an optimum often has with an outlier
@@ -83,12 +85,17 @@ def _add_from_donor(labels: Ints, own: Ints, donor: Ints, j: int, label: int) ->
 
 @helper
 def _reduce(
-    work: Workspace, labels: Ints, count: int, k: int, gather: bool, target: float, rng: np.random.Generator
+    work: Workspace, labels: Ints, count: int, k: int, sweeps: int, target: float, rng: np.random.Generator
 ) -> float:
-    """From `count` clusters, of which those after the k-th are new, to a local maximum with at most k."""
-    if gather:
+    """From `count` clusters, of which those after the k-th are new, to a local maximum with at most k.
+
+    It begins with `sweeps` of simulated annealing, in which every row draws its cluster.
+    """
+    temperature = _FIRST_TEMPERATURE if sweeps > 1 else _TEMPERATURE
+    for sweep in range(sweeps):
         refit(work, labels, count)
-        concentrate(work, labels, count, _TEMPERATURE, int(rng.random() * GUMBEL_OFFSETS))
+        offset = int(rng.random() * GUMBEL_OFFSETS)
+        concentrate(work, labels, count, temperature * (1 - sweep / sweeps), offset)
     refit(work, labels, count)
     is_fewer = target > -np.inf and k > 1 and rng.random() < _FEWER
     delete_clusters(work, labels, count, k - is_fewer, k)
@@ -104,7 +111,7 @@ def _initialise(work: Workspace, labels: Ints, k: int, rng: np.random.Generator)
     count = given or (k if rng.random() > _FEWER_AT_FIRST else 1 + int(rng.random() * k))
     for j in range(given, count):
         _add_neighbourhood(work, labels, j, int(rng.random() * n), _draw_size(work.kept, count, rng))
-    return _reduce(work, labels, max(given, k), k, given == 0, -np.inf, rng)
+    return _reduce(work, labels, max(given, k), k, 0 if given else _COOLING_SWEEPS, -np.inf, rng)
 
 
 @helper
@@ -145,7 +152,7 @@ def hop(
             size = _draw_size(work.kept, k, rng) if gather else 1
             _add_neighbourhood(work, labels, k, _draw_seed(misfits, rng), size)
         failures += 1
-        reached = _reduce(work, labels, count, k, gather, value, rng) if count > k else value
+        reached = _reduce(work, labels, count, k, int(gather), value, rng) if count > k else value
         if reached > value + SAME:
             value, failures = reached, 0
             copy_labels(best, labels)
