@@ -17,6 +17,7 @@ from robfw.identity.inputs import Present
 from robfw.plugin.errors import InputError, NotApplicable, PluginError, describe, suggest
 from robfw.plugin.factors import Contamination, DataSource, Estimator
 from robfw.plugin.measures import AnyMeasure, Measure, require_applicable
+from robfw.plugin.roles import searched_in
 from robfw.plugin.trial import Combination
 from robfw.registry.session import Session
 from robfw.registry.shortcuts import problem_of
@@ -168,7 +169,11 @@ def _point(
         drops_incomplete=levels["estimator"].drops_incomplete,
     )
     scheme = chosen["contamination"]
-    searched = {name for level in measures.values() for name in cast(AnyMeasure, level.plugin).searches()}
+    searched = {
+        name
+        for level in measures.values()
+        for name in searched_in(combination.contamination, cast(AnyMeasure, level.plugin).searches())
+    }
     for setting in combination.unset:
         if setting not in searched:
             raise scheme.table.error(f"{setting} is missing, and no measure searches over it")

@@ -17,6 +17,7 @@ from robfw.plugin.declaration import Declaration
 from robfw.plugin.errors import describe, suggest
 from robfw.plugin.factors import Contamination
 from robfw.plugin.measures import AnyMeasure
+from robfw.plugin.roles import searched_in
 from robfw.registry.configure import SettingError, show
 from robfw.registry.registry import Origin
 
@@ -138,7 +139,7 @@ class LevelMaker:
         missing = given.pop("missing", "keep") if takes_missing(cls) else "keep"
         if missing not in ("keep", "drop"):
             raise table.error(f'missing = {show(missing)}: should be "keep" or "drop"')
-        searched = self._stand_ins if issubclass(cls, Contamination) else {}
+        searched = searched_in(cls, self._stand_ins) if issubclass(cls, Contamination) else {}
         required = [key for key, field in cls.model_fields.items() if field.is_required()]
         left_out = tuple(key for key in required if key in searched and key not in given)
         given |= {key: searched[key] for key in left_out}

@@ -10,6 +10,7 @@ from robfw.plugin.declaration import Declaration, default_declaration
 from robfw.plugin.errors import NotApplicable
 from robfw.plugin.problem import DEFAULT_PROBLEM, Problem
 from robfw.plugin.quantity import Quantity
+from robfw.plugin.roles import searched_in
 from robfw.plugin.trial import Combination, Trial
 
 Values: TypeAlias = Mapping[str, float | None]
@@ -101,6 +102,7 @@ def require_applicable(measure: AnyMeasure, combination: Combination) -> None:
     contamination = combination.contamination
     if measure.applies_contamination:
         contamination.check(combination.data)
-        if needed := [setting for setting in combination.unset if setting not in measure.searches()]:
+        unset = combination.unset
+        if needed := [each for each in unset if each not in searched_in(contamination, measure.searches())]:
             raise NotApplicable(f"{contamination.name} has no {needed[0]} set")
     measure.check(combination)

@@ -1,8 +1,9 @@
 """What a setting means to the searches, where its name does not say so or says something else."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
 from robfw.plugin.base import Plugin
 from robfw.plugin.errors import InputError, suggest
@@ -45,6 +46,12 @@ class Role:
     def value_in(self, plugin: Plugin) -> object:
         """That setting's value, or None."""
         return getattr(plugin, name) if (name := self.name_in(plugin)) else None
+
+
+def searched_in(scheme: Plugin | type[Plugin], searches: Mapping[str, Any]) -> dict[str, Any]:
+    """A measure's `searches()`, with "count" under this scheme's own name for it."""
+    name = Role("count").name_in(scheme) or "count"
+    return {name if key == "count" else key: value for key, value in searches.items()}
 
 
 @functools.lru_cache(maxsize=256)

@@ -19,7 +19,7 @@ _UNSTABLE = 2.0  # a standard deviation over the one that the quartiles imply
 
 def bootstrap_covariance(
     estimator: robfw.Estimator,
-    x: Floats,
+    sample: robfw.Sample,
     fit: robfw.Fit,
     names: list[str],
     resamples: int,
@@ -30,6 +30,7 @@ def bootstrap_covariance(
     Each resample gets the whole search. A descent from the fit would stop early, and vary too little.
     """
     draws, problem = np.empty((resamples, len(names))), robfw.problem_of(estimator)
+    x = sample.x
     clusters, shifts = _smoothing(x, fit)
     for draw in draws:
         rows = rng.integers(len(x), size=len(x))
@@ -37,7 +38,7 @@ def bootstrap_covariance(
         for j, own in enumerate(shifts):
             members = clusters[rows] == j
             resample[members] += rng.choice(own, members.sum())
-        other = estimator.fit(resample, rng)
+        other = estimator.fit(sample.with_cells(resample), rng)
         if other.k != fit.k:
             raise robfw.NotApplicable(f"a resample has {other.k} clusters, and the sample {fit.k}. Fix k.")
         aligned = aligned_entries(problem, other, fit.parameters)

@@ -61,8 +61,8 @@ def uncertainty(
         raise robfw.InputError(
             f"resamples must be a whole number from {_FEWEST_RESAMPLES}, not {resamples!r}"
         )
-    rows, generator = robfw.Sample(x=x).x, np.random.default_rng(rng)
-    fit = estimator.fit(rows, generator)
+    sample, generator = robfw.Sample(x=x), np.random.default_rng(rng)
+    rows, fit = sample.x, estimator.fit(sample, generator)
     problem = robfw.problem_of(estimator)
     interest, labels = require_of_interest(problem, fit), assigned_labels(fit, rows)
     if method == "auto" and (own := _own_covariance(estimator, rows, fit)):
@@ -85,7 +85,7 @@ def uncertainty(
     if method == "sandwich" and isinstance(found, str):
         raise robfw.NotApplicable(f'the sandwich fails: {found}. Use method = "bootstrap".')
     if isinstance(found, str) or (method == "auto" and not (found.reliable and sizes.min() >= _SAFE_SIZE)):
-        covariance = bootstrap_covariance(estimator, rows, fit, names, resamples, generator)
+        covariance = bootstrap_covariance(estimator, sample, fit, names, resamples, generator)
         freedom = freedom.clip(max=resamples - 1)
     else:
         covariance, resamples = found.covariance, 0

@@ -21,6 +21,8 @@ ZoneRule: TypeAlias = Literal["split", "paper", "fitted"]
 
 _LEAST_FITTED = 0.2  # of the rows, when the radius needs more than half
 
+_ALPHA = robfw.Role("alpha")
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ToleranceZone:
@@ -86,7 +88,9 @@ def tolerance_zone(
         radius = np.sort(_distances(shuffled[:held], centers))[rank - 1]
         return ToleranceZone(centers=centers, radius=float(radius), coverage=coverage, guarantee=proved)
     if rule == "paper":
-        estimator = estimator.replace(alpha=papers_alpha(len(rows), coverage, guarantee))
+        estimator = estimator.replace(
+            **{str(_ALPHA.name_in(estimator)): papers_alpha(len(rows), coverage, guarantee)}
+        )
     fit = estimator.fit(rows, generator)
     centers = centers_of(estimator, fit)
     if fit.radius is None:
@@ -99,7 +103,7 @@ def tolerance_zone(
 def check_zone(estimator: robfw.Estimator, rule: str) -> None:
     if rule not in get_args(ZoneRule):
         raise robfw.InputError(f'rule must be "split", "paper" or "fitted", not {rule!r}')
-    if rule == "paper" and "alpha" not in type(estimator).model_fields:
+    if rule == "paper" and _ALPHA.name_in(estimator) not in type(estimator).model_fields:
         raise robfw.NotApplicable(f"the paper's rule sets alpha, which {estimator.name} does not have")
 
 

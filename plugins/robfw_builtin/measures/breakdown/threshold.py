@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Final, Self
 
 import numpy as np
 from pydantic import Field, ValidationError, model_validator
@@ -16,7 +16,7 @@ from robfw_builtin.measures.breakdown.point import directions_for, is_placed_by_
 from robfw_builtin.problems.divergence import data_radius
 from robfw_builtin.settings import Number
 
-_AMOUNTS = {"count", "fraction", "probability"}
+_AMOUNTS: Final = ("count", "fraction", "probability")
 _PRECISION = 1e-6
 _MAX_BISECTIONS = 80
 _MAX_STEPS_PER_DECADE, _DECADES_IN_FULL = 8, 25
@@ -120,7 +120,8 @@ class BreakdownThreshold(BreakdownSearch):
         return abs((result.values["threshold"] or 0.0) - self.between[0])
 
     def _at(self, scheme: robfw.Contamination, value: float) -> robfw.Contamination:
-        dropped = _AMOUNTS if self.setting in _AMOUNTS else set()
+        amounts = {robfw.Role(each).name_in(scheme) for each in _AMOUNTS}
+        dropped = amounts if self.setting in amounts else set()
         kept = {key: getattr(scheme, key) for key in scheme.model_fields_set - dropped}
         return scheme.model_validate(kept | {self.setting: value})
 
