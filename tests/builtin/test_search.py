@@ -24,6 +24,7 @@ def test_restarts_end_at_the_limit_or_with_the_searches():
     assert counts(restart(itertools.count(100, -1), float, max_searches=5, effort=2)) == (91, 10, 1)
     assert counts(restart([3, math.nan, 2], float)) == (2, 3, 1)
     assert counts(restart([math.nan, 2], float)) == (2, 2, 1)
+    assert counts(restart([math.inf] * 5 + [2], float)) == (2, 6, 1)
     assert counts(restart([1, 1], float, first=Best(1, 1.0, 7, 2))) == (1, 9, 4)
     with pytest.raises(ValueError, match="at least one search"):
         restart([], float)

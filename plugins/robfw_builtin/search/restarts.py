@@ -37,7 +37,7 @@ class Best(Generic[Solution]):
         searches = self.searches + other.searches
         if other.loss < self.loss - tolerance:
             return Best(other.solution, other.loss, searches, other.times_reached)
-        is_same = other.loss <= self.loss + tolerance
+        is_same = other.loss <= self.loss + tolerance < math.inf  # two failures are no recurrence
         return Best(self.solution, self.loss, searches, self.times_reached + other.times_reached * is_same)
 
 
@@ -61,7 +61,7 @@ def restart(
     searches
         The results of independent local searches, usually from a generator. Only those needed are taken.
     loss
-        A solution's objective, to be minimised. NaN counts as infinity.
+        A solution's objective, to be minimised. NaN or infinity marks a search that failed.
     effort
         The estimator's setting of that name.
     max_searches
