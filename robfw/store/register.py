@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, delete, exists, func, select, update
 from sqlalchemy.dialects.sqlite import insert
 
-from robfw.definition.experiment import Experiment
+from robfw.definition.experiment import Experiment, takes_missing
 from robfw.design.design import Design
 from robfw.design.levels import Level
 from robfw.plugin.base import Plugin, identity_settings, shown_settings
@@ -127,6 +127,7 @@ def drop_unshown_summaries(connection: Connection) -> None:
 def level_row(level: Level, experiment: Experiment) -> dict[str, Any]:
     plugin, folder = level.plugin, experiment.files.folder
     dropping = {"missing": "drop"} if level.drops_incomplete else {}
+    keeping = {"missing": "keep"} if "missing" in level.varied and takes_missing(type(plugin)) else {}
     shape = plugin.sample_shape() if isinstance(plugin, DataSource) else None
     return {
         "kind": plugin.plugin_kind,
@@ -136,7 +137,8 @@ def level_row(level: Level, experiment: Experiment) -> dict[str, Any]:
         "quantities": _declared_quantities(plugin) if isinstance(plugin, AnyMeasure) else None,
         "plugin": plugin.name,
         "params": json.dumps(
-            shown_settings(plugin, folder) | dropping | dict.fromkeys(level.left_out), ensure_ascii=False
+            shown_settings(plugin, folder) | keeping | dropping | dict.fromkeys(level.left_out),
+            ensure_ascii=False,
         ),
         "settings": json.dumps(identity_settings(plugin, folder) | dropping, sort_keys=True),
         "fingerprint": level.revision.fingerprint,

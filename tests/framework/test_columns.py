@@ -300,6 +300,8 @@ def test_missing_cells_reach_only_those_that_accept_them(project):
     sql = "select distinct trial, estimator_params from results where estimator like '%drop%'"
     [(trial, params)] = project.rows(sql)
     assert json.loads(params) == {"missing": "drop"} and not np.isnan(results.trial(trial).sample.x).any()
+    varied = project.rows("select distinct estimator_params from failures where estimator like '%keep%'")
+    assert varied == [('{"missing": "keep"}',)]  # a report reads a varied setting from there
     before = project.contents()
     project.run()
     assert project.contents() == before

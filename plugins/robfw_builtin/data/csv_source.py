@@ -181,13 +181,14 @@ class Csv(robfw.DataSource):
 def _data(source: Csv) -> extract.Extract:
     if extract.is_packed(source.path.content):
         return extract.unpack(source.path.content)
-    return _extract(read_table(source), source)
+    return _extract(source)
 
 
-def _extract(table: Table, source: Csv) -> extract.Extract:
+def _extract(source: Csv) -> extract.Extract:
     """A `Sample` makes the dummies, and tells the kinds that were not given."""
     import pandas as pd
 
+    table = read_table(source)
     names = [table.sheet.names[column] for column in table.columns]
     kinds = {table.sheet.names[each]: kind for each, kind in table.kinds.items() if kind != "factor"}
     frame, widths = pd.DataFrame(table.x, copy=False), np.ones(len(names), dtype=int)
@@ -201,16 +202,20 @@ def _extract(table: Table, source: Csv) -> extract.Extract:
         else:
             problem = f"the response {names[place]!r} is a factor with {len(levels)} levels, and may have two"
             raise FileError(problem).about(source.path)
-    frame.columns, more = names, {"row_weights": table.weights, "groups": table.groups}
+    frame.columns, units = names, np.repeat(table.units, widths).tolist()
+    more: dict[str, Any] = {"labels": table.labels, "row_weights": table.weights, "groups": table.groups}
+    x = None if table.levels else table.x
+    del table  # to make room for the sample's copy of x
     try:
-        sample = extract.sample_of(frame, table.labels, columns=kinds, **more)
+        x = robfw.Sample(x=frame, missing=True).x if x is None else x
+        more |= {"centers": extract.class_means(x, more["labels"]), "missing": True}
+        sample = robfw.Sample(x=frame, columns=kinds, **more)
     except robfw.InputError as error:
         raise FileError(str(error)).about(source.path) from None
     if source.response is not None and names[-1] not in kinds and (found := sample.columns).factor_of(-1):
         # It only looked like a dummy. It was named as the response, so that is no mistake.
         apart = tuple("binary" if kind == found.kinds[-1] else kind for kind in found.kinds)
-        sample = extract.sample_of(sample.x, table.labels, columns=replace(found, kinds=apart), **more)
-    units = np.repeat(table.units, widths).tolist()
+        sample = robfw.Sample(x=x, columns=replace(found, kinds=apart), **more)
     return extract.Extract(sample, list(zip(sample.columns.names or (), units, strict=True)))
 
 

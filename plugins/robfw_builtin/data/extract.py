@@ -1,7 +1,7 @@
 """What a study uses of a data file. The store keeps this in the file's place, since stores get published."""
 
 import io
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,17 +32,17 @@ def is_packed(content: bytes) -> bool:
     return content.startswith(_SIGNATURE)
 
 
-def sample_of(x: Any, labels: robfw.Ints | None, **more: Any) -> robfw.Sample:
-    """A file's sample. The classes' means are its true centres, if each has a value in every column."""
-    sample = robfw.Sample(x=x, labels=labels, missing=True, **more)
-    if labels is None or labels.max() < 0:
-        return sample
-    classes = [sample.x[labels == each] for each in range(labels.max() + 1)]
-    if any(np.isnan(rows).all(axis=0).any() for rows in classes):
-        return sample
-    centers = [np.nanmean(rows, axis=0) for rows in classes]
-    more["columns"] = sample.columns
-    return robfw.Sample(x=sample.x, labels=labels, centers=centers, missing=True, **more)
+def class_means(x: robfw.Floats, labels: robfw.Ints | None) -> list[robfw.Floats] | None:
+    """A file's true centres. It has none unless each class has a value in every column."""
+    means = []
+    for each in () if labels is None else range(labels.max() + 1):
+        if not (gaps := np.isnan(rows := x[labels == each])).any():
+            means.append(rows.mean(axis=0))
+        elif gaps.all(axis=0).any():
+            return None
+        else:
+            means.append(np.nanmean(rows, axis=0))
+    return means or None
 
 
 def unpack(content: bytes) -> Extract:
@@ -52,9 +52,12 @@ def unpack(content: bytes) -> Extract:
     kinds, guessed, weights, groups = np.full(len(names), "real"), True, (), ()
     if packed.tell() < len(content):  # stores of formats 1 and 2 have only the four above
         kinds, guessed, weights, groups = (np.load(packed, allow_pickle=False) for _ in range(4))
-    sample = sample_of(
-        x,
-        labels if len(labels) else None,
+    labels = labels if len(labels) else None
+    sample = robfw.Sample(
+        x=x,
+        labels=labels,
+        centers=class_means(x, labels),
+        missing=True,
         columns=robfw.Columns(tuple(names.tolist()), tuple(kinds.tolist()), guessed=bool(guessed)),
         row_weights=weights if len(weights) else None,
         groups=groups if len(groups) else None,
