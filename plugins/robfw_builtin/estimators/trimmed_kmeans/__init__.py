@@ -165,7 +165,8 @@ class TrimmedKMeans(GeneralizedTrimmedKMeans):
     References
     ----------
     Definition 2 of García-Escudero, Gordaliza and Matrán (1999), A central limit theorem for multivariate
-    generalized trimmed k-means.
+    generalized trimmed k-means. Where n (1 - alpha) is not whole, its trimming function gives the boundary
+    row a fractional weight. We keep all of that row.
     """
 
     name = "trimmed_kmeans"

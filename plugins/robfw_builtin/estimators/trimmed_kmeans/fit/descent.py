@@ -24,6 +24,7 @@ from robfw_builtin.numerics.compiled import allocating, helper
 _SWEEP_MARGIN = 0.05  # of the total: what is seldom gained after Hartigan's first sweep
 _FIRST_STEPS = np.int64(4)  # of concentration, which gain about as much as that sweep
 _STEP_MARGIN = 0.02  # of the total: what is seldom gained after them
+# Exchanges seldom gain more than _ROW_MARGIN + _CLUSTER_MARGIN k / (h / k) times a kept row's mean penalty.
 _ROW_MARGIN = 4  # mean costs that exchanges seldom exceed in large clusters
 _CLUSTER_MARGIN = 20  # the further ones for each cluster, over its size, since small clusters move more
 _TRADE_BIAS = 5  # over a cluster's size: rows on its opposite sides gain that much more than prices show

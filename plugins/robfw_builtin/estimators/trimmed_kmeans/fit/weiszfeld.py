@@ -142,7 +142,7 @@ def _project(penalty: CompiledPenalty, size: int, center: Floats, direction: Flo
 
 @reduction
 def _fall_at(penalty: CompiledPenalty, size: int, unit: float, step: float) -> float:
-    """Minus the derivative along that line."""
+    """Minus the directional derivative along that line."""
     along, across, distances, out = penalty.along, penalty.across, penalty.distances, penalty.out
     for i in range(size):
         distances[i] = math.sqrt((along[i] - step) ** 2 + across[i])
