@@ -228,7 +228,21 @@ def test_a_stata_column_with_value_labels_gives_its_codes_unless_the_labels_are_
         content = written(frame.to_stata, value_labels={"foreign": labels})
         assert columns(source(content, columns=list(frame))) == {"foreign": [0, 1, 0], "dose": [10, 50, 10]}
     shared = written(frame[["foreign"]].to_stata, value_labels={"foreign": {0: "a", 1: "a"}})
-    assert columns(source(shared)) == {"foreign": [0, 1, 0]}
+    assert columns(source(shared, columns=["foreign"])) == {"foreign": [0, 1, 0]}
+
+
+@pytest.mark.parametrize("version", [114, 118])
+@pytest.mark.parametrize(
+    "labels", [{-9: "refused"}, {-9: "other", 20: "other"}, {-9: "$5", 20: "$9", 35: "$1"}]
+)
+def test_a_stata_column_with_any_value_label_is_no_measurement(project, labels, version):
+    frame = pd.DataFrame({"income": [20, -9, 35, 20], "x": [0.5, 2.5, 1.5, 9.5]})
+    content = written(frame.to_stata, write_index=False, version=version, value_labels={"income": labels})
+    assert "the column has value labels" in refusal(content)
+    classes = source(content, labels="income").draw(None).labels
+    assert len(set(classes)) == len({labels.get(code, code) for code in frame["income"]})
+    (path := project.folder / "data").write_bytes(content)
+    assert audited(str(path), {})[1] == {"income": "text"}
 
 
 def test_parquets_own_types_are_numbers_where_they_can_be():

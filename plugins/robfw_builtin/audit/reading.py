@@ -57,7 +57,9 @@ def _choose_columns(sheet: Sheet) -> tuple[list[str], dict[str, str]]:
     ids = find_ids(sheet, every, dict(zip(numeric, sheet.numbers(numeric, None)[0].T, strict=True)))
     chosen, left_out = [], {}
     for index, (name, cells) in enumerate(zip(sheet.names, sheet.columns(), strict=True)):
-        if reason := ids.get(index) or _why_not(name, cells, alone=len(every) == 1):
+        if index in sheet.labelled:
+            left_out[name] = "text"
+        elif reason := ids.get(index) or _why_not(name, cells, alone=len(every) == 1):
             left_out[name] = str(reason)
         elif not name:
             raise FileError(f"column {index + 1} has numbers and no name. Name it.", OTHER_COLUMNS)

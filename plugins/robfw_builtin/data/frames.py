@@ -1,11 +1,12 @@
 """Stata and Parquet files, which name and type their own columns."""
 
-import contextlib
 import io
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from pandas.io.stata import StataReader
 
 from robfw_builtin.data.cells import as_number, as_text
 from robfw_builtin.data.errors import FileError, check_size, reading
@@ -15,13 +16,20 @@ from robfw_builtin.data.sheet import Sheet
 def stata_sheet(content: bytes) -> Sheet:
     """A column with value labels has those as its text, and their codes as its numbers."""
     with reading("a Stata file that cannot be read"):
-        values = shown = pd.read_stata(io.BytesIO(content), convert_categoricals=False)
-        with contextlib.suppress(ValueError):  # pandas refuses a label that two codes share
-            shown = pd.read_stata(io.BytesIO(content))
+        values = pd.read_stata(io.BytesIO(content), convert_categoricals=False)
+        with StataReader(io.BytesIO(content)) as reader:
+            for labels in reader.value_labels().values():  # pandas refuses a label that two codes share
+                labels.update({code: f"{code}\0{label}" for code, label in labels.items()})
+            shown = reader.read()
+    labelled = set()
     for name, column in shown.select_dtypes("category").items():
-        if all(as_number(str(label), ".") is not None for label in column.cat.categories):
-            values[name] = column  # labels that are all numbers are what their codes stand for
-    return _sheet(values, shown)
+        texts = {each: as_text(each).rpartition("\0")[2] for each in column.cat.categories}
+        shown[name] = column.map(texts, na_action="ignore")
+        if all(as_number(text, ".") is not None for text in texts.values()):
+            values[name] = shown[name]  # labels that are all numbers are what their codes stand for
+        else:
+            labelled.add(list(values).index(name))
+    return replace(_sheet(values, shown), labelled=frozenset(labelled))
 
 
 def parquet_sheet(content: bytes) -> Sheet:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 OTHER_COLUMNS = Remedy("To leave the column out, list the others in {}.", "columns")
+_CLASSES = Remedy("If it holds classes, name it in {}.", "labels")
 _SAMPLE_CELLS = 100_000  # columns' types are told from so many,
 _SAMPLE_ROWS = 10, 200  # in rows within these limits
 _GROUPED = re.compile(r"\D?[1-9]\d{0,2}[.,]\d{3}")  # a number whose mark could be a thousands separator
@@ -32,6 +33,7 @@ class Sheet:
     read: Callable[[list[int], slice, str | None], Iterator["DataFrame"]]
     usual_mark: str = "."
     row_word: str = "line"
+    labelled: frozenset[int] = frozenset()  # columns of codes, which are text even where some have no label
 
     def __post_init__(self) -> None:
         if not len(self.lines) or not self.names:
@@ -42,6 +44,8 @@ class Sheet:
         return self.columns(slice(int(np.clip(_SAMPLE_CELLS // len(self.names), *_SAMPLE_ROWS))))
 
     def is_text(self, column: int) -> bool:
+        if column in self.labelled:
+            return True
         cells = self.samples[column]
         return all(as_any_number(cell) is None for cell in cells) and not all(map(is_missing, cells))
 
@@ -85,6 +89,12 @@ class Sheet:
         if is_missing(cell):
             problem = f"the value is missing ({cell!r})."
             remedies = [Remedy("Set {} to leave out such rows.", "missing", "drop")]
+        elif column in self.labelled:
+            problem = f"{cell!r:.60} is not taken for a measurement, since the column has value labels."
+            remedies = [
+                Remedy("To use its codes, or to leave it out, list the columns in {}.", "columns"),
+                _CLASSES,
+            ]
         elif cell == UNCALCULATED:
             problem = f"the formula in row {line} has no stored result. Recalculate the workbook and save it."
         elif is_error(cell):
@@ -102,7 +112,7 @@ class Sheet:
         elif self.is_text(column):
             remedies = [
                 OTHER_COLUMNS,
-                Remedy("If it holds classes, name it in {}.", "labels"),
+                _CLASSES,
                 Remedy('To use it as a factor, give it the kind "factor" in {}.', "kinds"),
             ]
         return FileError(f"{self.row_word} {line}, column {self.names[column]!r}: {problem}", *remedies)
