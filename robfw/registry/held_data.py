@@ -24,7 +24,7 @@ _WRAPPERS = ("builtins", "functools", "numba")  # whose decorators keep nothing 
 
 
 def is_constant(value: Any) -> bool:
-    """A few numbers or options. Text in a list may be names, and makes it data."""
+    """A few numbers or options. Text in a list or a dict may be names, and makes it data."""
     try:
         items = list(itertools.islice(_items(value, is_listed=False), _MOST_ITEMS + 1))
     except Exception:  # such as an object that holds itself
@@ -41,7 +41,7 @@ def variables_of(definition: type | FunctionType, state: tuple[Any, Any]) -> Ite
             if not any(hasattr(base, name) for base in ours):  # those only declare, as `headline` does
                 yield member
         if issubclass(definition, BaseModel):
-            yield members.get("__pydantic_parent_namespace__")
+            yield from (members.get("__pydantic_parent_namespace__") or {}).values()
             declared: list[Any] = [
                 *definition.model_fields.values(),
                 *definition.__private_attributes__.values(),
@@ -73,7 +73,7 @@ def _items(value: Any, *, is_listed: bool) -> Iterator[bool]:
     elif isinstance(value, bytes | np.ndarray):
         yield False
     else:
-        is_listed |= isinstance(value, list | tuple | set | frozenset)
+        is_listed |= isinstance(value, list | tuple | set | frozenset | dict)
         for part in _parts(value):
             yield from _items(part, is_listed=is_listed)
 
@@ -84,11 +84,13 @@ def _parts(value: Any) -> Iterable[Any]:
     if type(value) is dict:
         return itertools.chain.from_iterable(value.items())
     if isinstance(value, BaseModel):
-        return [dict(value), value.__pydantic_private__]
+        return (dict(value) | (value.__pydantic_private__ or {})).values()
     if type(value).__module__.partition(".")[0] in _WRAPPERS and hasattr(value, "__wrapped__"):
         return [value.__wrapped__]
     reduced = value.__reduce_ex__(4)  # what pickle would keep of it
     if isinstance(reduced, str):  # only its name
         return []
     _, arguments, *rest = reduced
+    if rest and type(rest[0]) is dict and rest[0].keys() == getattr(value, "__dict__", {}).keys():
+        rest[:1] = rest[0].values()  # the keys only name attributes
     return [*arguments, *(list(each) if isinstance(each, Iterator) else each for each in rest)]
