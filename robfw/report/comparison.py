@@ -25,6 +25,7 @@ _TESTED = (
 _CLOSE = "any within 1% of it, for values from theory"
 _UNRANKED = {
     "censored": "Estimators are not ranked where a replicate is censored.",
+    "from an error": "Estimators are not ranked where a value is from an error.",
     "untestable": "Estimators are not ranked where there is no standard error.",
 }
 
@@ -71,6 +72,8 @@ def rank(store: Path, quantity: str, means: Sequence[Mean]) -> Ranking:
             rivals = [each for each in group if each.mean is not None]
             if declared_here.censored and any(each.missing and each.quantity for each in group):
                 ranking.gaps[_UNRANKED["censored"]] = None
+            elif any(each.from_error for each in rivals):
+                ranking.gaps[_UNRANKED["from an error"]] = None
             elif len(rivals) > 1:
                 _rank_scenario(ranking, rivals, sign, [_replicates(driver, id_, each) for each in rivals])
     return ranking

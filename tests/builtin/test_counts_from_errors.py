@@ -88,6 +88,17 @@ def test_tables_say_so(study):
     assert (frame["touchy from_error"].tolist(), frame["kmeans from_error"].tolist()) == ([2, 2], [0, 0])
 
 
+def test_no_best_is_named_on_such_a_count(project):
+    project.write("mine.py", PLUGINS)
+    study = STUDY.split("measure =")[0].replace("[5, 6]", "[5]") + 'measure = [{use = "breakdown_point"}]'
+    results = project.run(study)
+    results.report(page := project.folder / "report.html")
+    assert not results.table("count").ranking.best
+    for text in str(results.table("count")), page.read_text("utf-8"):
+        assert "not ranked where a value is from an error" in " ".join(text.split())
+        assert "is the best" not in text
+
+
 def test_the_report_says_so(study):
     robfw.Results(study.store).report(page := study.folder / "report.html")
     text = page.read_text("utf-8")
