@@ -16,7 +16,8 @@ _START = re.compile(
 )
 _HOMES = ("/home/", "/Users/")
 
-_WORD = r"""[^\s"';:/\\]+(?:'\w+)?"""
+_ESCAPED = r"""\\[ !"#$&'()*,;<>?[\]`{|}]"""  # as a shell writes it, in Client\ \(2026\)
+_WORD = rf"""(?:[^\s"';:/\\]|{_ESCAPED})+(?:'\w+)?"""
 _MOST_WORDS = 6  # in the name of a folder that this machine lacks. More are likelier a sentence.
 _LAST_WORD = r"\S*(?:\.|\.[A-Za-z]\w*,?) "  # of a sentence or a path, as in "x.csv has 3/4 of the rows"
 _PLAUSIBLE_FOLDER = re.compile(
@@ -38,7 +39,7 @@ class Redactor:
         self._short = {str(root): "" for root in roots} | {os.path.expanduser("~"): "~/"}  # noqa: PTH111
         longest_first = sorted((each for each in self._short if Path(each).name), key=len, reverse=True)
         known = "|".join(map(re.escape, longest_first))
-        self._known = re.compile(rf"(?:file://|{_NOT_WITHIN_A_PATH})({known})(?:([/\\])|(?![\w-]|\.\w))")
+        self._known = re.compile(rf"(?:file://|{_NOT_WITHIN_A_PATH})({known})(?:(/|\\(?! ))|(?![\w-]|\.\w))")
 
     def text(self, text: str) -> str:
         if not _may_hold_path(text):
@@ -81,8 +82,8 @@ def _end_of_folders(text: str, start: int, position: int) -> int:
         folder = _ANY_FOLDER.match(text, position)
         if not (folder and _exists(text[start : folder.end()])):
             folder = _PLAUSIBLE_FOLDER.match(text, position)
-            if not folder or (position == start + 1 and " " in folder[0]):  # as in "a /b + c/d"
-                return position
+            if not folder or (position == start + 1 and " " in re.sub(_ESCAPED, "", folder[0])):
+                return position  # the second as in "a /b + c/d"
         position = folder.end()
 
 
