@@ -20,6 +20,7 @@ from robfw.plugin.measures import AnyMeasure
 from robfw.plugin.roles import searched_in
 from robfw.registry.configure import SettingError, show
 from robfw.registry.registry import Origin
+from robfw.registry.shortcuts import has_own_problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,7 +183,7 @@ class LevelMaker:
             stem,
             variant,
             identity_of(stem, variant),
-            not is_built_in or getattr(plugin, "runs_users_code", False),
+            not is_built_in or getattr(plugin, "runs_users_code", False) or has_own_problem(plugin),
             left_out,
             missing == "drop",
         )

@@ -8,7 +8,14 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, ValidationInfo, ValidatorFunctionWrapHandler, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 from pydantic_core import to_jsonable_python
 
 from robfw.identity.classes import code_fingerprint
@@ -19,6 +26,8 @@ from robfw.plugin.file import File
 
 class Plugin(BaseModel):
     """A frozen bundle of settings, with the methods of its kind."""
+
+    __slots__ = ("__made_with__",)  # no copy, comparison or hash looks at a slot
 
     model_config = ConfigDict(frozen=True, extra="forbid", validate_default=True)
 
@@ -38,6 +47,13 @@ class Plugin(BaseModel):
         if isinstance(value, bool) and not isinstance(checked, bool):
             raise ValueError("must not be true or false")
         return checked
+
+    @model_validator(mode="after")
+    def _note_attributes(self) -> Self:
+        """So that a run can tell an attribute that was set later from a default that always differs."""
+        if not hasattr(self, "__made_with__"):
+            object.__setattr__(self, "__made_with__", vars(self) | (self.__pydantic_private__ or {}))
+        return self
 
     def replace(self, **settings: Any) -> Self:
         """A validated copy with these settings changed."""

@@ -16,7 +16,7 @@ from robfw.identity.code import digest
 from robfw.identity.environment import present_environment
 from robfw.identity.modules import ignore_users_bytecode
 from robfw.identity.numba_cache import guard_numba_cache
-from robfw.identity.probes import Observation, output_hash
+from robfw.identity.probes import Observation
 from robfw.identity.usage import Usage
 from robfw.identity.watching import watch
 from robfw.isolation.forks import call_plugin
@@ -30,7 +30,7 @@ from robfw.plugin.trial import Combination, Trial
 from robfw.registry.registry import Origin, Registry
 from robfw.runner.errors import RunError
 from robfw.runner.outcomes import cause_of, evaluator, failure, redacted
-from robfw.runner.recording import Measured, Recorder, outcome_hash, take_step
+from robfw.runner.recording import Measured, Recorder, outcome_hash, step_hash
 from robfw.runner.supervised import SupervisedCombination
 from robfw.runner.task import (
     ONCE,
@@ -133,7 +133,7 @@ class Executor:
                         outcome = self._measure(trial, measures[0])
                         if outcome.status != "ok":
                             return Observation(failure=outcome.message or outcome.status)
-                    made = outcome_hash(outcome) if measures else output_hash(take_step(trial, step))
+                    made = outcome_hash(outcome) if measures else step_hash(trial, step)
             except (PluginError, NotApplicable) as error:
                 return Observation(failure=str(error))
             return Observation(made, json.loads(present_environment()) | self._versions)

@@ -1,6 +1,7 @@
 """A worker's end of probes: recording them from steps that trials take anyway, and taking a step again."""
 
 import contextlib
+import time
 import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -18,8 +19,9 @@ from robfw.identity.probes import (
 )
 from robfw.plugin.errors import NotApplicable, PluginError
 from robfw.plugin.fit import Fit
-from robfw.plugin.sample import Sample
+from robfw.plugin.roles import Role
 from robfw.plugin.trial import Trial, steps_taken
+from robfw.registry.shortcuts import has_own_problem, problem_of
 from robfw.runner.task import ONCE, BareOutcome, Task
 
 _FACTORS = 3
@@ -33,6 +35,7 @@ _NEEDS: dict[Step, tuple[Step, ...]] = {
 _FIRST_CONTEXTS = 4  # all have probes, and then only the 8th, 16th and so on, so that wide designs pay little
 _MOST_TRIES = 3  # to find a trial that is quick and does no set-up
 _STAND_IN_COUNT = 2  # where a search sets the count; a scheme that works in pairs may refuse 1
+_MOVE = 0.25  # it shrinks, so that a bounded discrepancy, as of directions, is not at its bound
 
 
 class Measured(NamedTuple):
@@ -50,10 +53,13 @@ class _Subject(NamedTuple):
     is_once: bool
 
 
-def take_step(trial: Trial, step: Step) -> Sample | Fit:
-    if step == "contamination":
-        return _contaminated(trial).sample
-    return trial.clean if step == "draw" else trial.fit if step == "fit" else trial.clean_fit
+def step_hash(trial: Trial, step: Step) -> str:
+    """Take a factor's step. A fit's hash also covers what a problem that is not built in makes of it."""
+    trial = _contaminated(trial)
+    if step in ("draw", "contamination"):
+        return output_hash(trial.clean if step == "draw" else trial.sample)
+    fit = trial.fit if step == "fit" else trial.clean_fit
+    return output_hash([fit, _judgements(trial, fit)] if has_own_problem(trial.estimator) else fit)
 
 
 def outcome_hash(outcome: BareOutcome) -> str:
@@ -86,9 +92,10 @@ class Recorder:
                     self.wanted[place] = subject
 
     def observe(self, trial: Trial, measured: Sequence[Measured], *, warmed_up: bool) -> None:
-        taken = steps_taken(trial)
+        spoilt = _contaminated(trial)
         if trial.replicate != ONCE and any(each.is_search and each.outcome[0] == "ok" for each in measured):
-            taken = self._steps_beside_search(trial) | taken
+            self._take_steps_beside_search(spoilt)
+        taken = steps_taken(spoilt)
         own = [next((step for step in steps if step in taken), None) for steps in _STEPS]
         lacking = [ref.is_probed and not step for ref, step in zip(self._task.factors, own, strict=True)]
         if trial.contamination.is_idle():
@@ -98,18 +105,20 @@ class Recorder:
             if place < _FACTORS:
                 if step := own[place]:
                     seconds = sum(taken[each][1] for each in (step, *_NEEDS[step]) if each in taken)
-                    self._record(place, step, trial.replicate, seconds, warmed_up, taken[step][0])
+                    started, made = time.perf_counter(), step_hash(spoilt, step)
+                    seconds += time.perf_counter() - started
+                    self._record(place, step, trial.replicate, seconds, warmed_up, made)
                 continue
             outcome, seconds, _ = measured[place - _FACTORS]
             if outcome[0] != "ok":
                 continue
             rows, ref = self._task.collected, list(self._task.measures.values())[place - _FACTORS]
             if rows and ref.is_probed:
-                self._record(place, "combination", len(rows), seconds, warmed_up, outcome)
+                self._record(place, "combination", len(rows), seconds, warmed_up, outcome_hash(outcome))
             elif not rows and (ref.is_probed or any(lacking)):
                 # Another measure may have made the fit, which a repeat must make for itself.
                 seconds = max(seconds, sum(each for _, each in taken.values()))
-                self._record(place, "evaluation", trial.replicate, seconds, warmed_up, outcome)
+                self._record(place, "evaluation", trial.replicate, seconds, warmed_up, outcome_hash(outcome))
             else:
                 self._settle(place)
 
@@ -117,26 +126,21 @@ class Recorder:
         self._contexts[level := (subject.stem, subject.is_once)] += 1
         return self._probed[level] < _FIRST_CONTEXTS or self._contexts[level].bit_count() == 1
 
-    def _steps_beside_search(self, trial: Trial) -> dict[Step, tuple[Sample | Fit, float]]:
+    def _take_steps_beside_search(self, spoilt: Trial) -> None:
         """A search is too long to repeat. It makes many samples and fits, so one more is safe and cheap."""
-        spoilt = trial
         with warnings.catch_warnings(action="ignore"):  # no result rests on these steps
-            with contextlib.suppress(PluginError, NotApplicable):
-                if 2 in self.wanted and "fit" not in steps_taken(trial):
-                    take_step(trial, "clean fit")
-            with contextlib.suppress(Exception):  # the scheme may refuse the stand-in in any way
-                if 1 in self.wanted:
-                    take_step(spoilt := _contaminated(trial), "contamination")
-        return steps_taken(spoilt)
+            for place in self.wanted.keys() & {1, 2}:
+                for step in _STEPS[place]:  # a clean fit misses what acts only on outliers, so it comes last
+                    with contextlib.suppress(PluginError, NotApplicable):
+                        step_hash(spoilt, step)
+                        break
 
     def _record(
-        self, place: int, step: Step, replicate: int, seconds: float, warmed_up: bool, output: object
+        self, place: int, step: Step, replicate: int, seconds: float, warmed_up: bool, made: str
     ) -> None:
         subject = self.wanted[place]
         seconds /= WARM_UP_FACTOR if warmed_up else 1
-        made = ""
-        if seconds <= LONGEST_SECONDS:
-            made = outcome_hash(output) if isinstance(output, tuple) else output_hash(output)
+        made = made if seconds <= LONGEST_SECONDS else ""
         context, given = context_of(self._task.seed, subject.earlier), output_hash(self._task.collected)
         self._send(
             Probe(
@@ -154,6 +158,26 @@ class Recorder:
 
 
 def _contaminated(trial: Trial) -> Trial:
-    if "count" in trial.combination.unset and (scheme := trial.contamination.with_count(_STAND_IN_COUNT)):
-        return trial.with_contamination(scheme)
+    with contextlib.suppress(Exception):  # the scheme may refuse the stand-in in any way
+        is_searched = Role("count").name_in(trial.contamination) in trial.combination.unset
+        if is_searched and (scheme := trial.contamination.with_count(_STAND_IN_COUNT)):
+            return trial.with_contamination(scheme)
     return trial
+
+
+def _judgements(trial: Trial, fit: Fit) -> list[object]:
+    """What the problem says of the fit, against the truth and, in case there is none, a moved fit."""
+    problem, own = problem_of(trial.estimator), fit.parameters
+    moved = {name: _MOVE * (value + 1) for name, value in own.items()}
+    questions: list[Callable[[], object]] = [
+        lambda: problem.discrepancy(problem.align(own, trial.clean.parameters), trial.clean.parameters),
+        lambda: problem.discrepancy(problem.align(own, moved), moved),
+        lambda: list(problem.of_interest(own)),
+        lambda: problem.unit(trial.clean.x, own),
+        lambda: problem.greatest_discrepancy(own),
+    ]
+    answers = []
+    for question in questions:
+        with contextlib.suppress(Exception, SystemExit), warnings.catch_warnings(action="ignore"):
+            answers.append(question())
+    return answers

@@ -227,10 +227,71 @@ def test_a_search_is_not_repeated_but_its_scheme_and_estimator_are_probed(projec
     set_up(project, search)
     run()
     assert calls()["method"] > 6
-    assert (run()[0], calls()) == (0, {"scheme": 1, "method": 1})
+    assert (run()[0], calls()) == (0, {"scheme": 2, "method": 1})
     for name in "SCHEME", "METHOD":
         monkeypatch.setenv(name, "1")
         assert run()[0] == 3
+
+
+CLIPPING = """
+import os
+from typing import Annotated
+import numpy as np
+import robfw
+
+class Renamed(robfw.Contamination):
+    name = "renamed"
+    spoilt: Annotated[int | None, robfw.Role("count")] = None
+
+    def apply(self, sample, rng):
+        return sample.add(np.full(self.spoilt, 1e9))
+
+class Clipped(robfw.Estimator):
+    name = "method"
+    problem = "location"
+
+    def fit(self, x, rng):
+        return robfw.Fit(centers=[np.minimum(x, float(os.environ["CLIP"])).mean(axis=0)])
+
+robfw_contaminations = robfw.hookimpl(lambda: [Renamed])
+robfw_estimators = robfw.hookimpl(lambda: [Clipped])
+"""
+
+
+@pytest.mark.parametrize("scheme", ["outliers", "renamed"])
+def test_a_change_that_acts_only_on_outliers_makes_a_search_stale(project, run, monkeypatch, scheme):
+    project.write("plugins.py", CLIPPING)
+    search = SMALL.replace("estimates", "breakdown_point") + f'contamination = [{{use = "{scheme}"}}]'
+    project.write("study.toml", search)
+    for clip, computed in ("10", 3), ("10", 0), ("inf", 3):
+        monkeypatch.setenv("CLIP", clip)
+        assert run()[0] == computed
+
+
+def test_a_users_problem_is_probed_with_the_fit(project, run, monkeypatch):
+    plugins = """
+        import os, robfw
+        class Mine(robfw.Problem):
+            name = "mine"
+            def of_interest(self, parameters):
+                return ["m"]
+            def discrepancy(self, parameters, reference):
+                return float(os.environ["UNIT"]) * abs(float(parameters["m"] - reference["m"]))
+            def example_sample(self, columns):
+                return robfw.Sample(x=range(60), parameters={"m": 30})
+        class Method(robfw.Estimator):
+            name = "method"
+            problem = Mine()
+            def fit(self, x, rng):
+                return robfw.Fit(parameters={"m": x.mean()})
+        robfw_estimators = robfw.hookimpl(lambda: [Method])
+    """
+    project.write("plugins.py", plugins)
+    scheme = 'contamination = [{use = "point_mass", at = 50, count = 1}]'
+    project.write("study.toml", SMALL.replace("estimates", "displacement") + scheme)
+    for unit, computed in ("1", 3), ("1", 0), ("2", 3):
+        monkeypatch.setenv("UNIT", unit)
+        assert run()[0] == computed
 
 
 def test_a_built_in_theory_stands_in_for_a_source_of_which_no_trial_draws(project, run, monkeypatch):
@@ -391,6 +452,7 @@ class Scaled(robfw.Estimator):
         (lambda plugin: plugin._table.append(1), "_table"),
         (lambda plugin: setattr(plugin, "_undeclared", 1), "_undeclared"),
         (lambda plugin: object.__setattr__(plugin, "extra", 1), "extra"),
+        (lambda plugin: setattr(plugin, "_generator", np.random.default_rng(1)), "_generator"),
         (Scaled.prepare, None),
     ],
 )
