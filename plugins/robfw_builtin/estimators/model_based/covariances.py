@@ -30,7 +30,7 @@ def _rows_needed(covariance: Covariance, k: int, p: int) -> int:
 
 
 def rows_to_trust(covariance: Covariance, p: int) -> float:
-    """With fewer rows, correlations can be fitted so closely that any chance pattern wins a comparison."""
+    """With fewer rows, correlations can be fitted so closely that a spurious maximum wins a comparison."""
     return p + max(_SPARE_ROWS, p / 2) if p > 1 and covariance in ("full", "tied") else 0
 
 
@@ -44,7 +44,7 @@ def most_to_choose(covariance: Covariance, n: int) -> int:
 
 
 def are_ample(n: int, k: int, p: int, covariance: Covariance = "full") -> bool:
-    """Whether n rows are so many that k such scatters cannot fit chance patterns in place of clusters."""
+    """Whether n rows are so many that k such scatters will not have a spurious maximum for their best."""
     return p == 1 or n >= _ROWS_PER_PARAMETER * (k * (1 + p) + scatter_parameters(covariance, k, p))
 
 

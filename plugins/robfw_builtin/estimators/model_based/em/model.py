@@ -58,7 +58,8 @@ class Problem(NamedTuple):
     def take(self, rows: Ints) -> "Problem":
         """The same problem on a subsample."""
         kept = -(-self.kept * len(rows) // self.rows)
-        return self._replace(columns=self.columns.take(rows, axis=1), kept=kept)
+        background = self.background[rows] if len(self.background) else self.background
+        return self._replace(columns=self.columns.take(rows, axis=1), kept=kept, background=background)
 
 
 def row_products(n: int, k: int, p: int) -> int:

@@ -21,9 +21,9 @@ def _noise_after(noise: Floats, rest: Floats, factor: float) -> tuple[float, flo
     """The noise's total membership once its odds are times `factor`, and the derivative in log(factor)."""
     total = slope = 0.0
     for i in range(len(noise)):
-        chance = factor * noise[i] / max(factor * noise[i] + rest[i], _LEAST_DIVISOR)
-        total += chance
-        slope += chance * (1 - chance)
+        posterior = factor * noise[i] / max(factor * noise[i] + rest[i], _LEAST_DIVISOR)
+        total += posterior
+        slope += posterior * (1 - posterior)
     return total, slope
 
 
@@ -57,8 +57,8 @@ def lower_noise_weight(model: Floats, memberships: Floats, scratch: Floats, most
 def apply_multiplier(model: Floats, memberships: Floats, cap: float, rows: int) -> None:
     """Where the cap binds, turn the components' memberships into those of the Lagrangian's M-step.
 
-    Each is times 1 + multiplier * the row's chance of noise, since a component that takes a doubtful row
-    lets the noise's weight rise. The multiplier is the one at which that weight is stationary.
+    Each p_ij is multiplied by 1 + λ p_i0 and rescaled, since a component that takes rows from the noise lets
+    π_0 rise. That weight is stationary at λ = (mean of p_i0 - π_0) / mean of p_i0 (1 - p_i0).
     """
     k = len(model) - 1
     noise = variance = 0.0

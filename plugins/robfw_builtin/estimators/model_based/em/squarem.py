@@ -8,9 +8,9 @@ With F for an E-step and an M-step, one iteration from θ is:
 4. The result is F(θ') if θ' is at least as likely as θ1, and otherwise θ2.
 
 We depart from the paper in three ways. The norms are in units of each component's own scale, so that a far
-outlier does not set s. A θ' that loses is dropped at once, with no backtracking. And a run is abandoned once
-it plainly cannot max_length a given value. A classification has nothing smooth to extrapolate, so for it an
-iteration is one concentration step.
+outlier does not set s. A θ' that loses is dropped at once, where they shorten s and try again.
+And a run is abandoned once it plainly cannot reach a given value. A classification has nothing smooth to
+extrapolate, so for it an iteration is one concentration step.
 """
 
 import math
@@ -83,7 +83,7 @@ class Maximum(NamedTuple):
 def _step_length(start: Floats, first: Floats, second: Floats) -> float:
     """|r| / |v|, with each component counting by its weight and in units of its own scale."""
     k, p = len(start) - 1, start.shape[2]
-    step = bend = 0.0
+    r_squared = v_squared = 0.0
     for j in range(k + 1):
         weight, variance = second[j, WEIGHT, 0], 0.0
         if weight <= 0:
@@ -97,9 +97,9 @@ def _step_length(start: Floats, first: Floats, second: Floats) -> float:
             unit = weight if row == WEIGHT else _TAIL_UNIT if row < CENTER else unit
             for d in range(1 if row < CENTER else 0 if row == EIGENVALUES else p):
                 one, two = first[j, row, d] - start[j, row, d], second[j, row, d] - first[j, row, d]
-                step += weight * (one / unit) ** 2
-                bend += weight * ((two - one) / unit) ** 2
-    return math.sqrt(step / bend) if 0 < bend < np.inf and step < np.inf else 1.0
+                r_squared += weight * (one / unit) ** 2
+                v_squared += weight * ((two - one) / unit) ** 2
+    return math.sqrt(r_squared / v_squared) if 0 < v_squared < np.inf and r_squared < np.inf else 1.0
 
 
 @helper
@@ -118,7 +118,9 @@ def _extrapolate(start: Floats, first: Floats, second: Floats, length: float) ->
 
 
 @helper
-def _backtrack(problem: Problem, model: Floats, trial: Floats, work: Workspace, value: float) -> float:
+def _halve_step_on_cap(
+    problem: Problem, model: Floats, trial: Floats, work: Workspace, value: float
+) -> float:
     """Along the cap on noise an M-step leads uphill, but may go too far. This halves it until it gains."""
     k = len(model) - 1
     copy_blocks(trial, model, k + 1)
@@ -170,7 +172,7 @@ def _iterate(
                     max_length = max(_FIRST_MAX_LENGTH, length / _LENGTH_FACTOR)
             reached = expect(problem, latest, work)
         if problem.max_noise < 1 and not reached > value:
-            latest, reached = first, _backtrack(problem, model, first, work, value)
+            latest, reached = first, _halve_step_on_cap(problem, model, first, work, value)
         if not reached > value:
             return value, True
         gain, value = reached - value, reached
@@ -244,8 +246,9 @@ def local_maximum(problem: Problem, start: Floats, stopping: Stopping) -> Maximu
 
 
 def _is_shared_out(problem: Problem) -> bool:
-    """Whether threads share the rows of one run. Estimated tails and a cap on the noise pool no sums."""
-    return problem.rows >= HUGE_ROWS and problem.family < FREE_T and problem.max_noise == 1
+    """Whether threads share the rows of one run. Only the plain E-step and M-step pool their sums."""
+    is_plain = problem.family < FREE_T and problem.max_noise == 1
+    return problem.rows >= HUGE_ROWS and is_plain and not problem.least_rows and not len(problem.background)
 
 
 def _run_in_parts(

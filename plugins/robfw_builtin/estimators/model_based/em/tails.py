@@ -5,7 +5,7 @@ into √u_ij for the CM-step in `maximisation`. Neither can lower the likelihood
 
 - For the t, log(df) takes one Newton step on the sum of p_ij log f_j(x_i). The usual ECM solves for df with
   the u_ij held fixed, which converges far more slowly.
-- For the contaminated Normal (Punzo and McNicholas 2016), v_ij is a row's chance of being in the bad part.
+- For the contaminated Normal (Punzo and McNicholas 2016), v_ij is the posterior probability of the bad part.
   The bad share is the mean of v_ij, the inflation is the mean of Q_ij / p in the bad part, and
   u_ij = 1 - v_ij + v_ij / inflation.
 
@@ -97,7 +97,7 @@ def _fit_df(block: Floats, memberships: Floats, distances: Floats, size: float) 
 
 
 @inlined
-def _chances(log_odds: float) -> tuple[float, float]:
+def _probabilities(log_odds: float) -> tuple[float, float]:
     """Of an event and of its opposite, each to full precision."""
     odds = exp_nonpositive(-abs(log_odds))
     likelier, other = 1 / (1 + odds), odds / (1 + odds)
@@ -110,16 +110,16 @@ def _fit_contamination(block: Floats, memberships: Floats, root_u: Floats, size:
     bad_rows = bad_squares = 0.0
     for i in range(len(memberships)):
         square = min(root_u[i], FAR) ** 2
-        chance = memberships[i] * _chances(bad - good + square * (1 - deflation) / 2)[0]
-        bad_rows += chance
-        bad_squares += chance * square
+        posterior = memberships[i] * _probabilities(bad - good + square * (1 - deflation) / 2)[0]
+        bad_rows += posterior
+        bad_squares += posterior * square
     if bad_squares > 0:
         block[TAIL, 0] = math.log(bad_rows / size / FIRST_BAD_SHARE)
         block[INFLATION, 0] = math.log(bad_squares / bad_rows / block.shape[1] / FIRST_INFLATION)
         clip_tails(CONTAMINATED, block)
     fitted = contaminated_terms(block)[2]
     for i in range(len(memberships)):
-        is_bad, is_good = _chances(bad - good + min(root_u[i], FAR) ** 2 * (1 - deflation) / 2)
+        is_bad, is_good = _probabilities(bad - good + min(root_u[i], FAR) ** 2 * (1 - deflation) / 2)
         root_u[i] = math.sqrt(is_good + is_bad * fitted)
 
 

@@ -81,6 +81,14 @@ def _tight_change(linear: Lanes, quadratic: Lanes, step: Lanes) -> Lanes:
 
 @inlined
 def _loose_change(linear: Lanes, floored: Lanes, step: Lanes) -> Lanes:
+    """From Q, L and c. The determinant of the free eigenvalues changes by the factor F.
+
+    A row that joins has F = 1 + c (Q - L), and lifts an eigenvalue from 0 to r = c L / F floors. That adds r
+    while r < 1, and log r + 1 beyond, so the change is log max(F, c L) + min(r, 1).
+
+    A row that leaves has F = 1 + c Q, and lowers one to r = F / (|c| L) floors. That is clipped if r < 1, so
+    the change is log max(F, min(|c| L, 1)) + min(r, 1) - 1.
+    """
     free = greater(step * if_less(step, 0.0, linear, linear - floored) + 1.0, TINY)
     lifted = with_sign(step, 1.0) * floored + TINY
     below = if_less(step, 0.0, lesser(free / lifted, 1.0) - 1.0, lesser(lifted / free, 1.0))

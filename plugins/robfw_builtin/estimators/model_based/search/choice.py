@@ -25,6 +25,9 @@ _LOOK_AHEAD = 2  # components past the last close k, since one alone may gain no
 _BREADTH_PER_LOOK = 4  # a search that is so many times as broad looks one further ahead
 _MANY = 3  # times the last k that is grown: enough for a row of clusters that looked like one to show
 _ROWS_PER_MANY = 10  # for each of so many components, or a random partition only gives spikes
+_RETRY_SHARE = 0.5  # of that number: once the best k passes it, still more are tried
+_CLOSE_SHARE = 0.5  # of the penalty: a k that trails by less may lead once it is grown further
+_LEAST_SPIKES = 3  # on one component's rows, since `split_merge` finds fewer one at a time
 _FEW_STARTS = 2  # on the way down from there, which only has to show whether more components pay
 
 
@@ -42,7 +45,7 @@ class Criterion(NamedTuple):
     """The log-likelihood less `penalty` for each of up to `most` components.
 
     `classifying` also takes off the `classification_cost`, as the ICL does. A k counts only if `admits` its
-    maximum.
+    maximum. Only `choose_k` heeds that, so it is not for `optimum.maximise`.
     """
 
     penalty: float
@@ -84,7 +87,7 @@ class _Chooser:
             k = self._best(self._most)
             if self._search.grow_towards(self._last_to_grow(k)) or self._try_spikes(k):
                 continue
-            if 2 * k > most_tried:
+            if k > _RETRY_SHARE * most_tried:
                 most_tried = _MANY * (k + _LOOK_AHEAD)
                 self._try_many(min(most_tried, self._most))
             elif not any(map(self._search.explore, self._contenders(k))):
@@ -120,7 +123,7 @@ class _Chooser:
 
     def _last_to_grow(self, k: int) -> int:
         """Gains can come late, as when a wide component has held the outliers that spikes would take."""
-        last = max(self._close_to(k, self._penalty / 2))
+        last = max(self._close_to(k, _CLOSE_SHARE * self._penalty))
         if not self._is_admitted(last):
             last = min(last, k + self._look_ahead)
         return min(last + self._look_ahead, self._most + 1)
@@ -163,7 +166,7 @@ class _Chooser:
         log_spike = np.log(np.bincount(atoms)[atoms] / n) + problem.log_peak - p / 2 * math.log(problem.floor)
         spikes = np.bincount(labels[np.append(True, np.diff(atoms) > 0)], minlength=k + 1)
         gains = np.bincount(labels, log_spike - maximum.densities, minlength=k + 1) - penalty * (spikes - 1)
-        if (paying := (gains > -penalty) & (spikes > 2)).any():
+        if (paying := (gains > -penalty) & (spikes >= _LEAST_SPIKES)).any():
             _, split = np.unique(np.where(paying[labels], k + 1 + atoms, labels), return_inverse=True)
             if split.max() <= self._most:
                 self._search.try_partition(split)

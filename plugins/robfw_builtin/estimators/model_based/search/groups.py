@@ -14,8 +14,8 @@ _MAX_NEIGHBOURS = 48  # larger groups are reached by splits
 _SPIKE_ROWS = 4  # groups of so few get every other start, or they would take all of them or none
 _SCORED_SIZES = 8  # of neighbourhoods; then every second up to twice this, and every fourth, to save time
 
-# The kinds of random partition, which take turns.
-_FAR_SEEDS, _NEAR_ROWS, _FAR_SEEDS_NEAR_ROWS, _FEW_ROWS = range(4)
+# The kinds of random partition, which take turns from the first, so a call for two has only the first two.
+_FAR_SEEDS, _NEAR_ROWS, _FAR_SEEDS_NEAR_ROWS, _RANDOM_ROWS = range(4)
 _SPARE_ROWS = 3  # a component of the last kind has p + 1 rows, and fewer than this many more
 
 
@@ -53,7 +53,10 @@ def _clear(block: Floats) -> None:
 
 @helper
 def _log_volume(block: Floats, floor: float, root: Floats) -> float:
-    """About minus the group's mean log density, less the peak, when its eigenvalues are held to the floor."""
+    """log det(e S + floor I) / 2, for the group's covariance S, by Cholesky's method.
+
+    It is about minus their mean log density, less the peak: exactly so far above the floor, and far below it.
+    """
     total = 0.0
     for d in range(len(root)):
         for e in range(d + 1):
@@ -150,6 +153,7 @@ def promising_groups(rows: Ints, volumes: Floats, densities: Floats, wanted: int
         if best >= 0:
             chosen[count, 0], chosen[count, 1] = best, sizes[kind, best]
             count += 1
+            # A large group's outer rows stay free as seeds, since they may lie in the next cluster.
             for place in range((sizes[kind, best] + 1) // 2 if kind else sizes[kind, best]):
                 taken[kind, rows[best, place]] = True
     return chosen[:count]
@@ -178,7 +182,7 @@ def random_partitions(columns: Floats, k: int, count: int, rng: np.random.Genera
     models, offset = np.zeros((count, k + 1, SCATTER + 2 * p, p)), np.empty(p)
     costs, apart, nearest = np.empty(n), np.empty(n), np.empty(n, np.int64)
     for index in range(count):
-        kind = index % (_FEW_ROWS + 1)
+        kind = index % (_RANDOM_ROWS + 1)
         for j in range(k):
             seed = int(rng.random() * n)
             if j and kind in (_FAR_SEEDS, _FAR_SEEDS_NEAR_ROWS):
@@ -198,7 +202,7 @@ def random_partitions(columns: Floats, k: int, count: int, rng: np.random.Genera
                 is_nearer = j == 0 or apart[i] < costs[i]
                 costs[i], nearest[i] = apart[i] if is_nearer else costs[i], j if is_nearer else nearest[i]
         radius = max(costs[int(rng.random() * n)], costs[int(rng.random() * n)])
-        if kind == _FEW_ROWS:
+        if kind == _RANDOM_ROWS:
             for j in range(k):
                 for _ in range(p + int(_SPARE_ROWS * rng.random())):
                     _include(models[index, j], columns, int(rng.random() * n), offset)

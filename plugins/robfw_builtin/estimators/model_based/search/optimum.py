@@ -3,6 +3,9 @@
 1. A first search adds one component at a time (`split_merge`), and chooses k if it must (`choice`).
 2. Restarts follow until the best value has recurred (`restarts`).
 
+A mixture has no restarts if k is 1 or its steps are too costly, and at most three for each unit of effort if
+its maxima are few. From 20,000 rows, no search on all rows is restarted.
+
 TCLUST with a given k usually needs only the restarts. For many rows, `subsample` or `stages` does both.
 
 Restarts alone would repeat what a first search missed, such as a spike on one far row. So an `effort` above 1
@@ -35,7 +38,10 @@ _FAR = 20  # times the median distance from the median: no cluster's own row lie
 
 @dataclass(frozen=True)
 class Task:
-    """`k` is a number of components, or what chooses one. `groups` of rows and `start` are tried first."""
+    """`k` is a number of components, or what chooses one. `groups` of rows and `start` are tried first.
+
+    `stages` uses neither, since it begins on a subsample, and must find its groups there.
+    """
 
     frame: Frame
     k: int | Criterion
@@ -119,8 +125,8 @@ def _with_chosen_k(
 def _suits_partitions(problem: Problem) -> bool:
     """Whether basin hopping needs no first search.
 
-    Its gains foresee too little where a few rows can set every cluster's least spread. That is so if they lie
-    far out, or if the bound on the spreads is loose.
+    Its leave-one-out gains hold the clipping interval [m, c m] fixed, so they mislead where a few rows can
+    move m. That is so if they lie far out, or if c is large.
     """
     columns, middle = problem.columns, problem.rows // 2
     if not problem.kept or is_large(columns) or problem.by_determinant or problem.ratio > TIGHT_RATIO:

@@ -27,15 +27,15 @@ _MAX_MIXTURE_SEARCHES = 64  # likewise, since EM costs more
 _AFFORDABLE_PRODUCTS = 200_000  # in a step: costlier problems get fewer searches, so as to take no longer
 _AFFORDABLE_K = 8  # and so do those with more components, since the moves grow as k² does
 _LEAST_EFFORT = 0.5  # among partitions, where one search alone is too weak to be of use
-_ROWS_PER_PARAMETER = 20  # with more, no component can profit from a chance pattern among a few rows
-_FEW_ROWS = 3  # times p + 1: a component with fewer marks a chance pattern
-_CHANCE_RECURRENCES = 2.5  # times the usual number, since such maxima are many and recur easily
+_ROWS_PER_PARAMETER = 20  # with more, no component can profit from a spurious maximum on a few rows
+_SPURIOUS_ROWS = 3  # times p + 1: a component with fewer marks a spurious maximum
+_SPURIOUS_RECURRENCES = 2.5  # times the usual number, since such maxima are many and recur easily
 
 _BREADTH = 0.15  # of each search for a mixture: many narrow ones do better than a few broad ones
 _RANDOM_STARTS = 12  # at a breadth of 1, which is two at this breadth
 _PARTITION_STARTS = 2  # in a search that has any
 _WITHOUT_PARTITIONS = 0.4  # of the searches: partitions would all miss maxima whose components overlap much
-_MORE_RANDOM_STARTS = 48  # in their place, at about their cost
+_MORE_RANDOM_STARTS = 48  # in their place. Without free scatters, the other searches stay narrow and quick
 _HOPPING_ROUNDS = 3  # a mixture's partitions are improved as in this round, since hops are cheap beside EM
 _POLISHING_ROUNDS = 2  # and a subsample's solution as for this one, since it is nearly right
 
@@ -56,8 +56,8 @@ def after(problem: Problem, first: Best[Maximum], effort: float, rng: np.random.
         most = RECURRENCES
     else:
         first = Best(maximum, first.loss)  # that its random starts agree shows nothing
-        if problem.rows * maximum.model[:-1, WEIGHT, 0].min() < _FEW_ROWS * (len(problem.columns) + 1):
-            effort, most = effort * _CHANCE_RECURRENCES, most / _CHANCE_RECURRENCES
+        if problem.rows * maximum.model[:-1, WEIGHT, 0].min() < _SPURIOUS_ROWS * (len(problem.columns) + 1):
+            effort, most = effort * _SPURIOUS_RECURRENCES, most / _SPURIOUS_RECURRENCES
     search = _MixtureSearch(problem, maximum, rng)
     return restart(
         (search.start() for _ in itertools.count()),

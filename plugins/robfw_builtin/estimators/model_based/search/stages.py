@@ -31,7 +31,7 @@ from robfw_builtin.search import Best, restart, through_subsamples
 
 _FIRST_ROWS = 2000  # in the least subsample, on which a whole search for k is still quick
 _MAX_SEARCHES = 8  # at an effort of 1: twice the recurrences that are wanted
-_SAME = 1.0  # in log-likelihood: searches that end this close, short of their final run, found one maximum
+_STAGE_RESOLUTION = 1.0  # in log-likelihood: searches this close before their final run found one maximum
 
 # Work is counted in visits of a component to a row.
 _PRODUCTS_PER_ROW = 4.5e6  # the limit on the work for each row: about a third of a millisecond
@@ -97,7 +97,7 @@ def choose_in_stages(
     def loss(choice: Choice) -> float:
         return -criterion.merit(choice.maximum)
 
-    counts = restart(searches(), loss, effort=effort, max_searches=_MAX_SEARCHES, tolerance=_SAME)
+    counts = restart(searches(), loss, effort=effort, max_searches=_MAX_SEARCHES, tolerance=_STAGE_RESOLUTION)
     maximum, cut_short = min(choices, key=loss)  # even among those that count as the same
     if maximum.value == -math.inf:
         raise NoMaximum(maximum.k)

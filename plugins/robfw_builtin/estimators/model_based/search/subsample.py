@@ -26,9 +26,9 @@ from robfw_builtin.search import Best, restart, stratified_rows, through_subsamp
 from robfw_builtin.search.restarts import RECURRENCES
 
 _LEAST_ROWS = 1000  # that are kept in the subsample, so that a cluster of 1% shows
-_ROWS_PER_COORDINATE = 20  # of the centres, so that no chance pattern wins in it
+_ROWS_PER_COORDINATE = 20  # of the centres, so that no spurious maximum wins in it
 _LEAST_SAVING = 4  # all rows over the subsample's: with less, two searches cost more than one
-_SAME = 0.5  # in log-likelihood: short runs that end this close found one maximum
+_SHORT_RESOLUTION = 0.5  # in log-likelihood: short runs this close found one maximum
 _COMPARED = 25  # of the best maxima: each comparison is a pass over the subsample
 _STANDARD_ERRORS = 4  # by which a maximum must trail the best to be ruled out
 _MOST_CANDIDATES = 5  # more show a likelihood that is too flat for the subsample to judge
@@ -87,7 +87,7 @@ class _SubsampleSearch(SplitMerge):
             return None
         counts, ranked = self._restart(), list[tuple[float, Floats]]()
         for value, model in sorted(self._seen, key=lambda each: -each[0]):
-            if not ranked or value < ranked[-1][0] - _SAME:
+            if not ranked or value < ranked[-1][0] - _SHORT_RESOLUTION:
                 ranked.append((value, model))
         fewer, parameters = self.maxima[k - 1][0], (p + 1) * (p + 2) / 2
         if ranked[0][0] - fewer.value < parameters / 2 * math.log(n):
@@ -113,7 +113,9 @@ class _SubsampleSearch(SplitMerge):
             return self.try_starts(self.starts.partition(labels))[0] if labels.max() == k - 1 else -math.inf
 
         values, effort = itertools.chain([best.value], iter(search, None)), max(1.0, self.breadth)
-        return restart(values, operator.neg, effort=effort, max_searches=RECURRENCES, tolerance=_SAME)
+        return restart(
+            values, operator.neg, effort=effort, max_searches=RECURRENCES, tolerance=_SHORT_RESOLUTION
+        )
 
 
 def _confirmed(
@@ -135,9 +137,9 @@ def _confirmed(
     checker.maxima.forget(k)
     checker.try_starts(found.models)
     reached, fewer = checker.maxima.best_value(k), local_maximum(checker.problem, found.fewer, _ONE_ITERATION)
-    checker.try_starts(checker.starts.grow(fewer.model, GROWN), reached + _SAME)
+    checker.try_starts(checker.starts.grow(fewer.model, GROWN), reached + _SHORT_RESOLUTION)
     if own:
-        checker.try_starts(np.array(own), reached + _SAME)
+        checker.try_starts(np.array(own), reached + _SHORT_RESOLUTION)
     if not checker.maxima[k] or checker.maxima.best_value(k) != reached:
         return None
     if checker is not search:

@@ -58,7 +58,7 @@ _FAR_GAIN = 0.5  # if it lies far out
 _FLAT_GAIN = 0.25  # if it is flat: in each of the first few columns
 _FLAT_COLUMNS = 4  # those few, for a small share of noise
 _FLAT_COLUMNS_IF_PLENTIFUL = 2.5  # plentiful noise gains less by each row, since a component would take it
-_FEW_ROWS = 10  # added to the count for a plain gain, since a few stray rows can gain much each
+_STRAY_ROWS = 10  # added to the count for a plain gain, since a few stray rows can gain much each
 _FRINGE = 0.15  # the greatest share of the rows that can be the clusters' fringe
 
 
@@ -157,7 +157,7 @@ class _PilotSearch:
         return found
 
     def _settle_noise(self, noisy: _Candidate) -> _Candidate:
-        """SplitMerge again with the noise as it was fitted, and then decide if the inner rows have any."""
+        """Search again with the noise as it was fitted, and then decide if the inner rows have any."""
         covariance = noisy.covariance
         if noisy.noise_gain > _WORTH_SEARCHING:
             noisy = _best(noisy, self._search(covariance, noisy.noise, noisy))
@@ -199,7 +199,7 @@ class _PilotSearch:
         )
         if not is_small:  # a few rows can be fitted too well once many are left out, so the box must pay too
             gain -= max(noisy.noise.uniform_columns, 1) * math.log(n)
-        if gain > _PLAIN_GAIN * (len(rows) + _FEW_ROWS) or (
+        if gain > _PLAIN_GAIN * (len(rows) + _STRAY_ROWS) or (
             noisy.noise.is_flat and gain > flat_gain * len(rows)
         ):
             return True

@@ -148,7 +148,7 @@ def _bounded(likelihood: Likelihood, start: robfw.Fit, margin: float) -> Likelih
     """With the floor closed in on the start's scales, and the ceiling too if it has noise or must be tight.
 
     Neither binds at the start. They rule out higher maxima that are wrong: with a narrow component on a
-    chance pattern, or with a wide one that takes the noise or merges two clusters to free a component.
+    few close rows, or with a wide one that takes the noise or merges two clusters to free a component.
     """
     assert start.scatters is not None
     units = np.exp(np.log(np.diagonal(start.scatters, axis1=1, axis2=2)).mean(axis=0) / 2)
