@@ -1,5 +1,6 @@
 """The levels of one factor: a table's varied settings crossed, and its links followed."""
 
+import contextlib
 import itertools
 import json
 from collections.abc import Mapping
@@ -11,16 +12,17 @@ from robfw.definition.experiment import NONE, Experiment, Table, takes_missing
 from robfw.identity.classes import code_fingerprint, plugin_key, text_fingerprint
 from robfw.identity.code import digest
 from robfw.identity.history import History, Revision, subjects_of
+from robfw.identity.ownership import SHIPPED
 from robfw.identity.probes import identity_of
 from robfw.plugin.base import Plugin, identity_settings
 from robfw.plugin.declaration import Declaration
 from robfw.plugin.errors import describe, suggest
-from robfw.plugin.factors import Contamination
+from robfw.plugin.factors import Contamination, Estimator
 from robfw.plugin.measures import AnyMeasure
 from robfw.plugin.roles import searched_in
 from robfw.registry.configure import SettingError, show
 from robfw.registry.registry import Origin
-from robfw.registry.shortcuts import has_own_problem
+from robfw.registry.shortcuts import problem_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +54,7 @@ class Level:
     is_probed: bool
     left_out: tuple[str, ...]  # required settings that hold a stand-in, since a measure searches over them
     drops_incomplete: bool  # an estimator's `missing = "drop"`, which is no setting of its own
+    has_own_problem: bool
 
 
 def choices_of(tables: list[Table]) -> list[Choice]:
@@ -88,6 +91,14 @@ def _check_declaration(plugin: Plugin, table: Table) -> None:
         raise table.error(f"declaration must return a robfw.Declaration, not {type(declaration).__name__}")
     if mode not in ("add", "replace", "delete", None):
         raise table.error(f'declared_mode must return "add", "replace", "delete" or None, not {mode!r}')
+
+
+def _has_own_problem(plugin: Plugin) -> bool:
+    """Whether it is an estimator whose problem is not built in."""
+    with contextlib.suppress(Exception):  # a faulty declaration is reported where the problem is needed
+        if isinstance(plugin, Estimator):
+            return type(problem_of(plugin)).__module__.partition(".")[0] not in SHIPPED
+    return False
 
 
 def _in_name(value: Any) -> str:
@@ -170,6 +181,7 @@ class LevelMaker:
         )
         variant = self._history.variants.get(stem, "")
         is_built_in = self._registry.origin(cls.plugin_kind, cls.name) is Origin.BUILT_IN
+        own_problem = _has_own_problem(plugin)
         return Level(
             choice.name,
             table.label,
@@ -183,9 +195,10 @@ class LevelMaker:
             stem,
             variant,
             identity_of(stem, variant),
-            not is_built_in or getattr(plugin, "runs_users_code", False) or has_own_problem(plugin),
+            not is_built_in or getattr(plugin, "runs_users_code", False) or own_problem,
             left_out,
             missing == "drop",
+            own_problem,
         )
 
     def _advice(

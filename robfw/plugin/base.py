@@ -48,12 +48,13 @@ class Plugin(BaseModel):
             raise ValueError("must not be true or false")
         return checked
 
-    @model_validator(mode="after")
-    def _note_attributes(self) -> Self:
+    @model_validator(mode="wrap")
+    @classmethod  # or a stored class would name it by its module
+    def _note_attributes(cls, given: Any, make: Callable[[Any], Self]) -> Self:
         """So that a run can tell an attribute that was set later from a default that always differs."""
-        if not hasattr(self, "__made_with__"):
-            object.__setattr__(self, "__made_with__", vars(self) | (self.__pydantic_private__ or {}))
-        return self
+        if (made := make(given)) is not given:
+            object.__setattr__(made, "__made_with__", vars(made) | (made.__pydantic_private__ or {}))
+        return made
 
     def replace(self, **settings: Any) -> Self:
         """A validated copy with these settings changed."""

@@ -1,11 +1,9 @@
 """Installed plugins by name, for use from Python."""
 
-import contextlib
 import functools
 import sys
 from typing import Any
 
-from robfw.identity.ownership import SHIPPED
 from robfw.plugin.errors import InputError
 from robfw.plugin.factors import Contamination, DataSource, Estimator
 from robfw.plugin.fitting import problem_finders
@@ -109,14 +107,6 @@ def problem_of(estimator: Estimator) -> Problem:
 
 
 problem_finders.append(problem_of)
-
-
-def has_own_problem(plugin: object) -> bool:
-    """Whether it is an estimator whose problem is not built in."""
-    with contextlib.suppress(Exception):  # a faulty declaration is reported where the problem is needed
-        if isinstance(plugin, Estimator):
-            return type(problem_of(plugin)).__module__.partition(".")[0] not in SHIPPED
-    return False
 
 
 def declared_problem(declared: object, by: str) -> Problem:

@@ -133,7 +133,7 @@ class Executor:
                         outcome = self._measure(trial, measures[0])
                         if outcome.status != "ok":
                             return Observation(failure=outcome.message or outcome.status)
-                    made = outcome_hash(outcome) if measures else step_hash(trial, step)
+                    made = outcome_hash(outcome) if measures else step_hash(task, trial, step)
             except (PluginError, NotApplicable) as error:
                 return Observation(failure=str(error))
             return Observation(made, json.loads(present_environment()) | self._versions)

@@ -87,4 +87,5 @@ def reference_to(level: Level) -> PluginRef:
         level.variant,
         level.is_probed,
         level.drops_incomplete,
+        level.has_own_problem,
     )

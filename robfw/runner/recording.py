@@ -21,7 +21,7 @@ from robfw.plugin.errors import NotApplicable, PluginError
 from robfw.plugin.fit import Fit
 from robfw.plugin.roles import Role
 from robfw.plugin.trial import Trial, steps_taken
-from robfw.registry.shortcuts import has_own_problem, problem_of
+from robfw.registry.shortcuts import problem_of
 from robfw.runner.task import ONCE, BareOutcome, Task
 
 _FACTORS = 3
@@ -53,13 +53,13 @@ class _Subject(NamedTuple):
     is_once: bool
 
 
-def step_hash(trial: Trial, step: Step) -> str:
+def step_hash(task: Task, trial: Trial, step: Step) -> str:
     """Take a factor's step. A fit's hash also covers what a problem that is not built in makes of it."""
     trial = _contaminated(trial)
     if step in ("draw", "contamination"):
         return output_hash(trial.clean if step == "draw" else trial.sample)
     fit = trial.fit if step == "fit" else trial.clean_fit
-    return output_hash([fit, _judgements(trial, fit)] if has_own_problem(trial.estimator) else fit)
+    return output_hash([fit, _judgements(trial, fit)] if task.factors[-1].has_own_problem else fit)
 
 
 def outcome_hash(outcome: BareOutcome) -> str:
@@ -105,7 +105,7 @@ class Recorder:
             if place < _FACTORS:
                 if step := own[place]:
                     seconds = sum(taken[each][1] for each in (step, *_NEEDS[step]) if each in taken)
-                    started, made = time.perf_counter(), step_hash(spoilt, step)
+                    started, made = time.perf_counter(), step_hash(self._task, spoilt, step)
                     seconds += time.perf_counter() - started
                     self._record(place, step, trial.replicate, seconds, warmed_up, made)
                 continue
@@ -132,7 +132,7 @@ class Recorder:
             for place in self.wanted.keys() & {1, 2}:
                 for step in _STEPS[place]:  # a clean fit misses what acts only on outliers, so it comes last
                     with contextlib.suppress(PluginError, NotApplicable):
-                        step_hash(spoilt, step)
+                        step_hash(self._task, spoilt, step)
                         break
 
     def _record(

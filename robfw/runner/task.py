@@ -53,6 +53,7 @@ class PluginRef:
     variant: str
     is_probed: bool
     drops_incomplete: bool
+    has_own_problem: bool
 
     @property
     def key(self) -> PluginKey:

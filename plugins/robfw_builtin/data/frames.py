@@ -20,7 +20,7 @@ def stata_sheet(content: bytes) -> Sheet:
         with StataReader(io.BytesIO(content)) as reader:
             for labels in reader.value_labels().values():  # pandas refuses a label that two codes share
                 labels.update({code: f"{code}\0{label}" for code, label in labels.items()})
-            shown = reader.read()
+            shown = reader.read()  # type: ignore[attr-defined]  # its stubs lack this public method
     labelled = set()
     for name, column in shown.select_dtypes("category").items():
         texts = {each: as_text(each).rpartition("\0")[2] for each in column.cat.categories}
