@@ -90,10 +90,9 @@ def report(name: str, classes: str | None) -> None:
     labels = result.labels["cluster"].dropna().astype(np.int64)
     summary = f"{name}: k = {result.k}, {np.mean(labels < 0):.0%} flagged"
     if classes:
-        truth = pd.factorize(frame[classes][labels.index])[0]
-        summary += (
-            f", adjusted Rand index {adjusted_rand(labels.to_numpy(np.int64), truth):.2f} with {classes}"
-        )
+        truth = pd.factorize(frame[classes][labels.index])[0].astype(np.int64)
+        index = adjusted_rand(np.asarray(labels, np.int64), truth)
+        summary += f", adjusted Rand index {index:.2f} with {classes}"
     print(f"== {summary}\n{result}\n", flush=True)
 
 

@@ -38,7 +38,7 @@ def cost_of_probes(other_checkout: str | None) -> None:
             subprocess.run(command, cwd=folder, env=os.environ | variables, check=True, capture_output=True)
             return time.perf_counter() - started, sum(os.times()[2:4]) - before
 
-        sides = ("with.sqlite", {}), ("without.sqlite", other)
+        sides = ("with.sqlite", dict[str, str]()), ("without.sqlite", other)
         for side in sides:
             run(*side)
         if not other_checkout:

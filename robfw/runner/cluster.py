@@ -86,9 +86,12 @@ def dask_cluster(
 
     A given client is only asked the way. The run has one of its own, whose end frees the cluster.
     """
-    address, security = (
-        (scheduler, None) if isinstance(scheduler, str) else (scheduler.scheduler.address, scheduler.security)
-    )
+    if isinstance(scheduler, str):
+        address, security = scheduler, None
+    elif scheduler.scheduler is None:
+        raise InputError("the Dask client of joblib.parallel_config is closed")
+    else:
+        address, security = scheduler.scheduler.address, scheduler.security
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False, security=security)
     except (OSError, ValueError, TypeError) as error:

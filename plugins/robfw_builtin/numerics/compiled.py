@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from numba.core import codegen, compiler, event
 
 import robfw
@@ -114,6 +114,9 @@ def compiling(what: str, main_kernel: Any) -> Iterator[None]:
         if folder := main_kernel.stats.cache_path:
             with contextlib.suppress(OSError, NotImplementedError):  # with no lock, the work is only repeated
                 lock = FileLock(Path(folder) / f"{main_kernel.__name__}.lock", timeout=_LONGEST_WAIT)
-                stack.enter_context(lock)
+                try:
+                    stack.enter_context(lock)
+                except Timeout:  # where there is no flock, a killed process leaves its marker behind
+                    Path(lock.lock_file).unlink()
         stack.enter_context(event.install_listener("numba:compile", Announcer()))
         yield
