@@ -91,7 +91,7 @@ def dask_cluster(
     elif scheduler.scheduler is None:
         raise InputError("the Dask client of joblib.parallel_config is closed")
     else:
-        address, security = scheduler.scheduler.address, scheduler.security
+        address, security = str(scheduler.scheduler.address), scheduler.security
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False, security=security)
     except (OSError, ValueError, TypeError) as error:

@@ -127,7 +127,7 @@ def test_views_have_their_columns_in_a_plain_client(finished, view, own):
     with connect(finished.store) as connection:
         cursor = connection.execute(f"select * from {view}")
         row, *_ = cursor.fetchall()  # a cursor with rows left would keep the store open, even after `close`
-        assert connection.execute("pragma user_version").fetchone() == (2,)
+        assert connection.execute("pragma user_version").fetchone() == (3,)
     first = ["experiment", "data", "n", *factors[1:3]]
     assert [each[0] for each in cursor.description] == [*first, *own.split(), *last]
     assert row[:4] == ("study", "normal", 7, "none")
