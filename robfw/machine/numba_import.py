@@ -31,6 +31,9 @@ def when_numba_compiles(action: Callable[[], None]) -> None:
             def on_end(self, _: object) -> None:
                 pass
 
+        # Numba takes this lock while it makes its target context too, and code that an action compiled then
+        # would go to a second context, which is dropped. Decorating a function makes the context now.
+        numba.njit(lambda: None)
         numba.core.event.register("numba:compiler_lock", Listener())
 
     when_numba_loads(listen)

@@ -58,6 +58,8 @@ def killed(tmp_path_factory):
     add_experiment(project, "second", backups / "diverged")
     with contextlib.ExitStack() as queries, running(project):
         wait_until(lambda: project.count("results where experiment = 'study'"))
+        # Those queries may have held back the whole log so far, which would then continue "earlier" itself.
+        wait_until(lambda: not log_of(project).stat().st_size)
         with connect(project.store) as store, connect(backups / "during", "mode=rwc") as copy:
             store.backup(copy)
         queries.enter_context(long_query(project.store))

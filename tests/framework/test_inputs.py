@@ -470,3 +470,13 @@ def test_with_numba_disabled_a_built_in_kernel_stops_the_run_and_stores_no_failu
     with pytest.raises(robfw.RunError, match="NUMBA_DISABLE_JIT is set"):
         project.run(text)
     assert (values(project), project.count("failures")) == ({"own": 1}, 0)
+
+
+@pytest.mark.fresh_workers
+def test_a_plugin_may_seed_numba_while_robfws_own_seeding_is_not_yet_cached(project, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(project.folder / "empty cache"))
+    body = "import numba; value = numba.njit(lambda: (np.random.seed(3), np.random.random())[1])()"
+    write_plugin(project, "seeding", body)
+    write_study(project, "seeding")
+    assert project.run().failed == 0
+    assert values(project) == {"seeding": np.random.RandomState(3).random()}
