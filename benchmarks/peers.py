@@ -44,7 +44,7 @@ def rscript(environment: str, *packages: str) -> str:
 
 def bridge_rscript() -> str:
     """One with every package that the estimator `r` knows."""
-    return rscript("bridge", "r-tclust", "r-mclust", "r-robustbase")
+    return rscript("bridge", "r-tclust", "r-mclust", "r-robustbase", "r-rrcov", "r-quantreg")
 
 
 def time_in_python(method: str, x: robfw.Floats, seeds: int, settings: dict[str, Any]) -> Timing:
