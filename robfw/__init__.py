@@ -35,6 +35,7 @@ from robfw.plugin.sample import Sample
 from robfw.plugin.trial import Combination, Trial
 from robfw.plugin.trust import Code
 from robfw.plugin.values import Parameters
+from robfw.registry.local import import_file
 from robfw.registry.shortcuts import contamination, data_source, estimator, measure, problem_of
 from robfw.report.canvas import Canvas, Drawing
 from robfw.runner.errors import RunError
@@ -107,6 +108,7 @@ __all__ = [
     "data_source",
     "estimator",
     "hookimpl",
+    "import_file",
     "measure",
     "module_fingerprint",
     "problem_of",

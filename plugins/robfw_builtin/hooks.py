@@ -15,6 +15,7 @@ from robfw_builtin.data.elliptical import Normal, StudentT
 from robfw_builtin.data.linear_model import LinearModel
 from robfw_builtin.data.m5 import M5
 from robfw_builtin.data.quantiles import NormalQuantiles
+from robfw_builtin.estimators.adapters.function import Python
 from robfw_builtin.estimators.adapters.r import R
 from robfw_builtin.estimators.adapters.sklearn import Sklearn
 from robfw_builtin.estimators.classical.location import Mcd, Mean, Median, MLocation, TrimmedMean
@@ -74,7 +75,7 @@ def robfw_contaminations() -> list[type[robfw.Contamination]]:
 def robfw_estimators() -> list[type[robfw.Estimator]]:
     location: list[type[robfw.Estimator]] = [Mean, Median, TrimmedMean, MLocation, Mcd]
     regression: list[type[robfw.Estimator]] = [LeastSquares, MRegression, Lts, SRegression, MmRegression]
-    return [KMeans, TrimmedKMeans, Mixture, TClust, *location, *regression, Sklearn, R]
+    return [KMeans, TrimmedKMeans, Mixture, TClust, *location, *regression, Sklearn, R, Python]
 
 
 @robfw.hookimpl

@@ -17,6 +17,7 @@ from robfw.plugin.file import File
 from robfw.registry.local import read_local_code
 from robfw.registry.packed import with_classes
 from robfw.registry.registry import KINDS, RESERVED_KEYS, Registry
+from robfw.registry.shortcuts import estimator_class
 
 BUILT_PATH = Path("experiment")  # names it in messages, and makes paths relative to the working folder
 
@@ -48,6 +49,10 @@ def _as_table(kind: str, table: object, classes: dict[type[Plugin], None]) -> di
     """Classes are replaced by their names, and gathered in `classes`."""
     entries = dict(table) if isinstance(table, Mapping) else {"use": table}
     use = entries.get("use")
+    if kind == "estimator" and use == "python" and callable(entries.get("function")):
+        use = entries.pop("function")
+    if kind == "estimator" and callable(use) and not isinstance(use, type | Plugin):
+        use = estimator_class(use, entries.get("label"))
     if isinstance(use, Plugin):
         _refuse_private_state(use)
         entries = {key: value for key, value in use if key in use.model_fields_set} | entries

@@ -43,7 +43,7 @@ class Files:
             return self._read(path)
 
         def openable(path: str, kind: type) -> str:
-            if kind is File:
+            if issubclass(kind, File):
                 return path
             location = self.location(path)
             is_file = location in self.contents or os.path.isfile(location)  # noqa: PTH113

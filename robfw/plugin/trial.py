@@ -28,6 +28,9 @@ _MODE = Role("mode")
 _FIRST_TRIALS = 20
 _PROBED_COUNTS = (1, 2)  # a scheme that works in pairs may refuse 1
 
+estimator_makers: list[Callable[[Any], Estimator]] = []
+"""The registry puts `robfw.estimator` here, for a function that is given as an estimator."""
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Combination:
@@ -40,6 +43,10 @@ class Combination:
     left_out: tuple[str, ...] = ()  # the contamination's settings that only hold a stand-in
     draws_like: Contamination | None = None  # whose random stream the contamination uses, if not its own
     drops_incomplete: bool = False  # whether rows with missing cells are left out of every sample
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.estimator, Estimator):
+            vars(self)["estimator"] = estimator_makers[0](self.estimator)
 
     @property
     def unset(self) -> tuple[str, ...]:

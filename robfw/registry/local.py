@@ -75,6 +75,20 @@ def _find_beside(plugin_file: Path, module: str) -> Source | None:
     return None
 
 
+def import_file(path: Path, text: str) -> ModuleType:
+    """Run the text of a user's Python file as a private module, which may import helpers beside `path`."""
+    module, own = path.stem.replace(".", "_"), Source(text, str(path), is_package=False)
+    try:
+        sources = closure([module], lambda name: own if name == module else _find_beside(path, name))
+    except SyntaxError as error:
+        raise InputError(f"{error.filename or path}, line {error.lineno}: {error.msg}") from None
+    package = _PREFIX + digest(sources)[:16]
+    code = LocalCode(
+        {path.name: f"{package}.{module}"}, {package: sources}, _importer.paths, _importer.withheld
+    )
+    return sys.modules.get(code.files[path.name]) or import_local_code(code)[path.name]
+
+
 def import_local_code(code: LocalCode) -> dict[str, ModuleType]:
     """Run the listed files afresh, and return their modules by path."""
     for name in [name for name in sys.modules if name.partition(".")[0] in code.folders]:

@@ -204,7 +204,8 @@ def _check_class(plugin: Any, hook: str, bases: tuple[type[Plugin], ...]) -> Non
     if inspect.isabstract(plugin):
         raise InputError(f"{plugin.__name__} must define {', '.join(sorted(plugin.__abstractmethods__))}")
     taken = [*RESERVED_KEYS, *(name for base in bases if issubclass(plugin, base) for name in dir(base))]
-    if reserved := [key for key in plugin.model_fields if key in taken or key == "plugin_kind"]:
+    settings = (key for key in plugin.model_fields if key != "problem")  # which an adapter's user may choose
+    if reserved := [key for key in settings if key in taken or key == "plugin_kind"]:
         raise InputError(
             f"{plugin.__name__} has a setting named {reserved[0]}, a name that robfw uses itself"
         )

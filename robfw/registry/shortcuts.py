@@ -2,16 +2,20 @@
 
 import functools
 import sys
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
+from weakref import WeakValueDictionary
 
 from robfw.plugin.errors import InputError
 from robfw.plugin.factors import Contamination, DataSource, Estimator
 from robfw.plugin.fitting import problem_finders
 from robfw.plugin.problem import Problem
+from robfw.plugin.trial import estimator_makers
 from robfw.registry.configure import configure
 from robfw.registry.registry import Registry
 
 _installed = functools.cache(Registry)
+_wrapped: WeakValueDictionary[tuple[int, str], type[Estimator]] = WeakValueDictionary()
 
 
 def data_source(name: str, /, **settings: Any) -> DataSource:
@@ -58,13 +62,14 @@ def contamination(name: str, /, **settings: Any) -> Contamination:
     return plugin
 
 
-def estimator(name: str, /, **settings: Any) -> Estimator:
-    """An installed estimator.
+def estimator(name: str | Callable[..., Any] | Estimator, /, **settings: Any) -> Estimator:
+    """An installed estimator, or a plain function as one.
 
     Parameters
     ----------
     name
-        One that `robfw plugins` lists, as in `estimator("kmeans", k=2)`.
+        One that `robfw plugins` lists, as in `estimator("kmeans", k=2)`. Or a function, with the settings of
+        the estimator `python`. An estimator or its class will do too.
     **settings
         As in an experiment file. A wrong name or setting raises InputError.
 
@@ -76,8 +81,30 @@ def estimator(name: str, /, **settings: Any) -> Estimator:
     ----------
     The manual's page docs/estimators.md.
     """
-    plugin: Estimator = _make("estimator", name, settings)
-    return plugin
+    if isinstance(name, Estimator):
+        return name.replace(**settings) if settings else name
+    if name == "python" and callable(settings.get("function")):
+        name = settings.pop("function")
+    if not isinstance(name, str) and not callable(name):
+        raise InputError(f"an estimator is given as itself, by name or as a function, not as {name!r:.60}")
+    if isinstance(name, str):
+        plugin: Estimator = _make("estimator", name, settings)
+        return plugin
+    return cast(Estimator, configure(estimator_class(name), settings))
+
+
+def estimator_class(given: Callable[..., Any], label: str | None = None) -> type[Estimator]:
+    """For a function, a class that is named by the label or after it. It never hides an installed one."""
+    if isinstance(given, type):
+        if not issubclass(given, Estimator):
+            raise InputError(f"{given.__name__} is a class, but no robfw.Estimator")
+        return given
+    name = label or getattr(getattr(given, "func", given), "__name__", type(given).__name__).strip("<>")
+    is_taken = any(cls.name == name and issubclass(cls, Estimator) for cls, _ in _installed().listing())
+    name += "_function" * is_taken
+    if (key := (id(given), name)) not in _wrapped:  # the class keeps the function, and so its id
+        _wrapped[key] = cast(Any, _installed().plugin("estimator", "python")).wrapping(given, name)
+    return _wrapped[key]
 
 
 def measure(name: str, /, **settings: Any) -> Any:
@@ -107,6 +134,7 @@ def problem_of(estimator: Estimator) -> Problem:
 
 
 problem_finders.append(problem_of)
+estimator_makers.append(estimator)
 
 
 def declared_problem(declared: object, by: str) -> Problem:

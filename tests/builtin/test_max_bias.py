@@ -12,7 +12,7 @@ import robfw
 from max_bias import Spread, measured
 from robfw_builtin.distributions import Elliptical
 from robfw_builtin.measures.bias.figures import draw_curves
-from robfw_builtin.measures.bias.rows import EvenRows
+from robfw_builtin.theory.rows import EvenRows
 from support.project import ROOT
 
 NORMAL = robfw.data_source("normal", n=50, means=[0])

@@ -10,12 +10,12 @@ from pydantic import Field, field_validator
 
 import robfw
 from robfw_builtin.contaminations.none import NoContamination
-from robfw_builtin.measures.bias.rows import EvenRows
 from robfw_builtin.measures.bias.search import LEAST_ROWS, Search, WorstCase
 from robfw_builtin.measures.bias.stand_in import Question
 from robfw_builtin.measures.breakdown.rounding import FIT_FAILED
 from robfw_builtin.measures.selection import Selection
 from robfw_builtin.theory.population import columns_of, population_of
+from robfw_builtin.theory.rows import EvenRows
 
 _LEAST_SHARE = 0.001  # one row of the smallest stand-in
 _USELESS = 0.25  # a relative error at which what is measured may be the stand-in's error alone

@@ -9,7 +9,6 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import robfw
 from robfw_builtin.measures.bias.masses import GROSS, Masses
-from robfw_builtin.measures.bias.rows import EvenRows
 from robfw_builtin.measures.breakdown.detector import criterion_named
 from robfw_builtin.measures.breakdown.directions import likely_directions, worst_direction
 from robfw_builtin.measures.breakdown.rounding import NEAR, Distances, RoundingCheck, cause_of
@@ -17,6 +16,7 @@ from robfw_builtin.problems.alignment import discrepancy
 from robfw_builtin.problems.divergence import narrowed
 from robfw_builtin.problems.parameters import entries, require_of_interest
 from robfw_builtin.settings import as_fraction
+from robfw_builtin.theory.rows import EvenRows
 
 Depth: TypeAlias = Literal["local", "usual", "thorough"]
 

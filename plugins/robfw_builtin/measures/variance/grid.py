@@ -48,7 +48,12 @@ class Grid(BaseModel):
             return np.array(given)
         if given:
             return np.linspace(given[0], given[1], self.points)
-        has_response, columns = robfw.problem_of(combination.estimator).has_response, clean.columns
+        problem = robfw.problem_of(combination.estimator)
+        has_response, columns = problem.has_response, clean.columns
+        if own_line := getattr(problem, "influence_line", None):
+            origin, line = own_line(clean)
+            ends = _ends((clean.x - origin) @ line, origin, line, widening=0.75)
+            return columns.nearest(np.linspace(*ends, self.points))
         if has_response and columns.bounded[-1]:
             return _against_the_fit(clean, self.points)
         return columns.nearest(
