@@ -99,7 +99,7 @@ def test_hartigans_method_ends_where_no_transfer_of_one_row_gains(seed):
 
 
 @pytest.mark.parametrize("power", [2, 1.9])
-def test_a_trade_gains_where_concentration_steps_are_stuck(power):
+def test_a_swap_gains_where_concentration_steps_are_stuck(power):
     x, start = np.array([[0, 0], [1, 0], [1.9, 0]]), np.array([[0.5, 0]])
     assert means_of(x, assigned(x, start, 2)[0], 1).tolist() == start.tolist()
     fit = robfw.estimator("trimmed_kmeans", k=1, alpha=1 / 3, power=power).refit(x, robfw.Fit(centers=start))

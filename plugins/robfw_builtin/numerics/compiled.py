@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 import numba
 from filelock import FileLock, Timeout
 from numba.core import codegen, compiler, event
+from numba.extending import register_jitable
 
 import robfw
 
@@ -60,6 +61,11 @@ def allocating(function: Function) -> Function:
     return cast(Function, numba.njit(_nrt=True, **_INNER)(function))
 
 
+def shared(function: Function) -> Function:
+    """Such a function that Python calls too, uncompiled."""
+    return cast(Function, register_jitable(_nrt=True, **_INNER)(function))
+
+
 def helper(function: Function) -> Function:
     """A function that only kernels call, with strict floating point. It neither makes nor returns arrays."""
     return cast(Function, numba.njit(**_BORROWING)(function))
@@ -87,9 +93,7 @@ def kernel(function: Function) -> Function:
     # Numba's cache goes by this name and by this one file, so the name must carry the helpers' code.
     function.__qualname__ += f"_{robfw.module_fingerprint(function.__module__)[:12]}"
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
-    with contextlib.suppress(
-        RuntimeError
-    ):  # neither the package's folder nor the user's cache can be written
+    with contextlib.suppress(RuntimeError):  # no folder for a cache can be written
         compiled.enable_caching()
     return cast(Function, compiled)
 

@@ -10,7 +10,8 @@ from robfw_builtin.numerics.lanes import get, greater, if_less, narrow, put, roo
 
 _NEGLIGIBLE = 1e-200  # a square this small, beside a trace of 1, counts as 0
 _CONVERGED = 1e-30  # the square of an entry off the diagonal
-_MAX_STEPS = 30
+_MAX_STEPS = 30  # for one eigenvalue, as in EISPACK: two or three are usual
+_LEAST_TRACE = 1e-300  # so that a matrix of zeros can be scaled
 
 
 @vectorised
@@ -77,7 +78,7 @@ def _ql_step(axes: Floats, values: Floats, beside: Floats, top: int) -> None:
 @vectorised
 def diagonalise(matrix: Floats, axes: Floats, values: Floats, beside: Floats) -> None:
     """Set `values` (p, 8) and the rows of `axes` (p, p, 8). `matrix` and `beside` (p, 8) are overwritten."""
-    p, trace = len(values), narrow(1e-300)
+    p, trace = len(values), narrow(_LEAST_TRACE)
     for d in range(p):
         trace += get(matrix, d * p + d)
     inverse = narrow(1.0) / trace

@@ -8,11 +8,12 @@ from robfw_builtin.numerics.compiled import inlined
 from robfw_builtin.numerics.lanes import Lanes, power_of_two
 
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the first has 21 zero bits at its end
+# Each series ends where its next term is below the rounding of a float64, and the short one below 1e-13.
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
 _ATANH_SERIES = tuple(2 / power for power in range(21, 0, -2))
 _SHORT_ATANH_SERIES = _ATANH_SERIES[3:]
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
-_LEAST_EXPONENT = -700.0
+_LEAST_EXPONENT = -700.0  # just above where subnormal numbers begin
 
 
 @inlined

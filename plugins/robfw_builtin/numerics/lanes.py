@@ -9,16 +9,14 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from robfw import Floats
-from robfw_builtin.numerics.compiled import allocating
-
-WIDTH, NARROW = 32, 8
+WIDTH = 32  # four 512-bit registers, so that four independent operations hide each other's latency
+NARROW = 8  # one such register
+CACHE_LINE = 8  # in float64s
 Lanes: TypeAlias = Any
 
 _INDEX = ir.IntType(32)
@@ -140,7 +138,7 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        for line in range(0, WIDTH, 8):
+        for line in range(0, WIDTH, CACHE_LINE):
             address = builder.gep(data, [builder.add(arguments[1], arguments[1].type(line))])
             _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INDEX(0), _INDEX(3), _INDEX(1))
 
@@ -289,11 +287,3 @@ def summed(_: Any, lanes: Any) -> Any:
         return builder.extract_element(vector, _INDEX(0))
 
     return _operation(build, lanes, result=types.float64)
-
-
-@allocating
-def aligned(size: int) -> Floats:
-    """Zeros that begin on a cache line. A load across two lines takes twice as long."""
-    room = np.zeros(size + 8)
-    skipped = -np.int64(room.ctypes.data) % 64 // 8
-    return room[skipped : skipped + size]

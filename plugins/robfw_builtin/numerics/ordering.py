@@ -11,7 +11,7 @@ import numpy as np
 from robfw import Floats, Ints
 from robfw_builtin.numerics.threads import LARGE_ROWS, PARTS, in_parallel
 
-_ODD = np.uint64(0x9E3779B97F4A7C15)
+_ODD = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, as in Fibonacci hashing
 _MANY_ROWS = 600  # from here it pays to sort by a later column only the rows that still tie
 _CHUNK = 2**15  # entries that are transposed at once, within the cache
 

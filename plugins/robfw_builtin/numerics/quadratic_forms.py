@@ -12,9 +12,9 @@ _BEND = 0.5  # of the contour away from the vertical: under 1, so that a Normal 
 _STEP = 0.1  # of the trapezoid rule, whose error is about exp(-2 pi atan(_BEND) / _STEP)
 _BLOCK = 16  # nodes at a time
 _BLOCKS = 40  # enough for the slowest decay, which is that of one square
-_NEGLIGIBLE = 1e-13
+_NEGLIGIBLE = 1e-13  # of the peak: the size of a term at which the contour ends
 _LOG_RANGE = 28.0  # of the saddle point. One beyond it means that only rounding could make the form positive.
-_BISECTIONS = 50
+_BISECTIONS = 50  # which narrow that range to rounding
 
 
 def chance_positive(squares: Floats, linear: Floats, constant: Floats) -> Floats:

@@ -7,6 +7,8 @@ from robfw_builtin.numerics.compiled import helper
 
 _INFINITY_BITS = 0x7FF0000000000000
 _FIRST_STEP = 1 << 49  # about a tenth of the value
+_PROBES_WITHOUT_TIES = 12  # are usually enough from a good guess
+_PROBES_PER_JUMP = 4  # after those, since a jump to real values costs about as much as so many
 
 
 @helper
@@ -49,7 +51,7 @@ def find_cutoff(bits: Ints, wanted: int, guess: int) -> tuple[int, int]:
             probe += min(step, _INFINITY_BITS - probe)
         step = min(2 * step, _INFINITY_BITS // 2)
         probes += 1
-        if probes >= 12 and probes % 4 == 0 and count_high > wanted:  # probably ties: jump to real values
+        if probes >= _PROBES_WITHOUT_TIES and probes % _PROBES_PER_JUMP == 0 and count_high > wanted:
             least, high = _extremes_between(bits, low, high)
             low = least - 1
     return high, count_high - wanted

@@ -12,7 +12,7 @@ from robfw import Floats
 Result = TypeVar("Result")
 
 PARTS = 8  # of many rows, for the threads
-LARGE_ROWS = 20_000
+LARGE_ROWS = 20_000  # from which one start costs far more than handing it to a thread
 HUGE_ROWS = 200_000  # among so many, maxima that differ in a few rows' labels agree to about eight digits
 
 

@@ -12,9 +12,11 @@ on a piecewise linear function, so it ends exactly, and from a good guess in a s
 
 import math
 
+import numpy as np
+
 from robfw import Floats
-from robfw_builtin.estimators.model_based.limits import HUGE, MAX_NEWTON_STEPS
-from robfw_builtin.numerics.compiled import helper
+from robfw_builtin.estimators.model_based.limits import HUGE, MAX_NEWTON_STEPS, TINY
+from robfw_builtin.numerics.compiled import helper, kernel
 
 _TOLERANCE = 1e-14  # relative: the rounding error of the mean
 
@@ -41,3 +43,13 @@ def best_threshold(
         below, above = (m, above) if mean > m else (below, m)
         m = mean if below < mean < above else math.sqrt(below) * math.sqrt(above)
     return m
+
+
+@kernel
+def best_thresholds(d: Floats, weights: Floats, ratio: float) -> Floats:
+    """The same for each of a batch, with no floor."""
+    thresholds = np.empty(len(d))
+    for index in range(len(d)):
+        guess = max(d[index].max() / ratio, TINY)
+        thresholds[index] = best_threshold(d[index], weights[index], ratio, TINY, guess, 0.0)
+    return thresholds

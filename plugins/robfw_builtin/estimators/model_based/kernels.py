@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 
+from robfw_builtin.estimators.model_based.eigenvalues import best_thresholds
 from robfw_builtin.estimators.model_based.families import Family
 from robfw_builtin.estimators.model_based.frame import Frame
 from robfw_builtin.estimators.model_based.partitions.search import PartitionSearch
@@ -21,3 +22,4 @@ def compile_kernels() -> None:
         problem = Frame(x, Family("normal", 0.0, 1), measure_spread(x).floors).problem
         SplitMerge(problem, 0.1, rng).for_k(3)
         PartitionSearch(problem, 2, len(x), rng).start()
+        best_thresholds(np.ones((1, 1, 1)), np.ones((1, 1)), 1.0)

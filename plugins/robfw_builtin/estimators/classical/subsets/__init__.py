@@ -6,8 +6,8 @@ gives that of the covariance. With the response last, its last pivot is the resi
 | file | job |
 |---|---|
 | search | The whole search. Begin here. |
-| multistart, starts | One search, and where its local searches begin. |
-| many_rows, annealing, exact | Large samples, tight clusters and exact fits. |
+| restarts, multistart, starts | The independent searches, one of them, and where its local searches begin. |
+| many_rows, annealing, gross_rows, exact | Large samples, tight clusters, far rows and exact fits. |
 | candidates | Weights, improved and ranked on a sample or a subsample. |
 | concentration, exchange | The kernels of the local search. |
 | design, workspace, least_squares, elimination | Weighted least squares, accurate beside rows of any size. |

@@ -14,6 +14,12 @@ from robfw_builtin.estimators.classical.subsets.workspace import Workspace, work
 TOLERANCE = 1e-11
 """Objectives this close are one. It is about what the normal equations lose."""
 
+SAME = 1e-9
+"""Searches whose objectives are this close reached one optimum, since I-steps converge only linearly."""
+
+FINAL_TOLERANCE = 1e-15
+"""The gain at which a winner's last steps stop, which is only rounding."""
+
 ROUGH_PIVOT_RATIO = 1e-10
 """Where fits only guide the search, the normal equations may lose ten digits."""
 
@@ -60,13 +66,8 @@ class SearchSample:
     @functools.cached_property
     def by_cost(self) -> Ints:
         """The rows in the order of their costs under the fit to all of them."""
-        solve(
-            self.work._replace(min_pivot_ratio=ROUGH_PIVOT_RATIO),
-            self.all_rows()[0],
-            float(self.n),
-            False,
-            np.zeros(0),
-        )
+        rough = self.work._replace(min_pivot_ratio=ROUGH_PIVOT_RATIO)
+        solve(rough, self.all_rows()[0], float(self.n), False, np.zeros(0))
         return np.argsort(self.work.costs[: self.n])
 
     def only(self, indices: Ints) -> "SearchSample":
@@ -124,9 +125,8 @@ class SearchSample:
             return Candidates(weights, objectives)
         # Rounding must not choose among equals, or the search would not be equivariant.
         rounded = np.rint(objectives / TOLERANCE)
-        chosen = (
-            rounded.argmin(axis=0, keepdims=True)
-            if count == 1
-            else np.unique(rounded, return_index=True)[1][:count]
-        )
+        order = rounded.argsort(kind="stable")
+        is_new = np.ones(len(order), dtype=bool)
+        is_new[1:] = rounded[order[1:]] > rounded[order[:-1]]
+        chosen = order[is_new][:count]
         return Candidates(weights[chosen], objectives[chosen])

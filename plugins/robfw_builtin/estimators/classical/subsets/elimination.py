@@ -125,10 +125,7 @@ def _eliminate_response(work: Workspace) -> None:
     given, total, total_sizes = work.columns[-1], work.reduced[-1], work.magnitudes[-1]
     layer, sizes, origin_size, rounding = work.layer[0], work.layer[1], work.origin_sizes[-1], work.rounding
     heights, height_sizes = work.plane[1], work.plane[2]
-    for j in range(work.carriers):
-        work.plane[0, j] = 0.0
-    for i in range(len(given)):
-        total[i] = total_sizes[i] = 0.0
+    work.plane[0] = total[:] = total_sizes[:] = 0.0
     high = math.inf
     while high:
         low = _LAYER_DEPTH * _greatest_basis_response(work, high)
@@ -166,12 +163,8 @@ def eliminate(work: Workspace, weights: Floats, completing: bool) -> float:
         roots[i] = math.sqrt(weights[i])
     for j in range(work.carriers):
         order[j] = j
-        given, column, sizes, origin_size = (
-            work.columns[j],
-            work.reduced[j],
-            work.magnitudes[j],
-            work.origin_sizes[j],
-        )
+        given, column, sizes = work.columns[j], work.reduced[j], work.magnitudes[j]
+        origin_size = work.origin_sizes[j]
         for i in range(len(roots)):
             column[i], sizes[i] = given[i], abs(given[i]) + origin_size
 
@@ -195,11 +188,8 @@ def eliminate(work: Workspace, weights: Floats, completing: bool) -> float:
             work.pivots[step, order[step]] = 1.0
             continue
         order[step], order[place] = order[place], order[step]
-        column, sizes, pivot = (
-            work.reduced[order[step]],
-            work.magnitudes[order[step]],
-            work.pivots[step, order[step]],
-        )
+        column, sizes = work.reduced[order[step]], work.magnitudes[order[step]]
+        pivot = work.pivots[step, order[step]]
         _divide(column, sizes, pivot, sizes[row])
         for later in range(step + 1, work.carriers):
             _subtract(work, step, work.reduced[order[later]], work.magnitudes[order[later]])

@@ -44,12 +44,12 @@ def fullest_hyperplane(design: Design, on_it: Flags, rng: np.random.Generator) -
     while failures < _TRIES and not on_it.all():
         # A fuller hyperplane shares many rows with this one, or else holds most of the others.
         weights = on_it if failures % 2 == 0 else np.where(on_it, _LIGHT, 1.0)
-        found = _climbed(design, weights, rng)
+        found = _local_search(design, weights, rng)
         on_it, failures = (found, 0) if found.sum() > on_it.sum() else (on_it, failures + 1)
     return on_it
 
 
-def _climbed(design: Design, weights: Floats | Flags, rng: np.random.Generator) -> Flags:
+def _local_search(design: Design, weights: Floats | Flags, rng: np.random.Generator) -> Flags:
     """Turn the hyperplane through a random basis of the weighted rows for as long as it gains rows."""
     best: Flags = np.zeros(len(weights), dtype=bool)
     while True:

@@ -26,12 +26,9 @@ _MIN_GAIN = 1e-10  # relative; a smaller one may be rounding
 def _whiten(work: Workspace, columns: Floats) -> None:
     """Put in `magnitudes`, which is free by now, the coordinates in which G is the identity."""
     for j in range(len(columns)):
-        whitened, factor = (
-            work.magnitudes[j],
-            1 / math.sqrt(work.diagonal[j]) if work.diagonal[j] > 0 else 0.0,
-        )
-        for i in range(len(whitened)):
-            whitened[i] = 0.0
+        whitened = work.magnitudes[j]
+        factor = 1 / math.sqrt(work.diagonal[j]) if work.diagonal[j] > 0 else 0.0
+        whitened[:] = 0.0
         for k in range(j + 1):
             column, weight = columns[k], work.inverse[j, k] * factor
             for i in range(len(whitened)):
@@ -41,8 +38,7 @@ def _whiten(work: Workspace, columns: Floats) -> None:
 @vectorised
 def _write_leverages(work: Workspace) -> None:
     leverages = work.costs
-    for i in range(len(leverages)):
-        leverages[i] = 0.0
+    leverages[:] = 0.0
     for j in range(work.carriers):
         whitened = work.magnitudes[j]
         for i in range(len(leverages)):

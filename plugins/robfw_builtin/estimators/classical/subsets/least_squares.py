@@ -26,9 +26,7 @@ _MIN_DISTANCE = 1e-12  # squared; a smaller one is lost in the rounding of a lev
 def _accumulate(columns: Floats, weights: Floats, gram: Floats) -> None:
     """The lower triangle of the Gram matrix, two entries at a time."""
     width, length = columns.shape
-    for j in range(width):
-        for k in range(width):
-            gram[j, k] = 0.0
+    gram[:] = 0.0
     for first in range(0, length, _BLOCK):
         for j in range(width):
             for k in range(0, j + 1, 2):

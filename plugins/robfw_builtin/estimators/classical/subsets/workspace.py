@@ -1,14 +1,12 @@
 """The rows as the kernels take them, with the arrays that a weighted fit writes."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from robfw import Floats, Ints
-from robfw_builtin.numerics.lanes import WIDTH
-
-_CACHE_LINE = 8  # in float64s
+from robfw_builtin.numerics.arrays import aligned, on_cache_line, padded_length
+from robfw_builtin.numerics.lanes import CACHE_LINE
 
 
 class Workspace(NamedTuple):
@@ -42,7 +40,9 @@ def make_workspace(
 ) -> Workspace:
     """`columns` must come from `padded`."""
     width = len(columns)
-    by_row, (pivots, gram, inverse) = padded(2 * width + 3, n, np.empty), np.zeros((3, width, width))
+    memory = np.empty((2 * width + 3) * columns.shape[1] + CACHE_LINE)  # most fits never touch most of it
+    by_row = on_cache_line(memory).reshape(-1, columns.shape[1])
+    pivots, gram, inverse = np.zeros((3, width, width))
     return Workspace(
         n,
         carriers,
@@ -73,12 +73,9 @@ def workspace_like(other: Workspace, columns: Floats, min_pivot_ratio: float) ->
 
 
 def zero_weights(work: Workspace, count: int) -> Floats:
-    return padded(count, work.n)
+    return np.zeros((count, work.columns.shape[1]))
 
 
-def padded(count: int, n: int, make: Callable[[int], Floats] = np.zeros) -> Floats:
-    """So many arrays for n rows, each of which fills whole vector registers and begins on a cache line."""
-    size = count * (n + -n % WIDTH)
-    memory = make(size + _CACHE_LINE)
-    skipped = -memory.ctypes.data // memory.itemsize % _CACHE_LINE
-    return memory[skipped : skipped + size].reshape(count, -1)
+def padded(width: int, n: int) -> Floats:
+    """Columns of zeros for n rows."""
+    return aligned(width * padded_length(n)).reshape(width, -1)

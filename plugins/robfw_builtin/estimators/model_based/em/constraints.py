@@ -23,6 +23,7 @@ from robfw_builtin.estimators.model_based.em.model import (
 )
 from robfw_builtin.estimators.model_based.em.tails import clip_tails
 from robfw_builtin.estimators.model_based.limits import MAX_CONDITION
+from robfw_builtin.numerics.arrays import copy_into
 from robfw_builtin.numerics.compiled import helper
 from robfw_builtin.numerics.eigen import diagonalise
 from robfw_builtin.numerics.lanes import NARROW
@@ -244,8 +245,6 @@ def constrain(problem: Problem, model: Floats, scratch: Floats, eigen_scratch: F
         _clip(problem, model[: distinct + 1])
     model[0, WEIGHT, 0] = weight
     for j in range(distinct, k):
-        for row in range(EIGENVALUES, model.shape[1]):
-            for d in range(model.shape[2]):
-                model[j, row, d] = model[0, row, d]
+        copy_into(model[j, EIGENVALUES:], model[0, EIGENVALUES:])
     for j in range(k if problem.family >= FREE_T else 0):
         clip_tails(problem.family, model[j])

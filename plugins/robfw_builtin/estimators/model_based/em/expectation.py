@@ -32,12 +32,12 @@ from robfw_builtin.estimators.model_based.em.model import (
 from robfw_builtin.estimators.model_based.em.noise_cap import lower_noise_weight
 from robfw_builtin.estimators.model_based.em.tails import contaminated_terms, degrees_of_freedom, t_excess
 from robfw_builtin.estimators.model_based.limits import FAR, HUGE
+from robfw_builtin.numerics.arrays import aligned, padded_length
 from robfw_builtin.numerics.compiled import allocating, helper, inlined
 from robfw_builtin.numerics.elementary import exp_nonpositive, log_one_plus
 from robfw_builtin.numerics.lanes import (
     NARROW,
     WIDTH,
-    aligned,
     filled,
     if_label,
     if_less,
@@ -56,7 +56,7 @@ _CAP_ROUNDING = 1e-9  # relative: a lowered noise weight meets the cap only to t
 
 
 class Workspace(NamedTuple):
-    """Rows are padded to a whole number of lanes, so that no loop ends in a slow remainder."""
+    """Rows are padded to a whole number of lanes."""
 
     memberships: Floats  # (k + 1, padded) p_ij, with the noise last
     root_u: Floats  # (k, padded) √u_ij, or √Q_ij until estimated tails have been fitted
@@ -75,7 +75,7 @@ class Workspace(NamedTuple):
 @allocating
 def make_workspace(problem: Problem, k: int) -> Workspace:
     p, n = problem.columns.shape
-    padded, weighted = -(-n // WIDTH) * WIDTH, 0 if problem.family == NORMAL else k
+    padded, weighted = padded_length(n), 0 if problem.family == NORMAL else k
     cutoff, sides = np.empty(1, np.int64), 2 * p + 2 if problem.form == FULL else 0
     cutoff[0] = -1
     return Workspace(
@@ -191,9 +191,8 @@ def normalise(work: Workspace, terms: int, n: int, start: int, end: int) -> floa
         products *= leading(total - 1.0, n - first) + 1.0
         inverse = leading(filled(1.0) / total, n - first)
         for j in range(terms):
-            store(
-                memberships, j * padded + first, WIDTH, load(memberships, j * padded + first, WIDTH) * inverse
-            )
+            place = j * padded + first
+            store(memberships, place, WIDTH, load(memberships, place, WIDTH) * inverse)
     # Each total lies between 1 and the number of terms, so one logarithm serves the product of 32 of them.
     store(work.block, 0, WIDTH, products)
     result = float(summed(sums))

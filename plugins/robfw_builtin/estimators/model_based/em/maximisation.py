@@ -38,9 +38,7 @@ def moments(problem: Problem, model: Floats, work: Workspace, j: int) -> None:
     """Sum the weighted products of (offsets from the centre, 1) into the lower triangle of `gram`."""
     columns, block, gram, padded = problem.columns, work.block, work.gram, len(work.best)
     p, n = columns.shape
-    for d in range(p + 2):
-        for e in range(p + 2):
-            gram[d, e] = 0.0
+    gram[:] = 0.0
     for first in range(0, n, BLOCK):
         rows = min(BLOCK, n - first)
         for i in range(0, rows, WIDTH):

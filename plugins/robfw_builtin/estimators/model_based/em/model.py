@@ -21,7 +21,6 @@ import numpy as np
 
 from robfw import Floats, Ints
 from robfw_builtin.estimators.model_based.limits import MAX_CONDITION
-from robfw_builtin.numerics.compiled import helper
 from robfw_builtin.numerics.lanes import NARROW
 
 WEIGHT, TAIL, INFLATION, CENTER, EIGENVALUES, SCATTER = range(6)
@@ -71,11 +70,3 @@ def step_products(problem: Problem, k: int) -> int:
     """The same, with those for the eigenvalues."""
     p = min(problem.columns.shape)
     return row_products(problem.rows, k, p) + _PRODUCTS_PER_CUBE * int(p) ** 3 * math.ceil(k / NARROW)
-
-
-@helper
-def copy_blocks(target: Floats, source: Floats, count: int) -> None:
-    for j in range(count):
-        for row in range(source.shape[1]):
-            for d in range(source.shape[2]):
-                target[j, row, d] = source[j, row, d]

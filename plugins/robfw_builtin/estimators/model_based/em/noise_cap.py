@@ -31,8 +31,7 @@ def _noise_after(noise: Floats, rest: Floats, factor: float) -> tuple[float, flo
 def lower_noise_weight(model: Floats, memberships: Floats, scratch: Floats, most: float) -> None:
     """Lower the noise's weight, and raise the others in proportion, until it has `most` rows."""
     k = len(model) - 1
-    for i in range(len(scratch)):
-        scratch[i] = 0.0
+    scratch[:] = 0.0
     for j in range(k):
         for i in range(len(scratch)):
             scratch[i] += memberships[j, i]

@@ -30,8 +30,8 @@ from robfw_builtin.estimators.model_based.em.model import (
     SCATTER,
     WEIGHT,
     Problem,
-    copy_blocks,
 )
+from robfw_builtin.numerics.arrays import copy_into
 from robfw_builtin.numerics.compiled import helper, kernel
 from robfw_builtin.numerics.elementary import log_one_plus
 from robfw_builtin.numerics.team import as_team
@@ -123,7 +123,7 @@ def _halve_step_on_cap(
 ) -> float:
     """Along the cap on noise an M-step leads uphill, but may go too far. This halves it until it gains."""
     k = len(model) - 1
-    copy_blocks(trial, model, k + 1)
+    copy_into(trial, model)
     expect(problem, trial, work)
     maximise(problem, trial, work)
     noise, reached = trial[k, WEIGHT, 0], value
@@ -147,15 +147,15 @@ def _iterate(
     problem: Problem, model: Floats, work: Workspace, spare: Floats, stopping: Stopping, target: float
 ) -> tuple[float, bool]:
     """Improve the model in place. Returns its log-likelihood, which never falls, and whether it converged."""
-    first, second, blocks, tolerance = spare[0], spare[1], len(model), stopping.tolerance
+    first, second, tolerance = spare[0], spare[1], stopping.tolerance
     value, max_length = expect(problem, model, work), _FIRST_MAX_LENGTH
     for iteration in range(stopping.iterations):
-        copy_blocks(first, model, blocks)
+        copy_into(first, model)
         maximise(problem, first, work)
         reached = expect(problem, first, work)
         latest = first
         if not problem.kept and not 0 < reached - value < _IDLE * tolerance:
-            copy_blocks(second, first, blocks)
+            copy_into(second, first)
             maximise(problem, second, work)
             latest = second
             length = min(_step_length(model, first, second), max_length)
@@ -164,10 +164,8 @@ def _iterate(
                 constrain(problem, first, work.gram, work.eigen_scratch, False)
                 if expect(problem, first, work) >= reached:
                     maximise(problem, first, work)
-                    latest, max_length = (
-                        first,
-                        min(max(max_length, _LENGTH_FACTOR * length), _GREATEST_LENGTH),
-                    )
+                    latest = first
+                    max_length = min(max(max_length, _LENGTH_FACTOR * length), _GREATEST_LENGTH)
                 else:
                     max_length = max(_FIRST_MAX_LENGTH, length / _LENGTH_FACTOR)
             reached = expect(problem, latest, work)
@@ -176,7 +174,7 @@ def _iterate(
         if not reached > value:
             return value, True
         gain, value = reached - value, reached
-        copy_blocks(model, latest, blocks)
+        copy_into(model, latest)
         if gain < tolerance:
             return value, True
         if value + _ITERATIONS_AHEAD[min(iteration, len(_ITERATIONS_AHEAD) - 1)] * gain < target:

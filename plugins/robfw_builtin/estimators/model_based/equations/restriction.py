@@ -74,8 +74,13 @@ class Restriction:
     def _bounds(self, values: Floats, weights: Floats) -> tuple[Floats | float, Floats | float]:
         if self.ratio is None:
             return 1.0, self.ceiling
-        flat = values.reshape(*values.shape[:-2], 1, -1)
-        low = _best_low(flat, np.repeat(weights, values.shape[-1], axis=-1)[..., None, :], self.ratio)
+        from robfw_builtin.estimators.model_based.eigenvalues import best_thresholds  # it loads Numba
+
+        k, p = values.shape[-2:]
+        low = best_thresholds(
+            values.reshape(-1, k, p).copy(), weights.reshape(-1, k).copy(), float(self.ratio)
+        )
+        low = low.reshape(*values.shape[:-2], 1, 1)
         return low, self.ratio * low
 
 
@@ -86,19 +91,3 @@ def _small_eigenvalues(matrices: Floats) -> tuple[Floats, Floats]:
     products = sizes[..., None] * sizes[..., None, :]
     inverses, axes = np.linalg.eigh(np.linalg.inv(shifted / products) / products)
     return 1 / inverses.clip(min=TINY) - 1, axes
-
-
-def _best_low(values: Floats, weights: Floats, ratio: float) -> Floats:
-    """The m of `model_based.eigenvalues`, for a batch, by trying every interval as the paper does.
-
-    The theory takes differences of this map, so it must be exact, and must not wait for Numba. The values
-    below m pull it down as hard as those above pull it up, and that pull is linear within each interval.
-    """
-    places = np.sort(np.concatenate([values, values / ratio], axis=-1), axis=-1).mT
-    pulls = (weights * (np.minimum(values - places, 0) + np.maximum(values / ratio - places, 0))).sum(axis=-1)
-    last = ((pulls > 0).sum(axis=-1) - 1).clip(min=0)[..., None, None]
-    place = np.take_along_axis(places, last, axis=-2)
-    below, above = weights * (values <= place), weights * (values / ratio > place)
-    held = (below + above).sum(axis=-1, keepdims=True)
-    total = ((below + above / ratio) * values).sum(axis=-1, keepdims=True)
-    return np.asarray(np.divide(total, held, out=place, where=held > 0))  # equal values pull neither way

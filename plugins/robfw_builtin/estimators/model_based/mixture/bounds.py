@@ -16,6 +16,8 @@ from robfw_builtin.estimators.model_based.mixture.settings import MixtureSetting
 from robfw_builtin.estimators.trimming_bound import require_lost_clusters_to_count
 from robfw_builtin.settings import as_fraction
 
+_MOST_OUTLIERS = 1e300  # that float64 can count
+
 
 def mixture_bounds(mixture: MixtureSettings, question: BreakdownQuestion, rng: np.random.Generator) -> Bounds:
     """`mixture` must have its floor and noise density frozen."""
@@ -108,8 +110,8 @@ def _bic(mixture: MixtureSettings, question: BreakdownQuestion, rng: np.random.G
     likelihoods = _log_likelihoods(mixture, x, s - 1, rng) | {s: fit.objective}
 
     def protects(g: int) -> bool:
-        has_room = mixture.max_k is None or s + g <= mixture.max_k  # the proof gives each point a component
-        return has_room and all(bic_margin(likelihoods, r, n, g) > 0 for r in range(1, left + 1))
+        is_allowed = mixture.max_k is None or s + g <= mixture.max_k  # the proof gives each point a component
+        return is_allowed and all(bic_margin(likelihoods, r, n, g) > 0 for r in range(1, left + 1))
 
     lower, note = None, None
     if has_noise and fit.extras["noise_weight"] > 0:
@@ -139,10 +141,10 @@ def bic_margin(likelihoods: dict[int, float], r: int, n: int, g: int) -> float:
 def _gross_outliers_needed(likelihoods: dict[int, float], left: int, n: int) -> float:
     """(4.13): the least g at which the BIC's penalty makes `left` or fewer components beat any more."""
     log_rows = min(
-        max((likelihoods[s] - likelihoods[r]) / (1.5 * (s - r)) for s in likelihoods if s > left)
+        max((likelihoods[s] - likelihoods[r]) / (3 / 2 * (s - r)) for s in likelihoods if s > left)
         for r in range(1, left + 1)
     )
-    return max(1.0, math.exp(log_rows) // 1 - n + 1) if log_rows < math.log(1e300) else math.inf
+    return max(1.0, math.exp(log_rows) // 1 - n + 1) if log_rows < math.log(_MOST_OUTLIERS) else math.inf
 
 
 def _log_likelihoods(

@@ -19,17 +19,7 @@ from robfw_builtin.estimators.model_based.limits import MAX_CONDITION
 from robfw_builtin.numerics.compiled import inlined, vectorised
 from robfw_builtin.numerics.eigen import diagonalise
 from robfw_builtin.numerics.elementary import logarithm
-from robfw_builtin.numerics.lanes import (
-    NARROW,
-    Lanes,
-    get,
-    greater,
-    lesser,
-    narrow,
-    put,
-    root,
-    summed,
-)
+from robfw_builtin.numerics.lanes import NARROW, Lanes, get, greater, lesser, narrow, put, root, summed
 
 LOW, HIGH = range(2)
 
@@ -63,10 +53,8 @@ def _sum_rows(clusters: Clusters, rows: Floats, labels: Ints, count: int) -> Non
     """Offsets from each cluster's first row, which keeps their digits wherever the cluster lies."""
     sizes, centers, sums, p = clusters.sizes, clusters.centers, clusters.sums, clusters.values.shape[1]
     parts = rows.shape[1] // NARROW
-    for index in range(len(sizes) // NARROW):
-        put(sizes, index, 0.0)
-    for index in range(count * (p + 2) * parts):
-        put(sums, index, 0.0)
+    sizes[:] = 0.0
+    sums[:count] = 0.0
     for i in range(len(rows)):
         j = labels[i]
         if j < 0:
@@ -88,8 +76,7 @@ def _sum_rows(clusters: Clusters, rows: Floats, labels: Ints, count: int) -> Non
 @vectorised
 def _decompose(clusters: Clusters, group: int) -> None:
     matrix, sums, p = clusters.matrix, clusters.sums, clusters.values.shape[1]
-    for index in range(p * p):
-        put(matrix, index, 0.0)
+    matrix[:] = 0.0
     for lane in range(NARROW):
         j = group * NARROW + lane
         share = 1 / clusters.sizes[j]

@@ -138,12 +138,6 @@ def _fill_row(clusters: Clusters, gains: Gains, columns: Floats, labels: Ints, j
 
 
 @vectorised
-def close_cluster(table: Floats, j: int) -> None:
-    for first in range(0, table.shape[1], WIDTH):
-        store(table, j * table.shape[1] + first, WIDTH, filled(-math.inf))
-
-
-@vectorised
 def fill_gains(clusters: Clusters, gains: Gains, columns: Floats, labels: Ints, count: int) -> None:
     """Fill the table for the clusters that were last fitted. An empty one is closed to every row."""
     for j in range(count):
@@ -152,4 +146,4 @@ def fill_gains(clusters: Clusters, gains: Gains, columns: Floats, labels: Ints, 
         if clusters.sizes[j]:
             _fill_row(clusters, gains, columns, labels, j)
         else:
-            close_cluster(gains.table, j)
+            gains.table[j] = -math.inf

@@ -19,11 +19,11 @@ from robfw_builtin.estimators.model_based.partitions.steps import (
     SAME,
     Workspace,
     concentrate,
-    copy_labels,
     delete_clusters,
     local_search,
     refit,
 )
+from robfw_builtin.numerics.arrays import copy_into
 from robfw_builtin.numerics.compiled import helper, kernel
 from robfw_builtin.numerics.selection import trim
 
@@ -118,8 +118,7 @@ def _initialise(work: Workspace, labels: Ints, k: int, rng: np.random.Generator)
 def _find_misfits(work: Workspace, labels: Ints, k: int, misfits: Floats) -> None:
     refit(work, labels, k)
     concentrate(work, work.spare, k, 0.0, 0)
-    for i in range(len(misfits)):
-        misfits[i] = work.costs[i]
+    copy_into(misfits, work.costs[: len(misfits)])
 
 
 @kernel
@@ -140,7 +139,7 @@ def hop(
     if value == -np.inf:
         value = _initialise(work, best, k, rng)
     while failures < max_failures:
-        copy_labels(labels, best)
+        copy_into(labels, best)
         count, gather = k, False
         if len(donor):
             for j in range(k):
@@ -155,5 +154,5 @@ def hop(
         reached = _reduce(work, labels, count, k, int(gather), value, rng) if count > k else value
         if reached > value + SAME:
             value, failures = reached, 0
-            copy_labels(best, labels)
+            copy_into(best, labels)
     return value

@@ -17,7 +17,8 @@ from robfw_builtin.estimators.model_based.partitions.steps import (
     SAME,
     Workspace,
 )
-from robfw_builtin.numerics.lanes import NARROW, WIDTH, aligned
+from robfw_builtin.numerics.arrays import aligned, padded_length
+from robfw_builtin.numerics.lanes import NARROW, WIDTH
 
 # A search ends after so many failed hops in a row, for each cluster.
 _FAILURES_FROM_START = 2.0  # few, since most starts are in a poor basin
@@ -75,7 +76,7 @@ def _workspace(problem: Problem, most: int, kept: int, rng: np.random.Generator)
     """For up to `most` clusters."""
     columns = problem.columns if problem.by_determinant else _in_their_span(problem.columns)
     (p, n), flat = columns.shape, float(len(problem.columns) - len(columns))
-    padded, groups, wide = -(-n // WIDTH) * WIDTH, -(-most // NARROW), -(-p // NARROW) * NARROW
+    padded, groups, wide = padded_length(n), -(-most // NARROW), -(-p // NARROW) * NARROW
     slots, rows = groups * NARROW, _zeros(n, wide)
     rows[:, :p] = columns.T
     clusters = Clusters(
@@ -111,4 +112,4 @@ def _in_their_span(columns: Floats) -> Floats:
 
 
 def _zeros(*shape: int) -> Floats:
-    return np.reshape(aligned.py_func(math.prod(shape)), shape)  # type: ignore[attr-defined]
+    return aligned(math.prod(shape)).reshape(shape)

@@ -15,7 +15,8 @@ import numpy as np
 from robfw import Floats, Ints
 from robfw_builtin.estimators.model_based.limits import HUGE, TINY
 from robfw_builtin.estimators.model_based.partitions.clusters import Clusters, fit_clusters
-from robfw_builtin.estimators.model_based.partitions.gains import Gains, close_cluster, fill_gains
+from robfw_builtin.estimators.model_based.partitions.gains import Gains, fill_gains
+from robfw_builtin.numerics.arrays import copy_into
 from robfw_builtin.numerics.compiled import helper, vectorised
 from robfw_builtin.numerics.lanes import WIDTH, filled, greater, if_label, if_less, load, store, summed
 from robfw_builtin.numerics.selection import trim
@@ -43,12 +44,6 @@ class Workspace(NamedTuple):
     costs: Floats
     spare: Ints
     cutoff: Ints  # (1,) the last one, as a guess at the next
-
-
-@helper
-def copy_labels(target: Ints, source: Ints) -> None:
-    for i in range(len(target)):
-        target[i] = source[i]
 
 
 @helper
@@ -142,14 +137,14 @@ def local_search(work: Workspace, labels: Ints, k: int, target: float) -> float:
     value = fit_clusters(work.clusters, work.rows, labels, k)
     while abs(value - target) > SAME:
         fill_gains(work.clusters, work.gains, work.columns, labels, k)
-        copy_labels(work.spare, labels)
+        copy_into(work.spare, labels)
         concentrate(work, labels, k, 0.0, 0)
         has_moved = False
         for i in range(len(labels)):
             has_moved |= labels[i] != work.spare[i]
         reached = fit_clusters(work.clusters, work.rows, labels, k) if has_moved else value
         if not reached > value + SAME:
-            copy_labels(labels, work.spare)
+            copy_into(labels, work.spare)
             is_close = value > target - _CLOSE
             if value < target - _HOPELESS or not (has_moved or is_close):
                 break
@@ -163,7 +158,7 @@ def local_search(work: Workspace, labels: Ints, k: int, target: float) -> float:
 
 
 @vectorised
-def _fallback(table: Floats, labels: Ints, count: int, j: int, trimmed: float) -> float:
+def _gain_elsewhere(table: Floats, labels: Ints, count: int, j: int, trimmed: float) -> float:
     """What the rows of one cluster would gain elsewhere, if a trimmed row's place is worth `trimmed`."""
     total = filled(0.0)
     for first in range(0, len(labels), WIDTH):
@@ -188,10 +183,10 @@ def delete_clusters(work: Workspace, labels: Ints, count: int, wanted: int, old:
         least, gone = np.inf, -1
         for j in range(count):
             if sizes[j] and (j < old or gone < 0):
-                loss = max(work.clusters.terms[j] - _fallback(table, labels, count, j, trimmed), 0.0)
+                loss = max(work.clusters.terms[j] - _gain_elsewhere(table, labels, count, j, trimmed), 0.0)
                 least, gone = (loss, j) if gone < 0 or loss < least else (least, gone)
         sizes[gone] = 0
-        close_cluster(table, gone)
+        table[gone] = -np.inf
     concentrate(work, labels, count, 0.0, 0)
     left = 0
     for j in range(count):

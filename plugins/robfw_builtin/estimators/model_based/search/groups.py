@@ -45,13 +45,6 @@ def _include(block: Floats, columns: Floats, row: int, offset: Floats) -> None:
 
 
 @helper
-def _clear(block: Floats) -> None:
-    for row in range(block.shape[0]):
-        for d in range(block.shape[1]):
-            block[row, d] = 0.0
-
-
-@helper
 def _log_volume(block: Floats, floor: float, root: Floats) -> float:
     """log det(e S + floor I) / 2, for the group's covariance S, by Cholesky's method.
 
@@ -107,7 +100,7 @@ def log_volumes(columns: Floats, rows: Ints, floor: float) -> Floats:
     volumes, block = np.empty(rows.shape), np.empty((SCATTER + 2 * p, p))
     offset, root = np.empty(p), np.empty((p, p))
     for index in range(len(rows)):
-        _clear(block)
+        block[:] = 0.0
         for place in range(length):
             _include(block, columns, rows[index, place], offset)
             size = place + 1

@@ -9,6 +9,7 @@ import numpy as np
 
 from robfw import Floats, Ints
 from robfw_builtin.estimators.model_based.em.model import CENTER, EIGENVALUES, SCATTER, WEIGHT
+from robfw_builtin.numerics.arrays import copy_into
 from robfw_builtin.numerics.compiled import allocating, helper, kernel
 
 _ALONG_AXIS, _CONCENTRIC = range(2)  # the kinds of split: any other number is a random one
@@ -22,9 +23,7 @@ _PERTURBED_RANGE = 0.01  # the least over the greatest, since a spike has anothe
 
 @helper
 def _copy(target: Floats, source: Floats, weight_factor: float) -> None:
-    for row in range(source.shape[0]):
-        for d in range(source.shape[1]):
-            target[row, d] = source[row, d]
+    copy_into(target, source)
     target[WEIGHT, 0] *= weight_factor
 
 
@@ -35,7 +34,7 @@ def _stack(model: Floats, count: int, change: int) -> Floats:
     stack = np.empty((count, k + 1 + change, model.shape[1], model.shape[2]))
     for index in range(count):
         for j in range(k + 1 + change):
-            _copy(stack[index, j], model[j if j < k + change else k], 1.0)
+            copy_into(stack[index, j], model[j if j < k + change else k])
     return stack
 
 
@@ -110,7 +109,7 @@ def shrunk(model: Floats, removals: Ints) -> Floats:
     for index in range(len(removals)):
         gone, partner, start = removals[index, 0], removals[index, 1], starts[index]
         if gone < k - 1:
-            _copy(start[gone], model[k - 1], 1.0)
+            copy_into(start[gone], model[k - 1])
         if partner == k:
             start[k - 1, WEIGHT, 0] += model[gone, WEIGHT, 0]
         elif partner >= 0:

@@ -1,6 +1,6 @@
 """The simulated annealing that Section 5 of García-Escudero, Gordaliza and Matrán (1999) sketches.
 
-The rows are dealt into k clusters and a trimmed group, and move one at a time by Metropolis's rule. The
+The rows start in k random clusters and a trimmed group, and move one at a time by Metropolis's rule. The
 energy is the kept rows' total penalty, plus gamma for each trimmed row. The paper adjusts gamma by hand.
 Here each sweep sets it to the penalty at the radius that keeps the right number of rows, which is the
 Lagrange multiplier of Remark 3.1. The centres follow their groups once a sweep, and not after each row.
@@ -14,6 +14,7 @@ from robfw import Floats, Ints
 from robfw_builtin.estimators.trimmed_kmeans.fit import assignment, lloyd
 from robfw_builtin.estimators.trimmed_kmeans.fit.assignment import Workspace, squared_distance
 from robfw_builtin.estimators.trimmed_kmeans.fit.weiszfeld import CompiledPenalty, unit_for
+from robfw_builtin.numerics.arrays import copy_into
 from robfw_builtin.numerics.callback import call
 from robfw_builtin.numerics.compiled import allocating, helper, kernel
 
@@ -39,7 +40,7 @@ def _sweep(
     penalty: CompiledPenalty | None,
     groups: Ints,
     centers: Floats,
-    heat: float,
+    relative_temperature: float,
     rng: np.random.Generator,
 ) -> None:
     """Offer each row another group. The centres stay where they are until all have had their turn."""
@@ -64,7 +65,7 @@ def _sweep(
 
     temperature = 0.0
     for i in range(n):
-        temperature += heat * energies[0, i] / work.kept
+        temperature += relative_temperature * energies[0, i] / work.kept
     for i in range(n):
         if energies[2, i] - energies[1, i] < -temperature * math.log(1 - rng.random()):
             groups[i] = offers[i]
@@ -88,8 +89,7 @@ def anneal(
         hot, starts_at_rows = _HOT * (_COLD / _HOT) ** rng.random(), rng.random() < 0.5
         for sweep in range(_SWEEPS):
             if sweep or not starts_at_rows:
-                for i in range(n):
-                    work.labels[i] = groups[i]
+                copy_into(work.labels, groups)
                 lloyd.update_centers(work, penalty, centers, lloyd.ONE_STEP)
             for _ in range(1 if sweep else _BURN_IN * k):
                 _sweep(work, penalty, groups, centers, hot * (_COLD / hot) ** (sweep / _SWEEPS), rng)

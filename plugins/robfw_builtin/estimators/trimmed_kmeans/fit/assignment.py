@@ -10,6 +10,7 @@ import numpy as np
 
 from robfw import Floats, Ints
 from robfw_builtin.numerics import lanes
+from robfw_builtin.numerics.arrays import aligned
 from robfw_builtin.numerics.compiled import allocating, helper, inlined
 from robfw_builtin.numerics.lanes import WIDTH, Lanes, filled, if_label, if_less, load, store, summed
 from robfw_builtin.numerics.selection import trim
@@ -40,7 +41,7 @@ class Workspace(NamedTuple):
 @allocating
 def make_workspace(columns: Floats, k: int, kept: int) -> Workspace:
     p, n = columns.shape
-    repeats, head = lanes.aligned(n), 0
+    repeats, head = aligned(n), 0
     for i in range(1, n):
         d = 0
         while d < p and columns[d, i] == columns[d, head]:
@@ -49,7 +50,7 @@ def make_workspace(columns: Floats, k: int, kept: int) -> Workspace:
             repeats[head] += 1
         else:
             head = i
-    costs, labels, block = lanes.aligned(n), lanes.aligned(n).view(np.int64), lanes.aligned((p + 1) * BLOCK)
+    costs, labels, block = aligned(n), aligned(n).view(np.int64), aligned((p + 1) * BLOCK)
     cutoff, candidates = np.empty(2, np.int64), np.empty(n + WIDTH, np.int64)
     cutoff[0] = cutoff[1] = -1
     statistics = np.empty(k, np.int64), np.empty((k, p)), np.empty((k, p)), np.empty(k), np.empty(k)
@@ -113,11 +114,3 @@ def squared_distance(columns: Floats, row: int, centers: Floats, j: int) -> floa
 def place(centers: Floats, j: int, columns: Floats, row: int) -> None:
     for d in range(len(columns)):
         centers[j, d] = columns[d, row]
-
-
-@helper
-def copy_centers(target: Floats, source: Floats) -> None:
-    """Assigning to a slice takes Numba seconds to compile."""
-    for j in range(source.shape[0]):
-        for d in range(source.shape[1]):
-            target[j, d] = source[j, d]

@@ -19,6 +19,7 @@ from robfw_builtin.estimators.trimmed_kmeans.fit.exchanges import exchange_rows
 from robfw_builtin.estimators.trimmed_kmeans.fit.hartigan import hartigan
 from robfw_builtin.estimators.trimmed_kmeans.fit.lloyd import BETTER, MAX_STEPS, concentrate
 from robfw_builtin.estimators.trimmed_kmeans.fit.weiszfeld import CompiledPenalty
+from robfw_builtin.numerics.arrays import copy_into
 from robfw_builtin.numerics.compiled import allocating, helper
 
 _SWEEP_MARGIN = 0.05  # of the total: what is seldom gained after Hartigan's first sweep
@@ -27,7 +28,7 @@ _STEP_MARGIN = 0.02  # of the total: what is seldom gained after them
 # Exchanges seldom gain more than _ROW_MARGIN + _CLUSTER_MARGIN k / (h / k) times a kept row's mean penalty.
 _ROW_MARGIN = 4  # mean costs that exchanges seldom exceed in large clusters
 _CLUSTER_MARGIN = 20  # the further ones for each cluster, over its size, since small clusters move more
-_TRADE_BIAS = 5  # over a cluster's size: rows on its opposite sides gain that much more than prices show
+_SWAP_BIAS = 5  # over a cluster's size: what a swap of rows on its opposite sides gains beyond their costs
 _MAX_ROUNDS = 50  # of `converge`: a safeguard, since two are usual
 
 
@@ -61,7 +62,7 @@ def _descend_penalised(
 def _converge_squared(work: Workspace, penalty: None, centers: Floats, rng: Generator) -> tuple[float, bool]:
     total = concentrate(work, penalty, centers, MAX_STEPS)
     for _ in range(_MAX_ROUNDS):
-        hartigan(work, centers, np.inf, 0.0, lloyd.FALSE, 1 + _TRADE_BIAS * len(centers) / work.kept, rng)
+        hartigan(work, centers, np.inf, 0.0, lloyd.FALSE, 1 + _SWAP_BIAS * len(centers) / work.kept, rng)
         before, total = total, concentrate(work, penalty, centers, MAX_STEPS)
         if not total < before * BETTER:
             return total, True
@@ -77,8 +78,7 @@ def _converge_penalised(
     labels = np.empty(len(work.labels), np.int64)
     assign(work, centers)
     for _ in range(_MAX_ROUNDS):
-        for i in range(len(labels)):
-            labels[i] = work.labels[i]
+        copy_into(labels, work.labels)
         converged = lloyd.update_centers(work, penalty, centers, MAX_STEPS)
         total, changed = lloyd.assign_and_total(work, penalty, centers), 0
         for i in range(len(labels)):

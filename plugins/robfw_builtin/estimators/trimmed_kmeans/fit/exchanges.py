@@ -1,7 +1,7 @@
 """Exchanges of single rows for penalties other than the square, in the manner of Hartigan's method.
 
 No formula says what an exchange gains once the centres follow. So the likeliest few are made and measured:
-transfers of the rows nearest a boundary between clusters, and trades of those nearest the trimming radius.
+transfers of the rows nearest a boundary between clusters, and swaps of those nearest the trimming radius.
 """
 
 import math
@@ -10,8 +10,9 @@ import numpy as np
 
 from robfw import Floats, Ints
 from robfw_builtin.estimators.trimmed_kmeans.fit import assignment, lloyd
-from robfw_builtin.estimators.trimmed_kmeans.fit.assignment import Workspace, copy_centers, squared_distance
+from robfw_builtin.estimators.trimmed_kmeans.fit.assignment import Workspace, squared_distance
 from robfw_builtin.estimators.trimmed_kmeans.fit.weiszfeld import CompiledPenalty
+from robfw_builtin.numerics.arrays import copy_into
 from robfw_builtin.numerics.compiled import allocating, helper
 
 _CANDIDATES = 3  # of each kind; each costs a few passes over the rows
@@ -63,13 +64,13 @@ def exchange_rows(work: Workspace, penalty: CompiledPenalty, centers: Floats) ->
         total = lloyd.concentrate(work, penalty, centers, lloyd.MAX_STEPS)
         exchanges = _likeliest(work, centers)
         for index in range(len(exchanges)):
-            copy_centers(trial, centers)
+            copy_into(trial, centers)
             assignment.assign(work, trial)
             work.labels[exchanges[index, 0]] = -1
             work.labels[exchanges[index, 1]] = exchanges[index, 2]
             lloyd.update_centers(work, penalty, trial, _TRIAL_STEPS)
             if lloyd.assign_and_total(work, penalty, trial) < total * _GAIN:
-                copy_centers(centers, trial)
+                copy_into(centers, trial)
                 break
         else:
             break

@@ -7,7 +7,7 @@ whose least price is below its saving, and updates both means at once. Sweeps re
 We depart from that in four ways.
 - A vector of rows is screened at once, and only those that pass are judged with the means as they then are.
 - A run of w equal rows moves as one, with w in the place of 1. On rounded data none of them gains alone.
-- After the transfers, trimmed rows trade places with kept ones, which leaves h as it is.
+- After the transfers, trimmed rows are swapped with kept ones, which leaves h as it is.
 - At a temperature T, an exchange may lose up to T times an exponential variate. That is Metropolis's rule.
 """
 
@@ -24,9 +24,9 @@ from robfw_builtin.numerics.compiled import inlined, vectorised
 from robfw_builtin.numerics.lanes import WIDTH, filled, first_lane, if_label, if_less, load, store, where_less
 from robfw_builtin.numerics.selection import find_cutoff
 
-_PERIOD = 1024  # of a table of variates, read from a random place: drawing them would cost more than a sweep
+_PERIOD = 1024  # of a table of variates, read from a random offset: drawing them would cost more than a sweep
 _EXPONENTIALS = np.resize(-np.log1p(-(np.arange(_PERIOD) ** 2 * math.sqrt(2) % 1)), _PERIOD + WIDTH)
-_COPY_BONUS = 4  # over the mean cluster size: a generous screen for what each further copy adds to a saving
+_COPY_MARGIN = 4  # over the mean cluster size: a generous screen for what each further copy adds to a saving
 _PARTNERS = 4  # kept rows that a trimmed one tries to replace: one misses ties, and all would be quadratic
 _MAX_REPAIRS = 30  # each wins back 15 digits of a mean, and distances span at most 450
 _FIRST_TEMPERATURE = 0.5  # in mean costs over sqrt(p), which is the scale of the differences between prices
@@ -59,12 +59,12 @@ def _transfer(work: Workspace, centers: Floats, row: int, j: int, allowed_loss: 
 
 
 @inlined
-def _transfer_rows(work: Workspace, centers: Floats, temperature: float, phase: int, bias: float) -> None:
-    """Screen the kept rows for transfers. `costs` is left with each row's price, for the trades."""
+def _transfer_rows(work: Workspace, centers: Floats, temperature: float, offset: int, bias: float) -> None:
+    """Screen the kept rows for transfers. `costs` is left with each row's price, for the swaps."""
     n = len(work.labels)
     for first in range(0, n, WIDTH):
         assignment.take_rows(work, first)
-        labels, place = load(work.labels, first, n - first), (phase + first) % _PERIOD
+        labels, place = load(work.labels, first, n - first), (offset + first) % _PERIOD
         savings, prices, cheapest = filled(0.0), filled(np.inf), filled(0)
         for j in range(len(centers)):
             cost = assignment.squared_distances(work, centers, j)
@@ -72,12 +72,12 @@ def _transfer_rows(work: Workspace, centers: Floats, temperature: float, phase: 
             price = cost * _joining(work, j, 1.0) + if_label(labels, j, np.inf)
             prices, cheapest = if_less(price, prices, price, prices), if_less(price, prices, j, cheapest)
         allowed, trimmed = load(_EXPONENTIALS, place, WIDTH) * temperature, if_label(labels, -1, 1.0)
-        half = allowed / 2.0  # the two rows of a trade share the allowed loss
+        half = allowed / 2.0  # the two rows of a swap share the allowed loss
         staying = if_less(prices, savings, prices, savings) * bias + half
         entering = if_less(half, prices, prices - half, 0.0)
         store(work.costs, first, n - first, if_less(0.0, trimmed, entering, staying))
         store(work.candidates, 0, WIDTH, cheapest)
-        savings += savings * load(work.repeats, first, n - first) * (_COPY_BONUS * len(centers) / work.kept)
+        savings += savings * load(work.repeats, first, n - first) * (_COPY_MARGIN * len(centers) / work.kept)
         passed = where_less(prices, savings + allowed) & where_less(trimmed, 1.0)  # a bit for each row
         passed &= (1 << min(n - first, WIDTH)) - 1
         while passed:
@@ -111,7 +111,7 @@ def _list_candidates(work: Workspace) -> tuple[int, int]:
 
 
 @inlined
-def _trade_rows(work: Workspace, centers: Floats, temperature: float, phase: int) -> None:
+def _swap_rows(work: Workspace, centers: Floats, temperature: float, offset: int) -> None:
     """Offer each trimmed candidate y the place of a kept candidate x.
 
     Within one cluster of n_a rows, that changes the total by |y - m|^2 - |x - m|^2 - |x - y|^2 / n_a.
@@ -133,7 +133,7 @@ def _trade_rows(work: Workspace, centers: Floats, temperature: float, phase: int
                     saving += (columns[d, leaver] - columns[d, joiner]) ** 2 / work.sizes[own]
             else:
                 saving *= _leaving(work, own, 1.0)
-            variates = _EXPONENTIALS[(phase + leaver) % _PERIOD] + _EXPONENTIALS[(phase + joiner) % _PERIOD]
+            variates = _EXPONENTIALS[(offset + leaver) % _PERIOD] + _EXPONENTIALS[(offset + joiner) % _PERIOD]
             if paid - saving * PROGRESS < temperature * variates / 2:
                 for turn in range(2):  # one call, since each is compiled in place
                     relabel(work, centers, leaver if turn else joiner, -1 if turn else cluster)
@@ -143,11 +143,11 @@ def _trade_rows(work: Workspace, centers: Floats, temperature: float, phase: int
 
 
 @inlined
-def _sweep(work: Workspace, centers: Floats, temperature: float, phase: int, bias: float) -> float:
+def _sweep(work: Workspace, centers: Floats, temperature: float, offset: int, bias: float) -> float:
     """Offer every row an exchange. Returns the new total cost."""
-    _transfer_rows(work, centers, temperature, phase, bias)
+    _transfer_rows(work, centers, temperature, offset, bias)
     if work.kept < len(work.labels):
-        _trade_rows(work, centers, temperature, phase)
+        _swap_rows(work, centers, temperature, offset)
     for _ in range(_MAX_REPAIRS):  # the sums lose their digits when an outlier leaves a cluster
         total = within_squares(work)
         if total < np.inf:
@@ -171,19 +171,20 @@ def hartigan(
 
     It gives up on coming back to the total `least`, or if the first sweep ends more than the share `margin`
     above it. With `anneals`, the next few have a temperature. A `bias` above 1 makes more kept rows
-    candidates for a trade.
+    candidates for a swap.
     """
     assignment.assign(work, centers)
     move_to_means(work, centers)
     total = lowest = np.inf
-    heat = _FIRST_TEMPERATURE / (work.kept * math.sqrt(len(work.columns)))
+    temperature_share = _FIRST_TEMPERATURE / (work.kept * math.sqrt(len(work.columns)))
     for step in range(MAX_STEPS):
-        before, temperature, phase = total, 0.0, 0
+        before, temperature, offset = total, 0.0, 0
         is_annealed = anneals and 0 < step <= _ANNEALED_SWEEPS
         if is_annealed:
             lowest = min(lowest, total)
-            temperature, phase, heat = heat * lowest, int(rng.random() * _PERIOD), heat * _COOLING
-        total = _sweep(work, centers, temperature, phase, bias)
+            temperature, offset = temperature_share * lowest, int(rng.random() * _PERIOD)
+            temperature_share *= _COOLING
+        total = _sweep(work, centers, temperature, offset, bias)
         is_behind = step == 0 and total > least * (1 + margin)
         if not is_annealed and (is_behind or is_same(total, least) or not total < before * PROGRESS):
             break

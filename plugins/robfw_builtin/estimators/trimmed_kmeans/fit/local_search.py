@@ -14,11 +14,12 @@ import numpy as np
 
 from robfw import Floats, Ints
 from robfw_builtin.estimators.trimmed_kmeans.fit import assignment
-from robfw_builtin.estimators.trimmed_kmeans.fit.assignment import Workspace, assign, copy_centers, place
+from robfw_builtin.estimators.trimmed_kmeans.fit.assignment import Workspace, assign, place
 from robfw_builtin.estimators.trimmed_kmeans.fit.descent import converge, descend
 from robfw_builtin.estimators.trimmed_kmeans.fit.lloyd import BETTER, FALSE
 from robfw_builtin.estimators.trimmed_kmeans.fit.means import move_to_means
 from robfw_builtin.estimators.trimmed_kmeans.fit.weiszfeld import CompiledPenalty
+from robfw_builtin.numerics.arrays import copy_into
 from robfw_builtin.numerics.compiled import allocating, helper, inlined, kernel
 from robfw_builtin.numerics.lanes import WIDTH, Lanes, filled, if_label, load, store, summed
 
@@ -73,7 +74,7 @@ def _add_center(work: Workspace, centers: Floats, j: int, rule: int, rng: np.ran
 def _greedy_swap(
     work: Workspace, origin: Floats, centers: Floats, first: int, rule: int, rng: np.random.Generator
 ) -> None:
-    """Draw a row, and give it the centre that is least missed, so that one tight group can oust another."""
+    """Draw a row, and give it the centre that is least missed, so one tight group can replace another."""
     k, columns = len(centers), work.columns
     assign(work, centers)
     row = draw_row(work, rule, rng)
@@ -83,7 +84,7 @@ def _greedy_swap(
         if j != own:
             place(centers, j, columns, row)
             total = assign(work, centers)
-            copy_centers(centers, origin)
+            copy_into(centers, origin)
             if total < least:
                 chosen, least = j, total
     place(centers, chosen, columns, row)
@@ -117,12 +118,11 @@ def _iterate(
     total = descend(work, penalty, centers, np.inf, FALSE, rng)
     moves, failures, phase = 0, 0, int(rng.random() * len(_RULES) * k)
     while failures < max_no_improvement and total > 0:
-        copy_centers(trial, centers)
+        copy_into(trial, centers)
         # From any phase, successive random swaps pair every centre with every rule.
         turn, is_random_swap = phase + moves // 2, moves % 2 == 1
         if is_random_swap:
-            for d in range(centers.shape[1]):  # one centre is dropped, and the last is drawn afresh
-                trial[turn % k, d] = trial[k - 1, d]
+            copy_into(trial[turn % k], trial[k - 1])  # one centre is dropped, and the last is drawn afresh
             _add_center(work, trial, k - 1, (turn // k + turn % k) % len(_RULES), rng)
         elif moves % 4 == 0:
             _greedy_swap(work, centers, trial, turn % k, _TRIMMED if turn // 2 % 2 else _BY_COST, rng)
@@ -133,7 +133,7 @@ def _iterate(
         moves, failures = moves + 1, 0 if after < total * (1 - tolerance) else failures + 1
         if after < total * BETTER:
             total = after
-            copy_centers(centers, trial)
+            copy_into(centers, trial)
 
 
 @kernel
@@ -162,6 +162,5 @@ def local_searches(
         if max_no_improvement:
             _iterate(work, penalty, centers, max_no_improvement, tolerance, rng)
         totals[search], converged[search] = converge(work, penalty, centers, rng)
-        for i in range(n):
-            labels[search, i] = work.labels[i]
+        copy_into(labels[search], work.labels)
     return labels, totals, converged

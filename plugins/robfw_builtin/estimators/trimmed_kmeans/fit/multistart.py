@@ -137,7 +137,7 @@ def search_large(sample: Sample, effort: float, rng: np.random.Generator) -> Bes
 
 
 def search_by_annealing(sample: Sample, effort: float, rng: np.random.Generator) -> Best[Solution]:
-    """A search is the best of several runs. A descent quenches each, and makes the trimmed count exact."""
+    """A search is the best of several runs. A descent ends each, and makes the trimmed count exact."""
     (p, n), penalty = sample.columns.shape, sample.compiled_penalty()
     runs = _RUNS_PER_GROUP * (sample.k + 1) / _ANNEALED_SEARCHES
     runs *= max(1.0, math.sqrt(_ANNEALED_ROWS / n)) * max(1.0, (1 - sample.kept / n) / _ANNEALED_TRIMMING)

@@ -60,8 +60,7 @@ def _tabulate(x: Floats) -> _Runs:
         runs.reciprocals[i + 1] = 1 / (i + 1)
     for level in range(1, depth):
         half = 1 << (level - 1)
-        for i in range(half, 2 * half):
-            runs.levels[i] = level
+        runs.levels[half : 2 * half] = level
         for middle in range(half, n, 2 * half):
             for side in range(2):
                 mean = squares = 0.0
@@ -139,10 +138,8 @@ def best_runs(x: Floats, k: int, kept: int) -> tuple[Floats, float]:
     runs, trimmed = _tabulate(x), len(x) - kept
     centers, starts = np.empty(k), np.empty(kept + 1, np.int64)
     totals, taken = np.empty((k, kept + 1)), np.empty((max(k - 2, 0), trimmed + 1, kept + 1), np.int32)
-    starts[0] = 0
-    for j in range(k):
-        for m in range(kept + 1):
-            totals[j, m] = np.inf if m else 0.0
+    totals[:] = np.inf
+    starts[0] = totals[:, 0] = 0
 
     least, t, m = np.inf, trimmed, kept
     for passed in range(trimmed + 1 if k > 1 else 0):

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robfw import Floats, Ints
+from robfw_builtin.numerics.arrays import copy_into
 from robfw_builtin.numerics.callback import call
 from robfw_builtin.numerics.compiled import allocating, helper, reduction
 
@@ -141,15 +142,15 @@ def _project(penalty: CompiledPenalty, size: int, center: Floats, direction: Flo
 
 
 @reduction
-def _fall_at(penalty: CompiledPenalty, size: int, unit: float, step: float) -> float:
-    """Minus the directional derivative along that line."""
+def _directional_derivative(penalty: CompiledPenalty, size: int, unit: float, step: float) -> float:
+    """Of the total penalty, so far along that line."""
     along, across, distances, out = penalty.along, penalty.across, penalty.distances, penalty.out
     for i in range(size):
         distances[i] = math.sqrt((along[i] - step) ** 2 + across[i])
     call(penalty.slope, distances, out, size, unit)
     total = 0.0
     for i in range(size):
-        cosine = (along[i] - step) / distances[i]
+        cosine = (step - along[i]) / distances[i]
         total += out[i] * cosine if distances[i] > 0 else 0.0
     return total
 
@@ -158,23 +159,24 @@ def _fall_at(penalty: CompiledPenalty, size: int, unit: float, step: float) -> f
 def _line_search(
     penalty: CompiledPenalty, size: int, unit: float, first: float, step: float, limit: float
 ) -> float:
-    """A step below `limit` at which little is left of the `first` fall, by safeguarded secants."""
-    low, high, low_fall, high_fall = 0.0, limit, first, 0.0
+    """A step below `limit` that meets Wolfe's strong curvature condition, by safeguarded secants.
+
+    `first` is the directional derivative at 0, which is negative.
+    """
+    low, high, at_low, at_high = 0.0, limit, first, 0.0
     for _ in range(_MAX_LINE_STEPS):
-        fall = _fall_at(penalty, size, unit, step)
-        if abs(fall) <= _WOLFE * first:
+        derivative = _directional_derivative(penalty, size, unit, step)
+        if abs(derivative) <= -_WOLFE * first:
             return step
-        if fall > 0:
-            low, low_fall = step, fall
-            step = min(step / max(1 - fall / first, 1 / _MAX_STRETCH), (step + limit) / 2)
+        if derivative < 0:
+            low, at_low = step, derivative
+            step = min(step / max(1 - derivative / first, 1 / _MAX_STRETCH), (step + limit) / 2)
         else:
-            high, high_fall = step, fall
-        if high_fall < 0:
+            high, at_high = step, derivative
+        if at_high > 0:
             if high - low < _KINK * low:
                 break
-            step = low + (high - low) * min(
-                max(low_fall / (low_fall - high_fall), _SAFEGUARD), 1 - _SAFEGUARD
-            )
+            step = low + (high - low) * min(max(at_low / (at_low - at_high), _SAFEGUARD), 1 - _SAFEGUARD)
     return low
 
 
@@ -202,8 +204,7 @@ def phi_mean(penalty: CompiledPenalty, size: int, center: Floats, steps: np.int6
         if not norm > at_center + rounding or stalls == _MAX_STALLS:
             return True
         if penalty.out[nearest] > _DOMINANT * weights and _is_optimal(penalty, size, row, scratch):
-            for d in range(p):
-                center[d] = row[d]
+            copy_into(center, row)
             return True
 
         beta = 0.0
@@ -216,7 +217,7 @@ def phi_mean(penalty: CompiledPenalty, size: int, center: Floats, steps: np.int6
         length = math.sqrt(_dot(direction, direction))
         guess = _dot(downhill, direction) / length - at_center
         _project(penalty, size, center, direction, length)
-        step = _line_search(penalty, size, unit, guess * weights, min(guess, farthest), farthest)
+        step = _line_search(penalty, size, unit, -guess * weights, min(guess, farthest), farthest)
         stalls += 1
         for d in range(p):
             move = step * (direction[d] / length)

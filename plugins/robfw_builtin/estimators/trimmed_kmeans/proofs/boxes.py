@@ -14,6 +14,7 @@ import numpy as np
 from robfw import Floats, Ints
 from robfw_builtin.estimators.trimmed_kmeans.proofs import gains
 from robfw_builtin.estimators.trimmed_kmeans.proofs.gains import CostFunction
+from robfw_builtin.numerics.arrays import copy_into
 from robfw_builtin.numerics.compiled import helper, kernel, reduction
 
 _LOW, _HIGH, _ORIGIN, _LINEAR = range(4)  # the vectors of a box
@@ -173,9 +174,8 @@ def limit_gain(
     top = n - n  # a plain 0 would compile the helpers twice
     for i in range(n):
         stack.order[i] = i
-    for d in range(p):
-        stack.vectors[0, _LOW, d], stack.vectors[0, _HIGH, d] = region[0, d], region[1, d]
-        stack.vectors[0, _ORIGIN, d] = stack.vectors[0, _LINEAR, d] = 0.0
+    stack.vectors[0] = 0.0
+    copy_into(stack.vectors[0, :_ORIGIN], region)
     stack.numbers[0, _HEIGHT], stack.numbers[0, _CURVATURE], stack.counts[0] = 0.0, 0.0, n
 
     while top >= 0 and work < budget:
@@ -188,16 +188,14 @@ def limit_gain(
             near = rows.squares[_NEAR, i]
             growth = min((rows.squares[_FAR, i] - near) / near, _MAX_GROWTH) if near > 0 else 0.0
             rows.costs[_FAR, i] = rows.costs[_NEAR, i] * (1 + cost.convex_degree / 2 * growth)
-        for d in range(p):
-            linear[d] = box[_LINEAR, d]
+        copy_into(linear, box[_LINEAR])
         peak, curvature, gain = _add_chords(rows, count, linear)
         peak += numbers[_HEIGHT]
         gain += numbers[_HEIGHT]
         curvature += numbers[_CURVATURE]
         if gain + slack / 2 > limit:  # halving alone would creep up to this peak, and prune little meanwhile
             start = met[raised % len(met) : raised % len(met) + 1]
-            for d in range(p):
-                start[0, d] = box[_ORIGIN, d]
+            copy_into(start[0], box[_ORIGIN])
             costs, passes = gains.climb(columns, cost, prices, region, start, gains.CLIMBING_STEPS)
             limit, raised = max(gain, gains.gain_of(prices, costs[0])) + slack, raised + 1
             work += passes * n * p
@@ -213,11 +211,9 @@ def limit_gain(
             limit, top = peak if peak < np.inf else np.inf, top - 1
             continue
         _drop_settled(cost, stack, top, rows)
-        for which in range(4):
-            for e in range(p):
-                stack.vectors[top + 1, which, e] = box[which, e]
-        stack.numbers[top + 1, _HEIGHT] = numbers[_HEIGHT]
-        stack.numbers[top + 1, _CURVATURE], stack.counts[top + 1] = numbers[_CURVATURE], stack.counts[top]
+        copy_into(stack.vectors[top + 1], box)
+        copy_into(stack.numbers[top + 1], numbers)
+        stack.counts[top + 1] = stack.counts[top]
         box[_LOW, d] = stack.vectors[top + 1, _HIGH, d] = cut
         top += 1
     return limit if top < 0 else np.inf, met[: min(raised, len(met))], work

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from robfw import Floats
+from robfw_builtin.numerics.arrays import copy_into
 from robfw_builtin.numerics.callback import call
 from robfw_builtin.numerics.compiled import helper, kernel, reduction
 
@@ -52,8 +53,7 @@ def gain_of(prices: Floats, costs: Floats) -> float:
 
 @helper
 def _measure(columns: Floats, cost: CostFunction, center: Floats, squares: Floats, costs: Floats) -> None:
-    for i in range(len(squares)):
-        squares[i] = 0.0
+    squares[:] = 0.0
     for d in range(len(center)):
         origin = center[d]
         for i in range(len(squares)):
@@ -92,8 +92,7 @@ def climb(
             if not gain > best:
                 break
             best = gain
-            for d in range(p):
-                center[d] = moved[d]
+            copy_into(center, moved)
             for i in range(n):
                 costs[j, i], weights[i] = trial[i], 1.0 if trial[i] < prices[i] else 0.0
             if step == steps:
@@ -130,8 +129,7 @@ def soft_greatest_gain(costs: Floats, prices: Floats, width: float) -> tuple[flo
     for j in range(m):
         weights[j] = math.exp(max((weights[j] - greatest) / width, _LEAST_EXPONENT))
         total += weights[j]
-    for i in range(n):
-        gradient[i] = 0.0
+    gradient[:] = 0.0
     for j in range(m):
         weights[j] /= total
         if weights[j] > _NEGLIGIBLE:
