@@ -9,9 +9,7 @@ both have was reached twice independently.
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import reduce
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 Solution = TypeVar("Solution")
 
@@ -19,8 +17,7 @@ RECURRENCES = 4
 """How often the best must be reached at effort 1. With 3, one easy mixture in 70 stopped at a rival."""
 
 
-@dataclass(frozen=True, slots=True)
-class Best(Generic[Solution]):
+class Best(NamedTuple, Generic[Solution]):
     """The best solution of so many independent searches, and how many of them reached its loss."""
 
     solution: Solution
@@ -99,7 +96,9 @@ def restart(
         while count % 2**round_number == 0:
             unpaired[-2:] = [winner(unpaired[-2], unpaired[-1], round_number)]
             round_number += 1
-        best = reduce(lambda one, other: one.joined(other, tolerance), unpaired)
+        best = unpaired[0]
+        for other in unpaired[1:]:
+            best = best.joined(other, tolerance)
     return best
 
 

@@ -1,7 +1,6 @@
 """The search in a sample with rows that are orders of magnitude beyond the rest."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -35,7 +34,7 @@ def beside_gross_rows(
         other = with_restarts(sample, effort, other_rng)
         if other.solution.weights[0, : sample.n][gross].any() and other.loss < found.objective - SAME:
             return other
-    return replace(best, solution=found)
+    return best._replace(solution=found)
 
 
 def _gross_rows_may_win(

@@ -7,7 +7,6 @@ captured it. Beyond a few thousand rows the searches are made on a subsample, an
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -65,7 +64,7 @@ def with_restarts(given: SearchSample, effort: float, rng: np.random.Generator) 
     objectives = best.solution.objectives[:1]
     if sample.coverage.biweight:
         objectives = sample.improve(weights, tolerance=FINAL_TOLERANCE)
-    return replace(best, solution=Candidates(sample.weights_in(given, weights), objectives))
+    return best._replace(solution=Candidates(sample.weights_in(given, weights), objectives))
 
 
 def _by_subsamples(sample: SearchSample, smallest: int, rng: np.random.Generator) -> Candidates:

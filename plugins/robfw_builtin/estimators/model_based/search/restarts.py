@@ -7,7 +7,6 @@ clusters. Two results are recombined by giving each the other's components, and 
 
 import itertools
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -97,7 +96,7 @@ def polished(problem: Problem, best: Best[Maximum], rng: np.random.Generator) ->
     if not is_large(problem.columns):
         partition = search.improve(partition, _POLISHING_ROUNDS)
     near = _from_labels(problem, partition.labels)
-    return replace(best, solution=near, loss=-near.value) if -near.value < best.loss else best
+    return best._replace(solution=near, loss=-near.value) if -near.value < best.loss else best
 
 
 def has_many_maxima(problem: Problem, k: int) -> bool:

@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
@@ -133,7 +132,7 @@ def search_large(sample: Sample, effort: float, rng: np.random.Generator) -> Bes
     best = restart(
         searches(), _log_total, effort=effort, max_searches=_MAX_SEARCHES, tolerance=_LARGE_TOLERANCE
     )
-    return replace(best, solution=lowest[0])  # `restart` keeps the first of near ties, and not the lowest
+    return best._replace(solution=lowest[0])  # `restart` keeps the first of near ties, and not the lowest
 
 
 def search_by_annealing(sample: Sample, effort: float, rng: np.random.Generator) -> Best[Solution]:
