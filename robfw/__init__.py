@@ -20,7 +20,7 @@ from robfw.plugin.equations import (
     Rule,
     SampleExpectations,
 )
-from robfw.plugin.errors import ExactFitWarning, InputError, NotApplicable, PluginError
+from robfw.plugin.errors import ExactFitWarning, InputError, NotApplicable, PluginError, suggest
 from robfw.plugin.factors import Contamination, DataSource, Estimator
 from robfw.plugin.file import File
 from robfw.plugin.fit import Fit
@@ -114,6 +114,7 @@ __all__ = [
     "problem_of",
     "program_died",
     "run",
+    "suggest",
     "untimed",
     "warming_up",
 ]

@@ -139,8 +139,14 @@ def as_columns(given: ColumnsLike, rows: Floats) -> Columns:
 
 
 def require_possible(columns: Columns, rows: Floats) -> None:
-    if not columns.all_real and (wrong := columns.impossible(rows)).any():
-        row, index = np.argwhere(wrong)[0].tolist()
+    if columns.all_real:
+        return
+    discrete = np.flatnonzero(columns.discrete).tolist()  # only these are copied, since the rows may be many
+    if (
+        wrong := Columns(None, tuple(columns.kinds[d] for d in discrete)).impossible(rows[:, discrete])
+    ).any():
+        row, place = np.argwhere(wrong)[0].tolist()
+        index = discrete[place]
         kind, value = columns.kinds[index], rows[row, index]
         clash = ", which its factor's other columns rule out" if value in (0, 1) else ""
         raise InputError(

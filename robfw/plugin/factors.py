@@ -16,7 +16,7 @@ from robfw.plugin.columns import ColumnsLike
 from robfw.plugin.equations import EstimatingFunction
 from robfw.plugin.errors import InputError
 from robfw.plugin.fit import Fit
-from robfw.plugin.fitting import Handed
+from robfw.plugin.fitting import Handed, how_to_call
 from robfw.plugin.population import Population
 from robfw.plugin.problem import DEFAULT_PROBLEM, Problem
 from robfw.plugin.roles import Role
@@ -211,6 +211,7 @@ def checked(fit: Callable[..., Fit]) -> Callable[..., Fit]:
             raise ValueError(f"fit returned centers of shape {result.centers.shape} for {p} columns")
         return result
 
+    how_to_call(checked_fit)
     return checked_fit
 
 

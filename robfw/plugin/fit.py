@@ -1,5 +1,6 @@
 """What an estimator found."""
 
+import textwrap
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
@@ -10,6 +11,8 @@ from numpy.typing import ArrayLike
 from robfw.plugin.arrays import Floats, Ints, as_finite, as_floats, as_indices, as_number, frozen
 from robfw.plugin.errors import InputError, suggest
 from robfw.plugin.values import Parameters, ReadOnly, as_centers, given_once
+
+_MOST_PRINTED = 60  # entries of one parameter
 
 
 class Fit(ReadOnly):
@@ -43,6 +46,7 @@ class Fit(ReadOnly):
     converged: bool | None
     extras: dict[str, float]
     standard_errors: Parameters = MappingProxyType({})
+    _column_names: tuple[str, ...] = ()  # of the rows that were fitted, if they had any
 
     def __init__(
         self,
@@ -104,6 +108,40 @@ class Fit(ReadOnly):
     @property
     def k(self) -> int:
         return len(self.components)
+
+    def __repr__(self) -> str:
+        """The estimates, with any standard errors in brackets, and then the rest."""
+        lines = [line for name, values in self.parameters.items() for line in self._printed(name, values)]
+        others = {"radius": self.radius, "objective": self.objective}
+        lines += [(name, f"{value: .6g}") for name, value in others.items() if value is not None]
+        lines += [("converged", f" {self.converged}")] * (self.converged is not None)
+        labels, counts = np.unique([] if self.labels is None else self.labels, return_counts=True)
+        lists = {
+            "labels": [f"{label}\xa0({count:,})" for label, count in zip(labels, counts, strict=True)],
+            "extras": [f"{name}={value:.6g}" for name, value in self.extras.items()],
+        }
+        for name, items in lists.items():
+            text = textwrap.fill(", ".join(items), 80, initial_indent=" ", subsequent_indent=" ", max_lines=3)
+            lines += [(name, text.replace("\xa0", " "))] * bool(items)
+        width = max(len(name) for name, _ in lines) + 3
+        return "\n".join(
+            ["Fit", *(f"  {n}".ljust(width) + v.replace("\n", "\n" + " " * width) for n, v in lines)]
+        )
+
+    def _printed(self, name: str, values: Floats) -> list[tuple[str, str]]:
+        names = [each if each.isprintable() else repr(each) for each in self._column_names]
+        if values.ndim > 1 or values.size > _MOST_PRINTED:
+            heading = f" in {', '.join(names):.200}\n" if name == "centers" and names else ""
+            return [(name, heading + np.array2string(values, precision=6, threshold=_MOST_PRINTED))]
+        is_by_column = values.size == {"slope": len(names) - 1, "scale": len(names) * (self.k < 2)}.get(name)
+        places = (
+            [f"[{each}]" for each in (names if is_by_column else range(values.size))] if values.ndim else [""]
+        )
+        errors = [f" ({each:.4g})" for each in np.ravel(self.standard_errors.get(name, ()))]
+        return [
+            (name + place, f"{value: .6g}{error}")
+            for place, value, error in zip(places, values.flat, errors or [""] * values.size, strict=False)
+        ]
 
     def _component_counts(self) -> set[int]:
         by_component = None if self.memberships is None else self.memberships.T

@@ -1,5 +1,6 @@
 """What an estimator's own `fit` is handed, from whatever its caller passed."""
 
+import inspect
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
@@ -21,6 +22,32 @@ problem_finders: list[Callable[[Any], Problem]] = []
 
 # The rows that the innermost `fit` was handed, and their columns
 _FITTED: ContextVar[tuple[Floats | None, Columns | None]] = ContextVar("fitted", default=(None, None))
+
+
+_CALLING = """Fit a table, as in `fit(rows)`. A regression's response is its last column.
+
+Parameters
+----------
+x
+    Rows by columns: an array, a DataFrame or a `Sample`. For X and y, pass `np.column_stack([X, y])`.
+rng
+    A Generator or a seed, for a method that searches at random. By default the seed is 0.
+weights, groups
+    Each row's weight and the label of its group, for an estimator that `accepts` them.
+columns
+    The columns' names, or their kinds by name.
+
+Returns
+-------
+A `Fit`. It prints its estimates, and has them by name in `parameters`.
+"""
+
+
+def how_to_call(checked_fit: Any) -> None:
+    """Make `help` describe the call that users make, and not the method that the estimator's author wrote."""
+    checked_fit.__doc__ = "\n\n".join(filter(None, [inspect.cleandoc(checked_fit.__doc__ or ""), _CALLING]))
+    taken = inspect.signature(checked_fit, follow_wrapped=False).parameters.values()
+    checked_fit.__signature__ = inspect.Signature([each.replace(annotation=each.empty) for each in taken])
 
 
 def column_name(index: int) -> str:
@@ -67,6 +94,9 @@ class Handed:
     def to(self, fit: Callable[..., Fit], estimator: Plugin, rng: np.random.Generator) -> Fit:
         token = _FITTED.set((self.rows, self._columns))
         try:
-            return fit(estimator, self.rows, rng, **self._keywords)
+            result = fit(estimator, self.rows, rng, **self._keywords)
         finally:
             _FITTED.reset(token)
+        if self._columns and self._columns.names and isinstance(result, Fit):
+            vars(result)["_column_names"] = self._columns.names
+        return result

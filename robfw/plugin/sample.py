@@ -34,7 +34,7 @@ class Sample(ReadOnly):
     columns
         Their names, or their kinds by name, as in `{"dose": "real", "died": "binary"}`. See `Columns`.
     row_weights, groups
-        Each row's positive weight, and the label of its group. Groups are numbered from 0.
+        Each row's weight, which is not negative, and the label of its group. Groups are numbered from 0.
     missing
         Whether a NaN is a missing cell. Otherwise it is a mistake.
     """
@@ -197,9 +197,10 @@ class Sample(ReadOnly):
 
 def _as_weights(values: ArrayLike, rows: int) -> Floats:
     weights = as_finite(values, "the weights", (rows,))
-    if weights.min() <= 0:
+    if weights.min() < 0 or not weights.any():
         raise InputError(
-            f"row {weights.argmin()} (from 0) has the weight {weights.min():g}. Weights must be positive."
+            f"row {weights.argmin()} (from 0) has the weight {weights.min():g}. Weights must be positive, "
+            "or 0 for a row that is to count for nothing."
         )
     return frozen(weights)
 

@@ -124,7 +124,7 @@ def test_a_data_frame_gives_names_kinds_and_dummies():
         ({"x": [[0, 1]], "columns": ["a"]}, "1 entries, and the rows have 2"),
         ({"x": pd.DataFrame({"a": [1.0, np.nan]})}, r"row 1 \(from 0\) of 'a' is nan"),
         ({"x": pd.DataFrame({"a": ["x", "y"]})}, "column 'a' does not hold real numbers"),
-        ({"x": [1, 2], "row_weights": [1, 0]}, "Weights must be positive"),
+        ({"x": [1, 2], "row_weights": [1, -1]}, "Weights must be positive"),
         ({"x": [1, 2], "groups": ["a", None]}, "none missing"),
         ({"x": [1, np.inf], "missing": True}, "must be finite"),
     ],

@@ -3,7 +3,7 @@
 import functools
 import unicodedata
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
@@ -53,6 +53,10 @@ class Csv(robfw.DataSource):
         default=None,
         description="the columns to use, by name; if unset, all but `labels`, `weights`, `cluster`, row "
         "names and ids",
+    )
+    formula: Annotated[str | None, robfw.Code()] = Field(
+        default=None,
+        description='such as "np.log(wage) ~ age + C(region)", in place of `columns` and `response`',
     )
     kinds: dict[str, str] | None = Field(
         default=None,
@@ -131,16 +135,31 @@ class Csv(robfw.DataSource):
     def _check_file(self) -> Self:
         if self.n is not None and self.cluster is not None:
             raise ValueError("n resamples single rows, which would break up the groups of cluster. Keep one.")
+        clashing = [key for key in ("columns", "response", "labels") if getattr(self, key) is not None]
+        clashing += ["scale"] * (self.scale != "none") + ['missing = "keep"'] * (self.missing == "keep")
+        if self.formula is not None and clashing:
+            raise ValueError(
+                f"a formula makes its own columns from complete rows, so leave out {clashing[0]}"
+            )
         _data(self)
         return self
 
     def __hash__(self) -> int:
-        return hash((self.path, self.columns, self.sheet))  # pydantic's own cannot hash `kinds`
+        return hash((self.path, self.columns, self.formula, self.sheet))  # pydantic's own cannot hash `kinds`
 
     @property
     def k(self) -> int | None:
         centers = _data(self).sample.centers
         return None if centers is None else len(centers)
+
+    @property
+    def intercept(self) -> bool | None:
+        """Whether the formula has one, if there is a formula."""
+        if self.formula is None:
+            return None
+        from robfw_builtin.data.formulas import Formula
+
+        return Formula(self.formula, ["any column"]).has_intercept
 
     def sample_shape(self) -> tuple[int, int]:
         rows, columns = _data(self).sample.x.shape
@@ -150,7 +169,7 @@ class Csv(robfw.DataSource):
         return self.labels is not None
 
     def has_response(self) -> bool:
-        return self.response is not None
+        return self.response is not None or self.formula is not None
 
     def axes(self) -> list[tuple[str, float]]:
         return list(_data(self).axes)
@@ -181,7 +200,24 @@ class Csv(robfw.DataSource):
 def _data(source: Csv) -> extract.Extract:
     if extract.is_packed(source.path.content):
         return extract.unpack(source.path.content)
-    return _extract(source)
+    return _extract(source) if source.formula is None else _extract_terms(source, source.formula)
+
+
+def _extract_terms(source: Csv, text: str) -> extract.Extract:
+    from robfw_builtin.data.formats import read_sheet
+    from robfw_builtin.data.formulas import Formula, Terms, read_variables
+
+    try:
+        sheet, kinds = read_sheet(source.path.content, dict(source)), source.kinds or {}
+        formula = Formula(text, sheet.names, (source.weights, source.cluster))
+        table = read_variables(sheet, formula, source.decimal, kinds, source.weights, [source.cluster])
+        terms = Terms(formula, table, source.weights, source.cluster, kinds)
+        for why, rows in terms.left_out.items() if source.missing == "refuse" else ():
+            remedy = Remedy("Set {} to leave out such rows.", "missing", "drop")
+            raise FileError(f"{sheet.row_word} {sheet.lines[rows[0]]}: {why}.", remedy)
+    except (FileError, robfw.InputError) as error:
+        raise (error if isinstance(error, FileError) else FileError(str(error))).about(source.path) from None
+    return extract.Extract(terms.sample, [(name, 1.0) for name in terms.sample.columns.names or ()])
 
 
 def _extract(source: Csv) -> extract.Extract:
