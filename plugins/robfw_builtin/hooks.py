@@ -4,21 +4,26 @@ from collections.abc import Callable
 from importlib.resources import files
 
 import robfw
+from robfw_builtin.contaminations.binary import FlippedLabels, MisclassifiedPoints
 from robfw_builtin.contaminations.cells import IndependentCells, MissingCells
 from robfw_builtin.contaminations.noise import Cellwise, HeavyTails, UniformNoise
 from robfw_builtin.contaminations.none import NoContamination
-from robfw_builtin.contaminations.placed import Inliers, Outliers, PointMass, Points
+from robfw_builtin.contaminations.placed import Inliers, OrthogonalOutliers, Outliers, PointMass, Points
 from robfw_builtin.contaminations.regression import LeveragePoints, VerticalOutliers
 from robfw_builtin.data.clusters import Clusters
 from robfw_builtin.data.csv_source import Csv
 from robfw_builtin.data.elliptical import Normal, StudentT
 from robfw_builtin.data.linear_model import LinearModel
+from robfw_builtin.data.logistic_model import LogisticModel
 from robfw_builtin.data.m5 import M5
 from robfw_builtin.data.quantiles import NormalQuantiles
+from robfw_builtin.data.spiked_model import SpikedModel
 from robfw_builtin.estimators.adapters.function import Python
 from robfw_builtin.estimators.adapters.r import R
 from robfw_builtin.estimators.adapters.sklearn import Sklearn
 from robfw_builtin.estimators.classical.location import Mcd, Mean, Median, MLocation, TrimmedMean
+from robfw_builtin.estimators.classical.logistic import Logistic
+from robfw_builtin.estimators.classical.pca import Pca
 from robfw_builtin.estimators.classical.regression import (
     LeastSquares,
     Lts,
@@ -43,14 +48,16 @@ from robfw_builtin.measures.variance.influence import Influence
 from robfw_builtin.measures.variance.monte_carlo import MonteCarloVariance
 from robfw_builtin.measures.variance.sensitivity import SensitivityCurve
 from robfw_builtin.measures.variance.tolerance import ToleranceCoverage
+from robfw_builtin.problems.binary_regression import BinaryRegression
 from robfw_builtin.problems.clustering import Clustering
 from robfw_builtin.problems.location import Location
 from robfw_builtin.problems.regression import Regression
+from robfw_builtin.problems.subspace import Subspace
 
 
 @robfw.hookimpl
 def robfw_data_sources() -> list[type[robfw.DataSource]]:
-    return [Clusters, Normal, StudentT, NormalQuantiles, Csv, M5, LinearModel]
+    return [Clusters, Normal, StudentT, NormalQuantiles, Csv, M5, LinearModel, LogisticModel, SpikedModel]
 
 
 @robfw.hookimpl
@@ -68,6 +75,9 @@ def robfw_contaminations() -> list[type[robfw.Contamination]]:
         MissingCells,
         VerticalOutliers,
         LeveragePoints,
+        FlippedLabels,
+        MisclassifiedPoints,
+        OrthogonalOutliers,
     ]
 
 
@@ -75,7 +85,7 @@ def robfw_contaminations() -> list[type[robfw.Contamination]]:
 def robfw_estimators() -> list[type[robfw.Estimator]]:
     location: list[type[robfw.Estimator]] = [Mean, Median, TrimmedMean, MLocation, Mcd]
     regression: list[type[robfw.Estimator]] = [LeastSquares, MRegression, Lts, SRegression, MmRegression]
-    return [KMeans, TrimmedKMeans, Mixture, TClust, *location, *regression, Sklearn, R, Python]
+    return [KMeans, TrimmedKMeans, Mixture, TClust, *location, *regression, Logistic, Pca, Sklearn, R, Python]
 
 
 @robfw.hookimpl
@@ -101,7 +111,7 @@ def robfw_measures() -> list[type[robfw.Plugin]]:
 
 @robfw.hookimpl
 def robfw_problems() -> list[type[robfw.Problem]]:
-    return [Clustering, Location, Regression]
+    return [Clustering, Location, Regression, BinaryRegression, Subspace]
 
 
 @robfw.hookimpl

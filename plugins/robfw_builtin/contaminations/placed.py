@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 import robfw
 from robfw_builtin.contaminations.scheme import Scheme
-from robfw_builtin.distributions import Atoms, uniform_on
+from robfw_builtin.distributions import Atoms, principal_axes, uniform_on
 from robfw_builtin.settings import Number, Position, coordinates
 
 _FEW = 20
@@ -46,12 +46,8 @@ class Outliers(Scheme):
         return [("direction", self.direction)]
 
     def bad_rows(self, clean: robfw.Sample, count: int, rng: np.random.Generator) -> robfw.Floats:
-        columns = clean.x.shape[1]
-        line = (
-            np.eye(1, columns, 0 if clean.columns.guessed else int(clean.columns.bounded.argmin()))[0]
-            if self.direction is None
-            else coordinates(self.direction, columns, "direction")
-        )
+        given, columns = self.direction, clean.x.shape[1]
+        line = self._usual_line(clean) if given is None else coordinates(given, columns, "direction")
         distances = self.distance * (np.arange(1, count + 1) if self.layout == "spread" else np.ones(count))
         return np.asarray(np.median(clean.x, axis=0) + distances[:, None] * (line / math.hypot(*line)))
 
@@ -71,6 +67,26 @@ class Outliers(Scheme):
 
     def with_direction(self, direction: robfw.Floats) -> "Outliers | None":
         return self.replace(direction=direction) if self.direction is None else None
+
+    def _usual_line(self, clean: robfw.Sample) -> robfw.Floats:
+        columns = clean.columns
+        return np.eye(1, len(columns), 0 if columns.guessed else int(columns.bounded.argmin())).ravel()
+
+
+class OrthogonalOutliers(Outliers):
+    """Outliers at a right angle to the clean rows' principal subspace, along their next principal axis."""
+
+    name = "orthogonal_outliers"
+
+    components: int = Field(default=1, ge=1, description="the subspace's dimension")
+    direction: Position | None = Field(
+        default=None, description="if unset, that axis; breakdown also aims them at the estimator's own fit"
+    )
+
+    def _usual_line(self, clean: robfw.Sample) -> robfw.Floats:
+        if self.components >= (columns := clean.x.shape[1]):
+            raise robfw.NotApplicable(f"components = {self.components} leaves no other axis in {columns}")
+        return np.asarray(principal_axes(np.cov(clean.x.T, bias=True))[1][self.components])
 
 
 class PointMass(Scheme):

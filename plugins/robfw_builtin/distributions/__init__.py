@@ -71,6 +71,17 @@ class Elliptical(robfw.Distribution):
         return -(self.df + len(self.center)) / 2 * np.log1p(squares / self.df)
 
 
+def principal_axes(scatter: Floats) -> tuple[Floats, Floats]:
+    """Its eigenvalues from the greatest down, and their eigenvectors as `oriented` rows."""
+    values, vectors = np.linalg.eigh(scatter)
+    return values[::-1], oriented(vectors.T[::-1])
+
+
+def oriented(axes: Floats) -> Floats:
+    """Each row with the sign that makes its largest entry positive."""
+    return axes * np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])[:, None]
+
+
 def _directions(uniform: Floats, weights: Floats) -> Floats:
     """Unit vectors that are uniform once their opposites join them."""
     from scipy import special

@@ -72,3 +72,27 @@ class WithLevels(robfw.Distribution):
 
     def _joined(self, others: Floats, new: Floats) -> Floats:
         return np.hstack([new, others] if self._first else [others, new])
+
+
+class Flipped(robfw.Distribution):
+    """Another distribution, with 0 and 1 swapped in its last column."""
+
+    has_density = False
+
+    def __init__(self, part: robfw.Distribution) -> None:
+        super().__init__(center=flipped(part.center), scatter=part.root @ part.root.T, tail=part.tail)
+        self._part = part
+
+    def log_density(self, x: Floats) -> Floats:
+        return np.full(len(x), -np.inf)
+
+    def from_cube(self, uniform: Floats) -> tuple[Floats, Floats]:
+        points, weights = self._part.from_cube(uniform) or by_importance(self._part, uniform)
+        return flipped(points), weights
+
+    def atoms(self) -> Floats | None:
+        return None if (rows := self._part.atoms()) is None else flipped(rows)
+
+
+def flipped(rows: Floats) -> Floats:
+    return np.concatenate([rows[..., :-1], 1 - rows[..., -1:]], axis=-1)

@@ -12,13 +12,14 @@ def normal_rows(means: robfw.Floats, columns: int) -> robfw.Floats:
 
 
 def contaminated_factors(
-    data: robfw.DataSource, estimator: robfw.Estimator
+    data: robfw.DataSource, estimator: robfw.Estimator, scheme: robfw.Contamination | None = None
 ) -> dict[str, dict[str, robfw.Plugin]]:
     """These two under mild contamination, and then under none and under harder ones."""
-    mild = robfw.contamination("point_mass", at=30, count=2)
+    mild = scheme or robfw.contamination("point_mass", at=30, count=2)
+    gross = robfw.contamination("outliers") if scheme else mild.replace(at=1e100)
     return {
         "usual": {"data": data, "contamination": mild, "estimator": estimator},
         "no contamination": {"contamination": robfw.contamination("none")},
-        "outliers at 1e100": {"contamination": mild.replace(at=1e100, count=9)},
+        "outliers at 1e100": {"contamination": gross.replace(count=9)},
         "replaced rows": {"contamination": mild.replace(mode="replace")},
     }

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import ClassVar
 
 import numpy as np
 
@@ -22,7 +23,7 @@ class Regression(robfw.Problem):
 
     name = "regression"
     has_response = True
-    known_parameters = (*COEFFICIENTS, "scale")
+    known_parameters: ClassVar[tuple[str, ...]] = (*COEFFICIENTS, "scale")
 
     def of_interest(self, parameters: Parameters) -> list[str]:
         if "slope" in parameters and np.ndim(parameters["slope"]) != 1:
