@@ -20,7 +20,7 @@ from robfw.plugin.equations import (
     Rule,
     SampleExpectations,
 )
-from robfw.plugin.errors import ExactFitWarning, InputError, NotApplicable, PluginError, suggest
+from robfw.plugin.errors import ExactFitWarning, InputError, NotApplicable, PluginError, RunError, suggest
 from robfw.plugin.factors import Contamination, DataSource, Estimator
 from robfw.plugin.file import File
 from robfw.plugin.fit import Fit
@@ -38,7 +38,6 @@ from robfw.plugin.values import Parameters
 from robfw.registry.local import import_file
 from robfw.registry.shortcuts import contamination, data_source, estimator, measure, problem_of
 from robfw.report.canvas import Canvas, Drawing
-from robfw.runner.errors import RunError
 
 if TYPE_CHECKING:
     from robfw.api import Page, Results, Table, as_csv, run

@@ -20,7 +20,7 @@ from robfw.report.stored import stored_experiments
 from robfw.report.table import Table, find_quantity
 from robfw.store.contents import list_experiments
 from robfw.store.query import Parameters, resolve_query, run_query
-from robfw.store.removal import prune, remove_experiment
+from robfw.store.removal import delete_results
 from robfw.study import Study
 from robfw.terminal.overview import failed_trials
 from robfw.terminal.progress import Display
@@ -270,11 +270,11 @@ class Results:
 
     def remove(self, experiment: str) -> int:
         """Delete an experiment, with the results that no other has used. Returns how many results went."""
-        return remove_experiment(self.store, experiment, lambda _: True)
+        return delete_results(self.store, experiment, lambda _: True, removing=True)
 
     def prune(self, experiment: str | None = None) -> int:
         """Delete the stale results of one experiment, or of all. Returns how many went."""
-        return prune(self.store, experiment, lambda _: True)
+        return delete_results(self.store, experiment, lambda _: True, removing=False)
 
     def __repr__(self) -> str:
         return f"Results({str(self.store)!r})"

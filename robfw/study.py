@@ -16,11 +16,10 @@ from robfw.definition.portable import with_portable_paths
 from robfw.design.design import build_design
 from robfw.identity.history import History
 from robfw.identity.inputs import Present
-from robfw.plugin.errors import InputError
+from robfw.plugin.errors import InputError, RunError
 from robfw.registry.session import Session, modules_behind
 from robfw.report.formats import printable
 from robfw.runner.compute import ComputeResource, jobs_and_client, this_machine
-from robfw.runner.errors import RunError
 from robfw.runner.feed import Feed
 from robfw.runner.plan import Plan, Work, make_plan
 from robfw.runner.probing import Prober
@@ -33,7 +32,7 @@ from robfw.store.inventory import collected_rows, other_versions, stale_results,
 from robfw.store.lock import locked
 from robfw.store.migrate import upgrade
 from robfw.store.namesakes import refuse_namesake
-from robfw.store.probes import ProbeLog, ProbeRecords, keep_variants
+from robfw.store.probes import ProbeLog, ProbeRecords
 from robfw.store.provenance import start_run
 from robfw.store.revisions import InputLog, read_history
 from robfw.store.views import check_views
@@ -66,6 +65,7 @@ class Study:
         self._retry_failed = retry_failed
         self._session = Session()
         importlib.invalidate_caches()  # a module may have been written since this process last looked
+        library_versions.cache_clear()  # or a library upgraded
         experiment = with_portable_paths(
             built_experiment(file) if isinstance(file, Mapping) else load_experiment(Path(file))
         )
@@ -81,7 +81,7 @@ class Study:
             self._history.recomputed.update(self.design.subjects(recompute))
             self.design = build_design(experiment, self._history)
         self._values = self._session.to_send()
-        check_views(experiment.registry.views())
+        check_views(experiment.registry)
         experiment.registry.queries()  # raises if a name is taken twice
 
     def dry_run(self) -> str:
@@ -108,8 +108,9 @@ class Study:
             display,
         ):
             computed = self._complete(connection, resource, display, signals)
-        for line in closing_lines(self.design, computed, self.store, time.monotonic() - started):
-            display.say(line)
+        if not quiet:  # these lines take several queries
+            for line in closing_lines(self.design, computed, self.store, time.monotonic() - started):
+                display.say(line)
         return computed
 
     def _complete(
@@ -124,7 +125,6 @@ class Study:
         run_id = start_run(connection, self.design, self.store)
         writer = Writer(connection, experiment, run_id)
         inputs = InputLog(connection, run_id, self.design, self._history, display.say)
-        keep_variants(connection, experiment.name, self._history.variants)
         probes = ProbeLog(connection, run_id, prober.series)
         probes.take(prober.confirmed)
 
@@ -144,8 +144,8 @@ class Study:
                 with contextlib.closing(run_tasks(feed, resource)) as arriving:
                     for result in arriving:
                         if result:
-                            inputs.take(result.traces.uses)
-                            probes.take(result.traces.probes)
+                            inputs.take(result.uses)
+                            probes.take(result.probes)
                         writer.take(result)
                         display.advance(len(result.reports) if result else 0)
                         signals.check()

@@ -24,6 +24,14 @@ def user_state(tmp_path_factory):
 
 
 @pytest.fixture(scope="session", autouse=True)
+def no_waiting_for_the_disk():
+    """Tests kill processes, which loses nothing that the system has yet to write. Only a power cut would."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("robfw.store.connect.SYNCHRONOUS", "OFF")
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
 def compiled(worker_id):
     """Parallel test processes begin on different kernels, and then load each other's."""
     estimators = [robfw.estimator("mixture"), robfw.estimator("kmeans", k=1)]

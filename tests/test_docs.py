@@ -27,7 +27,7 @@ def quickstart(tmp_path_factory):
     """A checkout in which the README's first command has been run, with its output and messages."""
     project = Project(tmp_path_factory.mktemp("checkout"))
     shutil.copytree(ROOT / "experiments", project.folder / "experiments")
-    return project, *project.call("run", "experiments/quickstart.toml")
+    return project, *project.call("run", "experiments/quickstart.toml", "--jobs", "1")
 
 
 @pytest.fixture
@@ -62,7 +62,9 @@ def test_sql(checkout, sql):
 
 @pytest.mark.parametrize("text", examples("toml"))
 def test_experiment_files(project, text):
-    assert project.run(text, jobs=2).failed == 0
+    if "[[precision]]" not in text:  # further replicates would take the same steps
+        text = re.sub(r"(?<=\breplicates = )\d+", lambda number: str(min(int(number[0]), 4)), text)
+    assert project.run(text).failed == 0
     assert project.rows("select * from results")
 
 

@@ -19,9 +19,8 @@ def test_a_read_only_wheel_runs_an_experiment_and_one_worker_compiles(project):
             "robfw",
             "robfw_builtin",
         }
-        assert {"robfw/py.typed", "robfw_builtin/py.typed", "robfw/report/document.html"} <= set(
-            wheel.namelist()
-        )
+        others = "py.typed", "report/document.html", "cli/templates/estimator.py.txt"
+        assert {"robfw_builtin/py.typed", *(f"robfw/{each}" for each in others)} <= set(wheel.namelist())
         wheel.extractall(project.folder / "site")
     for package in (project.folder / "site").rglob("__init__.py"):  # as unwritable as a read-only install
         (package.parent / "__pycache__").touch()
@@ -41,6 +40,7 @@ def test_a_read_only_wheel_runs_an_experiment_and_one_worker_compiles(project):
         "PYTHONPATH": f"{project.folder / 'site'}{os.pathsep}{sysconfig.get_path('purelib')}",
         "XDG_CACHE_HOME": str(project.folder / "cache"),
         "HOME": str(project.folder),
+        "NUMBA_OPT": "1",  # the kernels' speed is beside the point here
     }
     first = run(
         "-S", "-m", "robfw", "run", "study.toml", "--jobs", "2", env=environment | {"NUMBA_DEBUG_CACHE": "1"}
@@ -48,9 +48,5 @@ def test_a_read_only_wheel_runs_an_experiment_and_one_worker_compiles(project):
     saved = [line for line in first.stderr.splitlines() if "[cache] data saved" in line]
     assert "Compiling" in first.stderr and len(saved) == len(set(saved)) == 3  # search, exact fit and summary
     assert project.rows("select min_count from breakdown") == [(6,)]
-    run("-S", "-m", "robfw", "new", "plugin", "mine", env=environment)
-    assert (project.folder / "mine_study.toml").exists()
-    assert (
-        "Compiling"
-        not in run("-S", "-m", "robfw", "run", "study.toml", "--store", "b", env=environment).stderr
-    )
+    second = run("-S", "-m", "robfw", "run", "study.toml", "--store", "b", "--jobs", "1", env=environment)
+    assert "Compiling" not in second.stderr

@@ -1,6 +1,7 @@
 """Imports point one way, and stay light."""
 
 import ast
+import functools
 import graphlib
 import subprocess
 import sys
@@ -30,8 +31,13 @@ ROOMS = [
 ]
 
 
+@functools.cache
 def imports(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+    return list(_imports(ast.parse(path.read_text(encoding="utf-8"))))
+
+
+def _imports(tree):
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name.split(".") for alias in node.names)
         elif isinstance(node, ast.ImportFrom):

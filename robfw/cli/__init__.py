@@ -5,6 +5,7 @@ A command imports what it needs inside its function, so that the others start qu
 
 import contextlib
 import errno
+import gc
 import io
 import sys
 from importlib.metadata import version
@@ -13,18 +14,16 @@ from typing import Annotated
 import typer
 
 from robfw.cli.check import check
-from robfw.cli.manage import experiments, prune, remove
+from robfw.cli.manage import experiments, prune, query, remove
 from robfw.cli.new import new
 from robfw.cli.plugins import plugins
-from robfw.cli.query import query
 from robfw.cli.replay import replay
 from robfw.cli.report import figure, report, table
 from robfw.cli.run import run
-from robfw.plugin.errors import InputError
+from robfw.plugin.errors import NO_ROOM, InputError, RunError
 from robfw.registry.registry import Registry
-from robfw.runner.errors import RunError
 
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_OBJECTS_PER_COLLECTION = 20_000  # at Python's 700, imports spend a sixth of their time collecting garbage
 _COMMANDS = {
     each.__name__: each
     for each in (run, query, table, figure, report, replay, experiments, remove, prune, plugins, check)
@@ -66,6 +65,7 @@ def application(wanted: str = "") -> typer.Typer:
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             # Windows would write a file in its code page. A label may not fit a terminal's encoding.
@@ -79,7 +79,7 @@ def main() -> None:
         print(f"robfw: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
     except OSError as error:
-        if error.errno not in (*_NO_ROOM, errno.EPIPE):
+        if error.errno not in (*NO_ROOM, errno.EPIPE):
             raise
         with contextlib.suppress(OSError):
             sys.stdout.close()  # or Python would try again at exit

@@ -1,6 +1,7 @@
-"""`robfw experiments`, `robfw remove` and `robfw prune`."""
+"""`robfw query`, `robfw experiments`, `robfw remove` and `robfw prune`."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -27,15 +28,7 @@ def remove(
     dry_run: DryRun = False,
 ) -> None:
     """Delete an experiment from the store, with the results that no other experiment has used."""
-    from robfw.store.removal import remove_experiment
-    from robfw.terminal.overview import counted
-
-    def what(count: int) -> str:
-        return f"the experiment {experiment!r} and {counted(count, 'result')} from {store}"
-
-    count = remove_experiment(store, experiment, lambda count: _confirm(what(count), yes, dry_run))
-    if not dry_run:
-        print(f"Deleted {what(count)}.", file=sys.stderr)
+    _delete(store, experiment, yes, dry_run, removing=True)
 
 
 def prune(
@@ -45,21 +38,39 @@ def prune(
     dry_run: DryRun = False,
 ) -> None:
     """Delete the results that an edit or fewer replicates took out of the views, and earlier runs' files."""
-    from robfw.store.removal import prune as prune_store
+    _delete(store, experiment, yes, dry_run, removing=False)
+
+
+def _delete(store: Path, name: str | None, yes: bool, dry_run: bool, *, removing: bool) -> None:
+    from robfw.store.removal import delete_results
     from robfw.terminal.overview import counted
 
     def what(count: int) -> str:
+        if removing:
+            return f"the experiment {name!r} and {counted(count, 'result')} from {store}"
         return f"{counted(count, 'stale result')} from {store}"
 
-    count = prune_store(store, experiment, lambda count: _confirm(what(count), yes or not count, dry_run))
+    def confirm(count: int) -> bool:
+        if dry_run:
+            print(f"This would delete {what(count)}.")
+            return False
+        if yes or not (count or removing):
+            return True
+        if not sys.stdin.isatty():
+            raise InputError(f"this would delete {what(count)}, for good. Add --yes to do so.")
+        return typer.confirm(f"Delete {what(count)}? This cannot be undone.", abort=True, err=True)
+
+    count = delete_results(store, name, confirm, removing=removing)
     if not dry_run:
         print(f"Deleted {what(count)}.", file=sys.stderr)
 
 
-def _confirm(what: str, yes: bool, dry_run: bool) -> bool:
-    if dry_run:
-        print(f"This would delete {what}.")
-        return False
-    if not yes and not sys.stdin.isatty():
-        raise InputError(f"this would delete {what}, for good. Add --yes to do so.")
-    return yes or typer.confirm(f"Delete {what}? This cannot be undone.", abort=True, err=True)
+def query(
+    sql: Annotated[str, typer.Argument(metavar="SQL|FILE|NAME", help="SQL, a .sql file or a named query.")],
+    store: Store = DEFAULT_STORE,
+    format: Format = DEFAULT_FORMAT,
+) -> None:
+    """Read the store with SQL. Start from the views results, summary, failures and breakdown."""
+    from robfw.store.query import resolve_query, run_query
+
+    sys.stdout.write(FORMATS[format](*run_query(store, resolve_query(store, sql))))

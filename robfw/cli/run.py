@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from robfw.cli.options import DEFAULT_STORE, Store
+from robfw.plugin.errors import RunError
 
 _KEPT = "Finished work is stored, and the same command carries on."
 
@@ -38,7 +39,6 @@ def run(
     ] = None,
 ) -> None:
     """Compute what the store lacks of an experiment, and print the headline comparison."""
-    from robfw.runner.errors import RunError
     from robfw.study import Study
     from robfw.terminal.headline import headline
 
@@ -50,12 +50,10 @@ def run(
     handler = signal.signal(signal.SIGTERM, _terminate)
     try:
         study.run(jobs=jobs, scheduler=scheduler)
-    except _Terminated:
-        print(f"Terminated. {_KEPT}", file=sys.stderr)
-        raise typer.Exit(128 + signal.SIGTERM) from None
-    except KeyboardInterrupt:
-        print(f"Interrupted. {_KEPT}", file=sys.stderr)
-        raise typer.Exit(128 + signal.SIGINT) from None
+    except KeyboardInterrupt as error:
+        is_terminated = isinstance(error, _Terminated)
+        print(f"{'Terminated' if is_terminated else 'Interrupted'}. {_KEPT}", file=sys.stderr)
+        raise typer.Exit(128 + (signal.SIGTERM if is_terminated else signal.SIGINT)) from None
     except RunError as error:
         raise RunError(f"{error} {_KEPT}") from error
     finally:

@@ -7,15 +7,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import cast
 
-from robfw.definition.experiment import FACTORS, Experiment
-from robfw.design.exclusions import Exclusions
+from robfw.definition.experiment import FACTORS, Exclusion, Experiment
 from robfw.design.levels import Choice, Level, LevelMaker, choices_of
 from robfw.design.points import Point, aims_at, measurement_of, with_goals
+from robfw.design.reference import combination_fields
 from robfw.identity.code import digest
 from robfw.identity.history import History, subjects_of
 from robfw.identity.inputs import Present
 from robfw.plugin.errors import InputError, NotApplicable, PluginError, describe, suggest
-from robfw.plugin.factors import Contamination, DataSource, Estimator
 from robfw.plugin.measures import AnyMeasure, Measure, require_applicable
 from robfw.plugin.roles import searched_in
 from robfw.plugin.trial import Combination
@@ -44,10 +43,7 @@ class Design:
 
     def levels(self) -> list[Level]:
         """Every level in use, in the order of first use."""
-        used = (
-            (*point.levels, *(measurement.measure for measurement in point.measurements))
-            for point in self.points
-        )
+        used = ((*point.levels, *(each.measure for each in point.measurements)) for point in self.points)
         return list(dict.fromkeys(itertools.chain.from_iterable(used)))
 
     def subjects(self, names: Iterable[str]) -> set[str]:
@@ -55,12 +51,9 @@ class Design:
         known: dict[str, set[str]] = {}
         for level in self.levels():
             whole, configured = subjects_of(type(level.plugin), level.settings_hash)
-            for name, subject in (
-                (level.plugin.name, whole),
-                (level.label, configured),
-                (level.name, configured),
-            ):
-                known.setdefault(name, set()).add(subject)
+            known.setdefault(level.plugin_name, set()).add(whole)
+            for name in level.label, level.name:
+                known.setdefault(name, set()).add(configured)
         for name in names:
             if name not in known:
                 raise InputError(
@@ -76,7 +69,7 @@ def build_design(
     history = history or History(Present(experiment.files.folder, Session()))
     combinations = _check_size(experiment)
     choices = {kind: choices_of(tables) for kind, tables in experiment.tables.items()}
-    exclusions = Exclusions(experiment.exclusions, choices)
+    exclusions = [_excluded_by(each, choices) for each in experiment.exclusions]
     maker = LevelMaker(experiment, choices["measure"], history)
     _check_targets(experiment, choices["measure"])
     baseline = _baseline(experiment, choices["estimator"])
@@ -146,29 +139,39 @@ def _baseline(experiment: Experiment, estimators: list[Choice]) -> str | None:
     return levels[0]
 
 
+def _excluded_by(exclusion: Exclusion, choices: Mapping[str, list[Choice]]) -> dict[str, set[Choice]]:
+    """By kind. A name that matches nothing is an error, so that a slip cannot leave a combination in."""
+    matched = {}
+    for kind, names in exclusion.names.items():
+        known = [each for choice in choices[kind] for each in (choice.table.label, choice.name)]
+        for name in names:
+            if name not in known:
+                raise InputError(
+                    f"{exclusion.where}: {kind} = {name!r} matches nothing. {suggest(name, known)}"
+                )
+        matched[kind] = {each for each in choices[kind] if each.name in names or each.table.label in names}
+    return matched
+
+
 def _included(
-    choices: Mapping[str, list[Choice]], exclusions: Exclusions
+    choices: Mapping[str, list[Choice]], exclusions: list[dict[str, set[Choice]]]
 ) -> Iterator[tuple[dict[str, Choice], list[Choice]]]:
+    def is_excluded(chosen: dict[str, Choice]) -> bool:
+        return any(all(chosen[kind] in rule[kind] for kind in rule) for rule in exclusions)
+
     for crossed in itertools.product(*(choices[factor] for factor in FACTORS)):
         chosen = dict(zip(FACTORS, crossed, strict=True))
-        if measures := [
-            each for each in choices["measure"] if not exclusions.drop(chosen | {"measure": each})
-        ]:
+        if measures := [each for each in choices["measure"] if not is_excluded(chosen | {"measure": each})]:
             yield chosen, measures
 
 
 def _point(
     experiment: Experiment, chosen: dict[str, Choice], levels: dict[str, Level], measures: dict[Choice, Level]
 ) -> Point:
-    combination = Combination(
-        data=cast(DataSource, levels["data"].plugin),
-        contamination=cast(Contamination, levels["contamination"].plugin),
-        estimator=cast(Estimator, levels["estimator"].plugin),
-        seed=experiment.seed,
-        left_out=levels["contamination"].left_out,
-        drops_incomplete=levels["estimator"].drops_incomplete,
-    )
-    scheme = chosen["contamination"]
+    factors = list(levels.values())
+    plugins = [each.plugin for each in factors]
+    combination = Combination(**combination_fields(factors, plugins), seed=experiment.seed)
+    scheme, with_data = chosen["contamination"], f"data {levels['data'].name}"
     searched = {
         name
         for level in measures.values()
@@ -182,16 +185,14 @@ def _point(
     except NotApplicable:
         pass  # each measurement records it
     except Exception as error:
-        raise scheme.table.error(f"{_refusal(error)} (with data {levels['data'].name})") from error
+        raise scheme.table.error(_refusal(error, with_data)) from error
     try:
         _check_response(combination)
         _check_shape(combination)
     except Exception as error:
-        raise chosen["estimator"].table.error(
-            f"{_refusal(error)} (with data {levels['data'].name})"
-        ) from error
+        raise chosen["estimator"].table.error(_refusal(error, with_data)) from error
 
-    key = digest(experiment.seed, [levels[factor].identity for factor in FACTORS])
+    key = digest(experiment.seed, [each.identity for each in factors])
     measurements = []
     for choice, level in measures.items():
         skipped = None
@@ -201,13 +202,12 @@ def _point(
             skipped = str(reason)
         except Exception as error:
             names = ", ".join(each.name for each in levels.values())
-            raise choice.table.error(f"{_refusal(error)} (with {names})") from error
+            raise choice.table.error(_refusal(error, names)) from error
         # A measure's own number is exact, unless a target is set for it.
         most = choice.table.replicates or experiment.replicates
         is_exact = choice.table.replicates and not any(aims_at(each, level) for each in experiment.targets)
-        measurements.append(
-            measurement_of(key, level, skipped, most, range(most if is_exact else 1, most + 1))
-        )
+        allowed = range(most if is_exact else 1, most + 1)
+        measurements.append(measurement_of(key, level, skipped, most, allowed))
     point = Point(levels["data"], levels["contamination"], levels["estimator"], key, tuple(measurements))
     return with_goals(point, experiment.targets) if experiment.targets else point
 
@@ -231,5 +231,6 @@ def _check_shape(combination: Combination) -> None:
             combination.estimator.check_shape(*combination.trial().sample.x.shape)
 
 
-def _refusal(error: Exception) -> str:
-    return str(error) if isinstance(error, ValueError) else f"its check raised {describe(error)}"
+def _refusal(error: Exception, levels: str) -> str:
+    cause = str(error) if isinstance(error, ValueError) else f"its check raised {describe(error)}"
+    return f"{cause} (with {levels})"

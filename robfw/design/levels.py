@@ -4,11 +4,11 @@ import contextlib
 import itertools
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, fields
 from typing import Any, cast
 
 from robfw.definition.experiment import NONE, Experiment, Table, takes_missing
+from robfw.design.reference import PluginRef
 from robfw.identity.classes import code_fingerprint, plugin_key, text_fingerprint
 from robfw.identity.code import digest
 from robfw.identity.history import History, Revision, subjects_of
@@ -36,25 +36,18 @@ class Choice:
 
 
 @dataclass(frozen=True, eq=False)
-class Level:
-    """A configured plugin. `given` rebuilds it in a worker, and `identity` hashes all that matters of it."""
+class Level(PluginRef):
+    """A configured plugin, under its name in the design."""
 
     name: str
     label: str
     varied: Mapping[str, str | None]  # as in its `Choice`
     plugin: Plugin
-    given: Mapping[str, Any]
-    files: frozenset[Path]  # those that its settings name
-    settings_hash: str
-    code: str
     revision: Revision
-    stem: str  # its identity apart from its variant, which only probes can tell
-    variant: str
-    identity: str
-    is_probed: bool
-    left_out: tuple[str, ...]  # required settings that hold a stand-in, since a measure searches over them
-    drops_incomplete: bool  # an estimator's `missing = "drop"`, which is no setting of its own
-    has_own_problem: bool
+
+    def reference(self) -> PluginRef:
+        """The part that goes to a worker."""
+        return PluginRef(*(getattr(self, each.name) for each in fields(PluginRef)))
 
 
 def choices_of(tables: list[Table]) -> list[Choice]:
@@ -67,9 +60,8 @@ def choices_of(tables: list[Table]) -> list[Choice]:
             shown = ", ".join(f"{key}={names[key] or _in_name(value)}" for key, value in varied.items())
             name = f"{table.label}({shown})" if varied else table.label
             if name in choices:
-                fix = (
-                    "Remove the repeat." if choices[name].table is table else "Give one table another label."
-                )
+                is_repeat = choices[name].table is table
+                fix = "Remove the repeat." if is_repeat else "Give one table another label."
                 raise table.error(f"two levels are named {name!r}. {fix}")
             choices[name] = Choice(table, name, fixed | varied, names)
     return list(choices.values())
@@ -102,9 +94,8 @@ def _has_own_problem(plugin: Plugin) -> bool:
 
 
 def _in_name(value: Any) -> str:
-    return (
-        str(value) if isinstance(value, str | float) else json.dumps(value, default=str, ensure_ascii=False)
-    )
+    is_plain = isinstance(value, str | float)
+    return str(value) if is_plain else json.dumps(value, default=str, ensure_ascii=False)
 
 
 class LevelMaker:
@@ -183,22 +174,26 @@ class LevelMaker:
         is_built_in = self._registry.origin(cls.plugin_kind, cls.name) is Origin.BUILT_IN
         own_problem = _has_own_problem(plugin)
         return Level(
-            choice.name,
-            table.label,
-            choice.varied,
-            plugin,
-            given,
-            files,
-            settings_hash,
-            code,
-            revision,
-            stem,
-            variant,
-            identity_of(stem, variant),
-            not is_built_in or getattr(plugin, "runs_users_code", False) or own_problem,
-            left_out,
-            missing == "drop",
-            own_problem,
+            kind=cls.plugin_kind,
+            plugin_name=plugin.name,
+            location=f"{type(plugin).__module__}:{type(plugin).__qualname__}",
+            given=given,
+            files=files,
+            settings_hash=settings_hash,
+            code=code,
+            token=revision.token,
+            stem=stem,
+            variant=variant,
+            identity=identity_of(stem, variant),
+            is_probed=not is_built_in or getattr(plugin, "runs_users_code", False) or own_problem,
+            left_out=left_out,
+            drops_incomplete=missing == "drop",
+            has_own_problem=own_problem,
+            name=choice.name,
+            label=table.label,
+            varied=choice.varied,
+            plugin=plugin,
+            revision=revision,
         )
 
     def _advice(

@@ -69,12 +69,9 @@ class History:
 
     def latest(self, plugin: str, fingerprint: str) -> Revision | None:
         """The one that this experiment used last."""
-        same_code = (
-            each for each in self._revisions if (each.plugin, each.fingerprint) == (plugin, fingerprint)
-        )
-        return max(
-            (each for each in same_code if each.last_run), key=lambda each: each.last_run, default=None
-        )
+        used = (each for each in self._revisions if each.plugin == plugin and each.last_run)
+        same_code = (each for each in used if each.fingerprint == fingerprint)
+        return max(same_code, key=lambda each: each.last_run, default=None)
 
     def _choose(self, plugin: str, fingerprint: str, first_token: str) -> Revision:
         """The first revision has a token that any store would give it, so that trials have the same names."""

@@ -40,15 +40,8 @@ def _private_state(plugin: Any) -> dict[str, str]:
     cls = type(plugin)
     declared = (name for name in cls.__private_attributes__ if hasattr(plugin, name))
     return {
-        name: _fingerprint(getattr(plugin, name))
+        name: shallow_fingerprint(getattr(plugin, name))
         for name in (*declared, *vars(plugin))
         if name not in cls.model_fields
         and not isinstance(getattr(cls, name, None), functools.cached_property)
     }
-
-
-def _fingerprint(value: Any) -> str:
-    try:
-        return shallow_fingerprint(value, is_definition=False)
-    except Exception:  # such as a lock or an open file
-        return type(value).__qualname__

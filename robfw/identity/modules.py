@@ -53,17 +53,12 @@ def defines(module: ModuleType, name: str, value: Any) -> bool:
     """Whether the value is what a `def` or `class` statement of the module made under this name."""
     if not (callable(value) or isinstance(value, classmethod)):
         return False
-    return (getattr(value, "__module__", None), getattr(value, "__qualname__", None)) == (
-        module.__name__,
-        name,
-    )
+    is_own = getattr(value, "__module__", None) == module.__name__
+    return is_own and getattr(value, "__qualname__", None) == name
 
 
 def attribute_fingerprints(module: ModuleType) -> dict[str, str]:
-    fingerprints = {}
-    for name, value in attributes_of(module):
-        try:
-            fingerprints[name] = shallow_fingerprint(value, is_definition=defines(module, name, value))
-        except Exception:  # such as a lock or an open file
-            fingerprints[name] = type(value).__qualname__
-    return fingerprints
+    return {
+        name: shallow_fingerprint(value, is_definition=defines(module, name, value))
+        for name, value in attributes_of(module)
+    }

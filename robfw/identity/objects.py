@@ -35,22 +35,22 @@ def value_fingerprint(value: Any) -> str:
     )
 
 
-def shallow_fingerprint(value: Any, *, is_definition: bool) -> str:
+def shallow_fingerprint(value: Any, *, is_definition: bool = False) -> str:
     """A hash that leaves out the globals of code. A definition counts by its code, and not by its name."""
     describer = _Describer(with_globals=False)
     if is_definition:
         describer.defined = value.__module__, value.__qualname__
-    return describer.digest(value)
+    try:
+        return describer.digest(value)
+    except Exception:  # such as a lock or an open file
+        return type(value).__qualname__
 
 
 def is_importable(value: Any) -> bool:
-    module = sys.modules.get(value.__module__) if value.__module__ != "__main__" else None
-    return (
-        functools.reduce(
-            lambda owner, name: getattr(owner, name, None), value.__qualname__.split("."), module
-        )
-        is value
-    )
+    found = sys.modules.get(value.__module__) if value.__module__ != "__main__" else None
+    for name in value.__qualname__.split("."):
+        found = getattr(found, name, None)
+    return found is value
 
 
 def members_of(definition: type | FunctionType) -> dict[str, Any]:

@@ -157,13 +157,10 @@ class Usage:
 
     def _input(self, kind: Kind, path: str) -> tuple[Input, Path]:
         location = locate(str(Path(path).absolute()), self._working_folder)
-        is_relative = not Path(path).is_absolute() and location.is_relative_to(self._working_folder)
-        name = (
-            WORKING_FOLDER + location.relative_to(self._working_folder).as_posix()
-            if is_relative
-            else location
-        )
-        return Input(kind, str(name)), location
+        name = str(location)
+        if not Path(path).is_absolute() and location.is_relative_to(self._working_folder):
+            name = WORKING_FOLDER + location.relative_to(self._working_folder).as_posix()
+        return Input(kind, name), location
 
     def _module_hash(self, file: Path) -> str:
         if file not in self._module_hashes:

@@ -8,9 +8,10 @@ import inspect
 import os
 import sys
 import threading
-from collections.abc import Callable, Hashable, Iterator
+import traceback
+from collections.abc import Callable, Hashable
 from pathlib import Path
-from types import FrameType, ModuleType
+from types import ModuleType
 from typing import Any
 
 from robfw.identity.commands import named_files
@@ -49,13 +50,13 @@ def watch(usage: Usage) -> None:
         if _is_watched(module):
             # C code, as in unpickling, gives an empty list, and takes only the module that it names.
             imported = module if fromlist else sys.modules.get(name, module)
-            watcher.imported(imported, fromlist, binds_package=fromlist in (None, ()))
+            watcher.handle(watcher.imported, imported, fromlist, fromlist in (None, ()))
         return module
 
     @functools.wraps(import_module)
     def watched_import_module(name: str, package: str | None = None) -> ModuleType:
         if _is_watched(module := import_module(name, package)):
-            watcher.imported(module, None, binds_package=False)
+            watcher.handle(watcher.imported, module)
         return module
 
     builtins.__import__, importlib.import_module = watched_import, watched_import_module
@@ -63,9 +64,8 @@ def watch(usage: Usage) -> None:
 
 def _is_watched(module: ModuleType) -> bool:
     names = getattr(module, "__dict__", {})
-    return bool(tracked_file(module)) or (
-        "__path__" in names and not names.get("__file__")
-    )  # or a bare folder
+    is_bare_folder = "__path__" in names and not names.get("__file__")
+    return bool(tracked_file(module)) or is_bare_folder
 
 
 class _Watcher:
@@ -95,14 +95,11 @@ class _Watcher:
 
         def hear(event: str, arguments: tuple[Any, ...]) -> None:
             if event in handlers:
-                self._handle(handlers[event], *arguments)
+                self.handle(handlers[event], *arguments)
 
         return hear
 
-    def imported(self, module: ModuleType, names: Any, *, binds_package: bool) -> None:
-        self._handle(self._imported, module, names, binds_package)
-
-    def _handle(self, handler: Callable[..., None], *arguments: Any) -> None:
+    def handle(self, handler: Callable[..., None], *arguments: Any) -> None:
         if not getattr(self._thread, "is_busy", False):  # hashing a file opens it too
             self._thread.is_busy = True
             try:
@@ -112,7 +109,7 @@ class _Watcher:
             finally:
                 self._thread.is_busy = False
 
-    def _imported(self, module: ModuleType, names: Any, binds_package: bool) -> None:
+    def imported(self, module: ModuleType, names: Any = None, binds_package: bool = False) -> None:
         if user := self._user(_DISCOVERY):
             self._usage.module(user, module)
             for name in names or ():
@@ -174,7 +171,7 @@ class _Watcher:
 
     def _user(self, exempt: tuple[str, ...] = _BOOKKEEPERS) -> Hashable | None:
         """The innermost tracked code that is running."""
-        for frame in _frames():
+        for frame, _ in traceback.walk_stack(inspect.currentframe()):
             name = frame.f_globals.get("__name__")
             if f"{name}.{frame.f_code.co_name}".startswith(exempt):
                 return None
@@ -186,10 +183,3 @@ class _Watcher:
                 return definition
         # A thread that runs only a library's code, such as np.loadtxt, may be working for any plugin.
         return None if threading.current_thread() is threading.main_thread() else EVERY_PLUGIN
-
-
-def _frames() -> Iterator[FrameType]:
-    frame = inspect.currentframe()
-    while frame:
-        yield frame
-        frame = frame.f_back

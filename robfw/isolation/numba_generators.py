@@ -8,6 +8,7 @@ import inspect
 import random
 import secrets
 import sys
+import traceback
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -84,9 +85,6 @@ def _compiled(function: Callable[[int, int], Any]) -> Any:
 
 
 def _package_that_compiles() -> str | None:
-    frame = inspect.currentframe()
-    while frame:
-        if (package := frame.f_globals.get("__name__", "").partition(".")[0]) not in _GO_BETWEENS:
-            return str(package)
-        frame = frame.f_back
-    return None
+    frames = traceback.walk_stack(inspect.currentframe())
+    packages = (frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in frames)
+    return next((each for each in packages if each not in _GO_BETWEENS), None)

@@ -68,9 +68,7 @@ def _create(name: str, content: bytes) -> bytes | None:
     with contextlib.suppress(OSError, RuntimeError):
         path = _state_folder() / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(
-            dir=path.parent, delete=False
-        ) as draft:  # only its owner may read it
+        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:  # only its owner reads it
             draft.write(content)
         Path(draft.name).replace(path)
     return _read(name)

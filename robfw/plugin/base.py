@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -16,6 +16,7 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from robfw.identity.classes import code_fingerprint
@@ -85,6 +86,12 @@ class Plugin(BaseModel):
 
 def _is_attribute(member: object) -> bool:
     return isinstance(member, property | functools.cached_property | int | float)
+
+
+def inherited_fields(model: type[BaseModel]) -> Iterator[tuple[str, FieldInfo]]:
+    """Each setting as each class declares it, from the base down. So a new default hides no earlier mark."""
+    for base in reversed(model.__mro__):
+        yield from vars(base).get("__pydantic_fields__", {}).items()
 
 
 def shown_settings(plugin: Plugin, folder: Path = Path()) -> dict[str, Any]:

@@ -1,7 +1,10 @@
 """The exceptions that robfw and its plugins exchange, and the wording that messages share."""
 
 import difflib
+import errno
 from collections.abc import Iterable
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)  # a full disk or quota, which is no plugin's fault
 
 
 class InputError(ValueError):
@@ -14,6 +17,10 @@ class NotApplicable(Exception):
 
 class PluginError(Exception):
     """A data source, contamination or estimator failed in a trial. `__cause__` is what it raised."""
+
+
+class RunError(RuntimeError):
+    """The run cannot go on, through no fault of its input: a full disk, say. The message stands alone."""
 
 
 class ExactFitWarning(UserWarning):

@@ -23,7 +23,6 @@ from robfw.plugin.roles import Role
 from robfw.plugin.sample import Sample
 
 _COUNT, _MODE = Role("count"), Role("mode")
-_AMOUNTS = (_COUNT, Role("fraction"), Role("probability"))
 _LONGEST_SEED = 8  # numbers; twice what NumPy's SeedSequence holds
 
 
@@ -86,14 +85,13 @@ class Contamination(Plugin):
         """Settings that `apply` needs and that were left out for a measure to search over."""
         if (name := _COUNT.name_in(self)) is None or name not in type(self).model_fields:
             return ()
-        return (name,) if all(each.value_in(self) is None for each in _AMOUNTS) else ()
+        return (name,) if all(getattr(self, each) is None for each in Role.amounts_in(self)) else ()
 
     def with_count(self, count: int) -> "Contamination | None":
         """The same scheme with exactly `count` bad rows, or None if it has no count."""
         if (name := _COUNT.name_in(self)) is None or name not in type(self).model_fields:
             return None
-        amounts = {each.name_in(self) for each in _AMOUNTS}
-        others = {key: getattr(self, key) for key in self.model_fields_set if key not in amounts}
+        others = {key: getattr(self, key) for key in self.model_fields_set.difference(Role.amounts_in(self))}
         return self.model_validate(others | {name: count})
 
     def count_limit(self, clean: Sample) -> int | None:

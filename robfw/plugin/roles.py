@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias, get_args
 
-from robfw.plugin.base import Plugin
+from robfw.plugin.base import Plugin, inherited_fields
 from robfw.plugin.errors import InputError, suggest
 
 Meaning: TypeAlias = Literal["count", "fraction", "probability", "mode", "k", "alpha"]
@@ -36,28 +36,31 @@ class Role:
         roles = _marked(cls := plugin if isinstance(plugin, type) else type(plugin))
         if marked := [name for name, role in roles.items() if role == self]:
             return marked[0]
-        name = self.meaning
-        return (
-            name
-            if name and name not in roles and (name in cls.model_fields or hasattr(plugin, name))
-            else None
-        )
+        if (name := self.meaning) is None or name in roles:
+            return None
+        return name if name in cls.model_fields or hasattr(plugin, name) else None
+
+    @staticmethod
+    def amounts_in(scheme: Plugin | type[Plugin]) -> list[str]:
+        """The names of a scheme's count, fraction and probability, as far as it has them."""
+        return [name for role in _AMOUNTS if (name := role.name_in(scheme))]
 
     def value_in(self, plugin: Plugin) -> object:
         """That setting's value, or None."""
         return getattr(plugin, name) if (name := self.name_in(plugin)) else None
 
 
+_AMOUNTS = Role("count"), Role("fraction"), Role("probability")
+
+
 def searched_in(scheme: Plugin | type[Plugin], searches: Mapping[str, Any]) -> dict[str, Any]:
-    """A measure's `searches()`, with "count" under this scheme's own name for it."""
-    name = Role("count").name_in(scheme) or "count"
-    return {name if key == "count" else key: value for key, value in searches.items()}
+    """A measure's `searches()`, with "count" under this scheme's own name. Any amount takes its place."""
+    count = Role("count").name_in(scheme) or "count"
+    searched = {count if key == "count" else key: value for key, value in searches.items()}
+    return {count: 1} | searched if searched.keys() & Role.amounts_in(scheme) else searched
 
 
 @functools.lru_cache(maxsize=256)
 def _marked(cls: type[Plugin]) -> dict[str, Role]:
-    """A subclass that gives a setting a new default keeps its role."""
-    fields = (
-        each for base in reversed(cls.__mro__) for each in vars(base).get("__pydantic_fields__", {}).items()
-    )
-    return {name: mark for name, field in fields for mark in field.metadata if isinstance(mark, Role)}
+    marks = ((name, mark) for name, field in inherited_fields(cls) for mark in field.metadata)
+    return {name: mark for name, mark in marks if isinstance(mark, Role)}

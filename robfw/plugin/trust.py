@@ -6,6 +6,8 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ImportString
 
+from robfw.plugin.base import inherited_fields
+
 
 @dataclass(frozen=True)
 class Code:
@@ -31,9 +33,8 @@ class Code:
 
 
 def code_marks(model: type[BaseModel], setting: str, seen: frozenset[type] = frozenset()) -> list[Code]:
-    """A subclass that gives the setting a new default keeps its marks."""
-    fields = (vars(base).get("__pydantic_fields__", {}).get(setting) for base in model.__mro__)
-    parts = (part for field in filter(None, fields) for part in (field.annotation, *field.metadata))
+    fields = (field for name, field in inherited_fields(model) if name == setting)
+    parts = (part for field in fields for part in (field.annotation, *field.metadata))
     return [mark for part in parts for mark in _marks_within(part, seen | {model})]
 
 

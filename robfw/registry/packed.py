@@ -77,14 +77,10 @@ class _Packer(Copier):
 def _is_private(value: str | Path) -> bool:
     """Whether it is the path of something of the user's, which `locate` can give back letter for letter."""
     path = Path(value)
-    if (
-        str(path) != str(value)
-        or ".." in path.parts
-        or len(path.parts) < 3
-        or path.parts[1] in _COMMON_FOLDERS
-    ):
+    if str(path) != str(value) or ".." in path.parts or len(path.parts) < 3:
         return False
-    return isinstance(value, Path) or os.path.exists(value)  # noqa: PTH110
+    is_own = path.parts[1] not in _COMMON_FOLDERS
+    return is_own and (isinstance(value, Path) or os.path.exists(value))  # noqa: PTH110
 
 
 def with_classes(local: LocalCode, classes: Sequence[type[Plugin]]) -> LocalCode:

@@ -28,10 +28,7 @@ _CLASS_HOOKS = KINDS | {"problem": ("robfw_problems", (Problem,))}
 BUILT_IN = "robfw"  # the provider of the plugins that come with it
 RESERVED_KEYS = ("use", "label", "vary", "link")
 _SQL_HOOKS = {"view": "robfw_views", "query": "robfw_queries"}
-_FUNCTION_HOOKS = {
-    "figure": "robfw_figures",
-    "command": "robfw_commands",
-}  # called on demand: they may be slow
+_FUNCTION_HOOKS = {"figure": "robfw_figures", "command": "robfw_commands"}  # slow, so called on demand
 
 
 class Origin(IntEnum):
@@ -159,9 +156,8 @@ class Registry:
         for (kind, name), offer in offers.items():
             by_provider = self._offers[kind].setdefault(name, {})
             if not any(offer is known for known in by_provider.values()):
-                by_provider[f"{provider} ({module.__name__})" if provider in by_provider else provider] = (
-                    offer
-                )
+                known_as = f"{provider} ({module.__name__})" if provider in by_provider else provider
+                by_provider[known_as] = offer
         return list(offers)
 
 

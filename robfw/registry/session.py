@@ -32,9 +32,7 @@ class _Baseline:
 
     spec: ModuleSpec | None  # a reload makes a new one
     fingerprints: dict[str, str]
-    volatile: set[str] = field(
-        default_factory=set
-    )  # those that differ at every import, as a clock's time does
+    volatile: set[str] = field(default_factory=set)  # those that differ at every import, as a time does
 
 
 _baselines: dict[str, _Baseline] = {}
@@ -79,10 +77,7 @@ class Session:
             for name, module in modules.items()
             if name not in _baselines or _baselines[name].spec is not module.__spec__
         ]
-        for name, baseline in _import_afresh(
-            [each for each in unknown if each in self._earlier], current
-        ).items():
-            _baselines[name] = baseline
+        _baselines.update(_import_afresh([each for each in unknown if each in self._earlier], current))
         for name, module in modules.items():
             if name in unknown and name not in self._earlier:
                 _baselines[name] = _Baseline(module.__spec__, current[name])
@@ -90,11 +85,9 @@ class Session:
 
     def refuse_values_on(self, local: LocalCode) -> None:
         """A local file runs as a private copy, which nothing set on the session's own import would reach."""
-        files = {Path(each.path) for sources in local.folders.values() for each in sources.values()}
-        twins = (
-            [name for name in self._earlier if tracked_file(sys.modules.get(name)) in files] if files else []
-        )
-        for name in twins:
+        files = {Path(each.path) for each in local.sources}
+        loaded = self._earlier if files else ()
+        for name in [each for each in loaded if tracked_file(sys.modules.get(each)) in files]:
             apart = Session()
             with contextlib.suppress(InputError):  # an outdated import does no harm here
                 apart.examine([name])
@@ -123,9 +116,7 @@ class Session:
 
 def modules_behind(classes: Iterable[type[Plugin]], local: LocalCode) -> set[str]:
     """The user's importable modules that these classes and local files import, at any depth."""
-    roots = {
-        name for sources in local.folders.values() for each in sources.values() for name in imported_by(each)
-    }
+    roots = {name for each in local.sources for name in imported_by(each)}
     for cls in classes:
         sent = sent_class(cls)
         roots.update(sent.modules if sent else (base.__module__ for base in cls.__mro__))

@@ -18,6 +18,7 @@ from robfw.definition.load import load_experiment, parse_experiment
 from robfw.definition.portable import with_portable_paths
 from robfw.design.design import build_design
 from robfw.design.levels import Level
+from robfw.design.reference import combination_fields
 from robfw.identity.history import History
 from robfw.identity.inputs import Present
 from robfw.isolation.forks import call_plugin
@@ -77,10 +78,9 @@ class Replay:
             self._stored = stored = recall_trial(connection, store, trial, experiment)
             run = stored.run
             present, is_trusted = Present(run.path.parent.resolve(), session), trust or run.is_own
-            # A history names modules, which are imported to see whether they have changed.
-            self._history = (
-                read_history(connection, stored.experiment, present) if is_trusted else History(present)
-            )
+            self._history = History(present)
+            if is_trusted:  # a history names modules, which are imported to see whether they have changed
+                self._history = read_history(connection, stored.experiment, present)
         if not is_trusted:
             require_no_code(run, edited=edited)
         if edited:
@@ -91,24 +91,13 @@ class Replay:
         self._definition, self._edited = definition, edited
         (point,) = build_design(definition, self._history, stored.names).points
         self._levels = point.levels
-        self._measures = _chosen(
-            [
-                measurement.measure
-                for measurement in point.measurements
-                if (measurement.once if stored.replicate == ONCE else measurement.each)
-                and stored.replicate < measurement.allowed[-1]
-            ],
-            measure,
-        )
+        is_once = stored.replicate == ONCE
+        taken = (m for m in point.measurements if (m.once if is_once else m.each))
+        self._measures = _chosen([m.measure for m in taken if stored.replicate < m.allowed[-1]], measure)
         self._timed = False
-        data, contamination, estimator = (cast(Any, level.plugin) for level in point.levels)
         self.trial = SupervisedCombination(
-            data=data,
-            contamination=contamination,
-            estimator=estimator,
+            **combination_fields(point.levels, [level.plugin for level in point.levels]),
             seed=definition.seed,
-            left_out=point.contamination.left_out,
-            drops_incomplete=point.estimator.drops_incomplete,
             lethal=stored.lethal,
             on_borrow=lambda _: self._start_clock(),
         ).trial(stored.replicate)
@@ -127,9 +116,8 @@ class Replay:
                 self._start_clock()
                 if sample is not None:  # first, since the fit may be what crashes
                     _say(save_sample(self.trial, Path(sample)))
-                stepping = debug and not any(
-                    each.status == "error" for each in self._stored.outcomes.values()
-                )
+                raised = any(each.status == "error" for each in self._stored.outcomes.values())
+                stepping = debug and not raised
                 with stopping_in_fit(self.trial.estimator) if stepping else contextlib.nullcontext():
                     self._take_measures(isolation)
             finally:
@@ -168,7 +156,7 @@ class Replay:
             if stored.versions[name] != version
         ]
         for level in (*self._levels, *self._measures):
-            if row := stored.levels.get((level.plugin.plugin_kind, level.name)):
+            if row := stored.levels.get((level.kind, level.name)):
                 if not self._edited:  # the store may have only the part of a file that is used
                     row = row | {"settings": "{}"}
                 changes += level_changes(row, level, self._definition, self._history)
@@ -179,10 +167,9 @@ class Replay:
             measure, key = cast(Any, level.plugin), stream_key(level.plugin)
             error = None
             try:
-                if fault := next(
-                    filter(None, (self._unready[each] for each in (*self._levels, level))), None
-                ):
-                    raise fault
+                for each in *self._levels, level:
+                    if fault := self._unready[each]:
+                        raise fault
                 require_applicable(measure, self.trial.combination)
                 outcome = isolation.call(
                     Stream(self.trial.combination.seed, self.trial.replicate, key),
@@ -197,9 +184,8 @@ class Replay:
             self.measures[level.name] = Replayed(outcome, self._stored.outcomes.get(level.name), error)
 
     def _start_clock(self) -> None:
-        if (
-            self._timed and self._definition.timeout
-        ):  # a C thread, so it also ends compiled code that holds the GIL
+        """A C thread keeps the time, so it also ends compiled code that holds the GIL."""
+        if self._timed and self._definition.timeout:
             faulthandler.dump_traceback_later(self._definition.timeout, exit=True, file=2)
 
 

@@ -121,10 +121,5 @@ def dask_cluster(
             return jobs or max(2 * available, _LEAST_WIDTH)
 
         # Dask gives a task up when four workers have died under it, as when batch jobs end one after another.
-        yield ComputeResource(
-            client.get_executor(pure=False),
-            functools.partial(_run, name),
-            width,
-            (KilledWorker,),
-            functools.partial(_repeat, name),
-        )
+        run, repeat = functools.partial(_run, name), functools.partial(_repeat, name)
+        yield ComputeResource(client.get_executor(pure=False), run, width, repeat, (KilledWorker,))

@@ -19,8 +19,8 @@ class ComputeResource:
     executor: Executor
     run: Callable[[Task], TaskResult]
     width: Callable[[], int]  # how many tasks to have submitted at a time, as things stand
+    repeat: Callable[[Sequence[Repeat], bool], list[Observation]]  # see `WorkerPool.repeat`
     retryable: tuple[type[Exception], ...] = ()  # errors after which a task is worth submitting again
-    repeat: Callable[[Sequence[Repeat], bool], list[Observation]] | None = None  # if it can repeat probes
 
 
 def jobs_and_client(jobs: int | None) -> tuple[int | None, Any]:
@@ -43,4 +43,4 @@ def jobs_and_client(jobs: int | None) -> tuple[int | None, Any]:
 def this_machine(setup: Setup, jobs: int | None, notify: Callable[[str], None]) -> Iterator[ComputeResource]:
     threads = jobs or joblib.cpu_count()
     with ThreadPoolExecutor(threads) as executor, contextlib.closing(WorkerPool(setup, notify)) as pool:
-        yield ComputeResource(executor, pool.run, lambda: 2 * threads + 1, repeat=pool.repeat)
+        yield ComputeResource(executor, pool.run, lambda: 2 * threads + 1, pool.repeat)

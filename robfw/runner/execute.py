@@ -1,7 +1,6 @@
 """Executing a task. Every trial of a run, wherever it runs, goes through `Executor.trials`."""
 
 import contextlib
-import errno
 import json
 import os
 import pkgutil
@@ -11,6 +10,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, cast
 
+from robfw.design.reference import PluginKey, PluginRef, combination_fields
 from robfw.identity.classes import code_fingerprint
 from robfw.identity.code import digest
 from robfw.identity.environment import present_environment
@@ -24,20 +24,17 @@ from robfw.isolation.setup_time import Stopwatch
 from robfw.isolation.streams import Isolation, Stream
 from robfw.machine.redaction import Redactor
 from robfw.plugin.base import Plugin, identity_settings, stream_key
-from robfw.plugin.errors import InputError, NotApplicable, PluginError, describe
+from robfw.plugin.errors import NO_ROOM, InputError, NotApplicable, PluginError, RunError, describe
 from robfw.plugin.measures import require_applicable
 from robfw.plugin.trial import Combination, Trial
 from robfw.registry.registry import Origin, Registry
-from robfw.runner.errors import RunError
-from robfw.runner.outcomes import cause_of, evaluator, failure, redacted
+from robfw.runner.outcomes import TrialWarnings, cause_of, evaluator, failure, redacted
 from robfw.runner.recording import Measured, Recorder, outcome_hash, step_hash
 from robfw.runner.supervised import SupervisedCombination
 from robfw.runner.task import (
     ONCE,
     Borrowing,
     Outcome,
-    PluginKey,
-    PluginRef,
     Preparing,
     Repeat,
     Setup,
@@ -46,9 +43,6 @@ from robfw.runner.task import (
     library_versions,
     settled_report,
 )
-from robfw.runner.trial_warnings import TrialWarnings
-
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class _Step(NamedTuple):
@@ -99,8 +93,7 @@ class Executor:
 
     def trials(self, task: Task) -> Iterator[TrialReport]:
         """Set the task's plugins up now, and return an iterator that runs one trial at each step."""
-        refs = (*task.factors, *task.measures.values())
-        self._usage.settings_files = frozenset().union(*(ref.files for ref in refs))
+        self._usage.settings_files = task.files
         try:
             if self._combination is None or self._combination[0] != (task.key, task.lethal):
                 self._combination = ((task.key, task.lethal), self._combine(task))
@@ -116,8 +109,7 @@ class Executor:
     def repeat(self, request: Repeat) -> Callable[[], Observation]:
         """Set the plugins up now, and return the function that takes the step."""
         task, step = request
-        refs = (*task.factors, *task.measures.values())
-        self._usage.settings_files = frozenset().union(*(ref.files for ref in refs))
+        self._usage.settings_files = task.files
         try:
             trial = self._combine(task).trial(task.replicates[0])
         except PluginError as error:
@@ -145,18 +137,12 @@ class Executor:
             measure = self._plugin(ref, task)
             require_applicable(measure, combination)
         except (PluginError, NotApplicable, _Hung) as error:
-            settled = _failure(error, ref.name)
-            return _Step(ref.name, "", lambda _: settled)
+            settled = _failure(error, ref.plugin_name)
+            return _Step(ref.plugin_name, "", lambda _: settled)
         evaluate = evaluator(measure, task.collected, self._redactor.json)
         needs_mode = measure.declaration().criterion is not None
-        return _Step(
-            ref.name,
-            stream_key(measure),
-            evaluate,
-            needs_mode,
-            needs_mode or bool(measure.searches()),
-            measure,
-        )
+        is_search = needs_mode or bool(measure.searches())
+        return _Step(ref.plugin_name, stream_key(measure), evaluate, needs_mode, is_search, measure)
 
     def _run(self, trial: Trial, steps: list[_Step], observes_mode: bool) -> TrialReport:
         started = time.perf_counter()
@@ -167,7 +153,9 @@ class Executor:
         with TrialWarnings(len(steps)) as warned:
             for step in steps:
                 warned.measure = len(outcomes)
-                outcomes.append(self._bare(self._measure(trial, step)))
+                if (outcome := self._measure(trial, step)).status != "ok":
+                    outcome = redacted(outcome, self._redactor)
+                outcomes.append(tuple(outcome))
                 ends.append(time.perf_counter())
             n, mode = _clean_rows(trial), _mode(trial) if observes_mode else None
         heard = sorted((measure, self._redactor.text(message)) for measure, message in warned.heard)
@@ -181,27 +169,16 @@ class Executor:
         return report
 
     def _measure(self, trial: Trial, step: _Step) -> Outcome:
-        stream = Stream(trial.combination.seed, trial.replicate, step.stream_key)
+        stream = Stream(trial.combination.seed, trial.replicate, key := step.stream_key)
         try:
-            return self._isolation.call(
-                stream, step.evaluate, trial.for_measure(step.stream_key, step.measure)
-            )
+            return self._isolation.call(stream, step.evaluate, trial.for_measure(key, step.measure))
         except (Exception, SystemExit) as error:
             return _failure(error, step.name)
 
-    def _bare(self, outcome: Outcome) -> Any:
-        return tuple(outcome if outcome.status == "ok" else redacted(outcome, self._redactor))
-
     def _combine(self, task: Task) -> Combination:
-        plugins = [self._plugin(ref, task) for ref in task.factors]
-        data, contamination, estimator, *_ = plugins + plugins[-1:] * 2  # a probe may need only the first
         return SupervisedCombination(
-            data=data,
-            contamination=contamination,
-            estimator=estimator,
+            **combination_fields(task.factors, [self._plugin(ref, task) for ref in task.factors]),
             seed=task.seed,
-            left_out=tuple(key for ref in task.factors for key in ref.left_out),
-            drops_incomplete=any(ref.drops_incomplete for ref in task.factors),
             lethal=task.lethal,
             on_borrow=lambda replicate: self._send(Borrowing(replicate)),
         )
@@ -216,9 +193,9 @@ class Executor:
             try:
                 call_plugin(plugin.prepare)
             except (Exception, SystemExit) as error:
-                raise PluginError(f"{ref.kind} {ref.name}: {describe(error)}") from error
+                raise PluginError(f"{ref.kind} {ref.plugin_name}: {describe(error)}") from error
             self._plugins[ref.key] = plugin
-            self._usage.level(plugin, ref.revision)
+            self._usage.level(plugin, ref.token)
         return self._plugins[ref.key]
 
     def _class(self, ref: PluginRef) -> type[Plugin]:
@@ -233,15 +210,15 @@ class Executor:
         return cls
 
     def _find(self, ref: PluginRef) -> type[Plugin]:
-        if self._local.stands_for(ref.kind, ref.name, Origin.LOCAL):
-            return self._local.plugin(ref.kind, ref.name)
+        if self._local.stands_for(ref.kind, ref.plugin_name, Origin.LOCAL):
+            return self._local.plugin(ref.kind, ref.plugin_name)
         if not self._installed:
             with contextlib.suppress(ImportError, AttributeError, ValueError):  # a hook may make its classes
                 return cast("type[Plugin]", pkgutil.resolve_name(ref.location))
-        return self.discover().plugin(ref.kind, ref.name)
+        return self.discover().plugin(ref.kind, ref.plugin_name)
 
     def _rebuild(self, cls: type[Plugin], ref: PluginRef) -> Plugin:
-        plugin, _ = self._files.configure(cls, ref.settings)
+        plugin, _ = self._files.configure(cls, ref.given)
         if digest(identity_settings(plugin, self._files.folder)) != ref.settings_hash:
             raise InputError(
                 f"a setting or file {_differs(ref)}. A setting of type robfw.File would be sent along."
@@ -250,7 +227,7 @@ class Executor:
 
 
 def _differs(ref: PluginRef) -> str:
-    return f"of {ref.kind} {ref.name} on {platform.node()} is not what this run began with"
+    return f"of {ref.kind} {ref.plugin_name} on {platform.node()} is not what this run began with"
 
 
 def _failure(error: BaseException, measure: str) -> Outcome:
@@ -259,7 +236,7 @@ def _failure(error: BaseException, measure: str) -> Outcome:
     cause = cause_of(error)
     if isinstance(cause, RunError):
         raise cause
-    if isinstance(cause, OSError) and cause.errno in _NO_ROOM:  # no finding about the method
+    if isinstance(cause, OSError) and cause.errno in NO_ROOM:
         raise RunError(f"a plugin on {platform.node()} cannot write a file: {os.strerror(cause.errno)}.")
     return failure(error, measure)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from robfw.definition.experiment import Experiment
 from robfw.design.levels import Level
 from robfw.runner.plan import Work
-from robfw.runner.task import PluginRef, Task, TaskResult
+from robfw.runner.task import Task, TaskResult
 
 _TASK_SECONDS = 0.4  # long enough to hide a task's overhead, and little to lose
 _MAX_TASK_TRIALS = 5000
@@ -47,7 +47,7 @@ class Feed:
             yield task
 
     def observe(self, result: TaskResult) -> None:
-        task, reports, _ = result
+        task, reports, *_ = result
         if task.lethal:
             self._lethal[task.key] = self._lethal.get(task.key, task.lethal) | task.lethal
         if undone := task.replicates[len(reports) :]:
@@ -64,28 +64,8 @@ class Feed:
         return Task(
             key=work.point.key,
             seed=self._experiment.seed,
-            factors=tuple(map(reference_to, work.point.levels)),
-            measures={key: reference_to(level) for key, level in work.measures.items()},
+            factors=tuple(map(Level.reference, work.point.levels)),
+            measures={key: level.reference() for key, level in work.measures.items()},
             replicates=work.replicates,
             collected=self._collected(work),
         )
-
-
-def reference_to(level: Level) -> PluginRef:
-    plugin = level.plugin
-    return PluginRef(
-        plugin.plugin_kind,
-        plugin.name,
-        f"{type(plugin).__module__}:{type(plugin).__qualname__}",
-        level.given,
-        level.files,
-        level.settings_hash,
-        level.code,
-        level.left_out,
-        level.revision.token,
-        level.stem,
-        level.variant,
-        level.is_probed,
-        level.drops_incomplete,
-        level.has_own_problem,
-    )

@@ -1,9 +1,11 @@
-"""Taking one measure of one trial, and turning what it returns or raises into plain data."""
+"""Taking one measure of one trial, and turning what it returns, raises or warns of into plain data."""
 
+import inspect
 import json
 import traceback
+import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -89,3 +91,32 @@ def _from_numpy(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     raise TypeError(f"{type(value).__name__} cannot be stored as JSON")
+
+
+class TrialWarnings:
+    """Set `measure` to the position of the one being taken. `heard` has pairs of position and message.
+
+    A warning from a sample or a fit goes to all measures, since they share it. Any other goes to its own, and
+    so leaves the views when that measure is edited.
+    """
+
+    def __init__(self, measures: int) -> None:
+        self.measure = 0
+        self.heard: set[tuple[int, str]] = set()
+        self._measures = measures
+        self._filters = warnings.catch_warnings(action="always")
+
+    def __enter__(self) -> Self:
+        self._filters.__enter__()
+        warnings.showwarning = self._hear  # type: ignore[assignment]
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._filters.__exit__(None, None, None)  # which restores `showwarning` too
+
+    def _hear(self, warning: Warning | str, *_: object, **__: object) -> None:
+        message = storable(describe(warning) if isinstance(warning, Warning) else str(warning))
+        frames = traceback.walk_stack(inspect.currentframe())
+        callers = (frame.f_globals.get("__name__") for frame, _ in frames)
+        concerned = range(self._measures) if Trial.__module__ in callers else [self.measure]
+        self.heard.update((measure, message) for measure in concerned)

@@ -9,26 +9,15 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from robfw.design.reference import PluginKey
 from robfw.identity.inputs import Use
 from robfw.identity.probes import Observation, Probe
 from robfw.isolation.setup_time import setup_limit
 from robfw.machine.redaction import Redactor
-from robfw.plugin.errors import InputError
-from robfw.runner.errors import RunError
+from robfw.plugin.errors import InputError, RunError
 from robfw.runner.outcomes import redacted
 from robfw.runner.process import Died, WorkerProcess
-from robfw.runner.task import (
-    Outcome,
-    PluginKey,
-    Repeat,
-    Setup,
-    Status,
-    Task,
-    TaskResult,
-    Traces,
-    TrialReport,
-    settled_report,
-)
+from robfw.runner.task import Outcome, Repeat, Setup, Status, Task, TaskResult, TrialReport, settled_report
 
 # A signal may come from outside, or from the trial's own use of memory. Tries are counted for each kind of
 # signal, since a batch system sends SIGTERM and then SIGKILL. A set-up is longer, and so likelier to be hit.
@@ -91,7 +80,7 @@ class WorkerPool:
                 else:
                     # A death during set-up would only repeat, so it stands for the whole task.
                     reports += [self._casualty(task, death)] * (1 if worker.set_up else len(task.replicates))
-            return TaskResult(task, reports, Traces(frozenset(uses), tuple(probes)))
+            return TaskResult(task, reports, frozenset(uses), tuple(probes))
 
     def repeat(self, requests: Sequence[Repeat], fresh: bool) -> list[Observation]:
         """One after another. With `fresh` they begin in a new worker, which has nothing left from others."""
@@ -101,9 +90,8 @@ class WorkerPool:
                 with self._worker(fresh=fresh and not observations) as worker:
                     observations.append(worker.repeat(request))
             except Died as death:
-                observations.append(
-                    Observation(failure="it took too long" if death.timed_out else str(death))
-                )
+                cause = "it took too long" if death.timed_out else str(death)
+                observations.append(Observation(failure=cause))
             except (_Closed, InputError, RunError) as error:  # which any trial will meet too, and report
                 observations.append(Observation(failure=str(error)))
         return observations
@@ -121,12 +109,11 @@ class WorkerPool:
         with self._lock:
             if self._closed:
                 raise _Closed
-            if fresh and self._idle:
-                self._idle.pop().close()  # so that there are no more workers than jobs
+            worker = self._idle.pop() if self._idle else None
+            if worker and fresh:
+                worker.close()  # so that there are no more workers than jobs
             try:
-                worker = (
-                    self._idle.pop() if self._idle and not fresh else WorkerProcess(self._setup, self._notify)
-                )
+                worker = worker if worker and not fresh else WorkerProcess(self._setup, self._notify)
             except OSError as error:
                 raise RunError(f"a worker could not start: {error.strerror}.") from error
             self._busy.add(worker)

@@ -26,7 +26,6 @@ from robfw.identity.probes import (
 )
 from robfw.plugin.errors import describe
 from robfw.runner.compute import ComputeResource
-from robfw.runner.feed import reference_to
 from robfw.runner.task import ONCE, Repeat, Task
 
 _QUICK_SECONDS = 0.01  # among probes as quick as this, the choice goes by what they are likeliest to notice
@@ -75,7 +74,7 @@ class Prober:
 
     def settle(self, design: Design) -> Design:
         """The design with each level's present variant. A factor goes before those that use it."""
-        if not (self._resource.repeat and any(level.is_probed for level in design.levels())):
+        if not any(level.is_probed for level in design.levels()):
             return design
         self._stored = self._records.probes({level.stem for level in design.levels()})
         for place in range(len(FACTORS) + 1):
@@ -153,14 +152,13 @@ class Prober:
             replicate, rows = ONCE, self._records.rows(cell)[: probe.replicate]
         if output_hash(rows) != probe.given:
             return None
-        kind = level.plugin.plugin_kind
-        is_factor = kind in FACTORS
-        factors = point.levels[: FACTORS.index(kind) + 1] if is_factor else point.levels
+        is_factor = level.kind in FACTORS
+        factors = point.levels[: FACTORS.index(level.kind) + 1] if is_factor else point.levels
         task = Task(
             key=probe.context,
             seed=seed,
-            factors=tuple(map(reference_to, factors)),
-            measures={} if is_factor else {level.stem: reference_to(level)},
+            factors=tuple(map(Level.reference, factors)),
+            measures={} if is_factor else {level.stem: level.reference()},
             replicates=range(replicate, replicate + 1),
             collected=rows,
             lethal=frozenset() if is_factor else self._records.lethal(point.key),
@@ -188,7 +186,7 @@ class Prober:
                 self._history.mismatches.add(probe.stem)
         for level, reason in kept.items():
             if level not in changed:
-                self._kept[reason].append(f"{level.plugin.plugin_kind} {level.name}")
+                self._kept[reason].append(f"{level.kind} {level.name}")
                 self._doubtful.add(level.stem)
         return changed
 
@@ -224,7 +222,6 @@ class Prober:
 
     def _repeat(self, shares: Sequence[Sequence[_Check]], *, fresh: bool) -> Iterator[Observation]:
         submit, repeat = self._resource.executor.submit, self._resource.repeat
-        assert repeat
         futures = {
             submit(repeat, [each.request for each in share], fresh): share for share in shares if share
         }

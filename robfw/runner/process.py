@@ -15,22 +15,13 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from robfw.design.reference import PluginKey
 from robfw.identity.inputs import Use
 from robfw.identity.probes import Observation, Probe
 from robfw.isolation.programs import Death
 from robfw.isolation.setup_time import setup_limit
 from robfw.registry.fresh import python_path
-from robfw.runner.task import (
-    Borrowing,
-    Discover,
-    PluginKey,
-    Preparing,
-    Repeat,
-    Setup,
-    Task,
-    TrialReport,
-    Untimed,
-)
+from robfw.runner.task import Borrowing, Discover, Preparing, Repeat, Setup, Task, TrialReport, Untimed
 from robfw.runner.watchdog import Watchdog
 
 _ONE_THREAD = dict.fromkeys(

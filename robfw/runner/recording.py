@@ -14,7 +14,6 @@ from robfw.identity.probes import (
     Probe,
     Step,
     context_of,
-    identity_of,
     output_hash,
 )
 from robfw.plugin.errors import NotApplicable, PluginError
@@ -80,10 +79,10 @@ class Recorder:
     def begin(self, task: Task) -> None:
         """A built-in measure may stand in for a factor whose own step is not taken, as in theory."""
         self._task = task
-        identities = tuple(identity_of(ref.stem, ref.variant) for ref in task.factors)
+        identities = tuple(ref.identity for ref in task.factors)
         is_once, may_stand_in = task.replicates[0] == ONCE, any(ref.is_probed for ref in task.factors)
         self.wanted = {}
-        for place, ref in enumerate((*task.factors, *task.measures.values())):
+        for place, ref in enumerate(task.plugins):
             if (ref.is_probed and not is_once) if place < _FACTORS else (ref.is_probed or may_stand_in):
                 subject = _Subject(ref.stem, ref.variant, identities[:place], is_once)
                 if subject not in self._tries:
@@ -112,7 +111,7 @@ class Recorder:
             outcome, seconds, _ = measured[place - _FACTORS]
             if outcome[0] != "ok":
                 continue
-            rows, ref = self._task.collected, list(self._task.measures.values())[place - _FACTORS]
+            rows, ref = self._task.collected, self._task.plugins[place]
             if rows and ref.is_probed:
                 self._record(place, "combination", len(rows), seconds, warmed_up, outcome_hash(outcome))
             elif not rows and (ref.is_probed or any(lacking)):
@@ -142,11 +141,8 @@ class Recorder:
         seconds /= WARM_UP_FACTOR if warmed_up else 1
         made = made if seconds <= LONGEST_SECONDS else ""
         context, given = context_of(self._task.seed, subject.earlier), output_hash(self._task.collected)
-        self._send(
-            Probe(
-                *subject[:2], context, step, replicate, given, made, seconds, present_environment(), warmed_up
-            )
-        )
+        described = context, step, replicate, given, made, seconds, present_environment(), warmed_up
+        self._send(Probe(subject.stem, subject.variant, *described))
         self._probed[subject.stem, subject.is_once] += bool(made and not self._tries[subject])
         self._tries[subject] += 1
         if (made and not warmed_up) or self._tries[subject] == _MOST_TRIES:

@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 
 import joblib
 
-from robfw.plugin.errors import InputError, describe
+from robfw.plugin.errors import InputError, RunError, describe
 from robfw.runner.compute import ComputeResource
-from robfw.runner.errors import RunError
 from robfw.runner.feed import Feed
 from robfw.runner.task import TaskResult
 

@@ -1,5 +1,6 @@
 """What goes to a worker and what comes back. All of it is plain data."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from robfw.definition.files import Files
+from robfw.design.reference import PluginKey, PluginRef
 from robfw.identity.inputs import Use
 from robfw.identity.probes import Probe, Step
 from robfw.registry.local import LocalCode
@@ -18,9 +20,9 @@ ONCE = -1
 LIBRARIES = ("robfw", "numpy", "scipy", "numba")  # what makes the numbers, apart from plugins
 
 Status = Literal["ok", "skipped", "error", "timeout", "crash"]
-PluginKey = tuple[str, ...]  # tells one configured plugin from another
 
 
+@functools.cache  # reading them takes a tenth of a small run
 def library_versions() -> dict[str, str]:
     return {name: version(name) for name in LIBRARIES}
 
@@ -37,30 +39,6 @@ class Setup:
 
 
 @dataclass(frozen=True)
-class PluginRef:
-    """Enough to rebuild a plugin elsewhere, and to tell whether it is the same there."""
-
-    kind: str
-    name: str
-    location: str  # of its class, as module:name
-    settings: Mapping[str, Any]
-    files: frozenset[Path]
-    settings_hash: str
-    code: str
-    left_out: tuple[str, ...]
-    revision: str  # its token
-    stem: str
-    variant: str
-    is_probed: bool
-    drops_incomplete: bool
-    has_own_problem: bool
-
-    @property
-    def key(self) -> PluginKey:
-        return self.kind, self.name, self.settings_hash, *self.settings
-
-
-@dataclass(frozen=True)
 class Task:
     """Some measures of one combination, over a range of replicates."""
 
@@ -72,6 +50,14 @@ class Task:
     collected: tuple[str, ...] = ()  # the stored rows, as JSON, for an aggregate measure to combine
     lethal: frozenset[int] = frozenset()  # replicates that cannot serve as the reference fit
     hung: Mapping[PluginKey, "Outcome"] = field(default_factory=dict)  # stands in for setting these up
+
+    @property
+    def plugins(self) -> tuple[PluginRef, ...]:
+        return *self.factors, *self.measures.values()
+
+    @property
+    def files(self) -> frozenset[Path]:
+        return frozenset().union(*(each.files for each in self.plugins))
 
 
 class Discover(NamedTuple):
@@ -111,19 +97,13 @@ def settled_report(outcome: Outcome, measures: int) -> TrialReport:
     return None, 0.0, outcomes, [], None, None
 
 
-class Traces(NamedTuple):
-    """What later runs need in order to tell whether results are still current."""
-
-    uses: frozenset[Use] = frozenset()  # all of the worker's so far, since an earlier result may never arrive
-    probes: tuple[Probe, ...] = ()
-
-
 class TaskResult(NamedTuple):
     """Reports for the first of a task's replicates. A task that runs long or dies leaves the rest undone."""
 
     task: Task
     reports: list[TrialReport]
-    traces: Traces = Traces()
+    uses: frozenset[Use] = frozenset()  # all of the worker's so far, since an earlier result may never arrive
+    probes: tuple[Probe, ...] = ()
 
 
 class Preparing(NamedTuple):

@@ -19,8 +19,7 @@ import traceback
 from typing import BinaryIO
 
 from robfw.isolation import programs, setup_time
-from robfw.plugin.errors import InputError
-from robfw.runner.errors import RunError
+from robfw.plugin.errors import InputError, RunError
 from robfw.runner.execute import Executor
 from robfw.runner.task import Discover, Repeat, Task, Untimed
 

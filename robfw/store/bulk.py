@@ -32,6 +32,13 @@ def insert_tuples(connection: Connection, table: Table, rows: Iterable[tuple[Any
         connection.exec_driver_sql(_insertion(table), batch)
 
 
+def replace_tuples(connection: Connection, table: Table, rows: Iterable[tuple[Any, ...]]) -> None:
+    """Like `insert_tuples`, but a row takes the place of any with its key."""
+    statement = f"INSERT OR REPLACE INTO {table.name} VALUES ({', '.join('?' * len(table.c))})"
+    for batch in batches(rows):
+        connection.exec_driver_sql(statement, batch)
+
+
 def driver_of(connection: Connection) -> sqlite3.Connection:
     driver: sqlite3.Connection | None = connection.connection.driver_connection
     assert driver is not None

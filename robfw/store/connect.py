@@ -12,8 +12,7 @@ from urllib.parse import quote
 from sqlalchemy import Connection, Engine, NullPool, create_engine, event
 from sqlalchemy.exc import DBAPIError
 
-from robfw.plugin.errors import InputError
-from robfw.runner.errors import RunError
+from robfw.plugin.errors import InputError, RunError
 from robfw.store.bulk import driver_of
 from robfw.store.log import companion, set_aside_foreign_log
 from robfw.store.migrate import present_as_current
@@ -22,6 +21,7 @@ from robfw.store.watch import Watch, file_state
 
 _LEAST_SQLITE = (3, 30)  # for FILTER on an aggregate
 _BUSY_SECONDS = 60
+SYNCHRONOUS = "FULL"  # a commit waits for the disk, so that it outlasts a power cut
 _TROUBLES = {
     sqlite3.SQLITE_FULL: "Make room on its disk.",
     sqlite3.SQLITE_IOERR: "Is its disk full, or a quota used up?",
@@ -61,7 +61,7 @@ def holds_store(path: Path) -> bool:
     with _store_errors(path):
         set_aside_foreign_log(path, functools.partial(open_database, path.absolute()))
     try:
-        with _connected(_engine(path, writing=False)) as connection:
+        with _engine(path, writing=False).connect() as connection:
             application, version, objects = connection.exec_driver_sql(
                 "SELECT *, (SELECT count(*) FROM sqlite_master) "
                 "FROM pragma_application_id, pragma_user_version"
@@ -83,7 +83,7 @@ def holds_store(path: Path) -> bool:
 def reading(path: Path) -> Iterator[Connection]:
     require_store(path)
     unlocked = file_state(path) if _is_read_only(path) else None
-    with _store_errors(path), _connected(_engine(path, writing=False)) as connection:
+    with _store_errors(path), _engine(path, writing=False).connect() as connection:
         present_as_current(connection)
         yield connection
     if unlocked and unlocked != file_state(path):
@@ -96,7 +96,7 @@ def writing(path: Path) -> Iterator[Connection]:
     is_new = not holds_store(path)
     if path.exists() and not os.access(path, os.W_OK):
         raise InputError(f"the store {path} is read-only. Make it writable, or name another --store.")
-    with _store_errors(path), _connected(_engine(path, writing=True, is_new=is_new)) as connection:
+    with _store_errors(path), _engine(path, writing=True, is_new=is_new).connect() as connection:
         driver = cast(_Driver, driver_of(connection))
         watch = Watch(path, driver, functools.partial(open_database, path.absolute()))
         connection.info[Watch] = driver.watch = watch
@@ -142,30 +142,23 @@ def _cause(error: Exception) -> BaseException | None:
     return error.orig if isinstance(error, DBAPIError) else error
 
 
-@contextlib.contextmanager
-def _connected(engine: Engine) -> Iterator[Connection]:
-    try:
-        with engine.connect() as connection:
-            yield connection
-    finally:
-        engine.dispose()
-
-
 def _is_read_only(path: Path) -> bool:
     """Whether there is no write-ahead log, and a reader could not make one or could not remove it again."""
     file = path.resolve()
-    return (
-        not (os.access(file, os.W_OK) and os.access(file.parent, os.W_OK))
-        and not companion(file, "wal").exists()
-    )
+    is_writable = os.access(file, os.W_OK) and os.access(file.parent, os.W_OK)
+    return not is_writable and not companion(file, "wal").exists()
 
 
 def _engine(path: Path, *, writing: bool, is_new: bool = False) -> Engine:
     # A reader opens the file as writable too, so that the last one out removes the write-ahead log.
     options = "mode=rwc" if writing else "immutable=1" if _is_read_only(path) else "mode=rw"
+    return _engine_for(path.absolute(), options, writing, is_new)
 
+
+@functools.lru_cache(maxsize=8)  # an engine holds no connection, only its compiled statements
+def _engine_for(path: Path, options: str, writing: bool, is_new: bool) -> Engine:
     def connect() -> sqlite3.Connection:
-        connection = open_database(path.absolute(), options)
+        connection = open_database(path, options)
         try:
             for setting in _settings_to_write(connection, is_new) if writing else ["query_only = ON"]:
                 connection.execute(f"PRAGMA {setting}")
@@ -191,4 +184,9 @@ def _settings_to_write(connection: sqlite3.Connection, is_new: bool) -> Iterator
         yield "journal_mode = MEMORY"
     if is_new:  # deleting then shrinks the file with no VACUUM, which could renumber users' own rows
         yield "auto_vacuum = FULL"
-    yield from ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON")
+    yield from (
+        "journal_mode = WAL",
+        f"synchronous = {SYNCHRONOUS}",
+        "foreign_keys = ON",
+        "secure_delete = ON",
+    )

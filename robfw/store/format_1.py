@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from dataclasses import astuple
 from typing import Any
 
 from sqlalchemy import Connection, select
@@ -14,7 +15,7 @@ from robfw.store import schema
 from robfw.store.bulk import insert_tuples
 from robfw.store.origins import stored_origin
 from robfw.store.quantities import describe_quantities
-from robfw.store.register import declaration_row, declared
+from robfw.store.register import declared
 
 _BREAKDOWN_SLOTS = """SELECT s.cell_id, m.role, s.contamination_id, c.mode, l.params
 FROM robfw_slots AS s
@@ -34,9 +35,7 @@ WHERE o.cell_id = ? AND g.value > 0
 
 
 def fill_new_tables(connection: Connection, registry: Registry) -> None:
-    describe_quantities(
-        connection, [(id_, name) for id_, name in connection.execute(select(schema.quantities))]
-    )
+    describe_quantities(connection, connection.execute(select(schema.quantities)).all())
     levels = connection.execute(select(schema.levels)).all()
     insert_tuples(connection, schema.declarations, ((each.id, *_declared(each, registry)) for each in levels))
     insert_tuples(connection, schema.modes, _modes(connection))
@@ -51,7 +50,7 @@ def _declared(level: Any, registry: Registry) -> tuple[Any, ...]:
             cls = registry.plugin(level.kind, level.plugin)
             if not path_types(cls) and not settings_with_code(cls, settings):
                 return declared(cls.model_validate(settings))
-    return declaration_row(default_declaration(settings if level.kind == "measure" else {}))
+    return *astuple(default_declaration(settings if level.kind == "measure" else {})), None
 
 
 def _modes(connection: Connection) -> list[tuple[int, str]]:

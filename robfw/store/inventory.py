@@ -66,15 +66,9 @@ def stale_results(connection: Connection, design: Design, history: History) -> C
         return Counter()
     in_experiment = select(levels).where(levels.c.experiment_id == known.id)
     old_levels = {row["id"]: dict(row) for row in connection.execute(in_experiment).mappings()}
-    new_names = {(level.plugin.plugin_kind, level.name) for level in design.levels()}
-    new_slots = {
-        tuple(level.name for level in (*point.levels, measurement.measure)): (
-            *point.levels,
-            measurement.measure,
-        )
-        for point in design.points
-        for measurement in point.measurements
-    }
+    new_names = {(level.kind, level.name) for level in design.levels()}
+    slots_now = ((*point.levels, each.measure) for point in design.points for each in point.measurements)
+    new_slots = {tuple(level.name for level in each): each for each in slots_now}
     changes = functools.cache(lambda old, new: level_changes(old_levels[old], new, experiment, history))
     current = set(cell_hashes(design))
 
@@ -128,14 +122,10 @@ def level_changes(
     before, after = json.loads(old["settings"]), json.loads(new["settings"])
     for key, value in after.items():
         if key in before and before[key] != value:
+            change = f"the setting {key} of {subject} changed from {show(before[key])} to {show(value)}"
             if '"sha256"' in json.dumps(value):
-                changes.append(
-                    f"the content of the file {json.loads(new['params'])[key]} of {subject} changed"
-                )
-            else:
-                changes.append(
-                    f"the setting {key} of {subject} changed from {show(before[key])} to {show(value)}"
-                )
+                change = f"the content of the file {json.loads(new['params'])[key]} of {subject} changed"
+            changes.append(change)
     return changes
 
 

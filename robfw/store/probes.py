@@ -1,4 +1,4 @@
-"""Reading and writing probes, and the variants that they have told apart."""
+"""Reading and writing probes."""
 
 import functools
 import json
@@ -7,16 +7,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from sqlalchemy import Connection, select
-from sqlalchemy.dialects.sqlite import insert
 
 from robfw.identity.code import digest
 from robfw.identity.probes import Probe, StoredProbe
 from robfw.runner.task import LIBRARIES
 from robfw.store import schema
-from robfw.store.bulk import batches, insert_tuples
+from robfw.store.bulk import batches, insert_tuples, replace_tuples
 from robfw.store.inventory import collected_rows
-
-_REPLACE = f"INSERT OR REPLACE INTO {schema.probes.name} VALUES ({', '.join('?' * len(schema.probes.c))})"
 
 
 class ProbeRecords:
@@ -31,9 +28,8 @@ class ProbeRecords:
 
         @functools.cache
         def environment_of(key: str, run_id: int) -> dict[str, str]:
-            own = self._connection.scalar(
-                select(environments.c.description).where(environments.c.hash == key)
-            )
+            described = select(environments.c.description).where(environments.c.hash == key)
+            own = self._connection.scalar(described)
             versions = json.loads(self._connection.scalar(select(runs.c.versions).where(runs.c.id == run_id)))
             return dict(json.loads(own or "{}")) | {name: versions[name] for name in LIBRARIES}
 
@@ -72,17 +68,10 @@ class ProbeLog:
                 since = self._series.get(probe.stem, self._run_id)
                 hashes = probe.given, probe.made, self._key_of(probe.environment)
                 rows.append((*key, self._run_id, probe.replicate, *hashes, probe.seconds, since))
-        if rows:
-            self._connection.exec_driver_sql(_REPLACE, rows)
+        replace_tuples(self._connection, schema.probes, rows)
 
     def _key_of(self, environment: str) -> str:
         if environment not in self._environments:
             self._environments[environment] = key = digest(environment)
             insert_tuples(self._connection, schema.environments, [(key, environment)])
         return self._environments[environment]
-
-
-def keep_variants(connection: Connection, experiment: str, variants: Mapping[str, str]) -> None:
-    for stem, variant in variants.items():
-        row = {"experiment": experiment, "stem": stem, "variant": variant}
-        connection.execute(insert(schema.variants).prefix_with("OR REPLACE"), row)

@@ -1,6 +1,5 @@
 """What a run was made from: keeping what a replay needs and no more, and reading it back."""
 
-import hashlib
 import json
 import platform
 from collections.abc import Callable
@@ -14,7 +13,7 @@ from sqlalchemy import Connection, Row, delete, insert, select, update
 from robfw.design.design import Design
 from robfw.identity.code import Source, digest
 from robfw.machine.paths import locate, stored_name
-from robfw.machine.user import keep_privately, recall_folder, remember_folder, signature
+from robfw.machine.user import content_key, keep_privately, recall_folder, remember_folder, signature
 from robfw.plugin.errors import InputError, describe
 from robfw.plugin.factors import DataSource
 from robfw.registry.local import LocalCode
@@ -41,7 +40,7 @@ def start_run(connection: Connection, design: Design, store: Path) -> int:
     contents: dict[str, bytes] = {}
 
     def keep(content: bytes) -> str:
-        contents.setdefault(key := _hash(content), content)
+        contents.setdefault(key := content_key(content), content)
         return key
 
     def kept(source: Source) -> Source:
@@ -103,7 +102,7 @@ def recall_run(connection: Connection, run: Row[Any], store: Path, data: str) ->
         kept: bytes | None = connection.scalar(
             select(schema.blobs.c.content).where(schema.blobs.c.hash == key)
         )
-        if not isinstance(kept, bytes) or _hash(kept) != key:
+        if not isinstance(kept, bytes) or content_key(kept) != key:
             raise InputError(f"{store} is damaged: a file that it keeps has been altered")
         return kept
 
@@ -199,10 +198,6 @@ def _origin(connection: Connection, run_id: int) -> Any:
 
 def _signature(run: dict[str, Any], excerpts: list[Any]) -> str | None:
     return signature(digest([run[column] for column in _SIGNED], excerpts))
-
-
-def _hash(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
 
 
 def _now() -> str:

@@ -1,7 +1,7 @@
 """Taking a quantity's name apart, so that no SQL has to."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sqlalchemy import Connection
@@ -13,7 +13,7 @@ _SUBSCRIPTED = re.compile(r"([^\[]+)\[(.+)\]", re.DOTALL)
 _INDICES = re.compile(r"[0-9]{1,18}(, ?[0-9]{1,18})*")  # more digits would overflow SQLite's integers
 
 
-def describe_quantities(connection: Connection, quantities: Iterable[tuple[int, str]]) -> None:
+def describe_quantities(connection: Connection, quantities: Iterable[Sequence[Any]]) -> None:
     """Store the parts of these quantities, each given by its id and its whole name."""
     insert_tuples(connection, schema.quantity_parts, ((id_, *_parts(name)) for id_, name in quantities))
 

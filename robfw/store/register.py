@@ -1,12 +1,11 @@
 """Recording the design that the views are to show."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, astuple
 from typing import Any
 
 from sqlalchemy import Connection, delete, exists, func, select, update
-from sqlalchemy.dialects.sqlite import insert
 
 from robfw.definition.experiment import Experiment, takes_missing
 from robfw.design.design import Design
@@ -19,7 +18,7 @@ from robfw.plugin.measures import AnyMeasure
 from robfw.plugin.quantity import Quantity
 from robfw.registry.registry import Origin, Registry
 from robfw.store import schema
-from robfw.store.bulk import batches, insert_new, insert_tuples
+from robfw.store.bulk import batches, insert_new, insert_tuples, replace_tuples
 from robfw.store.origins import stored_origin
 
 
@@ -32,13 +31,8 @@ def cell_ids(connection: Connection, hashes: Iterable[str]) -> dict[str, int]:
 
 
 def cell_hashes(design: Design) -> list[str]:
-    named = (
-        each
-        for point in design.points
-        for measurement in point.measurements
-        for each in (measurement.each, measurement.once)
-    )
-    return [each for each in dict.fromkeys(named) if each]
+    measurements = (measurement for point in design.points for measurement in point.measurements)
+    return list(dict.fromkeys(key for each in measurements for key in (each.each, each.once) if key))
 
 
 def keep_queries(connection: Connection, registry: Registry) -> None:
@@ -49,8 +43,7 @@ def keep_queries(connection: Connection, registry: Registry) -> None:
     }
     for name, sql in registry.queries().items():
         if registry.stands_for("query", name, kept.get(name, Origin.BUILT_IN)):
-            row = {"name": name, "sql": sql, "origin": registry.origin("query", name)}
-            connection.execute(insert(schema.queries).prefix_with("OR REPLACE"), row)
+            replace_tuples(connection, schema.queries, [(name, sql, registry.origin("query", name))])
 
 
 def register_design(connection: Connection, design: Design) -> dict[str, int]:
@@ -67,20 +60,10 @@ def register_design(connection: Connection, design: Design) -> dict[str, int]:
         connection, schema.declarations, ((id_, *declared(each.plugin)) for each, id_ in level_ids.items())
     )
 
-    measurements = [(point.key, measurement) for point in design.points for measurement in point.measurements]
-    insert_tuples(
-        connection,
-        schema.cells,
-        ((None, measurement.each, key, None) for key, measurement in measurements if measurement.each),
-    )
-    ids = cell_ids(connection, (measurement.each for _, measurement in measurements if measurement.each))
-    once = (
-        (None, measurement.once, key, ids.get(measurement.each or ""))
-        for key, measurement in measurements
-        if measurement.once
-    )
-    insert_tuples(connection, schema.cells, once)
-    ids |= cell_ids(connection, (measurement.once for _, measurement in measurements if measurement.once))
+    measurements = [(point.key, each) for point in design.points for each in point.measurements]
+    # The cells of trials come first, since an aggregate's refers to the one that it combines.
+    ids = _add_cells(connection, [(m.each, key, None) for key, m in measurements if m.each])
+    ids |= _add_cells(connection, [(m.once, key, ids.get(m.each or "")) for key, m in measurements if m.once])
     insert_tuples(connection, schema.uses, ((cell_id, experiment_id) for cell_id in ids.values()))
 
     slot_id = connection.scalar(select(func.max(schema.slots.c.id))) or 0
@@ -159,11 +142,7 @@ def _declared_quantities(measure: AnyMeasure) -> str:
 def declared(plugin: Plugin) -> tuple[Any, ...]:
     """Its row of the table of declarations, less the level."""
     declaration = plugin.declaration() if isinstance(plugin, AnyMeasure) else Declaration()
-    return declaration_row(declaration, plugin.declared_mode() if isinstance(plugin, Contamination) else None)
-
-
-def declaration_row(declaration: Declaration, mode: str | None = None) -> tuple[Any, ...]:
-    return *astuple(declaration), mode
+    return *astuple(declaration), plugin.declared_mode() if isinstance(plugin, Contamination) else None
 
 
 def _reset_experiment(connection: Connection, design: Design) -> int:
@@ -176,3 +155,8 @@ def _reset_experiment(connection: Connection, design: Design) -> int:
     connection.execute(update(table).where(table.c.id == experiment_id).values(settings))
     forget_design(connection, experiment_id)
     return experiment_id
+
+
+def _add_cells(connection: Connection, cells: Sequence[tuple[str, str, int | None]]) -> dict[str, int]:
+    insert_tuples(connection, schema.cells, ((None, *each) for each in cells))
+    return cell_ids(connection, (key for key, _, _ in cells))

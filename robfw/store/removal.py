@@ -31,16 +31,6 @@ WHERE :owner IS NULL OR (SELECT min(experiment_id = :owner) FROM robfw_uses WHER
 ORDER BY c.id DESC"""
 
 
-def prune(store: Path, experiment: str | None, confirm: Confirm) -> int:
-    """Delete the stale results, or those that are this experiment's alone. Returns how many went."""
-    return _delete(store, experiment, confirm, removing=False)
-
-
-def remove_experiment(store: Path, experiment: str, confirm: Confirm) -> int:
-    """Delete the experiment, with the results that no other has ever shown. Returns how many went."""
-    return _delete(store, experiment, confirm, removing=True)
-
-
 def unshown(connection: Connection, *, owner: int | None, leaving: int | None = None) -> Cuts:
     """With `owner`, only cells that no other experiment has used. `leaving` is taken to show nothing."""
     found = connection.exec_driver_sql(_CUTS, {"owner": owner, "leaving": leaving})
@@ -68,7 +58,11 @@ def drop_orphaned_notes(connection: Connection) -> None:
     connection.execute(delete(lethal).where(~affected))
 
 
-def _delete(store: Path, name: str | None, confirm: Confirm, *, removing: bool) -> int:
+def delete_results(store: Path, name: str | None, confirm: Confirm, *, removing: bool) -> int:
+    """Delete the stale results, or those that are this experiment's alone. Returns how many went.
+
+    With `removing`, the experiment goes too, with all the results that no other has ever shown.
+    """
     require_store(store)
     with locked(store), writing(store) as connection:
         with connection.begin():
@@ -81,7 +75,7 @@ def _delete(store: Path, name: str | None, confirm: Confirm, *, removing: bool) 
             upgrade(connection)
             if removing and owner is not None:
                 _delete_design(connection, owner)
-            _delete_results(connection, cuts)
+            _delete_cuts(connection, cuts)
             _drop_earlier_files(connection, name)
             drop_unneeded_runs(connection)
             _wipe_deleted_files(connection)
@@ -123,7 +117,7 @@ def _wipe_deleted_files(connection: Connection) -> None:
     insert_tuples(connection, schema.blobs, map(tuple, kept))
 
 
-def _delete_results(connection: Connection, cuts: Cuts) -> None:
+def _delete_cuts(connection: Connection, cuts: Cuts) -> None:
     driver = driver_of(connection)
     for table in schema.values, schema.outcomes:
         driver.executemany(f"DELETE FROM {table.name} WHERE cell_id = ? AND replicate >= ?", cuts)

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from sqlalchemy import Connection, delete, select
-from sqlalchemy.dialects.sqlite import insert
 
 from robfw.design.design import Design
 from robfw.identity.history import History, Recorded, Revision
@@ -12,7 +11,7 @@ from robfw.identity.inputs import ABSENT, Input, Present, Use
 from robfw.machine.user import recall_folder
 from robfw.plugin.errors import InputError
 from robfw.store import schema
-from robfw.store.bulk import insert_tuples
+from robfw.store.bulk import insert_tuples, replace_tuples
 
 
 def read_history(connection: Connection, experiment: str, present: Present) -> History:
@@ -42,7 +41,7 @@ def read_history(connection: Connection, experiment: str, present: Present) -> H
 
 
 class InputLog:
-    """Writes a run's revisions, and each input ahead of the first result that rests on it."""
+    """Writes a run's revisions and variants, and each input ahead of the first result that rests on it."""
 
     def __init__(
         self,
@@ -57,17 +56,12 @@ class InputLog:
         self._hashes: dict[Input, str] = {}
         self._products: set[Input] = set()
         self._tokens: dict[str, set[str]] = defaultdict(set)
-        for revision in dict.fromkeys(level.revision for level in design.levels()):
-            self._tokens[revision.plugin].add(revision.token)
-            insert_tuples(
-                connection,
-                schema.revisions,
-                [(run_id, revision.plugin, revision.token, revision.fingerprint)],
-            )
-        for subject, times in history.recomputed.items():
-            connection.execute(
-                insert(schema.recomputed).prefix_with("OR REPLACE"), {"subject": subject, "times": times}
-            )
+        for each in dict.fromkeys(level.revision for level in design.levels()):
+            self._tokens[each.plugin].add(each.token)
+            insert_tuples(connection, schema.revisions, [(run_id, each.plugin, each.token, each.fingerprint)])
+        replace_tuples(connection, schema.recomputed, history.recomputed.items())
+        variants = ((design.experiment.name, *each) for each in history.variants.items())
+        replace_tuples(connection, schema.variants, variants)
 
     def take(self, uses: Iterable[Use]) -> None:
         """Raises InputError if the results that come with these uses must not be stored."""

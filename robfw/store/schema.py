@@ -1,16 +1,8 @@
 """The store's private tables. Any change here needs a new FORMAT and a migration."""
 
-from sqlalchemy import (
-    Boolean,
-    Column,
-    Float,
-    ForeignKey,
-    Integer,
-    LargeBinary,
-    MetaData,
-    Table,
-    Text,
-)
+from typing import Any
+
+from sqlalchemy import Boolean, Column, Float, ForeignKey, Integer, LargeBinary, MetaData, Table, Text
 
 FORMAT = 3
 APPLICATION_ID = 0x726F6266  # "robf"
@@ -18,281 +10,202 @@ FAILED = ("error", "timeout", "crash")
 INDICES = 3  # of a quantity that have columns, which is enough for scatter[j,d,e]
 
 metadata = MetaData()
+Columns = list[Column[Any]]
+
+
+def _table(name: str, *groups: Columns) -> Table:
+    """One whose key has several columns is stored in that key's order, which spares it an index."""
+    columns = [column for group in groups for column in group]
+    has_simple_key = sum(column.primary_key for column in columns) == 1
+    return Table(f"robfw_{name}", metadata, *columns, sqlite_with_rowid=has_simple_key)
+
+
+def _key(kind: Any, *names: str) -> Columns:
+    return [Column(name, kind, primary_key=True) for name in names]
+
+
+def _required(kind: Any, *names: str, **options: Any) -> Columns:
+    return [Column(name, kind, nullable=False, **options) for name in names]
+
+
+def _optional(kind: Any, *names: str) -> Columns:
+    return [Column(name, kind) for name in names]
 
 
 def _reference(
     name: str, table: str, *, key: bool = False, nullable: bool = False, index: bool = False
-) -> Column[int]:
+) -> Columns:
     target = ForeignKey(f"robfw_{table}.id")
-    return Column(name, Integer, target, primary_key=key, nullable=nullable, index=index)
+    return [Column(name, Integer, target, primary_key=key, nullable=nullable, index=index)]
 
 
-def _id() -> Column[int]:
-    return Column("id", Integer, primary_key=True)
+def _of_run(name: str, *groups: Columns) -> Table:
+    return _table(name, _reference("run_id", "runs", key=True), *groups)
+
+
+def _of_cell(name: str, *groups: Columns) -> Table:
+    return _table(name, _reference("cell_id", "cells", key=True), *groups)
+
+
+def _of_experiment(name: str, *groups: Columns) -> Table:
+    return _table(name, _key(Integer, "id"), _required(Integer, "experiment_id", index=True), *groups)
 
 
 # Provenance. Nothing here is ever rewritten, except that a run gets its finishing time.
 
-blobs = Table(
-    "robfw_blobs",
-    metadata,
-    Column("hash", Text, primary_key=True),
-    Column("content", LargeBinary, nullable=False),
+blobs = _table("blobs", _key(Text, "hash"), _required(LargeBinary, "content"))
+runs = _table(
+    "runs",
+    _key(Integer, "id"),
+    _required(Text, "experiment"),
+    _required(Text, "path"),  # from the store's folder; all other paths are from the file's
+    _required(Text, "text"),
+    _required(Text, "sources"),  # JSON: the local code, with each text by its blob's hash
+    _required(Text, "files"),  # JSON: data file's path -> blob's hash
+    _required(Text, "versions"),  # JSON: package -> version
+    _required(Text, "started"),
+    _optional(Text, "finished"),
 )
-runs = Table(
-    "robfw_runs",
-    metadata,
-    _id(),
-    Column("experiment", Text, nullable=False),
-    Column("path", Text, nullable=False),  # from the store's folder; all other paths are from the file's
-    Column("text", Text, nullable=False),
-    Column("sources", Text, nullable=False),  # JSON: the local code, with each text by its blob's hash
-    Column("files", Text, nullable=False),  # JSON: data file's path -> blob's hash
-    Column("versions", Text, nullable=False),  # JSON: package -> version
-    Column("started", Text, nullable=False),
-    Column("finished", Text),
+origins = _of_run(
+    "origins",
+    _required(Text, "folder"),  # the tag by which its user knows the experiment's folder
+    _optional(Text, "signature"),  # its user's, of all that a replay would take from the store
 )
-origins = Table(
-    "robfw_origins",
-    metadata,
+# What a data source, named by its level, gave to keep in place of a file
+excerpts = _of_run("excerpts", _key(Text, "data", "path"), _required(Text, "blob"))
+
+# Identity: see history.py, environment.py and probes.py in identity/.
+
+revisions = _of_run("revisions", _key(Text, "plugin", "token", "fingerprint"))
+# One that changed during its run has two rows, so that its revision never fits again.
+inputs = _of_run("inputs", _key(Text, "plugin", "token", "kind", "name", "hash"))
+# How often `--recompute` has named a plugin or level, which is part of its identity
+recomputed = _table("recomputed", _key(Text, "subject"), _required(Integer, "times"))
+environments = _table("environments", _key(Text, "hash"), _required(Text, "description"))  # as JSON
+probes = _table(
+    "probes",
+    _key(Text, "stem", "variant", "context", "step"),
     _reference("run_id", "runs", key=True),
-    Column("folder", Text, nullable=False),  # the tag by which its user knows the experiment's folder
-    Column("signature", Text),  # its user's, of all that a replay would take from the store
+    _required(Integer, "replicate"),
+    _required(Text, "given", "made", "environment"),
+    _required(Float, "seconds"),
+    _required(Integer, "since"),
 )
-excerpts = Table(  # what a data source gave to keep in place of a file
-    "robfw_excerpts",
-    metadata,
-    _reference("run_id", "runs", key=True),
-    Column("data", Text, primary_key=True),  # the level's name
-    Column("path", Text, primary_key=True),
-    Column("blob", Text, nullable=False),
-    sqlite_with_rowid=False,
-)
-revisions = Table(  # see identity/history.py
-    "robfw_revisions",
-    metadata,
-    _reference("run_id", "runs", key=True),
-    *(Column(name, Text, primary_key=True) for name in ("plugin", "token", "fingerprint")),
-    sqlite_with_rowid=False,
-)
-inputs = Table(  # one that changed during its run has two rows, so that its revision never fits again
-    "robfw_inputs",
-    metadata,
-    _reference("run_id", "runs", key=True),
-    *(Column(name, Text, primary_key=True) for name in ("plugin", "token", "kind", "name", "hash")),
-    sqlite_with_rowid=False,
-)
-recomputed = Table(  # how often `--recompute` has named a plugin or level, which is part of its identity
-    "robfw_recomputed",
-    metadata,
-    Column("subject", Text, primary_key=True),
-    Column("times", Integer, nullable=False),
-)
-environments = Table(  # see identity/environment.py
-    "robfw_environments",
-    metadata,
-    Column("hash", Text, primary_key=True),
-    Column("description", Text, nullable=False),  # JSON
-)
-probes = Table(  # see identity/probes.py
-    "robfw_probes",
-    metadata,
-    *(Column(name, Text, primary_key=True) for name in ("stem", "variant", "context", "step")),
-    _reference("run_id", "runs", key=True),
-    Column("replicate", Integer, nullable=False),
-    *(Column(name, Text, nullable=False) for name in ("given", "made", "environment")),
-    Column("seconds", Float, nullable=False),
-    Column("since", Integer, nullable=False),
-    sqlite_with_rowid=False,
-)
-variants = Table(  # each level's at its experiment's last run, if it has had several
-    "robfw_variants",
-    metadata,
-    *(Column(name, Text, primary_key=True) for name in ("experiment", "stem")),
-    Column("variant", Text, nullable=False),
-    sqlite_with_rowid=False,
-)
+# Each level's at its experiment's last run, if it has had several
+variants = _table("variants", _key(Text, "experiment", "stem"), _required(Text, "variant"))
 
 # Results. A cell holds those of one measure of one combination, under the hash of all that determines them.
 # Experiments share cells, and an edit deletes none.
 
-cells = Table(
-    "robfw_cells",
-    metadata,
-    _id(),
-    Column("hash", Text, nullable=False, unique=True),
-    Column("combination_hash", Text, nullable=False, index=True),
+cells = _table(
+    "cells",
+    _key(Integer, "id"),
+    _required(Text, "hash", unique=True),
+    _required(Text, "combination_hash", index=True),
     _reference("combines_id", "cells", nullable=True, index=True),  # the rows behind an aggregate's result
 )
-outcomes = Table(
-    "robfw_outcomes",
-    metadata,
-    _reference("cell_id", "cells", key=True),
-    Column("replicate", Integer, primary_key=True),  # -1 for a combination as a whole
-    Column("status", Text, nullable=False),
+outcomes = _of_cell(
+    "outcomes",
+    _key(Integer, "replicate"),  # -1 for a combination as a whole
+    _required(Text, "status"),
     _reference("run_id", "runs"),
-    Column("n", Integer),
-    Column("seconds", Float, nullable=False),  # of the whole trial
-    Column("details", Text),
-    Column("message", Text),
-    Column("traceback", Text),
-    Column("fit_seconds", Float),
-    sqlite_with_rowid=False,
+    _optional(Integer, "n"),
+    _required(Float, "seconds"),  # of the whole trial
+    _optional(Text, "details", "message", "traceback"),
+    _optional(Float, "fit_seconds"),
 )
-quantities = Table("robfw_quantities", metadata, _id(), Column("name", Text, nullable=False, unique=True))
-quantity_parts = Table(  # see quantities.py
-    "robfw_quantity_parts",
-    metadata,
+quantities = _table("quantities", _key(Integer, "id"), _required(Text, "name", unique=True))
+quantity_parts = _table(  # see quantities.py
+    "quantity_parts",
     _reference("quantity_id", "quantities", key=True),
-    Column("name", Text, nullable=False),
-    *(Column(f"index_{place + 1}", Integer) for place in range(INDICES)),
-    *(Column(name, Text) for name in ("parameter", "parameter_name", "other")),
+    _required(Text, "name"),
+    _optional(Integer, *(f"index_{place + 1}" for place in range(INDICES))),
+    _optional(Text, "parameter", "parameter_name", "other"),
 )
-values = Table(
-    "robfw_values",
-    metadata,
-    _reference("cell_id", "cells", key=True),
-    Column("replicate", Integer, primary_key=True),
+values = _of_cell(
+    "values",
+    _key(Integer, "replicate"),
     _reference("quantity_id", "quantities", key=True),
-    Column("value", Float),
-    sqlite_with_rowid=False,
+    _optional(Float, "value"),
 )
-contributions = Table(  # of each replicate to an aggregate's result
-    "robfw_contributions",
-    metadata,
-    _reference("cell_id", "cells", key=True),
-    Column("replicate", Integer, primary_key=True),
-    Column("value", Float),
-    sqlite_with_rowid=False,
-)
-modes = Table(  # each that a contamination was seen to have, if it declares none
-    "robfw_modes",
-    metadata,
-    _reference("cell_id", "cells", key=True),
-    Column("mode", Text, primary_key=True),
-    sqlite_with_rowid=False,
-)
-trial_warnings = Table(
-    "robfw_warnings",
-    metadata,
-    _reference("cell_id", "cells", key=True),
-    Column("replicate", Integer, primary_key=True),
-    Column("message", Text, primary_key=True),
-    sqlite_with_rowid=False,
-)
-lethal = Table(  # replicates that a run could not use as the reference fit, which a replay must avoid too
-    "robfw_lethal",
-    metadata,
-    Column("combination_hash", Text, primary_key=True),
+# Of each replicate to an aggregate's result
+contributions = _of_cell("contributions", _key(Integer, "replicate"), _optional(Float, "value"))
+# Each that a contamination was seen to have, if it declares none
+modes = _of_cell("modes", _key(Text, "mode"))
+trial_warnings = _of_cell("warnings", _key(Integer, "replicate"), _key(Text, "message"))
+# Replicates that a run could not use as the reference fit, which a replay must avoid too
+lethal = _table(
+    "lethal",
+    _key(Text, "combination_hash"),
     _reference("run_id", "runs", key=True),
-    Column("replicate", Integer, primary_key=True),
-    sqlite_with_rowid=False,
+    _key(Integer, "replicate"),
 )
 
 # What `summary` reads: counts and statistics of a cell's first `span` replicates.
 
-tallies = Table(
-    "robfw_tallies",
-    metadata,
-    _reference("cell_id", "cells", key=True),
-    Column("span", Integer, primary_key=True),
-    Column("outdated", Boolean, nullable=False, index=True),
-    Column("n", Integer),
-    Column("succeeded", Integer, nullable=False, default=0),
-    Column("failed", Integer, nullable=False, default=0),
-    Column("skipped", Integer, nullable=False, default=0),
-    sqlite_with_rowid=False,
+tallies = _of_cell(
+    "tallies",
+    _key(Integer, "span"),
+    _required(Boolean, "outdated", index=True),
+    _optional(Integer, "n"),
+    _required(Integer, "succeeded", "failed", "skipped"),
 )
-statistics = Table(
-    "robfw_statistics",
-    metadata,
-    _reference("cell_id", "cells", key=True),
-    Column("span", Integer, primary_key=True),
+statistics = _of_cell(
+    "statistics",
+    _key(Integer, "span"),
     _reference("quantity_id", "quantities", key=True),
-    Column("defined", Integer, nullable=False),
-    *(Column(name, Float) for name in ("mean", "sd", "mcse", "median")),
-    sqlite_with_rowid=False,
+    _required(Integer, "defined"),
+    _optional(Float, "mean", "sd", "mcse", "median"),
 )
 
 # Each experiment's current design, which gives the cells their names. Ids follow the file's order.
 
-experiments = Table(
-    "robfw_experiments",
-    metadata,
-    _id(),
-    Column("name", Text, nullable=False, unique=True),
-    Column("seed", Text, nullable=False),  # it may not fit 64 bits
-    Column("baseline", Text),  # an estimator level's name
+experiments = _table(
+    "experiments",
+    _key(Integer, "id"),
+    _required(Text, "name", unique=True),
+    _required(Text, "seed"),  # it may not fit 64 bits
+    _optional(Text, "baseline"),  # an estimator level's name
 )
-levels = Table(
-    "robfw_levels",
-    metadata,
-    _id(),
-    Column("experiment_id", Integer, nullable=False, index=True),
-    Column("kind", Text, nullable=False),
-    Column("name", Text, nullable=False),
-    Column("label", Text, nullable=False),
-    Column("plugin", Text, nullable=False),
-    Column("params", Text, nullable=False),  # JSON, with files by path
-    Column("settings", Text, nullable=False),  # JSON, with files by content
-    Column("fingerprint", Text, nullable=False),
-    Column("n", Integer),  # a data source's rows, if it declares them
-    Column("origin", Integer),  # the plugin's `Origin`
-    Column("varied", Text),  # JSON: the settings in its name, each with its value's short name or null
-    Column("quantities", Text),  # JSON: a measure's `declared_quantities`
+levels = _of_experiment(
+    "levels",
+    _required(Text, "kind", "name", "label", "plugin"),
+    _required(Text, "params"),  # JSON, with files by path
+    _required(Text, "settings"),  # JSON, with files by content
+    _required(Text, "fingerprint"),
+    _optional(Integer, "n"),  # a data source's rows, if it declares them
+    _optional(Integer, "origin"),  # the plugin's `Origin`
+    _optional(Text, "varied"),  # JSON: the settings in its name, each with its value's short name or null
+    _optional(Text, "quantities"),  # JSON: a measure's `declared_quantities`
 )
-declarations = Table(  # a measure's `Declaration`, or a contamination's mode
-    "robfw_declarations",
-    metadata,
+declarations = _table(  # a measure's `Declaration`, or a contamination's mode
+    "declarations",
     _reference("level_id", "levels", key=True),
-    Column("role", Text),
-    Column("criterion", Text),
-    Column("components", Integer, nullable=False),
-    Column("cluster", Integer),
-    Column("setting", Text),
-    Column("descending", Boolean, nullable=False),
-    Column("mode", Text),
+    _optional(Text, "role", "criterion"),
+    _required(Integer, "components"),
+    _optional(Integer, "cluster"),
+    _optional(Text, "setting"),
+    _required(Boolean, "descending"),
+    _optional(Text, "mode"),
 )
-slots = Table(
-    "robfw_slots",
-    metadata,
-    _id(),
-    Column("experiment_id", Integer, nullable=False, index=True),
-    *(
-        Column(f"{kind}_id", Integer, nullable=False)
-        for kind in ("data", "contamination", "estimator", "measure")
-    ),
-    Column("combination_hash", Text, nullable=False),
+slots = _of_experiment(
+    "slots",
+    _required(Integer, "data_id", "contamination_id", "estimator_id", "measure_id"),
+    _required(Text, "combination_hash"),
     _reference("cell_id", "cells", index=True),
     _reference("collected_id", "cells", nullable=True, index=True),
-    Column("once", Boolean, nullable=False),  # whether the cell's result is of the whole combination
-    Column("span", Integer, nullable=False),  # how many replicates the views show
+    _required(Boolean, "once"),  # whether the cell's result is of the whole combination
+    _required(Integer, "span"),  # how many replicates the views show
 )
-goals = Table(
-    "robfw_goals",
-    metadata,
-    _id(),
-    Column("experiment_id", Integer, nullable=False, index=True),
-    Column("slot_id", Integer, nullable=False, index=True),
-    Column("quantity", Text, nullable=False),
-    Column("target", Float, nullable=False),
-    Column("status", Text, nullable=False),
+goals = _of_experiment(
+    "goals",
+    _required(Integer, "slot_id", index=True),
+    _required(Text, "quantity"),
+    _required(Float, "target"),
+    _required(Text, "status"),
 )
-uses = Table(  # every cell that an experiment has ever shown, which tells whose the stale ones are
-    "robfw_uses",
-    metadata,
-    _reference("cell_id", "cells", key=True),
-    Column("experiment_id", Integer, primary_key=True),
-    sqlite_with_rowid=False,
-)
-
-queries = Table(  # kept here so that those of local plugin files can be asked for by name
-    "robfw_queries",
-    metadata,
-    Column("name", Text, primary_key=True),
-    Column("sql", Text, nullable=False),
-    Column("origin", Integer),
-)
-views = Table(  # as we made them, which tells them from users' own
-    "robfw_views", metadata, Column("name", Text, primary_key=True), Column("sql", Text, nullable=False)
-)
+# Every cell that an experiment has ever shown, which tells whose the stale ones are
+uses = _of_cell("uses", _key(Integer, "experiment_id"))
+# Kept here so that those of local plugin files can be asked for by name
+queries = _table("queries", _key(Text, "name"), _required(Text, "sql"), _optional(Integer, "origin"))
+views = _table("views", _key(Text, "name"), _required(Text, "sql"))  # as we made them, unlike users' own

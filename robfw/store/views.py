@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
-from sqlalchemy import Connection, create_engine, insert, select
+from sqlalchemy import Connection, NullPool, create_engine, select
 from sqlalchemy.exc import DBAPIError
 
 from robfw.definition.experiment import FACTORS
 from robfw.plugin.errors import InputError
+from robfw.registry.registry import Origin, Registry
 from robfw.store import schema
+from robfw.store.bulk import replace_tuples
 
 _KINDS = (*FACTORS, "measure")
 _LEVELS = "\nJOIN robfw_experiments AS x ON x.id = s.experiment_id" + "".join(
@@ -165,15 +167,13 @@ JOIN robfw_warnings AS o ON o.cell_id IN (s.cell_id, s.collected_id) AND o.repli
 }
 
 
-def check_views(plugin_views: Mapping[str, str]) -> None:
-    """Try the plugins' views on an empty store in memory, so that a faulty one touches no file."""
-    engine = create_engine("sqlite://")
-    try:
-        with engine.begin() as connection:
+def check_views(registry: Registry) -> None:
+    """Try views that are not built in on a store in memory, so that a faulty one touches no file."""
+    views = registry.views()
+    if any(registry.origin("view", name) is not Origin.BUILT_IN for name in views):
+        with create_engine("sqlite://", poolclass=NullPool).begin() as connection:
             schema.metadata.create_all(connection)
-            install_views(connection, plugin_views)
-    finally:
-        engine.dispose()
+            install_views(connection, views)
 
 
 def install_views(connection: Connection, plugin_views: Mapping[str, str]) -> None:
@@ -197,8 +197,8 @@ def install_views(connection: Connection, plugin_views: Mapping[str, str]) -> No
             connection.exec_driver_sql(f"DROP VIEW IF EXISTS {quoted}")
             connection.exec_driver_sql(f"CREATE {definition}")
             kept = connection.exec_driver_sql("SELECT sql FROM sqlite_master WHERE name = ?", (name,))
-            made = {"name": name.lower(), "sql": kept.scalar_one()}  # SQLite may have trimmed the statement
-            connection.execute(insert(schema.views).prefix_with("OR REPLACE"), made)
+            made = name.lower(), kept.scalar_one()  # SQLite may have trimmed the statement
+            replace_tuples(connection, schema.views, [made])
             changed[name] = quoted
         for name in changed:  # only now, since one view may rest on another
             connection.exec_driver_sql(f"SELECT * FROM {changed[name]} LIMIT 0")

@@ -78,7 +78,7 @@ class Writer:
         self._next_commit = time.monotonic() + _COMMIT_SECONDS
 
     def _insert(self, result: TaskResult) -> None:
-        task, reports, _ = result
+        task, reports, *_ = result
         cell_ids = [self._cell_ids[key] for key in task.measures]
         outcomes: list[tuple[Any, ...]] = []
         values: list[tuple[Any, ...]] = []

@@ -81,7 +81,7 @@ def dry_run_text(design: Design, plan: Plan, notes: list[str]) -> str:
     lines = [size_line(design), *precedence_lines(design.experiment)]
     levels = design.levels()
     for kind in KINDS:
-        names = list(dict.fromkeys(level.name for level in levels if level.plugin.plugin_kind == kind))
+        names = list(dict.fromkeys(level.name for level in levels if level.kind == kind))
         lines += _section(f"{kind}: {counted(len(names), 'level')}", names)
     skips = Counter(
         (measurement.measure.name, measurement.skipped)

@@ -6,6 +6,7 @@ from functools import cache, partial
 
 import numpy as np
 
+from robfw.identity.probes import output_hash
 from robfw.plugin.accepting import accepted_by
 from robfw.plugin.arrays import Floats
 from robfw.plugin.factors import Estimator
@@ -13,7 +14,7 @@ from robfw.plugin.fit import Fit
 from robfw.plugin.fitting import Handed
 from robfw.registry.shortcuts import problem_of
 from robfw.testing.inputs import SHIFT, awkward, with_outliers
-from robfw.testing.verdicts import Check, Remark, or_refusal, require, require_repeatable, same
+from robfw.testing.verdicts import Check, Remark, or_refusal, require, require_repeatable
 
 _ROUNDING = 1e-6
 _ACCEPTABLE = ("missing", "weights", "groups", "columns", "deletion")
@@ -51,7 +52,10 @@ def estimator_checks(estimator: Estimator) -> list[Check]:
         x, places = plain(), np.arange(len(plain()))
         if "weights" in accepted:
             weighted = _valid(or_refusal(lambda: estimator.fit(x, weights=1.0 + places**2)))
-            require(not same(weighted, fit(x)), "it accepts weights, but unequal ones change nothing")
+            require(
+                output_hash(weighted) != output_hash(fit(x)),
+                "it accepts weights, but unequal ones change nothing",
+            )
         if "groups" in accepted:
             _valid(or_refusal(lambda: estimator.fit(x, groups=places // 3)))
         if "missing" in accepted:
@@ -59,10 +63,10 @@ def estimator_checks(estimator: Estimator) -> list[Check]:
 
     def other_types() -> None:
         x = np.round(plain() * 64)
-        if not same(expected := fit(x), fit(x)):
+        if (expected := output_hash(fit(x))) != output_hash(fit(x)):
             raise Remark("it is not repeatable, so there is nothing to compare with")
         for kind in np.float32, np.int32:
-            require(same(fit(x.astype(kind)), expected), f"{kind.__name__} gives another fit")
+            require(output_hash(fit(x.astype(kind))) == expected, f"{kind.__name__} gives another fit")
 
     def awkward_input(name: str) -> None:
         fit(awkward(plain())[name])

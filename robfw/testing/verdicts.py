@@ -5,10 +5,11 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 
+from robfw.identity.probes import output_hash
 from robfw.isolation.streams import Isolation, Stream
 from robfw.plugin import values
 from robfw.plugin.base import Plugin
@@ -87,26 +88,11 @@ def require_repeatable(make: Callable[[np.random.Generator], object]) -> None:
     for call, seed in enumerate([0, 1, 0, 0]):
         with Isolation() as isolation:
             made = isolation.call(Stream(0, call, "check"), make, np.random.default_rng(seed))
-        results.append(_plain(made))
+        results.append(output_hash(made))
     require(
         results[0] == results[2] == results[3],
         "the same rng gave different results. Draw only from rng, and keep nothing between calls.",
     )
-
-
-def same(first: object, second: object) -> bool:
-    return bool(_plain(first) == _plain(second))
-
-
-def _plain(value: Any) -> Any:
-    """A form that is equal only for equal results, NaN included."""
-    if isinstance(value, np.ndarray):
-        return value.shape, _plain(value.tolist())
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return _plain(vars(value)) if hasattr(value, "__dict__") else repr(value)
 
 
 def _place(error: BaseException) -> str:

@@ -172,10 +172,10 @@ def test_the_medians_maximum_bias_is_finite(estimator):
     assert found.values["max_bias"] == pytest.approx(0.1397, rel=0.02) and found.details["rounding_cause"]
 
 
-def test_rows_that_are_drawn_in_keep_their_direction_and_layout_and_near_ones_stay():
+def test_rows_that_are_moved_nearer_keep_their_direction_and_layout_and_near_ones_stay():
     x = np.random.default_rng(0).normal(size=(30, 2))
     distances, steps = Distances(x), np.arange(1.0, 6)[:, None]
-    rows = distances.drawn_in(np.vstack([x, 1e100 * steps * [3, -1]]), NEAR, by_cell=False)
+    rows = distances.moved_nearer(np.vstack([x, 1e100 * steps * [3, -1]]), NEAR, by_cell=False)
     offsets = rows[30:] - distances.middle
     assert np.array_equal(rows[:30], x) and offsets == pytest.approx(steps * [3, -1] * offsets[0, 0] / 3)
     assert offsets[0, 0] == pytest.approx(NEAR * distances.radii[0])

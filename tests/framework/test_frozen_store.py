@@ -15,6 +15,7 @@ import pytest
 
 import robfw
 from robfw.registry.registry import KINDS, Registry
+from robfw.report.gallery import galleries
 from robfw.store.connect import writing
 from robfw.store.migrate import upgrade
 from robfw.store.query import run_query
@@ -246,8 +247,11 @@ def test_an_old_store_has_every_named_query_and_figure(built_ins):
     results = robfw.Results(built_ins.store)
     empty = {name for name in Registry().queries() if results.query(name).empty}
     assert empty.isdisjoint({"brackets", "thresholds", "witnesses", "efficiency", "bias", "theorems"})
-    results.report(page := built_ins.folder / "report.html", experiment="builtin")
-    assert "builtin-brackets" in page.read_text() and "could not be drawn" not in page.read_text()
+    [gallery], drawn = galleries(built_ins.store, "builtin", Registry()), set()
+    for draw in gallery.of_plugins.values():  # rendering them, which is slow, does not depend on the store
+        draw(canvas := gallery.canvas())
+        drawn |= {each.name for each in canvas.drawings}
+    assert {"brackets", "witnesses"} <= drawn
     table = results.table("count", experiment="builtin", measure="breakdown_point")
     assert "fewest points" in table.to_latex()  # the installed measure's declaration
 

@@ -157,8 +157,10 @@ def test_a_package_that_pip_installed_from_a_folder_counts_and_a_library_does_no
         for name in "mine", "theirs":
             project.write(f"site-packages/{name}/__init__.py", code)
         assert project.run().computed == computed
-    with_inputs = project.rows("select distinct plugin from robfw_inputs where plugin like 'estimator %'")
-    assert with_inputs == [("estimator uses_mine",)]
+    # `estimates` asks for the estimator's problem by name, so it rightly depends on that built-in's module.
+    assert set(
+        project.rows("select plugin, name from robfw_inputs where name not like 'robfw_builtin.%'")
+    ) == {("estimator uses_mine", "mine")}
 
 
 def test_a_file_that_a_shared_helper_has_cached_counts_for_all_its_users(project, on_path):

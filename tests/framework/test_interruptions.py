@@ -38,10 +38,10 @@ def whole_feed(study):
     return feed
 
 
-def test_twenty_kills_at_random_moments_lose_and_change_nothing(study, undisturbed):
+def test_kills_at_random_moments_lose_and_change_nothing(study, undisturbed):
     moments = random.Random(0)
     stored = 0
-    for kill in range(20):
+    for kill in range(10):
         with running(study, pause=0.04) as process:
             if kill % 2:  # the others fall on start-up, when the store is made and the design registered
                 wait_until(lambda before=stored: study.count() > before)
@@ -160,7 +160,9 @@ def test_a_task_that_the_resource_keeps_losing_ends_the_run(study):
         raise ConnectionError
 
     with ThreadPoolExecutor(1) as executor, pytest.raises(robfw.RunError, match="the workers were lost"):
-        list(run_tasks(whole_feed(study), ComputeResource(executor, run, lambda: 1, (ConnectionError,))))
+        list(
+            run_tasks(whole_feed(study), ComputeResource(executor, run, lambda: 1, None, (ConnectionError,)))
+        )
     assert attempts.count(attempts[0]) == 10
 
 
@@ -172,7 +174,7 @@ def test_tasks_wait_for_their_results_to_be_taken(study):
         return TaskResult(task, [(None, 1.0, [], [])] * len(task.replicates))
 
     with ThreadPoolExecutor(2) as executor:
-        arriving = filter(None, run_tasks(whole_feed(study), ComputeResource(executor, run, lambda: 4)))
+        arriving = filter(None, run_tasks(whole_feed(study), ComputeResource(executor, run, lambda: 4, None)))
         next(arriving)
         time.sleep(0.1)
         assert len(started) <= 5

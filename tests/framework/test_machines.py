@@ -12,7 +12,7 @@ import pytest
 
 import robfw
 from robfw.store import connect
-from robfw.store.removal import remove_experiment
+from robfw.store.removal import delete_results
 from support.long_study import have_ended, hung_processes, running, set_up, wait_until
 from support.project import Project
 
@@ -116,7 +116,7 @@ def test_a_store_replaced_while_a_deletion_awaits_its_answer_loses_nothing(study
     other = study.folder / "other.sqlite"
     content = other.read_bytes()
     with pytest.raises(robfw.InputError, match="while robfw was writing"):
-        remove_experiment(study.store, "first", lambda _: put(other, study.store) or True)
+        delete_results(study.store, "first", lambda _: put(other, study.store) or True, removing=True)
     assert study.store.read_bytes() == content and not logs(study)
 
 

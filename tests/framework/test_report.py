@@ -92,13 +92,18 @@ class Page(HTMLParser):
 def study(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("study"))
     project.write("mine.py", PLUGINS)
-    project.run(STUDY).report(
-        project.folder / "report.html",
-        figures=project.folder / "figures",
-        formats=["pdf", "svg", "png"],
-        plugins=[str(project.folder / "mine.py")],
-    )
+    project.run(STUDY)
     return project
+
+
+@pytest.fixture(scope="module")
+def reported(study):
+    robfw.Results(study.store).report(
+        study.folder / "report.html",
+        figures=study.folder / "figures",
+        formats=["pdf", "svg", "png"],
+        plugins=[str(study.folder / "mine.py")],
+    )
 
 
 def values_of(study, estimator, data="normal(n=40)", contamination="point_mass(count=2)"):
@@ -106,7 +111,7 @@ def values_of(study, estimator, data="normal(n=40)", contamination="point_mass(c
     return dict(study.rows(sql, estimator, data, contamination))
 
 
-def test_the_page_needs_nothing_else_and_keeps_users_text_as_text(study):
+def test_the_page_needs_nothing_else_and_keeps_users_text_as_text(study, reported):
     page = Page(study.folder / "report.html")
     assert all(each.startswith(("#", "data:image/svg+xml;")) for each in page.addresses)
     assert not page.tags & {"script", "link", "b"}
@@ -115,7 +120,7 @@ def test_the_page_needs_nothing_else_and_keeps_users_text_as_text(study):
     assert sum(ODD in "".join(ElementTree.fromstring(each).itertext()) for each in page.pictures) == 6
 
 
-def test_it_has_each_varied_setting_the_nested_loop_and_plugins_figures(study):
+def test_it_has_each_varied_setting_the_nested_loop_and_plugins_figures(study, reported):
     views = ("n", "count", "nested-loop")
     names = {f"study-{each}-{view}" for each in ("centre-at", "time-fit_seconds") for view in views}
     names.add("study-own")
@@ -127,7 +132,7 @@ def test_it_has_each_varied_setting_the_nested_loop_and_plugins_figures(study):
     assert "faulty could not be drawn: ZeroDivisionError" in Page(study.folder / "report.html").text
 
 
-def test_an_estimator_has_the_colour_of_its_swatch_in_every_figure(study):
+def test_an_estimator_has_the_colour_of_its_swatch_in_every_figure(study, reported):
     swatches = re.findall(r'background: (#\w+)"', (study.folder / "report.html").read_text("utf-8"))
     assert len(set(swatches)) == 2
     for path in (study.folder / "figures").glob("*centre*.svg"):

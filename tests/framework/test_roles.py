@@ -60,3 +60,20 @@ def test_the_papers_zone_sets_the_trimming_by_its_role():
 def test_an_unknown_role_is_refused():
     with pytest.raises(robfw.InputError, match="Did you mean 'count'"):
         robfw.Role("counts")
+
+
+def test_a_threshold_over_a_renamed_fraction_needs_no_count(project):
+    shared = """
+    spoilt: Annotated[int | None, robfw.Role("count")] = None
+    share: Annotated[float | None, robfw.Role("fraction")] = None
+
+    def apply(self, sample, rng):
+        return sample.add(np.full(round(100 * self.share), 1e50))
+
+@robfw"""
+    start, end = PLUGIN.index("\n    spoilt"), PLUGIN.index(".hookimpl")
+    project.write("spikes.py", PLUGIN[:start] + shared + PLUGIN[end:])
+    measure = '"breakdown_threshold", setting = "share", between = [0, 0.2], steps = 4'
+    project.run(STUDY.replace(", probability = 1.0", "").replace('"breakdown_point"', measure))
+    # Eleven rows break the median of eleven, and a share of 0.105 is rounded to that many.
+    assert project.rows("select value from results where quantity = 'threshold'") == [(pytest.approx(0.105),)]

@@ -4,6 +4,8 @@ import json
 import shutil
 import sqlite3
 import statistics
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -332,3 +334,12 @@ def test_a_local_plugins_query_is_kept_with_the_store(stored, command):
 )
 def test_labels_stay_text_in_every_format(stored, command, form, shown):
     assert shown in command("query", "select distinct estimator, -1.5 as x from results", "--format", form)[1]
+
+
+def test_a_users_commits_wait_for_the_disk(project):
+    code = (
+        "import pathlib, robfw.store.connect as connect\n"
+        "with connect.writing(pathlib.Path('new.sqlite')) as connection:\n"
+        "    print(connection.exec_driver_sql('pragma synchronous').scalar())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=project.folder, text=True) == "2\n"

@@ -12,6 +12,7 @@ import psutil
 
 from robfw import cli
 from robfw.runner import process as workers
+from robfw.store import connect
 
 FORKS = multiprocessing.get_context("forkserver")  # spares each run the time of its imports
 FORKS.set_forkserver_preload(
@@ -97,6 +98,7 @@ def set_up(project):
 
 def _command(folder, pause, file_size, start_worker):
     workers.start_worker = start_worker or workers.start_worker
+    connect.SYNCHRONOUS = "OFF"  # as conftest.py has it
     os.chdir(folder)
     os.environ.update(PAUSE=str(pause), HANG_IF=str(folder / "hang"), TMPDIR=str(folder))
     os.dup2(os.open("messages", os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 2)

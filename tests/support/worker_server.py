@@ -16,9 +16,13 @@ from socket import socket
 
 import numpy as np
 
+import robfw
 from robfw.identity.classes import code_fingerprint
+from robfw.identity.environment import present_environment
+from robfw.isolation.streams import Isolation
 from robfw.registry.registry import Registry
 from robfw.runner import worker
+from robfw.runner.task import library_versions
 
 
 def warm_up():
@@ -26,6 +30,12 @@ def warm_up():
     numba.njit(lambda: 0)()  # the first use of a kernel sets up the compiler
     for plugin, _ in Registry().listing():
         code_fingerprint(plugin)  # which parses each source once
+    if "PYTEST_XDIST_WORKER" in os.environ:  # a whole suite, for which conftest.py has compiled these
+        for name in "kmeans", "mixture":
+            robfw.estimator(name, k=1).prepare()
+    with Isolation():  # which loads the functions that seed Numba
+        library_versions()
+        present_environment()
     gc.freeze()
 
 

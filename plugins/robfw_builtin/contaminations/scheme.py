@@ -11,8 +11,6 @@ import robfw
 from robfw_builtin.distributions.shares import is_independent
 from robfw_builtin.settings import MAX_ROWS, as_fraction, coordinates
 
-_AMOUNTS = ("count", "fraction", "probability")
-
 
 class Scheme(robfw.Contamination):
     """A contamination with an amount and a mode. A subclass only says what the bad rows are.
@@ -62,7 +60,7 @@ class Scheme(robfw.Contamination):
 
     @model_validator(mode="after")
     def _check_amount(self) -> Self:
-        given = [name for name in _AMOUNTS if getattr(self, name) is not None]
+        given = [name for name in robfw.Role.amounts_in(self) if getattr(self, name) is not None]
         if len(given) > 1:
             raise ValueError(f"{' and '.join(given)} each set the amount. Keep one.")
         if self.mode == "add" and 1 in (self.fraction, self.probability):

@@ -28,14 +28,8 @@ class Backdrop:
     def of(cls, sketch: dict[str, Any]) -> "Backdrop":
         names, units = zip(*sketch["axes"], strict=True)
         x = np.array(sketch["x"]) * units
-        return cls(
-            sketch["columns"],
-            list(names),
-            np.array(units),
-            x,
-            np.array(sketch["labels"]),
-            sketch.get("unseen", []),
-        )
+        labels, unseen = np.array(sketch["labels"]), sketch.get("unseen", [])
+        return cls(sketch["columns"], list(names), np.array(units), x, labels, unseen)
 
     def project(self, rows: Any) -> robfw.Floats:
         return np.asarray(np.array(rows, dtype=float)[:, self.columns] * self.units)

@@ -34,7 +34,7 @@ class Climber:
     def __init__(self, evaluate: Evaluate, frame: Frame, tolerance: float) -> None:
         self._evaluate, self._frame, self._tolerance = evaluate, frame, tolerance
 
-    def drawn_in(self, outcome: Outcome) -> Outcome:
+    def moved_nearer(self, outcome: Outcome) -> Outcome:
         """With gross points no more than far, if they do as much there. Rounding would upset the climb."""
         if (nearer := self._frame.within(outcome.masses, FAR)) is outcome.masses:
             return outcome
@@ -74,7 +74,7 @@ class Climber:
             retreat *= -1 if retreat < 0 else -3
         return self._peak(best, path, step, refine=True, floor=floor)
 
-    def roam(self, best: Outcome, path: Floats) -> Outcome:
+    def search_edge(self, best: Outcome, path: Floats) -> Outcome:
         """To a higher part of the edge that the path meets: on the opposite side, or by long sidesteps."""
         return self.follow(self._better(best, path, [self._frame.mirrored(best.masses)]), path, _STRIDES)
 

@@ -59,9 +59,8 @@ class Frame:
         self._roots = np.array([_given_levels(part.root, self._free) for part in population.parts])
         self.axes = np.linalg.svd(self._roots)[2]  # each part's principal ones, standardised, longest first
         self._whitenings = np.linalg.inv(self._roots)
-        self._whitenings[:, ~self._free[:, None] & self._free] = (
-            0.0  # or a gross point would magnify rounding
-        )
+        # A gross point would otherwise magnify the rounding in these entries.
+        self._whitenings[:, ~self._free[:, None] & self._free] = 0.0
 
     def at(self, part: int, offset: Floats) -> Masses:
         return Masses.of(self._columns.nearest(self.centers[part] + self._roots[part] @ offset))
@@ -85,7 +84,7 @@ class Frame:
         return Masses.of(points, masses.shares * (1 + growth[:, -1]))
 
     def within(self, masses: Masses, reach: float) -> Masses:
-        """Drawn in to this standardised distance. They are the same object if none was farther."""
+        """Moved in to this standardised distance. They are the same object if none was farther."""
         parts, offsets = self._locate(masses)
         if (distances := lengths(offsets * self._free)[:, None]).max() <= reach:
             return masses

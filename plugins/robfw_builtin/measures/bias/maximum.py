@@ -112,12 +112,7 @@ class MaxBias(robfw.PopulationMeasure, Selection):
 
 
 def _described(worst: WorstCase) -> dict[str, Any]:
-    masses, fit, cause, stand_in = (
-        worst.outcome.masses,
-        worst.outcome.fit,
-        worst.outcome.cause,
-        worst.stand_in,
-    )
+    (masses, _, fit, cause, _), stand_in = worst.outcome, worst.stand_in
     found = {"at": masses.points, "shares": masses.shares, "rows": stand_in.size}
     if cause or fit is None:
         return found | {"cause": cause}

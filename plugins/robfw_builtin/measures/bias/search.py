@@ -25,7 +25,7 @@ _GROWTH = 4  # from one size of stand-in to the next
 _LEAST_BAD_ROWS = 10
 _DRAWS = 16  # of each kind of mass, at effort 1
 _CONTENDER = 0.85  # of the greatest bias so far: a small stand-in may understate one by so much
-_REACHES = (1.0, 0.7, 0.5, 0.35)  # of an outlying distance, to which a far leader is drawn in
+_REACHES = (1.0, 0.7, 0.5, 0.35)  # of an outlying distance, to which a far leader is moved
 _ROUGH = 0.02  # the tolerance of the first climbs
 _EDGE_SHARE = 0.25  # of the tolerance, by which a climb may stop short of a peak
 _REPEATS = 4
@@ -51,20 +51,11 @@ class _Broken(Exception):
 
 class Search:
     def __init__(
-        self,
-        question: Question,
-        *,
-        points: int,
-        tolerance: float,
-        effort: float,
-        max_rows: int,
-        seed: int,
+        self, question: Question, *, points: int, tolerance: float, effort: float, max_rows: int, seed: int
     ) -> None:
         self._points, self._tolerance, self._effort = points, tolerance, effort
-        self._frame, self._rng = (
-            Frame(question.rows.population, question.columns),
-            np.random.default_rng(seed),
-        )
+        self._frame = Frame(question.rows.population, question.columns)
+        self._rng = np.random.default_rng(seed)
         self._sizes = _sizes(question.share, max_rows)
         self._slack, self._is_thorough = _EDGE_SHARE * tolerance, False
         seeds = self._rng.integers(2**32, size=_REPEATS + 1).tolist()
@@ -106,14 +97,14 @@ class Search:
             ranked(survey.placed(2 * draws, 1)),
         ]
         starts = [kind[0] for kind in kinds] + kinds[1][1 : math.ceil(parts * self._effort)]
-        found = [climber.climb(climber.drawn_in(start)) for start in starts]
+        found = [climber.climb(climber.moved_nearer(start)) for start in starts]
         others = [each.masses for each in found] + [*survey.central(), *farthest(self._frame)]
         best = max(found, key=by_bias)
         for points in range(2, self._points + 1):
             split = ranked(survey.splits(best.masses, others, draws), survey.placed(draws // 2, points))[0]
             if split.bias < _CONTENDER * best.bias:
                 break
-            split = climber.climb(climber.drawn_in(split))
+            split = climber.climb(climber.moved_nearer(split))
             if split.bias <= best.bias * (1 + self._slack) or len(split.masses.shares) < points:
                 break
             found.append(best := split)
@@ -137,7 +128,7 @@ class Search:
         paths = [(each, rough.steepest_path(each)) for each in contenders.values()]
         settled = [(climber.settle(each, each.masses, path), path) for each, path in paths]
         best, path = max(settled, key=self._rank)
-        leaders = [climber.roam(best, path)]
+        leaders = [climber.search_edge(best, path)]
         # Far out the bias is flat, which hides any higher ground near the rows.
         if self._frame.within(best.masses, OUTLYING) is not best.masses:
             nearer = (self._frame.within(best.masses, reach * OUTLYING) for reach in _REACHES)

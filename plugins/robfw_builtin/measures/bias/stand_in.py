@@ -60,9 +60,8 @@ class StandIn:
         watched = self._selected(self.clean_fit)
         require_of_interest(self.problem, watched)
         self._reference = watched.parameters
-        if auxiliary := {*self.estimator.auxiliary_parameters()} - {
-            *self.problem.of_interest(self._reference)
-        }:
+        of_interest = self.problem.of_interest(self._reference)
+        if auxiliary := set(self.estimator.auxiliary_parameters()).difference(of_interest):
             watched = narrowed(watched, self._reference.keys() - auxiliary)
         self._criterion = criterion_named("parameter", self.problem)(
             self.clean, watched, floored=self.estimator.has_scale_floor()
@@ -80,7 +79,7 @@ class StandIn:
 
         The worst masses leave two optima almost tied, where the estimator's own search may miss either.
         At the depth "local" that search is spared, if the estimator can refit from those starts.
-        Far masses are drawn in if what they do may be the work of rounding.
+        Far masses are moved nearer if what they do may be the work of rounding.
         """
         found = self._outcome(masses, start, depth)
         masses = found.masses
@@ -91,7 +90,7 @@ class StandIn:
                 return found._replace(cause=cause)
         elif self.problem.has_clusters:  # with heavy tails or noise, the bias goes on changing far out
             return found
-        nearer = masses._replace(points=self._distances.drawn_in(masses.points, NEAR, by_cell=True))
+        nearer = masses._replace(points=self._distances.moved_nearer(masses.points, NEAR, by_cell=True))
         sound = self._outcome(nearer, start, depth)
         if found.cause:
             self.rounding = self.rounding or found.cause

@@ -19,7 +19,7 @@ from robfw_builtin.problems.placements import Placements
 
 _FRESH_DRAWS = 24
 _THINNINGS = 12
-_SWEEPS = 3  # draws of each of the problem's own patterns, before any mixture
+_PATTERN_DRAWS = 3  # of each of the problem's own patterns, before any mixture
 _MAX_RIVALS = 4
 _SCREENING_COST, _CONFIRMATION_COST = 0.2, 5  # in fits
 
@@ -49,19 +49,19 @@ class Adversary:
         placements, own = Placements(*around), problem.placements(*around)
         placements.include(own)
         self._edits = Edits(placements, trial.clean.x, rng, replacing=replacing)
-        self._swept = [*own.values()] * _SWEEPS
+        self._bisected_patterns = [*own.values()] * _PATTERN_DRAWS
         if problem.has_clusters:  # a random pattern is then only a start for the climb
-            self._swept = [*placements.decoys(), *own.values()] if unaided else []
+            self._bisected_patterns = [*placements.decoys(), *own.values()] if unaided else []
         self._patience = max(15, min(150, budget // 20))
         self._reductions = _without_one_component(trial.clean_fit) if problem.has_clusters else []
         self._witnesses: list[Attack] = []  # ever smaller; the last ones may still await confirmation
 
     def search(self, witness: Witness | None, limit: int) -> Witness | None:
         """The smallest witness found within the budget, of at most `limit` points."""
-        self._witnesses = self._verifier.leads(witness)
-        for pattern in self._swept:
+        self._witnesses = self._verifier.candidates(witness)
+        for pattern in self._bisected_patterns:
             if count := self._count_to_beat(limit):
-                self._sweep(self._edits.draw(count, pattern))
+                self._bisect(self._edits.draw(count, pattern))
         while self._fits_left > 0:
             with contextlib.suppress(_Found):
                 if count := self._count_to_beat(limit):
@@ -73,7 +73,7 @@ class Adversary:
     def _count_to_beat(self, limit: int) -> int:
         return len(self._witnesses[-1].edit) - 1 if self._witnesses else limit
 
-    def _sweep(self, edit: Edit) -> None:
+    def _bisect(self, edit: Edit) -> None:
         """If these points break the fit, bisect for the fewest of them that do. No budget cuts that short."""
         holds, count = 0, len(edit)
         while count > holds:
@@ -110,15 +110,10 @@ class Adversary:
             self._try(edit.take(self._rng.permutation(len(edit))[dropped:]), [])
             dropped //= 2
         # Copies of a point differ if they replace different rows.
-        distinct = (
-            np.unique(edit.points, axis=0, return_index=True)[1]
-            if edit.rows is None
-            else np.arange(len(edit))
-        )
-        others = (
-            np.delete(np.arange(len(edit)), row) for row in self._rng.permutation(distinct)[:_THINNINGS]
-        )
-        thinned = (self._try(edit.take(kept), rivals) for kept in others)
+        every = np.arange(len(edit))
+        distinct = np.unique(edit.points, axis=0, return_index=True)[1] if edit.rows is None else every
+        tried = self._rng.permutation(distinct)[:_THINNINGS]
+        thinned = (self._try(edit.take(np.delete(every, row)), rivals) for row in tried)
         return max(thinned, key=lambda candidate: candidate.score)
 
     def _draw(self, count: int) -> Candidate:
@@ -159,11 +154,10 @@ class Adversary:
 
     def _keep(self, attack: Attack) -> bool:
         """Most finds are soon beaten, so confirming waits until the optimiser has once been caught out."""
-        found = (
-            self._verifier.confirm(attack) if self._verifier.rejected else attack if attack.cause else None
-        )
-        self._witnesses += [found] if found else []
-        return found is not None
+        found = self._verifier.confirm(attack) if self._verifier.rejected else attack
+        if found and found.cause:
+            self._witnesses.append(found)
+        return bool(found and found.cause)
 
     def _try(self, edit: Edit, rivals: list[robfw.Fit]) -> Candidate:
         verifier, estimator = self._verifier, self._verifier.trial.estimator
@@ -189,15 +183,10 @@ def _without_one_component(fit: robfw.Fit) -> list[robfw.Fit]:
     """The clean fit less each component in turn: a rival wherever the estimator chooses their number."""
     if fit.centers is None or fit.k < 2:
         return []
-    return [
-        robfw.Fit(
-            labels=None
-            if fit.labels is None
-            else np.where(fit.labels == j, -1, fit.labels - (fit.labels > j)),
-            parameters={
-                name: np.delete(each, j, axis=0) if each.ndim else each
-                for name, each in fit.parameters.items()
-            },
-        )
-        for j in range(fit.k)
-    ]
+
+    def without(j: int) -> robfw.Fit:
+        labels = None if fit.labels is None else np.where(fit.labels == j, -1, fit.labels - (fit.labels > j))
+        kept = {name: np.delete(a, j, axis=0) if a.ndim else a for name, a in fit.parameters.items()}
+        return robfw.Fit(labels=labels, parameters=kept)
+
+    return list(map(without, range(fit.k)))

@@ -3,8 +3,10 @@
 import copy
 import difflib
 import functools
+import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from pydantic import PrivateAttr
@@ -18,9 +20,10 @@ from robfw_builtin.measures.breakdown.rounding import (
     cause_of,
     with_rows,
 )
-from robfw_builtin.measures.breakdown.sample_keys import key_of
 from robfw_builtin.problems.divergence import Divergence, narrowed
 from robfw_builtin.problems.partitions import clusters_in
+
+_keys: WeakKeyDictionary[robfw.Sample, bytes] = WeakKeyDictionary()
 
 
 def criterion_named(name: str, problem: robfw.Problem) -> Callable[..., robfw.Criterion]:
@@ -137,10 +140,10 @@ class Detector:
             return cause_of(error)
 
     def at_moderate_distance(self, trials: Iterable[robfw.Trial]) -> Iterator[robfw.Trial]:
-        """Those whose rows are so far out that rounding could hide a break, with the rows drawn in."""
+        """Those whose rows are so far out that rounding could hide a break, with the rows moved nearer."""
         for sample in (each.sample for each in trials):
             if self._distances.exceed(sample.x, MODERATE * NEAR):
-                rows = self._distances.drawn_in(sample.x, MODERATE, by_cell=False)
+                rows = self._distances.moved_nearer(sample.x, MODERATE, by_cell=False)
                 yield trial_of(self._trial, with_rows(sample, rows))
 
     def _fit_of(self, sample: robfw.Sample) -> robfw.Fit:
@@ -168,3 +171,10 @@ class Given(robfw.Contamination):
 
     def apply(self, sample: robfw.Sample, rng: np.random.Generator) -> robfw.Sample:
         return self._sample
+
+
+def key_of(sample: robfw.Sample) -> bytes:
+    """The same for equal samples. A sample is read-only, so it is hashed once for all who ask."""
+    if sample not in _keys:
+        _keys[sample] = hashlib.sha256(sample.x.tobytes() + sample.origin.tobytes()).digest()
+    return _keys[sample]

@@ -55,18 +55,18 @@ class Edits:
     def draw(self, count: int, pattern: Placement | None = None) -> Edit:
         """Of this pattern, or else of a mixture of all."""
         points, spared = self._placements.draw(count, pattern)
-        return Edit(points, self._victims(points, spared) if self._replacing else None)
+        return Edit(points, self._rows_to_replace(points, spared) if self._replacing else None)
 
     def move(self, edit: Edit) -> Edit:
         if edit.rows is None or len(edit) == len(self._x) or self._rng.random() > _ROWS_MOVED:
             return Edit(self._placements.move(edit.points), edit.rows)
         if self._rng.random() < 0.5:
-            return Edit(edit.points, self._victims(edit.points, ()))
+            return Edit(edit.points, self._rows_to_replace(edit.points, ()))
         rows = edit.rows.copy()
         rows[self._rng.integers(len(rows))] = self._rng.choice(np.delete(np.arange(len(self._x)), rows))
         return Edit(edit.points, rows)
 
-    def _victims(self, points: Floats, spared: tuple[int, ...]) -> Ints:
+    def _rows_to_replace(self, points: Floats, spared: tuple[int, ...]) -> Ints:
         """Rows at random, those that pull against the points, or those of a cluster under attack."""
         kind = self._rng.integers(3)
         if kind == 0:

@@ -2,7 +2,7 @@
 
 Breakdown is a limit as the bad rows recede, so searches put them as far out as 1e100. Most code loses the
 clean rows in rounding long before that. So a break under far rows counts only with evidence that rounding
-cannot have made: the rows are drawn in, and the fit must break there too, or be on its way.
+cannot have made: the rows are moved nearer, and the fit must break there too, or be on its way.
 """
 
 import contextlib
@@ -24,7 +24,7 @@ NEAR = 1e4
 MODERATE = 1e8
 """In radii: a fit that follows such rows explodes, and yet their sums keep half the digits."""
 
-_OUTLYING = 1.0  # in decades of radii: no cell is drawn in closer, and one that is closer stays where it is
+_OUTLYING = 1.0  # in decades of radii: no cell is moved closer than this, and one that is closer stays
 _WIDE_GAP = 1.0  # in decades between magnitudes. Narrower gaps are the rows' layout, and are kept.
 _LAYOUT = 3.0  # the decades by which a layout may carry rows beyond their reach
 _STEP = 1e-3  # of the distance, for a derivative
@@ -41,7 +41,7 @@ _SAME_OBJECTIVE = 1e-2
 
 
 class Distances:
-    """How far rows are from the clean rows x, and samples with the far ones drawn in."""
+    """How far rows are from the clean rows x, and samples with the far ones moved nearer."""
 
     def __init__(self, x: Floats) -> None:
         self.middle = np.median(x, axis=0)
@@ -51,7 +51,7 @@ class Distances:
     def exceed(self, rows: Floats, reach: float = NEAR) -> bool:
         return bool((np.abs(rows - self.middle) / reach > self.radii).any())
 
-    def drawn_in(self, rows: Floats, reach: float, *, by_cell: bool) -> Floats:
+    def moved_nearer(self, rows: Floats, reach: float, *, by_cell: bool) -> Floats:
         """With the wide gaps between magnitudes closed up, so that the far rows lie at about `reach`.
 
         Whole rows keep their directions. By cell, each column keeps its rank in size, as leverage needs.
@@ -63,10 +63,10 @@ class Distances:
         cells = decades[is_far]
         decades = cells if by_cell else cells.max(axis=1, keepdims=True)
         levels = np.union1d(decades, 0.0)
-        gaps, room = np.diff(levels, prepend=0.0), math.log10(reach)
+        gaps, target = np.diff(levels, prepend=0.0), math.log10(reach)
         is_wide = gaps > _WIDE_GAP
-        gaps[is_wide] = np.minimum(gaps[is_wide], room / max(is_wide.sum(), 1))
-        closed = gaps.cumsum() / max(1.0, gaps.sum() / (room + _LAYOUT))
+        gaps[is_wide] = np.minimum(gaps[is_wide], target / max(is_wide.sum(), 1))
+        closed = gaps.cumsum() / max(1.0, gaps.sum() / (target + _LAYOUT))
         shifts = (closed - levels)[np.searchsorted(levels, decades)]
         factors = 10.0 ** np.maximum(shifts, np.minimum(_OUTLYING - cells, 0))
         drawn = rows.copy()
@@ -115,7 +115,8 @@ class RoundingCheck:
 
     def _evidence(self, sample: robfw.Sample) -> Iterator[str | None]:
         """The cheaper kinds first."""
-        by_row, by_cell = (self._distances.drawn_in(sample.x, NEAR, by_cell=each) for each in (False, True))
+        by_row = self._distances.moved_nearer(sample.x, NEAR, by_cell=False)
+        by_cell = self._distances.moved_nearer(sample.x, NEAR, by_cell=True)
         ways = {False: by_row} if np.array_equal(by_row, by_cell) else {False: by_row, True: by_cell}
         for near in ways.values():
             yield self._outcome(sample, near)[1]
@@ -129,7 +130,7 @@ class RoundingCheck:
 
         def sizes_at(reach: float) -> dict[str, Floats]:
             try:
-                rows = zoom * self._distances.drawn_in(sample.x, reach, by_cell=by_cell)
+                rows = zoom * self._distances.moved_nearer(sample.x, reach, by_cell=by_cell)
                 return self._sizes(self._fit(with_rows(sample, rows)))
             except robfw.PluginError as error:
                 cause_of(error)  # raises if memory ran out
@@ -172,7 +173,8 @@ class RoundingCheck:
         """
         distances = self._distances
         reaches = [reach for reach in _FURTHER if distances.exceed(sample.x, reach)]
-        for rows in [*(distances.drawn_in(sample.x, reach, by_cell=False) for reach in reaches), sample.x]:
+        nearer = [distances.moved_nearer(sample.x, reach, by_cell=False) for reach in reaches]
+        for rows in [*nearer, sample.x]:
             fit, cause = self._outcome(sample, rows)
             if cause:
                 recurs = fit and all(self._recurs(sample, rows, fit, each) for each in _NUDGES)

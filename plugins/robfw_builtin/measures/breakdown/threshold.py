@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Final, Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import Field, ValidationError, model_validator
@@ -16,7 +16,6 @@ from robfw_builtin.measures.breakdown.point import directions_for, is_placed_by_
 from robfw_builtin.problems.divergence import data_radius
 from robfw_builtin.settings import Number
 
-_AMOUNTS: Final = ("count", "fraction", "probability")
 _PRECISION = 1e-6
 _MAX_BISECTIONS = 80
 _MAX_STEPS_PER_DECADE, _DECADES_IN_FULL = 8, 25
@@ -48,8 +47,7 @@ class BreakdownThreshold(BreakdownSearch):
         return replace(super().declaration(), setting=self.setting, descending=end < start)
 
     def searches(self) -> dict[str, Any]:
-        amount = {"count": 1} if self.setting in _AMOUNTS else {}
-        return amount | {self.setting: self.between[0]}
+        return {self.setting: self.between[0]}
 
     def check(self, combination: robfw.Combination) -> None:
         super().check(combination)
@@ -120,7 +118,7 @@ class BreakdownThreshold(BreakdownSearch):
         return abs((result.values["threshold"] or 0.0) - self.between[0])
 
     def _at(self, scheme: robfw.Contamination, value: float) -> robfw.Contamination:
-        amounts = {robfw.Role(each).name_in(scheme) for each in _AMOUNTS}
+        amounts = set(robfw.Role.amounts_in(scheme))
         dropped = amounts if self.setting in amounts else set()
         kept = {key: getattr(scheme, key) for key in scheme.model_fields_set - dropped}
         return scheme.model_validate(kept | {self.setting: value})
@@ -132,17 +130,17 @@ def scan_grid(start: float, end: float, steps: int, unit: float) -> robfw.Floats
     The ratios are of the value and of the way gone, from a thousandth of `unit`.
     """
     low, high = sorted((start, end))
-    ladder = _ladder(unit / 1000, max(abs(low), abs(high), high - low))
-    extra = [ladder, -ladder]
+    sizes = _log_grid(unit / 1000, max(abs(low), abs(high), high - low))
+    extra = [sizes, -sizes]
     if high - low > steps * unit and abs(start) > steps * unit:
-        extra.append(start + math.copysign(1, end - start) * ladder)
-    fine = np.concatenate([each[ladder < 3 * (high - low) / steps] for each in extra])
+        extra.append(start + math.copysign(1, end - start) * sizes)
+    fine = np.concatenate([each[sizes < 3 * (high - low) / steps] for each in extra])
     grid = np.union1d(np.linspace(low, high, steps + 1), fine[(low < fine) & (fine < high)])
     return grid if start < end else grid[::-1]
 
 
-def _ladder(least: float, most: float) -> robfw.Floats:
-    """Eight rungs a decade, and one a decade once it has climbed far."""
+def _log_grid(least: float, most: float) -> robfw.Floats:
+    """Eight points a decade, and one a decade beyond the first 25."""
     first, last = math.floor(math.log10(least)), math.ceil(math.log10(most))
     thinned_from = min(first + _DECADES_IN_FULL, last)
     exponents = np.append(

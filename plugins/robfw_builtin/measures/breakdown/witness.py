@@ -7,9 +7,8 @@ from typing import Self
 import numpy as np
 
 import robfw
-from robfw_builtin.measures.breakdown.detector import Detector
+from robfw_builtin.measures.breakdown.detector import Detector, key_of
 from robfw_builtin.measures.breakdown.edits import Edit
-from robfw_builtin.measures.breakdown.sample_keys import key_of
 
 _FURTHER_SEEDS = 5
 _TIE = 1e-9
@@ -50,17 +49,17 @@ class Verifier:
         self._held = trial.clean_fit  # the latest fit that did not break
         self._box = (trial.clean.x.min(axis=0), trial.clean.x.max(axis=0)) if within_range else None
         self._columns = trial.clean.columns
-        self._team = [self]
-        self._leads: list[Attack] = []  # ever smaller sets that broke this cluster, whichever was attacked
+        self._siblings = [self]
+        self._unconfirmed: list[Attack] = []  # ever smaller sets that broke this cluster, in any search
         self._further: dict[bytes, list[robfw.Fit | None]] = {}
 
     @classmethod
-    def team(cls, trial: robfw.Trial, detectors: list[Detector], *, within_range: bool) -> list[Self]:
+    def for_clusters(cls, trial: robfw.Trial, detectors: list[Detector], *, within_range: bool) -> list[Self]:
         """One for each cluster. Every set that one of them tries is held against all the clusters."""
-        team = [cls(trial, each, within_range=within_range) for each in detectors]
-        for each in team:
-            each._team, each._further = list(team), team[0]._further
-        return team
+        siblings = [cls(trial, each, within_range=within_range) for each in detectors]
+        for each in siblings:
+            each._siblings, each._further = list(siblings), siblings[0]._further
+        return siblings
 
     @property
     def method(self) -> str:
@@ -78,22 +77,20 @@ class Verifier:
             return Attack(edit, spoilt.sample, None, None)
         if cause is None:
             self._held = fit
-        for other in self._team:
-            is_smaller = other is not self and (not other._leads or len(edit) < len(other._leads[-1].edit))
-            if is_smaller and (its := other.detector.cause_in(spoilt)):
-                other._leads.append(Attack(edit, spoilt.sample, fit, its))
+        for other in self._siblings:
+            is_smaller = not other._unconfirmed or len(edit) < len(other._unconfirmed[-1].edit)
+            if other is not self and is_smaller and (its := other.detector.cause_in(spoilt)):
+                other._unconfirmed.append(Attack(edit, spoilt.sample, fit, its))
         return Attack(edit, spoilt.sample, fit, cause)
 
     def allowed(self, edit: Edit) -> Edit:
         points = edit.points if self._box is None else edit.points.clip(*self._box)
         return Edit(self._columns.nearest(points), edit.rows)
 
-    def leads(self, witness: Witness | None) -> list[Attack]:
-        """The witness, and then the ever smaller sets that the team has met and that await confirmation."""
-        leads, self._leads = self._leads, []
-        return (
-            [witness, *(each for each in leads if len(each.edit) < len(witness.edit))] if witness else leads
-        )
+    def candidates(self, witness: Witness | None) -> list[Attack]:
+        """The witness, and then the ever smaller sets that siblings have met and that await confirmation."""
+        met, self._unconfirmed = self._unconfirmed, []
+        return [witness, *(each for each in met if len(each.edit) < len(witness.edit))] if witness else met
 
     def confirm(self, attack: Attack) -> Witness | None:
         if attack.cause is None:
@@ -117,9 +114,8 @@ class Verifier:
             return None
         if fit is None or (merit := estimator.merit(fit)) is None:
             return None
-        return (
-            LocalOptimum(fit, merit) if bool(self.detector.criterion.cause(sample, fit)) == broken else None
-        )
+        is_broken = bool(self.detector.criterion.cause(sample, fit))
+        return LocalOptimum(fit, merit) if is_broken == broken else None
 
     def _stands(self, attack: Attack) -> bool:
         """Further fits break too, and no sound solution within reach is better than theirs."""
@@ -137,9 +133,9 @@ class Verifier:
         return True
 
     def _further_fits(self, sample: robfw.Sample) -> Iterator[robfw.Fit]:
-        """Those that do not raise, since that is a breakdown. A team makes each of them once."""
+        """Those that do not raise, since that is a breakdown. Siblings make each of them once."""
         estimator = self._thorough or self.trial.estimator
-        made = self._further.setdefault(key_of(sample), []) if len(self._team) > 1 else []
+        made = self._further.setdefault(key_of(sample), []) if len(self._siblings) > 1 else []
         for number in range(1 if self._thorough else _FURTHER_SEEDS):
             if number == len(made):
                 try:

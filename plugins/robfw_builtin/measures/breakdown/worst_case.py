@@ -90,13 +90,13 @@ class WorstCaseBreakdown(CountSearch):
         budget = self.budget or min(_USUAL_BUDGET, affordable_fits(n))
         scan = affordable_fits(n) if self.scan is None else self.scan
         searches = []
-        for verifier in Verifier.team(trial, detectors, within_range=self.within_range):
+        for verifier in Verifier.for_clusters(trial, detectors, within_range=self.within_range):
             standard = _best_standard_scheme(verifier, scan, limit)
             adversary = Adversary(verifier, trial.rng, budget, replacing=replacing, unaided=not scan)
             searches.append((verifier, standard, adversary.search(standard, limit)))
         # A later search may have met a smaller set that breaks an earlier cluster.
         return [
-            self._result(verifier, standard, verifier.last_standing(verifier.leads(witness)), limit)
+            self._result(verifier, standard, verifier.last_standing(verifier.candidates(witness)), limit)
             for verifier, standard, witness in searches
         ]
 
@@ -129,8 +129,8 @@ def _best_standard_scheme(verifier: Verifier, scan: int, limit: int) -> Witness 
             if not len(edit := Edit.between(trial.clean, spoilt.sample)):
                 continue
             is_moved = not np.array_equal(verifier.allowed(edit).points, edit.points)
-            is_lead = is_moved or verifier.detector.apparent_cause_in(spoilt)
-            if is_lead and (attack := verifier.attack(edit)).cause:
+            is_candidate = is_moved or verifier.detector.apparent_cause_in(spoilt)
+            if is_candidate and (attack := verifier.attack(edit)).cause:
                 yield attack
 
     def confirmed(count: int, *, nearer: bool = False) -> Witness | None:
