@@ -117,16 +117,19 @@ def _parse(source: Source) -> _Parsed:
     reads_docstrings = "__doc__" in source.text or "getdoc" in source.text
     pending: list[object] = [ast.parse(source.text, source.path)]
     for node in pending:  # which grows meanwhile
-        if isinstance(node, list):
+        if isinstance(node, ast.AST):
+            names = []
+            for name in node._fields:  # a plain loop, since every worker pays for this one
+                if (value := getattr(node, name, None)) is not None and value != []:
+                    names.append(name)
+                    pending.append(value)
+            words.append(f"{type(node).__name__}({' '.join(names)}")
+            if type(node) is ast.Import or type(node) is ast.ImportFrom:
+                imports += _imported_names(node)
+        elif isinstance(node, list):
             items = [each for each in node if reads_docstrings or not _is_docstring(each)]
             words.append(f"[{len(items)}")
             pending += items
-        elif isinstance(node, ast.AST):
-            fields = {name: value for name, value in ast.iter_fields(node) if value not in (None, [])}
-            words.append(f"{type(node).__name__}({' '.join(fields)}")
-            pending += fields.values()
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                imports += _imported_names(node)
         else:
             words.append(hex(node) if type(node) is int else ascii(node))  # a huge integer has no repr
     return _Parsed(imports, digest(words))
