@@ -216,6 +216,9 @@ def _check_response(combination: Combination) -> None:
     """Whichever column happens to be last would give a plausible fit of the wrong model."""
     if problem_of(combination.estimator).has_response and combination.data.has_response() is False:
         raise ValueError('it needs a response, and the data name none. Give them response = "COLUMN".')
+    data, fitted = (getattr(each, "intercept", None) for each in (combination.data, combination.estimator))
+    if data is False and fitted is True:
+        raise ValueError("it fits an intercept, and the data's formula has none. Give it intercept = false.")
 
 
 def _check_shape(combination: Combination) -> None:

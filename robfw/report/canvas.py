@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from robfw.plugin.naming import with_names
 from robfw.report.writing import writing
 
 if TYPE_CHECKING:
@@ -63,9 +64,10 @@ class Canvas:
         *,
         hidden: Mapping[str, Sequence[str]] | None = None,
         width: float | None = None,
+        columns: Mapping[tuple[str, str], Any] | None = None,
     ) -> None:
         """Queries leave out the `hidden` levels. With a `width`, figures are for print, and that wide."""
-        self._hidden = hidden or {}
+        self._hidden, self._columns = hidden or {}, columns or {}
         self.experiment, self.width = experiment, width
         self.drawings: list[Drawing] = []
         self._query, self._levels, self._styles = query, levels, styles
@@ -88,6 +90,10 @@ class Canvas:
     def style(self, estimator: str) -> dict[str, Any]:
         """An estimator's `color`, `marker` and `linestyle`, which are the same in every figure."""
         return dict(self._styles[estimator])
+
+    def named(self, quantity: str, data: str, estimator: str) -> str:
+        """A stored name such as `slope[2]`, with the names of its columns if these data have any."""
+        return with_names(quantity, *map(self._columns.get, (("data", data), ("estimator", estimator))))
 
     def panels(
         self,

@@ -22,6 +22,7 @@ from robfw.report.formats import printable
 from robfw.report.gallery import Gallery, galleries
 from robfw.report.levels import shown
 from robfw.report.page import Page, refuse_to_overwrite
+from robfw.report.stored import shown_name
 from robfw.report.table import Table
 from robfw.report.writing import writing
 
@@ -142,7 +143,7 @@ def _section(
             display.advance(1)
         measures[part.label]["quantities"].append(
             {
-                "name": part.quantity,
+                "name": shown_name(part.quantity, part.means),
                 "main": part.is_main,
                 "table": table.to_html(_MAX_ROWS),
                 "rows": len(table),

@@ -13,7 +13,7 @@ import numpy as np
 from robfw.plugin.errors import InputError, suggest
 from robfw.registry.registry import KINDS
 from robfw.report.levels import FIT_SECONDS, StoredLevel, shown
-from robfw.report.stored import Mean, StoredExperiment, declaration
+from robfw.report.stored import Mean, StoredExperiment, declaration, shown_name
 
 
 def levels_among(means: Iterable[Mean], kind: str) -> list[StoredLevel]:
@@ -142,6 +142,6 @@ class Wording:
         return f"Throughout, {'; '.join(parts)}." if parts else ""
 
     def quantity(self, name: str, means: Sequence[Mean]) -> str:
-        stem, bracket, indices = name.partition("[")
+        stem, bracket, indices = shown_name(name, means).partition("[")
         title = declaration(name, means).title or stem.replace("_", " ")
         return self.renamed.get(name, title + bracket + indices)

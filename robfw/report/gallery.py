@@ -78,7 +78,10 @@ class Gallery:
             for kind, names in levels.items()
             if shown is not None
         }
-        return Canvas(self.stored.name, query, levels, self.styles, hidden=hidden, width=width)
+        columns = {(k, name): self.stored.levels[k][name].columns for k in levels for name in levels[k]}
+        return Canvas(
+            self.stored.name, query, levels, self.styles, hidden=hidden, width=width, columns=columns
+        )
 
     def draw(
         self,

@@ -20,6 +20,7 @@ class StoredLevel:
     short_names: Mapping[str, str | None] | None = None  # by varied setting. Format 1 did not keep them.
     measure: type[AnyMeasure] = AnyMeasure  # the base class stands in for one that is not installed
     quantities: Mapping[str, Quantity] = field(default_factory=dict)
+    columns: Any = None  # see plugin/naming.py
 
     @cached_property
     def varied(self) -> dict[str, Any]:

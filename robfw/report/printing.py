@@ -71,7 +71,8 @@ def _length(given: str | float) -> float:
 def _draw(gallery: Gallery, request: Request, width: float) -> list[Drawing]:
     """A name may go without its experiment's."""
     names = (slug(request.name), gallery.stem(request.name))
-    subjects = [each for each in gallery.subjects if each.quantity == request.name]
+    quantity = gallery.stored.stored_name(request.name)
+    subjects = [each for each in gallery.subjects if each.quantity == quantity]
     if not request.against and (named := [each for each in gallery.subjects if each.name in names]):
         return _of_subjects(gallery, named[:1], request, width)
     if not request.against and (not subjects or request.name in gallery.of_plugins):

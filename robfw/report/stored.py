@@ -14,6 +14,7 @@ from robfw.definition.experiment import FACTORS
 from robfw.plugin.arrays import Floats
 from robfw.plugin.errors import InputError, suggest
 from robfw.plugin.measures import AnyMeasure
+from robfw.plugin.naming import with_names
 from robfw.plugin.quantity import Quantity, declared_for
 from robfw.registry.registry import KINDS, Registry
 from robfw.report.levels import FIT_SECONDS, TIME, StoredLevel
@@ -27,8 +28,8 @@ from robfw.store.summaries import summarise
 SCENARIO = ("measure", "data", "contamination")
 
 _OWN = "experiment_id = (SELECT id FROM robfw_experiments WHERE name = ?)"
-_LEVELS = f"""SELECT id, kind, name, label, plugin, params, origin, varied, quantities FROM robfw_levels
-WHERE {_OWN} ORDER BY id"""
+_LEVELS = f"""SELECT id, kind, name, label, plugin, params, origin, varied, quantities, columns
+FROM robfw_levels WHERE {_OWN} ORDER BY id"""
 _SLOTS = f"""SELECT {", ".join(f"{kind}_id" for kind in KINDS)}, cell_id, span, once, collected_id NOT NULL
 FROM robfw_slots WHERE {_OWN}"""
 _SUMMARY = f"""SELECT {", ".join(KINDS)}, quantity, n, mean, mcse, replicates, failed, missing
@@ -70,6 +71,11 @@ class Mean:
         """What estimators must share to be compared."""
         return tuple(self.levels[kind].name for kind in SCENARIO)
 
+    @property
+    def shown(self) -> str:
+        """The quantity, with the names of any columns that it is about."""
+        return with_names(self.quantity or "", self.levels["data"].columns, self.levels["estimator"].columns)
+
 
 class StoredExperiment:
     def __init__(self, store: Path, name: str, registry: Registry) -> None:
@@ -77,7 +83,7 @@ class StoredExperiment:
         self.levels: dict[str, dict[str, StoredLevel]] = {kind: {} for kind in KINDS}
         self._by_id: dict[int, StoredLevel] = {}  # levels of one name may differ in a linked setting
         measures = {cls.name: cls for cls, _ in registry.listing() if issubclass(cls, AnyMeasure)}
-        for id_, kind, level, label, plugin, params, origin, varied, declared in self.rows(_LEVELS):
+        for id_, kind, level, label, plugin, params, origin, varied, declared, columns in self.rows(_LEVELS):
             is_installed = kind == "measure" and registry.stands_for(
                 kind, plugin, stored_origin(kind, plugin, origin)
             )
@@ -87,9 +93,8 @@ class StoredExperiment:
                 if declared is None
                 else {key: Quantity(**each) for key, each in json.loads(declared).items()}
             )
-            self._by_id[id_] = StoredLevel(
-                level, label, plugin, json.loads(params), json.loads(varied or "null"), measure, quantities
-            )
+            params, varied, columns = (json.loads(each or "null") for each in (params, varied, columns))
+            self._by_id[id_] = StoredLevel(level, label, plugin, params, varied, measure, quantities, columns)
             self.levels[kind].setdefault(level, self._by_id[id_])
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
@@ -146,6 +151,11 @@ class StoredExperiment:
         times = [] if is_taken else self._times()
         return measured | ({(TIME.label, FIT_SECONDS): times} if times else {})
 
+    def stored_name(self, quantity: str) -> str:
+        """Such as `slope[2]` for `slope[income]`, if it is the same in all the data."""
+        stored = {each.quantity for each in self.means if "[" in quantity and each.shown == quantity}
+        return str(stored.pop()) if len(stored) == 1 else quantity
+
     def _times(self) -> list[Mean]:
         """Empty if no fit was timed, as in a store of format 1."""
         means = []
@@ -180,6 +190,12 @@ def _with_errors(name: str, by_name: Mapping[str, list[Mean]]) -> list[Mean]:
         return means
     errors = {each.source: each.mean for each in by_name[name + suffix]}
     return [replace(each, mcse=errors.get(each.source)) for each in means]
+
+
+def shown_name(name: str, means: Sequence[Mean]) -> str:
+    """With its columns' names. Data with other columns give it other names, of which two are shown."""
+    names = {each.shown: 0 for each in means if "[" in name and each.quantity}
+    return " or ".join(names) if 0 < len(names) <= 2 else name
 
 
 def declaration(name: str, means: Sequence[Mean]) -> Quantity:

@@ -46,7 +46,8 @@ class Table:
     ) -> None:
         if digits is not None and not 0 <= digits <= _MOST_DECIMALS:
             raise InputError(f"digits must be from 0 to {_MOST_DECIMALS}, not {digits}")
-        self._stored, self._quantity, self._means, self._sides = stored, quantity, means, (rows, columns)
+        self._stored, self._means, self._sides = stored, means, (rows, columns)
+        self._quantity = stored.stored_name(quantity)
         self._pivot, self._wording = for_readers(means, rows, columns), wording or Wording()
         self._digits, self._errors, self._bold, self._notes = digits, errors, bold, notes
 
@@ -113,7 +114,8 @@ def find_quantity(
     experiments: Sequence[StoredExperiment], quantity: str, measure: str | None = None
 ) -> tuple[StoredExperiment, list[Mean]]:
     """The one experiment that has it, and its means from all the measures that give it, or from this one."""
-    having = [each for each in experiments if any(name == quantity for _, name in each.by_quantity)]
+    names = {each: each.stored_name(quantity) for each in experiments}
+    having = [each for each in experiments if any(name == names[each] for _, name in each.by_quantity)]
     store = experiments[0].store
     if not having and quantity == FIT_SECONDS:
         raise InputError(
@@ -121,15 +123,15 @@ def find_quantity(
             "and the first release timed none."
         )
     if not having:
-        known = (name for each in experiments for _, name in each.by_quantity)
+        known = [name for each in experiments for _, name in each.by_quantity]
+        known += (m.shown for each in experiments for m in each.means if m.quantity)
         raise InputError(f"{store} has no quantity named {quantity!r}. {suggest(quantity, known)}")
     if len(having) > 1:
-        names = ", ".join(each.name for each in having)
-        raise InputError(f"several experiments have {quantity}: {names}. Choose one with --experiment.")
+        listed = ", ".join(each.name for each in having)
+        raise InputError(f"several experiments have {quantity}: {listed}. Choose one with --experiment.")
     [stored] = having
-    means = stored.in_order(
-        [m for (_, name), each in stored.by_quantity.items() if name == quantity for m in each]
-    )
+    own = (m for (_, name), each in stored.by_quantity.items() if name == names[stored] for m in each)
+    means = stored.in_order([m for m in own if quantity in (m.quantity, m.shown) or m.quantity is None])
     chosen = [m for m in means if measure in (None, m.levels["measure"].label, m.levels["measure"].name)]
     if not chosen:
         offered = (each.levels["measure"].name for each in means)

@@ -15,6 +15,7 @@ from robfw.plugin.declaration import Declaration
 from robfw.plugin.errors import InputError
 from robfw.plugin.factors import Contamination, DataSource
 from robfw.plugin.measures import AnyMeasure
+from robfw.plugin.naming import columns_in
 from robfw.plugin.quantity import Quantity
 from robfw.registry.registry import Origin, Registry
 from robfw.store import schema
@@ -118,6 +119,7 @@ def level_row(level: Level, experiment: Experiment) -> dict[str, Any]:
         "label": level.label,
         "varied": json.dumps(level.varied, ensure_ascii=False),
         "quantities": _declared_quantities(plugin) if isinstance(plugin, AnyMeasure) else None,
+        "columns": json.dumps(columns_in(plugin)),
         "plugin": plugin.name,
         "params": json.dumps(
             shown_settings(plugin, folder) | keeping | dropping | dict.fromkeys(level.left_out),

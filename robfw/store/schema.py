@@ -177,6 +177,7 @@ levels = _of_experiment(
     _optional(Integer, "origin"),  # the plugin's `Origin`
     _optional(Text, "varied"),  # JSON: the settings in its name, each with its value's short name or null
     _optional(Text, "quantities"),  # JSON: a measure's `declared_quantities`
+    _optional(Text, "columns"),  # JSON: see plugin/naming.py
 )
 declarations = _table(  # a measure's `Declaration`, or a contamination's mode
     "declarations",

@@ -8,6 +8,7 @@ from robfw.design.design import Design
 from robfw.design.levels import Level
 from robfw.design.points import Point
 from robfw.plugin.measures import AnyMeasure
+from robfw.plugin.naming import columns_in, with_names
 from robfw.report.formats import as_table, printable
 from robfw.report.raised import EXPLANATION, from_error, raised_counts
 from robfw.report.rounding import left_out, with_error
@@ -49,12 +50,13 @@ def _table(points: list[Point], summary: dict[tuple[str, str], dict[str | None, 
         for measurement in point.measurements
         if not measurement.skipped
     }
-    rows = []
+    rows, data, estimator = [], points[0].data, points[0].estimator
     for name, level in measures.items():
         by_estimator = [summary.get((point.estimator.name, name), {}) for point in points]
         for quantity in _quantities(level, by_estimator):
             word = cast(AnyMeasure, level.plugin).undefined_means
-            rows.append([name, quantity, *(_figure(stored, quantity, word) for stored in by_estimator)])
+            shown = quantity and with_names(quantity, *map(columns_in, (data.plugin, estimator.plugin)))
+            rows.append([name, shown, *(_figure(stored, quantity, word) for stored in by_estimator)])
     if not rows:
         return ""
     estimators = [point.estimator.name for point in points]
