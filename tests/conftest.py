@@ -86,6 +86,12 @@ def command(project, monkeypatch, capsys):
     return call
 
 
+@pytest.fixture
+def few_resamples(monkeypatch):
+    """Has an audit test stability on its least number of resamples."""
+    monkeypatch.setattr("robfw_builtin.audit.experiment._MOST_FITS", 1)
+
+
 @pytest.fixture(scope="session")
 def banknotes():
     return np.loadtxt(ROOT / "experiments/data/banknotes.csv", delimiter=",", skiprows=1, usecols=range(6))

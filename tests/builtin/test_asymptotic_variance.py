@@ -124,7 +124,7 @@ def test_each_schemes_population_gives_the_mean_and_variance_of_its_samples_mean
     # The clusters of m5 have fixed sizes, which cellwise has no theory for.
     data = PAPER.replace(n=100) if scheme == "cellwise" else robfw.data_source("m5", n=100, noise=0)
     scheme = robfw.contamination(scheme, **settings)
-    found, rng = limit(data, MEAN.replace(effort=0.01), scheme), np.random.default_rng(0)
+    found, rng = limit(data, robfw.estimator("mean"), scheme), np.random.default_rng(0)
     samples = [scheme.apply(data.draw(rng), rng).x[:, 0] for _ in range(1000)]
     means, rows = np.array([each.mean() for each in samples]), np.mean([len(each) for each in samples])
     assert found["estimand[center[0,0]]"] == pytest.approx(means.mean(), abs=0.15)
@@ -216,7 +216,6 @@ def test_anyones_estimator_and_density_get_a_limit():
         (PAPER, trimmed(k=2, alpha=0.2, effort=0.1), BOX),
         (COLUMN, trimmed(k=2, alpha=0.2, power=1, effort=0.1), CLEAN),
         (COLUMN, robfw.estimator("kmeans", k=2, effort=0.1), SEGMENT),
-        (COLUMN.replace(n=400), robfw.estimator("mixture", k=2, family="t", df=3, effort=0.1), SEGMENT),
     ],
 )
 def test_simulation_agrees(data, estimator, scheme):

@@ -44,7 +44,7 @@ def write_plants(project):
 def audited(tmp_path_factory):
     """The folder that an audit of the plants wrote, and what it said."""
     write_plants(project := Project(tmp_path_factory.mktemp("audit")))
-    output, _ = project.call("audit", "plants.csv", "--drop-missing", "--budget", "10")
+    output, _ = project.call("audit", "plants.csv", "--drop-missing", "--budget", "10", "--jobs", "1")
     return project.folder / "plants_audit", " ".join(output.split())
 
 

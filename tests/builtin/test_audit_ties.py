@@ -133,7 +133,7 @@ def test_where_no_method_suits_nobody_is_flagged_but_for_a_remote_value():
     )
 
 
-def test_k_means_is_recommended_and_tested_where_the_mixture_would_flag_most_rows():
+def test_k_means_is_recommended_and_tested_where_the_mixture_would_flag_most_rows(few_resamples):
     rng = np.random.default_rng(0)
     x, truth = stacked(districts(rng), districts(rng) + 12)
     result = audit(x, budget=1, jobs=1, quiet=True)

@@ -61,7 +61,7 @@ def test_a_new_rows_distance_follows_the_law_that_sets_the_limit(covariance):
     assert np.mean(passed) == pytest.approx(0.05, abs=0.01)
 
 
-def test_one_cloud_has_no_clusters_and_forced_ones_are_not_called_stable():
+def test_one_cloud_has_no_clusters_and_forced_ones_are_not_called_stable(few_resamples):
     x, _ = blobs([[0, 0, 0]], 200)
     assert "No evidence of clusters" in said(quick(x))
     forced = said(audit(x, 2, budget=1, jobs=1, quiet=True))
@@ -158,7 +158,9 @@ def test_bad_tables_are_refused_with_the_cause(data, options, words):
         quick(data, **options)
 
 
-def test_a_subsample_is_owned_up_to_and_its_witness_merges_the_clusters_in_the_users_units(monkeypatch):
+def test_a_subsample_is_owned_up_to_and_its_witness_merges_the_clusters_in_the_users_units(
+    monkeypatch, few_resamples
+):
     monkeypatch.setattr(experiment, "_USUAL_ROWS", 100)
     x = 1000 + 50 * blobs([[0], [7]], [250, 150])[0]
     result = audit(x, budget=1, jobs=1, quiet=True)

@@ -97,7 +97,7 @@ def test_the_medians_count_is_its_centres_and_its_mad_has_its_own(n, centre, mad
     assert of_scale.values["count"] == mad and "a scale" in of_scale.details["cause"]
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))  # one for each estimator; the benchmark has more
 def test_the_built_in_estimators_break_where_the_textbook_says(seed):
     outcome = random_outcome(seed, budget=10, most_rows=16)
     assert outcome.found == outcome.textbook, outcome

@@ -1,5 +1,6 @@
 """`robfw new`, `robfw check`, `robfw.testing` and the example distribution."""
 
+import re
 import shutil
 import subprocess
 import sysconfig
@@ -163,6 +164,8 @@ def test_the_example_installs_in_a_fresh_environment_and_runs(project, command):
 
     run("pip", "install", "--no-index", "--no-deps", "--no-build-isolation", ".")
     shutil.rmtree(example / "robfw_example")
+    for study in example.glob("*.toml"):
+        study.write_text(re.sub(r"(?m)^replicates = \d+", "replicates = 4", study.read_text()))
     assert "grid_mode (from robfw-example)" in run("robfw", "plugins")
     assert "; 0 failed" in run("robfw", "run", "example.toml", "--jobs", "1")
     assert "grid_mode" in run("robfw", "query", "smallest_clusters")

@@ -68,12 +68,13 @@ class Verifier:
     def attack(self, edit: Edit) -> Attack:
         """Fit with these points exactly as a run with the `points` contamination would."""
         spoilt = self.trial.with_contamination((edit := self.allowed(edit)).scheme())
-        cause = self.detector.cause_in(spoilt)
+        apparent = self.detector.apparent_cause_in(spoilt)
+        cause = apparent and self.detector.cause_in(spoilt)
         try:
             fit = spoilt.fit
         except robfw.PluginError:
             return Attack(edit, spoilt.sample, None, cause)
-        if cause is None and self.detector.apparent_cause_in(spoilt):
+        if cause is None and apparent:
             return Attack(edit, spoilt.sample, None, None)
         if cause is None:
             self._held = fit
