@@ -5,14 +5,19 @@ each resampled row is moved by a fraction of another row's residual, which keeps
 """
 
 import warnings
+from collections.abc import Iterator
 
 import numpy as np
 
 import robfw
-from robfw import Floats
+from robfw import Floats, Ints
 from robfw_builtin.problems.alignment import aligned_entries
 from robfw_builtin.problems.matching import assigned_labels, squared_distances
 
+RESAMPLES = 200
+"""By default. They give a standard error to about 5%."""
+
+_MOST_REFUSED = 20  # resamples that lose a level, for each that is wanted
 _SMOOTHING = 0.7  # of a cluster's spread, times its rows ** -0.2
 _UNSTABLE = 2.0  # a standard deviation over the one that the quartiles imply
 
@@ -30,31 +35,72 @@ def bootstrap_covariance(
     Each resample gets the whole search. A descent from the fit would stop early, and vary too little.
     """
     draws, problem = np.empty((resamples, len(names))), robfw.problem_of(estimator)
-    x = sample.x
-    clusters, shifts = _smoothing(x, fit)
-    for draw in draws:
-        rows = rng.integers(len(x), size=len(x))
-        resample = x[rows]
-        for j, own in enumerate(shifts):
-            members = clusters[rows] == j
-            resample[members] += rng.choice(own, members.sum())
-        other = estimator.fit(sample.with_cells(resample), rng)
-        if other.k != fit.k:
+    fits = _refits(estimator, sample, fit, resamples, rng)
+    for draw, other in zip(draws, fits, strict=False):
+        if problem.has_clusters and other.k != fit.k:
             raise robfw.NotApplicable(f"a resample has {other.k} clusters, and the sample {fit.k}. Fix k.")
         aligned = aligned_entries(problem, other, fit.parameters)
         draw[:] = [aligned[name] for name in names]
     draws -= draws[0].copy()
     quartiles = np.quantile(draws, [0.25, 0.75], axis=0)
     if (draws.std(axis=0) > _UNSTABLE * np.ptp(quartiles, axis=0) / 1.349).any():
+        kind = "clustering" if problem.has_clusters else "fit"
         warnings.warn(
             "the resamples' estimates are far from Normal, so the intervals are rough: some lead to another "
-            "clustering, or hold more outliers than are trimmed",
+            f"{kind}, or hold more outliers than are trimmed",
             stacklevel=3,
         )
     return np.atleast_2d(np.cov(draws, rowvar=False))
 
 
-def _smoothing(x: Floats, fit: robfw.Fit) -> tuple[robfw.Ints, list[Floats]]:
+def _refits(
+    estimator: robfw.Estimator, sample: robfw.Sample, fit: robfw.Fit, wanted: int, rng: np.random.Generator
+) -> Iterator[robfw.Fit]:
+    """A resample that has lost a level of a factor is drawn again."""
+    x, (clusters, shifts), refused = sample.x, _smoothing(sample.x, fit), 0
+    has_response = robfw.problem_of(estimator).has_response
+    rank = _rank(x[:, :-1]) if has_response else 0
+    while refused <= _MOST_REFUSED * wanted:
+        rows, groups = _resampled_rows(sample, rng)
+        resample = x[rows]
+        if has_response and _rank(resample[:, :-1]) < rank:
+            refused += 1
+            continue
+        for j, own in enumerate(shifts):
+            members = clusters[rows] == j
+            resample[members] += rng.choice(own, members.sum())
+        weights = None if sample.row_weights is None else sample.row_weights[rows]
+        groups = groups if "groups" in robfw.accepted_by(estimator) else None
+        yield estimator.fit(
+            robfw.Sample(x=resample, columns=sample.columns, row_weights=weights, groups=groups), rng
+        )
+    raise robfw.NotApplicable(
+        "the bootstrap fails, since nearly every resample loses all the rows of some small level. The sample "
+        "itself is sound. Merge its small levels, or use an estimator with errors of its own."
+    )
+
+
+def _resampled_rows(sample: robfw.Sample, rng: np.random.Generator) -> tuple[Ints, Ints | None]:
+    """Whole groups, if there are any. Each copy of one is a new group."""
+    if sample.groups is None:
+        return rng.integers(len(sample.x), size=len(sample.x)), None
+    if len(counts := np.bincount(sample.groups)) < 2:
+        raise robfw.NotApplicable("clustered errors need at least two groups, and all the rows are in one")
+    members = np.split(np.argsort(sample.groups, kind="stable"), np.cumsum(counts)[:-1])
+    drawn = rng.integers(len(counts), size=len(counts))
+    return np.concatenate([members[g] for g in drawn]), np.repeat(np.arange(len(counts)), counts[drawn])
+
+
+def _rank(carriers: Floats) -> int:
+    """Of the columns that have two values, which are those that a resample can leave without a level."""
+    is_first = carriers == carriers[0]
+    is_dummy = (is_first | (carriers == carriers[is_first.argmin(axis=0), range(carriers.shape[1])])).all(
+        axis=0
+    )
+    return int(np.linalg.matrix_rank(np.column_stack([np.ones(len(carriers)), is_first[:, is_dummy]])))
+
+
+def _smoothing(x: Floats, fit: robfw.Fit) -> tuple[Ints, list[Floats]]:
     """Each row's cluster, or the nearest if it is trimmed, and each cluster's shifts to draw from."""
     centers, labels, shifts = fit.centers, assigned_labels(fit, x), []
     if centers is None:

@@ -1,5 +1,6 @@
 """Standard errors for the parameters that are fitted to one sample."""
 
+import contextlib
 import warnings
 from typing import Literal, TypeAlias, get_args
 
@@ -8,10 +9,11 @@ from numpy.typing import ArrayLike
 
 import robfw
 from robfw import Floats, Ints
-from robfw_builtin.inference.bootstrap import bootstrap_covariance
+from robfw_builtin.inference.bootstrap import RESAMPLES, bootstrap_covariance
+from robfw_builtin.inference.covariance import own_covariance
 from robfw_builtin.inference.inputs import require_estimator
 from robfw_builtin.inference.regions import Uncertainty
-from robfw_builtin.inference.sandwich import Sandwich, sandwich
+from robfw_builtin.inference.sandwich import sandwich_of
 from robfw_builtin.problems.matching import assigned_labels
 from robfw_builtin.problems.parameters import entries, named_parameters, require_of_interest
 
@@ -26,7 +28,7 @@ def uncertainty(
     x: ArrayLike,
     *,
     method: Method = "auto",
-    resamples: int = 200,
+    resamples: int = RESAMPLES,
     rng: np.random.Generator | int = 0,
 ) -> Uncertainty:
     """Fit the estimator to independent rows, and say how precise its estimates are.
@@ -65,23 +67,22 @@ def uncertainty(
     rows, fit = sample.x, estimator.fit(sample, generator)
     problem = robfw.problem_of(estimator)
     interest, labels = require_of_interest(problem, fit), assigned_labels(fit, rows)
-    if method == "auto" and (own := _own_covariance(estimator, rows, fit)):
-        return _from_own(own, problem, fit, interest)
+    if method != "bootstrap" and (own := own_covariance(estimator, sample, fit, method)):
+        return _from_own(own, problem, fit, interest, method == "sandwich")
     labels = labels if problem.has_clusters else np.minimum(labels, 0)
     sizes = _sizes(labels, fit.k if problem.has_clusters else 1, rows)
     if 2 * len(np.unique(rows[labels >= 0], axis=0)) < sizes.sum():
         warnings.warn("most rows repeat others, and these standard errors assume a density", stacklevel=2)
 
-    function, lack = _function_of(estimator, rows.shape[1])
     estimates = named_parameters(fit)
-    names = interest + _further_names(problem, function, [name for name in estimates if name not in interest])
+    names = interest + _further_names(
+        estimator, rows.shape[1], [each for each in estimates if each not in interest]
+    )
     owners = _owners(problem, fit)
     clusters = np.array([owners.get(name, -1) for name in names], dtype=np.int64)
     freedom = np.where(clusters >= 0, sizes[clusters], len(rows)) - 1.0
 
-    found: Sandwich | str = lack
-    if function is not None and method != "bootstrap":
-        found = _sandwich_or_reason(function, rows, fit, names)
+    found = "it was not asked for" if method == "bootstrap" else sandwich_of(estimator, sample, fit, names)
     if method == "sandwich" and isinstance(found, str):
         raise robfw.NotApplicable(f'the sandwich fails: {found}. Use method = "bootstrap".')
     if isinstance(found, str) or (method == "auto" and not (found.reliable and sizes.min() >= _SAFE_SIZE)):
@@ -104,36 +105,21 @@ def uncertainty(
     )
 
 
-def _own_covariance(estimator: robfw.Estimator, x: Floats, fit: robfw.Fit) -> robfw.Covariance | None:
-    """The method is sought in the class, where a setting of its name does not show."""
-    if callable(supplied := getattr(type(estimator), "sampling_covariance", None)):
-        covariance: robfw.Covariance | None = supplied(estimator, x, fit)
-        if covariance is not None:
-            return covariance
-    if not (errors := entries(fit.standard_errors)):
-        return None
-    matrix = np.where(np.eye(len(errors)), np.square(list(errors.values())), np.nan)
-    return robfw.Covariance(list(errors), matrix)
-
-
 def _from_own(
-    own: robfw.Covariance, problem: robfw.Problem, fit: robfw.Fit, interest: list[str]
+    own: robfw.Covariance, problem: robfw.Problem, fit: robfw.Fit, interest: list[str], is_sandwich: bool
 ) -> Uncertainty:
     """A parameter of interest that the estimator leaves out has an undefined error."""
     estimates, owners = named_parameters(fit), _owners(problem, fit)
-    if unknown := [name for name in own.names if name not in estimates]:
-        raise robfw.InputError(f"the covariance names {unknown[0]!r}, but the fit has {', '.join(estimates)}")
-    names = list(dict.fromkeys(interest + own.names))
-    places, covariance = [names.index(name) for name in own.names], np.full((len(names),) * 2, np.nan)
-    covariance[np.ix_(places, places)] = own.matrix
+    own = own.select(list(dict.fromkeys(interest + own.names)))
     return Uncertainty(
         fit=fit,
-        names=names,
-        estimates=np.array([estimates[name] for name in names]),
-        covariance=covariance,
-        freedom=np.full(len(names), own.degrees_of_freedom),
-        clusters=np.array([owners.get(name, -1) for name in names], dtype=np.int64),
-        method="estimator",
+        names=own.names,
+        estimates=np.array([estimates[name] for name in own.names]),
+        covariance=own.matrix,
+        freedom=own.degrees_of_freedom,
+        clusters=np.array([owners.get(name, -1) for name in own.names], dtype=np.int64),
+        method="sandwich" if is_sandwich else "estimator",
+        undefined=own.undefined,
     )
 
 
@@ -146,23 +132,14 @@ def _sizes(labels: Ints, k: int, x: Floats) -> Ints:
     return np.bincount(labels[labels >= 0])
 
 
-def _function_of(estimator: robfw.Estimator, columns: int) -> tuple[robfw.EstimatingFunction | None, str]:
-    """The estimating function, and what to say if there is none."""
-    try:
-        return estimator.estimating_function(columns), f"{estimator.name} gives no estimating function"
-    except robfw.NotApplicable as reason:
-        return None, str(reason)
-
-
-def _further_names(
-    problem: robfw.Problem, function: robfw.EstimatingFunction | None, others: list[str]
-) -> list[str]:
+def _further_names(estimator: robfw.Estimator, columns: int, others: list[str]) -> list[str]:
     """Of a clustering only an estimated radius, since weights and scatters are far from Normal."""
+    has_clusters, function = robfw.problem_of(estimator).has_clusters, None
+    with contextlib.suppress(robfw.NotApplicable):
+        function = estimator.estimating_function(columns)
     if function is None:
-        return [] if problem.has_clusters else others
-    return [
-        name for name in others if name in function.names and (name == "radius" or not problem.has_clusters)
-    ]
+        return [] if has_clusters else others
+    return [name for name in others if name in function.names and (name == "radius" or not has_clusters)]
 
 
 def _owners(problem: robfw.Problem, fit: robfw.Fit) -> dict[str, float]:
@@ -174,13 +151,3 @@ def _owners(problem: robfw.Problem, fit: robfw.Fit) -> dict[str, float]:
             for name, array in arrays.items()
         }
     )
-
-
-def _sandwich_or_reason(
-    function: robfw.EstimatingFunction, x: Floats, fit: robfw.Fit, names: list[str]
-) -> Sandwich | str:
-    try:
-        with np.errstate(all="ignore"):  # ties can leave a kernel no width; the result is checked
-            return sandwich(function, x, fit, names)
-    except (robfw.NotApplicable, np.linalg.LinAlgError) as reason:
-        return str(reason)

@@ -1,7 +1,7 @@
 """Estimates with their covariance, and the intervals and regions that follow."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -44,6 +44,7 @@ class Uncertainty:
     clusters: robfw.Ints
     method: Literal["estimator", "sandwich", "bootstrap"]
     resamples: int = 0  # of the bootstrap
+    undefined: dict[str, str] = field(default_factory=dict)  # by name, why a parameter has no error
 
     @property
     def standard_errors(self) -> Floats:
@@ -130,5 +131,9 @@ class Uncertainty:
             + [
                 f"{name:{width}} {estimate:13.6g} {error:10.3g}   {low:.6g} to {high:.6g}"
                 for name, estimate, error, (low, high) in rows
+            ]
+            + [
+                f"{', '.join(name for name, own in self.undefined.items() if own == reason)}: {reason}"
+                for reason in dict.fromkeys(self.undefined.values())
             ]
         )

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 import robfw
-from robfw import Floats
+from robfw import Floats, Ints
+from robfw_builtin.estimators.classical.sandwich import summed_squares
 from robfw_builtin.inference.differences import jacobian_by_differences, natural_units
 from robfw_builtin.inference.surfaces import surface_terms
 from robfw_builtin.numerics.newton import negative_inverse
+from robfw_builtin.problems.parameters import entries
 from robfw_builtin.theory.function import checked_psi, reported_at, theta_of, volume_term
 from robfw_builtin.theory.solver import instability
 
@@ -20,12 +22,35 @@ _SAFE_FREEDOM = 30  # of a variance whose surface terms are estimated: it is the
 
 
 class Sandwich(NamedTuple):
+    names: list[str]
     covariance: Floats  # of the estimates
     reliable: bool
     freedom: Mapping[str, float]
 
 
-def sandwich(function: robfw.EstimatingFunction, x: Floats, fit: robfw.Fit, names: list[str]) -> Sandwich:
+def sandwich_of(
+    estimator: robfw.Estimator, sample: robfw.Sample, fit: robfw.Fit, names: list[str] | None = None
+) -> Sandwich | str:
+    """For these parameters, or for all that its equations have. Where it does not hold, the reason."""
+    try:
+        if (function := estimator.estimating_function(sample.x.shape[1])) is None:
+            return f"{estimator.name} gives no estimating function"
+        if sample.row_weights is not None:
+            return "an estimating function takes no weights"
+        names = names or [name for name in entries(fit.parameters) if name in function.names]
+        with np.errstate(all="ignore"):  # ties can leave a kernel no width; the result is checked
+            return sandwich(function, sample.x, fit, names, sample.groups)
+    except (robfw.NotApplicable, np.linalg.LinAlgError) as reason:
+        return str(reason)
+
+
+def sandwich(
+    function: robfw.EstimatingFunction,
+    x: Floats,
+    fit: robfw.Fit,
+    names: list[str],
+    groups: Ints | None = None,
+) -> Sandwich:
     """For these parameters of a fit of x. Raises NotApplicable, with the reason, where it does not hold."""
     function = function.tuned_to(x)
     theta = theta_of(function, fit)
@@ -39,10 +64,13 @@ def sandwich(function: robfw.EstimatingFunction, x: Floats, fit: robfw.Fit, name
     if (terms := function.sample_expectations(x, fit)) is None:
         terms = _terms_of_psi(function, x, fit, theta, units, dict(zip(names, delta, strict=True)))
     response = delta @ negative_inverse(terms.jacobian, units)
-    covariance = response @ terms.second_moment @ response.T / len(x)
+    if groups is None:
+        covariance = response @ terms.second_moment @ response.T / len(x)
+    else:
+        covariance = summed_squares(checked_psi(function, x, theta) @ response.T / len(x), groups)[0]
     if not np.isfinite(covariance).all():
         raise robfw.NotApplicable("the covariance is not finite")
-    return Sandwich((covariance + covariance.T) / 2, terms.reliable, terms.freedom)
+    return Sandwich(names, (covariance + covariance.T) / 2, terms.reliable, terms.freedom)
 
 
 def _terms_of_psi(

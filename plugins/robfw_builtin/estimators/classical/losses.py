@@ -39,6 +39,10 @@ class Loss(ABC):
         """psi(u) / u, at these absolute residuals."""
 
     @abstractmethod
+    def slope(self, sizes: Floats) -> Floats:
+        """psi'(u), at these absolute residuals."""
+
+    @abstractmethod
     def psi(self, residuals: Floats, below: Flags, above: Flags) -> Floats:
         """As if just the residuals that are marked lay below and above the corners."""
 
@@ -58,6 +62,9 @@ class Huber(Loss):
     def weight(self, sizes: Floats) -> Floats:
         return np.asarray(self.corner / np.maximum(sizes, self.corner))
 
+    def slope(self, sizes: Floats) -> Floats:
+        return (sizes <= self.corner).astype(np.float64)
+
     def psi(self, residuals: Floats, below: Flags, above: Flags) -> Floats:
         return np.where(below, -self.corner, np.where(above, self.corner, residuals))
 
@@ -74,6 +81,10 @@ class Biweight(Loss):
 
     def weight(self, sizes: Floats) -> Floats:
         return np.asarray(np.square(1 - np.square(np.minimum(sizes, self.corner) / self.corner)))
+
+    def slope(self, sizes: Floats) -> Floats:
+        squares = np.square(np.minimum(sizes, self.corner) / self.corner)
+        return np.asarray((1 - squares) * (1 - 5 * squares))
 
     def psi(self, residuals: Floats, below: Flags, above: Flags) -> Floats:
         inner = np.where(below | above, 0.0, residuals)

@@ -1,6 +1,7 @@
 """Linear regression of the last column on the others, with a scale consistent at the Normal."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -8,9 +9,12 @@ import numpy as np
 from pydantic import Field, model_validator
 
 import robfw
-from robfw import Floats
+from robfw import Floats, Ints
 from robfw_builtin.estimators.classical.losses import Loss, biweight_with_breakdown, loss_with_efficiency
-from robfw_builtin.estimators.classical.regression import equations
+from robfw_builtin.estimators.classical.regression import equations, scores
+from robfw_builtin.estimators.classical.regression.covariance import regression_covariance
+from robfw_builtin.estimators.classical.regression.rows import Residuals
+from robfw_builtin.estimators.classical.sandwich import ErrorKind
 from robfw_builtin.estimators.classical.settings import (
     Efficiency,
     Searching,
@@ -31,6 +35,7 @@ if TYPE_CHECKING:
 
 class _Linear(robfw.Estimator):
     problem = "regression"
+    accepts = ("weights", "groups")
 
     intercept: bool = Field(default=True, description="false for a hyperplane through the origin")
 
@@ -54,14 +59,40 @@ class _Linear(robfw.Estimator):
         if isinstance(self, MRegression | MmRegression):
             m_estimation.compile_kernel()
 
+    def fit(
+        self, x: Floats, rng: np.random.Generator, weights: Floats | None = None, groups: Ints | None = None
+    ) -> robfw.Fit:
+        """Weights are precisions, as in R's `lm`. Groups change only the errors."""
+        from robfw_builtin.estimators.classical.regression.fitting import Regression
+
+        self.check_shape(len(x) if weights is None else np.count_nonzero(weights), x.shape[1])
+        return self._fit(Regression(x, self.intercept, weights), rng)
+
+    def sampling_covariance(
+        self,
+        x: Floats,
+        fit: robfw.Fit,
+        *,
+        errors: ErrorKind = "auto",
+        weights: Floats | None = None,
+        groups: Ints | None = None,
+    ) -> robfw.Covariance:
+        if weights is not None and not (counted := weights > 0).all():
+            x, weights, groups = x[counted], weights[counted], None if groups is None else groups[counted]
+        return regression_covariance(Residuals(x, fit, weights), self._scores, errors, groups)
+
+    def robustness_weights(self, x: Floats, fit: robfw.Fit, *, weights: Floats | None = None) -> Floats:
+        residuals = Residuals(x, fit, weights)
+        return self._scores(residuals).weights if residuals.scale else 1.0 * (residuals.of_fit == 0)
+
     def _coefficients(self, columns: int) -> int:
         return columns - 1 + self.intercept
 
-    def _regression(self, x: Floats) -> "Regression":
-        from robfw_builtin.estimators.classical.regression.fitting import Regression
+    @abstractmethod
+    def _fit(self, regression: "Regression", rng: np.random.Generator) -> robfw.Fit: ...
 
-        self.check_shape(*x.shape)
-        return Regression(x, self.intercept)
+    @abstractmethod
+    def _scores(self, residuals: Residuals) -> scores.Scores: ...
 
     def _bounds(
         self,
@@ -88,8 +119,11 @@ class LeastSquares(_Linear):
 
     name = "least_squares"
 
-    def fit(self, x: Floats, rng: np.random.Generator) -> robfw.Fit:
-        return self._regression(x).least_squares()
+    def _fit(self, regression: "Regression", rng: np.random.Generator) -> robfw.Fit:
+        return regression.least_squares()
+
+    def _scores(self, residuals: Residuals) -> scores.Scores:
+        return scores.of_least_squares(residuals)
 
     def breakdown_bounds(self, question: robfw.BreakdownQuestion, rng: np.random.Generator) -> robfw.Bounds:
         require_criterion(question, "coefficients", "scale")
@@ -107,8 +141,11 @@ class MRegression(_Linear, WithLoss):
 
     name = "m_regression"
 
-    def fit(self, x: Floats, rng: np.random.Generator) -> robfw.Fit:
-        return self._regression(x).m_estimate(self.tuned_loss(), self.known_scale())
+    def _fit(self, regression: "Regression", rng: np.random.Generator) -> robfw.Fit:
+        return regression.m_estimate(self.tuned_loss(), self.known_scale())
+
+    def _scores(self, residuals: Residuals) -> scores.Scores:
+        return scores.of_m(residuals, self.tuned_loss(), self.known_scale() is None)
 
     def breakdown_bounds(self, question: robfw.BreakdownQuestion, rng: np.random.Generator) -> robfw.Bounds:
         require_criterion(question, "coefficients")
@@ -135,9 +172,12 @@ class Lts(_Linear, Trimming):
 
     name = "lts"
 
-    def fit(self, x: Floats, rng: np.random.Generator) -> robfw.Fit:
-        kept = self.kept(len(x), self._coefficients(x.shape[1]))
-        return self._regression(x).trimmed(kept, self.reweights(), self.effort, rng)
+    def _fit(self, regression: "Regression", rng: np.random.Generator) -> robfw.Fit:
+        kept = self.kept(len(regression.x), regression.design.work.carriers)
+        return regression.trimmed(kept, self.reweights(), self.effort, rng)
+
+    def _scores(self, residuals: Residuals) -> scores.Scores:
+        return scores.of_lts(residuals, self.reweights())
 
     def breakdown_bounds(self, question: robfw.BreakdownQuestion, rng: np.random.Generator) -> robfw.Bounds:
         return self._bounds(question, self.kept, "Rousseeuw and Leroy (1987)", rng)
@@ -163,10 +203,13 @@ class SRegression(_Linear, Searching):
     alpha: float = Field(default=0.5, ge=0.001, le=0.5, description="the breakdown point")
     loss: Literal["biweight"] = Field(default="biweight", description="it must be bounded")
 
-    def fit(self, x: Floats, rng: np.random.Generator) -> robfw.Fit:
-        coverage = self._coverage(len(x), self._coefficients(x.shape[1]))
+    def _fit(self, regression: "Regression", rng: np.random.Generator) -> robfw.Fit:
+        coverage = self._coverage(len(regression.x), regression.design.work.carriers)
         scale_loss = biweight_with_breakdown(self.alpha)
-        return self._regression(x).s_estimate(scale_loss, coverage, self._final_loss(), self.effort, rng)
+        return regression.s_estimate(scale_loss, coverage, self._final_loss(), self.effort, rng)
+
+    def _scores(self, residuals: Residuals) -> scores.Scores:
+        return scores.of_s(residuals, biweight_with_breakdown(self.alpha), self._final_loss())
 
     def breakdown_bounds(self, question: robfw.BreakdownQuestion, rng: np.random.Generator) -> robfw.Bounds:
         theorem = "Rousseeuw and Yohai (1984)" if self._final_loss() is None else "Yohai (1987)"

@@ -16,6 +16,7 @@ from robfw_builtin.estimators.classical.losses import (
     normal_radius,
 )
 from robfw_builtin.estimators.classical.regression.m_estimation import m_estimate
+from robfw_builtin.estimators.classical.regression.rows import scaled_rows, typical_row
 from robfw_builtin.estimators.classical.subsets.candidates import Coverage
 from robfw_builtin.estimators.classical.subsets.correction import CORRECTIONS
 from robfw_builtin.estimators.classical.subsets.design import Design, Hyperplane, independent_columns
@@ -26,12 +27,23 @@ _START_EFFICIENCY = 0.95  # of the Huber estimate that a biweight starts from
 
 
 class Regression:
-    """One sample, whose last column is the response. Collinear carriers are refused."""
+    """One sample, whose last column is the response. Collinear carriers are refused.
 
-    def __init__(self, x: Floats, intercept: bool) -> None:
-        self.x, self.design = x, Design(x, intercept=intercept, response=True)
+    With precision weights it is the regression of the rows times their weights' roots, as in R's `lm`.
+    """
+
+    def __init__(self, x: Floats, intercept: bool, weights: Floats | None = None) -> None:
+        self.intercept, self.counted = intercept, np.full(len(x), True) if weights is None else weights > 0
+        self.x = rows = x if self.counted.all() else x[self.counted]
+        self.origin = np.zeros(x.shape[1])
+        if weights is not None:
+            if intercept:  # its column is no longer constant, so the design cannot centre the others
+                self.origin = typical_row(rows)
+            rows = scaled_rows(rows, self.origin, intercept, weights[self.counted])
+        self.design = Design(rows, intercept=intercept and weights is None, response=True)
+        self.response = rows[:, -1].copy()
         if self.design.rank() < self.design.work.carriers:
-            raise robfw.InputError(_collinearity(x[:, :-1], intercept))
+            raise robfw.InputError(_collinearity(self.x[:, :-1], intercept))
 
     def least_squares(self) -> robfw.Fit:
         plane = self.design.regression(np.ones(len(self.x)))
@@ -42,7 +54,7 @@ class Regression:
     def m_estimate(self, loss: Loss, known_scale: float | None) -> robfw.Fit:
         huber = loss_with_efficiency("huber", _START_EFFICIENCY) if isinstance(loss, Biweight) else loss
         if known_scale:  # there is one minimum, and least squares may be very far from it
-            start = np.abs(self.x[:, -1] - self.design.intercept * np.median(self.x[:, -1]))
+            start = np.abs(self.response - self.design.intercept * np.median(self.response))
         else:
             start = self.design.regression(np.ones(len(self.x))).abs_residuals
         plane, scale, converged = m_estimate(self.design, huber, start, known_scale)
@@ -96,10 +108,12 @@ class Regression:
         return self.design.regression(optimum.weights)
 
     def _parameters(self, plane: Hyperplane, scale: float) -> dict[str, Floats]:
-        parameters = {"intercept": plane.intercept} if self.design.intercept else {}
+        height, slopes = plane.intercept, plane.slopes
+        if self.intercept and not self.design.intercept:
+            height, slopes = slopes[0] + (self.origin[-1] - slopes[1:] @ self.origin[:-1]), slopes[1:]
+        parameters = {"intercept": height} if self.intercept else {}
         arrays = {
-            name: np.asarray(each)
-            for name, each in {**parameters, "slope": plane.slopes, "scale": scale}.items()
+            name: np.asarray(each) for name, each in {**parameters, "slope": slopes, "scale": scale}.items()
         }
         if not all(np.isfinite(each).all() for each in arrays.values()):
             raise robfw.InputError(
@@ -120,9 +134,10 @@ class Regression:
         parameters = self._parameters(plane, scale)
         if not scale:
             warn_of_regression(self.x, np.flatnonzero(plane.abs_residuals == 0), flags=flags)
-        cutoff = normal_radius(FLAG_LEVEL, 1) * scale
+        labels = np.zeros(len(self.counted), dtype=np.int64)
+        labels[self.counted] = np.where(plane.abs_residuals <= normal_radius(FLAG_LEVEL, 1) * scale, 0, -1)
         return robfw.Fit(
-            labels=np.where(plane.abs_residuals <= cutoff, 0, -1) if flags else None,
+            labels=labels if flags else None,
             parameters=parameters,
             objective=objective,
             extras={"exact_fit": not scale, **(extras or {})},

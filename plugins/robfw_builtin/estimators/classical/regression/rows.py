@@ -1,0 +1,49 @@
+"""A regression's rows and residuals, times the roots of any precision weights."""
+
+import numpy as np
+
+import robfw
+from robfw import Floats
+
+_PROBES = 256  # rows, of which the median is near enough to the middle
+_ROUNDING = 16 * np.finfo(np.float64).eps  # what a residual may be off by, as a share of its response
+_FAR = 1e50  # in scales: rejected by any loss, and with a finite fourth power
+
+
+def typical_row(x: Floats) -> Floats:
+    """An entry from the middle of each column, so that a tie less it is exactly 0."""
+    probes = x[:: len(x) // _PROBES + 1]
+    return np.sort(probes, axis=0)[len(probes) // 2]
+
+
+def scaled_rows(x: Floats, origin: Floats, intercept: bool, weights: Floats | None) -> Floats:
+    """The columns less their origin, after one of ones if there is an intercept."""
+    rows = np.ones((len(x), x.shape[1] + intercept), order="F")
+    np.subtract(x, origin, out=rows[:, int(intercept) :])
+    if weights is not None:
+        rows *= np.sqrt(weights)[:, None]
+    return rows
+
+
+class Residuals:
+    """Of a fit of x, in its scales unless the scale is 0."""
+
+    def __init__(self, x: Floats, fit: robfw.Fit, weights: Floats | None) -> None:
+        self.x, self.fit, self.weights, self.scale = x, fit, weights, float(fit.parameters["scale"])
+        self.intercept = "intercept" in fit.parameters
+        self.names = ["intercept"] * self.intercept + [f"slope[{d}]" for d in range(x.shape[1] - 1)]
+        self.of_fit = self._from(float(fit.parameters.get("intercept", 0.0)), fit.parameters["slope"])
+
+    def of_first_stage(self) -> Floats:
+        """From the fit's `raw_` coefficients, or from its own if it has one stage."""
+        if "raw_scale" not in self.fit.extras:
+            return self.of_fit
+        raw = [0.0] * (not self.intercept) + [self.fit.extras[f"raw_{name}"] for name in self.names]
+        return self._from(raw[0], np.array(raw[1:]))
+
+    def _from(self, intercept: float, slopes: Floats) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            residuals = self.x[:, -1] - intercept - self.x[:, :-1] @ slopes
+            residuals[np.abs(residuals) <= _ROUNDING * (np.abs(self.x[:, -1]) + abs(intercept))] = 0.0
+            residuals *= (1.0 if self.weights is None else np.sqrt(self.weights)) / (self.scale or 1.0)
+        return np.asarray(np.fmax(np.fmin(residuals, _FAR), -_FAR))

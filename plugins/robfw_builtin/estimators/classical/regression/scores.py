@@ -1,0 +1,94 @@
+"""Each regression's estimating equations at its fit, row by row, with their derivatives.
+
+They are those of `equations`, written in the residual u over the scale. An unknown's equation is that the sum
+of its scores is 0, and for `COEFFICIENTS` the sum of the scores times the carriers. Coefficients are measured
+in scales, and a scale by its logarithm. A derivative that sums to 0 at the fit is left out.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from robfw import Floats
+from robfw_builtin.estimators.classical.losses import FLAG_LEVEL, QUARTILE, Biweight, Loss, normal_radius
+from robfw_builtin.estimators.classical.regression.rows import Residuals
+from robfw_builtin.estimators.classical.sandwich import Kernel
+
+COEFFICIENTS = ("fit", "raw")
+
+
+class Scores(NamedTuple):
+    values: dict[str, Floats]  # by unknown
+    slopes: dict[tuple[str, str], Floats]  # minus the derivative of the first's score in the second
+    weights: Floats  # the fit is least squares with these
+    inflation: float | None  # of the variance in small samples, for each coefficient per row
+    scale_excess: float = 0.0  # what `lmrob` adds to the sum of squares of the scale's scores
+
+
+def of_least_squares(residuals: Residuals) -> Scores:
+    u, ones = residuals.of_fit, np.ones(len(residuals.of_fit))
+    slopes = {("fit", "fit"): ones, ("scale", "scale"): 2 * u**2}
+    return Scores({"fit": u, "scale": _centered(u**2)}, slopes, ones, None)
+
+
+def of_m(residuals: Residuals, loss: Loss, has_mad: bool) -> Scores:
+    u = residuals.of_fit
+    weights, slope = loss.weight(np.abs(u)), loss.slope(np.abs(u))
+    values, slopes = {"fit": u * weights}, {("fit", "fit"): slope}
+    if has_mad:
+        both, skew = Kernel(u).at_edges(QUARTILE)
+        values["scale"] = _centered(1.0 * (np.abs(u) > QUARTILE))
+        slopes |= {("fit", "scale"): u * slope, ("scale", "fit"): skew, ("scale", "scale"): QUARTILE * both}
+    return Scores(values, slopes, weights, 0.0)
+
+
+def of_s(residuals: Residuals, scale_loss: Biweight, final_loss: Loss | None) -> Scores:
+    """The S-estimate minimises the scale, so MM depends on it only through that (Croux et al. 2003)."""
+    u, raw, loss = residuals.of_fit, residuals.of_first_stage(), final_loss or scale_loss
+    weights, slope = loss.weight(np.abs(u)), loss.slope(np.abs(u))
+    rho, share = scale_loss.rho(raw, np.abs(raw) > scale_loss.corner), scale_loss.mean_rho()
+    slopes = {
+        ("fit", "fit"): slope,
+        ("fit", "scale"): u * slope,
+        ("scale", "scale"): 6 * np.square(raw / scale_loss.corner) * scale_loss.weight(np.abs(raw)),
+    }
+    excess = 2 * share * float(np.sum(rho - share))  # it takes rho's variance as its mean square less share^2
+    return Scores({"fit": u * weights, "scale": rho - share}, slopes, weights, 0.0, excess)
+
+
+def of_lts(residuals: Residuals, reweight: bool) -> Scores:
+    """A jump in a score adds its size times the density there to the derivative."""
+    u, raw, extras = residuals.of_fit, residuals.of_first_stage(), residuals.fit.extras
+    first, scale = ("raw", "raw_scale") if reweight else ("fit", "scale")
+    radius = np.partition(np.abs(raw), int(extras["kept"]) - 1)[int(extras["kept"]) - 1]
+    if (kept := 1.0 * (np.abs(raw) <= radius)).all():
+        return of_least_squares(residuals)
+    kernel = Kernel(raw)
+    both, skew = kernel.at_edges(radius)
+    values = {first: raw * kept, "radius": _centered(-kept), scale: _centered(np.minimum(raw**2, radius**2))}
+    slopes = {
+        (first, first): kernel.within(radius) - radius * both,
+        (first, "radius"): -radius * skew,
+        ("radius", first): skew,
+        ("radius", "radius"): both,
+        (scale, scale): 2 * kept * raw**2,
+    }
+    if not reweight:
+        return Scores(values, slopes, kept, 0.0)
+    cutoff = max(radius, normal_radius(FLAG_LEVEL, 1) * extras["raw_scale"] / residuals.scale)
+    inside, (both, skew) = 1.0 * (np.abs(raw) <= cutoff), kernel.at_edges(cutoff)
+    variance = np.average(u**2, weights=inside)
+    values |= {"fit": u * inside, "scale": (u**2 - variance) * inside}
+    slopes |= {
+        ("fit", "fit"): inside,
+        ("fit", "raw"): -cutoff * both,
+        ("fit", "raw_scale"): -(cutoff**2) * skew,
+        ("scale", "scale"): 2 * variance * inside,
+        ("scale", "raw"): (variance - cutoff**2) * skew,
+        ("scale", "raw_scale"): (variance - cutoff**2) * cutoff * both,
+    }
+    return Scores(values, slopes, inside, 0.0)
+
+
+def _centered(values: Floats) -> Floats:
+    return np.asarray(values - values.mean())

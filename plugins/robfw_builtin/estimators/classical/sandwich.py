@@ -1,0 +1,60 @@
+"""What the classical estimators' covariances share: sums of influences, and the density where psi jumps."""
+
+import math
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+import robfw
+from robfw import Floats, Ints
+
+ErrorKind: TypeAlias = Literal["auto", "sandwich", "hc1", "hc3"]
+
+_BANDWIDTH = 1.5  # in scales, for one row. A wide one costs no bias at the Normal.
+
+
+def group_sums(values: Floats, groups: Ints) -> Floats:
+    """Of each column, with a row for each group that has any."""
+    if (present := np.bincount(groups) > 0).sum() < 2:
+        raise robfw.NotApplicable("clustered errors need at least two groups, and all the rows are in one")
+    return np.column_stack([np.bincount(groups, column)[present] for column in values.T])
+
+
+def summed_squares(influence: Floats, groups: Ints | None) -> tuple[Floats, float]:
+    """The sandwich and its degrees of freedom, from what each row adds to each estimate.
+
+    With G groups it has the usual factor G / (G - 1) (n - 1) / (n - q), for n rows and q estimates.
+    """
+    n, q = influence.shape
+    if groups is None:
+        return influence.T @ influence, max(n - q, 1)
+    count = len(sums := group_sums(influence, groups))
+    return sums.T @ sums * (count / (count - 1) * (n - 1) / max(n - q, 1)), count - 1
+
+
+class Kernel:
+    """Gaussian smoothing of residuals in scales, which are first shrunk so that a standard Normal stays one.
+
+    The bandwidth falls as n ** (-power), so the estimates tend to those of any smooth density.
+    """
+
+    def __init__(self, residuals: Floats, power: float = 1 / 7) -> None:
+        bandwidth = _BANDWIDTH * len(residuals) ** -power
+        self.centers = residuals / math.hypot(1, bandwidth)
+        self.width = bandwidth / math.hypot(1, bandwidth)
+
+    def density(self, at: Floats | float) -> Floats:
+        """Each row's kernel there."""
+        return np.exp(-np.square((at - self.centers) / self.width) / 2) / (self.width * math.sqrt(math.tau))
+
+    def at_edges(self, radius: float) -> tuple[Floats, Floats]:
+        """The sum of the densities at plus and minus the radius, and their difference."""
+        above, below = self.density(radius), self.density(-radius)
+        return above + below, above - below
+
+    def within(self, radius: float) -> Floats:
+        from scipy.special import ndtr
+
+        return np.asarray(
+            ndtr((radius - self.centers) / self.width) - ndtr((-radius - self.centers) / self.width)
+        )
