@@ -119,6 +119,20 @@ def test_it_takes_one_row_more_than_is_trimmed(trimmed, measure, mode):
     assert measure.evaluate(trial).values["count"] == trimmed + 1
 
 
+class OfCorrelations(Pca):
+    def fit(self, x, rng):
+        return robfw.Fit(parameters={"axis": np.linalg.eigh(np.corrcoef(x.T))[1][:, -1]})
+
+
+@pytest.mark.parametrize("data", [turned(3), turned(5, 1e-9, seed=1)], ids=["3", "5"])
+def test_one_row_breaks_the_first_component_of_a_correlation_matrix(data):
+    trial = trial_of(data, OUTLIERS, OfCorrelations())
+    found = POINT.evaluate(trial)
+    replay = trial.with_contamination(OUTLIERS.replace(**found.details["settings"]))
+    assert found.values["count"] == 1
+    assert abs(replay.fit.parameters["axis"] @ trial.clean_fit.parameters["axis"]) < 1e-5
+
+
 def test_a_stated_direction_is_the_only_one_tried():
     trial = trial_of(turned(2), OUTLIERS.replace(direction=[1, 0]), Pca())
     assert POINT.evaluate(trial).values["censored"]

@@ -134,7 +134,8 @@ class StandIn:
             found = self.outcome(at(direction), None)
             return 0.0 if found.fit is None else found.bias
 
-        return at(worst_direction(damage, likely_directions(self.clean.x, self.clean_fit))[0])
+        x = self.clean.x
+        return at(worst_direction(damage, likely_directions(x, self.clean_fit), x)[0])
 
     def discrepancy_per_length(self, fit: robfw.Fit) -> float | None:
         """Of a small step from the clean fit towards this one, in the parameters of interest.

@@ -4,6 +4,7 @@ In a bounded space no direction may do harm but one. An outlier turns a principa
 that is breakdown only at a right angle, to six digits. So likely directions are tried, and the best refined.
 """
 
+import functools
 import math
 import warnings
 from collections.abc import Callable
@@ -13,6 +14,7 @@ import numpy as np
 import robfw
 from robfw import Floats
 
+_GROSS = 1e100  # how far out the searches put their rows by default
 _STEEP = 1e-30  # the other columns' share in a direction that is far in all, and much farther in one
 _MOST_COLUMNS = 20  # that get directions of their own, so that wide data cost a bounded number of fits
 _MOST_LEVERS = 3  # columns, since each of their directions costs a fit at every count
@@ -58,8 +60,10 @@ def possible_directions(x: Floats, columns: robfw.Columns) -> list[Floats]:
     return found + ([] if columns.bounded[-1] else [rise])
 
 
-def worst_direction(damage: Callable[[Floats], float], directions: list[Floats]) -> tuple[Floats, float]:
-    """The first direction found whose damage is infinite, or else the most damaging, with its damage."""
+def worst_direction(
+    damage: Callable[[Floats], float], directions: list[Floats], x: Floats
+) -> tuple[Floats, float]:
+    """The first direction from x whose damage is infinite, or else the most damaging, with its damage."""
     tried = []
     with warnings.catch_warnings(action="ignore"):  # of rows that the user never sees
         for direction in directions:
@@ -71,19 +75,49 @@ def worst_direction(damage: Callable[[Floats], float], directions: list[Floats])
         across = [each - (each @ start) * start for each, _ in others]
         for heading in [each for each in across if each @ each > _FLAT][:_ARCS]:
             if best[1] < math.inf:
-                best = max(best, _peak(damage, *best, heading / math.hypot(*heading)), key=lambda p: p[1])
+                arc = functools.partial(_turned, best[0], heading / math.hypot(*heading))
+                best = max(best, _peak(damage, arc, best[1]), key=lambda pair: pair[1])
+        if others and best[1] < math.inf and best[1] > (1 + _FLAT) * max(others[-1][1], 0):
+            best = max(best, _with_one_near_cell(damage, x), key=lambda pair: pair[1])
     return best
 
 
+def _with_one_near_cell(damage: Callable[[Floats], float], x: Floats) -> tuple[Floats, float]:
+    """The worst row that is gross in all columns but one.
+
+    A method that scales its columns sees only the signs of gross cells. So signs are turned while that does
+    more harm, and then each cell in turn goes from one sign to the other, through moderate values.
+    """
+    sizes = np.hypot.reduce(x - np.median(x, axis=0), axis=0)
+    if not (columns := np.flatnonzero(sizes)[:_MOST_COLUMNS].tolist())[1:]:
+        return sizes, -math.inf
+    corner = sizes / math.hypot(*sizes)
+    best = corner, damage(corner)
+    for column in columns * 2:
+        corner = np.where(np.arange(len(sizes)) == column, -best[0], best[0])
+        best = max(best, (corner, damage(corner)), key=lambda pair: pair[1])
+
+    def edge(corner: Floats, column: int, angle: float) -> Floats:
+        others = np.where(np.arange(len(sizes)) == column, 0.0, corner)
+        others /= math.hypot(*others)
+        others[column] = math.tan(2 * angle) * sizes[column] / _GROSS
+        return others
+
+    for path in [functools.partial(edge, best[0], column) for column in columns]:
+        if best[1] < math.inf:
+            best = max(best, _peak(damage, path, damage(path(0.0))), key=lambda pair: pair[1])
+    return best
+
+
+def _turned(start: Floats, heading: Floats, angle: float) -> Floats:
+    turned = math.cos(angle) * start + math.sin(angle) * heading
+    return np.asarray(turned / math.hypot(*turned))
+
+
 def _peak(
-    damage: Callable[[Floats], float], start: Floats, height: float, heading: Floats
+    damage: Callable[[Floats], float], at: Callable[[float], Floats], height: float
 ) -> tuple[Floats, float]:
-    """Golden section, on the arc that turns `start` by up to 45 degrees each way."""
-
-    def at(angle: float) -> Floats:
-        turned = math.cos(angle) * start + math.sin(angle) * heading
-        return np.asarray(turned / math.hypot(*turned))
-
+    """Golden section, on a path of directions for angles of up to 45 degrees each way. `height` is at 0."""
     ends, peak, flat_steps = [-math.pi / 4, math.pi / 4], 0.0, 0
     while height < math.inf and flat_steps < 2 and ends[1] - ends[0] > _FINEST:
         side = int(ends[1] - peak > peak - ends[0])

@@ -158,7 +158,7 @@ def directions_for(
         return math.inf if cause and not cause.startswith(FIT_FAILED) else 0.0
 
     def attempt(count: int) -> robfw.Floats | None:
-        direction, harm = worst_direction(functools.partial(damage, count), likely)
+        direction, harm = worst_direction(functools.partial(damage, count), likely, x)
         if harm < math.inf:
             return None
         likely.insert(0, direction)
