@@ -30,6 +30,9 @@ RESERVED_KEYS = ("use", "label", "vary", "link")
 _SQL_HOOKS = {"view": "robfw_views", "query": "robfw_queries"}
 _FUNCTION_HOOKS = {"figure": "robfw_figures", "command": "robfw_commands"}  # slow, so called on demand
 
+local_problems: dict[str, type[Plugin]] = {}
+"""By name, those of the local files that were loaded last. An estimator has no registry to ask."""
+
 
 class Origin(IntEnum):
     """Where an offer comes from, nearest to the user first. Stores keep these numbers."""
@@ -76,6 +79,10 @@ class Registry:
                 raise InputError(f"{path} offers nothing. Mark its robfw_* functions with @robfw.hookimpl.")
             for kind, name in added:
                 self._only(kind, name)
+        if local is not NO_LOCAL_CODE:
+            own = [name for name in self._offers["problem"] if self.origin("problem", name) == Origin.LOCAL]
+            local_problems.clear()
+            local_problems.update({name: self._only("problem", name) for name in own})
 
     def plugin(self, kind: str, name: str) -> type[Plugin]:
         if name not in self._offers[kind]:

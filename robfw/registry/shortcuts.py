@@ -6,13 +6,15 @@ from collections.abc import Callable
 from typing import Any, cast
 from weakref import WeakValueDictionary
 
+from robfw.identity.ownership import SHIPPED
+from robfw.plugin.base import Plugin
 from robfw.plugin.errors import InputError
 from robfw.plugin.factors import Contamination, DataSource, Estimator
 from robfw.plugin.fitting import problem_finders
 from robfw.plugin.problem import Problem
 from robfw.plugin.trial import estimator_makers
 from robfw.registry.configure import configure
-from robfw.registry.registry import Registry
+from robfw.registry.registry import Registry, local_problems
 
 _installed = functools.cache(Registry)
 _wrapped: WeakValueDictionary[tuple[int, str], type[Estimator]] = WeakValueDictionary()
@@ -130,7 +132,12 @@ def measure(name: str, /, **settings: Any) -> Any:
 
 def problem_of(estimator: Estimator) -> Problem:
     """The problem that an estimator declares. For most it is clustering."""
-    return declared_problem(estimator.problem, estimator.name)
+    declared, cls = estimator.problem, type(estimator)
+    if isinstance(declared, str) and declared in local_problems:
+        is_built_in = cls.__module__.partition(".")[0] in SHIPPED and cls.problem is declared
+        if not is_built_in:  # a built-in that always has one problem means the built-in of that name
+            return cast(Problem, _make("problem", declared, {}, local_problems[declared]))
+    return declared_problem(declared, estimator.name)
 
 
 problem_finders.append(problem_of)
@@ -146,13 +153,13 @@ def declared_problem(declared: object, by: str) -> Problem:
         problem: Problem = _make("problem", declared, {})
     except InputError as error:
         raise InputError(
-            f"{by}: {error} For one that is not installed, write problem = MyProblem()."
+            f"{by}: {error} For one that no plugin offers, write problem = MyProblem()."
         ) from None
     return problem
 
 
-def _make(kind: str, name: str, settings: dict[str, Any]) -> Any:
-    cls = _installed().plugin(kind, name)
+def _make(kind: str, name: str, settings: dict[str, Any], local: type[Plugin] | None = None) -> Any:
+    cls = local or _installed().plugin(kind, name)
     sys.audit("robfw.plugin", cls)  # a worker notes that the calling plugin depends on this one
     try:
         return configure(cls, settings)
