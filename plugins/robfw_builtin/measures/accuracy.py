@@ -1,5 +1,7 @@
 """The fit against the truth."""
 
+import math
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -10,8 +12,10 @@ from robfw_builtin.problems.alignment import discrepancy, truth_of_interest
 from robfw_builtin.problems.matching import squared_distances
 from robfw_builtin.problems.parameters import require_of_interest, stem_of
 from robfw_builtin.problems.partitions import adjusted_rand, best_agreement, require_partition
+from robfw_builtin.problems.regression import linear_predictor
 
 _NO_TRUTH = "the data have no true labels"
+_ROUNDING = 1e-14  # of the greatest eigenvalue: a smaller one cannot be told from 0
 
 
 class Accuracy(MatchingMeasure):
@@ -30,7 +34,20 @@ class Accuracy(MatchingMeasure):
         "outlier_*": robfw.Quantity(better="higher", low=0, high=1),
         "*_squared_error": robfw.Quantity(better="lower", low=0, logarithmic=True),
         "discrepancy": robfw.Quantity(better="lower", low=0),
+        "prediction_error": robfw.Quantity(
+            title="mean squared error of prediction", better="lower", low=0, logarithmic=True
+        ),
+        "kl_divergence": robfw.Quantity(
+            title="Kullback-Leibler divergence", better="lower", low=0, logarithmic=True
+        ),
+        "condition_number": robfw.Quantity(better="lower", low=1, logarithmic=True),
     }
+
+    @classmethod
+    def headline_among(cls, stored: Sequence[str]) -> list[str]:
+        """Beside a basis, the centre is not what is of interest."""
+        aside = "center_squared_error" if "basis_squared_error" in stored else None
+        return [name for name in super().headline_among(stored) if name != aside]
 
     def check(self, combination: robfw.Combination) -> None:
         if robfw.problem_of(combination.estimator).has_clusters and combination.data.has_labels() is False:
@@ -49,6 +66,8 @@ class Accuracy(MatchingMeasure):
         return {
             "discrepancy": discrepancy(problem, fit, truth),
             **_squared_errors(problem, fit, truth),
+            **(_of_scatter(fit.parameters["scatters"], truth["scatters"]) if "scatters" in truth else {}),
+            **(_of_prediction(problem, fit, trial.clean) if problem.has_response else {}),
             **flags,
         }
 
@@ -61,6 +80,43 @@ def _squared_errors(problem: robfw.Problem, fit: robfw.Fit, truth: robfw.Paramet
             f"{stem_of(name)}_squared_error": float(np.square(aligned[name] - true).sum())
             for name, true in truth.items()
         }
+
+
+def _of_scatter(fitted: robfw.Floats, true: robfw.Floats) -> dict[str, float]:
+    """From the eigenvalues of the fitted scatter in the true one's units, so no column's units matter.
+
+    The divergence is that of a Normal with the fitted scatter from one with the true scatter.
+    """
+    if len(true) != 1:
+        return {}
+    try:
+        whitening = np.linalg.inv(np.linalg.cholesky(true[0]))
+    except np.linalg.LinAlgError:
+        return {}
+    with np.errstate(over="ignore", invalid="ignore"):
+        whitened = whitening @ fitted[0] @ whitening.T
+    values = np.linalg.eigvalsh(whitened) if np.isfinite(whitened).all() else np.full(1, math.inf)
+    if values[0] > _ROUNDING * values[-1]:
+        divergence = float((values - 1 - np.log(values)).sum() / 2)
+        return {"kl_divergence": divergence, "condition_number": float(values[-1] / values[0])}
+    is_swamped = _ROUNDING * values[-1] > 1  # then the lost eigenvalues' logarithms would add nothing
+    return {
+        "kl_divergence": float(values.sum() / 2) if is_swamped else math.inf,
+        "condition_number": math.inf,
+    }
+
+
+def _of_prediction(problem: robfw.Problem, fit: robfw.Fit, clean: robfw.Sample) -> dict[str, float]:
+    """The mean squared difference between the fitted and the true mean response, at the clean carriers."""
+    carriers, both = clean.x[:, :-1], (fit.parameters, clean.parameters)
+    carriers = carriers[~np.isnan(carriers).any(axis=1)]
+    if not len(carriers) or any(np.shape(each.get("slope", 0.0)) != carriers.shape[1:] for each in both):
+        return {}
+    mean_response = getattr(problem, "mean_response", np.asarray)
+    with np.errstate(over="ignore", invalid="ignore"):
+        fitted, true = (mean_response(linear_predictor(each, carriers)) for each in both)
+        error = float(np.square(fitted - true).mean())
+    return {"prediction_error": math.inf if math.isnan(error) else error}
 
 
 def _of_clustering(trial: robfw.Trial) -> dict[str, float | None]:

@@ -12,7 +12,7 @@ from robfw_builtin.distributions.discrete import flipped
 from robfw_builtin.problems.divergence import REACH, lengths, watching
 from robfw_builtin.problems.examples import contaminated_factors
 from robfw_builtin.problems.implosion import LEAST_SHARE, lie_in_no_hyperplane
-from robfw_builtin.problems.regression import Regression
+from robfw_builtin.problems.regression import Regression, linear_predictor
 from robfw_builtin.problems.regression.criteria import COEFFICIENTS, Tilt
 
 # Log odds. On separated rows, libraries stop iterating once the chances are within 1e-4 of 0 or 1.
@@ -40,7 +40,7 @@ class BinaryRegression(Regression):
     def placements(
         self, x: Floats, fit: robfw.Fit, aims: robfw.Ints, rng: np.random.Generator
     ) -> dict[str, Placement]:
-        odds = log_odds(fit.parameters, x[:, :-1])
+        odds = linear_predictor(fit.parameters, x[:, :-1])
         order = np.argsort(odds)
         # Of the cuts parallel to the fit, the one that leaves the fewest rows on the wrong side
         cut = np.append(0, np.cumsum(2 * x[order, -1] - 1)).argmin()
@@ -110,12 +110,6 @@ class BinaryRegression(Regression):
         return contaminated_factors(data, robfw.estimator("logistic"), flips)
 
 
-def log_odds(parameters: Parameters, carriers: Floats) -> Floats:
-    slopes = parameters.get("slope", np.zeros(carriers.shape[1]))
-    with np.errstate(over="ignore", invalid="ignore"):
-        return np.asarray(parameters.get("intercept", 0.0) + carriers @ slopes)
-
-
 def _signal(x: Floats, parameters: Parameters) -> Floats | None:
     """The carriers' covariance with their part in the log odds, if there is any.
 
@@ -147,7 +141,7 @@ class _Explosion(Tilt):
         if not np.size(parameters.get("slope", ())):
             return False
         (pivot, levers, _), carriers = self._extent, x[:, :-1]
-        offsets = (carriers[np.abs(log_odds(parameters, carriers)) < _CERTAIN] - pivot)[:, levers > 0]
+        offsets = (carriers[np.abs(linear_predictor(parameters, carriers)) < _CERTAIN] - pivot)[:, levers > 0]
         design = np.column_stack([offsets / levers[levers > 0], np.ones(len(offsets))])
         design = design[:, : None if "intercept" in parameters else -1] / lengths(design)[:, None]
         return not lie_in_no_hyperplane(design, intercept=False)

@@ -75,6 +75,12 @@ class Regression(robfw.Problem):
         return factors
 
 
+def linear_predictor(parameters: Parameters, carriers: Floats) -> Floats:
+    slopes = parameters.get("slope", np.zeros(carriers.shape[1]))
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.asarray(parameters.get("intercept", 0.0) + carriers @ slopes)
+
+
 class _ResistantLine(robfw.Estimator):
     """Through the medians of the rows on either side of the carrier's median."""
 
