@@ -21,6 +21,7 @@ from robfw_builtin.data.spiked_model import SpikedModel
 from robfw_builtin.estimators.adapters.function import Python
 from robfw_builtin.estimators.adapters.r import R
 from robfw_builtin.estimators.adapters.sklearn import Sklearn
+from robfw_builtin.estimators.adapters.statsmodels import Statsmodels
 from robfw_builtin.estimators.classical.location import Mcd, Mean, Median, MLocation, TrimmedMean
 from robfw_builtin.estimators.classical.logistic import Logistic
 from robfw_builtin.estimators.classical.pca import Pca
@@ -85,7 +86,8 @@ def robfw_contaminations() -> list[type[robfw.Contamination]]:
 def robfw_estimators() -> list[type[robfw.Estimator]]:
     location: list[type[robfw.Estimator]] = [Mean, Median, TrimmedMean, MLocation, Mcd]
     regression: list[type[robfw.Estimator]] = [LeastSquares, MRegression, Lts, SRegression, MmRegression]
-    return [KMeans, TrimmedKMeans, Mixture, TClust, *location, *regression, Logistic, Pca, Sklearn, R, Python]
+    adapters: list[type[robfw.Estimator]] = [Sklearn, Statsmodels, R, Python]
+    return [KMeans, TrimmedKMeans, Mixture, TClust, *location, *regression, Logistic, Pca, *adapters]
 
 
 @robfw.hookimpl

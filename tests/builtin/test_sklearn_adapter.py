@@ -104,3 +104,21 @@ def test_a_covariance_estimator_is_one_of_location():
     np.testing.assert_array_equal(fit.centers, [model.location_])
     np.testing.assert_array_equal(fit.scatters, [model.covariance_])
     np.testing.assert_array_equal(fit.labels == 0, model.support_)
+
+
+def test_a_list_serves_where_scikit_learn_wants_a_tuple():
+    step = {"estimator": "sklearn.preprocessing.RobustScaler", "params": {"quantile_range": [10, 90]}}
+    fit = robfw.estimator("sklearn", estimator="sklearn.cluster.KMeans", k=2, steps=[step]).fit(X * [1, 0])
+    assert np.bincount(fit.labels).tolist() == [60, 60]
+
+
+def test_a_far_response_makes_no_curve_a_line_and_no_line_a_curve():
+    x = X + np.array([0, 1e7])
+    with pytest.raises(robfw.NotApplicable, match="not linear"):
+        robfw.estimator("sklearn", estimator="sklearn.neighbors.KNeighborsRegressor").fit(x)
+    line = robfw.estimator(
+        "sklearn",
+        estimator="sklearn.linear_model.LinearRegression",
+        steps=["sklearn.preprocessing.StandardScaler"],
+    )
+    assert line.fit(x + 1e9).parameters["slope"] == pytest.approx(np.polyfit(*X.T, 1)[:1], abs=1e-6)

@@ -57,7 +57,7 @@ class MisclassifiedPoints(Scheme):
         # The Mahalanobis length of X'y is sqrt(n) times the length of y's projection on X.
         standard = offsets / offsets.std(axis=0).clip(min=np.finfo(float).tiny)
         length = np.linalg.norm(standard @ np.linalg.lstsq(standard, response)[0]) * np.sqrt(len(response))
-        row = np.zeros(len(is_free))
+        row = np.zeros(clean.x.shape[1])
         row[is_free] = np.median(carriers, axis=0) + self.distance * (line / length)
         return np.tile(clean.columns.nearest(row), (count, 1))
 

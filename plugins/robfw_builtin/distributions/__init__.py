@@ -79,7 +79,8 @@ def principal_axes(scatter: Floats) -> tuple[Floats, Floats]:
 
 def oriented(axes: Floats) -> Floats:
     """Each row with the sign that makes its largest entry positive."""
-    return axes * np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])[:, None]
+    largest = axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)]
+    return np.where(largest[:, None] < 0, -axes, axes)
 
 
 def _directions(uniform: Floats, weights: Floats) -> Floats:

@@ -8,7 +8,8 @@ import robfw
 from robfw import Floats
 
 _CENTERS = ("cluster_centers_", "centroids_", "medoids_")
-_LINEAR = 1e-6  # how closely a hyperplane must give a regressor's predictions, relative to their size
+_LINEAR = 1e-6  # how closely a hyperplane must give a regressor's predictions, relative to their range
+_ROUNDING = 1e-13  # of the terms of a prediction
 
 
 def clustering(model: Any, x: Floats) -> robfw.Fit:
@@ -69,7 +70,8 @@ def _coefficients(model: Any, carriers: Floats) -> tuple[float, Floats]:
 
     def explains(intercept: float, slopes: Floats) -> bool:
         size = abs(intercept) + (np.abs(carriers) @ np.abs(slopes)).max()
-        return bool(np.abs(intercept + carriers @ slopes - predicted).max() <= _LINEAR * size)
+        misses = np.abs(intercept + carriers @ slopes - predicted)
+        return bool(misses.max() <= _LINEAR * np.ptp(predicted) + _ROUNDING * size)
 
     linear = getattr(model, "estimator_", model)  # RANSAC holds a fit of its inliers
     if np.size(getattr(linear, "coef_", ())) == carriers.shape[1] and hasattr(linear, "intercept_"):

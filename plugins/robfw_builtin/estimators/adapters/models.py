@@ -90,6 +90,10 @@ def made(table: Mapping[str, Any], seed: int) -> Any:
         model = class_named(table["estimator"])(**params)
     except TypeError as error:
         raise ValueError(f"params: {error}") from None
+    constraints = getattr(model, "_parameter_constraints", {})
+    for key, each in params.items():
+        if isinstance(each, list) and any(kind is tuple for kind in constraints.get(key, ())):
+            model.set_params(**{key: tuple(each)})  # an experiment file has only lists
     if "random_state" in model.get_params(deep=False) and "random_state" not in params:
         model.set_params(random_state=seed)
     return model

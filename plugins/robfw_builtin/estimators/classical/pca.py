@@ -41,12 +41,17 @@ class Pca(robfw.Estimator):
         self.check_shape(*x.shape)
         sizes, basis = _leading(x, self.components)
         return robfw.Fit(
-            centers=[x.mean(axis=0)],
+            centers=[_mean(x)],
             parameters={"basis": oriented(basis), "eigenvalues": np.square(sizes / math.sqrt(len(x) - 1))},
         )
 
     def estimating_function(self, columns: int) -> robfw.EstimatingFunction:
         return _Equations(self.components, columns)
+
+
+def _mean(x: Floats) -> Floats:
+    """As a product, which is several times quicker than a sum down the columns."""
+    return np.ones(len(x)) @ x / len(x)
 
 
 def _leading(x: Floats, count: int) -> tuple[Floats, Floats]:
@@ -56,7 +61,7 @@ def _leading(x: Floats, count: int) -> tuple[Floats, Floats]:
     at right angles to these.
     """
     offsets = x - x[0]  # so that a constant column is exactly 0
-    offsets -= offsets.mean(axis=0)
+    offsets -= _mean(offsets)
     with np.errstate(over="ignore"):
         squares = offsets.T @ offsets if len(x) > x.shape[1] else np.full(1, np.inf)
     if np.isfinite(squares).all():

@@ -11,19 +11,21 @@ import numpy as np
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 import robfw
+from robfw_builtin.estimators.adapters.coefficients import covariance_in
 from robfw_builtin.estimators.adapters.r import calls, wire
 from robfw_builtin.estimators.adapters.r.fits import as_fit, warn_if_transposed
 from robfw_builtin.estimators.adapters.r.process import server_code
 from robfw_builtin.estimators.adapters.r.session import Session, Source, session_of
 
 _SEEDS = 10**8  # tables print eight digits, and a seed that is copied from one must be whole
+_BINARY = ("binomial", "quasibinomial")
 
 
 class R(robfw.Estimator):
     """A function of an R package, or the function `fit` of an R script.
 
-    It understands Mclust, tclust, tkmeans, kmeans, covMcd, ltsReg, lmrob and plain lists. It needs `Rscript`,
-    on the PATH or named by the environment variable RSCRIPT.
+    It understands Mclust, tclust, tkmeans, kmeans, covMcd, any model that has coef, rrcov's scatters and
+    principal components, and plain lists. It needs `Rscript`, on the PATH or named by the variable RSCRIPT.
     """
 
     name = "r"
@@ -38,7 +40,7 @@ class R(robfw.Estimator):
         default={}, description="its arguments after the data, by name; they are never code"
     )
     k: int | None = Field(
-        default=None, ge=1, description="sets its argument k, G, K or centers, to vary or link"
+        default=None, ge=1, description="sets its argument k, G, K, centers or rank., to vary or link"
     )
 
     @classmethod
@@ -49,10 +51,20 @@ class R(robfw.Estimator):
     def problem(self) -> str:  # type: ignore[override]
         declared = self._session().description().problem if self.script else None
         if declared is None:
-            return self._method().problem
+            is_model = (method := self._method()).form == "formula"
+            return (
+                "binary_regression" if is_model and self.params.get("family") in _BINARY else method.problem
+            )
         if not (isinstance(declared, list) and len(declared) == 1 and isinstance(declared[0], str)):
             raise ValueError('the script\'s problem should be a name, as in problem <- "regression"')
         return declared[0]
+
+    @property
+    def accepts(self) -> tuple[str, ...]:  # type: ignore[override]
+        takes_weights = self._method().hands_on_weights or "weights" in self._formals()[0]
+        return (
+            ("columns", "weights") if takes_weights and "weights" not in self._arguments() else ("columns",)
+        )
 
     @property
     def runs_users_code(self) -> bool:
@@ -86,24 +98,43 @@ class R(robfw.Estimator):
         code = server_code() + (self.script.content if self.script else str(self.function).encode())
         return f"{super().fingerprint()} {hashlib.sha256(code).hexdigest()[:32]} {identity}"
 
-    def fit(self, x: robfw.Floats, rng: np.random.Generator) -> robfw.Fit:
-        seed = int(rng.integers(_SEEDS))
-        request = {"x": x, "seed": seed, "form": self._method().form, "params": self._arguments()}
+    def fit(
+        self, x: robfw.Floats, rng: np.random.Generator, columns: robfw.Columns, weights: Any = None
+    ) -> robfw.Fit:
+        seed, form, params = int(rng.integers(_SEEDS)), self._method().form, self._arguments()
+        factors = calls.factors_in(x, columns) if form == "formula" and params.get("intercept", True) else []
+        request = {
+            "x": x,
+            "seed": seed,
+            "form": form,
+            "params": params,
+            "weights": weights,
+            "factors": factors,
+        }
         result = self._session().fit(request, functools.partial(sys.audit, "robfw.file", self))
         fit = as_fit(result, x, self.problem, seed)
         if self.function not in calls.KNOWN:
             warn_if_transposed(fit, x)
         return fit
 
+    def sampling_covariance(
+        self, x: robfw.Floats, fit: robfw.Fit, weights: Any = None
+    ) -> robfw.Covariance | None:
+        return covariance_in(fit, "R")
+
     def auxiliary_parameters(self) -> tuple[str, ...]:
         return ("scale",) if self.problem in ("location", "regression") else ()
 
     def _method(self) -> calls.Method:
-        return calls.KNOWN.get(self.function or "", calls.Method())
+        if known := calls.KNOWN.get(self.function or ""):
+            return known
+        return calls.MODEL if self.function and self._formals()[0][:1] == ["formula"] else calls.Method()
+
+    def _formals(self) -> list[list[str]]:
+        return self._session().description().arguments
 
     def _arguments(self) -> dict[str, Any]:
-        formals = self._session().description().arguments
-        return calls.arguments(self.function or "fit", self._method(), formals, self.params, self.k)
+        return calls.arguments(self.function or "fit", self._method(), self._formals(), self.params, self.k)
 
     def _session(self) -> Session:
         if self.script is None:

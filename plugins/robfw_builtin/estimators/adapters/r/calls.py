@@ -4,10 +4,13 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
+import robfw
 from robfw_builtin.estimators.adapters.r.session import Source
 
 _NAME = re.compile(r"([A-Za-z][A-Za-z0-9.]*)::([\w.]+)")
-_CLUSTER_COUNTS = ("k", "G", "K", "centers")
+_COUNTS = ("k", "G", "K", "centers", "rank.")  # of clusters or components
 
 
 class Method(NamedTuple):
@@ -15,8 +18,14 @@ class Method(NamedTuple):
     form: str = "matrix"  # or "xy" for carriers and a response, or "formula" for a formula and a data frame
     passes_to: str | None = None  # the function that gets its `...`, and would ignore a misspelt name
     needs_k: bool = False
+    hands_on_weights: bool = False  # it takes them, though not by a name of its own
 
 
+MODEL = Method("regression", "formula")
+"""Any function whose first argument is `formula` is called so."""
+
+_SCATTERS = ("Classic", "Mcd", "Mve", "Mest", "MMest", "Mrcd", "Ogk", "Robust", "Sde", "Sest")
+_COMPONENTS = ("Classic", "Cov", "Hubert", "Locantore")
 KNOWN = {
     "mclust::Mclust": Method(passes_to="mclustBIC"),
     "tclust::tclust": Method(needs_k=True),
@@ -25,6 +34,13 @@ KNOWN = {
     "robustbase::covMcd": Method("location"),
     "robustbase::ltsReg": Method("regression", "xy", "ltsReg.default"),
     "robustbase::lmrob": Method("regression", "formula", "lmrob.control"),
+    "stats::lm": MODEL._replace(passes_to="lm.fit"),
+    "MASS::rlm": MODEL._replace(hands_on_weights=True),
+    **dict.fromkeys(("stats::glm", "robustbase::glmrob", "MASS::lqs", "quantreg::rq"), MODEL),
+    **{f"rrcov::Cov{each}": Method("location") for each in _SCATTERS},
+    **{f"rrcov::Pca{each}": Method("subspace", "matrix", f"Pca{each}.default", True) for each in _COMPONENTS},
+    **dict.fromkeys(("rrcov::PcaGrid", "rrcov::PcaProj"), Method("subspace", needs_k=True)),
+    "stats::prcomp": Method("subspace", passes_to="prcomp.default", needs_k=True),
 }
 
 
@@ -63,16 +79,30 @@ def arguments(
             )
     if not isinstance(given.get("intercept", True), bool) and method.problem == "regression":
         raise ValueError("params: intercept should be true or false")
+    if name.startswith("tclust::") and "parallel" in given:
+        given["parallel"] = False  # its workers would ignore the seed, and a run has workers of its own
 
-    count = next((each for each in _CLUSTER_COUNTS if each in names), "k" if is_open else None)
+    count = next((each for each in _COUNTS if each in names), "k" if is_open else None)
+    things = "components" if method.problem == "subspace" else "clusters"
     if k is None:
         if method.needs_k and count not in given:
-            raise ValueError(f"k is missing, and {name} needs a number of clusters")
+            raise ValueError(f"k is missing, and {name} needs a number of {things}")
         return given
     if count is None or count in given:
-        cause = f"params has {count}" if count else f"{name} takes no number of clusters"
+        cause = f"params has {count}" if count else f"{name} takes no number of {things}"
         raise ValueError(f"k cannot be set, since {cause}")
     return given | {count: k}
+
+
+def factors_in(x: robfw.Floats, columns: robfw.Columns) -> list[robfw.Floats]:
+    """The dummies of each factor, from 1, if R's own coding of it gives just those columns back."""
+    factors = []
+    for kind in dict.fromkeys(each for each in columns.kinds[:-1] if each.startswith("dummy of ")):
+        places = np.flatnonzero(np.equal(columns.kinds, kind))
+        levels = np.eye(len(places) + 1, len(places), -1)[[0, *range(len(places), 0, -1)]]
+        if np.ptp(places) < len(places) and np.array_equal(np.unique(x[:, places], axis=0), levels):
+            factors.append((places + 1).astype(np.float64))
+    return factors
 
 
 def _with_dotted_names(params: Mapping[str, Any], names: list[str], prefix: str = "") -> dict[str, Any]:

@@ -7,13 +7,18 @@ import numpy as np
 
 import robfw
 from robfw import Floats, Ints
+from robfw_builtin.estimators.adapters.coefficients import ModelFit
 from robfw_builtin.estimators.adapters.r.session import RWarning
 
 _SYNONYMS = {"cluster": "labels", "classification": "labels", "cov": "scatters", "slopes": "slope"}
 _NUMBERS = ("objective", "radius", "converged")
-_ARRAYS = ("labels", "centers", "center", "scatters", "weights", "memberships", "intercept", "slope", "scale")
-_TABLES = ("parameters", "extras")
-_TELLS_PROBLEM = {"center": "location", "intercept": "regression", "slope": "regression"}
+_ARRAYS = (
+    *("labels", "centers", "center", "scatters", "weights", "memberships"),
+    *("intercept", "slope", "scale", "vcov", "basis", "eigenvalues"),
+)
+_TABLES = ("parameters", "standard_errors", "extras")
+_TELLS_PROBLEM = {"center": "location", "intercept": "regression", "slope": "regression", "basis": "subspace"}
+_REGRESSIONS = ("regression", "binary_regression")
 _TRANSPOSED = 0.5  # centres look transposed if that would bring the rows this much nearer to them
 
 
@@ -27,7 +32,7 @@ def as_fit(result: dict[str, Any], x: Floats, problem: str, seed: int) -> robfw.
         given["scatters"] = np.dstack([_array("scatters", matrix) for matrix in matrices])
     arrays = {name: _array(name, given.pop(name)) for name in _ARRAYS if name in given}
     numbers: dict[str, Any] = {name: _number(name, given.pop(name)) for name in _NUMBERS if name in given}
-    parameters, extras = (_table(name, given.pop(name, {})) for name in _TABLES)
+    parameters, errors, extras = (_table(name, given.pop(name, {})) for name in _TABLES)
 
     parameters = {name: _unwrapped(_array(name, value)) for name, value in parameters.items()}
     if "intercept" in arrays:
@@ -36,10 +41,14 @@ def as_fit(result: dict[str, Any], x: Floats, problem: str, seed: int) -> robfw.
         parameters["scale"] = (
             arrays["scale"] if problem != "regression" else _number("scale", arrays["scale"])
         )
-    if (slope := arrays.get("slope")) is not None and problem == "regression":
-        if slope.size != p - 1:
+    if (slope := arrays.get("slope")) is not None:
+        if problem in _REGRESSIONS and slope.size != p - 1:
             raise ValueError(f"R returned {slope.size} slopes for {p - 1} carriers")
-        parameters["slope"] = slope.ravel()
+        parameters["slope"] = slope.ravel() if problem in _REGRESSIONS else _unwrapped(slope)
+    if (basis := arrays.get("basis")) is not None:
+        parameters["basis"] = _rows("basis", basis, p)
+    if "eigenvalues" in arrays:
+        parameters["eigenvalues"] = arrays["eigenvalues"].ravel()
 
     extras = {name: _number(name, value) for name, value in extras.items()}
     extras |= {name: given.pop(name).item() for name in list(given) if name and _is_number(given[name])}
@@ -49,9 +58,9 @@ def as_fit(result: dict[str, Any], x: Floats, problem: str, seed: int) -> robfw.
         warnings.warn(message, RWarning, stacklevel=2)
 
     centers = arrays.get("centers", arrays.get("center"))
-    return robfw.Fit(
+    fit: dict[str, Any] = dict(
         labels=_labels(arrays["labels"]) if "labels" in arrays else None,
-        centers=None if centers is None else _centers(centers, p),
+        centers=None if centers is None else _rows("centers", centers, p),
         scatters=_scatters(arrays["scatters"], p) if "scatters" in arrays else None,
         weights=arrays["weights"].ravel() if "weights" in arrays else None,
         memberships=arrays.get("memberships"),
@@ -59,6 +68,12 @@ def as_fit(result: dict[str, Any], x: Floats, problem: str, seed: int) -> robfw.
         extras=extras | {"seed": seed},
         **numbers,
     )
+    if "vcov" in arrays:
+        return ModelFit(arrays["vcov"], **fit)
+    shapes = {name: np.shape(each) for name, each in {**parameters, "centers": fit["centers"]}.items()}
+    errors = {_SYNONYMS.get(name, name): _array(name, each) for name, each in errors.items()}
+    errors = {name: each.reshape(shapes.get(name, -1)) for name, each in errors.items()}
+    return robfw.Fit(standard_errors=errors, **fit)
 
 
 def warn_if_transposed(fit: robfw.Fit, x: Floats) -> None:
@@ -91,12 +106,12 @@ def _labels(labels: Floats) -> Ints:
     return np.where(labels > 0, labels - 1, -1).astype(np.int64)
 
 
-def _centers(centers: Floats, p: int) -> Floats:
-    if centers.ndim == 1 and p in (1, len(centers)):
-        return centers.reshape(-1, p)
-    if centers.ndim != 2 or centers.shape[1] != p:
-        raise ValueError(f"R returned centers of {_size(centers)}. They should be k x {p}, a row for each.")
-    return centers
+def _rows(name: str, rows: Floats, p: int) -> Floats:
+    if rows.ndim == 1 and p in (1, len(rows)):
+        return rows.reshape(-1, p)
+    if rows.ndim != 2 or rows.shape[1] != p:
+        raise ValueError(f"R returned {name} of {_size(rows)}. That should be k x {p}, a row for each.")
+    return rows
 
 
 def _scatters(scatters: Floats, p: int) -> Floats:

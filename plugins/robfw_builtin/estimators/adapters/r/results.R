@@ -25,7 +25,8 @@ from_tclust <- function(result) {
     scatters = result$cov[, , used, drop = FALSE],
     weights = weights / sum(weights) * mean(result$cluster > 0), # tclust's leave out the trimmed rows
     memberships = if (identical(result$par$opt, "MIXT")) sorted_posterior(result, used),
-    objective = result$obj
+    objective = result$obj,
+    converged = result$code == 2
   )
 }
 
@@ -52,27 +53,58 @@ partition <- function(cluster, centers, objective) {
   )
 }
 
-from_tkmeans <- function(result) partition(result$cluster, t(result$centers), result$obj)
+from_tkmeans <- function(result) {
+  c(partition(result$cluster, t(result$centers), result$obj), converged = result$code == 2)
+}
 
 from_kmeans <- function(result) {
   mean_square <- result$tot.withinss / length(result$cluster)
   c(partition(result$cluster, result$centers, mean_square), converged = !isTRUE(result$ifault > 0))
 }
 
+# In one column, and at alpha = 1, covMcd reweights even with raw.only.
 from_mcd <- function(result) {
+  is_raw <- isTRUE(result$call$raw.only)
   list(
     labels = kept(result$mcd.wt > 0),
-    center = result$center,
-    scatters = result$cov,
+    center = if (is_raw) result$raw.center else result$center,
+    scatters = if (is_raw) result$raw.cov else result$cov,
     objective = result$crit,
     extras = list(exact_fit = !is.null(result$singularity))
+  )
+}
+
+# rrcov's CovMcd calls covMcd.
+from_cov <- function(result) {
+  is_raw <- methods::is(result, "CovMcd") && isTRUE(result@call$raw.only)
+  list(
+    labels = kept(quietly(rrcov::getFlag(result))), # a singular one has none
+    center = if (is_raw) result@raw.center else result@center,
+    scatters = if (is_raw) result@raw.cov else result@cov,
+    extras = list(exact_fit = !is.null(result@singularity))
+  )
+}
+
+from_pca <- function(result) {
+  c(subspace(result@loadings, result@eigenvalues, result@center), list(labels = kept(result@flag)))
+}
+
+from_prcomp <- function(result) subspace(result$rotation, result$sdev^2, result$center)
+
+subspace <- function(loadings, eigenvalues, center) {
+  list(
+    basis = t(loadings),
+    eigenvalues = eigenvalues[seq_len(ncol(loadings))],
+    centers = if (is.numeric(center)) center
   )
 }
 
 # Its `crit` is in units of its own, so the sum of the smallest squares is taken here.
 from_lts <- function(result) {
   squares <- if (result$raw.scale > 0) sort((result$raw.resid * result$raw.scale)^2)[seq_len(result$quan)]
-  c(hyperplane(result, result$intercept), list(labels = kept(result$lts.wt > 0), objective = sum(squares)))
+  errors <- quietly(summary(result))
+  plane <- from_model(result, errors$sigma^2 * errors$cov.unscaled, errors$df[2L], result$intercept)
+  c(plane, list(labels = kept(result$lts.wt > 0), objective = sum(squares)))
 }
 
 # An outlier is what summary() of the fit calls one.
@@ -80,40 +112,75 @@ from_lmrob <- function(result) {
   weights <- result$rweights
   least <- result$control$eps.outlier
   if (is.function(least)) least <- least(length(weights))
-  has_intercept <- identical(names(result$coefficients)[1L], "(Intercept)")
-  c(hyperplane(result, has_intercept), list(labels = kept(weights >= least), converged = result$converged))
+  c(from_model(result), list(labels = kept(weights >= least)))
 }
 
-kept <- function(is_kept) if (length(is_kept)) is_kept
+# It has no vcov(). These are the errors of summary(se = "nid"), which is its default from 1,001 rows.
+from_rq <- function(result) {
+  errors <- quietly(summary(result, covariance = TRUE))
+  from_model(result, errors$cov, errors$rdf)
+}
 
-hyperplane <- function(result, has_intercept) {
-  coefficients <- result$coefficients
+# Any model that has coef().
+from_model <- function(result, covariance = quietly(stats::vcov(result)),
+                       freedom = residual_freedom(result),
+                       has_intercept = identical(names(coefficients)[1L], "(Intercept)")) {
+  coefficients <- stats::coef(result)
+  if (!is.null(dim(coefficients))) stop("the model has several sets of coefficients", call. = FALSE)
+  if (anyNA(coefficients)) {
+    stop("the carriers are collinear, or the fit failed: R gave NA for a coefficient", call. = FALSE)
+  }
+  own <- seq_along(coefficients) # vcov() may go on to further parameters
+  scale <- residual_scale(result)
   list(
     intercept = if (has_intercept) coefficients[1L],
     slope = if (has_intercept) coefficients[-1L] else coefficients,
-    scale = result$scale,
-    extras = list(exact_fit = result$scale == 0)
+    scale = scale,
+    vcov = if (NROW(covariance) >= length(own)) as.matrix(covariance)[own, own, drop = FALSE],
+    converged = if (is.list(result)) result[["converged"]],
+    extras = list(exact_fit = if (length(scale)) scale == 0, degrees_of_freedom = freedom)
   )
 }
 
+residual_scale <- function(result) {
+  if (inherits(result, c("lts", "lmrob", "lqs"))) return(result$scale[1L])
+  if (inherits(result, "rlm")) return(result$s)
+  if (class(result)[1L] == "lm" && result$df.residual > 0) stats::sigma(result)
+}
+
+# Those of the t tests that summary() prints, or NULL for z tests.
+residual_freedom <- function(result) {
+  if (inherits(result, "rlm")) return(length(result$residuals) - length(stats::coef(result)))
+  is_z <- inherits(result, c("glmrob", "negbin")) ||
+    (inherits(result, "glm") && result$family$family %in% c("binomial", "poisson"))
+  if (!is_z && isTRUE(is.finite(freedom <- quietly(stats::df.residual(result))))) freedom
+}
+
+# A fit stands without its errors.
+quietly <- function(code) tryCatch(suppressWarnings(code), error = function(error) NULL)
+
+kept <- function(is_kept) if (length(is_kept)) is_kept
+
 CONVERSIONS <- list(
-  Mclust = from_mclust, tclust = from_tclust, tkmeans = from_tkmeans, kmeans = from_kmeans,
-  mcd = from_mcd, lts = from_lts, lmrob = from_lmrob
+  Mclust = from_mclust, tclust = from_tclust, tkmeans = from_tkmeans, kmeans = from_kmeans, mcd = from_mcd,
+  Cov = from_cov, Pca = from_pca, prcomp = from_prcomp, lts = from_lts, lmrob = from_lmrob, rq = from_rq
 )
 
 # Another class is refused, since its `centers` or `weights` could mean anything.
 plain_list <- function(result) {
-  known <- match(class(result), names(CONVERSIONS), nomatch = 0L)
-  if (any(known)) return(CONVERSIONS[[known[known > 0L][1L]]](unclass(result)))
+  known <- match(.class2(result), names(CONVERSIONS), nomatch = 0L)
+  if (any(known)) return(CONVERSIONS[[known[known > 0L][1L]]](result))
+  is_object <- is.object(result) && !is.data.frame(result)
+  if (is_object && is.numeric(quietly(stats::coef(result)))) return(from_model(result))
   if (is.null(result)) stop("the result is NULL, as Mclust's is when no model can be fitted", call. = FALSE)
-  if (!is.list(result) || is.null(names(result)) || (is.object(result) && !is.data.frame(result))) {
+  if (!is.list(result) || is.null(names(result)) || is_object) {
     stop(
       "robfw cannot read a result of class ", class(result)[1L], ". Use a script whose fit returns a ",
       "named list, such as list(labels = , centers = ).",
       call. = FALSE
     )
   }
-  tables <- names(result) %in% c("parameters", "extras")
+  tables <- names(result) %in% c("parameters", "standard_errors", "extras")
   result <- as.list(result)
   result[tables] <- lapply(result[tables], as.list) # a named vector will do
   lapply(result, plain_entry)

@@ -115,11 +115,16 @@ fit_method <- function(method, request) {
     },
     formula = {
       frame$data <- as.data.frame(`colnames<-`(x, c(sprintf("x%d", seq_len(last - 1L)), "y")))
+      for (dummies in request$factors) { # as one factor, since some methods treat those apart
+        frame$data[[dummies[1L]]] <- factor(x[, dummies, drop = FALSE] %*% seq_along(dummies))
+      }
+      frame$data[unlist(lapply(request$factors, `[`, -1L))] <- NULL
       formula <- if (isFALSE(params[["intercept"]])) quote(y ~ . - 1) else quote(y ~ .)
       params[["intercept"]] <- NULL
-      list(formula, quote(data))
+      list(formula, data = quote(data))
     }
   )
+  if (!is.null(frame$w <- request$weights)) data$weights <- quote(w)
   run_script(method$code, request$seed)
   result <- evaluate(as.call(c(method$name, data, params)), frame)
   plain_list(result)

@@ -6,8 +6,10 @@ so each step is tested for being one.
 """
 
 import contextlib
+import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 import robfw
 from robfw import Floats
@@ -21,7 +23,8 @@ _COLLINEAR = 1e-7  # of a column's length, as in R's lm
 _WELL_POSED = 1e-4  # likewise: above it the normal equations keep half their digits
 _SETTLED = 1e-6  # a relative step in the log odds, after which the error is about its square
 _TIED = 1e-8  # of a direction's greatest margin: a row that is so little on the wrong side is on its edge
-_MOST_STEPS, _MOST_HALVINGS = 200, 60  # a row at _FARTHEST takes 45 steps
+_ROUNDING = 1e-12  # of the loss
+_MOST_STEPS = 200  # a row at _FARTHEST takes 45 steps
 
 
 class SeparationError(robfw.InputError):
@@ -71,7 +74,7 @@ class Maximum:
 
     def inverse_information(self) -> Floats:
         root = self._to_original @ np.linalg.inv(self._misses_and_root(self.odds)[1])
-        return root @ root.T
+        return np.asarray(root @ root.T)
 
     def influences(self) -> Floats:
         """Each row's score, times the inverse of the information."""
@@ -82,9 +85,11 @@ class Maximum:
     def _climb(self) -> tuple[Floats, Floats]:
         """The coefficients in standard units, and the rows' log odds."""
         theta, odds = np.zeros(len(self.design)), np.zeros(len(self._x))
-        self._require_full_rank()
-        for _ in range(_MOST_STEPS):
+        loss = math.inf  # the information is greatest at 0, so the first step gains
+        for number in range(_MOST_STEPS):
             misses, root = self._misses_and_root(odds)
+            if not number and _is_dependent(root, _WELL_POSED).any():
+                self._require_full_rank()
             inverse = np.linalg.inv(root)
             step = inverse @ (self.design @ misses @ inverse)
             rises = step @ self.design
@@ -94,12 +99,11 @@ class Maximum:
             margins = rises / self._sizes
             if margins.min() >= -_TIED * margins.max():
                 raise SeparationError(self._separation(step, margins > _TIED * margins.max()))
-            if largest > 1:  # a shorter step always gains
-                before = self._loss(odds) * (1 + 1e-12)
-                for _ in range(_MOST_HALVINGS):
-                    if self._loss(odds + rises) <= before:
-                        break
-                    step, rises = step / 2, rises / 2
+            while largest > 1:  # so does one that changes no log odds by more than 1
+                if (after := self._loss(odds + rises)) <= loss * (1 + _ROUNDING):
+                    loss = after
+                    break
+                step, rises, largest = step / 2, rises / 2, largest / 2
             theta, odds = theta + step, odds + rises
         raise SeparationError("the responses are separated, or so nearly that the slopes do not settle")
 
@@ -114,14 +118,14 @@ class Maximum:
         return misses, _triangle(self.design * np.sqrt(misses * own))
 
     def _require_full_rank(self) -> None:
-        root = _triangle(self.design / self._sizes)
-        if (dependent := np.abs(root.diagonal()) <= _COLLINEAR * np.hypot.reduce(root, axis=0)).any():
+        """With the rows at like lengths, since a far one makes any columns look alike."""
+        if (dependent := _is_dependent(_triangle(self.design / self._sizes), _COLLINEAR)).any():
             name = robfw.column_name(int(dependent.argmax()) - self._intercept)
             raise robfw.InputError(
                 f"the carriers are collinear: {name} is constant, or follows from those before it. Drop it."
             )
 
-    def _separation(self, step: Floats, is_certain: np.ndarray) -> str:
+    def _separation(self, step: Floats, is_certain: NDArray[np.bool_]) -> str:
         if np.ptp(self._x[:, -1]) == 0:
             return f"the response is {self._x[0, -1]:g} in every row, so its log odds are infinite"
         sizes = np.abs(step[self._intercept :])
@@ -138,13 +142,15 @@ def _medians(rows: Floats) -> Floats:
     return np.partition(rows, middle := (rows.shape[1] - 1) // 2, axis=1)[:, middle]
 
 
+def _is_dependent(root: Floats, share: float) -> NDArray[np.bool_]:
+    """Which columns have no more than this share of their length outside the span of those before."""
+    return np.asarray(np.square(root.diagonal()) <= share**2 * np.square(root).sum(axis=0))
+
+
 def _triangle(rows: Floats) -> Floats:
     """An upper triangle R with R'R = rows @ rows.T: by Cholesky, or by QR where that would lose digits."""
-    gram = rows @ rows.T
-    try:
-        root = np.linalg.cholesky(gram).T
-        if (np.square(root.diagonal()) > _WELL_POSED**2 * gram.diagonal()).all():
+    with contextlib.suppress(np.linalg.LinAlgError):
+        root = np.asarray(np.linalg.cholesky(rows @ rows.T).T, dtype=np.float64)
+        if not _is_dependent(root, _WELL_POSED).any():
             return root
-    except np.linalg.LinAlgError:
-        pass
-    return np.linalg.qr(rows.T, mode="r")
+    return np.asarray(np.linalg.qr(rows.T, mode="r"))
