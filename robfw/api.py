@@ -3,9 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from robfw.plugin.trial import Trial
 from robfw.registry.local import read_local_code
@@ -24,6 +22,9 @@ from robfw.store.removal import delete_results
 from robfw.study import Study
 from robfw.terminal.overview import failed_trials
 from robfw.terminal.progress import Display
+
+if TYPE_CHECKING:  # a run needs no pandas, which is slow to import
+    import pandas as pd
 
 __all__ = ["Page", "Results", "Table", "as_csv", "run"]
 
@@ -55,7 +56,7 @@ class Results:
         self.computed = computed
         self.failed = failed
 
-    def query(self, query: str | os.PathLike[str], parameters: Parameters = ()) -> pd.DataFrame:
+    def query(self, query: str | os.PathLike[str], parameters: Parameters = ()) -> "pd.DataFrame":
         """Run a read-only query.
 
         Parameters
@@ -264,7 +265,7 @@ class Results:
         """
         return Replay(self.store, trial, trust=trust).trial
 
-    def experiments(self) -> pd.DataFrame:
+    def experiments(self) -> "pd.DataFrame":
         """A row for each of the store's experiments, with its progress, as `robfw experiments` lists them."""
         return list_experiments(self.store).as_frame()
 

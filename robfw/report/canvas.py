@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +11,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from robfw.plugin.naming import with_names
-from robfw.report.writing import writing
+from robfw.report.formats import printable
+from robfw.report.page import writing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -182,7 +182,7 @@ class Canvas:
     @staticmethod
     def text(words: object) -> str:
         """A user's words, fit for a figure: on one line, and with no control characters."""
-        return re.sub(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]", lambda match: repr(match[0])[1:-1], str(words))
+        return printable(str(words))
 
     @staticmethod
     def scale_for(values: Iterable[float]) -> dict[str, Any]:

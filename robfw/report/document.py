@@ -21,10 +21,9 @@ from robfw.report.findings import find
 from robfw.report.formats import printable
 from robfw.report.gallery import Gallery, galleries
 from robfw.report.levels import shown
-from robfw.report.page import Page, refuse_to_overwrite
+from robfw.report.page import Page, refuse_to_overwrite, writing
 from robfw.report.stored import shown_name
 from robfw.report.table import Table
-from robfw.report.writing import writing
 
 _MAX_ROWS = 300  # of one table
 

@@ -21,8 +21,8 @@ class Typeset(str):
 
 
 def printable(text: str) -> str:
-    """One line, with control characters spelt out so that a terminal does not obey them."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+    """One line, with control characters spelt out so that no terminal obeys them and XML is valid."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]", lambda match: repr(match[0])[1:-1], text)
 
 
 def as_table(columns: Columns, rows: Records) -> str:

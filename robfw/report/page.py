@@ -1,12 +1,13 @@
-"""A report's HTML file, with the mark that tells it from the files that must not be overwritten."""
+"""Writing a report's files. Its HTML has a mark that tells it from files that must not be overwritten."""
 
+import contextlib
 import html
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from robfw.plugin.errors import InputError
-from robfw.report.writing import writing
 
 _MARK = '<meta name="generator" content="robfw">'
 _MARKED_BYTES = 500  # the mark lies within these
@@ -66,3 +67,13 @@ def refuse_to_overwrite(path: Path) -> None:
                 raise InputError(
                     f"{path} exists and is not a robfw report. Remove it, or choose another name."
                 )
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Make the file's folder, and put whatever goes wrong with the disk into one sentence."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write {error.filename or path}: {error.strerror}") from None

@@ -283,7 +283,7 @@ def test_comments_docstrings_and_layout_recompute_nothing(project, on_path):
 
 def test_a_wrapped_built_in_counts_after_an_upgrade(project):
     site = project.folder / "site"
-    ignored = shutil.ignore_patterns("__pycache__")
+    ignored = shutil.ignore_patterns("*.nbi", "*.nbc")  # Numba's cache, which is large
     shutil.copytree(Path(robfw_builtin.__file__).parent, site / "robfw_builtin", ignore=ignored)
     draw = "robfw.data_source('normal_quantiles', means=[1], sizes=1).draw(rng).x[0, 0]"
     write_plugin(project, "wrapping", f"value = {draw}")

@@ -5,11 +5,8 @@ import base64
 import contextlib
 import importlib
 import io
-import os
 import pickle
 import sqlite3
-import subprocess
-import sys
 from hashlib import sha256
 
 import pytest
@@ -174,21 +171,6 @@ def test_a_cached_function_from_a_module_counts_by_that_module(project, notebook
     for size in 1, 2:
         project.write("site/helper.py", cached.format(size))
         assert notebook(cell) == (1, {"using": size})
-
-
-def test_a_script_finds_the_files_beside_it_from_any_folder(project):
-    script = USING.replace("import helper", "import sys").replace(
-        "helper.size()", "np.loadtxt(__file__ + '.txt')"
-    )
-    script += """
-study = {"data": {"use": "normal", "n": 3}, "estimator": Using, "measure": "estimates"}
-results = robfw.run(study, sys.argv[1], jobs=1)
-print(results.query("select max(value) from results where quantity = 'objective'").iloc[0, 0])
-"""
-    command = [sys.executable, project.write("script.py", script), project.store]
-    for text in "1.0", "2.0":
-        project.write("script.py.txt", text)
-        assert subprocess.check_output(command, cwd=os.sep, text=True).strip() == text
 
 
 CACHING = """

@@ -1,5 +1,6 @@
 """Experiments built in Python, with classes from a notebook or script."""
 
+import os
 import subprocess
 import sys
 import threading
@@ -65,12 +66,14 @@ def test_a_notebook_recomputes_only_when_what_the_class_uses_changes(project, no
     assert [mean for _, mean in project.rows(CENTRES)] == [1, 8, 101]
 
 
-def test_a_script_needs_no_main_guard_and_may_be_edited_around_its_classes(project):
-    printed = []
-    for ending in "", "\nprint(end='')":
-        script = project.write("script.py", f"{CELL}\nprint(robfw.run(study, jobs=2).computed){ending}")
-        printed.append(subprocess.check_output([sys.executable, script], cwd=project.folder, text=True))
-    assert printed == ["9\n", "0\n"]
+def test_a_script_needs_no_main_guard_follows_a_file_beside_it_and_may_be_edited_around_its_classes(project):
+    cell = CELL.replace("OFFSETS[0]", "OFFSETS[0] + np.loadtxt(__file__ + '.txt')")
+    for beside, ending, computed in (0, "", 9), (0, "\nprint(end='')", 0), (5, "", 9):
+        project.write("script.py.txt", str(beside))
+        text = f"import sys\n{cell}\nprint(robfw.run(study, sys.argv[1], jobs=1).computed){ending}"
+        command = [sys.executable, project.write("script.py", text), project.store]
+        assert subprocess.check_output(command, cwd=os.sep, text=True) == f"{computed}\n"
+        assert project.rows(CENTRES)[0] == ("median(shift=0)", 11 + beside)
 
 
 def test_a_dict_and_a_file_are_the_same_experiment(project):

@@ -193,5 +193,7 @@ def test_results_are_identical_for_any_jobs_and_any_order_of_the_tables(
         project.store.unlink(missing_ok=True)
         assert project.run("\n".join(["replicates = 5", *order]), jobs=jobs).failed == 0
         stored.append(project.rows(EVERYTHING))
+        # A fit that loads a kernel is not timed, so `prepare` must have reached them all.
+        assert project.rows("select * from timings where fit_seconds is null") == []
     assert len(stored[0]) > 500
     assert stored[0] == stored[1]
