@@ -30,7 +30,7 @@ def test_a_read_only_wheel_runs_an_experiment_and_one_worker_compiles(project):
         replicates = 4
         data = [{use = "linear_model", n = 20}]
         contamination = [{use = "outliers"}]
-        estimator = [{use = "m_regression"}]  # of the compiled ones, the quickest to compile
+        estimator = [{use = "least_squares"}]  # of the compiled ones, the quickest to compile
         measure = [{use = "breakdown_point"}]
         """,
     )
