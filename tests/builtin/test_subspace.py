@@ -122,3 +122,41 @@ def test_orthogonal_outliers_swap_the_axes_once_they_outweigh_the_gap():
     first, second, _ = np.linalg.eigvalsh(np.cov(trial.clean.x.T))[::-1]
     count = robfw.measure("breakdown_point").evaluate(trial).values["count"]
     assert count == pytest.approx(400 * (first - second) / (64 - first + second), rel=0.15)
+
+
+def test_a_users_own_pca_and_subspace_take_precedence_over_the_built_ins(project):
+    plugins = """
+        import robfw
+
+        class Own(robfw.Problem):
+            name = "subspace"
+
+            def of_interest(self, parameters):
+                return ["axis"]
+
+            def discrepancy(self, parameters, reference):
+                return 7.0
+
+            def example_sample(self, columns):
+                return robfw.Sample(x=[1, 2], parameters={"axis": 1})
+
+        class Pca(robfw.Estimator):
+            name = "pca"
+            problem = Own()
+
+            def fit(self, x, rng):
+                return robfw.Fit(parameters={"axis": x[0]})
+
+        @robfw.hookimpl
+        def robfw_estimators():
+            return [Pca]
+    """
+    project.write("mine.py", plugins)
+    project.run("""
+        plugins = ["mine.py"]
+        replicates = 1
+        data = [{use = "spiked_model", n = 9}]
+        estimator = [{use = "pca"}]
+        measure = [{use = "displacement"}]
+    """)
+    assert (7.0,) in project.rows("select value from results")

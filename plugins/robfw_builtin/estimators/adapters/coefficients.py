@@ -38,4 +38,4 @@ def covariance_in(fit: robfw.Fit, library: str) -> robfw.Covariance | None:
     freedom = fit.extras.get("degrees_of_freedom", math.inf)
     if freedom <= 0:
         raise robfw.NotApplicable("the fit leaves no degrees of freedom for its errors")
-    return robfw.Covariance(names, fit.covariance, freedom)
+    return robfw.Covariance(names, fit.covariance, freedom, method=f"from {library}")

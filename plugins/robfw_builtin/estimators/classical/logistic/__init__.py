@@ -8,6 +8,7 @@ from pydantic import Field
 import robfw
 from robfw import Floats
 from robfw_builtin.estimators.classical.logistic.likelihood import maximise
+from robfw_builtin.estimators.classical.sandwich import ErrorKind, summed_squares
 from robfw_builtin.problems.binary_regression import BinaryRegression
 
 _chances = BinaryRegression().mean_response
@@ -48,6 +49,20 @@ class Logistic(robfw.Estimator):
         parameters = {"intercept": found.coefficients[0]} if self.intercept else {}
         parameters["slope"] = found.coefficients[self.intercept :]
         return robfw.Fit(parameters=parameters, objective=found.log_likelihood(), converged=True)
+
+    def sampling_covariance(
+        self, x: Floats, fit: robfw.Fit, errors: ErrorKind, weights: Floats | None, groups: robfw.Ints | None
+    ) -> robfw.Covariance | None:
+        """The inverse of the information, or the sandwich. Tests are z tests unless there are groups."""
+        if errors not in ("auto", "sandwich"):
+            return None
+        found, names = maximise(x, self.intercept, weights), _Score(x.shape[1], self.intercept).names
+        if errors == "auto" and groups is None:
+            return robfw.Covariance(names, found.inverse_information(), method="classical")
+        matrix, freedom = summed_squares(found.influences(), groups)
+        if groups is None:
+            return robfw.Covariance(names, matrix, method="sandwich")
+        return robfw.Covariance(names, matrix, freedom, method=f"sandwich, clustered in {freedom + 1} groups")
 
     def estimating_function(self, columns: int) -> robfw.EstimatingFunction:
         return _Score(columns, self.intercept)
