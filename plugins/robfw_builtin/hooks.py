@@ -38,6 +38,7 @@ from robfw_builtin.estimators.trimmed_kmeans import KMeans, TrimmedKMeans
 from robfw_builtin.measures.accuracy import Accuracy
 from robfw_builtin.measures.bias.maximum import MaxBias
 from robfw_builtin.measures.breakdown.bound import BreakdownBound
+from robfw_builtin.measures.breakdown.deletion import DeletionBreakdown
 from robfw_builtin.measures.breakdown.point import BreakdownPoint
 from robfw_builtin.measures.breakdown.threshold import BreakdownThreshold
 from robfw_builtin.measures.breakdown.worst_case import WorstCaseBreakdown
@@ -102,6 +103,7 @@ def robfw_measures() -> list[type[robfw.Plugin]]:
         BreakdownThreshold,
         BreakdownBound,
         WorstCaseBreakdown,
+        DeletionBreakdown,
         AsymptoticVariance,
         MonteCarloVariance,
         Influence,

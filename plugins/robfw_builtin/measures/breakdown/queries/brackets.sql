@@ -5,7 +5,7 @@
 WITH counted AS (
     SELECT *, CASE WHEN measure_role IS NOT 'breakdown_adversary' THEN min_count END AS scheme_count
     FROM breakdown
-    WHERE measure_role IS NOT 'breakdown_threshold'
+    WHERE measure_role IS NOT 'breakdown_threshold' AND measure_role IS NOT 'breakdown_deletion'
 ),
 ranked AS (
     SELECT *, first_value(CASE WHEN scheme_count IS NOT NULL THEN contamination END) OVER (

@@ -1,6 +1,7 @@
 WITH declared AS (
     SELECT DISTINCT experiment, data, contamination, estimator, measure,
-        role, criterion, components, cluster, setting, descending, mode,
+        role, criterion, components, cluster, setting, descending,
+        CASE WHEN role = 'breakdown_deletion' THEN 'delete' ELSE mode END AS mode,
         data_plugin, contamination_plugin, estimator_plugin, measure_plugin,
         data_label, data_params, contamination_label, contamination_params,
         estimator_label, estimator_params, measure_label, measure_params
@@ -67,7 +68,8 @@ SELECT experiment, data, n, contamination, estimator, measure, criterion,
     END AS lower_count,
     min(CASE WHEN upper_count < 2e9 THEN CAST(upper_count AS INTEGER) ELSE upper_count END) OVER question
         AS upper_count,
-    min(CASE WHEN role = 'breakdown_adversary' THEN min_count END) OVER question AS adversary_count,
+    min(CASE WHEN role IN ('breakdown_adversary', 'breakdown_deletion') THEN min_count END) OVER question
+        AS adversary_count,
     components, cluster, failed, role AS measure_role, mode, setting,
     min(CASE WHEN unbounded = 0 THEN lower_proved END) OVER question AS lower_proved,
     min(CASE WHEN upper_count IS NOT NULL THEN upper_proved END) OVER question AS upper_proved,
@@ -80,8 +82,10 @@ SELECT experiment, data, n, contamination, estimator, measure, criterion,
 FROM measured
 CROSS JOIN declared USING (experiment, data, contamination, estimator, measure)
 LEFT JOIN by_measure USING (experiment, data, contamination, estimator, measure)
--- Bounds and the adversary hold for every contamination that is known to have the same mode.
+-- Bounds and the adversary hold for every contamination that is known to have the same mode. A search for
+-- deletions asks a question of its own, about one parameter of the sample as contaminated.
 WINDOW question AS (
     PARTITION BY experiment, data, estimator, estimator_params, criterion, components, cluster,
-        mode, CASE WHEN coalesce(mode, 'other') = 'other' THEN contamination END
+        mode, CASE WHEN coalesce(mode, 'other') = 'other' OR role = 'breakdown_deletion' THEN contamination END,
+        CASE WHEN role = 'breakdown_deletion' THEN measure END
 )
