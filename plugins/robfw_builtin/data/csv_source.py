@@ -210,7 +210,7 @@ def _extract_terms(source: Csv, text: str) -> extract.Extract:
     try:
         sheet, kinds = read_sheet(source.path.content, dict(source)), source.kinds or {}
         formula = Formula(text, sheet.names, (source.weights, source.cluster))
-        table = read_variables(sheet, formula, source.decimal, kinds, source.weights, [source.cluster])
+        table, _ = read_variables(sheet, formula, source.decimal, kinds, source.weights, [source.cluster])
         terms = Terms(formula, table, source.weights, source.cluster, kinds)
         for why, rows in terms.left_out.items() if source.missing == "refuse" else ():
             remedy = Remedy("Set {} to leave out such rows.", "missing", "drop")

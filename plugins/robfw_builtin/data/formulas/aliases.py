@@ -25,7 +25,7 @@ class Aliases:
         sizes = (np.abs(column - origin) for column, origin in zip(x.T, self._origin, strict=True))
         self._units = np.array([np.median(each[each > 0]) if each.any() else 1.0 for each in sizes])
         self._units = np.maximum(self._units, np.abs(self._origin) * _ROUNDING / _TOLERANCE)
-        triangle = np.linalg.qr(rows := self._balanced(x), mode="r")
+        triangle = np.asarray(np.linalg.qr(rows := self._balanced(x), mode="r"))
         least = _TOLERANCE * np.linalg.norm(triangle, axis=0)
         least[intercept:] += _ROUNDING * np.abs(self._origin) / self._units * np.linalg.norm(rows[:, 0])
         basis, kept = triangle[:, :0], list[int]()

@@ -24,7 +24,7 @@ import robfw
 _NUMBERS = ("boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float")  # in pandas' words
 
 
-def _learning_from_finite(transform: Callable[..., Any]) -> Callable[..., Any]:
+def _learning_from_finite(transform: Callable[..., Any]) -> Any:
     """As in R, one gap must not make a whole column's mean, and so every row, NaN."""
 
     def learnt(values: Any, *args: Any, _state: dict[str, Any], **kwargs: Any) -> Any:

@@ -1,6 +1,7 @@
 """The columns of a file that a formula uses, each as numbers or as a factor."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,8 +22,8 @@ def read_variables(
     kinds: Mapping[str, str],
     weights: str | None,
     groups: Sequence[str | None],
-) -> pd.DataFrame:
-    """Its index has the rows' lines. Text is a factor, and so are the `groups`, unless a term has them."""
+) -> tuple[pd.DataFrame, str]:
+    """With the `weights` and `groups`, and the rows' lines as their index; and their decimal mark."""
     uses = [(name, expr) for expr, names in formula.variables.items() for name in names]
     measured = {name for name, expr in uses if not is_categorised(expr)} | {weights}
     names = list(dict.fromkeys(filter(None, [*(name for name, _ in uses), weights, *groups])))
@@ -42,7 +43,7 @@ def read_variables(
     kept = [d for d, name in enumerate(numeric) if name in measured or not np.isinf(x[:, d]).any()]
     if kept:
         sheet.check(x[:, kept], [places[numeric[d]] for d in kept], mark)
-    columns = {numeric[d]: pd.Series(x[:, d]) for d in kept}
+    columns: dict[str, pd.Series[Any]] = {numeric[d]: pd.Series(x[:, d]) for d in kept}
     for name, column in columns.items():
         if column.abs().max() < _EXACT and not (column % 1).any():  # so that a level is 1990, not 1990.0
             columns[name] = column.astype("Int64")
@@ -53,4 +54,6 @@ def read_variables(
         columns[name] = pd.Series(pd.Categorical.from_codes(codes, pd.Index(levels)))
         if [each.casefold() for each in levels] == ["false", "true"] and name not in kinds:
             columns[name] = pd.Series(codes == 1, dtype="boolean").mask(codes < 0)
-    return pd.DataFrame(columns, range(len(sheet.lines))).set_axis(pd.Index(sheet.lines, name=sheet.row_word))
+    return pd.DataFrame(columns, range(len(sheet.lines))).set_axis(
+        pd.Index(sheet.lines, name=sheet.row_word)
+    ), mark

@@ -180,6 +180,7 @@ def _encoded(spec: Any, values: dict[str, Any], rows: int) -> tuple[Floats, Any]
         raise robfw.InputError(
             f"a factor does not suit its levels or contrasts: {str(error).split('. ')[0]}"
         ) from None
+    vars(materializer).clear()  # it is in a cycle, so its copy of every column would outlast the fit
     return np.asarray(matrix, dtype=float), matrix.model_spec
 
 
