@@ -28,13 +28,14 @@ class Folder:
     path: Path
     source: Path | None = None  # the data's file, if they come from one
     sheet: str | None = None
+    subject: str = "the clusters"  # an audit of a regression must not replace theirs, which took long
 
     @classmethod
-    def beside(cls, source: Path, sheet: str | None) -> "Folder":
-        """DATA_audit, with a number after it if other data of the same name have been audited there."""
+    def beside(cls, source: Path, sheet: str | None, subject: str = subject) -> "Folder":
+        """DATA_audit, with a number after it if something else has been audited there."""
         name = f"{Path(source.name.removesuffix('.gz')).stem}_audit"
         names = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
-        folders = (cls(Path(each), source, sheet) for each in names)
+        folders = (cls(Path(each), source, sheet, subject) for each in names)
         return next(folder for folder in folders if not folder._other_data())
 
     def require_free(self) -> None:
@@ -47,7 +48,10 @@ class Folder:
 
     def write(self, name: str, text: str) -> None:
         self._require_unedited(name)  # again, since an audit takes long enough for an edit
-        file, record = self.path / name, self._record() | {"data": self._own_data()}
+        file, record = (
+            self.path / name,
+            self._record() | {"data": self._own_data(), "subject": [self.subject]},
+        )
         if name in _SEALED:  # both count as unedited, in case the audit is stopped between the two writes
             record[name] = [_checksum(text.encode()), *([_checksum(_read(file))] if file.exists() else [])]
         _write_whole(self.path / _RECORD, json.dumps(record))
@@ -85,7 +89,9 @@ class Folder:
         recorded = self._record().get("data", own)
         way, name, sheet = recorded if len(recorded) == len(own) else _described(*recorded)  # as 0.2 wrote it
         if [way, name, sheet] == own:
-            return None
+            record = self._record()
+            subject = "".join(record.get("subject", Folder.subject if record else self.subject))
+            return None if subject == self.subject else f"{subject} of these data"
         is_namesake = name == own[1] and way != own[0]
         file = f"another file named {name}" if is_namesake else name or "a table in Python"
         return f"the sheet {sheet!r} of {file}" if sheet else file

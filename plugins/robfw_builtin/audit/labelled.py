@@ -10,16 +10,15 @@ import pandas as pd
 
 import robfw
 from robfw_builtin.data.cells import MINUS, as_number, is_missing
-from robfw_builtin.data.csv_source import Table
+from robfw_builtin.data.sheet import Sheet
 
 
-def labelled_file(table: Table, added: dict[str, np.ndarray]) -> str:
+def labelled_file(sheet: Sheet, decimal: str, rows: robfw.Ints, added: dict[str, np.ndarray]) -> str:
     """Every row of the file as it was, with its line and labels after it. A dropped row has no labels."""
-    sheet = table.sheet
-    columns = [*(_cells(cells, table.decimal) for cells in sheet.columns()), sheet.lines.tolist()]
+    columns = [*(_cells(cells, decimal) for cells in sheet.columns()), sheet.lines.tolist()]
     for values in added.values():
         cells = np.full(len(sheet.lines), None)
-        cells[table.rows] = [None if math.isnan(each) else each for each in values.tolist()]
+        cells[rows] = [None if math.isnan(each) else each for each in values.tolist()]
         columns.append(cells.tolist())
     return robfw.as_csv(
         [*sheet.names, *unused_names(["line", *added], sheet.names)], list(zip(*columns, strict=True))

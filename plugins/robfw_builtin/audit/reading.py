@@ -1,7 +1,7 @@
 """From a user's file to the measurements of an audit."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from pydantic import ValidationError
@@ -15,6 +15,9 @@ from robfw_builtin.data.errors import FileError, Remedy
 from robfw_builtin.data.formats import read_sheet
 from robfw_builtin.data.ids import find_ids
 from robfw_builtin.data.sheet import OTHER_COLUMNS, Sheet
+
+if TYPE_CHECKING:
+    from robfw_builtin.formula.model import Model
 
 
 def data_source(path: str, settings: dict[str, Any]) -> tuple[Csv, dict[str, str]]:
@@ -34,8 +37,35 @@ def data_source(path: str, settings: dict[str, Any]) -> tuple[Csv, dict[str, str
         raise robfw.InputError(f"--{first['loc'][0]}: {cause or first['msg']}") from None
 
 
-def _option(remedy: Remedy) -> str | None:
+def read_model(
+    path: str, layout: dict[str, Any], formula: str, cluster: str | None, weights: str | None, by: str | None
+) -> "tuple[Model, Sheet, str]":
+    """With the file's sheet and its decimal mark. The model's index has the rows' lines."""
+    from robfw_builtin.data.formulas import Formula, read_variables
+    from robfw_builtin.formula.model import Model
+
+    file = robfw.File.read(path)
+    try:
+        sheet = read_sheet(file.content, layout)
+        parsed = Formula(formula, sheet.names, (weights, cluster, by))
+        table, mark = read_variables(sheet, parsed, layout.get("decimal"), {}, weights, [cluster, by])
+    except FileError as error:
+        raise robfw.InputError(error.about(file).worded(lambda each: _option(each, True))) from None
+    for column, (name, cells) in enumerate(zip(sheet.names, sheet.samples, strict=True)):
+        if name not in table and sheet.is_text(column) and len(set(cells)) == len(cells):
+            table[name] = sheet.text([column])[0]  # for the report to name the rows by
+            break
+    return Model(parsed, table, cluster, weights), sheet, mark
+
+
+def title_of(path: str, sheet: str | None) -> str:
+    return Path(path).name + (f", sheet {sheet}" if sheet else "")
+
+
+def _option(remedy: Remedy, has_formula: bool = False) -> str | None:
     if remedy.setting in ("labels", "kinds"):  # an audit finds its own classes, and uses no factors
+        return None
+    if remedy.setting == "columns" and has_formula:
         return None
     if remedy.setting == "missing":
         return "--drop-missing"
@@ -45,8 +75,7 @@ def _option(remedy: Remedy) -> str | None:
 
 
 def measurements(source: Csv, table: Table, left_out: dict[str, str]) -> Measurements:
-    sheet = table.sheet
-    title = Path(source.path.path).name + (f", sheet {source.sheet}" if source.sheet else "")
+    sheet, title = table.sheet, title_of(source.path.path, source.sheet)
     names, lines = [sheet.names[column] for column in table.columns], pd.Index(sheet.lines)
     return Measurements(title, names, table.x, sheet.row_word, lines, table.rows, left_out, True)
 

@@ -2,10 +2,8 @@
 
 import functools
 from importlib.metadata import version
-from importlib.resources import files
 from typing import Any
 
-import jinja2
 import numpy as np
 
 import robfw
@@ -13,7 +11,8 @@ from robfw_builtin.audit import figures, skew, verdict, words
 from robfw_builtin.audit.experiment import Experiment
 from robfw_builtin.audit.findings import SURE, Findings
 from robfw_builtin.audit.outliers import FALSE_ALARMS
-from robfw_builtin.audit.phrases import METHODS, count, listing, measurement, share
+from robfw_builtin.audit.pages import render
+from robfw_builtin.audit.phrases import METHODS, listing, measurement, share
 from robfw_builtin.audit.robustness import Break, Robustness
 from robfw_builtin.audit.scatter import Scatter, colour
 
@@ -45,11 +44,8 @@ class Report:
         self._scatter, self._widths = Scatter(findings), words.column_widths(findings)
 
     def page(self, robustness: Robustness | None) -> robfw.Page:
-        environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-        environment.globals.update(colour=colour, count=count, share=share)
-        template = environment.from_string(files(__package__).joinpath("report.html").read_text("utf-8"))
-        body = template.render(**self._context, tests=self._tests(robustness))
-        return robfw.Page(f"Audit of {self._findings.data.title}", body)
+        title, tests = f"Audit of {self._findings.data.title}", self._tests(robustness)
+        return render("report.html", title, colour=colour, tests=tests, **self._context)
 
     @functools.cached_property
     def _context(self) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""The audit of a regression: whether a term's finding rests on a handful of rows."""
