@@ -45,7 +45,7 @@ class Combination:
     drops_incomplete: bool = False  # whether rows with missing cells are left out of every sample
 
     def __post_init__(self) -> None:
-        if not isinstance(self.estimator, Estimator):
+        if not isinstance(self.estimator, Plugin):
             vars(self)["estimator"] = estimator_makers[0](self.estimator)
 
     @property

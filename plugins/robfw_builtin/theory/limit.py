@@ -4,7 +4,6 @@ The root of n times the estimate's error tends to a Normal with covariance Lambd
 calculation is repeated under independently randomised rules and under a finer one, to measure its error.
 """
 
-import functools
 import math
 from dataclasses import dataclass, replace
 
@@ -14,10 +13,9 @@ import robfw
 from robfw import Floats
 from robfw_builtin.distributions import FARTHEST
 from robfw_builtin.numerics.newton import negative_inverse
-from robfw_builtin.problems.alignment import anchor
 from robfw_builtin.theory.expectation import Equations, Moments
 from robfw_builtin.theory.function import checked_psi, reported_at
-from robfw_builtin.theory.population import function_of, population_of
+from robfw_builtin.theory.population import function_of
 from robfw_builtin.theory.regularity import edge_among, least_deviations, require_isolated
 from robfw_builtin.theory.roots import Root, find_roots, tail_margin
 from robfw_builtin.theory.solver import NEGLIGIBLE, solve
@@ -33,7 +31,7 @@ _RIVALS = 4
 
 
 @dataclass(frozen=True, kw_only=True)
-class Limit:
+class Law:
     """Arrays are in the order of `names`. Each error is a bound that holds with high confidence."""
 
     names: list[str]
@@ -42,6 +40,14 @@ class Limit:
     covariance: Floats
     covariance_error: Floats
     relative_error: float  # the greatest, over the root of an entry's two variances' product
+    fit: robfw.Fit  # of the rows `x`, with its clusters numbered as in `names`
+    x: Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limit(Law):
+    """A law that comes from an estimating function."""
+
     rule: robfw.Rule
     equations: Equations
     root: Root
@@ -190,6 +196,8 @@ def _estimate(equations: Equations, root: Root, rule: robfw.Rule) -> tuple[Limit
         covariance=covariance,
         covariance_error=np.maximum(error, error.T),
         relative_error=greatest(error),
+        fit=root.fit,
+        x=root.x,
         rule=rule,
         equations=equations,
         root=replace(root, theta=theta, jacobian=jacobian),
@@ -224,39 +232,3 @@ def _spread(repeats: Floats) -> Floats:
     return np.asarray(
         _STANDARD_ERRORS * sizes * (repeats / sizes).std(axis=0, ddof=1) / math.sqrt(len(repeats))
     )
-
-
-def limit_of(
-    combination: robfw.Combination, tolerance: float, effort: float, columns: robfw.Columns
-) -> Limit:
-    """The limit for a combination. It is remembered, since several measures ask for it."""
-    key = combination.data, combination.contamination, combination.estimator, tolerance, effort, columns
-    reference = anchor(combination)
-    try:
-        hash((key, reference))
-    except TypeError:  # there are arrays to align with, or a plugin has a list or an array as a setting
-        found = _limit_or_reason.__wrapped__(*key, reference)
-    else:
-        found = _limit_or_reason(*key, None)
-    if isinstance(found, str):
-        raise robfw.NotApplicable(found)
-    return found
-
-
-@functools.lru_cache(maxsize=16)
-def _limit_or_reason(
-    data: robfw.DataSource,
-    contamination: robfw.Contamination,
-    estimator: robfw.Estimator,
-    tolerance: float,
-    effort: float,
-    columns: robfw.Columns,
-    reference: robfw.Parameters | None,
-) -> Limit | str:
-    try:
-        population = population_of(data, contamination)
-        return limit_law(
-            estimator, population, tolerance=tolerance, effort=effort, anchor=reference, columns=columns
-        )
-    except robfw.NotApplicable as reason:
-        return str(reason)

@@ -38,7 +38,9 @@ def is_contaminated(data: robfw.DataSource, contamination: robfw.Contamination) 
 
 def function_of(estimator: robfw.Estimator, population: robfw.Population) -> robfw.EstimatingFunction:
     if (function := estimator.estimating_function(population.columns)) is None:
-        raise robfw.NotApplicable(f"{estimator.name} gives no estimating function")
+        raise robfw.NotApplicable(
+            f"{estimator.name} gives no estimating function. With refits = true it needs none."
+        )
     return function
 
 

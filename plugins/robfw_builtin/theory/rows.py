@@ -27,18 +27,26 @@ class EvenRows:
     def draw(self, count: int, seed: int) -> Floats:
         rng = np.random.default_rng(seed)
         points, cumulative = self._ordered(1 << (_NODES_PER_ROW * count).bit_length(), seed)
-        steps = (np.arange(count) + rng.random()) / count * cumulative[-1]
         # An estimator may take its first rows for a random subsample.
-        return np.asarray(points[rng.permutation(np.searchsorted(cumulative, steps))])
+        return np.asarray(points[rng.permutation(at_equal_steps(cumulative, count, rng))])
 
     def _order(self, size: int, seed: int) -> tuple[Floats, Floats]:
-        points, weights = [], []
-        for part, share in zip(self.population.parts, self.population.weights, strict=True):
-            own, weight = nodes(part, size, seed)
-            order = _hilbert_order(np.linalg.inv(part.root) @ (own - part.center).T, weight)
-            points.append(own[order])
-            weights.append(share * weight[order])
-        return np.concatenate(points), np.concatenate(weights).cumsum()
+        points, weights = zip(
+            *(in_order(part, *nodes(part, size, seed)) for part in self.population.parts), strict=True
+        )
+        shares = [share * own for share, own in zip(self.population.weights, weights, strict=True)]
+        return np.concatenate(points), np.concatenate(shares).cumsum()
+
+
+def in_order(part: robfw.Distribution, points: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """A part's nodes along a Hilbert curve. Their weights sum to 1."""
+    order = _hilbert_order(np.linalg.inv(part.root) @ (points - part.center).T, weights)
+    return points[order], weights[order]
+
+
+def at_equal_steps(cumulative: Floats, count: int, rng: np.random.Generator) -> Ints:
+    """The nodes that are at so many equal steps of their cumulative weight, from a random start."""
+    return np.searchsorted(cumulative, (np.arange(count) + rng.random()) / count * cumulative[-1])
 
 
 def _hilbert_order(columns: Floats, weights: Floats) -> Ints:

@@ -16,11 +16,12 @@ class AsymptoticVariance(LimitMeasure):
     """What the estimator converges to, and the limit of its covariance times the number of rows.
 
     This is Theorem 4.1 of García-Escudero, Gordaliza and Matrán (1999), for any estimator that gives its
-    estimating function. It is integrated from the density.
+    estimating function. It is integrated from the density. With `refits`, any other estimator is measured by
+    fits of large samples that stand in for the density.
     """
 
     name = "asymptotic_variance"
-    headline = ("center_variance", "numerical_error")
+    headline = ("center_variance", "numerical_error", "by_refits")
     declared_quantities: ClassVar = {
         "*_variance": robfw.Quantity(better="lower", low=0),
     }
@@ -36,11 +37,13 @@ class AsymptoticVariance(LimitMeasure):
         limit, names = self.limit(combination)
         interest = self.of_interest(combination, limit)
         contaminated = is_contaminated(combination.data, combination.contamination)
-        values = {"numerical_error": limit.relative_error, "contaminated": float(contaminated)}
+        values = {"numerical_error": limit.relative_error, "contaminated": float(contaminated)} | self.way(
+            limit
+        )
         if interest:
             chosen = [names[index] for index in interest]
             values |= of_total(chosen, {"variance": float(np.diag(limit.covariance)[interest].sum())})
-            truth = true_entries(combination.trial(0), limit.root.fit)
+            truth = true_entries(combination.trial(0), limit.fit)
             values |= of_problem(names, chosen, truth)
         return (
             values

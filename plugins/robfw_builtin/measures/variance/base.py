@@ -1,17 +1,24 @@
 """What the measures of the limit law share."""
 
+import functools
 import importlib
+from collections.abc import Callable, Hashable
 
 import numpy as np
 from pydantic import Field
 
 import robfw
+from robfw_builtin.problems.alignment import anchor
 from robfw_builtin.problems.consensus import settled_numbers
 from robfw_builtin.problems.matching import places
 from robfw_builtin.problems.numbering import cluster_numbers, numbered_places
 from robfw_builtin.problems.parameters import as_fit, cluster_stems, names_of_interest, renamed
-from robfw_builtin.theory.limit import Limit, limit_of
+from robfw_builtin.theory.limit import Law, limit_law
 from robfw_builtin.theory.population import columns_of, function_of, population_of
+from robfw_builtin.theory.refits.variance import RefittedLaw, law_by_refits
+
+_REMEMBERED = 16
+_laws: dict[Hashable, tuple[Law | str, object]] = {}  # or the reason why there is none
 
 
 class LimitMeasure(robfw.PopulationMeasure):
@@ -29,16 +36,24 @@ class LimitMeasure(robfw.PopulationMeasure):
         description="multiplies the work allowed for that aim, and above 1 the samples that are searched",
     )
 
+    refits: bool = Field(
+        default=False,
+        description="whether to measure an estimator with no estimating function, by some 1,000 large fits",
+    )
+    max_rows: int = Field(
+        default=16_384, ge=1024, le=10_000_000, description="the rows in each of the larger of those fits"
+    )
+
     def prepare(self) -> None:
         importlib.import_module("scipy.stats")
 
     def check(self, combination: robfw.Combination) -> None:
-        function_of(combination.estimator, population_of(combination.data, combination.contamination))
+        self._needs_refits(combination.estimator, population_of(combination.data, combination.contamination))
 
-    def limit(self, combination: robfw.Combination) -> tuple[Limit, list[str]]:
+    def limit(self, combination: robfw.Combination) -> tuple[Law, list[str]]:
         """The limit law, and its parameters' names with the clusters numbered as they are stored."""
-        limit = limit_of(combination, self.tolerance, self.effort, columns_of(combination, self))
-        fit, x = limit.root.fit, limit.root.x
+        limit = self._remembered_law(combination)
+        fit, x = limit.fit, limit.x
         if fit.centers is None or not robfw.problem_of(combination.estimator).has_clusters:
             return limit, limit.names
         stems = cluster_stems(fit)
@@ -47,10 +62,66 @@ class LimitMeasure(robfw.PopulationMeasure):
         numbers = settled_numbers(places(fit, x), reference, x.shape[1], lambda: _first_fit(combination))
         return limit, [renamed(name, dict(enumerate(numbers.tolist())), stems) for name in limit.names]
 
-    def of_interest(self, combination: robfw.Combination, limit: Limit) -> list[int]:
-        """The indices of the parameters of interest that the estimating function has."""
-        interest = names_of_interest(robfw.problem_of(combination.estimator), limit.root.fit)
+    def of_interest(self, combination: robfw.Combination, limit: Law) -> list[int]:
+        """The indices of the parameters of interest that the law has."""
+        interest = names_of_interest(robfw.problem_of(combination.estimator), limit.fit)
         return [index for index, name in enumerate(limit.names) if name in interest]
+
+    def way(self, limit: Law) -> dict[str, float]:
+        """Which way the law was found, where there was a choice."""
+        return {"by_refits": float(isinstance(limit, RefittedLaw))} if self.refits else {}
+
+    def _needs_refits(self, estimator: robfw.Estimator, population: robfw.Population) -> bool:
+        try:
+            function_of(estimator, population)
+        except robfw.NotApplicable:
+            if not self.refits:
+                raise
+            return True
+        return False
+
+    def _remembered_law(self, combination: robfw.Combination) -> Law:
+        """Several measures ask for the same. The entry keeps the plugins, and so their ids."""
+        plugins, columns = (
+            (combination.data, combination.contamination, combination.estimator),
+            columns_of(combination, self),
+        )
+        key = (
+            *map(id, plugins),
+            combination.seed,
+            columns,
+            self.tolerance,
+            self.effort,
+            self.refits,
+            self.max_rows,
+        )
+        if key not in _laws:
+            if len(_laws) == _REMEMBERED:
+                del _laws[next(iter(_laws))]
+            try:
+                _laws[key] = self._law(combination, columns), plugins
+            except robfw.NotApplicable as reason:
+                _laws[key] = str(reason), plugins
+        if isinstance(found := _laws[key][0], str):
+            raise robfw.NotApplicable(found)
+        return found
+
+    def _law(self, combination: robfw.Combination, columns: robfw.Columns) -> Law:
+        estimator, population = (
+            combination.estimator,
+            population_of(combination.data, combination.contamination),
+        )
+        find: Callable[..., Law] = limit_law
+        if self._needs_refits(estimator, population):
+            find = functools.partial(law_by_refits, rows=self.max_rows, seed=combination.seed)
+        return find(
+            estimator,
+            population,
+            tolerance=self.tolerance,
+            effort=self.effort,
+            anchor=anchor(combination),
+            columns=columns,
+        )
 
 
 def _first_fit(combination: robfw.Combination) -> tuple[robfw.Floats, robfw.Ints] | None:

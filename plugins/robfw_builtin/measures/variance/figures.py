@@ -118,7 +118,9 @@ def draw_influences(canvas: robfw.Canvas) -> None:
             having = [
                 each for each in lines if each.has(name) and (name != "radius" or each.estimator in trims)
             ]
-            groups += [(f"{title}: {name}", (name, having))] * bool(having)
+            if having:
+                shown = canvas.named(name, panel["data"].iloc[0], having[0].estimator)
+                groups.append((f"{title}: {shown}", (name, having)))
     caption = (
         "How a row at each place on the grid moves an estimate, times the number of rows. Lines are "
         "influence functions, and markers the median of the replicates' sensitivity curves."

@@ -1,6 +1,6 @@
 """The influence function."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -9,6 +9,10 @@ from robfw_builtin.measures.selection import Selection
 from robfw_builtin.measures.variance.base import LimitMeasure
 from robfw_builtin.measures.variance.grid import Grid
 from robfw_builtin.problems.parameters import require_of_interest
+from robfw_builtin.theory.limit import Limit
+from robfw_builtin.theory.population import columns_of
+from robfw_builtin.theory.refits.influence import influence_by_refits
+from robfw_builtin.theory.refits.variance import RefittedLaw
 from robfw_builtin.theory.supremum import gross_error_sensitivity
 
 
@@ -20,7 +24,7 @@ class Influence(LimitMeasure, Grid, Selection):
     """
 
     name = "influence"
-    headline = ("gross_error_sensitivity",)
+    headline = ("gross_error_sensitivity", "by_refits")
     declared_quantities: ClassVar = {
         "gross_error_sensitivity": robfw.Quantity(title="gross-error sensitivity", better="lower", low=0),
     }
@@ -33,15 +37,22 @@ class Influence(LimitMeasure, Grid, Selection):
         (limit, names), rows = self.limit(combination), self.rows(combination)
         chosen = self.of_interest(combination, limit) or list(range(len(names)))
         if self.parameters:
-            wanted = require_of_interest(
-                robfw.problem_of(combination.estimator), self.selected(limit.root.fit)
-            )
+            wanted = require_of_interest(robfw.problem_of(combination.estimator), self.selected(limit.fit))
             if not (chosen := [index for index, name in enumerate(limit.names) if name in wanted]):
-                raise robfw.NotApplicable(f"the estimating function has no {wanted[0]}")
+                raise robfw.NotApplicable(f"no limit law was found for {wanted[0]}")
+        values, details = self.way(limit), dict[str, Any](parameters=self.parameters)
         with np.errstate(all="ignore"):  # far out, an unbounded influence overflows
-            curves, greatest = limit.influence(rows), gross_error_sensitivity(limit, chosen, rows)
+            if isinstance(limit, Limit):
+                curves, greatest = limit.influence(rows), gross_error_sensitivity(limit, chosen, rows)
+            else:
+                assert isinstance(limit, RefittedLaw)
+                curves, errors, greatest, error = influence_by_refits(
+                    limit, chosen, rows, self.effort, combination.seed
+                )
+                values["gross_error_sensitivity_error"] = error
+                details["curve_errors"] = dict(sorted(zip(names, errors.T, strict=True)))
+        by_name = dict(zip(names, curves.T, strict=True))
         return robfw.Result(
-            {"gross_error_sensitivity": greatest},
-            self.curve_details(rows, dict(zip(names, curves.T, strict=True)), limit.equations.columns)
-            | {"parameters": self.parameters},
+            values | {"gross_error_sensitivity": greatest},
+            self.curve_details(rows, by_name, columns_of(combination, self)) | details,
         )

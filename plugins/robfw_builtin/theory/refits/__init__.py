@@ -1,0 +1,1 @@
+"""The limit law and influence of an estimator that has only `fit`."""
