@@ -2,7 +2,7 @@
 
 import functools
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sized
+from collections.abc import Callable, Collection, Mapping
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -217,7 +217,7 @@ def _generator(rng: Any, rows: int) -> np.random.Generator:
     """NumPy takes any list of whole numbers for a seed, so it would not refuse `fit(X, y)`."""
     if isinstance(rng, np.random.Generator):
         return rng
-    if isinstance(rng, Sized) and np.ndim(rng) and (len(rng) == rows or len(rng) > _LONGEST_SEED):
+    if not isinstance(rng, int | None) and np.ndim(rng) and (len(rng) == rows or len(rng) > _LONGEST_SEED):
         raise InputError(
             f"the second argument of fit is a seed or a Generator, but it has {len(rng)} entries. fit takes "
             "one table, and a regression's response is its last column: fit(np.column_stack([X, y]))"
