@@ -14,13 +14,14 @@ from sklearn.preprocessing import RobustScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import robfw
-from robfw_builtin.sklearn import RobustMixture, TClust, TrimmedKMeans
+from robfw_builtin.sklearn import MCD, LTSRegressor, MMRegressor, RobustMixture, TClust, TrimmedKMeans
 
 CLASSES = [TrimmedKMeans, TClust, RobustMixture]
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning", "ignore:too few rows")
-@pytest.mark.parametrize("cls", CLASSES)
+@pytest.mark.filterwarnings("ignore::robfw.ExactFitWarning", "ignore:one value fills half")
+@pytest.mark.parametrize("cls", [*CLASSES, MMRegressor, LTSRegressor, MCD])
 def test_default_settings_pass_scikit_learns_checks(cls):
     results = check_estimator(cls())
     assert sum(each["status"] == "passed" for each in results) > 35
@@ -139,3 +140,28 @@ def test_a_clusterer_with_labels_only_runs_from_a_file_with_the_adversary(projec
 def test_wrong_settings_are_refused_before_any_fit(settings, words):
     with pytest.raises(robfw.InputError, match=words):
         robfw.estimator("sklearn", **settings)
+
+
+@pytest.mark.parametrize("cls", [MMRegressor, LTSRegressor])
+def test_a_regressor_takes_a_dummy_for_every_level_and_resists_outliers(cls):
+    rng = np.random.default_rng(0)
+    frame = pd.get_dummies(pd.DataFrame({"dose": rng.normal(size=200), "site": rng.choice(["a", "b"], 200)}))
+    truth = 1 + 2 * frame["dose"] + 3 * frame["site_a"]
+    model = cls().fit(frame, truth + rng.normal(0, 0.1, 200) + 50 * (np.arange(200) < 40))
+    assert list(model.feature_names_in_) == ["dose", "site_a", "site_b"] and model.outliers_[:40].all()
+    np.testing.assert_allclose(model.predict(frame), truth, atol=0.1)
+
+
+def test_mcd_flags_what_the_plugin_does():
+    x = np.random.default_rng(0).standard_t(3, size=(200, 3))
+    np.testing.assert_array_equal(MCD().fit_predict(x), 2 * robfw.estimator("mcd").fit(x).labels + 1)
+
+
+def test_mcd_calls_no_class_outliers_even_if_it_lies_apart():
+    rng = np.random.default_rng(0)
+    is_rare = np.arange(600) < 150
+    x = np.column_stack([is_rare, rng.normal(size=(600, 2)) + np.outer(is_rare, [8, 0])])
+    model = MCD().fit(np.vstack([x, [[0, 8, 0]] * 10]))
+    assert model.support_[:150].mean() > 0.9 and not model.support_[600:].any()
+    np.testing.assert_allclose(model.location_, x.mean(axis=0), atol=0.15)
+    np.testing.assert_allclose(model.covariance_, np.cov(x.T), rtol=0.15, atol=0.15)

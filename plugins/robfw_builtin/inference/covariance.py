@@ -10,7 +10,6 @@ import robfw
 from robfw import Floats
 from robfw_builtin.estimators.classical.sandwich import ErrorKind
 from robfw_builtin.inference.bootstrap import RESAMPLES, bootstrap_covariance
-from robfw_builtin.inference.inputs import require_estimator
 from robfw_builtin.inference.sandwich import sandwich_of
 from robfw_builtin.problems.parameters import entries
 
@@ -41,7 +40,6 @@ def covariance_of(
     -------
     The covariance with its degrees of freedom, and a reason for each parameter that has no error.
     """
-    require_estimator(estimator)
     if errors not in get_args(ErrorKind):
         raise robfw.InputError(f'errors must be "auto", "sandwich", "hc1" or "hc3", not {errors!r}')
     if own := own_covariance(estimator, sample, fit, errors):

@@ -2,7 +2,8 @@
 
 import contextlib
 import warnings
-from typing import Literal, TypeAlias, get_args
+from collections.abc import Callable
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +12,6 @@ import robfw
 from robfw import Floats, Ints
 from robfw_builtin.inference.bootstrap import RESAMPLES, bootstrap_covariance
 from robfw_builtin.inference.covariance import own_covariance
-from robfw_builtin.inference.inputs import require_estimator
 from robfw_builtin.inference.regions import Uncertainty
 from robfw_builtin.inference.sandwich import sandwich_of
 from robfw_builtin.problems.matching import assigned_labels
@@ -24,8 +24,8 @@ _FEWEST_RESAMPLES = 20
 
 
 def uncertainty(
-    estimator: robfw.Estimator,
-    x: ArrayLike,
+    estimator: robfw.Estimator | str | Callable[..., Any],
+    x: ArrayLike | robfw.Sample,
     *,
     method: Method = "auto",
     resamples: int = RESAMPLES,
@@ -36,9 +36,9 @@ def uncertainty(
     Parameters
     ----------
     estimator
-        Any whose fit has the parameters of interest of its problem: for clustering, centres.
+        Any whose fit has the parameters of interest of its problem. Its name or a plain function will do.
     x
-        Rows by columns.
+        Rows by columns, or a `Sample`, whose weights and groups are honoured.
     method
         "sandwich" needs an estimating function, and "bootstrap" refits resamples. "auto" takes the
         estimator's own errors, and else the sandwich where the sample determines it well.
@@ -56,31 +56,34 @@ def uncertainty(
     Huber (1967) for the sandwich, and for trimmed k-means Theorem 4.1 of García-Escudero, Gordaliza and
     Matrán (1999).
     """
-    require_estimator(estimator)
+    estimator = robfw.estimator(estimator)
     if method not in get_args(Method):
         raise robfw.InputError(f'method must be "auto", "sandwich" or "bootstrap", not {method!r}')
     if not isinstance(resamples, int | np.integer) or resamples < _FEWEST_RESAMPLES:
         raise robfw.InputError(
             f"resamples must be a whole number from {_FEWEST_RESAMPLES}, not {resamples!r}"
         )
-    sample, generator = robfw.Sample(x=x), np.random.default_rng(rng)
+    sample, generator = x if isinstance(x, robfw.Sample) else robfw.Sample(x=x), np.random.default_rng(rng)
     rows, fit = sample.x, estimator.fit(sample, generator)
     problem = robfw.problem_of(estimator)
     interest, labels = require_of_interest(problem, fit), assigned_labels(fit, rows)
-    if method != "bootstrap" and (own := own_covariance(estimator, sample, fit, method)):
+    function = None
+    with contextlib.suppress(robfw.NotApplicable):
+        function = estimator.estimating_function(rows.shape[1])
+    own = None if method == "bootstrap" else own_covariance(estimator, sample, fit, method)
+    needs_density = not problem.has_response and (not own or isinstance(function, robfw.PiecewiseFunction))
+    if needs_density and 2 * len(np.unique(rows[labels >= 0], axis=0)) < np.sum(labels >= 0):
+        warnings.warn("most rows repeat others, and these standard errors assume a density", stacklevel=2)
+    if own:
         return _from_own(own, problem, fit, interest, method == "sandwich")
     labels = labels if problem.has_clusters else np.minimum(labels, 0)
     sizes = _sizes(labels, fit.k if problem.has_clusters else 1, rows)
-    if 2 * len(np.unique(rows[labels >= 0], axis=0)) < sizes.sum():
-        warnings.warn("most rows repeat others, and these standard errors assume a density", stacklevel=2)
-
     estimates = named_parameters(fit)
-    names = interest + _further_names(
-        estimator, rows.shape[1], [each for each in estimates if each not in interest]
-    )
+    names = interest + _further_names(problem, function, [name for name in estimates if name not in interest])
     owners = _owners(problem, fit)
     clusters = np.array([owners.get(name, -1) for name in names], dtype=np.int64)
     freedom = np.where(clusters >= 0, sizes[clusters], len(rows)) - 1.0
+    freedom = freedom if sample.groups is None else freedom.clip(max=sample.groups.max())
 
     found = "it was not asked for" if method == "bootstrap" else sandwich_of(estimator, sample, fit, names)
     if method == "sandwich" and isinstance(found, str):
@@ -120,6 +123,7 @@ def _from_own(
         clusters=np.array([owners.get(name, -1) for name in own.names], dtype=np.int64),
         method="sandwich" if is_sandwich else "estimator",
         undefined=own.undefined,
+        is_wald=problem.has_response or own.degrees_of_freedom.min() == np.inf,
     )
 
 
@@ -132,14 +136,15 @@ def _sizes(labels: Ints, k: int, x: Floats) -> Ints:
     return np.bincount(labels[labels >= 0])
 
 
-def _further_names(estimator: robfw.Estimator, columns: int, others: list[str]) -> list[str]:
+def _further_names(
+    problem: robfw.Problem, function: robfw.EstimatingFunction | None, others: list[str]
+) -> list[str]:
     """Of a clustering only an estimated radius, since weights and scatters are far from Normal."""
-    has_clusters, function = robfw.problem_of(estimator).has_clusters, None
-    with contextlib.suppress(robfw.NotApplicable):
-        function = estimator.estimating_function(columns)
     if function is None:
-        return [] if has_clusters else others
-    return [name for name in others if name in function.names and (name == "radius" or not has_clusters)]
+        return [] if problem.has_clusters else others
+    return [
+        name for name in others if name in function.names and (name == "radius" or not problem.has_clusters)
+    ]
 
 
 def _owners(problem: robfw.Problem, fit: robfw.Fit) -> dict[str, float]:

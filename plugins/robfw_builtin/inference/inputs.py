@@ -26,14 +26,6 @@ def require_probability(**settings: object) -> None:
             raise robfw.InputError(f"{name} must lie between 0 and 1, such as 0.95, not {value!r}")
 
 
-def require_estimator(estimator: object) -> None:
-    if not isinstance(estimator, robfw.Estimator):
-        raise robfw.InputError(
-            f"the first argument must be an estimator, such as robfw.estimator('trimmed_kmeans', k=3), "
-            f"not {type(estimator).__name__}"
-        )
-
-
 def centers_of(estimator: robfw.Estimator, fit: robfw.Fit) -> robfw.Floats:
     if fit.centers is None or not fit.k:
         raise robfw.NotApplicable(f"the fit of {estimator.name} has no centres")

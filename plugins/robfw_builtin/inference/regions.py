@@ -45,6 +45,7 @@ class Uncertainty:
     method: Literal["estimator", "sandwich", "bootstrap"]
     resamples: int = 0  # of the bootstrap
     undefined: dict[str, str] = field(default_factory=dict)  # by name, why a parameter has no error
+    is_wald: bool = False  # whether regions take the F law of a regression's, and not Hotelling's
 
     @property
     def standard_errors(self) -> Floats:
@@ -97,7 +98,7 @@ class Uncertainty:
             )
         if (
             0 < self.resamples <= size + 1
-            or (freedom < p and self.method != "estimator")
+            or (freedom < p and not self.is_wald)
             or not scales.all()
             or np.linalg.eigvalsh(covariance / scales / scales[:, None]).min() < 1e-12
         ):
@@ -105,7 +106,7 @@ class Uncertainty:
                 "the covariance is singular, so there is no region: a column is constant or follows from the "
                 "others, or there are too few resamples"
             )
-        if self.method == "estimator":  # Wald's region, with the F law of a regression's
+        if self.is_wald:
             quantile = (
                 special.fdtri(size, freedom, level)
                 if freedom < math.inf

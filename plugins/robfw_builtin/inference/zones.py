@@ -5,6 +5,7 @@ rule takes the centres from one half of the rows and the radius from the other, 
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any, Literal, TypeAlias, get_args
@@ -14,7 +15,7 @@ from numpy.typing import ArrayLike
 
 import robfw
 from robfw import Floats
-from robfw_builtin.inference.inputs import as_points, centers_of, require_estimator, require_probability
+from robfw_builtin.inference.inputs import as_points, centers_of, require_probability
 from robfw_builtin.problems.matching import assigned_labels
 
 ZoneRule: TypeAlias = Literal["split", "paper", "fitted"]
@@ -45,7 +46,7 @@ class ToleranceZone:
 
 
 def tolerance_zone(
-    estimator: robfw.Estimator,
+    estimator: robfw.Estimator | str | Callable[..., Any],
     x: ArrayLike,
     *,
     coverage: float = 0.9,
@@ -77,7 +78,7 @@ def tolerance_zone(
     ----------
     García-Escudero, Gordaliza and Matrán (1999), Section 5.
     """
-    require_estimator(estimator)
+    estimator = robfw.estimator(estimator)
     require_probability(coverage=coverage, guarantee=guarantee)
     check_zone(estimator, rule)
     rows, generator = robfw.Sample(x=x).x, np.random.default_rng(rng)

@@ -1,5 +1,7 @@
 """What the scikit-learn classes share: fitting a plugin with their parameters, and checking rows."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
@@ -15,23 +17,26 @@ Seed = int | np.random.RandomState | np.random.Generator | None
 class Wrapper(BaseEstimator):  # type: ignore[misc]
     random_state: Seed
 
-    def _fit(self, plugin: str, count: str, X: ArrayLike) -> tuple[robfw.Estimator, Floats]:
+    def _plugin(self, name: str, **renamed: str) -> robfw.Estimator:
+        """`renamed` has the parameter for each setting that scikit-learn calls otherwise."""
         settings = {key: value for key, value in self.get_params().items() if value is not None}
-        seed = settings.pop("random_state", None)
-        estimator = robfw.estimator(plugin, k=settings.pop(count, None), **settings)
-        x = validate_data(self, X, dtype=np.float64)
+        settings.pop("random_state", None)
+        own = {setting: settings.pop(parameter, None) for setting, parameter in renamed.items()}
+        return robfw.estimator(name, **own, **settings)
+
+    def _fitted(self, estimator: robfw.Estimator, x: Floats, **keywords: Any) -> robfw.Fit:
+        seed = self.random_state
         if seed is None or isinstance(seed, np.random.RandomState):
             seed = check_random_state(seed).randint(2**31)
         try:
-            self.fit_ = estimator.fit(x, seed)
+            return estimator.fit(x, seed, **keywords)
         except robfw.InputError as error:
             raise robfw.InputError(f"with n_samples={len(x)}, {error}") from None
-        self.labels_ = self.fit_.labels.copy()
-        self.cluster_centers_ = np.array(self.fit_.centers)
-        self.weights_ = np.array(self.fit_.weights)
-        self.objective_ = self.fit_.objective
-        self.converged_ = self.fit_.converged
-        return estimator, x
+
+    def _names(self, columns: ArrayLike) -> list[str]:
+        """Of these features, for messages."""
+        names = getattr(self, "feature_names_in_", [f"x{d}" for d in range(self.n_features_in_)])
+        return list(np.asarray(names)[np.asarray(columns, dtype=np.int64)])
 
     def _rows(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)

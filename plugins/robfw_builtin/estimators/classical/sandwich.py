@@ -11,6 +11,21 @@ from robfw import Floats, Ints
 ErrorKind: TypeAlias = Literal["auto", "sandwich", "hc1", "hc3"]
 
 _BANDWIDTH = 1.5  # in scales, for one row. A wide one costs no bias at the Normal.
+_FAR = 1e50  # in scales: rejected by any loss, and with a finite fourth power
+
+
+def in_scales(residuals: Floats, scale: Floats | float) -> Floats:
+    """One that has overflowed is just far."""
+    with np.errstate(over="ignore"):
+        return np.asarray(np.fmax(np.fmin(residuals / scale, _FAR), -_FAR))
+
+
+def centered(values: Floats) -> Floats:
+    return np.asarray(values - values.mean(axis=0))
+
+
+def mad_scores(residuals: Floats) -> Floats:
+    return centered(1.0 * (np.abs(residuals) > np.median(np.abs(residuals))))
 
 
 def group_sums(values: Floats, groups: Ints) -> Floats:
@@ -35,11 +50,11 @@ def summed_squares(influence: Floats, groups: Ints | None) -> tuple[Floats, floa
 class Kernel:
     """Gaussian smoothing of residuals in scales, which are first shrunk so that a standard Normal stays one.
 
-    The bandwidth falls as n ** (-power), so the estimates tend to those of any smooth density.
+    The bandwidth falls as n ** (-1/7), so the estimates tend to those of any smooth density.
     """
 
-    def __init__(self, residuals: Floats, power: float = 1 / 7) -> None:
-        bandwidth = _BANDWIDTH * len(residuals) ** -power
+    def __init__(self, residuals: Floats) -> None:
+        bandwidth = _BANDWIDTH * len(residuals) ** (-1 / 7)
         self.centers = residuals / math.hypot(1, bandwidth)
         self.width = bandwidth / math.hypot(1, bandwidth)
 

@@ -9,7 +9,7 @@ from pydantic import Field
 import robfw
 from robfw import Floats
 from robfw_builtin.estimators.classical.exact_fits import warn_of_ties
-from robfw_builtin.estimators.classical.location import columnwise
+from robfw_builtin.estimators.classical.location import columnwise, covariance
 from robfw_builtin.estimators.classical.location.equations import (
     ColumnEquations,
     MeanEquations,
@@ -18,6 +18,7 @@ from robfw_builtin.estimators.classical.location.equations import (
 )
 from robfw_builtin.estimators.classical.location.mcd_equations import McdEquations
 from robfw_builtin.estimators.classical.losses import QUARTILE
+from robfw_builtin.estimators.classical.sandwich import ErrorKind
 from robfw_builtin.estimators.classical.settings import Trimming, WithLoss, WithMad, require_rows
 from robfw_builtin.estimators.classical.subsets.theorems import (
     Coplanar,
@@ -29,11 +30,22 @@ from robfw_builtin.estimators.classical.subsets.theorems import (
 from robfw_builtin.settings import as_fraction
 
 
-class Mean(robfw.Estimator):
+class _Location(robfw.Estimator):
+    problem = "location"
+
+    def sampling_covariance(
+        self, x: Floats, fit: robfw.Fit, *, errors: ErrorKind = "auto"
+    ) -> robfw.Covariance | None:
+        return self._sandwich(x, fit) if errors in ("auto", "sandwich") else None
+
+    @abstractmethod
+    def _sandwich(self, x: Floats, fit: robfw.Fit) -> robfw.Covariance: ...
+
+
+class Mean(_Location):
     """The mean, with the sample covariance."""
 
     name = "mean"
-    problem = "location"
 
     def auxiliary_parameters(self) -> tuple[str, ...]:
         return ("scatters",)
@@ -49,11 +61,12 @@ class Mean(robfw.Estimator):
     def estimating_function(self, columns: int) -> robfw.EstimatingFunction:
         return MeanEquations(columns)
 
+    def _sandwich(self, x: Floats, fit: robfw.Fit) -> robfw.Covariance:
+        return covariance.of_mean(x, fit)
 
-class _Columnwise(WithMad):
+
+class _Columnwise(_Location, WithMad):
     """Each column by itself, with its median absolute deviation over 0.6745 as the `scale`."""
-
-    problem = "location"
 
     def fit(self, x: Floats, rng: np.random.Generator) -> robfw.Fit:
         columns = np.ascontiguousarray(x.T)
@@ -75,6 +88,13 @@ class _Columnwise(WithMad):
     def _shifts(self, offsets: Floats, scales: Floats) -> tuple[Floats, bool | None]:
         """The centres less the medians, from each column less its median, and whether they converged."""
 
+    @abstractmethod
+    def _influence(self, offsets: Floats, scale: float, on_scale: Floats) -> covariance.Influence | None:
+        """On a centre, from its column less that centre, its scale and the influence on that scale."""
+
+    def _sandwich(self, x: Floats, fit: robfw.Fit) -> robfw.Covariance:
+        return covariance.of_columns(x, fit, self.known_scale() is None, self._influence)
+
     def _center_bounds(self, question: robfw.BreakdownQuestion) -> robfw.Bounds:
         return quorum_bounds(question, _majority, "the median's count (Donoho and Huber 1983)")
 
@@ -89,6 +109,9 @@ class Median(_Columnwise):
 
     def _shifts(self, offsets: Floats, scales: Floats) -> tuple[Floats, None]:
         return np.zeros(len(offsets)), None
+
+    def _influence(self, offsets: Floats, scale: float, on_scale: Floats) -> covariance.Influence | None:
+        return covariance.of_median(offsets)
 
 
 class TrimmedMean(_Columnwise):
@@ -107,6 +130,9 @@ class TrimmedMean(_Columnwise):
     def _shifts(self, offsets: Floats, scales: Floats) -> tuple[Floats, None]:
         n = offsets.shape[1]
         return np.sort(offsets)[:, self._cut(n) : n - self._cut(n)].mean(axis=1), None
+
+    def _influence(self, offsets: Floats, scale: float, on_scale: Floats) -> covariance.Influence | None:
+        return covariance.of_trimmed_mean(offsets, self._cut(len(offsets)))
 
     def _center_bounds(self, question: robfw.BreakdownQuestion) -> robfw.Bounds:
         return quorum_bounds(question, lambda rows: rows - self._cut(rows), "the trimming count")
@@ -138,8 +164,11 @@ class MLocation(_Columnwise, WithLoss):
         found = [columnwise.m_estimate(*each, loss) for each in zip(offsets, scales, strict=True)]
         return np.array([shift for shift, _ in found]), all(converged for _, converged in found)
 
+    def _influence(self, offsets: Floats, scale: float, on_scale: Floats) -> covariance.Influence | None:
+        return covariance.of_m_estimate(offsets, scale, on_scale, self.tuned_loss())
 
-class Mcd(Trimming):
+
+class Mcd(_Location, Trimming):
     """The minimum covariance determinant: the mean and scatter of the h rows whose covariance has the least.
 
     Returns
@@ -153,7 +182,6 @@ class Mcd(Trimming):
     """
 
     name = "mcd"
-    problem = "location"
 
     def check_shape(self, rows: int, columns: int) -> None:
         require_rows(rows, columns + 1, f"a covariance in {columns} columns needs")
@@ -173,6 +201,9 @@ class Mcd(Trimming):
 
     def estimating_function(self, columns: int) -> robfw.EstimatingFunction:
         return McdEquations(columns, self.alpha, self.reweights())
+
+    def _sandwich(self, x: Floats, fit: robfw.Fit) -> robfw.Covariance:
+        return covariance.of_mcd(x, fit, self.reweights())
 
 
 def _majority(rows: int) -> int:

@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -118,6 +118,8 @@ class LeastSquares(_Linear):
     """Least squares. `objective` is the residual sum of squares, and `scale` the root of its usual mean."""
 
     name = "least_squares"
+    is_least_squares: ClassVar[bool] = True
+    """That the fit is weighted least squares with the usual errors, so deleting rows has exact formulas."""
 
     def _fit(self, regression: "Regression", rng: np.random.Generator) -> robfw.Fit:
         return regression.least_squares()

@@ -4,10 +4,10 @@ import numpy as np
 
 import robfw
 from robfw import Floats
+from robfw_builtin.estimators.classical.sandwich import in_scales
 
 _PROBES = 256  # rows, of which the median is near enough to the middle
 _ROUNDING = 16 * np.finfo(np.float64).eps  # what a residual may be off by, as a share of its response
-_FAR = 1e50  # in scales: rejected by any loss, and with a finite fourth power
 
 
 def typical_row(x: Floats) -> Floats:
@@ -45,5 +45,5 @@ class Residuals:
         with np.errstate(over="ignore", invalid="ignore"):
             residuals = self.x[:, -1] - intercept - self.x[:, :-1] @ slopes
             residuals[np.abs(residuals) <= _ROUNDING * (np.abs(self.x[:, -1]) + abs(intercept))] = 0.0
-            residuals *= (1.0 if self.weights is None else np.sqrt(self.weights)) / (self.scale or 1.0)
-        return np.asarray(np.fmax(np.fmin(residuals, _FAR), -_FAR))
+            residuals *= 1.0 if self.weights is None else np.sqrt(self.weights)
+        return in_scales(residuals, self.scale or 1.0)

@@ -12,7 +12,7 @@ import numpy as np
 from robfw import Floats
 from robfw_builtin.estimators.classical.losses import FLAG_LEVEL, QUARTILE, Biweight, Loss, normal_radius
 from robfw_builtin.estimators.classical.regression.rows import Residuals
-from robfw_builtin.estimators.classical.sandwich import Kernel
+from robfw_builtin.estimators.classical.sandwich import Kernel, centered, mad_scores
 
 COEFFICIENTS = ("fit", "raw")
 
@@ -28,7 +28,7 @@ class Scores(NamedTuple):
 def of_least_squares(residuals: Residuals) -> Scores:
     u, ones = residuals.of_fit, np.ones(len(residuals.of_fit))
     slopes = {("fit", "fit"): ones, ("scale", "scale"): 2 * u**2}
-    return Scores({"fit": u, "scale": _centered(u**2)}, slopes, ones, None)
+    return Scores({"fit": u, "scale": centered(u**2)}, slopes, ones, None)
 
 
 def of_m(residuals: Residuals, loss: Loss, has_mad: bool) -> Scores:
@@ -37,7 +37,7 @@ def of_m(residuals: Residuals, loss: Loss, has_mad: bool) -> Scores:
     values, slopes = {"fit": u * weights}, {("fit", "fit"): slope}
     if has_mad:
         both, skew = Kernel(u).at_edges(QUARTILE)
-        values["scale"] = _centered(1.0 * (np.abs(u) > QUARTILE))
+        values["scale"] = mad_scores(u)
         slopes |= {("fit", "scale"): u * slope, ("scale", "fit"): skew, ("scale", "scale"): QUARTILE * both}
     return Scores(values, slopes, weights, 0.0)
 
@@ -65,7 +65,7 @@ def of_lts(residuals: Residuals, reweight: bool) -> Scores:
         return of_least_squares(residuals)
     kernel = Kernel(raw)
     both, skew = kernel.at_edges(radius)
-    values = {first: raw * kept, "radius": _centered(-kept), scale: _centered(np.minimum(raw**2, radius**2))}
+    values = {first: raw * kept, "radius": centered(-kept), scale: centered(np.minimum(raw**2, radius**2))}
     slopes = {
         (first, first): kernel.within(radius) - radius * both,
         (first, "radius"): -radius * skew,
@@ -88,7 +88,3 @@ def of_lts(residuals: Residuals, reweight: bool) -> Scores:
         ("scale", "raw_scale"): (variance - cutoff**2) * cutoff * both,
     }
     return Scores(values, slopes, inside, 0.0)
-
-
-def _centered(values: Floats) -> Floats:
-    return np.asarray(values - values.mean())
