@@ -76,7 +76,7 @@ def test_discrete_data_get_a_warning():
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (lambda: uncertainty(ROWS, MEAN), "must be an estimator"),
+        (lambda: uncertainty(3, MEAN), "an estimator is given as"),
         (lambda: uncertainty(MEAN, ROWS, method="jackknife"), "method must be"),
         (lambda: uncertainty(MEAN, ROWS).intervals(95), "between 0 and 1"),
         (lambda: uncertainty(MEAN, ROWS).region(1), "from 0 to 0"),
