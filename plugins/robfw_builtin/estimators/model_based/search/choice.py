@@ -20,7 +20,6 @@ from robfw_builtin.estimators.model_based.search.maxima import LocalMaximum
 from robfw_builtin.estimators.model_based.search.split_merge import SplitMerge
 
 _LEAST_MOVE_GAIN = 3.0  # in log-likelihood: what moves may gain, however small the penalty
-_RESTART_GAIN = 0.2  # of the penalty: about the most that restarts add to a first one
 _LOOK_AHEAD = 2  # components past the last close k, since one alone may gain nothing
 _BREADTH_PER_LOOK = 4  # a search that is so many times as broad looks one further ahead
 _MANY = 3  # times the last k that is grown: enough for a row of clusters that looked like one to show
@@ -64,15 +63,6 @@ def choose_k(search: SplitMerge, criterion: Criterion) -> Choice:
     chooser = _Chooser(search, criterion)
     choice = chooser.run()
     return chooser.with_classification_cost(choice, criterion.merit) if criterion.classifying else choice
-
-
-def close_rivals(search: SplitMerge, criterion: Criterion, chosen: Maximum) -> list[Maximum]:
-    """The maxima with one component more or fewer that restarts could put ahead."""
-    k = chosen.k
-    least = criterion.merit(chosen) - max(_LEAST_MOVE_GAIN, _RESTART_GAIN * criterion.penalty)
-    near = (each for each in (k - 1, k + 1) if 0 < each <= criterion.most)
-    close = (each for each in near if search.maxima.best_value(each) - criterion.penalty * each > least)
-    return [rival for rival in map(search.maxima.finish, close) if criterion.merit(rival) > least]
 
 
 class _Chooser:

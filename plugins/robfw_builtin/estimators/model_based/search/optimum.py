@@ -25,7 +25,7 @@ from robfw_builtin.estimators.model_based.em.squarem import Maximum, local_maxim
 from robfw_builtin.estimators.model_based.frame import Frame
 from robfw_builtin.estimators.model_based.partitions.gains import TIGHT_RATIO
 from robfw_builtin.estimators.model_based.search import restarts
-from robfw_builtin.estimators.model_based.search.choice import Choice, Criterion, choose_k, close_rivals
+from robfw_builtin.estimators.model_based.search.choice import Choice, Criterion, choose_k
 from robfw_builtin.estimators.model_based.search.maxima import FINAL_RUN, resolution
 from robfw_builtin.estimators.model_based.search.split_merge import SplitMerge
 from robfw_builtin.estimators.model_based.search.stages import choose_in_stages, needs_stages
@@ -62,17 +62,13 @@ class Task:
 
 def maximise(task: Task, effort: float, rng: np.random.Generator) -> tuple[Best[Maximum], bool]:
     """The best maximum, and whether the criterion would choose more components than it may."""
-    results, cut_short = list[Best[Maximum]](), False
-    for breadth, own_effort in _rounds(effort):
-        if isinstance(task.k, int):
-            results.append(_with_given_k(task, task.k, breadth, own_effort, rng))
-        else:
-            found, wants_more = _with_chosen_k(task, task.k, breadth, own_effort, rng)
-            results, cut_short = results + found, cut_short or wants_more
+    rounds = [_one_round(task, breadth, own_effort, rng) for breadth, own_effort in _rounds(effort)]
+    results, tolerance = [best for best, _ in rounds], resolution(task.frame.problem)
     if not isinstance(task.k, int):
         k = max((each.solution for each in results), key=task.k.merit).k
         results = [each for each in results if each.solution.k == k]
-    return reduce(lambda one, other: one.joined(other, resolution(task.frame.problem)), results), cut_short
+    best = reduce(lambda one, other: one.joined(other, tolerance), results)
+    return best, any(cut_short for _, cut_short in rounds)
 
 
 def maximise_roughly(task: Task, breadth: float, rng: np.random.Generator) -> Maximum:
@@ -92,6 +88,20 @@ def _rounds(effort: float) -> Iterator[tuple[int, float]]:
         breadth, effort = 2 * breadth, effort - breadth
 
 
+def _one_round(
+    task: Task, breadth: int, effort: float, rng: np.random.Generator
+) -> tuple[Best[Maximum], bool]:
+    problem = task.frame.problem
+    if isinstance(task.k, int):
+        return _with_given_k(task, task.k, breadth, effort, rng), False
+    if needs_stages(problem):
+        found, cut_short = choose_in_stages(problem, task.k, breadth, effort, rng)
+        return restarts.polished(problem, found, rng), cut_short
+    search = task.first_search(breadth, rng)
+    chosen, cut_short = choose_k(search, task.k)
+    return restarts.after(problem, search.counted(chosen), effort, rng), cut_short
+
+
 def _with_given_k(task: Task, k: int, breadth: int, effort: float, rng: np.random.Generator) -> Best[Maximum]:
     problem = task.frame.problem
     skips_first = _suits_partitions(problem)
@@ -104,22 +114,6 @@ def _with_given_k(task: Task, k: int, breadth: int, effort: float, rng: np.rando
     if task.start is not None:
         labels = local_maximum(problem, task.frame.start_from(task.start), FINAL_RUN).labels()
     return restarts.among_partitions(problem, k, labels, effort, rng)
-
-
-def _with_chosen_k(
-    task: Task, criterion: Criterion, breadth: int, effort: float, rng: np.random.Generator
-) -> tuple[list[Best[Maximum]], bool]:
-    """The best for each k that could be the one, and whether the criterion was cut short."""
-    problem = task.frame.problem
-    if needs_stages(problem):
-        found, cut_short = choose_in_stages(problem, criterion, breadth, effort, rng)
-        return [restarts.polished(problem, found, rng)], cut_short
-    search = task.first_search(breadth, rng)
-    chosen, cut_short = choose_k(search, criterion)
-    rivals = close_rivals(search, criterion, chosen) if restarts.has_many_maxima(problem, chosen.k) else []
-    return [
-        restarts.after(problem, search.counted(each), effort, rng) for each in [chosen, *rivals]
-    ], cut_short
 
 
 def _suits_partitions(problem: Problem) -> bool:

@@ -44,14 +44,13 @@ def after(problem: Problem, first: Best[Maximum], effort: float, rng: np.random.
     maximum, k, tolerance = first.solution, first.solution.k, resolution(problem)
     if is_large(problem.columns):
         return polished(problem, first, rng)
-    rng = np.random.default_rng(rng.integers(2**63))  # so that no k's effort changes another's path
     if problem.kept:
         best = among_partitions(problem, k, maximum.labels(), effort, rng)
         return Best(maximum, first.loss, best.searches) if best.loss > first.loss + tolerance else best
     most = _MAX_MIXTURE_SEARCHES * _affordable_share(problem, k)
     if k == 1 or most < RECURRENCES:
         return first
-    if not has_many_maxima(problem, k):
+    if not _has_many_maxima(problem, k):
         most = RECURRENCES
     else:
         first = Best(maximum, first.loss)  # that its random starts agree shows nothing
@@ -99,7 +98,7 @@ def polished(problem: Problem, best: Best[Maximum], rng: np.random.Generator) ->
     return best._replace(solution=near, loss=-near.value) if -near.value < best.loss else best
 
 
-def has_many_maxima(problem: Problem, k: int) -> bool:
+def _has_many_maxima(problem: Problem, k: int) -> bool:
     """Whether a maximum that random starts reach easily may still be far from the best."""
     p = len(problem.columns)
     return p > 1 and problem.rows < _ROWS_PER_PARAMETER * k * (p + 1) * (p + 2) / 2

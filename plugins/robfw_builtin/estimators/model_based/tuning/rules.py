@@ -18,6 +18,8 @@ from robfw_builtin.estimators.model_based.tuning.pilot import Pilot, tuning_rng
 from robfw_builtin.estimators.model_based.tuning.rounding import unround
 
 _BREADTH = 0.5  # of the search for each covariance that is compared
+_ROUGH_ERROR = 2.0  # about what such a search misses of the BIC, for each component after the second
+_EFFORT = 0.2  # of a second search, which then restarts only if its maximum seems spurious
 _MANY = 10  # clusters: rows that are ample for so many are taken to be ample for a k that is yet to be chosen
 _FALSE_ALARMS = 0.01  # the share of clean samples that have a noise row at the quiet density
 _DESCENT = (0, 1, 2, 3, 4, 6, 8, 11, 16, 23, 32, 45, 64, 128, 256, 512)  # steps down in log density
@@ -41,15 +43,23 @@ class Tuned:
 
 
 def choose_covariance(x: Floats, likelihood: Likelihood, covariances: Sequence[Covariance]) -> Tuned:
-    """The best by the criterion that chooses k, or else by the BIC."""
+    """The best by the criterion that chooses k, or else by the BIC. A close choice gets a second search."""
     criterion, rng = likelihood.k if isinstance(likelihood.k, str) else "bic", tuning_rng()
-    best = Tuned(likelihood)
-    for covariance in covariances:
-        tried = replace(likelihood, covariance=covariance)
-        fit = tried.maximise_roughly(x, _BREADTH, rng, best.start)
-        if best.start is None or fit.extras[criterion] > best.start.extras[criterion]:
-            best = Tuned(tried, fit)
-    return best
+    fits: dict[Covariance, robfw.Fit] = {}
+
+    def score(fit: robfw.Fit) -> float:
+        return fit.extras[criterion]
+
+    for each in covariances:
+        start = max(fits.values(), key=score, default=None)
+        fits[each] = replace(likelihood, covariance=each).maximise_roughly(x, _BREADTH, rng, start)
+    best = max(map(score, fits.values()))
+    close = [each for each, fit in fits.items() if best - score(fit) <= _ROUGH_ERROR * max(fit.k - 2, 0)]
+    for each in close if len(close) > 1 else ():
+        second, _ = replace(likelihood, covariance=each, k=fits[each].k).maximise(x, _EFFORT, rng, fits[each])
+        fits[each] = max(fits[each], second, key=score)
+    chosen = max(fits, key=lambda each: score(fits[each]))
+    return Tuned(replace(likelihood, covariance=chosen), fits[chosen])
 
 
 def default_covariance(x: Floats, likelihood: Likelihood) -> Tuned:
