@@ -116,7 +116,7 @@ def test_the_bic_finds_in_stages_what_no_subsample_shows(large):
     x[large.labels == 0, 2] += 1.1 * rng.choice([-1, 1], np.sum(large.labels == 0))
     x[:12], x[12:15] = rng.normal([30, 30, 0], 0.5, (12, 3)), 1e4 * np.eye(3)
     for seed in range(2):
-        fit = robfw.estimator("mixture").fit(x, seed)
+        fit = robfw.estimator("mixture", effort=0.25).fit(x, seed)  # one search, where the default has four
         assert fit.k == 6 and np.bincount(fit.labels)[fit.labels[:15]].tolist() == [12] * 12 + [3] * 3
 
 

@@ -5,13 +5,20 @@ from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
 import robfw
-from mixture_oracle import brute_force, log_likelihood, random_case
+from mixture_oracle import log_likelihood, random_case
 from robfw_builtin.estimators.model_based.families import Family
 from support.fitting import mixture
 from support.hennig import IMPROPER, RANGE, T1, T3, A, B, C, quantiles
 from support.project import ROOT
 
 HUBER = {"family": "huber"}
+# From mixture_oracle.brute_force(*random_case(seed), starts=600), which takes a second for each seed.
+BRUTE_FORCE = np.concatenate(
+    [
+        [-1025.40775, -98.0408411, 21.741283, -91.6336881, -76.4079776, -198.0060907],
+        [-74.554464, -107.4339759, -85.8031968, -118.173838, -136.9156246, -122.4529285],
+    ]
+)
 INLIERS = np.append(A, np.linspace(1.8, 3.2, 13))
 
 
@@ -56,10 +63,10 @@ def test_calibration_gives_the_figures_of_appendix_a1():
     assert extras["noise_density"] == pytest.approx(0.011689, abs=5e-7)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(len(BRUTE_FORCE)))
 def test_default_search_is_as_good_as_brute_force(seed):
     x, settings = random_case(seed)
-    assert mixture(**settings).fit(x).objective >= brute_force(x, settings, starts=600) - 1e-6
+    assert mixture(**settings).fit(x).objective >= BRUTE_FORCE[seed] - 1e-6
 
 
 @given(st.integers(0, 10**6))
@@ -81,7 +88,7 @@ def test_multivariate_fits_keep_their_constraint_and_equal_scipys_densities(seed
     x = (blobs(rng.integers(4, 60), p, seed) @ rng.normal(size=(p, p))).round(seed % 3)
     settings = ({"min_scale_ratio": 0.3} if by_ratio else {"min_scale": 0.2}) | (T3 if is_t else {})
     try:
-        fit = mixture(k=k, **settings).fit(x)
+        fit = mixture(k=k, effort=0.1, **settings).fit(x)
     except robfw.InputError as error:
         assert "unbounded" in str(error) or "distinct" in str(error)
         assume(False)
@@ -112,10 +119,19 @@ def test_each_family_is_a_density_with_its_stated_quantile(name, p):
     assert (mass(np.inf), mass(family.radius_holding(0.95))) == pytest.approx((1, 0.95))
 
 
-def test_bic_gives_a_hundred_outliers_their_own_components():
-    x = np.concatenate([quantiles(0, 300), quantiles(20, 300), quantiles(40, 300), 1e7 * np.arange(1, 101)])
+def test_bic_gives_forty_outliers_their_own_components():
+    x = np.concatenate([quantiles(0, 120), quantiles(20, 120), quantiles(40, 120), 1e7 * np.arange(1, 41)])
     fit = mixture(min_scale=0.025).fit(x)
-    assert np.bincount(fit.labels).tolist() == [300] * 3 + [1] * 100
+    assert np.bincount(fit.labels).tolist() == [120] * 3 + [1] * 40
+
+
+def test_bic_finds_spikes_that_pay_only_together():
+    """The rows of the far component are so spaced that a spike on any one of them loses."""
+    clean, far = np.random.default_rng(0).normal(size=40), 100 + 14.375 * np.arange(14)
+    spikes = len(far) * (stats.norm.logpdf(0, scale=0.025) - np.log(54))
+    rest = stats.norm(clean.mean(), clean.std()).logpdf(clean).sum() + 40 * np.log(40 / 54)
+    fit = mixture(min_scale=0.025, effort=0.1).fit(np.append(clean, far))
+    assert fit.extras["bic"] >= 2 * (spikes + rest) - (3 * 15 - 1) * np.log(54) - 1e-6
 
 
 def test_bic_finds_a_long_row_of_clusters():

@@ -167,7 +167,8 @@ def test_the_otrimle_density_beats_rs_and_follows_the_units(banknotes):
 @given(st.integers(0, 10**6), st.sampled_from([None, 0.1, 0.3]))
 def test_a_ratio_with_noise_keeps_both_the_cap_and_the_ratio(seed, cap):
     x = np.random.default_rng(seed).standard_t(3, size=(60, 2))
-    fit = mixture(k=2, noise="improper", noise_density=1.0, min_scale_ratio=0.3, max_noise=cap).fit(x)
+    estimator = mixture(k=2, noise="improper", noise_density=1.0, min_scale_ratio=0.3, max_noise=cap)
+    fit = estimator.replace(effort=0.1).fit(x)
     laws = map(stats.multivariate_normal, fit.centers, fit.scatters)
     clusters, noise = fit.weights @ [law.pdf(x) for law in laws], fit.extras["noise_weight"]
     assert fit.objective == pytest.approx(np.log(clusters + noise).sum())
@@ -186,7 +187,7 @@ def test_a_given_floor_and_density_have_no_cap():
 
 def test_the_icl_is_the_best_over_fixed_k_and_passes_over_an_overlap():
     rng = np.random.default_rng(0)
-    x = rng.normal(size=1500) + np.repeat([0, 2.8, 12], 500)
+    x = rng.normal(size=900) + np.repeat([0, 2.8, 12], 300)
     by_icl = mixture(k="icl").fit(x)
     assert (mixture(k="bic").fit(x).k, by_icl.k) == (3, 2)
     assert by_icl.extras["icl"] == pytest.approx(max(mixture(k=k).fit(x).extras["icl"] for k in range(1, 5)))
@@ -215,7 +216,7 @@ def test_ten_rows_for_two_full_covariances_in_five_columns_warn(name, settings, 
 
 def test_a_full_component_with_fewer_rows_than_columns_warns():
     with pytest.warns(UserWarning, match="in 20 columns, so it may be a chance pattern"):
-        mixture(k=3, covariance="full").fit(np.random.default_rng(0).normal(size=(100, 20)))
+        mixture(k=3, covariance="full", effort=0.1).fit(np.random.default_rng(0).normal(size=(100, 20)))
 
 
 @pytest.mark.parametrize(

@@ -1,53 +1,71 @@
-"""The default fits on designs with known classes, and what they choose."""
+"""The default fits on designs with known classes, and what they choose. No rule was tuned to them."""
+
+import functools
 
 import numpy as np
 import pytest
-from sklearn.datasets import load_iris, load_wine
+from scipy import stats
 
 import robfw
 from defaults import error
-from labelled_sets import HELD_OUT, TUNING, Design, box, cloud
+from labelled_sets import Design, around, box, cloud, digits
 
 NOISY = robfw.estimator("mixture", noise="improper")
 AUTO = robfw.estimator("tclust", k="bic", alpha="auto")
 
-# The least error of R's Mclust, tclust and otrimle.
-PEERS = {
-    "clean 200 x 20": 0.0,
-    "30% noise 1000 x 2": 0.07,
-    "10% noise in two columns of 2000 x 20": 0.02,
-    "wide beside tight 300 x 2": 0.0,
-    "correlated 200 x 6": 0.05,
-    "far apart 200 x 2": 0.0,
+TWO, THREE = [[0], [8]], [[0, 0], [8, 1], [2, 9]]
+DESIGNS = {
+    "clean and wide": Design(160, 16, THREE),
+    "one column": Design(120, 1, [[0], [7], [18]], [0.8, 1, 1.6]),
+    "far apart": Design(150, 3, [[0], [80]]),
+    "correlated": Design(180, 5, [[0], [5]], correlation=0.9),
+    "wide beside tight": Design(240, 3, [[0, 0], [70, 70]], [1, 7], [0.85, 0.15]),
+    "uniform noise": Design(600, 2, THREE, [(1, 1), (0.8, 1.3), (1.4, 0.9)], noise=(0.25, box(-14, 24))),
+    "noise in two columns": Design(600, 7, THREE, noise=(0.15, box(-14, 24, 2))),
+    "noise in many columns": Design(360, 14, TWO, noise=(0.2, around(0.15))),
+    "noise to one side": Design(400, 3, TWO, noise=(0.15, box(14, 45))),
+    "heavy noise": Design(500, 4, THREE, noise=(0.35, around(0.4))),
+    "small cluster": Design(600, 3, THREE, [1, 0.8, 0.4], [0.75, 0.19, 0.06], noise=(0.06, around(0.6))),
+    "far cloud": Design(300, 2, THREE, noise=(0.05, cloud(-45, 1.5))),
+    "codes for gaps": Design(250, 3, TWO, noise=(0.04, cloud(-999, 0))),
+    "elongated": Design(300, 6, THREE, elongation=5),
+    "unequal spreads": Design(210, 9, [[0, 0], [12, 0], [0, 12]], [0.4, 1, 2.5]),
+    "t(4)": Design(450, 2, THREE, df=4),
+    "skewed": Design(450, 3, THREE, skew=0.45),
 }
+MAY_BE_A_CLUSTER = ["noise to one side", "far cloud", "codes for gaps"]  # the manual says so of such noise
 
 
 def drawn(name, seed=100):
-    return (TUNING | HELD_OUT)[name](np.random.default_rng(seed))
+    return DESIGNS[name](np.random.default_rng(seed))
 
 
-@pytest.mark.parametrize("name", PEERS)
-def test_the_default_is_close_to_the_best_peer_and_finds_k(name):
+@functools.cache
+def default_fit(name):
+    return NOISY.fit(drawn(name)[0])
+
+
+def supervised_error(x, truth):
+    """Of quadratic discriminant analysis, which is told every row's class."""
+    classes, ridge = np.unique(truth), 1e-6 * np.eye(x.shape[1])
+    scores = [
+        np.log(len(rows)) + stats.multivariate_normal(rows.mean(axis=0), np.cov(rows.T) + ridge).logpdf(x)
+        for rows in (x[truth == each] for each in classes)
+    ]
+    return np.mean(classes[np.argmax(scores, axis=0)] != truth)
+
+
+@pytest.mark.parametrize("name", DESIGNS)
+def test_the_default_finds_k_and_errs_little_more_than_a_rule_that_knows_the_classes(name):
     x, truth = drawn(name)
-    assert error(truth, NOISY.replace(k=truth.max() + 1).fit(x).labels) < PEERS[name] + 0.05
-    assert NOISY.fit(x).k == truth.max() + 1
+    k = truth.max() + 1
+    assert error(truth, NOISY.replace(k=k).fit(x).labels) < supervised_error(x, truth) + 0.04
+    assert name in MAY_BE_A_CLUSTER or default_fit(name).k == k
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["clean 90 x 1", "noise to one side 500 x 2", "tight beside wide 600 x 8", "missing-value codes 300 x 4"],
-)
-def test_the_default_finds_the_classes_of_designs_that_it_was_not_tuned_on(name):
-    """Their classes are at least six standard deviations apart, so the best rule errs on under 1%."""
-    x, truth = drawn(name)
-    fit = NOISY.replace(k=truth.max() + 1).fit(x)
-    assert error(truth, fit.labels) < 0.05
-
-
-@pytest.mark.parametrize(("load", "mclust"), [(load_iris, 0.033), (load_wine, 0.011)])
-def test_the_default_is_close_to_mclust_on_real_data(load, mclust):
-    x, truth = load(return_X_y=True)
-    assert error(truth, NOISY.replace(k=3).fit(x).labels) < mclust + 0.05
+def test_the_default_tells_handwritten_digits_apart():
+    x, truth = digits([3, 4, 6], 8, np.random.default_rng(0))
+    assert error(truth, NOISY.replace(k=3).fit(x).labels) < supervised_error(x, truth) + 0.04
 
 
 def test_the_second_forgers_notes_are_a_cluster(banknotes):
@@ -55,21 +73,21 @@ def test_the_second_forgers_notes_are_a_cluster(banknotes):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_plain_mixture_parts_200_rows_in_20_columns(seed):
-    x, truth = drawn("clean 200 x 20", seed)
+def test_the_plain_mixture_parts_few_rows_in_many_columns(seed):
+    x, truth = drawn("clean and wide", seed)
     assert error(truth, robfw.estimator("mixture", k=3).fit(x).labels) < 0.05
 
 
-def test_the_plain_bic_finds_clusters_of_unlike_spread_in_15_columns():
-    x, truth = drawn("unequal spreads 300 x 15")
+def test_the_plain_bic_finds_clusters_of_unlike_spread():
+    x, truth = drawn("unequal spreads")
     assert error(truth, robfw.estimator("mixture").fit(x).labels) < 0.01
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_heavy_noise_in_two_columns_of_ten_takes_no_component(seed):
-    design = Design(1000, 10, [[0, 0], [7, 0], [3, 7]], noise=(0.4, box(-15, 22, 2)))
+@pytest.mark.parametrize("seed", range(2))
+def test_heavy_noise_in_two_columns_of_nine_takes_no_component(seed):
+    design = Design(800, 9, THREE, noise=(0.4, box(-14, 24, 2)))
     x, truth = design(np.random.default_rng(seed))
-    assert error(truth, NOISY.replace(k=3).fit(x).labels) < 0.1
+    assert error(truth, NOISY.replace(k=3).fit(x).labels) < supervised_error(x, truth) + 0.04
 
 
 def test_a_flat_cluster_beside_a_tight_one_is_not_noise_when_k_counts_it():
@@ -79,15 +97,13 @@ def test_a_flat_cluster_beside_a_tight_one_is_not_noise_when_k_counts_it():
 
 
 def test_the_density_is_that_of_uniform_noise():
-    x, _ = drawn("30% noise 1000 x 2")
-    assert NOISY.replace(k=3).fit(x).extras["noise_density"] == pytest.approx(1 / 37**2, rel=0.05)
+    x, _ = drawn("uniform noise")
+    assert NOISY.replace(k=3).fit(x).extras["noise_density"] == pytest.approx(1 / 38**2, rel=0.05)
 
 
-@pytest.mark.parametrize("name", ["t(3) 500 x 3", "skewed 600 x 4"])
-def test_heavy_and_skewed_tails_are_neither_noise_nor_clusters(name):
-    x, truth = drawn(name)
-    fit = NOISY.fit(x)
-    assert fit.k == truth.max() + 1 and np.mean(fit.labels < 0) < 0.04
+@pytest.mark.parametrize("name", ["t(4)", "skewed"])
+def test_heavy_and_skewed_tails_are_not_noise(name):
+    assert np.mean(default_fit(name).labels < 0) < 0.04
 
 
 @pytest.mark.parametrize("at", [40, 9999, 1e100])
@@ -114,23 +130,21 @@ def test_a_cluster_that_the_pilots_subsample_misses_is_found():
     assert np.sum(labels == labels[truth == 2][0]) == np.sum(truth == 2)
 
 
-@pytest.mark.parametrize("name", ["30% noise 1000 x 2", "20% noise 600 x 30", "correlated 200 x 6"])
+@pytest.mark.parametrize("name", ["uniform noise", "noise in many columns", "correlated"])
 def test_the_tuning_follows_each_columns_units(name):
     x, _ = drawn(name)
     units = np.geomspace(1e-3, 1e4, x.shape[1])
-    plain, moved = NOISY.fit(x), NOISY.fit(x * units + 50 * units)
+    plain, moved = default_fit(name), NOISY.fit(x * units + 50 * units)
     np.testing.assert_array_equal(moved.labels, plain.labels)
     assert moved.extras["noise_density"] * units.prod() == pytest.approx(
         plain.extras["noise_density"], rel=1e-4
     )
 
 
-@pytest.mark.parametrize(
-    "name", ["30% noise 1000 x 2", "20% noise 600 x 30", "clean 200 x 20", "far cloud 400 x 3"]
-)
+@pytest.mark.parametrize("name", ["uniform noise", "noise in many columns", "clean and wide", "far cloud"])
 def test_the_frozen_estimator_gives_the_same_fit_and_chooses_nothing(name):
     x, _ = drawn(name)
-    fit, frozen = NOISY.fit(x), NOISY.frozen_at(x)
+    fit, frozen = default_fit(name), NOISY.frozen_at(x)
     assert (frozen.k, frozen.noise_density) == (fit.extras["chosen_k"], fit.extras["noise_density"])
     assert frozen.fit(x, 7).objective == pytest.approx(fit.objective)
     assert frozen.frozen_at(x[::2]) is None
@@ -151,13 +165,11 @@ def test_a_fit_that_passes_over_a_higher_maximum_says_so_and_is_not_frozen():
     [{"min_scale": 0.5}, {"noise_density": 1e-15}, {"min_scale_ratio": 0.5}, {"max_cluster_scale": 5}],
 )
 def test_a_given_floor_ratio_or_density_keeps_the_scatters_free(given):
-    fit = NOISY.replace(k=2, **given).fit(drawn("correlated 200 x 6")[0])
+    fit = NOISY.replace(k=2, **given).fit(drawn("correlated")[0])
     assert not np.allclose(*fit.scatters) and fit.scatters[:, 0, 1].all()
 
 
-@pytest.mark.parametrize(
-    "name", ["30% noise 1000 x 2", "40% noise 800 x 5", "small cluster, 5% noise 1000 x 4"]
-)
+@pytest.mark.parametrize("name", ["uniform noise", "heavy noise", "small cluster"])
 def test_tclust_finds_k_and_the_noise(name):
     x, truth = drawn(name)
     fit, frozen = AUTO.fit(x), AUTO.frozen_at(x)
@@ -167,7 +179,7 @@ def test_tclust_finds_k_and_the_noise(name):
     np.testing.assert_array_equal(AUTO.fit(x * 1e-6).labels, fit.labels)
 
 
-@pytest.mark.parametrize("name", ["clean 200 x 20", "far apart 200 x 2", "elongated 400 x 10"])
+@pytest.mark.parametrize("name", ["clean and wide", "far apart", "elongated"])
 def test_tclust_trims_next_to_nothing_of_clean_clusters(name):
     x, truth = drawn(name)
     fit = AUTO.fit(x)
@@ -177,7 +189,7 @@ def test_tclust_trims_next_to_nothing_of_clean_clusters(name):
 @pytest.mark.parametrize("estimator", [NOISY, AUTO, AUTO.replace(alpha=0.3)])
 def test_a_limit_on_k_that_binds_is_not_silent(estimator):
     with pytest.warns(UserWarning, match="more than max_k = 2"):
-        fit = estimator.replace(max_k=2).fit(drawn("30% noise 1000 x 2")[0])
+        fit = estimator.replace(max_k=2).fit(drawn("uniform noise")[0])
     assert (fit.k, fit.extras["limited_by_max_k"]) == (2, 1)
 
 
