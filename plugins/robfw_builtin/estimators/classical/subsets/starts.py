@@ -9,6 +9,7 @@ from robfw_builtin.estimators.classical.subsets.workspace import zero_weights
 _DIRECTIONS = 4  # of skewness and of kurtosis each, since one iteration finds only a local extreme
 _PURSUIT_STEPS = 6  # the iteration converges at least quadratically, and a start need not be exact
 _NORMAL_KURTOSIS = 3
+_BLOCK_ENTRIES = 100_000  # of the columns that are copied at once, so that a large sample is not held thrice
 
 
 def elemental(sample: SearchSample, count: int, rng: np.random.Generator) -> Floats:
@@ -65,11 +66,13 @@ def projected_halves(sample: SearchSample, weights: Floats, rng: np.random.Gener
 
 def nearest_to_medians(sample: SearchSample) -> Floats:
     """The half of the rows nearest to the columns' medians, which no minority of far rows can enter."""
-    columns = sample.work.columns[:, : sample.n]
-    deviations = np.abs(columns - _medians(columns))
-    mads = _medians(deviations)
-    with np.errstate(over="ignore"):
-        lengths = np.square(deviations / np.where(mads > 0, mads, 1.0)).sum(axis=0, keepdims=True)
+    lengths, step = np.zeros((1, sample.n)), max(1, _BLOCK_ENTRIES // sample.n)
+    for first in range(0, sample.width, step):
+        columns = sample.work.columns[first : first + step, : sample.n]
+        deviations = np.abs(columns - _medians(columns))
+        mads = _medians(deviations)
+        with np.errstate(over="ignore"):
+            lengths += np.square(deviations / np.where(mads > 0, mads, 1.0)).sum(axis=0)
     starts = zero_weights(sample.work, 1)
     starts[:, : sample.n] = lengths <= _medians(lengths)
     return starts
