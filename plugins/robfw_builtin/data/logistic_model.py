@@ -41,14 +41,11 @@ class LogisticModel(robfw.DataSource):
     def has_response(self) -> bool:
         return True
 
-    def axes(self) -> list[tuple[str, float]]:
-        return [*((f"carrier {d}", 1.0) for d in range(len(self.slopes))), ("response", 1.0)]
-
     def draw(self, rng: np.random.Generator) -> robfw.Sample:
         carriers = rng.standard_normal((self.n, len(self.slopes)))
         return robfw.Sample(
             x=np.column_stack([carriers, rng.logistic(self.intercept + carriers @ self.slopes) > 0]),
-            columns=robfw.Columns(None, ("real",) * len(self.slopes) + ("binary",)),
+            columns={f"carrier {d}": "real" for d in range(len(self.slopes))} | {"response": "binary"},
             parameters={"intercept": self.intercept, "slope": self.slopes},
         )
 

@@ -128,32 +128,31 @@ class Box(robfw.Distribution):
         return self.center + np.concatenate([offsets, -offsets]), np.ones(2 * len(offsets))
 
 
-class _Singular(robfw.Distribution):
-    has_density = False
+class Singular(robfw.Distribution):
+    """One with no density, which gives its points itself."""
 
-    def __init__(self, center: Floats) -> None:
-        super().__init__(center=center, scatter=np.eye(len(center)))
+    has_density = False
 
     def log_density(self, x: Floats) -> Floats:
         return np.full(len(x), -np.inf)
 
 
-class Atoms(_Singular):
+class Atoms(Singular):
     """Point masses, in equal and fixed numbers."""
 
     def __init__(self, rows: Floats) -> None:
-        super().__init__(rows[0])
+        super().__init__(center=rows[0], scatter=np.eye(rows.shape[1]))
         self._rows, self.random = rows, len(rows) == 1
 
     def atoms(self) -> Floats:
         return self._rows
 
 
-class Flat(_Singular):
+class Flat(Singular):
     """Uniform on corner + u @ edges for u in the unit cube: a segment, or a box with sides of no width."""
 
     def __init__(self, corner: Floats, edges: Floats) -> None:
-        super().__init__(corner + edges.sum(axis=0) / 2)
+        super().__init__(center=corner + edges.sum(axis=0) / 2, scatter=np.eye(len(corner)))
         self._edges = edges
 
     def from_cube(self, uniform: Floats) -> tuple[Floats, Floats]:

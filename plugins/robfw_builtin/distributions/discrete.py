@@ -7,14 +7,14 @@ from numpy.typing import ArrayLike
 
 import robfw
 from robfw import Floats
-from robfw_builtin.distributions import by_importance
+from robfw_builtin.distributions import Singular, by_importance
 from robfw_builtin.numerics.quadrature import in_cube
 
 _PILOT_NODES = 1024  # for the centre and scatter, which need only be rough
 _LEAST_VARIANCE = 1e-6  # added for each new column, since a full set of dummies has a singular scatter
 
 
-class WithLevels(robfw.Distribution):
+class WithLevels(Singular):
     """The rows of another distribution, with further columns that take one of a few levels.
 
     Parameters
@@ -29,8 +29,6 @@ class WithLevels(robfw.Distribution):
     first
         Whether the new columns come before the others, and not after them.
     """
-
-    has_density = False
 
     def __init__(
         self,
@@ -49,9 +47,6 @@ class WithLevels(robfw.Distribution):
         scatter[np.ix_(is_new, is_new)] += np.cov(points[:, is_new].T, aweights=weights, bias=True)
         center[~is_new], scatter[np.ix_(~is_new, ~is_new)] = part.center, part.root @ part.root.T
         super().__init__(center=center, scatter=scatter, tail=part.tail)
-
-    def log_density(self, x: Floats) -> Floats:
-        return np.full(len(x), -np.inf)
 
     def from_cube(self, uniform: Floats) -> tuple[Floats, Floats]:
         """Each node of the other columns comes at every level, so the levels add no numerical error."""
@@ -74,17 +69,12 @@ class WithLevels(robfw.Distribution):
         return np.hstack([new, others] if self._first else [others, new])
 
 
-class Flipped(robfw.Distribution):
+class Flipped(Singular):
     """Another distribution, with 0 and 1 swapped in its last column."""
-
-    has_density = False
 
     def __init__(self, part: robfw.Distribution) -> None:
         super().__init__(center=flipped(part.center), scatter=part.root @ part.root.T, tail=part.tail)
         self._part = part
-
-    def log_density(self, x: Floats) -> Floats:
-        return np.full(len(x), -np.inf)
 
     def from_cube(self, uniform: Floats) -> tuple[Floats, Floats]:
         points, weights = self._part.from_cube(uniform) or by_importance(self._part, uniform)

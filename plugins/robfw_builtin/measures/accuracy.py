@@ -9,6 +9,7 @@ import numpy as np
 import robfw
 from robfw_builtin.measures.base import MatchingMeasure
 from robfw_builtin.problems.alignment import discrepancy, truth_of_interest
+from robfw_builtin.problems.location import relative_eigenvalues
 from robfw_builtin.problems.matching import squared_distances
 from robfw_builtin.problems.parameters import require_of_interest, stem_of
 from robfw_builtin.problems.partitions import adjusted_rand, best_agreement, require_partition
@@ -87,15 +88,10 @@ def _of_scatter(fitted: robfw.Floats, true: robfw.Floats) -> dict[str, float]:
 
     The divergence is that of a Normal with the fitted scatter from one with the true scatter.
     """
-    if len(true) != 1:
-        return {}
     try:
-        whitening = np.linalg.inv(np.linalg.cholesky(true[0]))
-    except np.linalg.LinAlgError:
+        [values] = map(relative_eigenvalues, fitted, true)
+    except (robfw.NotApplicable, ValueError):  # the true one is singular, or there are several
         return {}
-    with np.errstate(over="ignore", invalid="ignore"):
-        whitened = whitening @ fitted[0] @ whitening.T
-    values = np.linalg.eigvalsh(whitened) if np.isfinite(whitened).all() else np.full(1, math.inf)
     if values[0] > _ROUNDING * values[-1]:
         divergence = float((values - 1 - np.log(values)).sum() / 2)
         return {"kl_divergence": divergence, "condition_number": float(values[-1] / values[0])}

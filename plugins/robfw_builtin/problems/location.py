@@ -139,15 +139,19 @@ def _mode(values: Floats) -> float:
     return float(np.quantile(distinct[counts == counts.max()], 0.5, method="nearest"))
 
 
-def _log_ratio(scatter: Floats, reference: Floats) -> float:
-    if np.array_equal(scatter, reference):
-        return 0.0
+def relative_eigenvalues(scatter: Floats, reference: Floats) -> Floats:
+    """Those of a scatter in the reference's units, from the least. If they overflow, just infinity."""
     try:
         whitening = np.linalg.inv(np.linalg.cholesky(reference))
     except np.linalg.LinAlgError:
         raise robfw.NotApplicable("the scale to compare with is 0, so it has no ratio") from None
     with np.errstate(over="ignore", invalid="ignore"):
         whitened = whitening @ scatter @ whitening.T
-    if not np.isfinite(whitened).all() or (values := np.linalg.eigvalsh(whitened))[0] <= 0:
-        return math.inf
-    return float(np.abs(np.log(values)).max() / 2)
+    return np.asarray(np.linalg.eigvalsh(whitened) if np.isfinite(whitened).all() else [math.inf])
+
+
+def _log_ratio(scatter: Floats, reference: Floats) -> float:
+    if np.array_equal(scatter, reference):
+        return 0.0
+    values = relative_eigenvalues(scatter, reference)
+    return float(np.abs(np.log(values)).max() / 2) if values[0] > 0 else math.inf
