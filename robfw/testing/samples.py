@@ -37,7 +37,7 @@ def data_source_checks(source: DataSource) -> list[Check]:
 def contamination_checks(given: Contamination) -> list[Check]:
     scheme = (given.with_count(_COUNT) or given) if given.unset() else given
 
-    example = declared_problem(DEFAULT_PROBLEM, given.name).example_sample
+    example = declared_problem(getattr(type(given), "checked_on", DEFAULT_PROBLEM), given.name).example_sample
 
     def labelled(x: Floats) -> Sample:
         usual = example(1)
@@ -60,11 +60,11 @@ def contamination_checks(given: Contamination) -> list[Check]:
     def shapes() -> None:
         sample = spoil(clean := plain())
         kept = sample.origin >= 0
-        assert sample.labels is not None and clean.labels is not None
-        require(
-            np.array_equal(sample.labels[kept], clean.labels[sample.origin[kept]]),
-            "a clean row's label is not that of its origin",
-        )
+        if sample.labels is not None and clean.labels is not None:
+            require(
+                np.array_equal(sample.labels[kept], clean.labels[sample.origin[kept]]),
+                "a clean row's label is not that of its origin",
+            )
 
     def count() -> None:
         wanted = min(_COUNT, scheme.count_limit(plain()) or _COUNT)

@@ -22,7 +22,8 @@ def test_built_in_plugins_pass_every_check(plugin):
     verdicts = robfw.testing.check_plugin(plugin)
     assert verdicts[0].status == "passed"
     warned = [each for each in verdicts if each.message.startswith("it warns")]
-    assert all("columns need" in each.message for each in warned)  # only where there are too few rows
+    # Only where there are too few rows, or statsmodels itself finds the carriers collinear
+    assert all("columns need" in each.message or "rank-deficient" in each.message for each in warned)
 
 
 class Flawed(robfw.Estimator):

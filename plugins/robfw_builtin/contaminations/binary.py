@@ -1,6 +1,6 @@
 """Wrong responses in a binary regression, whose last column is 0 or 1."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -16,6 +16,7 @@ class FlippedLabels(Scheme):
     """Clean rows with their response of 0 or 1 swapped. It replaces rows by default."""
 
     name = "flipped_labels"
+    checked_on: ClassVar = "binary_regression"
 
     mode: Literal["add", "replace"] = Field(
         default="replace", description='"replace" clean rows, or "add" flipped copies of them'
@@ -42,6 +43,7 @@ class MisclassifiedPoints(Scheme):
     """Copies of a row with the response 0, far out on the line from the 0s' mean through the 1s'."""
 
     name = "misclassified_points"
+    checked_on: ClassVar = "binary_regression"
 
     distance: Positive = Field(
         default=1e100, description="the Mahalanobis distance from the carriers' median; dummies stay at 0"

@@ -66,7 +66,8 @@ class Statsmodels(robfw.Estimator):
 
     @classmethod
     def examples(cls) -> list[dict[str, Any]]:
-        return [{"model": "OLS"}]
+        """With no constant, since beside one statsmodels' own arithmetic loses rows that are far from 0."""
+        return [{"model": "OLS", "intercept": False}]
 
     @property
     def problem(self) -> robfw.Problem:  # type: ignore[override]
@@ -100,9 +101,14 @@ class Statsmodels(robfw.Estimator):
         own = robfw.module_fingerprint(self._class().__module__) if self.runs_users_code else ""
         return f"{super().fingerprint()} {sys.modules['statsmodels'].__version__} {own}"
 
+    def check_shape(self, rows: int, columns: int) -> None:
+        if not 0 < (count := columns - 1 + self.intercept) < rows:
+            raise robfw.InputError(f"a model of {count} coefficients cannot be fitted to {rows} rows")
+
     def fit(
         self, x: Floats, rng: np.random.Generator, weights: Floats | None = None, groups: Any = None
     ) -> robfw.Fit:
+        self.check_shape(*x.shape)
         design = np.column_stack([np.ones((len(x), int(self.intercept))), x[:, :-1]])
         params, fit_params, taken = _made(self.params), _made(self.fit_params), self._arguments()
         if weights is not None:
