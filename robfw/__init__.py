@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from robfw.definition.text import as_text as as_toml
 from robfw.identity.code import module_fingerprint
 from robfw.isolation.programs import program_died
 from robfw.isolation.setup_time import untimed, warming_up
@@ -102,6 +103,7 @@ __all__ = [
     "Trial",
     "accepted_by",
     "as_csv",
+    "as_toml",
     "column_name",
     "contamination",
     "data_source",

@@ -150,8 +150,9 @@ def robfw_figures() -> dict[str, Callable[[robfw.Canvas], None]]:
 @robfw.hookimpl
 def robfw_commands() -> dict[str, Callable[..., None]]:
     from robfw_builtin.audit.command import audit
+    from robfw_builtin.profile.command import profile
 
-    return {"audit": audit}
+    return {"audit": audit, "profile": profile}
 
 
 def _sql(kind: str) -> dict[str, str]:

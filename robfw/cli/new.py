@@ -23,6 +23,25 @@ class Kind(StrEnum):
     data = "data"
     contamination = "contamination"
     measure = "measure"
+    problem = "problem"
+
+
+class Problem(StrEnum):
+    clustering = "clustering"
+    location = "location"
+    regression = "regression"
+    binary_regression = "binary_regression"
+    subspace = "subspace"
+
+
+# For an estimator's study: the data, a contamination that suits them, and the classical estimator
+_STUDIES = {
+    Problem.clustering: ('"normal"\nmeans = [[0, 0], [5, 0]]', '"outliers"\ndistance = 30', "kmeans"),
+    Problem.location: ('"normal"\nmeans = [[0, 0]]', '"outliers"\ndistance = 30', "mean"),
+    Problem.regression: ('"linear_model"', '"vertical_outliers"\nshift = 20', "least_squares"),
+    Problem.binary_regression: ('"logistic_model"', '"flipped_labels"', "logistic"),
+    Problem.subspace: ('"spiked_model"', '"orthogonal_outliers"', "pca"),
+}
 
 
 @new.command()
@@ -37,6 +56,9 @@ def experiment(name: Annotated[Path, typer.Argument(help="It is written to NAME.
 def plugin(
     name: Annotated[Path, typer.Argument(help="It is written to NAME.py, and names the plugin.")],
     kind: Annotated[Kind, typer.Option(help="The kind of plugin.")] = Kind.estimator,
+    problem: Annotated[
+        Problem | None, typer.Option(help="What an estimator estimates; by default, a clustering.")
+    ] = None,
 ) -> None:
     """Write a plugin file, and NAME_study.toml, an experiment that uses it."""
     from robfw.registry.registry import Registry
@@ -47,21 +69,40 @@ def plugin(
         raise InputError(f"{path.stem!r} cannot name a plugin. Use a letter, and then letters, digits and _.")
     if find_spec(word) and not path.with_stem(word).exists():
         raise InputError(f"{word}.py would hide Python's module of that name. Choose another.")
-    text = _template("experiment.toml").substitute(file=f"{word}_study.toml")
-    if any(table["use"] == word for table in tomllib.loads(text)[kind]):
+    if problem and kind != Kind.estimator:
+        raise InputError(f"--problem is for an estimator, and not for the kind {kind}")
+    path, study, problem = (
+        path.with_stem(word),
+        path.with_name(f"{word}_study.toml"),
+        problem or Problem.clustering,
+    )
+    text = _study(word, kind, problem)
+    if sum(table["use"] == word for table in tomllib.loads(text).get(kind, ())) > 1:
         raise InputError(f"the study to be written uses the built-in {kind} {word!r}. Choose another name.")
-    path, study = path.with_stem(word), path.with_name(f"{word}_study.toml")
     _require_free(study)
     class_name = "".join(part.capitalize() for part in word.split("_"))
     class_name += "Plugin" * keyword.iskeyword(class_name)
-    _write(path, _template(f"{kind}.py.txt").substitute(name=word, class_name=class_name))
-
-    text = text.replace("\n\n[[data]]", f'\nplugins = ["{path.name}"]\n\n[[data]]', 1)
-    setting = 'link.k = "data.k"\n' if kind == Kind.estimator else ""
-    _write(study, f'{text}\n[[{kind}]]\nuse = "{word}"\n{setting}')
+    code = _template(f"{problem if kind == Kind.estimator else kind}.py.txt")
+    _write(path, code.substitute(name=word, class_name=class_name))
+    _write(study, text)
     print(f"Wrote {path} and {study}. Next: robfw check {path}, and robfw run {study}", file=sys.stderr)
     if any((cls.plugin_kind, cls.name) == (kind, word) for cls, _ in Registry().listing()):
         print(f"Where {path.name} is in plugins, it hides the installed {kind} {word}.", file=sys.stderr)
+
+
+def _study(word: str, kind: Kind, problem: Problem) -> str:
+    if kind not in (Kind.estimator, Kind.problem):
+        text = _template("experiment.toml").substitute(file=f"{word}_study.toml")
+        text = text.replace("\n\n[[data]]", f'\nplugins = ["{word}.py"]\n\n[[data]]', 1)
+        return f'{text}\n[[{kind}]]\nuse = "{word}"\n'
+    (data, scheme, classical), own = _STUDIES[problem], word
+    if kind == Kind.problem:
+        data, classical, own = f'"{word}_data"', f"{word}_pearson", f"{word}_quadrant"
+        scheme = '"point_mass"\nat = [10, -10]'
+    link = '\nlink.k = "data.k"' * (classical == "kmeans")
+    return _template("estimator.toml").substitute(
+        name=word, data=data, scheme=scheme, classical=classical, own=own, link=link
+    )
 
 
 def _with_suffix(name: Path, suffix: str) -> Path:

@@ -52,7 +52,7 @@ def _as_table(kind: str, table: object, classes: dict[type[Plugin], None]) -> di
     if kind == "estimator" and use == "python" and callable(entries.get("function")):
         use = entries.pop("function")
     if kind == "estimator" and callable(use) and not isinstance(use, type | Plugin):
-        use = estimator_class(use, entries.get("label"))
+        use = estimator_class(use, str(entries.get("label") or ""))
     if isinstance(use, Plugin):
         _refuse_private_state(use)
         entries = {key: value for key, value in use if key in use.model_fields_set} | entries

@@ -85,10 +85,10 @@ def estimator(name: str | Callable[..., Any] | Estimator, /, **settings: Any) ->
     """
     if isinstance(name, Estimator):
         return name.replace(**settings) if settings else name
-    if name == "python" and callable(settings.get("function")):
-        name = settings.pop("function")
     if not isinstance(name, str) and not callable(name):
         raise InputError(f"an estimator is given as itself, by name or as a function, not as {name!r:.60}")
+    if name == "python" and callable(settings.get("function")):
+        name = settings.pop("function")
     if isinstance(name, str):
         plugin: Estimator = _make("estimator", name, settings)
         return plugin

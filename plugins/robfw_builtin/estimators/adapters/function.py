@@ -78,7 +78,7 @@ with warnings.catch_warnings(action="ignore"):  # pydantic warns that the settin
 _OfAnyProblem.problem = _PROBLEM  # or a subclass would take its default from that attribute
 
 
-class _Function(_OfAnyProblem):
+class FunctionEstimator(_OfAnyProblem):
     """All but where the function comes from."""
 
     params: dict[str, Any] = Field(default={}, description="its arguments after the data, by name")
@@ -136,7 +136,7 @@ class _Function(_OfAnyProblem):
             return {}
 
 
-class Python(_Function):
+class Python(FunctionEstimator):
     """A plain function of the rows, or for a regression of X and y. It needs no class and no hook.
 
     A number or array that it returns is the parameter of interest, and a regression's is the intercept and
@@ -155,7 +155,7 @@ class Python(_Function):
     def wrapping(function: Callable[..., Any], name: str) -> type[robfw.Estimator]:
         """A class for a function that is given itself. A run sends it to the workers, as any other class."""
         members = {"name": name, "_callable": lambda self: function, "__module__": __name__}
-        return type("Function", (_Function,), members)
+        return type("Function", (FunctionEstimator,), members)
 
     def fingerprint(self) -> str:
         return f"{super().fingerprint()} {self._loaded[1]}"

@@ -121,10 +121,11 @@ def draw_influences(canvas: robfw.Canvas) -> None:
             if having:
                 shown = canvas.named(name, panel["data"].iloc[0], having[0].estimator)
                 groups.append((f"{title}: {shown}", (name, having)))
-    caption = (
-        "How a row at each place on the grid moves an estimate, times the number of rows. Lines are "
-        "influence functions, and markers the median of the replicates' sensitivity curves."
-    )
+    caption = "How a row at each place on the grid moves an estimate, times the number of rows."
+    if not all(line.is_limit for _, (_, lines) in groups for line in lines):
+        caption += (
+            " Lines are influence functions, and markers the median of the replicates' sensitivity curves."
+        )
     for axes, (name, lines) in canvas.panels_for("influence", caption, groups, size=(3.6, 2.7)):
         axes.axhline(0, color="0.6", linewidth=0.8)
         peaks = [peak for line in lines if (peak := _draw_curve(canvas, axes, name, line)) > 0]

@@ -39,7 +39,7 @@ class Estimate(NamedTuple):
     estimand: Floats
     covariance: Floats
     randomness: Floats  # each variance between fits of the same rows, in another order and with another seed
-    rest: Floats  # the second part of each variance
+    rest: Floats  # the second part of each variance, with the jitter. The error grows with it.
 
 
 class Replication:
@@ -95,7 +95,7 @@ class Replication:
             origin + middle,
             covariance,
             rows * np.square(again).mean(axis=0) / 2,
-            rows * np.diag(rest - jitter),
+            rows * np.diag(rest),
         )
 
     def _tilted(self, amounts: Floats, widths: list[int]) -> Weighting:

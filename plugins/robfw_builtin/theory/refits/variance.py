@@ -17,7 +17,7 @@ SMALLER = 4  # the larger size over the smaller
 _ESTIMATES, _LEAST_ESTIMATES = 8, 3  # at the larger size. The smaller has the least.
 _CONFIDENCE = 0.98  # of the error's random part
 _RANDOM_FITS = 12, 48  # in one estimate: the fewest, and the most, which is for a rest of _LARGE_REST
-_LARGE_REST = 0.2  # of a variance
+_LARGE_REST = 0.3  # of a variance
 _AGREEING = 0.05  # how much of a variance the two sizes may differ by, beyond their own errors
 _USELESS = 0.2  # a relative error
 _VANISHING = 0.03  # of the greatest variance in a parameter: an entry below it that falls with n tends to 0
@@ -167,8 +167,8 @@ class _Comparison:
             )
         if not self.relative[index] <= _USELESS:
             return (
-                f"its numerical error is {self.relative[index]:.0%}. The estimator may have no root-n limit, or "
-                "no unique one. If it is only rough, raise effort and max_rows."
+                f"its numerical error is {self.relative[index]:.0%}. The estimator may have no root-n limit, "
+                "no unique one, or too coarse a tolerance. If it is only rough, raise effort and max_rows."
             )
         return None
 
