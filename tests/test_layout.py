@@ -98,7 +98,8 @@ def test_the_built_in_rooms_import_only_earlier_ones_and_no_files_import_each_ot
         "problems",
         "theory",
     ]
-    rooms += ["estimators", "inference", "deletion", "measures", "formula", "audit", "sklearn", "hooks"]
+    rooms += ["estimators", "inference", "deletion", "measures", "formula", "audit", "sklearn"]
+    rooms += ["profile", "hooks"]
     assert layout_faults(ROOT / "plugins/robfw_builtin", rooms) == []
 
 
