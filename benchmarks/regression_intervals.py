@@ -1,7 +1,8 @@
 """How often the default 95% intervals for a robust regression's slopes hold the truth, and their length.
 
-    python benchmarks/regression_intervals.py [samples [estimator ...]]
+    python benchmarks/regression_intervals.py [intervals [estimator ...]]
 
+A design gets as many samples as give that many intervals, counting at most 4 for a sample.
 A length is the mean over that of 1.96 true standard deviations each way. The rule's constants were settled on
 the designs in SETTLED_ON, and those in HELD_OUT played no part in that.
 """
@@ -119,12 +120,15 @@ def summary(estimator: robfw.Estimator, design: Design, fitted: list[tuple[robfw
     return f"{covered:.3f} {length:.2f} {np.isnan(margin).mean():5.1%}"
 
 
-def main(samples: str = "1000", *names: str) -> None:
+def main(intervals: str = "1600", *names: str) -> None:
     warnings.simplefilter("ignore", robfw.ExactFitWarning)
     estimators = [robfw.estimator(name) for name in names or ("mm_regression", "lts", "m_regression")]
     print(f"{'coverage, length, undefined':52}", *(f"{each.name:18}" for each in estimators))
     for design in HELD_OUT:
-        cells = [summary(each, design, fits(each, design, int(samples))) for each in estimators]
+        samples = int(intervals) // min(
+            len(range(design.predictors + len(design.levels))[design.judged()]), 4
+        )
+        cells = [summary(each, design, fits(each, design, samples)) for each in estimators]
         print(f"{design!s:52}", *(f"{cell:18}" for cell in cells), flush=True)
 
 

@@ -35,16 +35,15 @@ def group_sums(values: Floats, groups: Ints) -> Floats:
     return np.column_stack([np.bincount(groups, column)[present] for column in values.T])
 
 
-def summed_squares(influence: Floats, groups: Ints | None) -> tuple[Floats, float]:
-    """The sandwich and its degrees of freedom, from what each row adds to each estimate.
+def summed_squares(influence: Floats, groups: Ints | None, estimates: int) -> Floats:
+    """The sandwich, from what each row adds to each estimate.
 
     With G groups it has the usual factor G / (G - 1) (n - 1) / (n - q), for n rows and q estimates.
     """
-    n, q = influence.shape
     if groups is None:
-        return influence.T @ influence, max(n - q, 1)
-    count = len(sums := group_sums(influence, groups))
-    return sums.T @ sums * (count / (count - 1) * (n - 1) / max(n - q, 1)), count - 1
+        return influence.T @ influence
+    n, count = len(influence), len(sums := group_sums(influence, groups))
+    return sums.T @ sums * (count / (count - 1) * (n - 1) / max(n - estimates, 1))
 
 
 class Kernel:

@@ -32,6 +32,7 @@ class Residuals:
         self.x, self.fit, self.weights, self.scale = x, fit, weights, float(fit.parameters["scale"])
         self.intercept = "intercept" in fit.parameters
         self.names = ["intercept"] * self.intercept + [f"slope[{d}]" for d in range(x.shape[1] - 1)]
+        self.crowding = len(self.names) / max(len(x) - len(self.names), 1)
         self.of_fit = self._from(float(fit.parameters.get("intercept", 0.0)), fit.parameters["slope"])
 
     def of_first_stage(self) -> Floats:

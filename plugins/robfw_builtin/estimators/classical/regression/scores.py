@@ -10,25 +10,37 @@ from typing import NamedTuple
 import numpy as np
 
 from robfw import Floats
-from robfw_builtin.estimators.classical.losses import FLAG_LEVEL, QUARTILE, Biweight, Loss, normal_radius
+from robfw_builtin.estimators.classical.losses import (
+    FLAG_LEVEL,
+    QUARTILE,
+    Biweight,
+    Loss,
+    consistency,
+    normal_radius,
+)
 from robfw_builtin.estimators.classical.regression.rows import Residuals
 from robfw_builtin.estimators.classical.sandwich import Kernel, centered, mad_scores
 
 COEFFICIENTS = ("fit", "raw")
+
+# What a variance gains for each coefficient per spare row, from benchmarks/regression_intervals.py
+_OVERFITTING = 3.5  # times the square of the loss's excess variance, so it is nothing for the default MM
+_LTS_OVERFITTING = 2.0
 
 
 class Scores(NamedTuple):
     values: dict[str, Floats]  # by unknown
     slopes: dict[tuple[str, str], Floats]  # minus the derivative of the first's score in the second
     weights: Floats  # the fit is least squares with these
-    inflation: float | None  # of the variance in small samples, for each coefficient per row
+    correction: float = 1.0  # of the coefficients' variances in a small sample
+    is_robust: bool = True
     scale_excess: float = 0.0  # what `lmrob` adds to the sum of squares of the scale's scores
 
 
 def of_least_squares(residuals: Residuals) -> Scores:
     u, ones = residuals.of_fit, np.ones(len(residuals.of_fit))
     slopes = {("fit", "fit"): ones, ("scale", "scale"): 2 * u**2}
-    return Scores({"fit": u, "scale": centered(u**2)}, slopes, ones, None)
+    return Scores({"fit": u, "scale": centered(u**2)}, slopes, ones, is_robust=False)
 
 
 def of_m(residuals: Residuals, loss: Loss, has_mad: bool) -> Scores:
@@ -39,7 +51,7 @@ def of_m(residuals: Residuals, loss: Loss, has_mad: bool) -> Scores:
         both, skew = Kernel(u).at_edges(QUARTILE)
         values["scale"] = mad_scores(u)
         slopes |= {("fit", "scale"): u * slope, ("scale", "fit"): skew, ("scale", "scale"): QUARTILE * both}
-    return Scores(values, slopes, weights, 0.0)
+    return Scores(values, slopes, weights, _overfitting(residuals, loss))
 
 
 def of_s(residuals: Residuals, scale_loss: Biweight, final_loss: Loss | None) -> Scores:
@@ -53,7 +65,8 @@ def of_s(residuals: Residuals, scale_loss: Biweight, final_loss: Loss | None) ->
         ("scale", "scale"): 6 * np.square(raw / scale_loss.corner) * scale_loss.weight(np.abs(raw)),
     }
     excess = 2 * share * float(np.sum(rho - share))  # it takes rho's variance as its mean square less share^2
-    return Scores({"fit": u * weights, "scale": rho - share}, slopes, weights, 0.0, excess)
+    values = {"fit": u * weights, "scale": rho - share}
+    return Scores(values, slopes, weights, _overfitting(residuals, loss), scale_excess=excess)
 
 
 def of_lts(residuals: Residuals, reweight: bool) -> Scores:
@@ -63,7 +76,12 @@ def of_lts(residuals: Residuals, reweight: bool) -> Scores:
     radius = np.partition(np.abs(raw), int(extras["kept"]) - 1)[int(extras["kept"]) - 1]
     if (kept := 1.0 * (np.abs(raw) <= radius)).all():
         return of_least_squares(residuals)
-    kernel = Kernel(raw)
+    raw_scale = extras.get("raw_scale", residuals.scale) / residuals.scale
+    cutoff, kernel = max(radius, normal_radius(FLAG_LEVEL, 1) * raw_scale), Kernel(raw)
+    inside = 1.0 * (np.abs(raw) <= cutoff)
+    # The search picks the kept rows for being tight, so they are widened as the raw scale has been.
+    widening = raw_scale / np.sqrt(consistency(kept.mean(), 1) * np.average(raw**2, weights=kept) or 1.0)
+    raw, radius = raw * widening, radius * widening
     both, skew = kernel.at_edges(radius)
     values = {first: raw * kept, "radius": centered(-kept), scale: centered(np.minimum(raw**2, radius**2))}
     slopes = {
@@ -74,10 +92,8 @@ def of_lts(residuals: Residuals, reweight: bool) -> Scores:
         (scale, scale): 2 * kept * raw**2,
     }
     if not reweight:
-        return Scores(values, slopes, kept, 0.0)
-    cutoff = max(radius, normal_radius(FLAG_LEVEL, 1) * extras["raw_scale"] / residuals.scale)
-    inside, (both, skew) = 1.0 * (np.abs(raw) <= cutoff), kernel.at_edges(cutoff)
-    variance = np.average(u**2, weights=inside)
+        return Scores(values, slopes, kept)
+    (both, skew), variance = kernel.at_edges(cutoff), np.average(u**2, weights=inside)
     values |= {"fit": u * inside, "scale": (u**2 - variance) * inside}
     slopes |= {
         ("fit", "fit"): inside,
@@ -87,4 +103,9 @@ def of_lts(residuals: Residuals, reweight: bool) -> Scores:
         ("scale", "raw"): (variance - cutoff**2) * skew,
         ("scale", "raw_scale"): (variance - cutoff**2) * cutoff * both,
     }
-    return Scores(values, slopes, inside, 0.0)
+    return Scores(values, slopes, inside, 1 + _LTS_OVERFITTING * residuals.crowding)
+
+
+def _overfitting(residuals: Residuals, loss: Loss) -> float:
+    """An inefficient loss picks rows that happen to agree, so its residuals look too tight."""
+    return 1 + _OVERFITTING * (1 / loss.efficiency() - 1) ** 2 * residuals.crowding
