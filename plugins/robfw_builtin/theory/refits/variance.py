@@ -63,14 +63,13 @@ def law_by_refits(
         _require(reasons, refit)
         pilots = [design.estimate(refit, few, _RANDOM_FITS[0]) for design in designs]
         rests = np.nan_to_num(
-            [each.rest[interest].sum() / np.diag(each.covariance)[interest].sum() for each in pilots]
+            [each.rest / np.maximum(np.diag(each.covariance), each.rest) for each in pilots]
         )
-        random_fits = int(np.interp(rests.min(), (0, _LARGE_REST), _RANDOM_FITS))
+        best = int(rests.mean(axis=1).argmin())
+        random_fits = int(np.interp(rests[best, interest].mean(), (0, _LARGE_REST), _RANDOM_FITS))
 
         def estimate(size: int) -> Estimate:
-            return Replication(population, size, kinds[rests.argmin()], rng).estimate(
-                refit, size, random_fits
-            )
+            return Replication(population, size, kinds[best], rng).estimate(refit, size, random_fits)
 
         small, large = ([estimate(size) for _ in range(_LEAST_ESTIMATES)] for size in (few, rows))
         while True:
