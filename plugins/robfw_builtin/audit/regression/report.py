@@ -20,7 +20,8 @@ from robfw_builtin.formula.summary import about_rows, by_reason, doubts, number,
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_COMPARED = {"least_squares": "least squares", "mm_regression": "MM"}
+_MOST_SEARCHED = 400  # rows for each term: MM's search takes about no longer for more
+_MM_WORK = 4e7  # those rows times the terms squared: some 15 seconds, beyond which M takes MM's place
 _MOST_ROWS, _MOST_EXTREME, _MOST_VARIABLES = 500, 10, 8  # in a table of deletions; of outliers; of either
 
 
@@ -31,6 +32,9 @@ class Report:
         self, result: Regression, terms: dict[str, TermAudit], title: str, row_word: str, by: str | None
     ) -> None:
         self._result, self._terms, self._title, self._row_word, self._by = result, terms, title, row_word, by
+        count = len(result.params)
+        is_slow = min(result.nobs, _MOST_SEARCHED * count) * count**2 > _MM_WORK
+        self._robust = "biweight M" if is_slow and result.estimator.name != "mm_regression" else "MM"
         self._deletions: dict[tuple[str, int], dict[str, Any]] = {}
 
     def page(self) -> robfw.Page:
@@ -43,29 +47,28 @@ class Report:
     @functools.cached_property
     def _fits(self) -> dict[str, Regression | str]:
         """By method, its fit or why there is none. Those of a linear model say nothing of another."""
-        own = self._result
-        fits: dict[str, Regression | str] = {own.estimator.name: own}
-        for name in _COMPARED if own.is_linear else ():
+        own, names = self._result, {"least_squares": "least squares", "mm_regression": "MM"}
+        fits: dict[str, Regression | str] = {names.get(own.estimator.name, own.estimator.name): own}
+        robust = "mm_regression" if self._robust == "MM" else robfw.estimator("m_regression", loss="biweight")
+        for name, method in [("least squares", "least_squares"), (self._robust, robust)] * own.is_linear:
             try:
-                fits[name] = fits.get(name) or Regression(own.model, name, "auto", own.seed)
+                fits[name] = fits.get(name) or Regression(own.model, method, "auto", own.seed)
             except robfw.InputError as error:
                 fits[name] = str(error)
-        return {_COMPARED.get(name, name): fit for name, fit in fits.items()}
+        return fits
 
     @property
     def judge(self) -> Regression:
         """The fit that tells the outliers. It is MM's unless that is degenerate, since they mask others."""
-        robust = self._fits.get("MM")
+        robust = self._fits.get(self._robust)
         return robust if isinstance(robust, Regression) and robust.scale else self._result
 
     @functools.cached_property
     def _context(self) -> dict[str, Any]:
         result, judge, leverage = self._result, self.judge, self._result.model.leverage
         fits = {name: fit for name, fit in self._fits.items() if isinstance(fit, Regression)}
-        residuals, is_outlier = (
-            judge.resid.to_numpy() if judge.scale == 0 else judge.standardized_resid.to_numpy(),
-            judge.outliers.to_numpy(),
-        )
+        residuals = (judge.resid if judge.scale == 0 else judge.standardized_resid).to_numpy()
+        is_outlier = judge.outliers.to_numpy()
         is_far = leverage.distances > (leverage.limit or math.inf)
 
         def furthest(sizes: robfw.Floats, among: Any) -> list[list[str]]:
@@ -82,6 +85,7 @@ class Report:
             "by": self._by,
             "headings": [self._row_word, "residual", "leverage", *self._variables],
             "fits": fits,
+            "robust": result.is_linear and self._robust,
             "failed": {name: why for name, why in self._fits.items() if name not in fits},
             "doubts": {name: doubts(fit) for name, fit in fits.items()},
             "estimates": {

@@ -1,6 +1,6 @@
 """The audit's steps. The verdict is told, and the report written, before the slow proofs."""
 
-import functools
+import math
 import os
 import sys
 import time
@@ -20,7 +20,7 @@ from robfw_builtin.formula.summary import about_rows
 
 SUBJECT = "a regression"
 _MOST_TERMS = 6  # of a factor that is audited only because it comes first
-_PROGRESS_SECONDS = 2.0  # between the lines of a proof's progress
+_PROGRESS_SECONDS = 3.0  # between the lines of a proof's progress
 
 
 class RegressionAudit:
@@ -120,14 +120,14 @@ def audit_regression(
     write()
 
     for each in audit.terms.values() if prove else ():
-        if (found := each.sign) and found.count not in (0, 1):
-            tell(f"Looking for a proof of how few can change the sign of {robfw.Canvas.text(each.term)}.")
-        each.sign = found and found.proved(functools.partial(_progress, tell, [time.monotonic()]))
-        if each.sign and found and (each.sign.count != found.count or each.sign.deletion.is_impossible):
+        if (found := each.sign) is None:
+            continue
+        each.sign = proved = found.proved(_progress(each.term, tell))
+        if proved.count != found.count or proved.deletion.is_impossible:
             tell(f"The proof changes the verdict.\n{_in_words(each)}\n", sys.stdout)
-        elif each.sign and (each.sign.count or 0) > 1:
+        elif (proved.count or 0) > 1:
             bound = each.bound() or f"For {result.estimator.name} there is no proof that fewer cannot."
-            tell(wrapped(f"{each.term}: {each.sign.count:,} deletions suffice. {bound}"), sys.stdout)
+            tell(wrapped(f"{each.term}: {proved.count:,} deletions change the sign. {bound}"), sys.stdout)
     if prove:
         write()
     return audit
@@ -137,12 +137,13 @@ def _in_words(audit: TermAudit) -> str:
     return "\n".join([wrapped(audit.headline()), *(wrapped(line, "- ", "  ") for line in audit.lines())])
 
 
-def _progress(
-    tell: Callable[[str], None], last: list[float], done: float, lower: int, upper: int | None
-) -> None:
-    if time.monotonic() - last[0] > _PROGRESS_SECONDS:
-        last[0] = time.monotonic()
-        tell(
-            f"  {done:.0%} of the work: it takes at least {lower:,}"
-            + (f", and at most {upper:,}" if upper else "")
-        )
+def _progress(term: str, tell: Callable[[str], None]) -> Callable[[float, int, int | None], None]:
+    last = -math.inf
+
+    def report(done: float, lower: int, upper: int | None) -> None:
+        nonlocal last
+        if done < 1 and time.monotonic() - last > _PROGRESS_SECONDS:
+            last, most = time.monotonic(), f", and at most {upper:,}" if upper else ""
+            tell(wrapped(f"Proving the count for {term}, {done:.0%} done: at least {lower:,}{most}."))
+
+    return report

@@ -39,7 +39,7 @@ class TermAudit:
 
     @property
     def is_fragile(self) -> bool:
-        return bool(self.sign and self.sign.count and self.usual.is_fragile(self.sign.count))
+        return bool(self.sign and self.usual.is_fragile(self.sign.deletion.fractional_count))
 
     def headline(self) -> str:
         if self.sign is None:
@@ -52,7 +52,7 @@ class TermAudit:
         few = f"{self.sign.count:,} of the {self._counted(self._units)}"
         if self.is_fragile:
             return f"{self.term} is fragile: its sign rests on {few}."
-        return f"{self.term}: it takes {few} to change its sign, which is not unusually few."
+        return f"{self.term}: deleting {few} changes its sign, which is not unusually few."
 
     def lines(self) -> list[str]:
         result, term = self._result, self.term
@@ -81,7 +81,7 @@ class TermAudit:
         if self.sign is None or not self.sign.lower_count or (self.sign.count or 0) < 2:
             return ""
         than = f" than {self.sign.lower_count:,}" * (self.sign.lower_count != self.sign.count)
-        return f"It is proved that fewer{than} cannot change the sign."
+        return f"It is proved that fewer{than} cannot change it."
 
     def _set(self, found: Breakdown) -> str:
         assert found.count
@@ -91,17 +91,18 @@ class TermAudit:
                 f"the {count(len(found.rows), 'row')} with {self._by} {listing(found.groups, _MOST_NAMED)}"
             )
         part = share(len(found.rows) / self._result.nobs)
-        return f"Without {which} ({part} of the data), it is {number(found.estimate)}."
+        return f"Without {which} ({part} of the data), its sign changes, to {number(found.estimate)}."
 
     def _comparison(self) -> str:
         usual, method = self.usual, " with least squares" * (self._result.estimator.name != "least_squares")
         text = f"Normal samples of this size and t value typically need {usual.median:,}{method}"
-        if not usual.fragile_up_to:
-            return f"{text}, and often just 1, so no count would be unusually low."
-        text += (
-            f", and under 5% of them need {usual.fragile_up_to:,}{' or fewer' * (usual.fragile_up_to > 1)}."
+        if self.is_fragile:
+            return f"{text}, and under 5% need so few. So some rows weigh more than the standard error shows."
+        if usual.median == 1:
+            return f"{text}, so no count would be unusually low."
+        return (
+            text + f", and under 5% need {usual.fragile_up_to:,} or fewer" * (usual.fragile_up_to > 1) + "."
         )
-        return text + " So a few rows weigh more here than the standard error shows." * self.is_fragile
 
     def _counted(self, units: int) -> str:
         return count(units, "row" if self._by is None else "group")
