@@ -39,8 +39,8 @@ def regression_covariance(
         residuals.names + ["scale"] * ("scale" in scores.values),
     )
     (n, rank), q, is_adjusted = support.z.shape, len(residuals.names), scores.is_robust and errors == "auto"
-    to_names = np.eye(len(names), rank + len(names) - q, rank - q)  # the scale comes after the coordinates
-    to_names[:q], to_names[:q, :rank] = 0.0, support.to_terms
+    to_names = np.zeros((len(names), rank + len(names) - q))  # any scale comes last in both
+    to_names[:q, :rank], to_names[q:, rank:] = support.to_terms, residuals.scale
     reasons, count = support.undefined, None if groups is None else np.count_nonzero(np.bincount(groups))
     freedom = np.full(len(names), float(n - q if count is None else count - 1))
 
@@ -75,8 +75,6 @@ def regression_covariance(
         matrix[:q, :q] = support.to_terms @ support.to_terms.T
     reasons = {names[j]: _NO_SANDWICH for j in np.flatnonzero(~(np.diag(matrix) >= 0))} | reasons
     method = _description(errors, scores.is_robust, count)
-    with np.errstate(over="ignore"):
-        matrix = matrix * residuals.scale * residuals.scale
     return robfw.Covariance(names, matrix, freedom.clip(min=1), undefined=reasons, method=method)
 
 

@@ -2,7 +2,7 @@
 
 The sandwich is right in the limit, but noisy and too small where few rows determine a coefficient. Errors
 that assume one distribution for all rows are steady, but wrong if the variances differ. So each coefficient
-gets a mean of the two, with more of the sandwich as more rows determine it. docs/classical.md has the formula.
+gets a mean of the two, with more of the sandwich as more rows determine it. The manual has the formula.
 
 The constants were settled on the designs `SETTLED_ON` of benchmarks/regression_intervals.py.
 """
@@ -34,7 +34,7 @@ def pooled(scores: Scores, support: Support) -> Scores:
 
 
 def blended(sandwich: Floats, scores: Scores, support: Support) -> tuple[Floats, Floats]:
-    """The covariance of the coefficients and any scale, in squared scales, and its degrees of freedom."""
+    """The covariance of the coefficients and any scale, and its degrees of freedom."""
     (q, rank), counts = support.to_terms.shape, effective_counts(support, None)
     spare = max(np.count_nonzero(support.weights) - rank, 1)
     crowding, freedom = rank / spare, (counts - 1).clip(min=1)

@@ -10,6 +10,7 @@ WHOLE_LEVERAGE = 1 - 1e-8
 """From here on a leverage is 1 but for rounding."""
 
 _REJECTED = 0.1  # a robustness weight: 3.9 scales out for the usual biweight, and 13 for Huber's loss
+_BLOCK = 8192  # rows that are decomposed at once, which keeps their copies in the cache
 _SINGULAR = 1e-12  # a singular value of columns of length 1
 _INVOLVED = 1e-4  # the cosine from which a coefficient or a row has a part in a direction
 
@@ -19,6 +20,7 @@ _ALL_REJECTED = (
     "The fit rejects all the rows that could determine this term, as when a level's few rows disagree. "
     + _MERGE
 )
+_COLLINEAR = "The predictors are collinear but for rounding, as when a row is very far out. Check that row."
 _ONE_ROW = (
     "The fit passes through one of the few rows that determine this term, such as those of a small level, "
     f"and rejects the rest. It could as well have chosen another. {_MERGE}"
@@ -49,7 +51,7 @@ def degeneracy(residuals: Residuals, weights: Floats) -> str | None:
 class Support:
     """The carriers in coordinates z where the sum of w z z' is the identity, for the robustness weights w.
 
-    A change d in those coordinates changes the coefficients by `to_terms @ d`. A direction that the kept rows
+    A change of d scales in them changes the coefficients by `to_terms @ d`. A direction that the kept rows
     do not span has no coordinate. `undefined` has a reason for each coefficient that depends on one, or on a
     row that is all that the fit kept of several.
     """
@@ -59,7 +61,9 @@ class Support:
         self.weights = weights * kept
         origin = typical_row(x[np.flatnonzero(kept)[:: len(x) // 1000 + 1]]) * intercept
         rows = scaled_rows(x, origin, intercept, residuals.weights)
-        triangle = np.linalg.qr(rows * np.sqrt(self.weights)[:, None], mode="r")
+        triangle, roots = rows[:0], np.sqrt(self.weights)[:, None]
+        for block in (slice(first, first + _BLOCK) for first in range(0, len(rows), _BLOCK)):
+            triangle = np.linalg.qr(np.vstack([triangle, rows[block] * roots[block]]), mode="r")
         lengths = np.hypot.reduce(triangle, axis=0)
         lengths[lengths == 0] = 1.0
         _, singular_values, axes = np.linalg.svd(triangle / lengths)
@@ -68,7 +72,7 @@ class Support:
         self.z = (directions[:, :rank].T / singular_values[:rank, None] @ rows.T).T
         if intercept:
             directions[0] -= origin @ directions[1:]
-        self.to_terms = directions[:, :rank] / singular_values[:rank]
+        self.to_terms = directions[:, :rank] / singular_values[:rank] * residuals.scale
         with np.errstate(over="ignore"):
             self.squares = np.einsum("ij,ij->i", self.z, self.z).clip(max=1e300)
         self.leverages = self.weights * self.squares
@@ -78,8 +82,9 @@ class Support:
             lone = lone[_has_part(self.z[~kept], _unit_rows(lone).T).any(axis=0)]
         on_one_row = _has_part(self.to_terms, _unit_rows(lone).T).any(axis=1)
         on_no_row = _has_part(directions, np.eye(len(axes))[:, rank:]).any(axis=1)
+        no_row = _COLLINEAR if kept.all() else _ALL_REJECTED
         self.undefined = {
-            residuals.names[j]: _ALL_REJECTED if on_no_row[j] else _ONE_ROW
+            residuals.names[j]: no_row if on_no_row[j] else _ONE_ROW
             for j in np.flatnonzero(on_one_row | on_no_row)
         }
 
