@@ -22,6 +22,7 @@ _SINGULAR = (
     "The fit is exact: the rows that it keeps lie on a hyperplane, as when one value fills most of a column. "
     "Leave such columns out, or use mean."
 )
+_MCD_OVERFITTING = 3.0  # what a variance gains by column per spare row, in Normal samples of 30 to 100 rows
 _QUANTILES = 200  # of the distances, which stand for all of them in a smoothed distribution
 _RADII = 65  # at which that is taken
 
@@ -112,6 +113,7 @@ def of_mcd(x: Floats, fit: robfw.Fit, reweight: bool) -> robfw.Covariance:
     on_scatter = on_shape[:, None] * offsets[:, first] * offsets[:, second]
     on_scatter += np.outer(on_size - on_shape * squares / p, scatter[first, second])
     influence = np.column_stack([on_center[:, None] * offsets, on_scatter])
+    influence *= np.sqrt(1 + reweight * _MCD_OVERFITTING * p / (kept - p))
     return _covariance(names, influence, inside.sum() - p, {})
 
 

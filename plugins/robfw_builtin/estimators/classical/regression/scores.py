@@ -55,7 +55,7 @@ def of_m(residuals: Residuals, loss: Loss, has_mad: bool) -> Scores:
 
 
 def of_s(residuals: Residuals, scale_loss: Biweight, final_loss: Loss | None) -> Scores:
-    """The S-estimate minimises the scale, so MM depends on it only through that (Croux et al. 2003)."""
+    """The S-estimate minimises the scale, so MM depends on it only through that."""
     u, raw, loss = residuals.of_fit, residuals.of_first_stage(), final_loss or scale_loss
     weights, slope = loss.weight(np.abs(u)), loss.slope(np.abs(u))
     rho, share = scale_loss.rho(raw, np.abs(raw) > scale_loss.corner), scale_loss.mean_rho()
