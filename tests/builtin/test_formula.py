@@ -142,6 +142,8 @@ def test_a_degenerate_fit_is_no_finding(data):
     tied = regress("y ~ x", data.assign(y=data.y.where(data.index < 30, 0)))
     assert tied.pvalues.isna().all() and "60 of the 90 rows" in " ".join(tied.summary().split())
     assert "least_squares" in tied.summary() and "nan" not in tied.summary()
+    with pytest.raises(robfw.InputError, match="no finding about x"):
+        tied.breakdown("x")
     median = regress(
         "y ~ x", tied.model.table, robfw.estimator("sklearn", estimator=QUANTILE, params={"alpha": 0})
     )
@@ -157,6 +159,8 @@ def test_a_degenerate_fit_is_no_finding(data):
         ("g ~ x", {}, "the response g is text"),
         ("y ~ x +", {}, r"the formula 'y ~ x \+' cannot be parsed"),
         ("y ~ my col", {}, "`my col` goes between backticks"),
+        ("y ~ C(`class`)", {}, r"write Q\('class'\)"),
+        ("y ~ x + `1`", {}, "would pass for the intercept"),
         ("~ x", {}, "needs one response"),
         ("y ~ I(year ^ 2)", {}, r"written x\*\*2"),
         ("y ~ `my col`", {}, "holds numbers as text, and 'n/a'"),
@@ -168,6 +172,7 @@ def test_a_degenerate_fit_is_no_finding(data):
     ],
 )
 def test_a_mistake_gets_one_message_that_names_it(data, formula, options, message):
+    data["class"], data[1] = data.g, data.z
     data["my col"] = ["n/a", *map(str, data.z[1:])]
     with pytest.raises(robfw.InputError, match=message) as raised:
         regress(formula, data, **options)

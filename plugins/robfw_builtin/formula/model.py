@@ -87,10 +87,11 @@ class Model:
         if self.terms.formula.has_intercept and "intercept" not in fit.parameters:
             raise robfw.InputError(f"{method} fits no intercept, and the formula has one. Add - 1 to it.")
         if not self.terms.formula.has_intercept and np.any(fit.parameters.get("intercept", 0)):
-            raise robfw.InputError(f"{method} fits an intercept, and the formula has none")
+            raise robfw.InputError(f"{method} fits an intercept, and the formula has none. See its settings.")
 
 
 def as_table(data: Any) -> pd.DataFrame:
     if not isinstance(data, pd.DataFrame | Mapping):
         raise robfw.InputError(f"the data must be a pandas DataFrame, not {type(data).__name__}")
-    return pd.DataFrame(data)
+    is_one_row = isinstance(data, Mapping) and not any(map(np.ndim, data.values()))
+    return pd.DataFrame([data] if is_one_row else data)

@@ -76,7 +76,7 @@ def summarise(result: Any, alpha: float) -> Summary:
         below.append(f"Scale: {number(result.scale)}. Outliers: {flagged:,} ({flagged / result.nobs:.1%}).")
     below += [f"Dropped, as {why}: {terms}." for why, terms in by_reason(result.dropped).items()]
     parts = Parts(
-        f"{result.model.terms.formula.text}, by {result.estimator.name}",
+        about_model(result),
         [about_rows(result), *doubts(result)],
         cells,
         below,
@@ -93,6 +93,14 @@ def summarise(result: Any, alpha: float) -> Summary:
     summary = Summary("\n".join(lines).rstrip())
     summary.parts = parts
     return summary
+
+
+def about_model(result: Any) -> str:
+    estimator = result.estimator
+    settings = [f"{k}={v!r:.40}" for k, v in estimator if k in estimator.model_fields_set - {"intercept"}]
+    return f"{result.model.terms.formula.text}, by {estimator.name}" + f"({', '.join(settings)})" * bool(
+        settings
+    )
 
 
 def about_rows(result: Any) -> str:

@@ -5,6 +5,7 @@ integers overflow, and cannot say which rows it left out for what reason.
 """
 
 import ast
+import keyword
 import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -51,9 +52,13 @@ class Formula:
         context: Mapping[str, Any] | None = None,
     ) -> None:
         self.text, self._columns = text, list(columns)
+        if "1" in columns and re.search(
+            r"`1`|[~+ ]\.($|[ +-])", text
+        ):  # formulaic would drop it as a repeat of the intercept
+            raise robfw.InputError("a column named 1 would pass for the intercept. Write Q('1'), and no dot.")
         others = {"__formulaic_variables_available__": [c for c in columns if c and c not in reserved]}
         try:
-            parsed: Any = formulaic.Formula.from_spec(str(text), ordering="none", context=others)
+            parsed: Any = formulaic.Formula.from_spec(text, ordering="none", context=others)
         except Exception as error:  # also Python's SyntaxError, and the tokenizer's own
             cause = str(error).partition("\n")[0].rstrip(".")
             raise robfw.InputError(f"the formula {text!r} cannot be parsed: {cause}.{self._hint()}") from None
@@ -110,7 +115,9 @@ class Formula:
         )
 
     def _hint(self) -> str:
-        bare = re.sub(r"`[^`]*`", "", str(self.text))
+        bare = re.sub(r"`[^`]*`", "", self.text)
+        if words := [name for name in self._columns if keyword.iskeyword(name) and name in self.text]:
+            return f" Inside a function, write Q({words[0]!r}), since Python reserves that word."
         odd = [name for name in self._columns if name.strip() and not name.isidentifier() and name in bare]
         return f" A name such as `{max(odd, key=len)}` goes between backticks." if odd else ""
 

@@ -73,6 +73,8 @@ class Terms:
         self.columns = {str(t): [c for c in written[str(t)] if c not in self.dropped] for t in terms}
         x = np.column_stack([x if len(kept) == len(names) else x[:, kept], values[formula.response]])
         names = [*(names[d] for d in kept), formula.response]
+        if formula.has_intercept and "Intercept" in names[:-1]:
+            raise robfw.InputError("a column named Intercept would pass for the intercept. Rename it.")
         given = {name: kind for name, kind in (kinds or {}).items() if name in names and kind != "factor"}
         if formula.response not in given and np.isin(x[:, -1], (0, 1)).all():
             given[formula.response] = "binary"  # even if it is named like its neighbour's fellow dummy
