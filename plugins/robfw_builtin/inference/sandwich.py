@@ -67,7 +67,7 @@ def sandwich(
     if groups is None:
         covariance = response @ terms.second_moment @ response.T / len(x)
     else:
-        covariance = summed_squares(checked_psi(function, x, theta) @ response.T / len(x), groups, len(names))
+        covariance = summed_squares(checked_psi(function, x, theta) @ response.T / len(x), groups)[0]
     if not np.isfinite(covariance).all():
         raise robfw.NotApplicable("the covariance is not finite")
     return Sandwich(names, (covariance + covariance.T) / 2, terms.reliable, terms.freedom)

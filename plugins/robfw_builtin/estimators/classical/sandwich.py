@@ -35,15 +35,17 @@ def group_sums(values: Floats, groups: Ints) -> Floats:
     return np.column_stack([np.bincount(groups, column)[present] for column in values.T])
 
 
-def summed_squares(influence: Floats, groups: Ints | None, estimates: int) -> Floats:
-    """The sandwich, from what each row adds to each estimate.
+def summed_squares(influence: Floats, groups: Ints | None, count: int | None = None) -> tuple[Floats, int]:
+    """The sandwich and its degrees of freedom, from what each row adds to each estimate.
 
-    With G groups it has the usual factor G / (G - 1) (n - 1) / (n - q), for n rows and q estimates.
+    With G groups it has the usual factor G / (G - 1) (n - 1) / (n - q). q is the `count` of coefficients, and
+    by default that of all the estimates.
     """
+    spare = max(len(influence) - (count or influence.shape[1]), 1)
     if groups is None:
-        return influence.T @ influence
-    n, count = len(influence), len(sums := group_sums(influence, groups))
-    return sums.T @ sums * (count / (count - 1) * (n - 1) / max(n - estimates, 1))
+        return influence.T @ influence, spare
+    sums = group_sums(influence, groups)
+    return sums.T @ sums * (len(sums) / (len(sums) - 1) * (len(influence) - 1) / spare), len(sums) - 1
 
 
 class Kernel:

@@ -65,7 +65,7 @@ class _Linear(robfw.Estimator):
         """Weights are precisions, as in R's `lm`. Groups change only the errors."""
         from robfw_builtin.estimators.classical.regression.fitting import Regression
 
-        self.check_shape(len(x) if weights is None else np.count_nonzero(weights), x.shape[1])
+        self.check_shape(len(x) if weights is None else int(np.count_nonzero(weights)), x.shape[1])
         return self._fit(Regression(x, self.intercept, weights), rng)
 
     def sampling_covariance(

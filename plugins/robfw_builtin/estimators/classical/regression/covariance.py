@@ -41,7 +41,7 @@ def regression_covariance(
     (n, rank), q, is_adjusted = support.z.shape, len(residuals.names), scores.is_robust and errors == "auto"
     to_names = np.zeros((len(names), rank + len(names) - q))  # any scale comes last in both
     to_names[:q, :rank], to_names[q:, rank:] = support.to_terms, residuals.scale
-    reasons, count = support.undefined, None if groups is None else np.count_nonzero(np.bincount(groups))
+    reasons, count = support.undefined, None if groups is None else len(np.unique(groups))
     freedom = np.full(len(names), float(n - q if count is None else count - 1))
 
     influence, of_scale = _influence(
@@ -57,7 +57,7 @@ def regression_covariance(
             reasons = {names[j]: reason for j in np.flatnonzero(unseen > _MOST_UNSEEN)} | reasons
         middle = influence.T @ influence
     else:
-        middle = summed_squares(influence, groups, q)
+        middle = summed_squares(influence, groups, q)[0]
         if groups is None:
             middle *= n / (n - q) if errors == "hc1" else 1.0
             middle += scores.scale_excess * np.outer(of_scale, of_scale)

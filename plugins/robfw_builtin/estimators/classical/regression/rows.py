@@ -13,7 +13,7 @@ _ROUNDING = 16 * np.finfo(np.float64).eps  # what a residual may be off by, as a
 def typical_row(x: Floats) -> Floats:
     """An entry from the middle of each column, so that a tie less it is exactly 0."""
     probes = x[:: len(x) // _PROBES + 1]
-    return np.sort(probes, axis=0)[len(probes) // 2]
+    return np.asarray(np.sort(probes, axis=0)[len(probes) // 2])
 
 
 def scaled_rows(x: Floats, origin: Floats, intercept: bool, weights: Floats | None) -> Floats:

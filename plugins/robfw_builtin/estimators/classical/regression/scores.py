@@ -74,7 +74,7 @@ def of_lts(residuals: Residuals, reweight: bool) -> Scores:
     u, raw, extras = residuals.of_fit, residuals.of_first_stage(), residuals.fit.extras
     first, scale = ("raw", "raw_scale") if reweight else ("fit", "scale")
     radius = np.partition(np.abs(raw), int(extras["kept"]) - 1)[int(extras["kept"]) - 1]
-    if (kept := 1.0 * (np.abs(raw) <= radius)).all():
+    if (kept := (np.abs(raw) <= radius).astype(np.float64)).all():
         return of_least_squares(residuals)
     raw_scale = extras.get("raw_scale", residuals.scale) / residuals.scale
     cutoff, kernel = max(radius, normal_radius(FLAG_LEVEL, 1) * raw_scale), Kernel(raw)

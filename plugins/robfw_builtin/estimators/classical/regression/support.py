@@ -63,7 +63,7 @@ class Support:
         rows = scaled_rows(x, origin, intercept, residuals.weights)
         triangle, roots = rows[:0], np.sqrt(self.weights)[:, None]
         for block in (slice(first, first + _BLOCK) for first in range(0, len(rows), _BLOCK)):
-            triangle = np.linalg.qr(np.vstack([triangle, rows[block] * roots[block]]), mode="r")
+            triangle = np.asarray(np.linalg.qr(np.vstack([triangle, rows[block] * roots[block]]), mode="r"))
         lengths = np.hypot.reduce(triangle, axis=0)
         lengths[lengths == 0] = 1.0
         _, singular_values, axes = np.linalg.svd(triangle / lengths)
@@ -81,7 +81,7 @@ class Support:
         if len(lone):  # a level with one row is no fault of the fit
             lone = lone[_has_part(self.z[~kept], _unit_rows(lone).T).any(axis=0)]
         on_one_row = _has_part(self.to_terms, _unit_rows(lone).T).any(axis=1)
-        on_no_row = _has_part(directions, np.eye(len(axes))[:, rank:]).any(axis=1)
+        on_no_row = np.asarray(_has_part(directions, np.eye(len(axes))[:, rank:]).any(axis=1))
         no_row = _COLLINEAR if kept.all() else _ALL_REJECTED
         self.undefined = {
             residuals.names[j]: no_row if on_no_row[j] else _ONE_ROW
