@@ -17,8 +17,8 @@ class Declaration:
     ----------
     role
         The built-in views know "breakdown_search", "breakdown_adversary", "breakdown_bound",
-        "breakdown_threshold", "asymptotic_variance", "monte_carlo_variance" and "max_bias". Other words are
-        for your own.
+        "breakdown_threshold", "breakdown_deletion", "asymptotic_variance", "monte_carlo_variance" and
+        "max_bias". Other words are for your own.
     criterion
         What counts as breakdown. A measure that has one is in the view `breakdown`.
     components

@@ -72,7 +72,7 @@ class Bound:
         if self._fit.model.has_groups and units * depth > _MOST_GRAM_ENTRIES:
             return math.inf
         pairs = units**2 * (6 + depth / 8) * by_pairs
-        return 300_000 + 5 * rows * (depth + 10) + 250_000 * len(self._levels) + pairs
+        return 300_000 + 15 * rows * (depth + 10) + 250_000 * len(self._levels) + pairs
 
     def ceiling(self, *, by_pairs: bool) -> Ceiling:
         """Without `by_pairs` it takes linear time, and counts on no cancellation between units."""

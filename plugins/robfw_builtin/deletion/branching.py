@@ -14,6 +14,7 @@ from robfw_builtin.deletion.linear import Fits, LinearModel
 _PROBE_SHARE = 1 / 20  # of the budget, for a size that is tried before the smaller ones are settled
 _ENUMERATED_WORK = 1.5e6  # that of a few nodes: a subtree that costs no more is fitted set by set
 _BATCH_WORK = 2e7  # of the sets that are fitted at once, which limits the memory
+_MOST_HELD_CELLS = 2e7  # of the fits along a branch; larger ones are made again on the way back
 _WORTH_REBOUNDING = 0.75  # the share of the free units that is left, once the hopeless ones are set aside
 _REPORT_SHARE = 1 / 100  # of the budget, between reports of progress
 _CONFIRMING_FITS = 10  # what the estimator's own refit costs, in ours
@@ -100,8 +101,9 @@ class Proof:
             return [hopeful]
         rest = np.sort(free[order[1:]])
         without = _Node([*deleted, int(free[order[0]])], rest, None)
+        is_small = self._model.columns.size * size <= _MOST_HELD_CELLS
         is_needed = top_sum(ceiling.totals[order[1:]], k) < ceiling.needed
-        return [without] if is_needed else [_Node(deleted, rest, fit), without]
+        return [without] if is_needed else [_Node(deleted, rest, fit if is_small else None), without]
 
     def _ceiling(self, fit: Fits, free: Ints, k: int) -> Ceiling:
         bound = Bound(fit, free, k)

@@ -23,6 +23,7 @@ _SEARCH_WORK = 1.5e9  # for each guide
 _PROOF_WORK_PER_ROW = 2e7
 _PROOF_WORK = 6e9, 2.4e10  # the least and the most
 _PATH_POINTS = 20, 200  # likewise
+_SMALL_SHARE = 0.05  # of the units: the guides agree on so small a set, so a dear second one is spared
 _AGREEMENT = 1e-6  # between the estimator's results and the formulas for least squares
 
 
@@ -53,7 +54,7 @@ class Deletion:
         self._question, self._refits = question, dict[frozenset[int], float]()
         self._model = _exact_model(question)
         self.lower_count: int | None = None
-        self._sorted_bound: int | None = None
+        self._sorted_bound, self._is_sorted = 1, False
         self._deleted = self._searched() if question.margin(question.whole) > 0 else []
 
     @property
@@ -123,8 +124,8 @@ class Deletion:
         budget = effort * np.clip(_PROOF_WORK_PER_ROW * len(self._question.units), *_PROOF_WORK)
         proof = Proof(self._model, self._deleted, self._confirms, float(budget), progress)
         with np.errstate(all="ignore"):
-            proof.lower = self._sorted_bound or 1
-            if self._sorted_bound is None or self._question.side:
+            proof.lower = self._sorted_bound
+            if not self._is_sorted:
                 proof.run()
             if proof.best is not self._deleted and proof.best:
                 other._deleted = self._ordered(next(self._guides()), proof.best)
@@ -141,13 +142,18 @@ class Deletion:
         question, model, best = self._question, self._model, None
         if model and question.side <= 0 and (by_sorting := count_by_sorting(model)):
             self._sorted_bound, smallest = by_sorting
-            if not question.side and (smallest is None or self._confirms(smallest)):
+            # A tie at 0 leaves a gap of one. A wider one comes from rounding, beside a far outlier.
+            is_close = (len(smallest) if smallest else question.unit_count + 1) <= self._sorted_bound + 1
+            if is_close and not question.side and (smallest is None or self._confirms(smallest)):
+                self._is_sorted = True
                 return smallest and self._ordered(next(self._guides()), smallest)
         if model is None and question.column >= 0:  # what overturns least squares may overturn it too
             lead = search(ExactGuide(LinearModel(question), 1, _SEARCH_WORK / 3), lambda _: True, None)
             best = lead if lead and self._confirms(lead) else None
         for guide in self._guides():
             best = search(guide, self._confirms, best)
+            if best and guide.fits_left < 0 and len(best) < _SMALL_SHARE * question.unit_count:
+                break
         if model is None:
             below = question.unit_count if best is None else len(best)
             best = smallest_by_trial(question.unit_count, below, guide.fits, self._confirms) or best
@@ -157,9 +163,7 @@ class Deletion:
         if self._model is None:
             yield RefitGuide(self._question, affordable_fits(self._question.sample))
         else:
-            yield (first := ExactGuide(self._model, 1, _SEARCH_WORK))
-            if first.fits_left > 0:
-                yield ExactGuide(self._model, 0, _SEARCH_WORK)
+            yield from (ExactGuide(self._model, power, _SEARCH_WORK) for power in (1, 0))
 
     def _ordered(self, guide: Guide, deleted: list[int]) -> list[int]:
         return ordered if self._confirms(ordered := in_order(guide, deleted)) else deleted

@@ -49,7 +49,6 @@ class LinearModel:
         self.is_gross = np.sum(is_far, axis=0) > 1  # with such a row, two columns would pass for one
         self.units = question.units[order]
         self.by_unit = _summing(self.units, question.unit_count)
-        self.by_level = _summing(self.levels, len(self._starts))
         lowest, highest = (each.reduceat(self.units, self._starts) for each in (np.minimum, np.maximum))
         self.is_nested = lowest == highest
         self.has_groups = question.unit_count < len(sample.x)

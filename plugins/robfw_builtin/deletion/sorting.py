@@ -1,16 +1,13 @@
 """The exact count for the sign where the coefficient is a sum of means, as with two groups.
 
-That covers a difference in differences by whole units (Freund and Hopkins 2023). The test of whether it
-applies, in docs/deletion.md, needs no knowledge of the design.
+That covers a difference in differences by whole units (Freund and Hopkins 2023).
 """
 
 import numpy as np
 
-from robfw import Floats, Ints
+from robfw import Ints
 from robfw_builtin.deletion.bound import best_sums
 from robfw_builtin.deletion.linear import LinearModel
-
-_ALIKE = 1e-11  # relative difference between units of one type, which rounding alone must explain
 
 
 def count_by_sorting(model: LinearModel) -> tuple[int, list[int] | None] | None:
@@ -20,12 +17,8 @@ def count_by_sorting(model: LinearModel) -> tuple[int, list[int] | None] | None:
     """
     fit = model.whole
     z = fit.u[0] / fit.uu[0]
-    if not np.isfinite(fit.rounding[0]) or (types := _types(model, z)) is None:
+    if not np.isfinite(fit.rounding[0]) or (types := _types(model)) is None:
         return None
-    for members in types:
-        part = z * np.isin(model.units, members)
-        if np.linalg.norm(part - fit.projected(part[None])[0]) > _ALIKE * np.linalg.norm(z):
-            return None
     scores = model.by_unit @ (z * fit.v[0])
     ranked = [members[np.argsort(-scores[members], kind="stable")] for members in types]
     # Minus each type's part of the coefficient, once its 0, 1, 2, ... greatest scores are deleted
@@ -47,20 +40,22 @@ def count_by_sorting(model: LinearModel) -> tuple[int, list[int] | None] | None:
     return lower, deleted
 
 
-def _types(model: LinearModel, z: Floats) -> list[Ints] | None:
-    """The units, sorted by their sum of z times the carriers. None if there are more sorts than can be."""
-    in_levels = model.by_unit.multiply(z * model.loadings) @ model.by_level.T
-    carriers = model.columns[:-1]
-    moments = model.by_unit @ (z * carriers).T
-    sizes = np.linalg.norm(carriers, axis=1) * np.abs(z).max()
-    types, left = list[Ints](), np.unique(model.units)
-    while len(left):
-        if len(types) > len(carriers) + in_levels.shape[1]:
-            return None
-        gaps = np.abs(moments[left] - moments[left[0]]) / np.where(sizes > 0, sizes, 1.0)
-        is_alike = gaps.max(axis=1) * len(z) ** 0.5 <= _ALIKE
-        alike = left[is_alike]
-        level_gaps = abs(in_levels[alike] - in_levels[np.full(len(alike), left[0])]).sum(axis=1)
-        is_alike[is_alike] = level_gaps <= _ALIKE * np.abs(z).max()
-        types, left = [*types, left[is_alike]], left[~is_alike]
-    return types
+def _types(model: LinearModel) -> list[Ints] | None:
+    """The units that have equal carriers, but for a dummy of their own. None unless the model is saturated.
+
+    It compares and counts, with no tolerance: beside a far row, any two others would pass for equal.
+    """
+    rank = model.whole.rows[0] - model.whole.freedom[0]
+    sizes = np.bincount(model.levels)[model.levels], np.bincount(model.units)[model.units]
+    has_own_dummy = model.is_nested[model.levels] & np.equal(*sizes) & (model.loadings > 0)
+    rows = np.column_stack([*model.columns[:-1], model.loadings, np.where(has_own_dummy, -1, model.levels)])
+    distinct, cells = np.unique(rows, axis=0, return_inverse=True)
+    if len(distinct) > 2 * rank:
+        return None
+    units = np.unique(model.units)
+    counts = (model.by_unit @ (cells.reshape(-1, 1) == np.arange(len(distinct))))[units]
+    patterns, types = np.unique(counts, axis=0, return_inverse=True)
+    with_own_dummy = (patterns @ (distinct[:, -1] < 0) > 0).sum()
+    if np.count_nonzero(patterns) - with_own_dummy != rank - len(np.unique(model.units[has_own_dummy])):
+        return None
+    return [units[types.ravel() == each] for each in range(len(patterns))]

@@ -25,7 +25,7 @@ class DeletionBreakdown(robfw.Measure):
     accepts = ("weights", "groups")
     checked_on = "regression"
     headline = ("count", "lower_count")
-    undefined_means = "censored"
+    undefined_means = "unknown"
     declared_quantities: ClassVar = {
         "count": robfw.Quantity(title="fewest deletions found", better="higher", low=0, censored=True),
         "lower_count": robfw.Quantity(title="lower bound on the count", low=0),

@@ -14,14 +14,17 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 _BRACKETS = """
-SELECT data, n, estimator, criterion, components, coalesce(cluster, -1) AS cluster,
+SELECT data || CASE measure_role WHEN 'breakdown_deletion' THEN ', ' || contamination || ', ' || measure
+        ELSE '' END AS data,
+    n, estimator, criterion, components, coalesce(cluster, -1) AS cluster,
     coalesce(mode, 'other') AS mode,
     CASE WHEN lower_proved THEN lower_count END AS lower_count,
     CASE WHEN NOT lower_proved THEN lower_count END AS searched_lower,
     CASE WHEN upper_proved THEN upper_count END AS upper_count,
     CASE WHEN NOT upper_proved THEN upper_count END AS searched_upper,
     adversary_count,
-    CASE WHEN measure_role IS NOT 'breakdown_adversary' THEN min_count END AS scheme_count,
+    CASE WHEN coalesce(measure_role, '') NOT IN ('breakdown_adversary', 'breakdown_deletion')
+        THEN min_count END AS scheme_count,
     coalesce(censored, 0) AS censored, failed, adversary_from_error,
     CASE WHEN measure_role IS NOT 'breakdown_adversary' AND from_error THEN min_count END AS erring_count
 FROM breakdown WHERE experiment = :experiment AND measure_role IS NOT 'breakdown_threshold'"""
