@@ -76,6 +76,9 @@ def test_weights_scale_the_rows_and_a_weight_of_0_drops_one(name):
     fit, other = estimator.fit(ROWS, weights=weights), plain.fit(scaled)
     np.testing.assert_allclose(coefficients(fit), coefficients(other), atol=1e-6)
     assert fit.labels is None or fit.labels.tolist() == [0] * 5 + other.labels.tolist()
+    robustness = robustness_weights(estimator, robfw.Sample(x=ROWS, row_weights=weights), fit)
+    others = robustness_weights(plain, robfw.Sample(x=scaled), other)
+    np.testing.assert_allclose(robustness, [0] * 5 + others.tolist(), atol=1e-5)
     found, expected = errors_of(estimator, ROWS, row_weights=weights), errors_of(plain, scaled)
     np.testing.assert_allclose(found.standard_errors, expected.standard_errors, rtol=1e-4)
     np.testing.assert_allclose(found.degrees_of_freedom, expected.degrees_of_freedom, rtol=1e-4)
@@ -152,6 +155,14 @@ def test_only_the_level_whose_rows_disagree_lacks_an_error(name):
 def test_a_dummy_for_a_group_has_no_clustered_error():
     x = np.column_stack([GROUPS == 0, ROWS[:, 2:]])
     assert list(errors_of(MM, x, groups=GROUPS).undefined) == ["slope[0]"]
+
+
+def test_least_squares_has_no_error_that_is_only_rounding():
+    x = np.column_stack([GROUPS < 4, ROWS[:, -1]])
+    assert "single groups" in errors_of(LEAST_SQUARES, x, groups=GROUPS < 4).undefined["slope[0]"]
+    with pytest.warns(robfw.ExactFitWarning):
+        found = errors_of(LEAST_SQUARES, np.column_stack([ROWS, ROWS @ [0.1, 0.2, 0.3, 7]]))
+    assert "follows from the predictors" in found.undefined["slope[0]"]
 
 
 class Bare(robfw.Estimator):

@@ -17,7 +17,7 @@ from robfw_builtin.problems.matching import assigned_labels, squared_distances
 RESAMPLES = 200
 """By default. They give a standard error to about 5%."""
 
-_MOST_REFUSED = 20  # resamples that lose a level, for each that is wanted
+_MOST_REFUSED = 20  # resamples that cannot be fitted, for each that is wanted
 _SMOOTHING = 0.7  # of a cluster's spread, times its rows ** -0.2
 _UNSTABLE = 2.0  # a standard deviation over the one that the quartiles imply
 
@@ -56,7 +56,7 @@ def bootstrap_covariance(
 def _refits(
     estimator: robfw.Estimator, sample: robfw.Sample, fit: robfw.Fit, wanted: int, rng: np.random.Generator
 ) -> Iterator[robfw.Fit]:
-    """A resample that has lost a level of a factor is drawn again."""
+    """A resample that loses a factor's level, or that the estimator refuses, is drawn again."""
     x, (clusters, shifts), refused = sample.x, _smoothing(sample.x, fit), 0
     has_response = robfw.problem_of(estimator).has_response
     rank = _rank(x[:, :-1]) if has_response else 0
@@ -71,12 +71,14 @@ def _refits(
             resample[members] += rng.choice(own, members.sum())
         weights = None if sample.row_weights is None else sample.row_weights[rows]
         groups = groups if "groups" in robfw.accepted_by(estimator) else None
-        yield estimator.fit(
-            robfw.Sample(x=resample, columns=sample.columns, row_weights=weights, groups=groups), rng
-        )
+        other = robfw.Sample(x=resample, columns=sample.columns, row_weights=weights, groups=groups)
+        try:
+            yield estimator.fit(other, rng)
+        except robfw.InputError:  # its message would blame the sample, which it has fitted
+            refused += 1
     raise robfw.NotApplicable(
-        "the bootstrap fails, since nearly every resample loses all the rows of some small level. The sample "
-        "itself is sound. Merge its small levels, or use an estimator with errors of its own."
+        "the bootstrap fails, since hardly any resample can be fitted, as when they lose a small level. The "
+        "sample itself is sound. Merge its small levels, or use an estimator with errors of its own."
     )
 
 
@@ -92,12 +94,12 @@ def _resampled_rows(sample: robfw.Sample, rng: np.random.Generator) -> tuple[Int
 
 
 def _rank(carriers: Floats) -> int:
-    """Of the columns that have two values, which are those that a resample can leave without a level."""
-    is_first = carriers == carriers[0]
-    is_dummy = (is_first | (carriers == carriers[is_first.argmin(axis=0), range(carriers.shape[1])])).all(
-        axis=0
+    offsets = carriers - carriers[0]
+    return (
+        int(np.linalg.matrix_rank(offsets / np.abs(offsets).max(axis=0, initial=1e-300)))
+        if offsets.size
+        else 0
     )
-    return int(np.linalg.matrix_rank(np.column_stack([np.ones(len(carriers)), is_first[:, is_dummy]])))
 
 
 def _smoothing(x: Floats, fit: robfw.Fit) -> tuple[Ints, list[Floats]]:

@@ -77,13 +77,16 @@ class _Linear(robfw.Estimator):
         weights: Floats | None = None,
         groups: Ints | None = None,
     ) -> robfw.Covariance:
-        if weights is not None and not (counted := weights > 0).all():
-            x, weights, groups = x[counted], weights[counted], None if groups is None else groups[counted]
-        return regression_covariance(Residuals(x, fit, weights), self._scores, errors, groups)
+        residuals = Residuals(x, fit, weights)
+        groups = None if groups is None else groups[residuals.counted]
+        return regression_covariance(residuals, self._scores, errors, groups)
 
     def robustness_weights(self, x: Floats, fit: robfw.Fit, *, weights: Floats | None = None) -> Floats:
-        residuals = Residuals(x, fit, weights)
-        return self._scores(residuals).weights if residuals.scale else 1.0 * (residuals.of_fit == 0)
+        residuals, found = Residuals(x, fit, weights), np.zeros(len(x))
+        found[residuals.counted] = (
+            self._scores(residuals).weights if residuals.scale else residuals.on_hyperplane()
+        )
+        return found
 
     def _coefficients(self, columns: int) -> int:
         return columns - 1 + self.intercept

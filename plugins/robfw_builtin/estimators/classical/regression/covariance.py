@@ -6,6 +6,7 @@ import numpy as np
 
 import robfw
 from robfw import Floats, Ints
+from robfw_builtin.estimators.classical.losses import Flags
 from robfw_builtin.estimators.classical.regression import small_samples
 from robfw_builtin.estimators.classical.regression.rows import Residuals
 from robfw_builtin.estimators.classical.regression.scores import COEFFICIENTS, Scores
@@ -13,6 +14,7 @@ from robfw_builtin.estimators.classical.regression.support import Support, degen
 from robfw_builtin.estimators.classical.sandwich import ErrorKind, group_sums, summed_squares
 
 _MOST_UNSEEN = 0.1  # the share of a variance that may lie where the fit leaves no residual
+_ROUNDING = 1e-20  # a sandwich over the classical variance
 
 _NO_SANDWICH = (
     'The plain sandwich has no value for this term, which rests on too few rows. Use errors="auto".'
@@ -27,55 +29,60 @@ def regression_covariance(
     residuals: Residuals, scores_of: Callable[[Residuals], Scores], errors: ErrorKind, groups: Ints | None
 ) -> robfw.Covariance:
     scores = scores_of(residuals) if residuals.scale else None
-    if reason := degeneracy(residuals, scores.weights if scores else 1.0 * (residuals.of_fit == 0)):
+    if reason := degeneracy(residuals, scores.weights if scores else residuals.on_hyperplane()):
         names = [*residuals.names, "scale"]
         reasons = dict.fromkeys(names, reason)
         return robfw.Covariance(names, np.eye(len(names)), undefined=reasons, method="none")
     assert scores is not None
     if scores.is_robust and errors in ("hc1", "hc3"):
         raise robfw.NotApplicable(f'errors="{errors}" is for least squares. Use "auto" or "sandwich".')
-    support, names = (
-        Support(residuals, scores.weights),
-        residuals.names + ["scale"] * ("scale" in scores.values),
-    )
-    (n, rank), q, is_adjusted = support.z.shape, len(residuals.names), scores.is_robust and errors == "auto"
-    to_names = np.zeros((len(names), rank + len(names) - q))  # any scale comes last in both
-    to_names[:q, :rank], to_names[q:, rank:] = support.to_terms, residuals.scale
-    reasons, count = support.undefined, None if groups is None else len(np.unique(groups))
-    freedom = np.full(len(names), float(n - q if count is None else count - 1))
+    support, is_adjusted = Support(residuals, scores.weights), scores.is_robust and errors == "auto"
+    names, q = residuals.names + ["scale"] * ("scale" in scores.values), len(residuals.names)
+    count = None if groups is None else len(np.unique(groups))
+    freedom = np.full(len(names), float(len(support.z) - q if count is None else count - 1))
+    matrix, is_unseen = _sandwich(scores, support, residuals.scale, errors, groups)
 
-    influence, of_scale = _influence(
-        small_samples.pooled(scores, support) if is_adjusted else scores, support.z
-    )
+    if errors == "auto" and groups is None:
+        is_unseen[:] = False  # one variance is seen in all the rows
+        if is_adjusted:
+            matrix, freedom = small_samples.blended(matrix, scores, support)
+        else:
+            matrix[:q], matrix[:, :q] = 0.0, 0.0
+            matrix[:q, :q] = support.to_terms @ support.to_terms.T
+    elif is_adjusted:
+        freedom[:q] = small_samples.effective_counts(support, groups) - 1
+    if is_adjusted:
+        factors = np.sqrt(np.append([scores.correction] * q, [1.0] * (len(names) - q)))
+        matrix *= np.outer(factors, factors)
+
+    reasons = {names[j]: _NO_SANDWICH for j in np.flatnonzero(~(np.diag(matrix) >= 0))}
+    reasons |= {names[j]: _UNSEEN.format("group" if count else "row") for j in np.flatnonzero(is_unseen)}
+    method, undefined = _description(errors, scores.is_robust, count), reasons | support.undefined
+    return robfw.Covariance(names, matrix, freedom.clip(min=1), undefined=undefined, method=method)
+
+
+def _sandwich(
+    scores: Scores, support: Support, scale: float, errors: ErrorKind, groups: Ints | None
+) -> tuple[Floats, Flags]:
+    """Of the coefficients and any scale, and for each coefficient whether the residuals cannot show it."""
+    (q, rank), n, is_adjusted = support.to_terms.shape, len(support.z), scores.is_robust and errors == "auto"
+    scores = small_samples.pooled(scores, support) if is_adjusted else scores
+    (influence, of_scale), unseen = _influence(scores, support.z), np.zeros(q)
     if is_adjusted or errors == "hc3":
         influence = influence if groups is None else group_sums(influence, groups)
-        unseen = small_samples.correct_for_leverage(
-            influence[:, :rank], support, groups, 1 / (1 + is_adjusted)
-        )
-        if groups is not None or not is_adjusted:
-            reason = _UNSEEN.format("row" if groups is None else "group")
-            reasons = {names[j]: reason for j in np.flatnonzero(unseen > _MOST_UNSEEN)} | reasons
+        power = 0.5 if is_adjusted else 1.0
+        unseen = small_samples.correct_for_leverage(influence[:, :rank], support, groups, power)
         middle = influence.T @ influence
     else:
         middle = summed_squares(influence, groups, q)[0]
         if groups is None:
             middle *= n / (n - q) if errors == "hc1" else 1.0
             middle += scores.scale_excess * np.outer(of_scale, of_scale)
+    to_names = np.zeros((len(middle) - rank + q, len(middle)))  # any scale comes last in both
+    to_names[:q, :rank], to_names[q:, rank:] = support.to_terms, scale
     matrix = to_names @ middle @ to_names.T
-
-    if is_adjusted:
-        if groups is None:
-            matrix, freedom = small_samples.blended(matrix, scores, support)
-        else:
-            freedom[:q] = small_samples.effective_counts(support, groups) - 1
-        factors = np.sqrt(np.append([scores.correction] * q, [1.0] * (len(names) - q)))
-        matrix *= np.outer(factors, factors)
-    elif errors == "auto" and groups is None:
-        matrix[:q], matrix[:, :q] = 0.0, 0.0
-        matrix[:q, :q] = support.to_terms @ support.to_terms.T
-    reasons = {names[j]: _NO_SANDWICH for j in np.flatnonzero(~(np.diag(matrix) >= 0))} | reasons
-    method = _description(errors, scores.is_robust, count)
-    return robfw.Covariance(names, matrix, freedom.clip(min=1), undefined=reasons, method=method)
+    is_rounding = np.abs(np.diag(matrix)[:q]) < _ROUNDING * np.square(support.to_terms).sum(axis=1)
+    return matrix, (unseen > _MOST_UNSEEN) | is_rounding
 
 
 def _influence(scores: Scores, z: Floats) -> tuple[Floats, Floats]:

@@ -8,6 +8,7 @@ from robfw_builtin.estimators.classical.sandwich import in_scales
 
 _PROBES = 256  # rows, of which the median is near enough to the middle
 _ROUNDING = 16 * np.finfo(np.float64).eps  # what a residual may be off by, as a share of its response
+_EXACT = 1e-10  # the same for a row of an exact fit, whose coefficients are rounded too
 
 
 def typical_row(x: Floats) -> Floats:
@@ -26,9 +27,12 @@ def scaled_rows(x: Floats, origin: Floats, intercept: bool, weights: Floats | No
 
 
 class Residuals:
-    """Of a fit of x, in its scales unless the scale is 0."""
+    """Of a fit of x, in its scales unless the scale is 0. Rows of weight 0 are left out."""
 
     def __init__(self, x: Floats, fit: robfw.Fit, weights: Floats | None) -> None:
+        self.counted = np.full(len(x), True) if weights is None else weights > 0
+        if weights is not None and not self.counted.all():
+            x, weights = x[self.counted], weights[self.counted]
         self.x, self.fit, self.weights, self.scale = x, fit, weights, float(fit.parameters["scale"])
         self.intercept = "intercept" in fit.parameters
         self.names = ["intercept"] * self.intercept + [f"slope[{d}]" for d in range(x.shape[1] - 1)]
@@ -41,6 +45,14 @@ class Residuals:
             return self.of_fit
         raw = [0.0] * (not self.intercept) + [self.fit.extras[f"raw_{name}"] for name in self.names]
         return self._from(raw[0], np.array(raw[1:]))
+
+    def on_hyperplane(self) -> Floats:
+        """The robustness weights of an exact fit."""
+        if self.fit.labels is not None:
+            return np.asarray(self.fit.labels[self.counted] + 1.0)
+        sizes = np.abs(self.x[:, -1]) + np.abs(self.x[:, :-1]) @ np.abs(self.fit.parameters["slope"])
+        sizes = (sizes + np.median(sizes)) * (1.0 if self.weights is None else np.sqrt(self.weights))
+        return np.asarray(np.abs(self.of_fit) <= _EXACT * sizes, dtype=np.float64)
 
     def _from(self, intercept: float, slopes: Floats) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
