@@ -71,6 +71,9 @@ def query(
     format: Format = DEFAULT_FORMAT,
 ) -> None:
     """Read the store with SQL. Start from the views results, summary, failures and breakdown."""
-    from robfw.store.query import resolve_query, run_query
+    from robfw.store.query import resolve_query, run_query, with_column_names
 
-    sys.stdout.write(FORMATS[format](*run_query(store, resolve_query(store, sql))))
+    rows = run_query(store, resolve_query(store, sql))
+    if format == "table" and sql.isidentifier():  # programs, and a user's own SQL, get the stored names
+        rows = with_column_names(store, rows)
+    sys.stdout.write(FORMATS[format](*rows))

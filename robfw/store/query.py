@@ -1,5 +1,6 @@
 """Users' SQL, which can read the store and do nothing else."""
 
+import json
 import math
 import sqlite3
 from collections.abc import Mapping, Sequence
@@ -10,6 +11,7 @@ from sqlalchemy.exc import DBAPIError
 
 from robfw.plugin.errors import InputError, suggest
 from robfw.plugin.file import File
+from robfw.plugin.naming import with_names
 from robfw.registry.registry import Registry
 from robfw.store.bulk import driver_of
 from robfw.store.connect import reading
@@ -50,6 +52,23 @@ def resolve_query(store: Path, query: str) -> str:
     if "\n" not in word and word.lower().endswith(".sql"):
         return File.read(word).text()
     return query
+
+
+def with_column_names(store: Path, found: Rows) -> Rows:
+    """With `slope[income]` for `slope[2]`, in rows that say which data and estimator they are of."""
+    levels = """SELECT x.name, kind, l.name, columns FROM robfw_levels AS l
+    JOIN robfw_experiments AS x ON x.id = experiment_id WHERE columns NOT NULL"""
+    known, shown = {row[:3]: json.loads(row[3]) for row in run_query(store, levels).rows}, []
+    for row in found.rows:
+        cells = dict(zip(found.columns, row, strict=True))
+        own = [known.get((cells.get("experiment"), kind, cells.get(kind))) for kind in ("data", "estimator")]
+        shown.append(
+            tuple(
+                with_names(cell, *own) if key in ("quantity", "parameter") and isinstance(cell, str) else cell
+                for key, cell in zip(found.columns, row, strict=True)
+            )
+        )
+    return Rows(found.columns, shown)
 
 
 def _named_queries(store: Path) -> dict[str, str]:

@@ -205,7 +205,8 @@ def test_a_separator_of_two_characters_gets_a_message(project):
 def test_the_labelled_rows_keep_every_digit_of_the_other_columns(project):
     text = "a;code;dose\n1,5;250.10;-9007199254740993\n2;V58;0,10\n3;12E3;\n"
     source, _ = data_source(str(project.write("data.csv", text)), {"columns": ["a"]})
-    assert labelled_file(read_table(source), {}).split() == [
+    table = read_table(source)
+    assert labelled_file(table.sheet, table.decimal, table.rows, {}).split() == [
         "a,code,dose,line",
         "1.5,250.10,-9007199254740993,2",
         "2,V58,0.10,3",

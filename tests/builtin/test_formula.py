@@ -239,6 +239,8 @@ def test_a_study_shows_names_stores_numbers_and_takes_a_formula_for_code(project
     results = project.run(STUDY.format("origin ~ x + g"))
     assert "The slope[g[T.b]]" in repr(results.table("slope[1]")) == repr(results.table("slope[g[T.b]]"))
     assert "slope[g[T.c]]" in results.figure("slope[2]").caption
+    assert "slope[x]" in project.call("query", "means")[0]
+    assert "slope[0]" in project.call("query", "means", "--format", "csv")[0]
     [(trial,)] = project.rows("select trial from results where quantity = 'slope[2]' limit 1")
     project.call("replay", trial, "--sample", "sample.csv")
     assert list(pd.read_csv(project.folder / "sample.csv"))[:4] == ["x", "g[T.b]", "g[T.c]", "origin"]

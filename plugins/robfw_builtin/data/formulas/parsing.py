@@ -116,7 +116,8 @@ class Formula:
 
     def _hint(self) -> str:
         bare = re.sub(r"`[^`]*`", "", self.text)
-        if words := [name for name in self._columns if keyword.iskeyword(name) and name in self.text]:
+        inside = re.findall(r"\w+", " ".join(re.findall(r"\w\(([^()'\"]*)", self.text)))
+        if words := [name for name in inside if keyword.iskeyword(name) and name in self._columns]:
             return f" Inside a function, write Q({words[0]!r}), since Python reserves that word."
         odd = [name for name in self._columns if name.strip() and not name.isidentifier() and name in bare]
         return f" A name such as `{max(odd, key=len)}` goes between backticks." if odd else ""
