@@ -1,6 +1,6 @@
 """Variances by refits against exact ones, with each estimating function hidden.
 
-    python benchmarks/refits.py [--seeds 1] [WORD ...]
+    python benchmarks/refits.py [--seeds 1] [--max-rows 16384] [WORD ...]
 
 Only the cases whose names have one of the words are run. Those from R need RSCRIPT.
 """
@@ -8,6 +8,8 @@ Only the cases whose names have one of the words are run. Those from R need RSCR
 import argparse
 import math
 import time
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -23,21 +25,21 @@ class OnlyFit(robfw.Estimator):
     inner: robfw.Estimator
 
     @property
-    def problem(self):
+    def problem(self) -> str | robfw.Problem:  # type: ignore[override]
         return self.inner.problem
 
-    def fit(self, x, rng):
+    def fit(self, x: robfw.Floats, rng: np.random.Generator) -> robfw.Fit:
         return self.inner.fit(x, rng)
 
 
-def least_median_of_squares(x):
+def least_median_of_squares(x: robfw.Floats) -> float:
     """In one column it is the middle of the shortest half."""
     x, half = np.sort(x), len(x) // 2
     first = (x[half:] - x[: len(x) - half]).argmin()
-    return (x[first] + x[first + half]) / 2
+    return float(x[first] + x[first + half]) / 2
 
 
-def cases():
+def cases() -> Iterator[tuple[str, robfw.DataSource, Any, robfw.Contamination, float | None]]:
     """The data, the estimator, the contamination, and the variance if no estimating function gives it."""
     normal = {p: source("normal", n=100, means=[[1.0] * p]) for p in (1, 2, 3)}
     linear = {p: source("linear_model", n=100, slopes=[2, -1][: p - 1], scale=0.5) for p in (2, 3)}
@@ -86,19 +88,20 @@ def cases():
     yield "none lms", normal[1], estimator(least_median_of_squares), CLEAN, math.nan
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*")
     parser.add_argument("--seeds", type=int, default=1)
-    options, covered = parser.parse_args(), []
+    parser.add_argument("--max-rows", type=int, default=16_384)
+    options, covered = parser.parse_args(), list[bool]()
     print(f"{'case':34} {'total':>7} {'worst':>7} {'stated':>7} {'covered':>8} {'seconds':>8}")
     for name, data, method, bad, known in cases():
         if options.words and not any(word in name for word in options.words):
             continue
         method = method if isinstance(method, robfw.Estimator) else method()
         method.prepare()
-        factors = {"data": data, "contamination": bad}
-        exact = {"center_variance": known}
+        factors: dict[str, Any] = {"data": data, "contamination": bad}
+        exact: dict[str, Any] = {"center_variance": known}
         if known is None:
             exact = robfw.measure("asymptotic_variance").evaluate(
                 robfw.Combination(**factors, estimator=method)
@@ -107,7 +110,9 @@ def main():
             combination = robfw.Combination(**factors, estimator=OnlyFit(inner=method), seed=seed)
             started = time.process_time()
             try:
-                found = robfw.measure("asymptotic_variance", refits=True).evaluate(combination)
+                found = robfw.measure("asymptotic_variance", refits=True, max_rows=options.max_rows).evaluate(
+                    combination
+                )
             except robfw.NotApplicable as reason:
                 print(f"{name:34} {reason}", flush=True)
                 continue

@@ -85,6 +85,7 @@ def shortest_half(x):
         (lambda x, rng: rng.choice(x, len(x) // 2, replace=False).mean(), "own randomness"),
         (lambda x: x[:300].mean(), "rows' order"),
         (lambda x: np.round(x.mean(), 1), "tolerance"),
+        (lambda x: np.round(x.mean()), "never moves"),
         (lambda x: x.mean() + 1e16, "rounding"),
     ],
 )

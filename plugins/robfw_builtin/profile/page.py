@@ -81,7 +81,7 @@ class Profile:
             rows = rows[rows["parameter"].isin(["scale", "scale[0]", "scatter[0,0,0]"])]
             units = rows["estimand"] ** 2 * rows["parameter_name"].map({"scale": 1, "scatter": 4})
         else:
-            rows, units = rows[rows["of_interest"] == 1], 1
+            units = (rows := rows[rows["of_interest"] == 1])["of_interest"]
         sums = (
             rows[["asymptotic", "asymptotic_error"]]
             .astype(float)

@@ -85,7 +85,7 @@ def _gives_a_spread(estimator: FunctionEstimator) -> bool:
         return False
     x = robfw.problem_of(estimator).example_sample(1).x
     try:
-        before, after = (estimator.fit(rows).centers for rows in (x, 2 * x + 100))
+        before, after = (estimator.fit(rows, np.random.default_rng(0)).centers for rows in (x, 2 * x + 100))
     except Exception:  # it may need more columns, and the run will say if not
         return False
     return before is not None and after is not None and np.allclose(after, 2 * before, rtol=0.1)

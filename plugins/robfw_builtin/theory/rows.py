@@ -46,7 +46,7 @@ def in_order(part: robfw.Distribution, points: Floats, weights: Floats) -> tuple
 
 def at_equal_steps(cumulative: Floats, count: int, rng: np.random.Generator) -> Ints:
     """The nodes that are at so many equal steps of their cumulative weight, from a random start."""
-    return np.searchsorted(cumulative, (np.arange(count) + rng.random()) / count * cumulative[-1])
+    return np.asarray(np.searchsorted(cumulative, (np.arange(count) + rng.random()) / count * cumulative[-1]))
 
 
 def _hilbert_order(columns: Floats, weights: Floats) -> Ints:

@@ -31,6 +31,12 @@ class FunctionName(robfw.File):
         name = self.path.rpartition(":")[2] if self.location else self.path
         return hashlib.sha256(f"{name}\n".encode() + self.content).hexdigest()
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, FunctionName) and self.digest == other.digest
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
     def load(self) -> tuple[Callable[..., Any], str]:
         """The function, and text that changes with its code."""
         owner, _, name = self.path.rpartition(":")

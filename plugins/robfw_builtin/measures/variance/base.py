@@ -81,13 +81,13 @@ class LimitMeasure(robfw.PopulationMeasure):
         return False
 
     def _remembered_law(self, combination: robfw.Combination) -> Law:
-        """Several measures ask for the same. The entry keeps the plugins, and so their ids."""
+        """Several measures ask for the same. The entry keeps the plugins, so that no other gets their ids."""
         plugins, columns = (
             (combination.data, combination.contamination, combination.estimator),
             columns_of(combination, self),
         )
         key = (
-            *map(id, plugins),
+            *map(_as_key, plugins),
             combination.seed,
             columns,
             self.tolerance,
@@ -122,6 +122,14 @@ class LimitMeasure(robfw.PopulationMeasure):
             anchor=anchor(combination),
             columns=columns,
         )
+
+
+def _as_key(plugin: robfw.Plugin) -> object:
+    try:
+        hash(plugin)
+    except TypeError:  # it has a list, a dict or an array as a setting
+        return id(plugin)
+    return plugin
 
 
 def _first_fit(combination: robfw.Combination) -> tuple[robfw.Floats, robfw.Ints] | None:

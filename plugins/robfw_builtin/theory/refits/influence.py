@@ -71,12 +71,14 @@ def influence_by_refits(
     )
 
     def lengths(found: Floats) -> Floats:
-        return np.nan_to_num(np.hypot.reduce(found.mean(axis=0)[:, chosen], axis=1, initial=0.0), nan=np.inf)
+        sizes: Floats = np.hypot.reduce(found.mean(axis=0)[:, chosen], axis=1, initial=0.0)
+        return np.where(np.isnan(sizes), np.inf, sizes)
 
     starts, part = rows.draw(_STARTS, seeds[0]), law.population.parts[law.population.weights.argmax()]
     standard = np.linalg.solve(part.root, (starts - part.center).T).T
     # A regression's influence is greatest on a ridge, where the carriers are far out and the residual is not.
-    ways = [1.0, np.arange(len(part.center)) < len(part.center) - 1][: 1 + law.refit.problem.has_response]
+    ways = np.ones((1 + law.refit.problem.has_response, len(part.center)))
+    ways[1:, -1] = 0
     points = np.vstack(
         [part.center + standard * np.power(by, way) @ part.root.T for by in _STRETCHES for way in ways]
     )

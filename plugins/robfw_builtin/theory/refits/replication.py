@@ -38,7 +38,7 @@ class Estimate(NamedTuple):
 
     estimand: Floats
     covariance: Floats
-    randomness: Floats  # each variance between fits of the same rows, in another order and with another seed
+    own_noise: Floats  # each variance that is due to the seed, the rows' order or a coarse tolerance
     rest: Floats  # the second part of each variance, with the jitter. The error grows with it.
 
 
@@ -50,7 +50,7 @@ class Replication:
     ) -> None:
         self._shares, self._rng = population.weights, rng
         self._varies = [
-            part.random and (part.atoms() is None or len(part.atoms()) > 1) for part in population.parts
+            part.random and ((atoms := part.atoms()) is None or len(atoms) > 1) for part in population.parts
         ]
         counts = _FUNCTIONS * (allotted := self._shares * self._varies) / (allotted.sum() or 1)
         self._parts = [
@@ -91,12 +91,9 @@ class Replication:
         jitter = gaps.T @ gaps / (2 * len(gaps))
         rest = np.atleast_2d(np.cov(residuals(self._at_random(rows) for _ in range(random_fits)).T))
         covariance = slopes.T @ slopes - np.square(inverse).sum() * jitter + rows * (rest - jitter)
-        return Estimate(
-            origin + middle,
-            covariance,
-            rows * np.square(again).mean(axis=0) / 2,
-            rows * np.diag(rest),
-        )
+        steps = np.array([min(np.diff(np.unique(values)), default=0.0) for values in tilted.T])
+        own_noise = np.square(again).mean(axis=0) / 2 + steps**2 / 12  # the variance of rounding to a step
+        return Estimate(origin + middle, covariance, rows * own_noise, rows * np.diag(rest))
 
     def _tilted(self, amounts: Floats, widths: list[int]) -> Weighting:
         *own, of_shares = np.split(amounts, np.cumsum(widths))
@@ -139,4 +136,4 @@ def _hadamard(columns: int, rng: np.random.Generator) -> Ints:
     residues = np.full(prime, -1)
     residues[np.arange(1, prime) ** 2 % prime] = 1
     cyclic = residues[np.subtract.outer(np.arange(prime), rng.permutation(prime)[:columns])]
-    return np.vstack([cyclic, np.ones(columns, np.int64)]) * rng.choice([-1, 1], columns)
+    return np.asarray(np.vstack([cyclic, np.ones(columns, np.int64)]) * rng.choice([-1, 1], columns))

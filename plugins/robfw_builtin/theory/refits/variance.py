@@ -1,6 +1,7 @@
 """The limit law from refits: independent estimates at two sample sizes, which must agree."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -80,8 +81,14 @@ def law_by_refits(
             ):
                 break
             large.append(estimate(rows))
-            small += [estimate(few)] if len(large) > len(small) * _ESTIMATES / _LEAST_ESTIMATES else []
+            if len(large) * _LEAST_ESTIMATES > len(small) * _ESTIMATES:
+                small.append(estimate(few))
         _require(reasons := found.reasons() | reasons, refit)
+    # Only a point mass or a discrete column can hold an estimate still.
+    if not np.diag(found.covariance)[interest].any() and all(part.has_density for part in population.parts):
+        raise robfw.NotApplicable(
+            "refits give no variance: the fit never moves, as if its tolerance is too coarse"
+        )
     kept = np.flatnonzero([name not in reasons for name in refit.names])
     pairs = np.ix_(kept, kept)
     return RefittedLaw(
@@ -118,16 +125,13 @@ class _Comparison:
         self, small: list[Estimate], large: list[Estimate], unseen: Floats, refit: Refitter, rows: int
     ) -> None:
         self._names, self._rows = refit.names, rows
-        self.estimand, *of_estimand = _compared(
-            *([each.estimand for each in size] for size in (small, large))
-        )
-        self.estimand_error = of_estimand[0] + np.abs(of_estimand[1]) + np.spacing(np.abs(self.estimand))
-        self.covariance, random, change, noise = _compared(
-            *([each.covariance for each in size] for size in (small, large))
-        )
+        estimands, covariances, *_ = zip(zip(*small, strict=True), zip(*large, strict=True), strict=True)
+        self.estimand, random, change, _ = _compared(*estimands)
+        self.estimand_error = random + np.abs(change) + np.spacing(np.abs(self.estimand))
+        self.covariance, random, change, noise = _compared(*covariances)
         np.fill_diagonal(self.covariance, variances := np.diag(self.covariance).clip(min=0))
         self._smaller = variances + np.diag(change)
-        self._randomness = np.mean([each.randomness for each in large], axis=0)
+        self._own_noise = np.mean([each.own_noise for each in large], axis=0)
 
         # A variance of 0 has no relative error. It is judged against its fellows, or the rows' own spread.
         stems = np.array([name.partition("[")[0] for name in refit.names])
@@ -138,7 +142,7 @@ class _Comparison:
         deviations = np.sqrt(np.maximum(np.maximum(variances, floors), tiny))
         self.scales = np.outer(deviations, deviations)
         self._rounding = rows * np.square(np.spacing(self.estimand))
-        hidden = np.sqrt(self._randomness + self._rounding + unseen * variances)
+        hidden = np.sqrt(self._own_noise + self._rounding + unseen * variances)
         # The bias falls as the root of the size or faster, so what is left is at most the change.
         self.error = random + (np.abs(change) - noise).clip(min=0) + np.outer(hidden, hidden)
         self.relative = np.diag(self.error / self.scales)
@@ -152,11 +156,11 @@ class _Comparison:
         variance, scale = self.covariance[index, index], self.scales[index, index]
         if not self._rounding[index] <= _USELESS * scale:
             return "it is not finite, or so large that rounding hides how it varies"
-        if self._randomness[index] > _USELESS / 2 * scale:
+        if self._own_noise[index] > _USELESS / 2 * scale:
             return (
-                f"fits of the same rows differ by a variance of {self._randomness[index]:.3g}, beside "
-                f"{variance:.3g} from the sample. The estimator's own randomness, its tolerance or the "
-                "rows' order swamps the answer, or its limit is not unique."
+                f"the estimator's own randomness, its tolerance or the rows' order swamps the answer, or its "
+                f"limit is not unique. That has a variance of {self._own_noise[index]:.3g}, and the sample "
+                f"{variance:.3g}."
             )
         if self._disagree[index]:
             return (
@@ -178,7 +182,7 @@ def _multiplier(count: int) -> float:
     return float(special.stdtrit(count - 1, (1 + _CONFIDENCE) / 2))
 
 
-def _compared(small: list[Floats], large: list[Floats]) -> tuple[Floats, Floats, Floats, Floats]:
+def _compared(small: Sequence[Floats], large: Sequence[Floats]) -> tuple[Floats, Floats, Floats, Floats]:
     """The larger size's mean and its bound. Then the smaller's change from it, and its standard error."""
     mean, spread = large[0] + np.mean(np.subtract(large, large[0]), axis=0), np.std(large, axis=0, ddof=1)
     noise = np.hypot(
@@ -188,7 +192,7 @@ def _compared(small: list[Floats], large: list[Floats]) -> tuple[Floats, Floats,
     return (
         mean,
         _multiplier(len(large)) * spread / math.sqrt(len(large)),
-        np.mean(small - mean, axis=0),
+        np.subtract(small, mean).mean(axis=0),
         noise,
     )
 
