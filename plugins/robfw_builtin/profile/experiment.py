@@ -47,7 +47,7 @@ def _model(problem: str, columns: int | None, *, spread: bool) -> _Model | None:
             )
             return _Model({"use": "normal", "means": [[0] * p]}, uses("mean", *others))
         case "regression":
-            rivals = uses("least_squares", "m_regression", "lts", "s_regression", "mm_regression")
+            rivals = uses("least_squares", "m_regression", "lts", "mm_regression")
             return _Model({"use": "linear_model", "slopes": [1] * (p - 1)}, rivals)
         case "binary_regression":
             return _Model({"use": "logistic_model", "slopes": [1] * (p - 1)}, uses("logistic"))
@@ -151,8 +151,8 @@ def _tables(subject: Subject, columns: int | None, data: str | None) -> Table:
                 "use": "max_bias",
                 "vary": {"fraction": [0.05, 0.1, 0.2, 0.3]},
                 "points": 1,
-                "effort": 0.3,
-                "tolerance": 0.05,
+                "effort": 0.1,
+                "tolerance": 0.1,
                 "max_rows": 4000,
             }
             | of,

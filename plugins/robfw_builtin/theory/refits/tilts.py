@@ -13,7 +13,7 @@ import numpy as np
 
 import robfw
 from robfw import Floats, Ints
-from robfw_builtin.theory.nodes import nodes
+from robfw_builtin.theory.nodes import nodes, nodes_by_column
 from robfw_builtin.theory.rows import in_order
 
 if TYPE_CHECKING:
@@ -36,8 +36,12 @@ class Tilts:
     ) -> None:
         from scipy import sparse
 
-        size = 1 << max(rows, _LEAST_NODES).bit_length()
-        points, weights = in_order(part, *nodes(part, size, int(rng.integers(2**31))))
+        # Every fit shares the nodes' error in the density at a jump, so they are spread evenly across it.
+        rule, size = (
+            nodes if shells == "radius" else nodes_by_column,
+            2 << max(rows, _LEAST_NODES).bit_length(),
+        )
+        points, weights = in_order(part, *rule(part, size, int(rng.integers(2**31))))
         standard = (points - part.center) @ np.linalg.inv(part.root).T
         radii = np.hypot.reduce(standard, axis=1, initial=0.0)
         reach = radii[_ranks(radii, weights) <= _BULK].max(initial=0.0) or 1.0

@@ -143,8 +143,9 @@ class _Comparison:
         self.scales = np.outer(deviations, deviations)
         self._rounding = rows * np.square(np.spacing(self.estimand))
         hidden = np.sqrt(self._own_noise + self._rounding + unseen * variances)
-        # The bias falls as the root of the size or faster, so what is left is at most the change.
-        self.error = random + (np.abs(change) - noise).clip(min=0) + np.outer(hidden, hidden)
+        # A bias that falls as 1 / n has a third of the change left, and as 1 / sqrt(n) all of it.
+        bias = np.maximum(np.abs(change) - noise, np.abs(change) / (SMALLER - 1))
+        self.error = random + bias + np.outer(hidden, hidden)
         self.relative = np.diag(self.error / self.scales)
         self._disagree = np.diag(np.abs(change) > _AGREEING * self.scales + _multiplier(len(large)) * noise)
 
