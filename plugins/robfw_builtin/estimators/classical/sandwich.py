@@ -59,9 +59,10 @@ class Kernel:
         self.centers = residuals / math.hypot(1, bandwidth)
         self.width = bandwidth / math.hypot(1, bandwidth)
 
-    def density(self, at: Floats | float) -> Floats:
+    def density(self, at: float) -> Floats:
         """Each row's kernel there."""
-        return np.exp(-np.square((at - self.centers) / self.width) / 2) / (self.width * math.sqrt(math.tau))
+        squares = np.square((at - self.centers) / self.width)
+        return np.asarray(np.exp(-squares / 2) / (self.width * math.sqrt(math.tau)))
 
     def at_edges(self, radius: float) -> tuple[Floats, Floats]:
         """The sum of the densities at plus and minus the radius, and their difference."""

@@ -78,7 +78,7 @@ def of_lts(residuals: Residuals, reweight: bool) -> Scores:
         return of_least_squares(residuals)
     raw_scale = extras.get("raw_scale", residuals.scale) / residuals.scale
     cutoff, kernel = max(radius, normal_radius(FLAG_LEVEL, 1) * raw_scale), Kernel(raw)
-    inside = 1.0 * (np.abs(raw) <= cutoff)
+    inside = (np.abs(raw) <= cutoff).astype(np.float64)
     # The search picks the kept rows for being tight, so they are widened as the raw scale has been.
     widening = raw_scale / np.sqrt(consistency(kept.mean(), 1) * np.average(raw**2, weights=kept) or 1.0)
     raw, radius = raw * widening, radius * widening
