@@ -44,9 +44,10 @@ class LinearModel:
         self.columns: Floats = columns * roots
         self.loadings: Floats = roots * (levels[order] >= 0)  # the dummy of each row's level
         _, self._starts, self.levels = np.unique(levels[order], return_index=True, return_inverse=True)
-        sizes = np.abs(np.vstack([self.columns[:-1], self.loadings]))
-        is_far = [each > np.median(each[each > 0]) / _DOUBTFUL_PIVOT for each in sizes if each.any()]
-        self.is_gross = np.sum(is_far, axis=0) > 1  # with such a row, two columns would pass for one
+        sizes = np.abs(np.vstack([self.columns[:-1], roots, roots]))  # a weight reaches every column
+        usual = [np.quantile(each[each > 0], 0.5, method="lower") if each.any() else 0.0 for each in sizes]
+        is_far = sizes.T * _DOUBTFUL_PIVOT > usual
+        self.is_gross = is_far.sum(axis=1) > 1  # with such a row, two columns would pass for one
         self.units = question.units[order]
         self.by_unit = _summing(self.units, question.unit_count)
         lowest, highest = (each.reduceat(self.units, self._starts) for each in (np.minimum, np.maximum))

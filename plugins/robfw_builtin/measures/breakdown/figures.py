@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 _BRACKETS = """
-SELECT data || CASE measure_role WHEN 'breakdown_deletion' THEN ', ' || contamination || ', ' || measure
-        ELSE '' END AS data,
+SELECT data || CASE measure_role WHEN 'breakdown_deletion' THEN ', ' || contamination
+        || coalesce(', ' || nullif(measure, measure_plugin), '') ELSE '' END AS data,
     n, estimator, criterion, components, coalesce(cluster, -1) AS cluster,
     coalesce(mode, 'other') AS mode,
     CASE WHEN lower_proved THEN lower_count END AS lower_count,
