@@ -65,9 +65,10 @@ def test_the_example_rests_on_the_district_of_columbia(project, command):
 
 def test_normal_rows_are_not_called_fragile_and_the_verdict_comes_before_the_proof(capsys):
     data = table(60, 0.3).replace({"g": {"b": "b<b>"}})
-    found = audit(data, formula="y ~ g:x + x + g", term=["x", "g"])
+    found = audit(data, formula="y ~ g:x + x + g + I(2 * x)", term=["x", "g"])
     output = capsys.readouterr().out
     assert list(found.terms) == ["x", "g[T.b<b>]"] and "fragile" not in output
+    assert "before it: I(2 * x)" in " ".join(output.split()) and "before it: I(2 * x)" in found.page()
     assert output.index("g[T.b<b>]: deleting") < output.index("proved")
     assert "g[T.b&lt;b&gt;]" in found.page() and "<b>]" not in found.page()
 

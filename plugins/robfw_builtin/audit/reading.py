@@ -47,7 +47,7 @@ def read_model(
     file = robfw.File.read(path)
     try:
         sheet = read_sheet(file.content, layout)
-        parsed = Formula(formula, sheet.names, (weights, cluster, by))
+        parsed = Formula(formula, sheet.names, (weights, cluster))
         table, mark = read_variables(sheet, parsed, layout.get("decimal"), {}, weights, [cluster, by])
     except FileError as error:
         raise robfw.InputError(error.about(file).worded(lambda each: _option(each, True))) from None

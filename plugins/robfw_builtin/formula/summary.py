@@ -74,7 +74,7 @@ def summarise(result: Any, alpha: float) -> Summary:
     if result.scale:
         flagged = int(result.outliers.sum())
         below.append(f"Scale: {number(result.scale)}. Outliers: {flagged:,} ({flagged / result.nobs:.1%}).")
-    below += [f"Dropped, as {why}: {terms}." for why, terms in by_reason(result.dropped).items()]
+    below += about_dropped(result)
     parts = Parts(
         about_model(result),
         [about_rows(result), *doubts(result)],
@@ -112,16 +112,20 @@ def about_rows(result: Any) -> str:
     )
 
 
+def about_dropped(result: Any) -> list[str]:
+    return [f"Dropped, as {why}: {terms}." for why, terms in _by_reason(result.dropped).items()]
+
+
 def doubts(result: Any) -> list[str]:
     is_all = len(result.undefined) == len(result.params) and len(set(result.undefined.values())) == 1
-    reasons = by_reason(result.undefined).items()
+    reasons = _by_reason(result.undefined).items()
     lines = ["The fit did not converge, so its estimates may be inexact."] * (result.fit.converged is False)
     return lines + [
         f"No standard error for {'any term' if is_all else terms}: {why}" for why, terms in reasons
     ]
 
 
-def by_reason(reasons: Mapping[str, str]) -> dict[str, str]:
+def _by_reason(reasons: Mapping[str, str]) -> dict[str, str]:
     """For each distinct reason, a list of the names that have it."""
     return {
         why: _listed([n for n in reasons if reasons[n] == why]) for why in dict.fromkeys(reasons.values())

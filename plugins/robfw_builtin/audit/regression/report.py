@@ -15,7 +15,7 @@ from robfw_builtin.audit.regression.verdict import TermAudit
 from robfw_builtin.formula.breakdown import Breakdown
 from robfw_builtin.formula.plot import BLUE, RED
 from robfw_builtin.formula.result import Regression
-from robfw_builtin.formula.summary import about_rows, by_reason, doubts, number, p_value
+from robfw_builtin.formula.summary import about_dropped, about_rows, doubts, number, p_value
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -80,7 +80,7 @@ class Report:
         return {
             "result": result,
             "about_rows": about_rows(result),
-            "dropped": by_reason(result.dropped),
+            "dropped": about_dropped(result),
             "row_word": self._row_word,
             "by": self._by,
             "headings": [self._row_word, "residual", "leverage", *self._variables],

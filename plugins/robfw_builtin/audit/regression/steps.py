@@ -16,7 +16,7 @@ from robfw_builtin.audit.regression.report import Report
 from robfw_builtin.audit.regression.verdict import TermAudit, chosen_terms
 from robfw_builtin.formula.model import Model
 from robfw_builtin.formula.result import Regression
-from robfw_builtin.formula.summary import about_model, about_rows
+from robfw_builtin.formula.summary import about_dropped, about_model, about_rows
 
 SUBJECT = "a regression"
 _MOST_TERMS = 6  # of a factor that is audited only because it comes first
@@ -55,7 +55,8 @@ class RegressionAudit:
         return frame.astype({"outlier": int}).set_axis(robust.model.index)
 
     def verdict(self) -> str:
-        about = wrapped(f"{about_model(self.regression)}, on {about_rows(self.regression)}")
+        result = self.regression
+        about = wrapped(" ".join([f"{about_model(result)}, on {about_rows(result)}", *about_dropped(result)]))
         return "\n\n".join([about, *map(_in_words, self.terms.values())])
 
     def page(self) -> str:
