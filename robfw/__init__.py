@@ -37,7 +37,7 @@ from robfw.plugin.trial import Combination, Trial
 from robfw.plugin.trust import Code
 from robfw.plugin.values import Parameters
 from robfw.registry.local import import_file
-from robfw.registry.shortcuts import contamination, data_source, estimator, measure, problem_of
+from robfw.registry.shortcuts import SchemeTables, contamination, data_source, estimator, measure, problem_of
 from robfw.report.canvas import Canvas, Drawing
 
 if TYPE_CHECKING:
@@ -99,6 +99,7 @@ __all__ = [
     "RunError",
     "Sample",
     "SampleExpectations",
+    "SchemeTables",
     "Table",
     "Trial",
     "accepted_by",

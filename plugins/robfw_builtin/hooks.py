@@ -6,6 +6,7 @@ from importlib.resources import files
 import robfw
 from robfw_builtin.contaminations.binary import FlippedLabels, MisclassifiedPoints
 from robfw_builtin.contaminations.cells import IndependentCells, MissingCells
+from robfw_builtin.contaminations.chain import Chain
 from robfw_builtin.contaminations.noise import Cellwise, HeavyTails, UniformNoise
 from robfw_builtin.contaminations.none import NoContamination
 from robfw_builtin.contaminations.placed import Inliers, OrthogonalOutliers, Outliers, PointMass, Points
@@ -44,6 +45,7 @@ from robfw_builtin.measures.breakdown.threshold import BreakdownThreshold
 from robfw_builtin.measures.breakdown.worst_case import WorstCaseBreakdown
 from robfw_builtin.measures.change import ClusterSimilarity, Displacement
 from robfw_builtin.measures.estimates import Estimates
+from robfw_builtin.measures.intervals import Intervals
 from robfw_builtin.measures.stability import Stability
 from robfw_builtin.measures.variance.asymptotic import AsymptoticVariance
 from robfw_builtin.measures.variance.influence import Influence
@@ -80,6 +82,7 @@ def robfw_contaminations() -> list[type[robfw.Contamination]]:
         FlippedLabels,
         MisclassifiedPoints,
         OrthogonalOutliers,
+        Chain,
     ]
 
 
@@ -110,6 +113,7 @@ def robfw_measures() -> list[type[robfw.Plugin]]:
         SensitivityCurve,
         MaxBias,
         ToleranceCoverage,
+        Intervals,
     ]
 
 
@@ -134,6 +138,7 @@ def robfw_figures() -> dict[str, Callable[[robfw.Canvas], None]]:
     from robfw_builtin.measures.bias import figures as bias
     from robfw_builtin.measures.breakdown import figures as breakdown
     from robfw_builtin.measures.variance import figures as variance
+    from robfw_builtin.measures.zip_plot import draw_zips
 
     return {
         "brackets": breakdown.draw_brackets,
@@ -144,6 +149,7 @@ def robfw_figures() -> dict[str, Callable[[robfw.Canvas], None]]:
         "influence": variance.draw_influences,
         "max_bias": bias.draw_curves,
         "zones": variance.draw_zones,
+        "zip": draw_zips,
     }
 
 

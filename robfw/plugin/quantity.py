@@ -27,7 +27,14 @@ class Quantity:
     error_suffix
         For an aggregate measure: what to add to the name for that of its standard error, such as "_se".
     logarithmic
-        True if it is drawn on a logarithmic axis as soon as it spans a factor of ten.
+        True if the scale "auto", which reports use, is logarithmic as soon as it spans a factor of ten.
+    binary
+        True if each replicate is 0 or 1. A rate of 0 or 1 then gets the standard error 1 / replicates.
+    nominal
+        In place of `better`: the value that it should be near. Where that varies, the name of a quantity that
+        holds it, with the same indices or none.
+    spread_of
+        For a reported standard error: the name, without indices, of the quantity whose spread it estimates.
     """
 
     title: str | None = None
@@ -37,10 +44,15 @@ class Quantity:
     censored: bool = False
     error_suffix: str | None = None
     logarithmic: bool = False
+    binary: bool = False
+    nominal: float | str | None = None
+    spread_of: str | None = None
 
     def __post_init__(self) -> None:
         if self.better not in ("higher", "lower", None):
             raise InputError(f'a Quantity\'s better is "higher", "lower" or None, not {self.better!r}')
+        if self.better and self.nominal is not None:
+            raise InputError("a Quantity has better or nominal, and not both")
         if not self.low < self.high:
             raise InputError(f"a Quantity's low must be below its high, not {self.low} and {self.high}")
 

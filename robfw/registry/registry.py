@@ -30,8 +30,8 @@ RESERVED_KEYS = ("use", "label", "vary", "link")
 _SQL_HOOKS = {"view": "robfw_views", "query": "robfw_queries"}
 _FUNCTION_HOOKS = {"figure": "robfw_figures", "command": "robfw_commands"}  # slow, so called on demand
 
-local_problems: dict[str, type[Plugin]] = {}
-"""By name, those of the local files that were loaded last. An estimator has no registry to ask."""
+local_plugins: dict[tuple[str, str], type[Plugin]] = {}
+"""By kind and name, those of the local files that were loaded last. A plugin has no registry to ask."""
 
 
 class Origin(IntEnum):
@@ -80,9 +80,11 @@ class Registry:
             for kind, name in added:
                 self._only(kind, name)
         if local is not NO_LOCAL_CODE:
-            own = [name for name in self._offers["problem"] if self.origin("problem", name) == Origin.LOCAL]
-            local_problems.clear()
-            local_problems.update({name: self._only("problem", name) for name in own})
+            offered = ((kind, name) for kind in _CLASS_HOOKS for name in self._offers[kind])
+            local_plugins.clear()
+            local_plugins.update(
+                {key: self._only(*key) for key in offered if self.origin(*key) == Origin.LOCAL}
+            )
 
     def plugin(self, kind: str, name: str) -> type[Plugin]:
         if name not in self._offers[kind]:

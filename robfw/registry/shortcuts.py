@@ -2,19 +2,23 @@
 
 import functools
 import sys
-from collections.abc import Callable
-from typing import Any, cast
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, TypeAlias, cast
 from weakref import WeakValueDictionary
+
+from pydantic import BeforeValidator, ValidationInfo
 
 from robfw.identity.ownership import SHIPPED
 from robfw.plugin.base import Plugin
 from robfw.plugin.errors import InputError
 from robfw.plugin.factors import Contamination, DataSource, Estimator
+from robfw.plugin.file import FileReader
 from robfw.plugin.fitting import problem_finders
 from robfw.plugin.problem import Problem
 from robfw.plugin.trial import estimator_makers
+from robfw.plugin.trust import Code, settings_with_code
 from robfw.registry.configure import configure
-from robfw.registry.registry import Registry, local_problems
+from robfw.registry.registry import Origin, Registry, local_plugins
 
 _installed = functools.cache(Registry)
 _wrapped: WeakValueDictionary[tuple[int, str], type[Estimator]] = WeakValueDictionary()
@@ -42,13 +46,14 @@ def data_source(name: str, /, **settings: Any) -> DataSource:
     return plugin
 
 
-def contamination(name: str, /, **settings: Any) -> Contamination:
+def contamination(name: str | Mapping[str, Any], /, **settings: Any) -> Contamination:
     """An installed contamination scheme.
 
     Parameters
     ----------
     name
-        One that `robfw plugins` lists, as in `contamination("outliers", count=3)`.
+        One that `robfw plugins` lists, as in `contamination("outliers", count=3)`. Or a table with `use` and
+        settings, which may also name a scheme of the experiment's local files.
     **settings
         As in an experiment file. A wrong name or setting raises InputError.
 
@@ -60,8 +65,44 @@ def contamination(name: str, /, **settings: Any) -> Contamination:
     ----------
     The manual's page docs/data.md.
     """
+    if isinstance(name, Mapping):
+        return _scheme_in({**name, **settings})
     plugin: Contamination = _make("contamination", name, settings)
     return plugin
+
+
+def _scheme_in(table: object, read: FileReader | None = None) -> Contamination:
+    settings = dict(table) if isinstance(table, Mapping) else {}
+    if not isinstance(name := settings.pop("use", None), str):
+        raise InputError('each scheme is a table with its name, such as {use = "outliers", count = 3}')
+    local = local_plugins.get(("contamination", name))
+    return cast(Contamination, _make("contamination", name, settings, local, read))
+
+
+def _checked_table(given: object, info: ValidationInfo) -> dict[str, Any]:
+    def table_of(scheme: Contamination) -> dict[str, Any]:
+        return {"use": scheme.name} | {key: value for key, value in scheme if key in scheme.model_fields_set}
+
+    scheme = _scheme_in(table_of(given) if isinstance(given, Contamination) else given, info.context)
+    if isinstance(given, Contamination) and type(given) is not type(scheme):
+        raise InputError(f"{type(given).__name__} has the name of another scheme. Offer it in a plugin file.")
+    if unset := scheme.unset():
+        raise InputError(f"{scheme.name} has no {unset[0]} set")
+    return table_of(scheme)
+
+
+def _are_data(tables: list[dict[str, Any]]) -> bool:
+    return all(
+        _installed().origin("contamination", each["use"]) is Origin.BUILT_IN
+        and not settings_with_code(_installed().plugin("contamination", each["use"]), each)
+        for each in tables
+    )
+
+
+SchemeTables: TypeAlias = Annotated[
+    tuple[Annotated[dict[str, Any], BeforeValidator(_checked_table)], ...], Code(unless=_are_data)
+]
+"""The type of a setting that lists schemes. `robfw.contamination(table)` makes each."""
 
 
 def estimator(name: str | Callable[..., Any] | Estimator, /, **settings: Any) -> Estimator:
@@ -133,10 +174,10 @@ def measure(name: str, /, **settings: Any) -> Any:
 def problem_of(estimator: Estimator) -> Problem:
     """The problem that an estimator declares. For most it is clustering."""
     declared, cls = estimator.problem, type(estimator)
-    if isinstance(declared, str) and declared in local_problems:
+    if isinstance(declared, str) and (local := local_plugins.get(("problem", declared))):
         is_built_in = cls.__module__.partition(".")[0] in SHIPPED and cls.problem is declared
         if not is_built_in:  # a built-in that always has one problem means the built-in of that name
-            return cast(Problem, _make("problem", declared, {}, local_problems[declared]))
+            return cast(Problem, _make("problem", declared, {}, local))
     return declared_problem(declared, estimator.name)
 
 
@@ -158,10 +199,16 @@ def declared_problem(declared: object, by: str) -> Problem:
     return problem
 
 
-def _make(kind: str, name: str, settings: dict[str, Any], local: type[Plugin] | None = None) -> Any:
+def _make(
+    kind: str,
+    name: str,
+    settings: dict[str, Any],
+    local: type[Plugin] | None = None,
+    read: FileReader | None = None,
+) -> Any:
     cls = local or _installed().plugin(kind, name)
     sys.audit("robfw.plugin", cls)  # a worker notes that the calling plugin depends on this one
     try:
-        return configure(cls, settings)
+        return configure(cls, settings, read)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None

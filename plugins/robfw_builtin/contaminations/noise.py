@@ -146,6 +146,8 @@ class HeavyTails(Scheme):
 class ShiftedRows(Scheme):
     """Clean rows that are moved. An added row is such a copy of a clean one."""
 
+    accepts = ("missing",)
+
     @abstractmethod
     def _shifts(self, columns: int) -> robfw.Floats | None:
         """The equally likely moves, one to a row, or None if they depend on the sample."""
@@ -173,7 +175,7 @@ def shifted_population(
 
 def cell_shifts(clean: robfw.Sample, shift: Position | None) -> robfw.Floats:
     """For each column, what is added to a spoiled cell."""
-    return _given_or(10 * clean.x.std(axis=0), shift, "shift")
+    return _given_or(10 * (clean if shift is not None else clean.complete()).x.std(axis=0), shift, "shift")
 
 
 class Cellwise(ShiftedRows):

@@ -104,7 +104,8 @@ def _of_scatter(fitted: robfw.Floats, true: robfw.Floats) -> dict[str, float]:
 
 def _of_prediction(problem: robfw.Problem, fit: robfw.Fit, clean: robfw.Sample) -> dict[str, float]:
     """The mean squared difference between the fitted and the true mean response, at the clean carriers."""
-    carriers, both = clean.x[:, :-1], (fit.parameters, clean.parameters)
+    truth = {name.removeprefix("mean_"): each for name, each in clean.parameters.items()}  # as under skew
+    carriers, both = clean.x[:, :-1], (fit.parameters, truth)
     carriers = carriers[~np.isnan(carriers).any(axis=1)]
     if not len(carriers) or any(np.shape(each.get("slope", 0.0)) != carriers.shape[1:] for each in both):
         return {}

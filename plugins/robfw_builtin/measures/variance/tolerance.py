@@ -27,7 +27,7 @@ class ToleranceCoverage(robfw.Measure):
     headline = ("coverage", "attained")
     declared_quantities: ClassVar = {
         "*coverage": robfw.Quantity(low=0, high=1),
-        "attained": robfw.Quantity(low=0, high=1),
+        "attained": robfw.Quantity(low=0, high=1, binary=True),
     }
     undefined_means = "unknown"
 
