@@ -5,8 +5,10 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 
 import robfw
+from robfw_builtin.formula import regress
 from robfw_builtin.inference import covariance_of
 from support.fitting import trial_of
 from support.project import ROOT
@@ -209,3 +211,15 @@ def test_lmrob_resists_leverage_until_rounding_sets_in():
 def test_the_experiments_are_sound_and_skip_nothing(command, name):
     status, output, messages = command("run", str(ROOT / f"experiments/{name}.toml"), "--dry-run")
     assert status == 0 and "skip" not in output + messages
+
+
+@pytest.mark.parametrize(
+    ("family", "reference"),
+    [("poisson", "Poisson"), ("Gamma", "Gamma"), ("inverse.gaussian", "InverseGaussian")],
+)
+@pytest.mark.filterwarnings("ignore:The Inverse")
+def test_fitted_values_go_through_the_familys_link(births, family, reference):
+    table = births[0]
+    expected = sm.GLM(table["age"], sm.add_constant(table["lwt"]), getattr(sm.families, reference)()).fit()
+    found = regress("age ~ lwt", table, method=r("stats::glm", family=family))
+    np.testing.assert_allclose(found.fittedvalues, expected.predict(), rtol=1e-3)

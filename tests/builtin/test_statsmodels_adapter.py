@@ -9,6 +9,7 @@ import statsmodels.api as sm
 import robfw
 from robfw.plugin.trust import settings_with_code
 from robfw_builtin.estimators.adapters import statsmodels as adapter
+from robfw_builtin.formula import regress
 from robfw_builtin.inference import covariance_of
 
 STACKLOSS = sm.datasets.stackloss.load_pandas().data.to_numpy()[:, ::-1].copy()
@@ -94,3 +95,27 @@ def test_without_statsmodels_the_message_says_how_to_get_it(monkeypatch):
     monkeypatch.setattr(adapter, "find_spec", lambda name: None)
     with pytest.raises(robfw.InputError, match=r'pip install "robfw\[statsmodels\]"'):
         robfw.estimator("statsmodels", model="OLS")
+
+
+@pytest.mark.parametrize(("model", "x"), [("Probit", GRADES), ("Poisson", STACKLOSS), ("OLS", STACKLOSS)])
+def test_fitted_values_go_through_the_models_own_link(model, x):
+    table = dict(zip("abcy", x.T, strict=True))
+    found = regress("y ~ a + b + c", table, method=robfw.estimator("statsmodels", model=model))
+    np.testing.assert_allclose(found.fittedvalues, direct(model, x).fit(disp=0).predict())
+    assert found.is_linear == (model == "OLS")
+
+
+def test_a_probit_predicts_a_logistic_model_well():
+    data, probit = (
+        robfw.data_source("logistic_model", n=20_000),
+        robfw.estimator("statsmodels", model="Probit"),
+    )
+    trial = robfw.Combination(data=data, contamination=robfw.contamination("none"), estimator=probit).trial(0)
+    assert robfw.measure("accuracy").evaluate(trial)["prediction_error"] < 2e-4  # 5e-3 through the logit
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("model", ["ZeroInflatedPoisson", "HurdleCountModel"])
+def test_a_model_of_two_parts_is_refused(model):
+    with pytest.raises(ValueError, match="several sets of coefficients"):
+        robfw.estimator("statsmodels", model=model).fit(GRADES[:, [0, 3, 1]] % 4 // 1)

@@ -52,9 +52,11 @@ class Regression:
     def __init__(self, model: Model, method: str | robfw.Estimator, errors: Any, seed: int) -> None:
         self.model, self.errors, self.seed = model, errors, seed
         self.estimator, self.sample = model.estimator(method), model.sample
-        self._mean_response = getattr(robfw.problem_of(self.estimator), "mean_response", None)
-        self.is_linear = self._mean_response is None
-        self.fit = self._fitted()
+        self.fit, problem = self._fitted(), robfw.problem_of(self.estimator)
+        self._mean_response = getattr(self.fit, "mean_response", None) or getattr(
+            problem, "mean_response", None
+        )
+        self.is_linear, self._is_binary = self._mean_response is None, hasattr(problem, "mean_response")
         model.check(self.fit, self.estimator.name)
         self.nobs, self.df_resid = len(model.index), len(model.index) - len(model.stored_names)
         self.dropped = model.terms.dropped
@@ -100,7 +102,7 @@ class Regression:
         """In units of each row's scale. For a logistic regression they are deviance residuals."""
         weights, y = 1 if self.sample.row_weights is None else self.sample.row_weights, self.sample.x[:, -1]
         residuals, scale = self.resid.to_numpy() * np.sqrt(weights), self.scale
-        if not self.is_linear:
+        if self._is_binary:
             chances = self.fittedvalues.to_numpy().clip(np.finfo(float).tiny, np.nextafter(1, 0))
             deviances = -2 * weights * (xlogy(y, chances) + xlogy(1 - y, 1 - chances))
             return pd.Series(np.sign(residuals) * np.sqrt(deviances), self.model.index)

@@ -110,9 +110,10 @@ def _of_prediction(problem: robfw.Problem, fit: robfw.Fit, clean: robfw.Sample) 
     if not len(carriers) or any(np.shape(each.get("slope", 0.0)) != carriers.shape[1:] for each in both):
         return {}
     mean_response = getattr(problem, "mean_response", np.asarray)
+    own = getattr(fit, "mean_response", None) or mean_response  # as a probit has
     with np.errstate(over="ignore", invalid="ignore"):
-        fitted, true = (mean_response(linear_predictor(each, carriers)) for each in both)
-        error = float(np.square(fitted - true).mean())
+        fitted, true = (linear_predictor(each, carriers) for each in both)
+        error = float(np.square(own(fitted) - mean_response(true)).mean())
     return {"prediction_error": math.inf if math.isnan(error) else error}
 
 

@@ -135,6 +135,8 @@ class Statsmodels(robfw.Estimator):
         """Parameters after the coefficients, such as a dispersion, are left out."""
         if (values := np.asarray(result.params)).ndim != 1 or len(values) < count:
             raise ValueError(f"{self.model} gave parameters of the shape {values.shape}, for {count} columns")
+        if any(re.search(r"_(const|x\d+)$", name) for name in result.model.exog_names):  # as inflate_const
+            raise ValueError(f"{self.model} has several sets of coefficients, and a regression has one")
         parameters = {"intercept": values[0]} if self.intercept else {}
         parameters["slope"] = values[self.intercept : count]
         kinds = {each.__name__ for each in type(result.model).__mro__}
@@ -144,9 +146,12 @@ class Statsmodels(robfw.Estimator):
             parameters["scale"] = math.sqrt(result.scale)
         freedom = getattr(result, "df_resid_inference", result.df_resid)
         converged = (getattr(result, "mle_retvals", None) or {}).get("converged")
+        link = getattr(getattr(result.model, "family", result.model), "link", None)
+        inverse = link.inverse if link and type(link).__name__ != "Identity" else None
         return ModelFit(
             np.asarray(result.cov_params())[:count, :count],
             parameters,
+            np.exp if "CountModel" in kinds else inverse,
             converged=getattr(result, "converged", converged),
             extras={"degrees_of_freedom": freedom} if result.use_t else {},
         )

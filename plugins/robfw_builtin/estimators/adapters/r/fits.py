@@ -1,5 +1,6 @@
 """Reading a plain list from R as a `Fit`."""
 
+import functools
 import warnings
 from typing import Any
 
@@ -26,7 +27,7 @@ def as_fit(result: dict[str, Any], x: Floats, problem: str, seed: int) -> robfw.
     """R counts clusters from 1, has 0 for noise, and has the cluster last in an array of scatters."""
     given = {_SYNONYMS.get(name, name): value for name, value in result.items() if value is not None}
     _require_problem(given, problem)
-    p = x.shape[1]
+    p, link = x.shape[1], given.pop("link") if isinstance(given.get("link"), list) else ["identity"]
     if "scatters" in given and isinstance(each := given["scatters"], dict | list) and each:
         matrices = each.values() if isinstance(each, dict) else each
         given["scatters"] = np.dstack([_array("scatters", matrix) for matrix in matrices])
@@ -69,7 +70,8 @@ def as_fit(result: dict[str, Any], x: Floats, problem: str, seed: int) -> robfw.
         **numbers,
     )
     if "vcov" in arrays:
-        return ModelFit(arrays["vcov"], **fit)
+        inverse = None if link == ["identity"] else functools.partial(_inverse_link, *link)
+        return ModelFit(arrays["vcov"], mean_response=inverse, **fit)
     shapes = {name: np.shape(each) for name, each in {**parameters, "centers": fit["centers"]}.items()}
     errors = {_SYNONYMS.get(name, name): _array(name, each) for name, each in errors.items()}
     errors = {name: each.reshape(shapes.get(name, -1)) for name, each in errors.items()}
@@ -86,6 +88,23 @@ def warn_if_transposed(fit: robfw.Fit, x: Floats) -> None:
         if transposed < _TRANSPOSED * given:
             message = "centers should have a row for each cluster, and look transposed. Return t(centers)."
             warnings.warn(message, RWarning, stacklevel=2)
+
+
+def _inverse_link(name: str, linear: Floats) -> Floats:
+    """Those of R's `make.link`. Any other gives NaN."""
+    from scipy import special
+
+    inverses: dict[str, Any] = {
+        "log": np.exp,
+        "logit": special.expit,
+        "probit": special.ndtr,
+        "cloglog": lambda eta: -np.expm1(-np.exp(eta)),
+        "cauchit": lambda eta: 0.5 + np.arctan(eta) / np.pi,
+        "sqrt": np.square,
+        "inverse": np.reciprocal,
+        "1/mu^2": lambda eta: eta**-0.5,
+    }
+    return np.asarray(inverses[name](linear) if name in inverses else linear * np.nan)
 
 
 def _require_problem(given: dict[str, Any], problem: str) -> None:

@@ -137,6 +137,7 @@ from_model <- function(result, covariance = quietly(stats::vcov(result)),
     slope = if (has_intercept) coefficients[-1L] else coefficients,
     scale = scale,
     vcov = if (NROW(covariance) >= length(own)) as.matrix(covariance)[own, own, drop = FALSE],
+    link = if (is.list(result) && inherits(result[["family"]], "family")) result$family$link,
     converged = if (is.list(result)) result[["converged"]],
     extras = list(exact_fit = if (length(scale)) scale == 0, degrees_of_freedom = freedom)
   )
