@@ -56,8 +56,8 @@ def test_a_criterion_must_suit_the_estimator():
 
 STUDY = """
 replicates = 1
-data = [{use = "linear_model", n = 30, slopes = [0.5, 0.1]}]
-contamination = [{use = "none"}, {use = "leverage_points", count = 1}]
+data = [{use = "linear_model", n = 20, slopes = [0.5, 0.1]}]
+contamination = [{use = "none"}, {use = "vertical_outliers", count = 1, shift = 8}]
 estimator = [{use = "least_squares"}, {use = "m_regression"}]
 measure = [
     {use = "deletion_breakdown"},

@@ -16,9 +16,10 @@ from robfw_builtin.deletion.question import critical_value
 
 _MOST_SHRINKAGE = 0.99  # of the nuisance's Gram matrix; beyond it, rounding would be magnified
 _LARGE_LEVEL = 1.5  # times k: a level with more rows is bounded more closely as a column than by itself
-_MOST_LEVEL_COLUMNS = 32
+_MOST_LEVEL_COLUMNS = 32  # which keeps the basis narrow
 _BLOCK = 1 << 17  # entries of a matrix of pairs that are held at a time
 _MOST_GRAM_ENTRIES = 1 << 24  # for all groups together
+_MOST_RATIO = 20  # keeps both factors of a split square moderate when the guess is poor
 _OWN_SHARE = 0.5  # of a unit's first-order term, that stays out of its partners' totals
 
 
@@ -75,15 +76,13 @@ class Bound:
         return 300_000 + 15 * rows * (depth + 10) + 250_000 * len(self._levels) + pairs
 
     def ceiling(self, *, by_pairs: bool) -> Ceiling:
-        """Without `by_pairs` it takes linear time, and counts on no cancellation between units."""
+        """Without `by_pairs` it takes linear time, and counts on no cancellation between units.
+
+        In the manual, `shrinkage` is lambda, `inflation` kappa, `first_order` g and `pull` capital pi.
+        """
         fit, k, rows, model = self._fit, self._k, self._rows, self._fit.model
-        in_level = model.levels[rows, None] == self._columns
-        q = np.hstack(
-            [
-                fit.basis[0].T[rows],
-                in_level * model.loadings[rows, None] / fit.masses[0, self._columns] ** 0.5,
-            ]
-        )
+        dummies = (model.levels[rows, None] == self._columns) * model.loadings[rows, None]
+        q = np.hstack([fit.basis[0].T[rows], dummies / np.sqrt(fit.masses[0, self._columns])])
         u, v = self._balanced()
         w, d = (u + v) / 2, (u - v) / 2
         if model.question.side > 0:
@@ -105,13 +104,10 @@ class Bound:
         first_order = self._sums(w[rows] ** 2 - d[rows] ** 2)
         b_w, b_d = self._sums(w[rows, None] * q), self._sums(d[rows, None] * q)
 
-        level_weight = 1.0
-        if (
-            pull
-        ):  # |b + e|^2 <= (1 + ratio) |b|^2 + (1 + 1 / ratio) |e|^2 for any ratio, and best at |e| / |b|
-            top = np.argsort(first_order)[-k:]
-            guess = math.sqrt(pull * _knapsack([level.drop for level in levels], k))
-            ratio = np.clip(guess / (2 * np.linalg.norm(b_w[top].sum(axis=0)) + 1e-300), 0.05, 20)
+        level_weight, drop = 1.0, _knapsack([level.drop for level in levels], k)
+        if pull:  # the manual's epsilon may be any ratio, and is best at that of the two vectors' lengths
+            length = 2 * np.linalg.norm(b_w[np.argsort(first_order)[-k:]].sum(axis=0))
+            ratio = np.clip(math.sqrt(pull * drop) / (length or 1.0), 1 / _MOST_RATIO, _MOST_RATIO)
             level_weight, inflation = 1 + inflation * (1 + 1 / ratio) * pull, inflation * (1 + ratio)
         if by_pairs:
             totals, blank = _pair_totals(first_order, b_w * math.sqrt(inflation), b_d, k)
@@ -124,8 +120,7 @@ class Bound:
         is_apart = np.isin(model.levels[rows], self._levels)
         joint = [_running_top(totals[~is_apart], k)]
         joint += [_running_top(totals[each.members], k) + level_weight * each.drop for each in levels]
-        slack = level_weight * _knapsack([level.drop for level in levels], k)
-        return Ceiling(totals, needed - slack, _knapsack(joint, k) < needed)
+        return Ceiling(totals, needed - level_weight * drop, _knapsack(joint, k) < needed)
 
     def _sums(self, values: Floats) -> Floats:
         return np.add.reduceat(values, self._starts) if self._fit.model.has_groups else values

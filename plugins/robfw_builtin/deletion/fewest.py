@@ -119,7 +119,7 @@ class Deletion:
         """
         other = copy.copy(self)
         if self._model is None or self._deleted == []:
-            other.lower_count = None if self._model is None else 0
+            other.lower_count = int(self._deleted != []) if self._question.is_least_squares else None
             return other
         budget = effort * np.clip(_PROOF_WORK_PER_ROW * len(self._question.units), *_PROOF_WORK)
         proof = Proof(self._model, self._deleted, self._confirms, float(budget), progress)
@@ -219,5 +219,6 @@ def _exact_model(question: Question) -> LinearModel | None:
         return None
     model = LinearModel(question)
     gap = abs(model.whole.margin[0] - question.margin(question.whole))
-    agrees = gap <= _AGREEMENT * abs(question.whole.estimate) + model.whole.doubt[0]
+    size, doubt = abs(question.whole.estimate), model.whole.doubt[0]
+    agrees = doubt < size and gap <= _AGREEMENT * size + doubt
     return model if agrees and (model.has_errors or not question.side) else None

@@ -46,7 +46,7 @@ class LinearModel:
         _, self._starts, self.levels = np.unique(levels[order], return_index=True, return_inverse=True)
         sizes = np.abs(np.vstack([self.columns[:-1], roots, roots]))  # a weight reaches every column
         usual = [np.quantile(each[each > 0], 0.5, method="lower") if each.any() else 0.0 for each in sizes]
-        is_far = sizes.T * _DOUBTFUL_PIVOT > usual
+        is_far = usual < sizes.T * _DOUBTFUL_PIVOT
         self.is_gross = is_far.sum(axis=1) > 1  # with such a row, two columns would pass for one
         self.units = question.units[order]
         self.by_unit = _summing(self.units, question.unit_count)

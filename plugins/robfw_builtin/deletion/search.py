@@ -15,9 +15,9 @@ import numpy as np
 import robfw
 from robfw import Floats, Ints
 
-_FITTED_CELLS = 2_000_000
+_FITTED_CELLS = 2_000_000  # in all the refits of a search, which then takes seconds
 _FITS = 40, 600  # the fewest and the most
-_WIDEST_BEAM = 12
+_WIDEST_BEAM = 12  # twice as wide found no smaller set in the published studies
 _FEWEST_STRIDES = 3  # in which the predicted way to the goal is covered, however dear a fit is
 _GREEDY_SHARE = 8  # the fits at hand, over that number of strides
 _PATIENCE = 12  # exchanges that may fail in a row
@@ -58,9 +58,8 @@ class _State(NamedTuple):
     def ranked(self, allowed: Sequence[int] | None = None) -> Ints:
         """The units that are left, the most promising first."""
         gains = self.assessment.gains
-        is_open = (
-            np.ones(len(gains), dtype=bool) if allowed is None else np.isin(np.arange(len(gains)), allowed)
-        )
+        is_open = np.full(len(gains), allowed is None)
+        is_open[list(allowed or ())] = True
         is_open[self.deleted] = False
         left = np.flatnonzero(is_open)
         return left[np.argsort(-gains[left], kind="stable")]
