@@ -29,7 +29,7 @@ FROM (
 _VARIANCES = """SELECT * FROM variances
 WHERE experiment = ? AND parameter = other AND NOT contaminated AND asymptotic NOT NULL"""
 _VALUES = """SELECT estimator, quantity, value, details FROM results WHERE experiment = ?
-AND replicate IS NULL AND quantity IN ('gross_error_sensitivity', 'max_bias', 'by_refits')"""
+AND replicate IS NULL AND (quantity LIKE 'gross_error%' OR quantity IN ('max_bias', 'by_refits'))"""
 _LEVELS = "SELECT estimator, estimator_label, data, baseline FROM measure_declarations WHERE experiment = ?"
 _REASONS = """SELECT estimator, group_concat(DISTINCT measure_label), message FROM failures
 WHERE experiment = ? AND measure_role IS NOT 'breakdown_bound' GROUP BY estimator, message"""
@@ -101,6 +101,7 @@ class Profile:
             "efficiency_error": efficiency * sums["asymptotic_error"] / sums["asymptotic"],
             "by_refits": of("by_refits"),
             "gross_error_sensitivity": of("gross_error_sensitivity"),
+            "gross_error_sensitivity_error": of("gross_error_sensitivity_error"),
         } | {
             f"max_bias_{share:g}": own.groupby("estimator")["value"].max()
             for share, own in biases.groupby(shares)
@@ -119,7 +120,11 @@ class Profile:
         def cells(row: dict[Any, float]) -> dict[str, str]:
             point = shown(row["breakdown_point"], ".2f")
             point = "none found" if point == "none" else "at most " * (row["proved"] != 1) + point
-            error = f" ± {max(row['efficiency_error'], 0.001):.3f}" if row["by_refits"] == 1 else ""
+
+            def with_error(name: str, form: str) -> str:
+                has_error = row["by_refits"] == 1 and math.isfinite(error := row[f"{name}_error"])
+                return shown(row[name], form) + (f" ± {error:.2g}" if has_error else "")
+
             biases = {
                 str(key).removeprefix("max_bias_"): each
                 for key, each in row.items()
@@ -127,8 +132,8 @@ class Profile:
             }
             return {
                 "breakdown point": point + ", by an error" * (row["from_error"] > 0),
-                "efficiency": shown(row["efficiency"], ".3f") + error * (not math.isnan(row["efficiency"])),
-                "gross-error sensitivity": shown(row["gross_error_sensitivity"]),
+                "efficiency": with_error("efficiency", ".3f"),
+                "gross-error sensitivity": with_error("gross_error_sensitivity", "#.3g"),
             } | {f"bias at {100 * float(share):g}%": shown(each) for share, each in biases.items()}
 
         return pd.DataFrame([cells(row) for row in self.table.to_dict("records")], self.table.index)

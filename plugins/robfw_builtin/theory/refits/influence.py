@@ -14,11 +14,12 @@ from robfw_builtin.theory.rows import EvenRows
 
 _SHARE = 1 / 256  # of the larger samples: fewer copies would drown in a rough estimator's jitter
 _SAMPLES = 2  # of each size, at effort 1. Their spread is the jitter.
-_CHECKS = 6  # further samples for the greatest influence, since the search has favoured lucky jitter
+_CHECKS = 16  # further samples for the greatest influence, since the search has favoured lucky jitter
 _STANDARD_ERRORS = 3
 _SMOOTH = 0.2  # a greater relative change with the share means a jump nearby, and is not extrapolated
 _STARTS, _STRETCHES = 12, (1, 2, 5, 16)  # rows of the population, and how far out each is also tried
 _ROUNDS, _TRIES = 8, 5
+_LEADERS = 4  # starts that are checked beside the climb's end, which jitter may have led astray
 _FAR = 1e4, 1e8  # stretches between which only an unbounded influence still grows
 _GROWING = 1.5  # a ratio that shows it. Along a ridge, a quarter of the share doubles the greatest influence.
 
@@ -91,14 +92,19 @@ def influence_by_refits(
     peaks, rng = [], np.random.default_rng(seed)
     for size, each, on_grid in zip(sizes, samples, (small, large), strict=True):
         tried, found = np.vstack([grid, points]), np.append(lengths(on_grid), lengths(each.influence(points)))
+        leaders = np.argsort(found)[-_LEADERS:]
         for step in 0.7 ** np.arange(_ROUNDS):
             moves = tried[found.argmax()] + step * rng.normal(size=(_TRIES, len(part.center))) @ part.root.T
             tried, found = np.vstack([tried, moves]), np.append(found, lengths(each.influence(moves)))
-        checked = _Samples(law, rows, size, seeds[count:]).influence(tried[found.argmax()][None])
-        peaks.append(np.array([lengths(one[None])[0] for one in checked]))
-    coarse, fine = (float(each.mean()) for each in peaks)
+        checked = _Samples(law, rows, size, seeds[count:]).influence(tried[[*leaders, found.argmax()]])
+        best = lengths(checked).argmax()
+        peaks.append(float(lengths(checked)[best]))
+        spread = np.std([lengths(one[None])[best] for one in checked], ddof=1)
+    coarse, fine = peaks
     if fine > _GROWING * coarse:
         return Influence(curves, errors, math.inf, math.nan)
-    # The search may have been misled by as much as the jitter of its own few samples.
-    error = abs(fine - coarse) + _STANDARD_ERRORS * float(peaks[1].std(ddof=1)) / math.sqrt(count)
-    return Influence(curves, errors, fine + (fine - coarse) / (SMALLER - 1), error)
+    noise, change_in_peak = float(spread) / math.sqrt(_CHECKS), fine - coarse
+    extrapolation = change_in_peak / (SMALLER - 1) * (abs(change_in_peak) > _STANDARD_ERRORS * noise)
+    # The search may also have been misled, by the jitter of its own few samples.
+    error = abs(change_in_peak) + _STANDARD_ERRORS * noise + float(spread) / math.sqrt(count)
+    return Influence(curves, errors, fine + extrapolation, error)
