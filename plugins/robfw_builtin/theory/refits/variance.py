@@ -20,6 +20,7 @@ _CONFIDENCE = 0.98  # of the error's random part
 _RANDOM_FITS = 12, 48  # in one estimate: the fewest, and the most, which is for a rest of _LARGE_REST
 _LARGE_REST = 0.3  # of a variance
 _AGREEING = 0.05  # how much of a variance the two sizes may differ by, beyond their own errors
+_BENDING = 0.5  # times the size of a tilt: a relative bias that the two sizes' noise may hide
 _USELESS = 0.2  # a relative error
 _VANISHING = 0.03  # of the greatest variance in a parameter: an entry below it that falls with n tends to 0
 _LEAST_PART = 4  # rows of each part in the smaller samples
@@ -145,6 +146,7 @@ class _Comparison:
         hidden = np.sqrt(self._own_noise + self._rounding + unseen * variances)
         # A bias that falls as 1 / n has a third of the change left, and as 1 / sqrt(n) all of it.
         bias = np.maximum(np.abs(change) - noise, np.abs(change) / (SMALLER - 1))
+        bias += _BENDING / math.sqrt(rows) * self.scales
         self.error = random + bias + np.outer(hidden, hidden)
         self.relative = np.diag(self.error / self.scales)
         self._disagree = np.diag(np.abs(change) > _AGREEING * self.scales + _multiplier(len(large)) * noise)
