@@ -137,7 +137,7 @@ def test_a_new_plugin_passes_its_checks_and_runs(project, command, kind):
     assert command("new", "plugin", "my-idea", "--kind", kind)[0] == 0
     assert command("check", "my_idea.py")[0] == 0
     text = (project.folder / "my_idea_study.toml").read_text().replace("replicates = 50", "replicates = 2")
-    assert project.run(text).failed == 0
+    assert project.run(text.replace("refits = true", "refits = false")).failed == 0  # which is slow
     assert project.rows(f"select 1 from results where {kind} = 'my_idea'")
 
 
