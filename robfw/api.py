@@ -10,6 +10,7 @@ from robfw.registry.local import read_local_code
 from robfw.registry.registry import Registry
 from robfw.replay.replay import Replay
 from robfw.report.canvas import Drawing
+from robfw.report.derived import Summary
 from robfw.report.factors import Filter, Wording
 from robfw.report.formats import as_csv
 from robfw.report.gallery import galleries
@@ -119,6 +120,10 @@ class Results:
         where: Mapping[str, Any] | None = None,
         without: Mapping[str, Any] | None = None,
         rename: Mapping[str, str] | None = None,
+        statistic: str | float = "mean",
+        efficiency: str | None = None,
+        worst: str | Sequence[str] = (),
+        math: bool = False,
         digits: int | None = None,
         errors: bool = True,
         bold: bool = True,
@@ -126,7 +131,7 @@ class Results:
         experiment: str | None = None,
         measure: str | None = None,
     ) -> Table:
-        """A quantity's means as a table for a paper, as `robfw table` prints it. See docs/reports.md.
+        """A quantity's statistic as a table for a paper, as `robfw table` prints it. See docs/reports.md.
 
         Parameters
         ----------
@@ -139,6 +144,15 @@ class Results:
             For each factor, the value or the list of values to keep, or to leave out.
         rename
             What to print in place of the names of factors, levels and the quantity.
+        statistic
+            Of the replicates: "mean", "median", a number for a quantile, "sd", or for a reported standard
+            error its "calibration".
+        efficiency
+            An estimator, whose statistic is divided by each one's own.
+        worst
+            Factors over which to take each estimator's worst case.
+        math
+            Whether what labels have between dollar signs is mathematics.
         digits
             The number of decimals. By default, the median standard error gets two digits.
         errors
@@ -155,13 +169,13 @@ class Results:
         stored, means = find_quantity(
             stored_experiments(self.store, experiment, Registry()), quantity, measure
         )
-        wording = Wording(rename)
+        wording, summary = Wording(rename, has_math=math), Summary(statistic, efficiency, _names(worst))
         wording.require_known(stored)
         down, across = _names(rows), _names(columns)
         return Table(
             stored,
             quantity,
-            Filter(where or {}, without or {}).apply(means),
+            summary.of(stored, means, Filter(where or {}, without or {}), wording),
             down,
             across or ([] if "estimator" in down else ["estimator"]),
             wording=wording,
@@ -179,6 +193,14 @@ class Results:
         where: Mapping[str, Any] | None = None,
         without: Mapping[str, Any] | None = None,
         rename: Mapping[str, str] | None = None,
+        statistic: str | float = "mean",
+        efficiency: str | None = None,
+        worst: str | Sequence[str] = (),
+        math: bool = False,
+        scale: str = "linear",
+        x_scale: str = "linear",
+        rows: str | Sequence[str] = (),
+        columns: str | Sequence[str] = (),
         width: str | float = "column",
         height: str | float | None = None,
         shared: bool = True,
@@ -193,8 +215,12 @@ class Results:
             A name from `figure_names` or from a report's caption, or else a quantity.
         against
             For a quantity: the varied setting on the horizontal axis, such as "contamination.fraction".
-        where, without, rename
+        where, without, rename, statistic, efficiency, worst, math
             As for `table`.
+        scale, x_scale
+            Of the quantity and of the setting: "linear", "log", "symlog" or "auto".
+        rows, columns
+            Factors down and across a grid of panels. What else varies joins the rows.
         width, height
             "column" (84 mm), "page" (174 mm), a length such as "120mm", or a number of inches. By default
             the height suits the panels.
@@ -207,9 +233,17 @@ class Results:
         -------
         A `robfw.Drawing`, with `save(path)`, the `caption` and the Matplotlib `figure`.
         """
+        from robfw.report.plotted import Layout
         from robfw.report.printing import Request, print_figure
 
-        request = Request(name, against, Filter(where or {}, without or {}), Wording(rename), shared)
+        request = Request(
+            name,
+            against,
+            Filter(where or {}, without or {}),
+            Wording(rename, has_math=math),
+            Summary(statistic, efficiency, _names(worst)),
+            Layout(scale, x_scale, tuple(_names(rows)), tuple(_names(columns)), shared),
+        )
         return print_figure(galleries(self.store, experiment, _registry(plugins)), request, width, height)
 
     def figure_names(self, *, experiment: str | None = None, plugins: Sequence[str] = ()) -> list[str]:

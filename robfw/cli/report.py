@@ -29,6 +29,20 @@ Rename = Annotated[
         metavar="NAME=WORDS", help="What to print for a factor, level or quantity. It may be repeated."
     ),
 ]
+Statistic = Annotated[
+    str,
+    typer.Option(help="Of the replicates: mean, median, a quantile such as 0.9, sd, or calibration."),
+]
+Efficiency = Annotated[
+    str | None, typer.Option(metavar="ESTIMATOR", help="Show this estimator's value over each one's own.")
+]
+Worst = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="FACTOR", help="Show the worst case over it, as in contamination.slope. It may be repeated."
+    ),
+]
+Math = Annotated[bool, typer.Option("--math", help="Set what labels have between $ signs as mathematics.")]
 _FACTOR = (
     "data, contamination, estimator, measure, n, or a setting such as estimator.alpha. It may be repeated."
 )
@@ -68,6 +82,10 @@ def table(
     where: Where = None,
     without: Without = None,
     rename: Rename = None,
+    statistic: Statistic = "mean",
+    efficiency: Efficiency = None,
+    worst: Worst = None,
+    math: Math = False,
     digits: Annotated[int | None, typer.Option(help="Decimals; by default they suit the errors.")] = None,
     errors: Annotated[bool, typer.Option(help="Put each standard error beside its mean.")] = True,
     bold: Annotated[bool, typer.Option(help="Mark the best estimators.")] = True,
@@ -77,17 +95,15 @@ def table(
     measure: Annotated[str | None, typer.Option(help="Only this measure.")] = None,
     format: Format = DEFAULT_FORMAT,
 ) -> None:
-    """Print a quantity's means with their Monte Carlo standard errors, and mark the best."""
+    """Print a quantity's means or other statistics with their Monte Carlo errors, and mark the best."""
     from robfw.api import Results
 
-    down, across = (
-        [each.strip() for given in side or [] for each in given.split(",")] for side in (rows, columns)
-    )
     made = Results(store).table(
         quantity,
-        rows=down,
-        columns=across,
-        **_choices(where, without, rename),
+        **_choices(where, without, rename, rows=rows, columns=columns, worst=worst),
+        statistic=statistic,
+        efficiency=efficiency,
+        math=math,
         digits=digits,
         errors=errors,
         bold=bold,
@@ -115,9 +131,17 @@ def figure(
     ] = "column",
     height: Annotated[str | None, typer.Option(help="A length. By default it suits the panels.")] = None,
     shared: Annotated[bool, typer.Option(help="Give a quantity's panels one vertical scale.")] = True,
+    scale: Annotated[str, typer.Option(help="Of a quantity: linear, log, symlog or auto.")] = "linear",
+    x_scale: Annotated[str, typer.Option(help="The same, of the setting that it is against.")] = "linear",
+    rows: Annotated[list[str] | None, typer.Option(help="A factor down a grid of panels.")] = None,
+    columns: Annotated[list[str] | None, typer.Option(help="A factor across it.")] = None,
     where: Where = None,
     without: Without = None,
     rename: Rename = None,
+    statistic: Statistic = "mean",
+    efficiency: Efficiency = None,
+    worst: Worst = None,
+    math: Math = False,
     store: Store = DEFAULT_STORE,
     experiment: Experiment = None,
     file: PluginFiles = None,
@@ -132,7 +156,12 @@ def figure(
     drawing = results.figure(
         name,
         against=against,
-        **_choices(where, without, rename),
+        **_choices(where, without, rename, rows=rows, columns=columns, worst=worst),
+        statistic=statistic,
+        efficiency=efficiency,
+        math=math,
+        scale=scale,
+        x_scale=x_scale,
         width=width,
         height=height,
         shared=shared,
@@ -154,8 +183,12 @@ def _values_by_name(option: str, pairs: list[str] | None) -> dict[str, list[str]
     return values
 
 
-def _choices(where: Where, without: Without, rename: Rename) -> dict[str, Any]:
+def _choices(where: Where, without: Without, rename: Rename, **factors: list[str] | None) -> dict[str, Any]:
     return {
+        **{
+            key: [each.strip() for text in given or [] for each in text.split(",")]
+            for key, given in factors.items()
+        },
         "where": _values_by_name("--where", where),
         "without": _values_by_name("--without", without),
         "rename": {name: words[-1] for name, words in _values_by_name("--rename", rename).items()},

@@ -2,7 +2,7 @@
 
 import math
 import os
-import textwrap
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +12,7 @@ import numpy as np
 
 from robfw.plugin.naming import with_names
 from robfw.report.formats import printable
+from robfw.report.mathematics import wrapped
 from robfw.report.page import writing
 
 if TYPE_CHECKING:
@@ -89,7 +90,7 @@ class Canvas:
 
     def style(self, estimator: str) -> dict[str, Any]:
         """An estimator's `color`, `marker` and `linestyle`, which are the same in every figure."""
-        return dict(self._styles[estimator])
+        return dict(self._styles.get(estimator) or self._styles[estimator.rpartition("(")[0]])
 
     def named(self, quantity: str, data: str, estimator: str) -> str:
         """A stored name such as `slope[2]`, with the names of its columns if these data have any."""
@@ -105,12 +106,13 @@ class Canvas:
         most: int | None = None,
         shared: bool = False,
         across: int | None = None,
+        exact: bool = False,
     ) -> "list[Axes]":
         """New axes, one for each title, of about this size in inches. Many are spread over several figures.
 
         Whatever is drawn with a `label` goes into the figure's legend. Only the first `most` titles get axes,
         and the caption then says so. `shared` panels have the same scales, which only the outer ones label.
-        `across` is how many to put in a row, if they fit.
+        `across` is how many to put in a row, if they fit, or with `exact` in any case.
         """
         from matplotlib.figure import Figure
 
@@ -119,7 +121,7 @@ class Canvas:
         axes = []
         for first in range(0, len(titles), _MAX_PANELS):
             page = titles[first : first + _MAX_PANELS]
-            columns, width, height = self._grid(len(page), size, shared, across)
+            columns, width, height = self._grid(len(page), size, shared, across, exact)
             rows = math.ceil(len(page) / columns)
             figure = Figure(
                 figsize=(width, height * rows + (0.35 if self.width else 0.5)), layout="constrained"
@@ -129,7 +131,7 @@ class Canvas:
             for place, title in enumerate(page):
                 like = figure.axes[0] if shared and place else None
                 axes.append(figure.add_subplot(grid[place], sharex=like, sharey=like))
-                lines = (textwrap.fill(self.text(line), letters) for line in _clauses(title, letters))
+                lines = (wrapped(self.text(line), letters) for line in _clauses(title, letters))
                 axes[-1].set_title("\n".join(lines), y=1)  # a given height spares Matplotlib a slow search
                 if shared:
                     axes[-1].tick_params(
@@ -139,7 +141,7 @@ class Canvas:
         return axes
 
     def _grid(
-        self, count: int, size: tuple[float, float], shared: bool, across: int | None
+        self, count: int, size: tuple[float, float], shared: bool, across: int | None, exact: bool
     ) -> tuple[int, float, float]:
         """The panels in a row, the figure's width, and the height of a panel."""
         if self.width is None:
@@ -149,7 +151,9 @@ class Canvas:
                 (self.width - 0.5) / _LEAST_SHARED_WIDTH if shared else self.width / size[0] / _LEAST_SCALE
             )
         fitting = max(1, min(count, fitting))
-        if across and across <= fitting:
+        if across and exact:
+            columns = across
+        elif across and across <= fitting:
             columns = across * max(
                 n for n in range(1, fitting // across + 1) if count % (n * across) == 0 or n == 1
             )
@@ -199,7 +203,7 @@ class Canvas:
 def _clauses(title: str, letters: int) -> list[str]:
     """The title in lines that end at its commas, so that no setting is parted from its value."""
     lines: list[str] = []
-    for clause in title.split(", "):
+    for clause in re.split(r", (?=[^$]*(?:\$[^$]*\$[^$]*)*$)", title):  # but not within a formula
         if lines and len(lines[-1]) + len(clause) + 2 <= letters:
             lines[-1] += f", {clause}"
         else:

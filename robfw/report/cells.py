@@ -32,6 +32,7 @@ class Sheet:
     rule: str  # for the best, or empty
     remarks: list[str]
     footnotes: dict[str, str]
+    has_math: bool = False  # whether text between dollar signs is mathematics
 
     def note(self, best: str = "Bold") -> str:
         return " ".join(filter(None, [self.legend, self.rule and f"{best}: {self.rule}.", *self.remarks]))
@@ -79,13 +80,14 @@ def make_sheet(
             if errors
             else f". The greatest Monte Carlo standard error is {greatest}"
         )
-    remarks = [*ranking.gaps, wording.constants(pivot.constants)]
+    remarks = [means[0].note, *ranking.gaps, wording.constants(pivot.constants)]
+    what = "mean" if means[0].influence is None else "value"
     is_partial = any(each.failed + each.missing for each in texts)
     if any(each.from_error for each in means):
         remarks.append(EXPLANATION)
-        remarks += ["A mean leaves out the replicates that failed or have no value."] * is_partial
+        remarks += [f"A {what} leaves out the replicates that failed or have no value."] * is_partial
     elif marks:
-        remarks.append("A mean leaves out the replicates that its letter counts.")
+        remarks.append(f"A {what} leaves out the replicates that its letter counts.")
     return Sheet(
         [wording.factor(factor, factors) for factor in pivot.row_factors],
         [each or (title,) for each in headings],
@@ -94,6 +96,7 @@ def make_sheet(
         ranking.rule() if ranking.best else "",
         remarks,
         {mark: f"{words[0].upper()}{words[1:]}." for words, mark in marks.items()},
+        wording.has_math,
     )
 
 
@@ -103,20 +106,17 @@ def lacking_in(mean: Mean) -> str:
 
 
 def _legend(title: str, means: Sequence[Mean]) -> str:
-    slots = [each.source for each in means if isinstance(each.source, Slot)]
-    sampled = [slot for slot in slots if slot.is_aggregate or not slot.is_once]
-    if slots and not sampled:
+    if not (sampled := [each for each in means if not each.is_theory]):
         return f"The {title}, from theory"
     counts = [
         each.replicates + each.failed + each.missing if isinstance(each.source, Slot) else len(each.source)
-        for each in means
-        if not isinstance(each.source, Slot) or each.source.is_aggregate or not each.source.is_once
+        for each in sampled
     ]
     if max(counts) == 1:
         return f"The {title} in one replicate"
     span = " to ".join(f"{count:,}" for count in sorted({min(counts), max(counts)}))
-    if any(slot.is_once for slot in slots):
-        return f"The {title}, from {span} replicates{' or from theory' * (len(sampled) < len(slots))}"
+    if not all(each.is_average for each in means):
+        return f"The {title}, from {span} replicates{' or from theory' * (len(sampled) < len(means))}"
     return f"The {title}: means of {span} replicates"
 
 

@@ -1,7 +1,6 @@
 """Which estimators are the best in each scenario, or cannot be told from the best."""
 
 import math
-import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,9 +9,8 @@ import numpy as np
 
 from robfw.plugin.arrays import Floats
 from robfw.plugin.quantity import declared_for
-from robfw.report.stored import Mean, Slot, declaration
-from robfw.store.bulk import driver_of
-from robfw.store.connect import reading
+from robfw.report.estimates import correlations, stacked
+from robfw.report.stored import Mean, declaration, replicate_reader
 
 _LEVEL = 0.05
 _NUMERICAL_TIE = 0.01  # theory's values come from integrals and searches, whose errors stay below this
@@ -29,11 +27,6 @@ _UNRANKED = {
     "untestable": "Estimators are not ranked where there is no standard error.",
 }
 
-_VALUES = """SELECT o.replicate, v.value FROM robfw_outcomes AS o CROSS JOIN robfw_values AS v
-ON v.cell_id = o.cell_id AND v.replicate = o.replicate AND v.quantity_id = :quantity
-WHERE o.cell_id = :cell AND o.replicate < :span"""
-_CONTRIBUTIONS = "SELECT replicate, value FROM robfw_contributions WHERE cell_id = :cell"
-
 
 @dataclass
 class Ranking:
@@ -43,9 +36,13 @@ class Ranking:
     rules: dict[str, None] = field(default_factory=dict)
     gaps: dict[str, None] = field(default_factory=dict)
 
+    def extreme(self) -> str:
+        nominals = sorted({each.nominal or 0.0 for each in self.ranked if each.nominal is not None})
+        nearest = "nearest to " + " or ".join(dict.fromkeys(f"{each:g}" for each in nominals))
+        return {"higher": "highest", "lower": "lowest", None: nearest if nominals else "best"}[self.better]
+
     def rule(self) -> str:
-        extreme = {"higher": "highest", "lower": "lowest", None: "best"}[self.better]
-        return f"the {extreme} among the estimators in each scenario, and {self.ties()}"
+        return f"the {self.extreme()} among the estimators in each scenario, and {self.ties()}"
 
     def ties(self) -> str:
         return ", or ".join(self.rules)
@@ -60,42 +57,47 @@ def rank(store: Path, quantity: str, means: Sequence[Mean]) -> Ranking:
     declared = {
         key: found
         for key, group in scenarios.items()
-        if len(group) > 1 and (found := declared_for(quantity, group[0].levels["measure"].quantities)).better
+        if len(group) > 1
+        and (
+            (found := declared_for(quantity, group[0].levels["measure"].quantities)).better
+            or found.nominal is not None
+        )
     }
     if not declared:
         return ranking
-    with reading(store) as connection:
-        driver = driver_of(connection)
-        id_ = driver.execute("SELECT max(id) FROM robfw_quantities WHERE name = ?", [quantity]).fetchone()[0]
+    with replicate_reader(store) as read:
         for key, declared_here in declared.items():
-            group, sign = scenarios[key], 1 if declared_here.better == "higher" else -1
-            rivals = [each for each in group if each.mean is not None]
+            group, better = scenarios[key], declared_here.better
+            rivals = [
+                each for each in group if each.mean is not None and (better or each.nominal is not None)
+            ]
             if declared_here.censored and any(each.missing and each.quantity for each in group):
                 ranking.gaps[_UNRANKED["censored"]] = None
             elif any(each.from_error for each in rivals):
                 ranking.gaps[_UNRANKED["from an error"]] = None
             elif len(rivals) > 1:
-                _rank_scenario(ranking, rivals, sign, [_replicates(driver, id_, each) for each in rivals])
+                _rank_scenario(ranking, rivals, better, stacked([read(quantity, each) for each in rivals]))
     return ranking
 
 
-def _rank_scenario(ranking: Ranking, rivals: list[Mean], sign: int, replicates: list[Floats]) -> None:
-    merits, source = sign * np.array([each.mean for each in rivals], dtype=float), rivals[0].source
+def _rank_scenario(ranking: Ranking, rivals: list[Mean], better: str | None, values: Floats) -> None:
+    """Without a `better` side, each rival's is that towards its nominal value."""
+    means, aims = np.array([(each.mean, 0 if better else each.nominal) for each in rivals], dtype=float).T
+    signs = np.where(np.full(len(rivals), better == "higher") if better else means < aims, 1, -1)
+    merits, is_average = signs * (means - aims), rivals[0].is_average
     if merits.max() == -math.inf:
         return
-    values = np.full((len(rivals), max(map(len, replicates))), np.nan)
-    for row, each in zip(values, replicates, strict=True):
-        row[: len(each)] = each
-    if isinstance(source, Slot) and source.is_once and not source.is_aggregate:
+    values = signs[:, None] * (values - is_average * aims[:, None])
+    lacks_error = [each.mcse is None for each, merit in zip(rivals, merits, strict=True) if merit > -math.inf]
+    if rivals[0].is_theory:
         rule, is_best = _CLOSE, np.isclose(merits, merits.max(), rtol=_NUMERICAL_TIE, atol=0)
     elif merits.max() == math.inf:
         rule, is_best = _TESTED, merits == math.inf
-    elif all(each.mcse is None for each in rivals):
+    elif all(each.mcse is None for each in rivals) or (rivals[0].influence is not None and any(lacks_error)):
         ranking.gaps[_UNRANKED["untestable"]] = None
         return
     else:
-        is_aggregate = isinstance(source, Slot) and source.is_aggregate
-        chances = _of_aggregates(rivals, merits, values) if is_aggregate else _of_means(merits, sign * values)
+        chances = _of_means(merits, values) if is_average else _of_aggregates(rivals, merits, values)
         rule, is_best = _TESTED, np.isfinite(merits) & (chances >= _LEVEL / (len(rivals) - 1))
     ranking.rules[rule] = None
     ranking.ranked.update(rivals)
@@ -128,14 +130,17 @@ def _of_means(merits: Floats, values: Floats) -> Floats:
 def _of_aggregates(rivals: list[Mean], merits: Floats, contributions: Floats) -> Floats:
     """The replicates' contributions give the correlation of two results. Without them it is taken as 0."""
     best, chances = int(merits.argmax()), np.ones(len(rivals))
-    lengths = np.sqrt(np.nansum(np.square(contributions), axis=1))
+    linked = correlations(contributions)[best]
+    counts = [
+        np.count_nonzero(~np.isnan(row)) or each.replicates
+        for row, each in zip(contributions, rivals, strict=True)
+    ]
     for index, rival in enumerate(rivals):
         if np.isfinite(merits[index]) and not math.isclose(merits[index], merits[best], rel_tol=_ROUNDING):
-            product = lengths[best] * lengths[index]
-            correlation = np.nansum(contributions[best] * contributions[index]) / product if product else 0.0
+            correlation = linked[index]
             first, second = rivals[best].mcse or 0.0, rival.mcse or 0.0
             own = second * math.sqrt(max(1 - correlation**2, 0))
-            df = max(min(rivals[best].replicates, rival.replicates) - 1, 1)
+            df = max(int(min(counts[best], counts[index])) - 1, 1)
             chances[index] = two_sided_chance(
                 merits[best] - merits[index], math.hypot(first - correlation * second, own), df
             )
@@ -150,15 +155,3 @@ def two_sided_chance(difference: float, error: float, df: int) -> float:
     if not odd:
         return 1 - math.sin(angle) * series
     return 1 - 2 / math.pi * (angle + (df > 1) * math.sin(angle) * math.cos(angle) * series)
-
-
-def _replicates(driver: sqlite3.Connection, quantity: int | None, mean: Mean) -> Floats:
-    """Each replicate's value, or its contribution to an aggregate. NaN stands for none."""
-    if not isinstance(slot := mean.source, Slot):
-        return slot
-    which = {"quantity": quantity, "cell": slot.cell, "span": slot.span}
-    rows = driver.execute(_CONTRIBUTIONS if slot.is_once else _VALUES, which).fetchall()
-    replicates, found = np.array(rows, dtype=float).reshape(-1, 2).T
-    values = np.full(int(replicates.max(initial=0)) + 1, np.nan)
-    values[replicates.astype(int)] = found
-    return values

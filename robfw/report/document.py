@@ -17,12 +17,14 @@ from robfw.registry.registry import Registry
 from robfw.report import pictures
 from robfw.report.canvas import Canvas
 from robfw.report.contents import Part, left_out, plan_parts
+from robfw.report.derived import Summary
+from robfw.report.factors import Filter, Wording
 from robfw.report.findings import find
 from robfw.report.formats import printable
 from robfw.report.gallery import Gallery, galleries
 from robfw.report.levels import shown
 from robfw.report.page import Page, refuse_to_overwrite, writing
-from robfw.report.stored import shown_name
+from robfw.report.stored import declaration, shown_name
 from robfw.report.table import Table
 
 _MAX_ROWS = 300  # of one table
@@ -136,6 +138,10 @@ def _section(
         table, drawn = Table(stored, part.quantity, part.means), []
         if part.is_main:
             findings += find(part.label, part.quantity, part.means, table.ranking)
+        tables = [table]
+        if declaration(part.quantity, part.means).spread_of:
+            ratios = Summary("calibration").of(stored, part.means, Filter(), Wording())
+            tables += [Table(stored, part.quantity, ratios)] * any(each.mean for each in ratios)
         for subject, most in part.drawn:
             gallery.draw(canvas, subject, most=most)
             drawn += album.take(gallery, canvas)
@@ -144,7 +150,7 @@ def _section(
             {
                 "name": shown_name(part.quantity, part.means),
                 "main": part.is_main,
-                "table": table.to_html(_MAX_ROWS),
+                "table": "".join(each.to_html(_MAX_ROWS) for each in tables),
                 "rows": len(table),
                 "figures": drawn,
                 "undrawn": [each.name for each in part.undrawn],

@@ -13,6 +13,7 @@ import numpy as np
 from robfw.plugin.errors import InputError, suggest
 from robfw.registry.registry import KINDS
 from robfw.report.levels import FIT_SECONDS, StoredLevel, shown
+from robfw.report.mathematics import require_valid_math
 from robfw.report.stored import Mean, StoredExperiment, declaration, shown_name
 
 
@@ -99,8 +100,8 @@ def _having(means: Sequence[Mean], factor: str, values: Any) -> set[Mean]:
 class Wording:
     """What a reader sees in place of the names of factors, levels and quantities."""
 
-    def __init__(self, renamed: Mapping[str, str] | None = None) -> None:
-        self.renamed = dict(renamed or {})
+    def __init__(self, renamed: Mapping[str, str] | None = None, *, has_math: bool = False) -> None:
+        self.renamed, self.has_math = dict(renamed or {}), has_math
 
     def require_known(self, stored: StoredExperiment) -> None:
         known = {*KINDS, "n", FIT_SECONDS, *(name for _, name in stored.by_quantity)}
@@ -108,6 +109,8 @@ class Wording:
             for level in levels.values():
                 known.update([level.name, level.label, *level.params, *map(level.setting, level.params)])
                 known.update(f"{kind}.{key}" for key in level.params)
+        for words in (*known, *self.renamed.values()) if self.has_math else ():
+            require_valid_math(words)
         for name in self.renamed.keys() - known:
             raise InputError(f"there is nothing named {name!r} to rename. {suggest(name, sorted(known))}")
 

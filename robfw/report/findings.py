@@ -65,7 +65,10 @@ def find(label: str, quantity: str, means: Sequence[Mean], ranking: Ranking) -> 
     filled = (column for column in zip(*lines, strict=True) if any(column[1:]))
     columns, *rows = map(list, zip(*filled, strict=True))
     words = _leaders(ranking, by_estimator) if ranking.best else _extremes(valued, texts)
-    words = " ".join([*[f"{str(declared.better).capitalize()} is better."] * bool(declared.better), words])
+    if declared.better:
+        words = f"{declared.better.capitalize()} is better. {words}"
+    elif declared.nominal is not None and ranking.ranked:
+        words = f"The best is the {ranking.extreme()}. {words}"
     subject = title[0].upper() + title[1:] + f" ({label})" * (means[0].levels["measure"] is not TIME)
     rule = f"The best are the one with the best mean in a scenario, and {ranking.ties()}." * bool(
         ranking.best

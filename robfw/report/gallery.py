@@ -13,7 +13,7 @@ from robfw.report.canvas import Canvas, Drawing
 from robfw.report.factors import Wording, parts_of
 from robfw.report.nested_loop import draw_nested_loop
 from robfw.report.palette import estimator_styles
-from robfw.report.plotted import Plotted
+from robfw.report.plotted import Layout, Plotted
 from robfw.report.stored import Mean, StoredExperiment, stored_experiments
 from robfw.report.trends import MAX_PANELS, draw_trend, panels_of
 from robfw.store.query import run_query
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 _LONGEST_STEM = 60
+_IN_REPORTS = Layout("auto", "auto")  # nobody is there to choose, and values may reach 1e100
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,11 +91,11 @@ class Gallery:
         wording: Wording | None = None,
         *,
         most: int = MAX_PANELS,
-        shared: bool = True,
+        layout: Layout = _IN_REPORTS,
     ) -> None:
-        plotted = Plotted(subject.quantity, subject.means, wording or Wording())
+        plotted = Plotted(subject.quantity, subject.means, wording or Wording(), layout)
         if subject.factor:
-            draw_trend(canvas, subject.name, plotted, subject.factor, most=most, shared=shared)
+            draw_trend(canvas, subject.name, plotted, subject.factor, most=most)
         else:
             draw_nested_loop(canvas, subject.name, plotted)
 

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -35,6 +35,14 @@ class StoredLevel:
             return self.name
         rest = ", ".join(f"{key}={shown(value)}" for key, value in self.varied.items() if key not in settings)
         return f"{self.label}({rest})" if rest else self.label
+
+    def without(self, *settings: str) -> "StoredLevel":
+        """The level that stands for all those which differ from it only in these varied settings."""
+        params = {
+            key: value for key, value in self.params.items() if key not in self.varied.keys() & settings
+        }
+        kept = {key: (self.short_names or {}).get(key) for key in self.varied if key not in settings}
+        return replace(self, name=self.name_without(*settings), params=params, short_names=kept)
 
     def setting(self, key: str) -> str:
         """As text, which is empty if the level has no such setting."""

@@ -1,7 +1,6 @@
 """A quantity over the whole factorial: the scenarios side by side, with the loops that make them below."""
 
 import itertools
-import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -9,7 +8,8 @@ import numpy as np
 
 from robfw.report.canvas import Canvas
 from robfw.report.factors import Wording, part_in, parts_of
-from robfw.report.plotted import Plotted, mark_partial
+from robfw.report.mathematics import wrapped
+from robfw.report.plotted import NOMINAL_LINE, Plotted, mark_partial
 from robfw.report.stored import SCENARIO, Mean
 
 if TYPE_CHECKING:
@@ -49,7 +49,9 @@ def draw_nested_loop(canvas: Canvas, name: str, plotted: Plotted) -> None:
             axes.plot(places, heights, color=style["color"], marker=style["marker"], linestyle="none")
         axes.plot([], [], label=canvas.text(estimator), **style)
         mark_partial(axes, places, heights, row)
-    axes.set_yscale(**plotted.scale(plotted.means))
+    for nominal in plotted.nominals(plotted.means):
+        axes.axhline(nominal, **NOMINAL_LINE)
+    axes.set_yscale(**plotted.scale)
     axes.set(xlim=(0, len(scenarios)), xticks=[], ylabel=canvas.text(plotted.title))
     _draw_loops(canvas, axes, loops, width)
 
@@ -88,9 +90,7 @@ def _draw_loops(canvas: Canvas, axes: "Axes", loops: list[tuple[str, list[str]]]
             names.append(canvas.text(name))
         else:
             listed = canvas.text(f"{name}, light to dark: {', '.join(order)}")
-            names.append(
-                textwrap.fill(listed, int(letters / 2), max_lines=1 + (width <= 5), placeholder=" ...")
-            )
+            names.append(wrapped(listed, int(letters / 2), max_lines=1 + (width <= 5), placeholder=" ..."))
     strips.set_yticks(np.arange(len(loops)) + 0.5, names)
     strips.set(xticks=[], frame_on=False, xlabel=" ")  # the blank keeps the legend off
     strips.tick_params(length=0)
@@ -109,5 +109,7 @@ def _draw_one_scenario(canvas: Canvas, name: str, plotted: Plotted) -> None:
         axes.plot(heights[row], row, color=style["color"], marker=style["marker"])
     mark_partial(axes, heights, rows, means)
     axes.set_yticks(rows, [canvas.text(each) for each in names])
-    axes.set_xscale(**plotted.scale(means))
+    for nominal in plotted.nominals(means):
+        axes.axvline(nominal, **NOMINAL_LINE)
+    axes.set_xscale(**plotted.scale)
     axes.set(ylim=(len(means) - 0.5, -0.5), xlabel=canvas.text(plotted.title))

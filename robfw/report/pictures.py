@@ -5,7 +5,6 @@ import contextlib
 import io
 import math
 import re
-import textwrap
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -17,12 +16,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from robfw.plugin.errors import InputError
+from robfw.report.mathematics import wrapped
 
 _FORMATS = ("pdf", "svg", "png")
 _LEGEND_KEY, _LETTER = 4.3, 0.56  # the widths of a legend's line with its gaps, and of a letter, in ems
 
 _SETTINGS: dict[Any, Any] = {
-    "text.parse_math": False,  # a label's $ is a dollar
     "font.size": 9,
     "axes.titlesize": 9,
     "axes.spines.top": False,
@@ -58,11 +57,12 @@ _UNDATED = {
 
 
 @contextlib.contextmanager
-def drawing_style(*, in_print: bool = False) -> Iterator[None]:
+def drawing_style(*, in_print: bool = False, has_math: bool = False) -> Iterator[None]:
     """Matplotlib's defaults and ours, whatever the user's own settings are."""
     with matplotlib.rc_context():
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_SETTINGS | (_IN_PRINT if in_print else {}))
+        matplotlib.rcParams["text.parse_math"] = has_math  # otherwise a label's $ is a dollar
         yield
 
 
@@ -84,7 +84,7 @@ def finish(figure: Figure, reword: Callable[[str], str] = str, height: float | N
     if entries:
         em = matplotlib.rcParams["font.size"] / 72
         room = int((width / em - _LEGEND_KEY) / _LETTER)
-        labels = [textwrap.fill(label, room) for label in entries]
+        labels = [wrapped(label, room) for label in entries]
         longest = min(max(map(len, entries)), room)
         fitting = max(1, int((width / em + 0.5) / (_LEGEND_KEY + _LETTER * longest)))
         rows = math.ceil(len(entries) / fitting)

@@ -26,7 +26,8 @@ class Pivot:
         means = self.entries.values()
         counts = [p for p in ("failed", "missing", "from_error") if any(getattr(each, p) for each in means)]
         parts = ["mean", "mcse", *counts, *["best"] * bool(best)]
-        names = [", ".join(map(_heading, self.column_factors, key)) or "mean" for key in self.columns]
+        word = "mean" if all(each.influence is None for each in means) else "value"
+        names = [", ".join(map(_heading, self.column_factors, key)) or word for key in self.columns]
 
         def number(each: Mean | None, part: str) -> Any:
             return each in best if best and part == "best" else getattr(each, part, None)
@@ -35,7 +36,7 @@ class Pivot:
             [*row, *(number(self.entries.get((row, key)), part) for key in self.columns for part in parts)]
             for row in self.rows
         ]
-        return [*self.row_factors, *(f"{name} {part}" for name in names for part in parts)], rows
+        return [*self.row_factors, *(f"{name} {part}" for name in names for part in (word, *parts[1:]))], rows
 
 
 def for_programs(

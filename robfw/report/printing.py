@@ -8,8 +8,10 @@ from dataclasses import dataclass, replace
 from robfw.plugin.errors import InputError, describe, suggest
 from robfw.report import pictures
 from robfw.report.canvas import Canvas, Drawing
+from robfw.report.derived import Summary
 from robfw.report.factors import Filter, Wording
 from robfw.report.gallery import Gallery, Subject, slug
+from robfw.report.plotted import Layout
 
 _INCHES = {"in": 1, "mm": 1 / 25.4, "cm": 1 / 2.54, "pt": 1 / 72.27}  # TeX's point, as \the\linewidth gives
 _WIDTHS = {"column": "84mm", "page": "174mm"}  # of a journal in two columns
@@ -22,14 +24,15 @@ class Request:
     against: str | None
     filter: Filter
     wording: Wording
-    shared: bool
+    summary: Summary
+    layout: Layout
 
 
 def print_figure(
     galleries: Sequence[Gallery], request: Request, width: str | float, height: str | float | None
 ) -> Drawing:
     inches, tall = _length(width), None if height is None else _length(height)
-    with pictures.drawing_style(in_print=True):
+    with pictures.drawing_style(in_print=True, has_math=request.wording.has_math):
         found = [(gallery, drawing) for gallery in galleries for drawing in _draw(gallery, request, inches)]
         if not found:
             quantities = [name for each in galleries for _, name in each.stored.by_quantity]
@@ -79,6 +82,10 @@ def _draw(gallery: Gallery, request: Request, width: float) -> list[Drawing]:
         shown = request.filter.apply(gallery.stored.means) if request.filter else None
         for drawing in _of_plugins(gallery, gallery.canvas(shown, width), request.name):
             if drawing.name in names:
+                if request.summary or replace(request.layout, shared=True) != Layout():
+                    raise InputError(
+                        f"{request.name} is a measure's own figure: it takes no statistic, scale or grid"
+                    )
                 return [drawing]
     if request.against and subjects:
         offered = [each.factor for each in subjects if each.factor]
@@ -88,13 +95,23 @@ def _draw(gallery: Gallery, request: Request, width: float) -> list[Drawing]:
             hint = suggest(near[0] if near else request.against, offered)
             raise InputError(f"{request.against!r} is not a varied setting. {hint}")
     elif subjects:
-        subjects = [each for each in subjects if each.factor] or subjects
+        merged = ["data.n" if each == "n" else each for each in request.summary.worst]
+        left = [
+            each
+            for each in subjects
+            if each.factor and not {each.factor, each.factor.partition(".")[0]} & {*merged}
+        ]
+        subjects = left or [each for each in subjects if not each.factor]
     return _of_subjects(gallery, subjects, request, width) if subjects else []
 
 
 def _of_subjects(gallery: Gallery, subjects: list[Subject], request: Request, width: float) -> list[Drawing]:
-    kept = set(request.filter.apply(list(dict.fromkeys(m for each in subjects for m in each.means))))
-    narrowed = (replace(each, means=[mean for mean in each.means if mean in kept]) for each in subjects)
+    means = list(dict.fromkeys(mean for each in subjects for mean in each.means))
+    kept = request.summary.of(gallery.stored, means, request.filter, request.wording)
+    narrowed = (
+        replace(each, means=[mean for mean in kept if mean.levels["measure"].label == each.label])
+        for each in subjects
+    )
     drawable = [each for each in narrowed if each.panels]
     if not drawable:
         raise InputError(
@@ -102,9 +119,11 @@ def _of_subjects(gallery: Gallery, subjects: list[Subject], request: Request, wi
         )
     if len(factors := dict.fromkeys(str(each.factor) for each in drawable)) > 1:
         raise InputError(f"say with --against what to draw {request.name} against: {', '.join(factors)}")
+    if not drawable[0].factor and (request.layout.rows or request.layout.columns):
+        raise InputError(f"a grid of panels needs a varied setting to draw {request.name} against")
     canvas = gallery.canvas(width=width)
     for subject in drawable:
-        gallery.draw(canvas, subject, request.wording, shared=request.shared)
+        gallery.draw(canvas, subject, request.wording, layout=request.layout)
     return gallery.take(canvas)
 
 

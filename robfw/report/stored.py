@@ -1,8 +1,10 @@
 """An experiment as a store has it: its levels in the file's order, and the means of its quantities."""
 
+import contextlib
+import functools
 import itertools
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +21,8 @@ from robfw.plugin.quantity import Quantity, declared_for
 from robfw.registry.registry import KINDS, Registry
 from robfw.report.levels import FIT_SECONDS, TIME, StoredLevel
 from robfw.report.raised import raised_counts
+from robfw.store.bulk import driver_of
+from robfw.store.connect import reading
 from robfw.store.contents import list_experiments
 from robfw.store.origins import stored_origin
 from robfw.store.query import run_query
@@ -40,6 +44,10 @@ _TIMES = f"""SELECT data_id, contamination_id, estimator_id,
 FROM robfw_slots AS s JOIN robfw_outcomes AS o ON o.cell_id IN (s.cell_id, s.collected_id)
 WHERE {_OWN} AND replicate BETWEEN 0 AND span - 1
 GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4"""
+_VALUES = """SELECT o.replicate, v.value FROM robfw_outcomes AS o CROSS JOIN robfw_values AS v
+ON v.cell_id = o.cell_id AND v.replicate = o.replicate AND v.quantity_id = :quantity
+WHERE o.cell_id = :cell AND o.replicate < :span"""
+_CONTRIBUTIONS = "SELECT replicate, value FROM robfw_contributions WHERE cell_id = :cell"
 
 
 class Slot(NamedTuple):
@@ -65,6 +73,22 @@ class Mean:
     missing: int
     source: Slot | Floats  # of the replicates' values, or those values themselves
     from_error: int = 0  # the replicates whose value is where a fit raised
+    nominal: float | None = None  # the value that it should be near
+    influence: Floats | None = None  # of each replicate, if `mean` holds another statistic: see derived.py
+    note: str = ""  # on that statistic
+
+    @property
+    def is_once(self) -> bool:
+        """Whether it is one value for the whole combination, from theory or from all replicates together."""
+        return isinstance(self.source, Slot) and self.source.is_once
+
+    @property
+    def is_theory(self) -> bool:
+        return isinstance(self.source, Slot) and self.source.is_once and not self.source.is_aggregate
+
+    @property
+    def is_average(self) -> bool:
+        return not self.is_once and self.influence is None
 
     @property
     def scenario(self) -> tuple[str, ...]:
@@ -143,9 +167,13 @@ class StoredExperiment:
             for quantity in lists if each.quantity is None else [each.quantity]:
                 lists[quantity].append(each)
         measured = {
-            (label, name): _with_errors(name, lists)
+            (label, name): _with_nominals(name, _with_errors(name, lists), lists)
             for label, lists in grouped.items()
             for name in sorted(lists)
+            if all(
+                each.nominal != name.partition("[")[0]
+                for each in lists[name][0].levels["measure"].quantities.values()
+            )
         }
         is_taken = TIME.label in grouped or any(name == FIT_SECONDS for _, name in measured)
         times = [] if is_taken else self._times()
@@ -190,6 +218,61 @@ def _with_errors(name: str, by_name: Mapping[str, list[Mean]]) -> list[Mean]:
         return means
     errors = {each.source: each.mean for each in by_name[name + suffix]}
     return [replace(each, mcse=errors.get(each.source)) for each in means]
+
+
+def _with_nominals(name: str, means: list[Mean], by_name: Mapping[str, list[Mean]]) -> list[Mean]:
+    """A nominal value that varies is stored as a quantity too."""
+    declared = {
+        each: declared_for(name, each.quantities).nominal for each in {m.levels["measure"] for m in means}
+    }
+    if set(declared.values()) == {None}:
+        return means
+    holders = (
+        each + end
+        for each in set(declared.values())
+        if isinstance(each, str)
+        for end in ("", "".join(name.partition("[")[1:]))
+    )
+    held = {each.source: each.mean for holder in holders for each in by_name.get(holder, ())}
+    return [
+        replace(
+            each,
+            nominal=held.get(each.source)
+            if isinstance(own := declared[each.levels["measure"]], str)
+            else own,
+        )
+        for each in means
+    ]
+
+
+Reader = Callable[[str, Mean], Floats]
+
+
+@contextlib.contextmanager
+def replicate_reader(store: Path) -> Iterator[Reader]:
+    """It gives each replicate's value of a quantity, or its bearing on any other result. NaN is for none."""
+    with reading(store) as connection:
+        driver = driver_of(connection)
+
+        @functools.cache
+        def id_of(quantity: str) -> Any:
+            return driver.execute(
+                "SELECT max(id) FROM robfw_quantities WHERE name = ?", [quantity]
+            ).fetchone()[0]
+
+        def read(quantity: str, mean: Mean) -> Floats:
+            if mean.influence is not None:
+                return mean.influence
+            if not isinstance(slot := mean.source, Slot):
+                return slot
+            which = {"quantity": id_of(quantity), "cell": slot.cell, "span": slot.span}
+            rows = driver.execute(_CONTRIBUTIONS if slot.is_once else _VALUES, which).fetchall()
+            replicates, found = np.array(rows, dtype=float).reshape(-1, 2).T
+            values = np.full(int(replicates.max(initial=0)) + 1, np.nan)
+            values[replicates.astype(int)] = found
+            return values
+
+        yield read
 
 
 def shown_name(name: str, means: Sequence[Mean]) -> str:

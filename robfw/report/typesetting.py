@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from robfw.report.cells import Cell, Sheet
 from robfw.report.formats import Typeset, as_markdown, as_table, latex_text, markdown_text, printable
+from robfw.report.mathematics import sparing_math
 
 _NOTE_WIDTH = 100
 
@@ -56,6 +57,7 @@ def html_table(sheet: Sheet, most_rows: int | None = None) -> str:
 def latex(sheet: Sheet) -> str:
     """A mean and its error have a column each, so that the digits of both line up."""
     cells = [cell for _, row in sheet.rows for cell in row]
+    escape = sparing_math(latex_text) if sheet.has_math else latex_text
     gap = r"@{\,}" if any(cell.error for cell in cells) else "@{}"
     span = 2 if any(cell.error or cell.mark for cell in cells) else 1
     column = f"r{gap}l" if span > 1 else "r"
@@ -63,7 +65,7 @@ def latex(sheet: Sheet) -> str:
         r"% It needs \usepackage{booktabs}.",
         rf"\begin{{tabular}}{{{'l' * len(sheet.stub)}{column * len(sheet.headings)}}}",
         r"\toprule",
-        *_latex_headings(sheet, span),
+        *_latex_headings(sheet, span, escape),
         r"\midrule",
     ]
     depth, above = len(sheet.stub), ("",) * len(sheet.stub)
@@ -71,22 +73,22 @@ def latex(sheet: Sheet) -> str:
     for number, (key, row) in enumerate(sheet.rows):
         repeated = next((i for i in range(depth) if key[i] != above[i]), depth) if number else 0
         lines += [r"\addlinespace"] * bool(number and has_groups and repeated < depth - 1)
-        stub = [""] * repeated + [_latex_level(each) for each in key[repeated:]]
+        stub = [""] * repeated + [_latex_level(each, escape) for each in key[repeated:]]
         lines.append(" & ".join([*stub, *(_latex_cell(cell, span) for cell in row)]) + r" \\")
         above = key
     lines += [r"\bottomrule", r"\end{tabular}"]
-    if note := _note(sheet, latex_text, r"\textsuperscript{{{}}}\,"):
+    if note := _note(sheet, escape, r"\textsuperscript{{{}}}\,"):
         lines += [r"\par\smallskip", rf"\parbox{{\linewidth}}{{\footnotesize {note}}}"]
     return "\n".join(lines) + "\n"
 
 
-def _latex_headings(sheet: Sheet, span: int) -> Iterator[str]:
+def _latex_headings(sheet: Sheet, span: int, escape: Callable[[str], str]) -> Iterator[str]:
     depth = len(sheet.headings[0])
     for tier in range(1, depth + 1):
-        line, rules = [latex_text(each) * (tier == depth) for each in sheet.stub], []
+        line, rules = [escape(each) * (tier == depth) for each in sheet.stub], []
         first = len(sheet.stub) + 1
         for key, run in itertools.groupby(each[:tier] for each in sheet.headings):
-            width, text = span * len(list(run)), latex_text(key[-1])
+            width, text = span * len(list(run)), escape(key[-1])
             line.append(rf"\multicolumn{{{width}}}{{c}}{{{text}}}" if width > 1 else text)
             rules.append(rf"\cmidrule(lr){{{first}-{first + width - 1}}}")
             first += width
@@ -111,9 +113,9 @@ def _latex_number(text: str) -> str:
     return text if re.fullmatch(r"[\d.]+|nan", text) else "$" + text.replace("inf", r"\infty") + "$"
 
 
-def _latex_level(text: str) -> str:
+def _latex_level(text: str, escape: Callable[[str], str]) -> str:
     is_number = re.fullmatch(r"-?\d+(\.\d+)?", text)
-    return _latex_number(text) if is_number else latex_text(text)
+    return _latex_number(text) if is_number else escape(text)
 
 
 def _joined(cell: Cell, escape: Callable[[str], str], bold: str) -> str:

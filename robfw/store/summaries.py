@@ -1,11 +1,16 @@
 """Keeping the tables behind `summary` current. SQLite itself has no standard deviation or median."""
 
+import functools
+import json
+import sqlite3
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection, exists, select, update
 
 from robfw.plugin.arrays import Floats
+from robfw.plugin.quantity import Quantity, declared_for
 from robfw.store.bulk import batches, driver_of
 from robfw.store.schema import FAILED, outcomes, tallies
 
@@ -19,6 +24,8 @@ _VALUES = """SELECT quantity_id, value FROM robfw_values WHERE cell_id = :cell A
 ORDER BY replicate"""
 _FORGET = "DELETE FROM robfw_statistics WHERE cell_id = :cell AND span = :span"
 _KEEP = "INSERT INTO robfw_statistics VALUES (:cell, :span, :quantity, :defined, :mean, :sd, :mcse, :median)"
+_DECLARED = """SELECT q.name, l.quantities FROM robfw_slots AS s JOIN robfw_levels AS l ON l.id = s.measure_id
+JOIN robfw_quantities AS q ON q.id = :quantity WHERE s.cell_id = :cell AND l.quantities NOT NULL LIMIT 1"""
 _VALUE_ROW = np.dtype([("quantity", np.int32), ("value", np.float64)])
 
 
@@ -46,7 +53,19 @@ def refresh_summaries(connection: Connection) -> None:
         for quantity, sample in zip(
             quantities.tolist(), np.split(rows["value"][order], starts)[1:], strict=True
         ):
-            driver.execute(_KEEP, which | {"quantity": quantity} | summarise(sample[~np.isnan(sample)]))
+            found = which | {"quantity": quantity} | summarise(defined := sample[~np.isnan(sample)])
+            if found["mcse"] == 0 and found["mean"] in (0, 1) and _is_binary(driver, found):
+                found["mcse"] = 1 / len(defined)  # as if one replicate had gone the other way
+            driver.execute(_KEEP, found)
+
+
+def _is_binary(driver: sqlite3.Connection, which: dict[str, Any]) -> bool:
+    return any(_declared(*row).binary for row in driver.execute(_DECLARED, which).fetchall())
+
+
+@functools.lru_cache(maxsize=1024)
+def _declared(name: str, quantities: str) -> Quantity:
+    return declared_for(name, {key: Quantity(**each) for key, each in json.loads(quantities).items()})
 
 
 def summarise(sample: Floats) -> dict[str, float | None]:

@@ -7,7 +7,7 @@ from typing import Any, cast
 from robfw.design.design import Design
 from robfw.design.levels import Level
 from robfw.design.points import Point
-from robfw.plugin.measures import AnyMeasure
+from robfw.plugin.measures import AggregateMeasure, AnyMeasure, Measure, PopulationMeasure
 from robfw.plugin.naming import columns_in, with_names
 from robfw.report.formats import as_table, printable
 from robfw.report.raised import EXPLANATION, from_error, raised_counts
@@ -15,6 +15,11 @@ from robfw.report.rounding import left_out, with_error
 from robfw.store.query import run_query
 
 _MAX_COMBINATIONS = 48
+_SOURCES = {
+    Measure: "a mean over replicates, with its Monte Carlo standard error in brackets",
+    AggregateMeasure: "from all replicates together",
+    PopulationMeasure: "from theory",
+}
 _SUMMARY = """SELECT estimator, measure, quantity, mean, mcse, replicates, failed, missing FROM summary
 WHERE experiment = ? AND data = ? AND contamination = ? ORDER BY quantity"""
 
@@ -33,14 +38,25 @@ def headline(design: Design, store: Path) -> str:
         if table := _table(list(points), summary):
             blocks.append(printable(f"data {names[0]}, contamination {names[1]}") + f"\n{table}")
     if blocks:
-        blocks.append(
-            "Each figure is a mean over replicates, with its Monte Carlo standard error in brackets.\n"
-        )
+        blocks.append(_legend(shown))
     if any_raised:
         blocks.append(f"{EXPLANATION}\nThe view `results` has each `cause` in its `details`.\n")
     if hidden := len(design.points) - len(shown):
         blocks.append(f"{hidden:,} more combinations are in the view `summary`.\n")
     return "\n".join(blocks)
+
+
+def _legend(points: list[Point]) -> str:
+    levels = [each.measure for point in points for each in point.measurements if not each.skipped]
+    names = {
+        words: dict.fromkeys(each.label for each in levels if isinstance(each.plugin, kind))
+        for kind, words in _SOURCES.items()
+    }
+    names = {words: labels for words, labels in names.items() if labels}
+    return "".join(
+        printable(f"Each figure{f' of {listed}' * (len(names) > 1)} is {words}.") + "\n"
+        for words, listed in zip(names, map(", ".join, names.values()), strict=True)
+    )
 
 
 def _table(points: list[Point], summary: dict[tuple[str, str], dict[str | None, Any]]) -> str:

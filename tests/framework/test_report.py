@@ -16,7 +16,7 @@ import pytest
 import robfw
 from robfw.report.factors import Wording
 from robfw.report.levels import StoredLevel
-from robfw.report.plotted import Plotted
+from robfw.report.plotted import Layout, Plotted
 from robfw.report.rounding import with_error
 from robfw.report.stored import Mean
 from support.project import Project
@@ -200,7 +200,7 @@ def test_a_figure_says_what_is_wrong(study, command, arguments, words):
 def test_a_band_stays_within_the_declared_range():
     level = StoredLevel("m", "m", "m", {}, quantities={"rate": robfw.Quantity(low=0, high=1)})
     means = [Mean({"measure": level}, "rate", 9, each, 0.1, 9, 0, 0, np.zeros(9)) for each in (0.1, 0.5, 0.9)]
-    _, low, high = Plotted("rate", means, Wording()).bands(means)
+    _, low, high = Plotted("rate", means, Wording(), Layout()).bands(means)
     assert [*low, *high] == pytest.approx([0, 0.3, 0.7, 0.3, 0.7, 1])
 
 
