@@ -28,6 +28,7 @@ _MAX_PANELS = 36  # in one figure
 _LEAST_SHARED_WIDTH = 1.05  # of a panel in print that has no scales of its own to label
 _LEAST_SCALE = 0.7  # to which print may shrink any other panel
 _MAX_GROUPS = 24
+_MARGIN_LETTERS = 24  # that fit along a panel's height
 _LOG_SPAN = 1e3
 
 
@@ -106,13 +107,14 @@ class Canvas:
         most: int | None = None,
         shared: bool = False,
         across: int | None = None,
-        exact: bool = False,
+        margins: Sequence[str] = (),
     ) -> "list[Axes]":
         """New axes, one for each title, of about this size in inches. Many are spread over several figures.
 
         Whatever is drawn with a `label` goes into the figure's legend. Only the first `most` titles get axes,
         and the caption then says so. `shared` panels have the same scales, which only the outer ones label.
-        `across` is how many to put in a row, if they fit, or with `exact` in any case.
+        `across` is how many to put in a row, if they fit. With `margins`, the words to the right of each row,
+        it is so many in any case.
         """
         from matplotlib.figure import Figure
 
@@ -121,7 +123,7 @@ class Canvas:
         axes = []
         for first in range(0, len(titles), _MAX_PANELS):
             page = titles[first : first + _MAX_PANELS]
-            columns, width, height = self._grid(len(page), size, shared, across, exact)
+            columns, width, height = self._grid(len(page), size, shared, across, bool(margins))
             rows = math.ceil(len(page) / columns)
             figure = Figure(
                 figsize=(width, height * rows + (0.35 if self.width else 0.5)), layout="constrained"
@@ -138,6 +140,9 @@ class Canvas:
                         which="both", labelleft=place % columns == 0, labelbottom=place + columns >= len(page)
                     )
             self.drawings.append(Drawing(name, caption, figure))
+        for last, margin in zip(axes[(across or 1) - 1 :: across], margins, strict=False):
+            text = wrapped(self.text(margin), _MARGIN_LETTERS)
+            last.text(1.04, 0.5, text, transform=last.transAxes, rotation=270, va="center", ma="center")
         return axes
 
     def _grid(

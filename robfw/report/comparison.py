@@ -1,5 +1,6 @@
 """Which estimators are the best in each scenario, or cannot be told from the best."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -97,7 +98,11 @@ def _rank_scenario(ranking: Ranking, rivals: list[Mean], better: str | None, val
         ranking.gaps[_UNRANKED["untestable"]] = None
         return
     else:
-        chances = _of_means(merits, values) if is_average else _of_aggregates(rivals, merits, values)
+        test = _of_means if is_average else functools.partial(_of_aggregates, rivals)
+        chances = test(merits, values)
+        if not better:  # the best may truly lie on either side of the nominal value, and must win on both
+            mirror = np.where(np.arange(len(rivals)) == merits.argmax(), -1, 1)
+            chances = np.maximum(chances, test(mirror * merits, mirror[:, None] * values))
         rule, is_best = _TESTED, np.isfinite(merits) & (chances >= _LEVEL / (len(rivals) - 1))
     ranking.rules[rule] = None
     ranking.ranked.update(rivals)

@@ -49,7 +49,7 @@ def draw_trend(canvas: Canvas, name: str, plotted: Plotted, factor: str, *, most
     if not (panels := panels_of(plotted.means, factor)):
         return
     layout, shared, margins = plotted.layout, plotted.layout.shared, list[str]()
-    if is_grid := bool(layout.rows or layout.columns):
+    if layout.rows or layout.columns:
         panels, headings, margins = _grid(plotted, panels, factor)
         titles, across = headings + [""] * (len(panels) - len(headings)), len(headings) or None
     else:
@@ -68,13 +68,8 @@ def draw_trend(canvas: Canvas, name: str, plotted: Plotted, factor: str, *, most
         most=most,
         shared=shared,
         across=across,
-        exact=is_grid,
+        margins=margins,
     )
-    for axes, margin in zip(all_axes[(across or 1) - 1 :: across], margins, strict=False):
-        text = wrapped(canvas.text(margin), 24)
-        axes.text(
-            1.04, 0.5, text, transform=axes.transAxes, rotation=270, ha="left", va="center", ma="center"
-        )
     for axes, lines in zip(all_axes, panels, strict=False):
         if not shared or axes is all_axes[0]:  # before anything is drawn, or each line would be rescaled
             axes.set_yscale(**plotted.scale)

@@ -57,7 +57,10 @@ class LinearModel(CarrierModel):
             errors *= error_scales(carriers, self.heteroscedasticity)
         # Under skew each estimator aims at its own intercept, and only that of the mean is known. Likewise
         # they agree on a scale only if the errors all have one symmetric law.
-        truth = {"mean_intercept" if self.skew else "intercept": self.intercept, "slope": slopes}
+        truth: dict[str, Any] = {
+            "mean_intercept" if self.skew else "intercept": self.intercept,
+            "slope": slopes,
+        }
         return robfw.Sample(
             x=np.column_stack([carriers, self.intercept + carriers @ slopes + self.scale * errors]),
             columns=self._kinds() | {"response": "real"} if self.factor_levels else None,

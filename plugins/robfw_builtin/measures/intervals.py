@@ -106,7 +106,7 @@ class Intervals(MatchingMeasure):
         except robfw.NotApplicable as reason:
             why = str(reason).removesuffix(' Use errors="auto".')
             raise robfw.NotApplicable(
-                f'the fit has no standard errors: {why} Try errors = "bootstrap".'
+                f'the fit has no standard errors, and {why} Try errors = "bootstrap".'
             ) from None
 
 

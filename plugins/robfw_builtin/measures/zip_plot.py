@@ -1,6 +1,6 @@
 """The zip plot of Morris, White and Crowther (2019): every replicate's interval, the worst at the top."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_PANELS = 20
+_MOST_COLUMNS = 6  # of estimators side by side
 _MOST_LINES = 400  # in a panel, evenly spaced in rank: a page resolves no more
 _SEEN_SHARE = 0.95  # of the intervals' ends, so that a few wild ones do not squeeze the others
 
@@ -33,20 +34,32 @@ def draw_zips(canvas: robfw.Canvas) -> None:
     levels = dict(rows.loc[rows["quantity"] == "nominal_coverage", ["measure", "mean"]].to_numpy())
     rows = rows[rows["quantity"] == f"coverage{indices}"]
     kinds = ["data", "contamination", "estimator", "measure"]
-    panels = rows.to_dict("records")
+    panels = rows.sort_values("measure", kind="stable").to_dict("records")
     telling = [kind for kind in kinds if rows[kind].nunique() > 1]
     caption = (
         f"Zip plot of {canvas.named(indices[1:-1], panels[0]['data'], panels[0]['estimator'])}: each "
         "replicate's interval less the true value, ranked by the estimate's distance from it in standard "
-        "errors. Those that miss are orange, and should be those above the dashed nominal level."
+        "errors. Those that miss are orange, and should be those above the dashed nominal level. "
+        "Below each panel is the coverage."
     )
+    caption += "".join(f" The {kind} is {panels[0][kind]}." for kind in kinds[:3] if kind not in telling)
+    across = rows["estimator"].nunique()
+    is_grid = (
+        across <= _MOST_COLUMNS and rows.value_counts(["data", "contamination", "measure"]).min() == across
+    )
+
+    def words(panel: dict[Any, Any], *, of_column: bool) -> str:
+        own = (kind for kind in telling if not is_grid or (kind == "estimator") == of_column)
+        return ", ".join(panel[kind].replace("(", " (", 1) for kind in own)
+
     all_axes = canvas.panels(
         "zip",
-        caption + "".join(f" The {kind} is {panels[0][kind]}." for kind in kinds[:3] if kind not in telling),
-        [", ".join(each[kind] for kind in telling) for each in panels],
-        size=(2.15, 2.3),
-        most=_MOST_PANELS,
-        across=rows["estimator"].nunique(),
+        caption,
+        [words(each, of_column=True) for each in panels],
+        size=(11 / max(across, 5), 2.3) if is_grid else (2.7, 2.5),
+        most=_MOST_PANELS - _MOST_PANELS % across * is_grid,
+        across=across,
+        margins=[words(each, of_column=False) for each in panels[::across]] if is_grid else (),
     )
     for axes, panel in zip(all_axes, panels, strict=False):
         which = {kind: panel[kind] for kind in kinds}
@@ -54,7 +67,7 @@ def draw_zips(canvas: robfw.Canvas) -> None:
         _draw_zip(axes, *found.to_numpy(dtype=float).T)
         axes.axhline(100 * levels[panel["measure"]], color="black", linestyle="--", linewidth=0.8)
         lacking = f"\nno interval in {panel['lacking']:,}" * bool(panel["lacking"])
-        axes.set_xlabel(f"{panel['mean']:.1%} of {len(found):,} cover{lacking}")
+        axes.set_xlabel(f"{panel['mean']:.1%} of {len(found):,}{lacking}")
     all_axes[0].figure.supylabel("centile of |error| / standard error")
 
 
@@ -68,3 +81,5 @@ def _draw_zip(axes: "Axes", errors: robfw.Floats, lengths: robfw.Floats) -> None
     axes.axvline(0, color="black", linewidth=0.6)
     widest = 1.2 * np.quantile(np.abs(middles) + reaches, _SEEN_SHARE) or 1.0
     axes.set(xlim=(-widest, widest), ylim=(0, 100))
+    axes.locator_params(axis="x", nbins=3, steps=[1, 2, 5, 10])
+    axes.tick_params(labelleft=bool((place := axes.get_subplotspec()) and place.is_first_col()))
