@@ -28,7 +28,7 @@ from robfw_builtin.theory.rows import at_equal_steps
 _FUNCTIONS = 72  # of all parts together. Each costs a fit.
 _REPEATS = 8  # of tilted samples, to measure the jitter
 _RESHUFFLES = 2  # of the same rows, to measure the estimator's own randomness
-_UNSPANNED = 1e-3  # a singular value of the design, relative to the greatest, that no tilt gave it
+_UNSPANNED = 0.1  # of the design's greatest singular value: a function with less lives on a row or two
 
 Weighting = tuple[Floats, list[Floats]]  # the parts' shares, and each part's weights
 

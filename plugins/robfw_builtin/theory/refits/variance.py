@@ -22,7 +22,7 @@ _LARGE_REST = 0.3  # of a variance
 _AGREEING = 0.05  # how much of a variance the two sizes may differ by, beyond their own errors
 _BENDING = 0.5  # times the size of a tilt: a relative bias that the two sizes' noise may hide
 _USELESS = 0.2  # a relative error
-_VANISHING = 0.03  # of the greatest variance in a parameter: an entry below it that falls with n tends to 0
+_VANISHING = 0.03  # of the greatest variance in a parameter: what an entry that tends to 0 is judged by
 _LEAST_PART = 4  # rows of each part in the smaller samples
 _DRAWS = 1e6  # about how many random rows the fits see, and so how far into a tail
 _FAR = 1e6, 1e12  # standardised distances, between which only an unbounded influence still grows
@@ -137,7 +137,8 @@ class _Comparison:
         # A variance of 0 has no relative error. It is judged against its fellows, or the rows' own spread.
         stems = np.array([name.partition("[")[0] for name in refit.names])
         greatest = np.array([variances[stems == stem].max() for stem in stems])
-        floors = np.where(variances < self._smaller / 2, _VANISHING * greatest, 0.0)
+        is_vanishing = (variances < self._smaller / 2) | (variances < 2 * np.diag(random))
+        floors = np.where(is_vanishing, _VANISHING * greatest, 0.0)
         spreads = np.diff(np.quantile(refit.x, [0.4, 0.6], axis=0), axis=0)
         tiny = np.finfo(float).eps * spreads[spreads > 0].min(initial=1.0) ** 2
         deviations = np.sqrt(np.maximum(np.maximum(variances, floors), tiny))
