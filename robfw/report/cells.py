@@ -109,7 +109,9 @@ def _legend(title: str, means: Sequence[Mean]) -> str:
     if not (sampled := [each for each in means if not each.is_theory]):
         return f"The {title}, from theory"
     counts = [
-        each.replicates + each.failed + each.missing if isinstance(each.source, Slot) else len(each.source)
+        each.replicates + each.failed + each.missing
+        if isinstance(each.source, Slot) or each.note
+        else len(each.source)
         for each in sampled
     ]
     if max(counts) == 1:

@@ -16,6 +16,7 @@ from robfw.report.levels import StoredLevel
 from robfw.report.stored import Mean, Reader, StoredExperiment, declaration, replicate_reader
 
 _STATISTICS = ("mean", "median", "sd", "calibration")
+_OF_WORST = " Its error allows for the bias of picking the worst, and it counts the replicates of all levels."
 _ANY_LEVEL = StoredLevel("", "", "", {})
 
 
@@ -49,7 +50,7 @@ class Summary:
                 baselines = _baselines(means, self.efficiency)
                 found = [finder.efficiency(each, baselines.get(each.scenario)) for each in kept]
                 name = words.level(self.efficiency)
-                note += f" An efficiency is {name}'s {shown.title} over the estimator's, on the same samples."
+                note += f" An efficiency is {name}'s {shown.title} over each estimator's own."
                 shown = Quantity(title=f"efficiency in {shown.title}", better="higher", low=0)
             else:
                 found = list(map(finder.statistic, kept))
@@ -59,10 +60,8 @@ class Summary:
                     f"{quantity} has no worst case: its measure does not say which way is better"
                 )
             found = _worst_cases(found, self.worst, shown)
-            note += (
-                f" The worst case is over {' and '.join(words.factor(each) for each in self.worst)}, whose "
-                "replicates are counted together. Its error allows for the bias of picking the worst."
-            )
+            note += f" The worst case is over {' and '.join(words.factor(each) for each in self.worst)}."
+            note += _OF_WORST * any(each.mcse for each in found)
             note += " It is missing if any level is." * any(each.mean is None for each in found)
             shown = replace(shown, title=f"worst-case {shown.title}")
         levels = {

@@ -48,7 +48,7 @@ def scale_named(name: str, values: Sequence[float], log_span: float) -> dict[str
         )
     least = min((abs(each) for each in values if each), default=1)
     return {"value": name} | (
-        {"linthresh": 10.0 ** math.floor(math.log10(least))} if name == "symlog" else {}
+        {"linthresh": 10.0 ** math.floor(math.log10(least)), "subs": (2, 3, 5)} if name == "symlog" else {}
     )
 
 

@@ -124,7 +124,7 @@ def find_quantity(
         )
     if not having:
         known = [name for each in experiments for _, name in each.by_quantity]
-        known += (m.shown for each in experiments for m in each.means if m.quantity)
+        known += [m.shown for each in experiments for m in each.means if "[" in (m.quantity or "")]
         raise InputError(f"{store} has no quantity named {quantity!r}. {suggest(quantity, known)}")
     if len(having) > 1:
         listed = ", ".join(each.name for each in having)

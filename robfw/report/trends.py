@@ -133,6 +133,7 @@ def _grid(plotted: Plotted, panels: Sequence[Lines], factor: str) -> tuple[list[
             ", ".join(
                 plotted.wording.condition(part, key[place], [*asked, *telling, factor])
                 for part, place in shown
+                if key[place] or len(shown) == 1
             )
             for key in keys
         ]

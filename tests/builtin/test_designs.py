@@ -197,3 +197,13 @@ def test_no_bootstrap_stands_in_unasked():
         robfw.measure("intervals").evaluate(trial)
     values = robfw.measure("intervals", errors="bootstrap").evaluate(trial)
     assert values["standard_error[center[0,0]]"] == pytest.approx(np.sqrt(np.pi / 100), rel=0.5)
+
+
+@pytest.mark.r
+def test_the_intervals_of_lm_in_r_are_those_of_least_squares():
+    data, measure = robfw.data_source("linear_model", n=12, carriers=2), robfw.measure("intervals")
+    ours, theirs = (
+        measure.evaluate(combination(data, each).trial())
+        for each in ("least_squares", robfw.estimator("r", function="stats::lm"))
+    )
+    assert theirs == pytest.approx(ours)

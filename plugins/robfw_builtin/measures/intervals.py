@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -52,10 +52,18 @@ class Intervals(MatchingMeasure):
 
     @classmethod
     def headline_among(cls, stored: Sequence[str]) -> list[str]:
-        """Those of one parameter, which is an intercept only if there is no other."""
+        """Those of one parameter, which is an intercept only if there is no other.
+
+        Length and power would crown an estimator whose intervals miss, so they yield to coverage and bias.
+        """
         lengths = [name for name in stored if name.startswith("length[")]
         first = min(lengths, key=lambda name: name == "length[intercept]", default="").removeprefix("length")
-        return [stem + first for stem in ("coverage", "length", "rejection") if stem + first in stored]
+        stems = ("coverage", "error") if f"coverage{first}" in stored else ("length", "rejection")
+        return [stem + first for stem in stems if stem + first in stored]
+
+    @classmethod
+    def examples(cls) -> list[dict[str, Any]]:
+        return [{"errors": "bootstrap"}]  # the estimator that checks use has no errors of its own
 
     def declaration(self) -> robfw.Declaration:
         return robfw.Declaration(role="intervals")
