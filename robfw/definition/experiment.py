@@ -15,6 +15,7 @@ from robfw.registry.registry import Registry
 
 FACTORS = ("data", "contamination", "estimator")
 NONE = {"none": True}  # stands for None in a setting, since TOML has no such value
+COMMON = "common random numbers"  # marks such a level's identity, and can be no setting's name
 
 
 def takes_missing(plugin: type[Plugin]) -> bool:
@@ -74,6 +75,7 @@ class Experiment:
     text: str
     name: str
     seed: int
+    common_random_numbers: bool
     replicates: int  # of a measure that has no number of its own; the most, if there are targets
     timeout: float | None
     baseline: str | None  # an estimator's label or level name

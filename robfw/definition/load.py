@@ -38,6 +38,7 @@ class _Header(BaseModel):
 
     name: str = Field(min_length=1)
     seed: int = Field(default=0, ge=0)
+    common_random_numbers: bool = False
     replicates: int = Field(default=1, ge=1)
     timeout: float | None = Field(default=None, gt=0, le=1e8)
     baseline: str | None = None
@@ -93,6 +94,7 @@ def parse_experiment(
         text=text,
         name=header.name,
         seed=header.seed,
+        common_random_numbers=header.common_random_numbers,
         replicates=header.replicates,
         timeout=header.timeout,
         baseline=header.baseline,

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, cast
 
-from robfw.definition.experiment import NONE, Experiment, Table, takes_missing
+from robfw.definition.experiment import COMMON, NONE, Experiment, Table, takes_missing
 from robfw.design.reference import PluginRef
 from robfw.identity.classes import code_fingerprint, plugin_key, text_fingerprint
 from robfw.identity.code import digest
@@ -103,7 +103,7 @@ class LevelMaker:
 
     def __init__(self, experiment: Experiment, measures: list[Choice], history: History) -> None:
         self._files, self._registry = experiment.files, experiment.registry
-        self._history = history
+        self._history, self._common = history, experiment.common_random_numbers
         self._levels: dict[tuple[Choice, str], Level] = {}
         self._code: dict[type[Plugin], tuple[str, str]] = {}
         self._offered: dict[Level, dict[str, Any]] = {}
@@ -168,6 +168,7 @@ class LevelMaker:
             settings | ({"missing": missing} if missing == "drop" else {}),
             revision.token,
             *left_out,
+            *[COMMON] * self._common,
             *(recomputed if any(recomputed) else ()),
         )
         variant = self._history.variants.get(stem, "")
@@ -189,6 +190,7 @@ class LevelMaker:
             left_out=left_out,
             drops_incomplete=missing == "drop",
             has_own_problem=own_problem,
+            shares_stream=self._common,
             name=choice.name,
             label=table.label,
             varied=choice.varied,

@@ -27,6 +27,7 @@ class PluginRef:
     left_out: tuple[str, ...]  # required settings that hold a stand-in, since a measure searches over them
     drops_incomplete: bool  # an estimator's `missing = "drop"`, which is no setting of its own
     has_own_problem: bool
+    shares_stream: bool  # with its plugin's other levels, under `common_random_numbers`
 
     @property
     def key(self) -> PluginKey:
@@ -42,4 +43,5 @@ def combination_fields(factors: Sequence[PluginRef], plugins: Sequence[Any]) -> 
         "estimator": estimator,
         "left_out": tuple(key for each in factors for key in each.left_out),
         "drops_incomplete": any(each.drops_incomplete for each in factors),
+        "common_random_numbers": factors[0].shares_stream,
     }

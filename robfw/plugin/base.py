@@ -119,13 +119,14 @@ def _name(path: Path, folder: Path) -> str:
     return portable_name(path, folder) if path.is_absolute() else path.as_posix()
 
 
-def stream_key(plugin: Plugin) -> str:
+def stream_key(plugin: Plugin, *, common: bool = False) -> str:
     """What a plugin's random stream depends on: its name and its settings that differ from the defaults.
 
-    So a plugin can gain a setting, or a file can move, and the same numbers are drawn.
+    So a plugin can gain a setting, or a file can move, and the same numbers are drawn. With `common` random
+    numbers, no setting counts.
     """
     changed = {}
-    for key in plugin.model_fields_set:
+    for key in () if common else plugin.model_fields_set:
         field = type(plugin).model_fields[key]
         value = _plain(getattr(plugin, key), lambda file: None)
         default = field.get_default(call_default_factory=True, validated_data=dict(plugin))

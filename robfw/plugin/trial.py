@@ -43,6 +43,7 @@ class Combination:
     left_out: tuple[str, ...] = ()  # the contamination's settings that only hold a stand-in
     draws_like: Contamination | None = None  # whose random stream the contamination uses, if not its own
     drops_incomplete: bool = False  # whether rows with missing cells are left out of every sample
+    common_random_numbers: bool = False  # whether a plugin has the same stream with any settings
 
     def __post_init__(self) -> None:
         if not isinstance(self.estimator, Plugin):
@@ -73,7 +74,7 @@ class Combination:
     @cached_property
     def _stream_keys(self) -> dict[str, str]:
         return {
-            plugin.plugin_kind: stream_key(plugin)
+            plugin.plugin_kind: stream_key(plugin, common=self.common_random_numbers)
             for plugin in (self.data, self.draws_like or self.contamination, self.estimator)
         }
 

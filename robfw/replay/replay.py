@@ -164,7 +164,7 @@ class Replay:
 
     def _take_measures(self, isolation: Isolation) -> None:
         for level in self._measures:
-            measure, key = cast(Any, level.plugin), stream_key(level.plugin)
+            measure, key = cast(Any, level.plugin), stream_key(level.plugin, common=level.shares_stream)
             error = None
             try:
                 for each in *self._levels, level:

@@ -142,7 +142,8 @@ class Executor:
         evaluate = evaluator(measure, task.collected, self._redactor.json)
         needs_mode = measure.declaration().criterion is not None
         is_search = needs_mode or bool(measure.searches())
-        return _Step(ref.plugin_name, stream_key(measure), evaluate, needs_mode, is_search, measure)
+        key = stream_key(measure, common=ref.shares_stream)
+        return _Step(ref.plugin_name, key, evaluate, needs_mode, is_search, measure)
 
     def _run(self, trial: Trial, steps: list[_Step], observes_mode: bool) -> TrialReport:
         started = time.perf_counter()

@@ -32,6 +32,11 @@ def evaluator(
             raise NotApplicable("no trial succeeded, so there is nothing to combine")
         outcome = _success(measure.combine(list(map(json.loads, collected))), redact)
         contributed = measure.contributions(list(map(json.loads, collected)))  # combine may alter its rows
+        if not hasattr(contributed, "items"):  # a place in a list is no replicate once a trial has failed
+            raise TypeError(
+                f"contributions must return a dict from replicates to numbers, not {contributed!r:.60}. "
+                "Have collect put trial.replicate in its row."
+            )
         return outcome._replace(
             contributions={
                 _replicate(key): as_number(each, "a contribution") for key, each in contributed.items()

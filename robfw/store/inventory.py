@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, func, select
 
-from robfw.definition.experiment import Experiment
+from robfw.definition.experiment import COMMON, Experiment
 from robfw.design.design import Design
 from robfw.design.levels import Level
 from robfw.identity.history import History
@@ -95,7 +95,7 @@ def stale_results(connection: Connection, design: Design, history: History) -> C
                 each for row, level in zip(old, new, strict=True) for each in changes(row["id"], level)
             ]
             reasons = reasons or ["they are to be recomputed"]
-        stale["; ".join(reasons) or "now excluded"] += count
+        stale["; ".join(dict.fromkeys(reasons)) or "now excluded"] += count
     return stale
 
 
@@ -120,6 +120,8 @@ def level_changes(
             "such as an environment variable or a file"
         )
     before, after = json.loads(old["settings"]), json.loads(new["settings"])
+    if before and (COMMON in before) != (COMMON in after):
+        changes.append("common_random_numbers changed")
     for key, value in after.items():
         if key in before and before[key] != value:
             change = f"the setting {key} of {subject} changed from {show(before[key])} to {show(value)}"

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, exists, func, select, update
 
-from robfw.definition.experiment import Experiment, takes_missing
+from robfw.definition.experiment import COMMON, Experiment, takes_missing
 from robfw.design.design import Design
 from robfw.design.levels import Level
 from robfw.plugin.base import Plugin, identity_settings, shown_settings
@@ -112,6 +112,7 @@ def level_row(level: Level, experiment: Experiment) -> dict[str, Any]:
     plugin, folder = level.plugin, experiment.files.folder
     dropping = {"missing": "drop"} if level.drops_incomplete else {}
     keeping = {"missing": "keep"} if "missing" in level.varied and takes_missing(type(plugin)) else {}
+    common = {COMMON: True} if level.shares_stream else {}
     shape = plugin.sample_shape() if isinstance(plugin, DataSource) else None
     return {
         "kind": plugin.plugin_kind,
@@ -125,7 +126,7 @@ def level_row(level: Level, experiment: Experiment) -> dict[str, Any]:
             shown_settings(plugin, folder) | keeping | dropping | dict.fromkeys(level.left_out),
             ensure_ascii=False,
         ),
-        "settings": json.dumps(identity_settings(plugin, folder) | dropping, sort_keys=True),
+        "settings": json.dumps(identity_settings(plugin, folder) | dropping | common, sort_keys=True),
         "fingerprint": level.revision.fingerprint,
         "n": int(shape[0]) if shape else None,
         "origin": experiment.registry.origin(plugin.plugin_kind, plugin.name),
