@@ -1,6 +1,6 @@
 """Variances by refits against exact ones, with each estimating function hidden.
 
-    python benchmarks/refits.py [--seeds 1] [--max-rows 16384] [WORD ...]
+    python benchmarks/refits.py [--seeds 1] [--first-seed 1] [--max-rows 16384] [WORD ...]
 
 Only the cases whose names have one of the words are run. Those from R need RSCRIPT.
 """
@@ -92,6 +92,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*")
     parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--first-seed", type=int, default=1)
     parser.add_argument("--max-rows", type=int, default=16_384)
     options, covered = parser.parse_args(), list[bool]()
     print(f"{'case':34} {'total':>7} {'worst':>7} {'stated':>7} {'covered':>8} {'seconds':>8}")
@@ -106,7 +107,7 @@ def main() -> None:
             exact = robfw.measure("asymptotic_variance").evaluate(
                 robfw.Combination(**factors, estimator=method)
             )
-        for seed in range(1, options.seeds + 1):
+        for seed in range(options.first_seed, options.first_seed + options.seeds):
             combination = robfw.Combination(**factors, estimator=OnlyFit(inner=method), seed=seed)
             started = time.process_time()
             try:
