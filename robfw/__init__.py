@@ -41,12 +41,12 @@ from robfw.registry.shortcuts import SchemeTables, contamination, data_source, e
 from robfw.report.canvas import Canvas, Drawing
 
 if TYPE_CHECKING:
-    from robfw.api import Page, Results, Table, as_csv, run
+    from robfw.api import Page, Results, Table, as_csv, merge, run
 else:
 
     def __getattr__(name: str) -> Any:
         # Workers import this package too, and have no use for the runner or the store.
-        if name in ("Page", "Results", "Table", "as_csv", "run"):
+        if name in ("Page", "Results", "Table", "as_csv", "merge", "run"):
             from robfw import api
 
             return getattr(api, name)
@@ -112,6 +112,7 @@ __all__ = [
     "hookimpl",
     "import_file",
     "measure",
+    "merge",
     "module_fingerprint",
     "problem_of",
     "program_died",

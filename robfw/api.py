@@ -1,7 +1,7 @@
 """Running experiments and reading stores from Python."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,16 +18,17 @@ from robfw.report.page import Page
 from robfw.report.stored import stored_experiments
 from robfw.report.table import Table, find_quantity
 from robfw.store.contents import list_experiments
+from robfw.store.merge import merge_stores
 from robfw.store.query import Parameters, resolve_query, run_query
 from robfw.store.removal import delete_results
 from robfw.study import Study
-from robfw.terminal.overview import failed_trials
+from robfw.terminal.overview import failed_trials, merge_lines
 from robfw.terminal.progress import Display
 
 if TYPE_CHECKING:  # a run needs no pandas, which is slow to import
     import pandas as pd
 
-__all__ = ["Page", "Results", "Table", "as_csv", "run"]
+__all__ = ["Page", "Results", "Table", "as_csv", "merge", "run"]
 
 _REPORT_LOG_SECONDS = 3
 
@@ -44,6 +45,8 @@ class Results:
     ----------
     computed, failed
         In what `run` returns: the trials that it computed, and all of the experiment's that have failed.
+    unfinished
+        In what `merge` returns: by experiment, the parts that are missing or unfinished, such as "2/5".
 
     References
     ----------
@@ -56,6 +59,7 @@ class Results:
         self.store = Path(store).expanduser().absolute()
         self.computed = computed
         self.failed = failed
+        self.unfinished: dict[str, list[str]] = {}
 
     def query(self, query: str | os.PathLike[str], parameters: Parameters = ()) -> "pd.DataFrame":
         """Run a read-only query.
@@ -325,8 +329,9 @@ def _names(given: str | Sequence[str]) -> list[str]:
 
 def run(
     file: str | os.PathLike[str] | Mapping[str, Any],
-    store: str | os.PathLike[str] = "results.sqlite",
+    store: str | os.PathLike[str] | None = None,
     *,
+    shard: str | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     retry_failed: bool = False,
@@ -341,7 +346,10 @@ def run(
         The experiment's TOML file, or a dict with the same keys. In a dict, `use` may be a plugin class, and
         a table may be a plugin itself.
     store
-        The SQLite file for the results. It is made if there is none.
+        The SQLite file for the results. It is made if there is none. By default it is results.sqlite, or for
+        a part such as results-2-of-5.sqlite.
+    shard
+        The one part to compute, such as "2/5" for the second of five. `merge` joins the parts.
     jobs
         How many worker processes to use. By default, what `joblib.parallel_config` says, or else one for each
         core. Results do not depend on it.
@@ -370,7 +378,41 @@ def run(
     ----------
     The manual's pages docs/experiments.md and docs/running.md.
     """
-    study = Study(file, Path(store).expanduser(), retry_failed=retry_failed, recompute=_names(recompute))
+    path = None if store is None else Path(store).expanduser()
+    study = Study(file, path, shard=shard, retry_failed=retry_failed, recompute=_names(recompute))
     computed = study.run(jobs=jobs, scheduler=scheduler, quiet=quiet)
     failed, _ = failed_trials(study.design, study.store)
     return Results(study.store, computed=computed.trials, failed=failed)
+
+
+def merge(
+    stores: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    store: str | os.PathLike[str] = "results.sqlite",
+    *,
+    quiet: bool = False,
+) -> Results:
+    """Join stores, as `robfw merge` does. See docs/running.md.
+
+    Parameters
+    ----------
+    stores
+        The stores of an experiment's parts, or of several experiments. They are never changed.
+    store
+        The SQLite file that gains their results. It is made if there is none.
+    quiet
+        Whether to print nothing.
+
+    Returns
+    -------
+    The store, as `Results`, whose `unfinished` names the parts that are still to come.
+
+    Raises
+    ------
+    InputError
+        If the stores are from different code, settings or seeds. Nothing is then merged.
+    """
+    results, inputs = Results(store), [stores] if isinstance(stores, str | os.PathLike) else stores
+    merged = merge_stores([Path(each).expanduser() for each in inputs], results.store)
+    results.unfinished = {name: list(map(str, parts)) for name, parts in merged.lacking.items()}
+    Display(quiet=quiet).say("\n".join(merge_lines(merged, results.store)))
+    return results

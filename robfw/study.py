@@ -14,6 +14,7 @@ from robfw.definition.built import built_experiment
 from robfw.definition.load import load_experiment
 from robfw.definition.portable import with_portable_paths
 from robfw.design.design import build_design
+from robfw.design.shard import Shard
 from robfw.identity.history import History
 from robfw.identity.inputs import Present
 from robfw.plugin.errors import InputError, RunError
@@ -21,7 +22,7 @@ from robfw.registry.session import Session, modules_behind
 from robfw.report.formats import printable
 from robfw.runner.compute import ComputeResource, jobs_and_client, this_machine
 from robfw.runner.feed import Feed
-from robfw.runner.plan import Plan, Work, make_plan
+from robfw.runner.plan import Plan, Work, make_plan, share_of, with_strides
 from robfw.runner.probing import Prober
 from robfw.runner.schedule import run_tasks
 from robfw.runner.signals import DeferredSignals, Stopped
@@ -41,6 +42,7 @@ from robfw.terminal.overview import (
     Computed,
     closing_lines,
     dry_run_text,
+    part_lines,
     precedence_lines,
     session_lines,
     size_line,
@@ -56,12 +58,16 @@ class Study:
     def __init__(
         self,
         file: str | os.PathLike[str] | Mapping[str, Any],
-        store: Path,
+        store: Path | None,
         *,
+        shard: str | None = None,
         retry_failed: bool = False,
         recompute: Sequence[str] = (),
     ) -> None:
-        self.store = store
+        self.shard = None if shard is None else Shard.parse(shard)
+        # The parts of a batch job start at once in one folder, and a store has one writer.
+        default = "results-{}-of-{}.sqlite".format(*self.shard) if self.shard else "results.sqlite"
+        self.store = store = store or Path(default)
         self._retry_failed = retry_failed
         self._session = Session()
         importlib.invalidate_caches()  # a module may have been written since this process last looked
@@ -69,6 +75,11 @@ class Study:
         experiment = with_portable_paths(
             built_experiment(file) if isinstance(file, Mapping) else load_experiment(Path(file))
         )
+        if self.shard and experiment.targets:
+            raise InputError(
+                f"{experiment.targets[0].where}: stopping by precision needs all replicates so far, and a "
+                "part has only its own. Set a fixed number of replicates, or run without --shard."
+            )
         classes = (table.plugin for tables in experiment.tables.values() for table in tables)
         self._session.refuse_values_on(experiment.local)
         self._session.examine(modules_behind(classes, experiment.local))
@@ -86,10 +97,12 @@ class Study:
 
     def dry_run(self) -> str:
         if not holds_store(self.store):
-            return dry_run_text(self.design, make_plan(self.design, {}), [])
+            return dry_run_text(self.design, self._plan_from({}), part_lines(self.shard))
         with reading(self.store) as connection:
             refuse_namesake(connection, self.design, self.store)
-            notes = stale_lines(stale_results(connection, self.design, self._history))
+            notes = part_lines(self.shard) + stale_lines(
+                stale_results(connection, self.design, self._history)
+            )
             plan = self._plan(connection, run_id=None)
             notes += version_lines(other_versions(connection, self.design), plan)
             if ProbeRecords(connection).probes(level.stem for level in self.design.levels()):
@@ -122,8 +135,8 @@ class Study:
         refuse_namesake(connection, self.design, self.store)
         prober = Prober(self._history, ProbeRecords(connection), resource, signals.check)
         self.design = prober.settle(self.design)
-        run_id = start_run(connection, self.design, self.store)
-        writer = Writer(connection, experiment, run_id)
+        run_id = start_run(connection, self.design, self.store, self.shard)
+        writer = Writer(connection, experiment.registry, run_id)
         inputs = InputLog(connection, run_id, self.design, self._history, display.say)
         probes = ProbeLog(connection, run_id, prober.series)
         probes.take(prober.confirmed)
@@ -139,7 +152,6 @@ class Study:
 
         def compute(works: Sequence[Work]) -> None:
             feed.add(works)
-            display.expect(feed.waiting)
             try:
                 with contextlib.closing(run_tasks(feed, resource)) as arriving:
                     for result in arriving:
@@ -155,20 +167,27 @@ class Study:
             writer.flush()
 
         notes = [size_line(self.design), *precedence_lines(experiment), *session_lines(self._session.names)]
-        notes += stale_lines(stale_results(connection, self.design, self._history))
+        notes += part_lines(self.shard) + stale_lines(stale_results(connection, self.design, self._history))
         notes += map(printable, prober.notices)
         others = other_versions(connection, self.design)
-        trials = 0
+        trials, left = 0, None
         while True:
             plan = self._plan(connection, writer.run_id)
             writer.show(self.design, retry_failed=self._retry_failed)
             for line in notes + version_lines(others, plan):
                 display.say(line)
+            # The total is the most that the run may need, and trials that precision spares count as done.
+            most = plan.trial_count + len(plan.once) + self.design.trials_in_reserve
+            if left is None:
+                display.expect(left := most)
+            display.advance(left - most)
             compute(plan.trials)
-            trials += plan.trial_count
+            trials, left = trials + plan.trial_count, most - plan.trial_count
             if not self.design.unsettled:
                 break
         compute(plan.once)
+        if self.shard:
+            probes.take(prober.common_probes(self.design))
         writer.finish()
         return Computed(trials, len(plan.once))
 
@@ -180,7 +199,11 @@ class Study:
             self.design = advance_by_precision(connection, self.design, stored)
             # An aggregate's hash has its number of replicates in it.
             stored = stored_replicates(connection, self.design, retry_failed=retry_failed, run_id=run_id)
-        return make_plan(self.design, stored)
+        return self._plan_from(stored)
+
+    def _plan_from(self, stored: Mapping[str, Sequence[range]]) -> Plan:
+        plan = make_plan(self.design, stored)
+        return with_strides(share_of(plan, self.design, self.shard) if self.shard else plan)
 
     def _resource(
         self, jobs: int | None, scheduler: Any, display: Display

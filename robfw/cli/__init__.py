@@ -14,7 +14,7 @@ from typing import Annotated
 import typer
 
 from robfw.cli.check import check
-from robfw.cli.manage import experiments, prune, query, remove
+from robfw.cli.manage import experiments, merge, prune, query, remove
 from robfw.cli.new import new
 from robfw.cli.plugins import plugins
 from robfw.cli.replay import replay
@@ -26,7 +26,7 @@ from robfw.registry.registry import Registry
 _OBJECTS_PER_COLLECTION = 20_000  # at Python's 700, imports spend a sixth of their time collecting garbage
 _COMMANDS = {
     each.__name__: each
-    for each in (run, query, table, figure, report, replay, experiments, remove, prune, plugins, check)
+    for each in (run, merge, query, table, figure, report, replay, experiments, remove, prune, plugins, check)
 }
 
 

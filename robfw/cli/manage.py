@@ -1,4 +1,4 @@
-"""`robfw query`, `robfw experiments`, `robfw remove` and `robfw prune`."""
+"""`robfw query`, `robfw experiments`, `robfw merge`, `robfw remove` and `robfw prune`."""
 
 import sys
 from pathlib import Path
@@ -19,6 +19,17 @@ def experiments(store: Store = DEFAULT_STORE, format: Format = DEFAULT_FORMAT) -
     from robfw.store.contents import list_experiments
 
     sys.stdout.write(FORMATS[format](*list_experiments(store)))
+
+
+def merge(
+    stores: Annotated[list[Path], typer.Argument(help="The stores to join. They are never changed.")],
+    store: Store = DEFAULT_STORE,
+) -> None:
+    """Join the stores of an experiment's parts, or of several experiments, and say what is still missing."""
+    from robfw.store.merge import merge_stores
+    from robfw.terminal.overview import merge_lines
+
+    print(*merge_lines(merge_stores(stores, store), store), sep="\n", file=sys.stderr)
 
 
 def remove(

@@ -8,7 +8,6 @@ from typing import Annotated
 
 import typer
 
-from robfw.cli.options import DEFAULT_STORE, Store
 from robfw.plugin.errors import RunError
 
 _KEPT = "Finished work is stored, and the same command carries on."
@@ -24,7 +23,13 @@ def _terminate(*_: object) -> None:
 
 def run(
     file: Annotated[Path, typer.Argument(help="The experiment file, in TOML.")],
-    store: Store = DEFAULT_STORE,
+    store: Annotated[
+        Path | None,
+        typer.Option(help="The SQLite file of results: results.sqlite, or for a part results-2-of-5.sqlite."),
+    ] = None,
+    shard: Annotated[
+        str | None, typer.Option(metavar="PART/PARTS", help="Compute one part, such as 2/5, to merge later.")
+    ] = None,
     jobs: Annotated[int | None, typer.Option(help="Worker processes; by default, one for each core.")] = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
@@ -43,7 +48,7 @@ def run(
     from robfw.terminal.headline import headline
 
     with contextlib.redirect_stdout(sys.stderr):  # a plugin file may print
-        study = Study(file, store, retry_failed=retry_failed, recompute=recompute or ())
+        study = Study(file, store, shard=shard, retry_failed=retry_failed, recompute=recompute or ())
     if dry_run:
         sys.stdout.write(study.dry_run())
         return
@@ -58,5 +63,6 @@ def run(
         raise RunError(f"{error} {_KEPT}") from error
     finally:
         signal.signal(signal.SIGTERM, handler)
-    print(file=sys.stderr)
-    sys.stdout.write(headline(study.design, store))
+    if not study.shard:  # a part's means would pass for the study's
+        print(file=sys.stderr)
+        sys.stdout.write(headline(study.design, study.store))

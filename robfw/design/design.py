@@ -41,6 +41,12 @@ class Design:
         """Whether some combination has yet to find its number of replicates."""
         return any(goal.status == "unfinished" for point in self.points for goal in point.goals)
 
+    @property
+    def trials_in_reserve(self) -> int:
+        """How many more trials the combinations that have yet to reach their precision may take."""
+        unsettled = (each for each in self.points if any(goal.status == "unfinished" for goal in each.goals))
+        return sum(point.most_trials - point.trials for point in unsettled)
+
     def levels(self) -> list[Level]:
         """Every level in use, in the order of first use."""
         used = ((*point.levels, *(each.measure for each in point.measurements)) for point in self.points)

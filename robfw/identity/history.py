@@ -6,7 +6,6 @@ are all as they were, and otherwise begins a new one. This is how ccache treats 
 """
 
 import functools
-import secrets
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -74,7 +73,7 @@ class History:
         return max(same_code, key=lambda each: each.last_run, default=None)
 
     def _choose(self, plugin: str, fingerprint: str, first_token: str) -> Revision:
-        """The first revision has a token that any store would give it, so that trials have the same names."""
+        """Any store with this history gives the same token, so that trials have one name and parts merge."""
         earlier = [
             each
             for each in self._revisions
@@ -83,7 +82,8 @@ class History:
         for revision in earlier:
             if not self.changes(revision):
                 return Revision(plugin, fingerprint, revision.token, revision.inputs)
-        return Revision(plugin, fingerprint, secrets.token_hex(16) if earlier else first_token)
+        token = digest(fingerprint, sorted(each.token for each in earlier)) if earlier else first_token
+        return Revision(plugin, fingerprint, token)
 
     def _is_current(self, recorded: Recorded) -> bool:
         used, was, folder = recorded

@@ -28,26 +28,30 @@ def evaluator(
     def aggregate(trial: Trial) -> Outcome:
         if trial.replicate != ONCE:
             return Outcome("ok", details=json.dumps(measure.collect(trial), default=_from_numpy))
-        if not collected:
-            raise NotApplicable("no trial succeeded, so there is nothing to combine")
-        outcome = _success(measure.combine(list(map(json.loads, collected))), redact)
-        contributed = measure.contributions(list(map(json.loads, collected)))  # combine may alter its rows
-        if not hasattr(contributed, "items"):  # a place in a list is no replicate once a trial has failed
-            raise TypeError(
-                f"contributions must return a dict from replicates to numbers, not {contributed!r:.60}. "
-                "Have collect put trial.replicate in its row."
-            )
-        return outcome._replace(
-            contributions={
-                _replicate(key): as_number(each, "a contribution") for key, each in contributed.items()
-            }
-        )
+        return combined(measure, collected, redact)
 
     if isinstance(measure, AggregateMeasure):
         return aggregate
     if isinstance(measure, PopulationMeasure):
         return lambda trial: _success(measure.evaluate(trial.combination), redact)
     return lambda trial: _success(measure.evaluate(trial), redact)
+
+
+def combined(measure: Any, collected: Sequence[str], redact: Callable[[str], str]) -> Outcome:
+    if not collected:
+        raise NotApplicable("no trial succeeded, so there is nothing to combine")
+    outcome = _success(measure.combine(list(map(json.loads, collected))), redact)
+    contributed = measure.contributions(list(map(json.loads, collected)))  # combine may alter its rows
+    if not hasattr(contributed, "items"):  # a place in a list is no replicate once a trial has failed
+        raise TypeError(
+            f"contributions must return a dict from replicates to numbers, not {contributed!r:.60}. "
+            "Have collect put trial.replicate in its row."
+        )
+    return outcome._replace(
+        contributions={
+            _replicate(key): as_number(each, "a contribution") for key, each in contributed.items()
+        }
+    )
 
 
 def failure(error: BaseException, measure: str) -> Outcome:

@@ -2,11 +2,12 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from robfw.design.design import Design
 from robfw.design.levels import Level
 from robfw.design.points import Measurement, Point
+from robfw.design.shard import Shard, places
 from robfw.runner.task import ONCE
 
 WHOLE = range(ONCE, ONCE + 1)
@@ -54,6 +55,32 @@ def make_plan(design: Design, stored: Mapping[str, Sequence[range]]) -> Plan:
                 plan.once.append(Work(point, {once: measurement.measure}, WHOLE, measurement))
         plan.trials.extend(_shared_stretches(point, gaps))
     return plan
+
+
+def share_of(plan: Plan, design: Design, shard: Shard) -> Plan:
+    """The part's own work. An aggregate waits for the rows of all parts, unless it is to be skipped."""
+    place = places(point.key for point in design.points)
+
+    def own(works: list[Work]) -> list[Work]:
+        shares = ((work, shard.share(place[work.point.key], work.replicates)) for work in works)
+        return [replace(work, replicates=share) for work, share in shares if share]
+
+    ready = [work for work in plan.once if work.whole and (work.whole.skipped or not work.whole.each)]
+    return plan if shard.parts == 1 else Plan(own(plan.trials), own(ready))
+
+
+def with_strides(plan: Plan) -> Plan:
+    """Lone replicates at equal steps, as a missing part leaves them, joined so that they can share tasks."""
+    works: list[Work] = []
+    for work in plan.trials:
+        if works and len(work.replicates) == 1 and work.measures == works[-1].measures:
+            before, replicate = works[-1].replicates, work.replicates[0]
+            step = replicate - before[-1]
+            if step > 0 and (len(before) == 1 or before.step == step):
+                works[-1] = replace(work, replicates=range(before.start, replicate + 1, step))
+                continue
+        works.append(work)
+    return Plan(works, plan.once)
 
 
 def gaps_in(stored: Sequence[range], wanted: range) -> list[range]:

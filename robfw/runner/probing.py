@@ -84,6 +84,31 @@ class Prober:
                 design = build_design(design.experiment, self._history)
         return design
 
+    def common_probes(self, design: Design) -> list[Probe]:
+        """Each level's probe at its first combination and replicate 0, by which a merge compares parts.
+
+        Parts have no trial in common otherwise. A step that disagrees with itself would show nothing.
+        """
+        self._stored = self._records.probes({level.stem for level in design.levels() if level.is_probed})
+        self._doubtful.clear()
+        checks = []
+        for place in range(len(FACTORS) + 1):
+            for level, points in self._contexts(design, place).items():
+                own = [each for each in self._stored[level.stem] if each.probe.variant == level.variant]
+                context, point = next(iter(points.items()))
+                for stored in {each.probe.step: each for each in own if each.probe.replicate >= 0}.values():
+                    probe = stored.probe._replace(context=context, replicate=0)
+                    if request := self._request(design.experiment.seed, level, probe, point):
+                        checks.append(_Check(level, stored._replace(probe=probe), request))
+        first, again = (list(self._repeat([checks], fresh=False)) for _ in range(2))
+        return [
+            check.stored.probe._replace(
+                made=seen.made, environment=json.dumps(seen.environment, sort_keys=True)
+            )
+            for check, seen, other in zip(checks, first, again, strict=True)
+            if seen.made and seen.made == other.made
+        ]
+
     def _contexts(self, design: Design, place: int) -> dict[Level, dict[str, Point]]:
         """For each of this factor's levels that has probes, a combination with each of its contexts."""
         firsts: dict[str, Level] = {}  # levels that differ only in name are one

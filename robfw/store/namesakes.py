@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from robfw.definition.built import BUILT_PATH
 from robfw.design.design import Design
 from robfw.plugin.errors import InputError
-from robfw.store.provenance import last_run, places_of
+from robfw.store.provenance import last_run, places_of, shard_of
 
 _COMBINATIONS = """SELECT DISTINCT s.combination_hash, d.name, c.name, e.name
 FROM robfw_slots AS s JOIN robfw_experiments AS x ON x.id = s.experiment_id
@@ -28,8 +28,10 @@ def refuse_namesake(connection: Connection, design: Design, store: Path) -> None
     if both_built or own.resolve() in (each.resolve() for each in places):
         return
     other = next((each for each in places if _name_in(each) == experiment.name), None)
+    stored = connection.exec_driver_sql(_COMBINATIONS, (experiment.name,)).all()
+    if shard_of(run) and {key for key, *_ in stored} <= {point.key for point in design.points}:
+        return  # parts are run from copies of the file
     if not other:
-        stored = connection.exec_driver_sql(_COMBINATIONS, (experiment.name,)).all()
         known = {each for key, *names in stored for each in (key, tuple(names))}
         in_common = (
             {point.key, tuple(level.name for level in point.levels)} & known for point in design.points

@@ -11,6 +11,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from robfw.design.design import Design
+from robfw.design.shard import Shard
 from robfw.identity.code import Source, digest
 from robfw.machine.paths import locate, stored_name
 from robfw.machine.user import content_key, keep_privately, recall_folder, remember_folder, signature
@@ -33,7 +34,7 @@ class StoredRun:
     is_own: bool  # whether this user ran exactly this
 
 
-def start_run(connection: Connection, design: Design, store: Path) -> int:
+def start_run(connection: Connection, design: Design, store: Path, shard: Shard | None) -> int:
     """Keep the file's text, its local code and its data, and return the run's id."""
     experiment, local = design.experiment, design.experiment.local
     folder = experiment.files.folder
@@ -55,7 +56,7 @@ def start_run(connection: Connection, design: Design, store: Path) -> int:
             for package, held in local.folders.items()
         },
         "paths": [stored_name(Path(each), folder) for each in local.paths.values()],
-    }
+    } | ({"shard": shard} if shard else {})
     run = {
         "experiment": experiment.name,
         "path": stored_name(folder / experiment.path.name, store.parent.resolve()),
@@ -85,6 +86,12 @@ def last_run(connection: Connection, experiment: str) -> Row[Any] | None:
     return connection.execute(
         select(runs).where(runs.c.experiment == experiment).order_by(runs.c.id.desc())
     ).first()
+
+
+def shard_of(run: Row[Any]) -> Shard | None:
+    """The part that the run was asked for, if not the whole."""
+    numbers = json.loads(run.sources).get("shard")
+    return Shard(*numbers) if numbers else None
 
 
 def places_of(connection: Connection, run: Row[Any], store: Path) -> list[Path]:

@@ -60,7 +60,7 @@ runs = _table(
     _required(Text, "experiment"),
     _required(Text, "path"),  # from the store's folder; all other paths are from the file's
     _required(Text, "text"),
-    _required(Text, "sources"),  # JSON: the local code, with each text by its blob's hash
+    _required(Text, "sources"),  # JSON: the local code, with each text by its blob's hash, and any shard
     _required(Text, "files"),  # JSON: data file's path -> blob's hash
     _required(Text, "versions"),  # JSON: package -> version
     _required(Text, "started"),

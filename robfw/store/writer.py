@@ -2,13 +2,14 @@
 
 import itertools
 import time
+from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import Connection, delete, select
 
-from robfw.definition.experiment import Experiment
 from robfw.design.design import Design
-from robfw.runner.task import TaskResult
+from robfw.registry.registry import Registry
+from robfw.runner.task import TaskResult, TrialReport
 from robfw.store import schema
 from robfw.store.bulk import batches, insert_new, insert_tuples
 from robfw.store.connect import require_in_place
@@ -30,15 +31,15 @@ class Writer:
     Making one begins a transaction, which the first `show` commits.
     """
 
-    def __init__(self, connection: Connection, experiment: Experiment, run_id: int) -> None:
+    def __init__(self, connection: Connection, registry: Registry, run_id: int) -> None:
         self._connection = connection
         self._cell_ids: dict[str, int] = {}
         self._quantity_ids: dict[str, int] = {}
         self._arrived: list[TaskResult] = []
         self._next_commit = self._next_refresh = 0.0
         self._outdated = False
-        install_views(connection, experiment.registry.views())
-        keep_queries(connection, experiment.registry)
+        install_views(connection, registry.views())
+        keep_queries(connection, registry)
         self.run_id = run_id
 
     def show(self, design: Design, *, retry_failed: bool) -> None:
@@ -69,23 +70,24 @@ class Writer:
 
     def _commit(self) -> None:
         arrived, self._arrived = self._arrived, []
-        for result in arrived:
-            self._insert(result)
+        for task, reports, *_ in arrived:
+            self.insert([self._cell_ids[key] for key in task.measures], task.replicates, reports)
+            lethal = ((task.key, self.run_id, each) for each in task.lethal)
+            insert_tuples(self._connection, schema.lethal, lethal)
         cells = {self._cell_ids[key] for each in arrived for key in each.task.measures}
         mark_outdated(self._connection, cells)
         self._connection.commit()
         self._outdated |= bool(cells)
         self._next_commit = time.monotonic() + _COMMIT_SECONDS
 
-    def _insert(self, result: TaskResult) -> None:
-        task, reports, *_ = result
-        cell_ids = [self._cell_ids[key] for key in task.measures]
+    def insert(self, cell_ids: Sequence[int], replicates: range, reports: Sequence[TrialReport]) -> None:
+        """Add these trials to the open transaction. Each report has an outcome for each cell."""
         outcomes: list[tuple[Any, ...]] = []
         values: list[tuple[Any, ...]] = []
         warnings: list[tuple[Any, ...]] = []
         contributions: list[tuple[Any, ...]] = []
         modes = set()
-        for replicate, report in zip(task.replicates, reports, strict=False):
+        for replicate, report in zip(replicates, reports, strict=False):
             n, seconds, measured, messages, fit_seconds, mode = report
             modes.add(mode)
             for cell_id, outcome in zip(cell_ids, measured, strict=True):
@@ -104,9 +106,6 @@ class Writer:
         insert_tuples(self._connection, schema.trial_warnings, warnings)
         insert_tuples(self._connection, schema.contributions, contributions)
         insert_tuples(self._connection, schema.modes, itertools.product(cell_ids, filter(None, modes)))
-        insert_tuples(
-            self._connection, schema.lethal, ((task.key, self.run_id, each) for each in task.lethal)
-        )
 
     def _refresh(self) -> None:
         started = time.monotonic()

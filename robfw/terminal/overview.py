@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from robfw.definition.experiment import Experiment
 from robfw.design.design import Design
+from robfw.design.shard import Shard
 from robfw.registry.registry import KINDS
 from robfw.report.formats import printable
 from robfw.runner.plan import Plan
 from robfw.runner.task import library_versions
+from robfw.store.merge import Merged
 from robfw.store.query import run_query
 from robfw.terminal.catalogue import origin_of
 
@@ -44,6 +46,27 @@ def size_line(design: Design) -> str:
     trials = sum(point.most_trials for point in design.points)
     excluded = f" ({counted(design.excluded, 'combination')} excluded)" if design.excluded else ""
     return printable(f"{experiment.name}: {size}, {up_to}{counted(trials, 'trial')}{excluded}")
+
+
+def part_lines(shard: Shard | None) -> list[str]:
+    return [f"This is part {shard}. `robfw merge` joins the stores of all parts."] if shard else []
+
+
+def merge_lines(merged: Merged, store: Path) -> list[str]:
+    lines = [f"Merged into {store}." if merged.changed else f"{store} already had all of these results."]
+    lines += map(printable, dict.fromkeys(merged.notices))
+    for name, parts in merged.lacking.items():
+        states = [
+            f"part {shard} is " * (shard.parts > 1)
+            + (f"unfinished, with {done:,} of {counted(due, 'result')}" if done else "missing")
+            for shard, (done, due) in parts.items()
+        ]
+        lines += _section(printable(f"The experiment {name} is not complete:"), states)
+    waiting = [f"{measure}, in {name}" for name, measure in sorted(merged.uncombined)]
+    lines += _section("These measures have all their rows, but only a run can combine them:", waiting)
+    if merged.lacking or waiting:
+        lines.append(f"`robfw run FILE --store {store}` computes what is left, and nothing else.")
+    return lines
 
 
 def stale_lines(stale: Counter[str]) -> list[str]:
