@@ -14,7 +14,7 @@ from robfw_builtin.estimators.classical.regression.support import Support, degen
 from robfw_builtin.estimators.classical.sandwich import ErrorKind, group_sums, summed_squares
 
 _MOST_UNSEEN = 0.1  # the share of a variance that may lie where the fit leaves no residual
-_ROUNDING = 1e-20  # a sandwich over the classical variance
+_ROUNDING = 1e-12  # a sandwich over the classical variance: its terms cancel only to about 1e-16 of that
 
 _NO_SANDWICH = (
     'The plain sandwich has no value for this term, which rests on too few rows. Use errors="auto".'
@@ -74,6 +74,8 @@ def _sandwich(
         unseen = small_samples.correct_for_leverage(influence[:, :rank], support, groups, power)
         middle = influence.T @ influence
     else:
+        if scores.is_robust and groups is not None:  # the scale's part would pass for such a term's error
+            unseen = small_samples.correct_for_leverage(group_sums(support.z, groups), support, groups, 0.0)
         middle = summed_squares(influence, groups, q)[0]
         if groups is None:
             middle *= n / (n - q) if errors == "hc1" else 1.0
