@@ -247,3 +247,26 @@ def test_a_study_shows_names_stores_numbers_and_takes_a_formula_for_code(project
     monkeypatch.setenv("XDG_STATE_HOME", str(project.folder / "another user"))
     with pytest.raises(robfw.InputError, match="the setting formula of csv"):
         results.trial(trial)
+
+
+@pytest.mark.parametrize(
+    "term",
+    ["I(x - x.mean())", "I(x > np.median(x))", "poly(np.log(year - 1990), 1)", "x.map(lambda v: abs(v))"],
+)
+def test_a_prediction_does_not_depend_on_the_other_new_rows(data, term):
+    result = ols(f"y ~ {term}", data)
+    np.testing.assert_allclose(result.predict(data.loc[result.resid.index[:4]]), result.fittedvalues[:4])
+
+
+def test_a_misspelt_column_is_refused_even_where_it_is_taken_out(data):
+    with pytest.raises(robfw.InputError, match="no column named 'unt'"):
+        ols("y ~ . - unt", data)
+
+
+@pytest.mark.parametrize("method", ["least_squares", "mm_regression"])
+def test_the_dummy_of_a_cluster_has_no_sandwich(data, method):
+    balanced = data.assign(g=np.arange(90) // 30, h=np.arange(90) % 2, y=data.y + 1e9)
+    result = regress("y ~ C(g) + h", balanced, method, errors="sandwich", cluster="g")
+    assert result.pvalues["h"] > 0 and "single groups" in result.undefined["C(g)[T.1]"]
+    with pytest.raises(robfw.InputError, match="single groups"):
+        result.breakdown("C(g)[T.2]", "significance")

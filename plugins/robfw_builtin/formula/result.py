@@ -174,7 +174,7 @@ class Regression:
         -------
         A `Breakdown`, with `count`, `lower_count` and `rows`.
         """
-        if term in self.undefined and self._is_exact() and self.outliers.any():
+        if term in self.undefined and (criterion != "sign" or (self._is_exact() and self.outliers.any())):
             raise robfw.InputError(f"there is no finding about {term} to overturn. {self.undefined[term]}")
         with warnings.catch_warnings(action="ignore", category=robfw.ExactFitWarning):
             found = Breakdown.search(self.model, self.estimator, term, criterion, by, self.errors, self.seed)

@@ -5,6 +5,7 @@ integers overflow, and cannot say which rows it left out for what reason.
 """
 
 import ast
+import copy
 import keyword
 import re
 import warnings
@@ -14,6 +15,7 @@ from typing import Any
 import formulaic
 import numpy as np
 import pandas as pd
+from formulaic.parser.algos.tokenize import tokenize
 from formulaic.parser.types import Factor
 from formulaic.transforms import TRANSFORMS, stateful_transform
 from formulaic.utils.code import sanitize_variable_names
@@ -37,8 +39,9 @@ def _learning_from_finite(transform: Callable[..., Any]) -> Any:
     return stateful_transform(learnt)
 
 
+_LEARNING = ("center", "scale", "standardize", "poly")
 _FUNCTIONS = TRANSFORMS | {"sqrt": np.sqrt, "factor": TRANSFORMS["C"]}
-_FUNCTIONS |= {name: _learning_from_finite(TRANSFORMS[name]) for name in ("center", "scale", "standardize")}
+_FUNCTIONS |= {name: _learning_from_finite(TRANSFORMS[name]) for name in _LEARNING}
 
 
 class Formula:
@@ -80,7 +83,13 @@ class Formula:
         wanted = {name for expr in names for name in re.findall(r"\w+", expr)} - {*columns, *_FUNCTIONS}
         self._context = {name: context[name] for name in wanted if context and name in context}
 
-    def evaluate(self, expr: str, frame: pd.DataFrame, state: dict[str, Any]) -> Any:
+    def require_columns(self) -> None:
+        """Also those that are only taken out, since a misspelling in `. - id` would leave the column in."""
+        for token in tokenize(self.text):
+            if token.kind is token.Kind.NAME and token.token not in self._columns:
+                raise self._unknown(token.token, pd.DataFrame())
+
+    def evaluate(self, expr: str, frame: pd.DataFrame, state: dict[Any, Any]) -> Any:
         """A factor's values. A transformation such as `center` keeps what it learns in `state`."""
         is_lookup = self.factors[expr].eval_method.value == "lookup"
         names = [expr] if is_lookup else self.variables[expr]
@@ -89,10 +98,13 @@ class Formula:
             return data[expr]
         # A caller's own variable with a value for each row is more likely a misspelt column than meant.
         context = {k: v for k, v in self._context.items() if getattr(v, "shape", ())[:1] != (len(frame),)}
+        context["_learnt"] = lambda at, value: (
+            state.setdefault((expr, at), value) if np.isscalar(value) else value
+        )
         namespace = LayeredMapping(LayeredMapping(data, name="data"), context, _FUNCTIONS)
         try:
             with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # such rows are counted
-                return stateful_eval(expr, namespace, None, state, None)
+                return stateful_eval(_with_learnt_calls(expr, namespace), namespace, None, state, None)
         except NameError as error:
             if f"{error.name}(" in expr:
                 raise robfw.InputError(f"the term {expr} calls {error.name}, which is no function") from None
@@ -138,6 +150,16 @@ def _names_in(factor: Factor) -> list[str]:
     names = [node.id for node in nodes if isinstance(node, ast.Name) and node not in called]
     names += [getattr(arg, "value", "") for c in calls if ast.unparse(c.func) == "Q" for arg in c.args]
     return list(dict.fromkeys(quoted.get(name, name) for name in names))
+
+
+def _with_learnt_calls(expr: str, namespace: LayeredMapping) -> str:
+    """A call that gives one number, as `x.mean()` does, must give new rows that of the fitted ones."""
+    nodes = list(ast.walk(tree := ast.parse(sanitize_variable_names(expr, namespace, {}))))
+    has_loop = any(isinstance(node, ast.Lambda | ast.comprehension) for node in nodes)
+    for at, node in enumerate(nodes):
+        if isinstance(node, ast.Call) and not has_loop:
+            node.func, node.args, node.keywords = ast.Name("_learnt"), [ast.Constant(at), copy.copy(node)], []
+    return ast.unparse(tree)
 
 
 def _plain(column: "pd.Series[Any]", as_levels: bool) -> "pd.Series[Any]":

@@ -48,6 +48,7 @@ class Terms:
         kinds: Mapping[str, str] | None = None,
     ) -> None:
         self.formula, self._state, self.dropped = formula, dict[str, Any](), dict[str, str]()
+        formula.require_columns()
         frame = _renumbered(table)
         values, reasons = self._evaluated(list(formula.factors), frame)
         if is_factor(response := values[formula.response]) or np.ndim(response) != 1:
