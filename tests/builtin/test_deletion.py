@@ -225,3 +225,10 @@ def test_normal_samples_need_about_the_exact_counts_and_planted_rows_are_fragile
     assert abs(usual.median - np.median(counts)) <= 2
     assert usual.is_fragile(4) and not usual.is_fragile(usual.median - 2) and not usual.is_fragile(None)
     assert not normal_counts(100, 2, 0.1).is_fragile(1)
+
+
+def test_the_search_passes_the_exact_fits_of_tied_responses():
+    rng, huber = np.random.default_rng(2), robfw.estimator("m_regression")
+    x = np.c_[carrier := rng.normal(size=20), carrier + rng.normal(size=20) / 2 > 0]
+    left = np.delete(x, fewest_deletions(huber, x, "slope[0]").rows, axis=0)
+    assert huber.fit(left).parameters["slope"][0] < -1e-6

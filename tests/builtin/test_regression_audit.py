@@ -9,6 +9,7 @@ import statsmodels.formula.api as smf
 
 import robfw
 from robfw_builtin.audit import audit
+from robfw_builtin.deletion import normal_counts
 from robfw_builtin.formula import regress
 from support.project import ROOT
 
@@ -93,3 +94,13 @@ def test_a_degenerate_fit_gets_no_verdict():
 def test_a_mistake_gets_one_message_and_writes_nothing(project, command, options, message):
     status, output, said = command("audit", str(CRIME), *options)
     assert status and message in said and not output and not list(project.folder.iterdir())
+
+
+@pytest.mark.parametrize("term", ["small", "small:x"])
+def test_a_small_level_does_not_make_normal_errors_fragile(term):
+    data = table(400, 0).assign(small=np.arange(400) < 20)
+    formula = "y ~ small" if term == "small" else "y ~ small * x"
+    result = regress(formula, data, "least_squares")
+    data["y"] += (3 * result.bse[term] - result.params[term]) * result.sample.x[:, -2]  # a t value of 3
+    found = audit(data, formula=formula, term=term, searches=False, quiet=True).terms[term]
+    assert not found.is_fragile and normal_counts(400, 2, 3).is_fragile(found.sign.count)

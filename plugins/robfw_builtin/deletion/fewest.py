@@ -1,6 +1,7 @@
 """The fewest rows, or groups, whose deletion overturns a conclusion: the search, and then the proof."""
 
 import copy
+import itertools
 import math
 from collections.abc import Iterator
 from typing import NamedTuple, Self
@@ -157,6 +158,9 @@ class Deletion:
         if model is None:
             below = question.unit_count if best is None else len(best)
             best = smallest_by_trial(question.unit_count, below, guide.fits, self._confirms) or best
+            if best is None and question.column >= 0:  # further on least squares' path, past any exact fits
+                leader, tries = ExactGuide(LinearModel(question), 1, _SEARCH_WORK / 3), itertools.count()
+                best = search(leader, lambda each: next(tries) < guide.fits and self._confirms(each), None)
         return best and self._ordered(guide, best)
 
     def _guides(self) -> Iterator[Guide]:

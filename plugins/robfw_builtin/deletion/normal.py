@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import robfw
-from robfw import Ints
+from robfw import Floats, Ints
 
 _FRAGILE_SHARE = 0.04  # of Normal samples; a little under 5%, since it is simulated
+_MOST_DISTINCT = 0.75  # of a term's values: with more, its ties hardly change the counts
+_DUMMY_SHARE = 0.9  # of the first-order count: rows deleted from one level move its mean by more
 _SIMULATED_ROWS = 2_000_000
 _FEWEST_SAMPLES, _MOST_SAMPLES = 49, 1999
 
@@ -30,7 +32,9 @@ class NormalCounts(NamedTuple):
         return count is not None and 0 < count < self.cutoff and math.ceil(count) < self.median
 
 
-def normal_counts(rows: int, coefficients: int, t: float, by: ArrayLike | None = None) -> NormalCounts:
+def normal_counts(
+    rows: int, coefficients: int, t: float, by: ArrayLike | None = None, design: Floats | None = None
+) -> NormalCounts:
     """Simulate least squares with Normal carriers and errors, given the t value. The seed is fixed.
 
     Parameters
@@ -41,28 +45,37 @@ def normal_counts(rows: int, coefficients: int, t: float, by: ArrayLike | None =
         The term's estimate over its standard error.
     by
         Each row's group, if groups are deleted whole.
+    design
+        The regression's columns, with the term's first. However clean the data, a small level or a property
+        of whole groups needs fewer rows. So its ties are simulated too, and the lower counts stand.
     """
     if rows <= coefficients or not math.isfinite(t):
         raise robfw.NotApplicable("the term has no t value, so there are no Normal samples like this one")
     units = None if by is None else robfw.Sample(x=np.zeros(rows), groups=by).groups
     rng = np.random.default_rng(0)
     samples = np.clip(_SIMULATED_ROWS // rows, _FEWEST_SAMPLES, _MOST_SAMPLES)
-    counts = np.sort([_count(rng, rows, coefficients, abs(t), units) for _ in range(samples)])
+    counts = np.sort([_count(rng, rng.standard_normal(rows), coefficients, t, units) for _ in range(samples)])
+    values, codes = np.unique([] if design is None else design[:, 0], return_inverse=True)
+    if design is not None and len(values) < _MOST_DISTINCT * rows:
+        dummies = np.linalg.qr(design[:, 1:][:, np.isin(design[:, 1:], (0, 1)).all(axis=0)])[0]
+        terms = (rng.standard_normal(len(values))[codes] for _ in range(samples))
+        tied = [_count(rng, u - dummies @ (u @ dummies), coefficients, t, units) for u in terms]
+        counts = np.minimum(counts, np.sort(tied) * (_DUMMY_SHARE if len(values) == 2 else 1))
     cutoff = counts[int(_FRAGILE_SHARE * (samples + 1)) - 1]
     return NormalCounts(math.ceil(counts[samples // 2]), float(cutoff))
 
 
-def _count(rng: np.random.Generator, rows: int, coefficients: int, t: float, units: Ints | None) -> float:
+def _count(rng: np.random.Generator, u: Floats, coefficients: int, t: float, units: Ints | None) -> float:
     """Given t, the residuals u and v of the term and the response are two vectors at a known angle.
 
     The sign changes once the deleted rows' products uv / (1 - h) add up to u'v, for the mean leverage h.
     """
-    u, noise = rng.standard_normal((2, rows))
+    noise = rng.standard_normal(len(u))
     noise -= u * (u @ noise) / (u @ u)
-    freedom = rows - coefficients
-    correlation = t / math.hypot(t, math.sqrt(freedom))
+    freedom = len(u) - coefficients
+    correlation = abs(t) / math.hypot(t, math.sqrt(freedom))
     u, noise = u / math.sqrt(u @ u), noise / math.sqrt(noise @ noise)
-    products = u * (correlation * u + math.sqrt(1 - correlation**2) * noise) * rows / (freedom + 1)
-    products = np.sort(products if units is None else np.bincount(units, products))[::-1]
-    sums = np.append(0.0, np.cumsum(products[products > 0]))
+    products = u * (correlation * u + math.sqrt(1 - correlation**2) * noise) * len(u) / (freedom + 1)
+    ranked = np.sort(products if units is None else np.bincount(units, products))[::-1]
+    sums = np.append(0.0, np.cumsum(ranked[ranked > 0]))
     return float(np.interp(correlation, sums, np.arange(len(sums))))

@@ -1,5 +1,7 @@
 """What it takes to overturn one term, and the few lines that say so."""
 
+import numpy as np
+
 from robfw_builtin.audit.phrases import count, listing, named, share
 from robfw_builtin.deletion import normal_counts
 from robfw_builtin.formula.breakdown import Breakdown
@@ -35,7 +37,11 @@ class TermAudit:
             self.significance = result.breakdown(term, "significance", by, prove=False)
         groups = None if by is None else result.model.groups(by).factorize()[0]
         self._units = result.nobs if groups is None else int(groups.max()) + 1
-        self.usual = normal_counts(result.nobs, len(result.params), result.tvalues[term], by=groups)
+        design = np.c_[
+            np.ones((result.nobs, int(result.model.terms.formula.has_intercept))), result.sample.x[:, :-1]
+        ]
+        design = np.roll(design, -list(result.params.index).index(term), axis=1)
+        self.usual = normal_counts(result.nobs, len(result.params), result.tvalues[term], groups, design)
 
     @property
     def is_fragile(self) -> bool:
@@ -48,7 +54,7 @@ class TermAudit:
             return f"{self.term} is estimated at 0, so it has no sign to change."
         if self.sign.count is None:
             how = "can change" if self.sign.deletion.is_impossible else "was found that changes"
-            return f"{self.term}: no deletion {how} its sign."
+            return f"{self.term}: no deletion {'of whole groups ' * bool(self._by)}{how} its sign."
         few = f"{self.sign.count:,} of the {self._counted(self._units)}"
         if self.is_fragile:
             return f"{self.term} is fragile: its sign rests on {few}."
