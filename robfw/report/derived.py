@@ -11,9 +11,9 @@ from robfw.plugin.errors import InputError, suggest
 from robfw.plugin.quantity import Quantity
 from robfw.report import estimates
 from robfw.report.estimates import Estimate
-from robfw.report.factors import Filter, Wording, levels_among, parts_of, require_factors
+from robfw.report.factors import Filter, Wording, as_settings, levels_among, parts_of, require_factors
 from robfw.report.levels import StoredLevel
-from robfw.report.stored import Mean, Reader, StoredExperiment, declaration, replicate_reader
+from robfw.report.stored import Mean, Reader, StoredExperiment, declaration, indices_of, replicate_reader
 
 _STATISTICS = ("mean", "median", "sd", "calibration")
 _OF_WORST = " Its error allows for the bias of picking the worst, and it counts the replicates of all levels."
@@ -125,7 +125,7 @@ class _Finder:
     def statistic(self, mean: Mean) -> Mean:
         values = self.read(self.quantity, mean)
         if self.name == "calibration":
-            errors = self.read(f"{self.declared.spread_of}{''.join(self.quantity.partition('[')[1:])}", mean)
+            errors = self.read(f"{self.declared.spread_of}{indices_of(self.quantity)}", mean)
             values, errors = estimates.paired(values, errors)
             found = estimates.ratio(estimates.root_mean_square(values), estimates.deviation(errors))
             return _with(mean, found, values, nominal=1.0)
@@ -171,8 +171,7 @@ def _baselines(means: Sequence[Mean], name: str) -> dict[tuple[str, ...], Mean]:
 
 def _worst_cases(means: Sequence[Mean], factors: Sequence[str], declared: Quantity) -> list[Mean]:
     """A level that lacks the setting, as clean data lack a distance, stays as it is."""
-    factors = ["data.n" if each == "n" else each for each in factors]
-    require_factors(factors, means)
+    require_factors(factors := as_settings(factors), means)
     offered = [*parts_of("data", means), *parts_of("contamination", means), *parts_of("estimator", means)[1:]]
     for factor in factors:
         if factor not in offered:

@@ -37,6 +37,11 @@ def require_factors(asked: Iterable[str], means: Sequence[Mean]) -> None:
             raise InputError(f"{factor!r} is not a factor or a setting of one. {hint}")
 
 
+def as_settings(factors: Iterable[str]) -> list[str]:
+    """Where a varied setting is needed, `n` is the data's."""
+    return ["data.n" if each == "n" else each for each in factors]
+
+
 def parts_of(kind: str, means: Sequence[Mean]) -> list[str]:
     """The kind, which stands for its label, and each of its varied settings."""
     return [

@@ -1,5 +1,6 @@
 """What the figures of a quantity's means share: the bands, the scale and the caption."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _LOG_SPAN = 10  # for a quantity that is declared logarithmic
 _WIDEST_BAND = 5  # its logarithm, for a value that is lost in its error
 _SCALES = ("linear", "log", "symlog", "auto")
+_IN_CAPTIONS = {"log": ", on a logarithmic scale", "symlog": ", on a scale that is logarithmic away from 0"}
 
 
 @dataclass(frozen=True)
@@ -90,22 +92,14 @@ class Plotted:
         text = f"The {'mean ' * (what == 'mean')}{self.title}"
         text += f"{f' ({measure.label})' * (measure.label != TIME.label)}{view}"
         text += ", from theory" * all(each.is_theory for each in drawn)
-        text += {
-            "log": ", on a logarithmic scale",
-            "symlog": ", on a scale that is logarithmic away from 0",
-        }.get(self.scale["value"], "")
-        text = f"{text}. {drawn[0].note}".strip()
-        finite = [
-            each for each, height in zip(drawn, self.bands(drawn)[0], strict=True) if not math.isnan(height)
-        ]
+        text = f"{text}{_IN_CAPTIONS.get(self.scale['value'], '')}. {drawn[0].note}".strip()
+        finite = list(itertools.compress(drawn, np.isfinite(self.bands(drawn)[0])))
         if any(each.mcse for each in finite):
             heights, low, high = self.bands(finite)
             is_cut = (low == self._declared.low) & (low < heights)
             is_cut |= (high == self._declared.high) & (high > heights)
-            text += (
-                " Bands and bars are two Monte Carlo standard errors each way"
-                + " on that scale" * self._is_log
-            )
+            text += " Bands and bars are two Monte Carlo standard errors each way"
+            text += " on that scale" * self._is_log
             text += ", cut at the ends of the quantity's range." if is_cut.any() else "."
         if any(each.failed + each.missing for each in finite):
             text += f" A ringed {what} leaves out replicates that failed or have no value."

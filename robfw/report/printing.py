@@ -9,7 +9,7 @@ from robfw.plugin.errors import InputError, describe, suggest
 from robfw.report import pictures
 from robfw.report.canvas import Canvas, Drawing
 from robfw.report.derived import Summary
-from robfw.report.factors import Filter, Wording
+from robfw.report.factors import Filter, Wording, as_settings
 from robfw.report.gallery import Gallery, Subject, slug
 from robfw.report.plotted import Layout
 
@@ -95,11 +95,11 @@ def _draw(gallery: Gallery, request: Request, width: float) -> list[Drawing]:
             hint = suggest(near[0] if near else request.against, offered)
             raise InputError(f"{request.against!r} is not a varied setting. {hint}")
     elif subjects:
-        merged = ["data.n" if each == "n" else each for each in request.summary.worst]
+        merged = set(as_settings(request.summary.worst))
         left = [
             each
             for each in subjects
-            if each.factor and not {each.factor, each.factor.partition(".")[0]} & {*merged}
+            if each.factor and not {each.factor, each.factor.partition(".")[0]} & merged
         ]
         subjects = left or [each for each in subjects if not each.factor]
     return _of_subjects(gallery, subjects, request, width) if subjects else []

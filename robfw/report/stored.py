@@ -166,14 +166,12 @@ class StoredExperiment:
             lists = grouped[each.levels["measure"].label]
             for quantity in lists if each.quantity is None else [each.quantity]:
                 lists[quantity].append(each)
+        nominals = {q.nominal for each in self.levels["measure"].values() for q in each.quantities.values()}
         measured = {
             (label, name): _with_nominals(name, _with_errors(name, lists), lists)
             for label, lists in grouped.items()
             for name in sorted(lists)
-            if all(
-                each.nominal != name.partition("[")[0]
-                for each in lists[name][0].levels["measure"].quantities.values()
-            )
+            if name.partition("[")[0] not in nominals
         }
         is_taken = TIME.label in grouped or any(name == FIT_SECONDS for _, name in measured)
         times = [] if is_taken else self._times()
@@ -222,27 +220,25 @@ def _with_errors(name: str, by_name: Mapping[str, list[Mean]]) -> list[Mean]:
 
 def _with_nominals(name: str, means: list[Mean], by_name: Mapping[str, list[Mean]]) -> list[Mean]:
     """A nominal value that varies is stored as a quantity too."""
-    declared = {
-        each: declared_for(name, each.quantities).nominal for each in {m.levels["measure"] for m in means}
-    }
-    if set(declared.values()) == {None}:
-        return means
-    holders = (
-        each + end
-        for each in set(declared.values())
-        if isinstance(each, str)
-        for end in ("", "".join(name.partition("[")[1:]))
-    )
+    levels = {each.levels["measure"] for each in means}
+    declared = {level: declared_for(name, level.quantities).nominal for level in levels}
+    holders = [each for each in declared.values() if isinstance(each, str)]
+    holders += [each + indices_of(name) for each in holders]
     held = {each.source: each.mean for holder in holders for each in by_name.get(holder, ())}
-    return [
-        replace(
-            each,
-            nominal=held.get(each.source)
-            if isinstance(own := declared[each.levels["measure"]], str)
-            else own,
+
+    def with_nominal(mean: Mean) -> Mean:
+        own = declared[mean.levels["measure"]]
+        return (
+            mean
+            if own is None
+            else replace(mean, nominal=held.get(mean.source) if isinstance(own, str) else own)
         )
-        for each in means
-    ]
+
+    return list(map(with_nominal, means))
+
+
+def indices_of(name: str) -> str:
+    return "".join(name.partition("[")[1:])
 
 
 Reader = Callable[[str, Mean], Floats]

@@ -9,7 +9,7 @@ import numpy as np
 from robfw.plugin.arrays import Floats
 from robfw.plugin.errors import InputError
 from robfw.report.canvas import Canvas
-from robfw.report.factors import part_in, parts_of, require_factors
+from robfw.report.factors import as_settings, part_in, parts_of, require_factors
 from robfw.report.levels import shown
 from robfw.report.mathematics import wrapped
 from robfw.report.pivot import Key, grouped
@@ -100,19 +100,14 @@ def draw_trend(canvas: Canvas, name: str, plotted: Plotted, factor: str, *, most
 
 def _grid(plotted: Plotted, panels: Sequence[Lines], factor: str) -> tuple[list[Lines], list[str], list[str]]:
     """The panels row by row, and the words for its columns and rows. What else varies joins the rows."""
-    sides = [
-        ["data.n" if each == "n" else each for each in side]
-        for side in (plotted.layout.rows, plotted.layout.columns)
-    ]
+    sides = as_settings(plotted.layout.rows), as_settings(plotted.layout.columns)
     require_factors(asked := [*sides[0], *sides[1]], plotted.means)
     if factor in asked or len(set(asked)) < len(asked):
         raise InputError("a grid's rows, its columns and the horizontal axis need different factors")
     telling = _telling(plotted, panels, factor)
 
     def parts(each: str) -> list[str]:  # a kind stands for all of it that varies
-        return [
-            part for part in telling if part.partition(".")[0] == each and part not in asked and part != each
-        ]
+        return [part for part in telling if part.startswith(f"{each}.") and part not in asked]
 
     down, across = ([part for each in side for part in (each, *parts(each))] for side in sides)
     down += [part for part in telling if part not in (*down, *across)]
@@ -138,11 +133,8 @@ def _grid(plotted: Plotted, panels: Sequence[Lines], factor: str) -> tuple[list[
             for key in keys
         ]
 
-    return (
-        [cells.get((row, key), {}) for row in rows for key in columns],
-        words(across, columns),
-        words(down, rows),
-    )
+    in_order = [cells.get((row, key), {}) for row in rows for key in columns]
+    return in_order, words(across, columns), words(down, rows)
 
 
 def _telling(plotted: Plotted, panels: Sequence[Lines], factor: str) -> dict[str, int]:

@@ -48,15 +48,12 @@ def headline(design: Design, store: Path) -> str:
 
 def _legend(points: list[Point]) -> str:
     levels = [each.measure for point in points for each in point.measurements if not each.skipped]
-    names = {
-        words: dict.fromkeys(each.label for each in levels if isinstance(each.plugin, kind))
-        for kind, words in _SOURCES.items()
-    }
-    names = {words: labels for words, labels in names.items() if labels}
-    return "".join(
-        printable(f"Each figure{f' of {listed}' * (len(names) > 1)} is {words}.") + "\n"
-        for words, listed in zip(names, map(", ".join, names.values()), strict=True)
-    )
+    lines = []
+    for kind, words in _SOURCES.items():
+        if own := [each.label for each in levels if isinstance(each.plugin, kind)]:
+            which = f" of {', '.join(dict.fromkeys(own))}" * (len(own) < len(levels))
+            lines.append(printable(f"Each figure{which} is {words}.") + "\n")
+    return "".join(lines)
 
 
 def _table(points: list[Point], summary: dict[tuple[str, str], dict[str | None, Any]]) -> str:

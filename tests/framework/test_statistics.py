@@ -22,6 +22,16 @@ class Noisy(robfw.Estimator):
         center = x[:16].mean() + self.pull * x[16:].sum()
         return robfw.Fit(centers=[[center]], standard_errors={"centers": [[error]]})
 
+class Limit(robfw.PopulationMeasure):
+    name = "limit"
+
+    def evaluate(self, combination):
+        return {"limit": 1}
+
+@robfw.hookimpl
+def robfw_measures():
+    return [Limit]
+
 @robfw.hookimpl
 def robfw_estimators():
     return [Noisy]
@@ -37,17 +47,23 @@ estimator = [
     {use = "noisy", label = "wide", claims = 4, silent_below = -1},
     {use = "noisy", label = "pulled $x_1$", pull = 0.2, claims = 0.5},
 ]
-measure = [{use = "accuracy"}, {use = "intervals"}]
+measure = [{use = "accuracy"}, {use = "intervals"}, {use = "limit"}]
 exclude = [{estimator = "wide", contamination = "point_mass(at=2)", measure = "accuracy"}]
 """
 LOSS, COVERAGE = "center_squared_error", "coverage[center[0,0]]"
 
 
 @pytest.fixture(scope="module")
-def results(tmp_path_factory):
+def finished(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("statistics"))
     project.write("mine.py", PLUGINS)
-    return project.run(STUDY)
+    project.write("study.toml", STUDY)
+    return project, project.call("run", "study.toml", "--jobs", "1")[0]
+
+
+@pytest.fixture
+def results(finished):
+    return robfw.Results(finished[0].store)
 
 
 def replicates(results, quantity, estimator, at):
@@ -162,3 +178,7 @@ def test_mathematics_is_set_only_if_asked(results):
 def test_what_has_no_meaning_is_refused(results, quantity, options, words):
     with pytest.raises(robfw.InputError, match=words):
         results.table(quantity, **options)
+
+
+def test_a_run_does_not_call_theory_a_mean(finished):
+    assert "Each figure of limit is from theory." in finished[1]

@@ -80,6 +80,6 @@ def _draw_zip(axes: "Axes", errors: robfw.Floats, lengths: robfw.Floats) -> None
     axes.hlines(heights, middles - reaches, middles + reaches, colors=colours, linewidth=thickness)
     axes.axvline(0, color="black", linewidth=0.6)
     widest = 1.2 * np.quantile(np.abs(middles) + reaches, _SEEN_SHARE) or 1.0
-    axes.set(xlim=(-widest, widest), ylim=(0, 100))
-    axes.locator_params(axis="x", nbins=3, steps=[1, 2, 5, 10])
+    tick = float(f"{0.7 * widest:.1g}")  # a panel has room for three
+    axes.set(xlim=(-widest, widest), ylim=(0, 100), xticks=[-tick, 0, tick])
     axes.tick_params(labelleft=bool((place := axes.get_subplotspec()) and place.is_first_col()))
