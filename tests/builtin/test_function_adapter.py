@@ -98,3 +98,31 @@ def test_a_combination_takes_a_function():
     data, clean = robfw.data_source("normal", n=9, means=[0]), robfw.contamination("none")
     trial = robfw.Combination(data=data, contamination=clean, estimator=np.max).trial()
     assert trial.fit.centers == trial.sample.x.max()
+
+
+@pytest.mark.parametrize("x", [X, X[:, :1]])
+def test_a_dict_may_hold_a_plain_centre_and_scatter(x):
+    fit = robfw.estimator(lambda x: {"centers": x.mean(axis=0), "scatters": np.cov(x.T)}).fit(x)
+    assert fit.centers[0] == pytest.approx(x.mean(axis=0))
+    assert fit.scatters[0] == pytest.approx(np.atleast_2d(np.cov(x.T)))
+
+
+@pytest.mark.parametrize("kind", [bool, float, int])
+def test_whole_numbers_for_each_row_are_labels(kind):
+    fit = robfw.estimator(lambda x: (x > 0).astype(kind), problem="clustering").fit(X[:, 0])
+    assert fit.centers is None and fit.labels.tolist() == (X[:, 0] > 0).tolist()
+
+
+@pytest.mark.parametrize(
+    ("function", "settings", "message"),
+    [
+        (lambda x: (x.mean(axis=0), x.std(axis=0)), {}, "go in a dict"),
+        (lambda x: (x.mean(axis=0), np.cov(x.T)), {}, "go in a dict"),
+        (lambda x, y: (np.ones(1), 0.0), {}, "intercept should come first"),
+        (np.median, {"params": {"axes": 0}}, "params: .* 'axes'"),
+        (lambda x: 0, {"problem": "regression"}, "called with X, y"),
+    ],
+)
+def test_what_could_be_misread_is_refused(function, settings, message):
+    with pytest.raises(ValueError, match=message):
+        robfw.estimator(function, **settings).fit(X[:, :2])

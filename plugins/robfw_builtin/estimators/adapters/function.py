@@ -20,6 +20,7 @@ from robfw_builtin.problems.matching import squared_distances
 
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 _FORMS = 'a module or a file, and a function in it, such as "numpy:median" or "mine.py:fit"'
+_SEVERAL = 'Several parameters go in a dict, such as {"centers": ..., "scatters": ...}.'
 
 
 class FunctionName(robfw.File):
@@ -106,8 +107,16 @@ class FunctionEstimator(_OfAnyProblem):
             needed = [name for name, each in self._arguments.items() if _is_required(each)]
             takes_two = len({*needed} - {*self.params, "rng"}) == 2
             vars(self)["problem"] = "regression" if takes_two else "location"
-        robfw.problem_of(self)
+        data = ("X", "y") if robfw.problem_of(self).has_response else ("x",)
+        try:
+            if self._arguments:
+                inspect.signature(self._callable()).bind(*data, **self._keywords(None))
+        except TypeError as error:
+            raise ValueError(f"the function is called with {', '.join(data)} and params: {error}") from None
         return self
+
+    def _keywords(self, rng: np.random.Generator | None) -> dict[str, Any]:
+        return ({"rng": rng} if "rng" in self._arguments else {}) | self.params
 
     def prepare(self) -> None:
         """It calls the function, which should not draw on a trial's random numbers."""
@@ -119,8 +128,7 @@ class FunctionEstimator(_OfAnyProblem):
     def _fit(self, x: Floats, rng: np.random.Generator, *, as_vector: bool) -> robfw.Fit:
         problem, rows = robfw.problem_of(self), x.copy()
         data = (rows[:, :-1], rows[:, -1]) if problem.has_response else (rows[:, 0] if as_vector else rows,)
-        given = ({"rng": rng} if "rng" in self._arguments else {}) | self.params
-        return as_fit(self._callable()(*data, **given), x, problem, self.parameter)
+        return as_fit(self._callable()(*data, **self._keywords(rng)), x, problem, self.parameter)
 
     @functools.cached_property
     def _takes_vector(self) -> bool:
@@ -185,9 +193,11 @@ def as_fit(result: Any, x: Floats, problem: robfw.Problem, parameter: str | None
     if result is None:
         raise TypeError("the function returned None. Does it lack a return?")
     if isinstance(result, Mapping):
-        parameters = dict(result)
+        parameters = {name: _shaped(each, name, x.shape[1], problem) for name, each in result.items()}
     elif problem.has_response and parameter is None:
         parameters = _coefficients(result, x.shape[1] - 1)
+    elif isinstance(result, tuple) and any(map(np.ndim, result)):
+        raise ValueError(f"the function returned a tuple of arrays. {_SEVERAL}")
     else:
         parameters = _one_parameter(np.asarray(result), x, problem, parameter)
     labels = parameters.pop("labels", None)
@@ -200,9 +210,10 @@ def as_fit(result: Any, x: Floats, problem: robfw.Problem, parameter: str | None
 def _coefficients(result: Any, carriers: int) -> dict[str, Any]:
     if hasattr(result, "slope") and hasattr(result, "intercept"):  # SciPy's tuples have the slope first
         result = result.intercept, result.slope
-    values = np.concatenate(
-        [np.ravel(each) for each in (result if isinstance(result, tuple | list) else [result])]
-    )
+    parts = result if isinstance(result, tuple | list) else [result]
+    if len(parts) == 2 and np.ndim(parts[0]) > np.ndim(parts[1]):
+        raise ValueError("the function returned an array and then a number. The intercept should come first.")
+    values = np.concatenate([np.ravel(each) for each in parts])
     if len(values) not in (carriers, carriers + 1):
         raise ValueError(
             f"the function returned {len(values)} numbers. It should return any intercept, and "
@@ -213,19 +224,24 @@ def _coefficients(result: Any, carriers: int) -> dict[str, Any]:
 
 def _one_parameter(values: Floats, x: Floats, problem: robfw.Problem, name: str | None) -> dict[str, Any]:
     n, p = x.shape
-    if name is None and problem.has_clusters and values.shape == (n,) and values.dtype.kind in "iu":
-        return {"labels": values}
+    if name is None and problem.has_clusters and values.shape == (n,) and (values % 1 == 0).all():
+        return {"labels": values.astype(np.int64)}
     name = name or problem.of_interest({})[0]
     if name == "centers" and not problem.has_clusters and p > 1 and values.shape == (p, p):
         name = "scatters"
-    shape = {"centers": (p,), "scatters": (p, p)}.get(name)
-    if shape is None:
-        return {name: values}
+    return {name: _shaped(values, name, p, problem)}
+
+
+def _shaped(given: Any, name: str, p: int, problem: robfw.Problem) -> Any:
+    """A lone centre or scatter gets the first axis that a `Fit` has for clusters."""
+    if given is None or (shape := {"centers": (p,), "scatters": (p, p)}.get(name)) is None:
+        return given
+    values = np.asarray(given)
     is_whole = p == 1 or values.shape[-len(shape) :] == shape
     if not is_whole or (values.size != np.prod(shape) and not problem.has_clusters):
         raise ValueError(
             f"for rows of {p} column{'s' * (p > 1)}, the function returned "
             f"{f'the shape {values.shape}' if values.ndim else 'one number'}, which does not give {name}. "
-            "One such as NumPy's median needs params = {axis = 0}."
+            f"One such as NumPy's median needs params = {{axis = 0}}. {_SEVERAL}"
         )
-    return {name: values.reshape(-1, *shape)}
+    return values.reshape(-1, *shape)
