@@ -80,3 +80,14 @@ def test_each_template_makes_a_study_and_a_profile(command, options):
     assert command("new", "plugin", "idea", *options)[0] == 0
     for file in "idea_study.toml", str(written("idea.py")):
         assert command("run", file, "--dry-run")[0] == 0
+
+
+def test_the_search_for_bias_finds_the_edge_of_rejection():
+    table = tomllib.loads(written("middle.py").read_text())["measure"][-1]
+    settings = {key: each for key, each in table.items() if key not in ("use", "vary")}
+    data, clean = robfw.data_source("normal", n=100, means=[0]), robfw.contamination("none")
+    combination = robfw.Combination(data=data, contamination=clean, estimator=robfw.estimator("mcd"))
+    found = robfw.measure("max_bias", fraction=0.1, **settings).evaluate(combination)
+    assert found.values["max_bias"] == pytest.approx(
+        0.255, rel=0.03
+    )  # by a scan of one point, which peaks at 2.52

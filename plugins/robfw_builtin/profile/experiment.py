@@ -151,7 +151,6 @@ def _tables(subject: Subject, columns: int | None, data: str | None) -> Table:
                 "use": "max_bias",
                 "vary": {"fraction": [0.05, 0.1, 0.2, 0.3]},
                 "points": 1,
-                "effort": 0.1,
                 "tolerance": 0.1,
                 "max_rows": 4000,
             }
