@@ -114,3 +114,11 @@ def test_an_influence_is_unbounded_far_out_or_along_a_ridge():
     for function, data in (np.mean, NORMAL), (rejecting, robfw.data_source("linear_model", n=100)):
         found = measured(function, data, measure="influence", points=5)
         assert found.values["gross_error_sensitivity"] == math.inf
+
+
+def test_there_is_no_influence_if_the_larger_share_breaks_the_estimator():
+    def lightly_trimmed(x):
+        return np.sort(x)[len(x) // 100 : -(len(x) // 100)].mean()
+
+    with pytest.raises(robfw.NotApplicable, match="breaks the estimator"):
+        measured(lightly_trimmed, measure="influence", points=3)

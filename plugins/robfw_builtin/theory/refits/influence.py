@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+import robfw
 from robfw import Floats
 from robfw_builtin.theory.refits.variance import SMALLER, RefittedLaw
 from robfw_builtin.theory.rows import EvenRows
@@ -104,7 +105,12 @@ def influence_by_refits(
     if fine > _GROWING * coarse:
         return Influence(curves, errors, math.inf, math.nan)
     noise, change_in_peak = float(spread) / math.sqrt(_CHECKS), fine - coarse
-    extrapolation = change_in_peak / (SMALLER - 1) * (abs(change_in_peak) > _STANDARD_ERRORS * noise)
     # The search may also have been misled, by the jitter of its own few samples.
     error = abs(change_in_peak) + _STANDARD_ERRORS * noise + float(spread) / math.sqrt(count)
-    return Influence(curves, errors, fine + extrapolation, error)
+    if error > fine and coarse > _GROWING * fine:
+        raise robfw.NotApplicable(
+            f"refits give no influence: its greatest is {fine:.3g} for a share of {_SHARE:.1%} at one point, "
+            f"and {coarse:.3g} for {SMALLER * _SHARE:.1%}, as if so little breaks the estimator"
+        )
+    is_trend = _STANDARD_ERRORS * noise < abs(change_in_peak) < _SMOOTH * fine
+    return Influence(curves, errors, fine + is_trend * change_in_peak / (SMALLER - 1), error)
