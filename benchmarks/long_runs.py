@@ -1,6 +1,6 @@
 """The runner and the store at scale: against SimDesign, against a bare joblib loop, and at a million trials.
 
-It takes about seven minutes. Name parts to run only those: simdesign, joblib, million, wide.
+It takes about seven minutes. Name parts to run only those: simdesign, joblib, million, merge, wide.
 A run that got much less than two cores shared them with something else, and its time says little.
 """
 
@@ -8,6 +8,7 @@ import contextlib
 import json
 import os
 import resource
+import shutil
 import sqlite3
 import statistics
 import subprocess
@@ -139,6 +140,42 @@ def at_a_million(folder: Path) -> None:
         print(f"  robfw {' '.join(arguments)}: {command(folder, *arguments).seconds:.2f} s")
 
 
+def enlarge(store: Path, replicates: int, times: int) -> None:
+    """Repeat a part's rows under later replicates, as if it had run this many times as long."""
+    with contextlib.closing(sqlite3.connect(store)) as connection, connection:
+        for table in "robfw_outcomes", "robfw_values":
+            columns = [name for _, name, *_ in connection.execute(f"pragma table_info({table})")]
+            connection.execute(
+                f"with recursive t(i) as (select 1 union all select i + 1 from t where i < {times - 1}) "
+                f"insert into {table} select cell_id, replicate + i * {replicates}, {', '.join(columns[2:])} "
+                f"from {table}, t order by 1, 2"
+            )
+        for table in "robfw_slots", "robfw_tallies":
+            connection.execute(f"update {table} set span = span * {times}")
+
+
+def merging(folder: Path) -> None:
+    """Five small parts are run, and then enlarged by SQL."""
+    replicates, combinations, numbers = 10, 100, range(1, 6)
+    write_study(folder, replicates, combinations)
+    for number in numbers:
+        command(folder, "run", "study.toml", "--jobs", "1", "--shard", f"{number}/5")
+    seconds = []
+    for trials in 100_000, 1_000_000:
+        parts = [shutil.copy(folder / f"results-{n}-of-5.sqlite", folder / f"{trials}-{n}") for n in numbers]
+        for part in parts:
+            enlarge(Path(part), replicates, trials // (replicates * combinations))
+        first, again = (command(folder, "merge", *map(str, parts), "--store", str(trials)) for _ in range(2))
+        with contextlib.closing(sqlite3.connect(folder / str(trials))) as connection:
+            assert connection.execute("select sum(replicates) from summary").fetchall() == [(trials,)]
+        print(
+            f"  {trials:,} trials: {first.seconds:.1f} s, {first.cpu_seconds:.1f} s of CPU, "
+            f"{first.megabytes:.0f} MB; again, {again.cpu_seconds:.1f} s of CPU"
+        )
+        seconds.append(first.cpu_seconds)
+    print(f"  ratio of CPU times: {seconds[1] / seconds[0]:.1f}")
+
+
 def with_many_combinations(folder: Path) -> None:
     fresh_run(folder, 100_000, combinations=10_000)
     for arguments in ("query", "select * from summary"), ("run", "study.toml"):
@@ -154,6 +191,7 @@ PARTS = {
     "simdesign": against_simdesign,
     "joblib": against_joblib,
     "million": at_a_million,
+    "merge": merging,
     "wide": with_many_combinations,
 }
 

@@ -42,6 +42,11 @@ def latex_text(text: str) -> str:
     return re.sub("-(?=-)", "-{}", printable(text).translate(LATEX_CHARACTERS))
 
 
+def latex_number(text: str) -> str:
+    text = re.sub(r"e([+-]\d+)", lambda match: rf"\times10^{{{int(match[1])}}}", text)
+    return text if re.fullmatch(r"[\d.]+|nan", text) else "$" + text.replace("inf", r"\infty") + "$"
+
+
 def as_markdown(columns: Columns, rows: Records) -> str:
     header, *body = _aligned(columns, rows, markdown_text)
     rule = [
@@ -52,16 +57,18 @@ def as_markdown(columns: Columns, rows: Records) -> str:
 
 
 def as_latex(columns: Columns, rows: Records) -> str:
-    cells = _aligned(columns, rows, latex_text)
+    """With the rules and the numbers of a table for a paper."""
+    cells = _aligned(columns, rows, latex_text, latex_number)
     header, *body = (" & ".join(line) + r" \\" for line in cells)
     alignment = "".join("r" if numeric else "l" for numeric in _numeric(columns, rows))
     lines = [
+        r"% It needs \usepackage{booktabs}.",
         rf"\begin{{tabular}}{{{alignment}}}",
-        r"\hline",
+        r"\toprule",
         header,
-        r"\hline",
+        r"\midrule",
         *body,
-        r"\hline",
+        r"\bottomrule",
         r"\end{tabular}",
     ]
     return "\n".join(lines) + "\n"
@@ -117,14 +124,16 @@ def _numeric(columns: Columns, rows: Records) -> list[bool]:
     ]
 
 
-def _aligned(columns: Columns, rows: Records, escape: Callable[[str], str]) -> list[list[str]]:
+def _aligned(
+    columns: Columns, rows: Records, escape: Callable[[str], str], number: Callable[[str], str] = str
+) -> list[list[str]]:
     """The header and rows as padded text, numbers to the right."""
 
     def text(value: Any) -> str:
         if isinstance(value, Typeset):
             return value
-        if isinstance(value, float):
-            return f"{value:.8g}"
+        if isinstance(value, int | float):
+            return number(f"{value:.8g}" if isinstance(value, float) else str(value))
         return "" if value is None else escape(value.hex() if isinstance(value, bytes) else str(value))
 
     lines = [[text(value) for value in line] for line in [columns, *rows]]

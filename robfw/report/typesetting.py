@@ -7,7 +7,15 @@ import textwrap
 from collections.abc import Callable, Iterator, Sequence
 
 from robfw.report.cells import Cell, Sheet
-from robfw.report.formats import Typeset, as_markdown, as_table, latex_text, markdown_text, printable
+from robfw.report.formats import (
+    Typeset,
+    as_markdown,
+    as_table,
+    latex_number,
+    latex_text,
+    markdown_text,
+    printable,
+)
 from robfw.report.mathematics import sparing_math
 
 _NOTE_WIDTH = 100
@@ -102,20 +110,15 @@ def _latex_cell(cell: Cell, span: int) -> str:
     if not cell.mean:
         words = latex_text(cell.words) + mark
         return rf"\multicolumn{{{span}}}{{c}}{{{words}}}" if span > 1 else words
-    mean = _latex_number(cell.mean)
+    mean = latex_number(cell.mean)
     if cell.is_best:
         mean = r"\textbf{" + r"\boldmath" * ("$" in mean) + mean + "}"
-    return mean + (" & " + f"({_latex_number(cell.error)})" * bool(cell.error) + mark) * (span > 1)
-
-
-def _latex_number(text: str) -> str:
-    text = re.sub(r"e([+-]\d+)", lambda match: rf"\times10^{{{int(match[1])}}}", text)
-    return text if re.fullmatch(r"[\d.]+|nan", text) else "$" + text.replace("inf", r"\infty") + "$"
+    return mean + (" & " + f"({latex_number(cell.error)})" * bool(cell.error) + mark) * (span > 1)
 
 
 def _latex_level(text: str, escape: Callable[[str], str]) -> str:
     is_number = re.fullmatch(r"-?\d+(\.\d+)?", text)
-    return _latex_number(text) if is_number else escape(text)
+    return latex_number(text) if is_number else escape(text)
 
 
 def _joined(cell: Cell, escape: Callable[[str], str], bold: str) -> str:

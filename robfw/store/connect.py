@@ -117,10 +117,14 @@ def require_store(path: Path) -> None:
 
 
 def open_database(path: PurePath, options: str, patience: float = _BUSY_SECONDS) -> sqlite3.Connection:
+    uri = uri_of(path, options)
+    return sqlite3.connect(uri, uri=True, timeout=patience, isolation_level=None, factory=_Driver)
+
+
+def uri_of(path: PurePath, options: str) -> str:
     # `as_uri` would make the server of a Windows share the URI's host, which SQLite refuses.
     location = quote(os.fsencode(path.as_posix()), safe="/:")
-    uri = f"file://{location if location.startswith('/') else '/' + location}?{options}"
-    return sqlite3.connect(uri, uri=True, timeout=patience, isolation_level=None, factory=_Driver)
+    return f"file://{location if location.startswith('/') else '/' + location}?{options}"
 
 
 @contextlib.contextmanager

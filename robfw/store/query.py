@@ -1,7 +1,8 @@
-"""Users' SQL, which can read the store and do nothing else."""
+"""Users' SQL, which can read stores and do nothing else."""
 
+import contextlib
 import json
-import math
+import re
 import sqlite3
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,8 +15,11 @@ from robfw.plugin.file import File
 from robfw.plugin.naming import with_names
 from robfw.registry.registry import Registry
 from robfw.store.bulk import driver_of
-from robfw.store.connect import reading
+from robfw.store.connect import reading, uri_of
+from robfw.store.functions import add_functions
+from robfw.store.lock import is_locked
 from robfw.store.origins import stored_origin
+from robfw.store.snapshot import snapshot
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -27,6 +31,12 @@ _DESCRIBING = {"table_info", "table_xinfo", "table_list", "integrity_check", "qu
 _VIEWS = """SELECT name FROM sqlite_master WHERE type = 'view'
 UNION SELECT name FROM sqlite_temp_master WHERE type = 'view'"""
 _FORMAT = {"user_version", "application_id"}
+_GAP = r"(?:\s|--[^\n]*|/\*.*?\*/)*+"
+_ATTACH = re.compile(
+    rf"""{_GAP}attach\b{_GAP}(?:database\b{_GAP})?(['"])(?P<file>(?:(?!\1).|\1\1)*)\1"""
+    rf"""{_GAP}as\b{_GAP}("?)(?P<name>\w+)\3{_GAP}(?:;|$)""",
+    re.IGNORECASE | re.DOTALL,
+)
 
 
 class Rows(NamedTuple):
@@ -82,10 +92,18 @@ def _named_queries(store: Path) -> dict[str, str]:
 
 
 def run_query(store: Path, sql: str, parameters: Parameters = ()) -> Rows:
-    with reading(store) as connection:
+    with contextlib.ExitStack() as held:
+        others, faults = [], list[str]()
+        while found := _ATTACH.match(sql):  # robfw does these itself, since SQLite's own could make a file
+            file = Path(found["file"].replace(found[1] * 2, found[1])).expanduser()
+            others.append((_to_attach(file, held), found["name"]))
+            sql = sql[found.end() :]
+        connection = held.enter_context(reading(store))
         views = connection.exec_driver_sql(_VIEWS).scalars().all()
         driver = driver_of(connection)
-        driver.create_function("sqrt", 1, _square_root, deterministic=True)  # some builds lack it
+        add_functions(driver, faults)
+        for other in others:
+            driver.execute("ATTACH ? AS ?", other)
         driver.set_authorizer(_authorize)
         driver.set_progress_handler(lambda: 0, 100_000)  # lets Python see an interrupt
         try:
@@ -97,13 +115,16 @@ def run_query(store: Path, sql: str, parameters: Parameters = ()) -> Rows:
         except OverflowError:
             raise InputError("a parameter of the query is too large for SQLite's 64-bit integers") from None
         except DBAPIError as error:
-            raise _explain(str(error.orig), views) from None
+            raise _explain(faults[0] if faults else str(error.orig), views) from None
         finally:
             driver.set_authorizer(None)
 
 
-def _square_root(value: object) -> float | None:
-    return math.sqrt(value) if isinstance(value, int | float) and value >= 0 else None
+def _to_attach(store: Path, held: contextlib.ExitStack) -> str:
+    """The URI of a copy, which has the current views. A store that a run is writing has them already."""
+    if not (file := store.absolute() if is_locked(store) else held.enter_context(snapshot(store))):
+        raise InputError(f"{store} holds nothing yet")
+    return uri_of(file, "mode=ro")
 
 
 def _authorize(action: int, first: str | None, second: str | None, *_: object) -> int:

@@ -197,7 +197,7 @@ def test_a_missing_part_is_named_and_a_plain_run_completes_it(halves, project, c
         ("seed = 1\n" + SMALL, "x.mean()", "0", "the seeds are 1 and 0"),
         (SMALL.replace("n = 5", "n = 6"), "x.mean()", "0", "data normal differs in n"),
         (SMALL, "x.max()", "0", "the code of .* differs"),
-        (SMALL, "x.mean()", "1", "the probe of a plugin's fit gave different results"),
+        (SMALL, "x.mean()", "1", "the probe of a .* fit gave different results"),
     ],
 )
 def test_parts_that_differ_are_never_pooled(halves, tmp_path, monkeypatch, study, middle, bias, reason):
