@@ -1,6 +1,7 @@
 """How many rows a Normal sample of the same size and t value needs for its sign to change."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from robfw import Floats, Ints
 
 _FRAGILE_SHARE = 0.04  # of Normal samples; a little under 5%, since it is simulated
 _MOST_DISTINCT = 0.75  # of a term's values: with more, its ties hardly change the counts
-_DUMMY_SHARE = 0.9  # of the first-order count: rows deleted from one level move its mean by more
+_LEVEL_SHARE = 0.85  # of the first-order count, which overshoots where the deleted rows are of one level
 _SIMULATED_ROWS = 2_000_000
 _FEWEST_SAMPLES, _MOST_SAMPLES = 49, 1999
 
@@ -54,15 +55,37 @@ def normal_counts(
     units = None if by is None else robfw.Sample(x=np.zeros(rows), groups=by).groups
     rng = np.random.default_rng(0)
     samples = np.clip(_SIMULATED_ROWS // rows, _FEWEST_SAMPLES, _MOST_SAMPLES)
-    counts = np.sort([_count(rng, rng.standard_normal(rows), coefficients, t, units) for _ in range(samples)])
-    values, codes = np.unique([] if design is None else design[:, 0], return_inverse=True)
-    if design is not None and len(values) < _MOST_DISTINCT * rows:
-        dummies = np.linalg.qr(design[:, 1:][:, np.isin(design[:, 1:], (0, 1)).all(axis=0)])[0]
-        terms = (rng.standard_normal(len(values))[codes] for _ in range(samples))
-        tied = [_count(rng, u - dummies @ (u @ dummies), coefficients, t, units) for u in terms]
-        counts = np.minimum(counts, np.sort(tied) * (_DUMMY_SHARE if len(values) == 2 else 1))
+
+    def simulated(term: Callable[[], Floats]) -> Floats:
+        return np.sort([_count(rng, term(), coefficients, t, units) for _ in range(samples)])
+
+    counts = simulated(lambda: rng.standard_normal(rows))
+    if design is not None:
+        counts = np.minimum(counts, _with_ties(simulated, rng, design[:, 0], design[:, 1:]))
     cutoff = counts[int(_FRAGILE_SHARE * (samples + 1)) - 1]
     return NormalCounts(math.ceil(counts[samples // 2]), float(cutoff))
+
+
+def _with_ties(
+    simulated: Callable[[Callable[[], Floats]], Floats],
+    rng: np.random.Generator,
+    term: Floats,
+    others: Floats,
+) -> Floats | float:
+    """The counts of Normal terms that have this one's ties, or like it are a slope within one level."""
+    is_dummy, in_level, contrast = np.isin(others, (0, 1)).all(axis=0), term != 0, np.ones(len(term))
+    if (is_main_effect := ~is_dummy & (others[in_level] == term[in_level, None]).all(axis=0)).any():
+        rest = others[:, is_dummy & (others.all(axis=0) | ~others[in_level].all(axis=0))]
+        contrast = in_level - rest @ np.linalg.lstsq(rest, in_level)[0]
+        term = others[:, is_main_effect.argmax()]
+    values, codes = np.unique(term, return_inverse=True)
+    if len(values) > _MOST_DISTINCT * len(term) and not is_main_effect.any():
+        return math.inf
+    dummies = np.linalg.qr(others[:, is_dummy])[0]
+    counts = simulated(
+        lambda: (u := contrast * rng.standard_normal(len(values))[codes]) - dummies @ (u @ dummies)
+    )
+    return counts * (_LEVEL_SHARE if len(values) == 2 or is_main_effect.any() else 1)
 
 
 def _count(rng: np.random.Generator, u: Floats, coefficients: int, t: float, units: Ints | None) -> float:
