@@ -270,3 +270,11 @@ def test_the_dummy_of_a_cluster_has_no_sandwich(data, method):
     assert result.pvalues["h"] > 0 and "single groups" in result.undefined["C(g)[T.1]"]
     with pytest.raises(robfw.InputError, match="single groups"):
         result.breakdown("C(g)[T.2]", "significance")
+
+
+def test_a_sum_of_booleans_counts_them():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"a": rng.random(30) < 0.5, "x": rng.normal(size=30), "y": rng.normal(size=30)})
+    counts = data["a"].astype(int) + (data["x"] > 0).astype(int)
+    result = regress("y ~ I(a + (x > 0))", data, "least_squares")
+    assert result.params.to_numpy() == pytest.approx(np.polyfit(counts, data["y"], 1)[::-1])

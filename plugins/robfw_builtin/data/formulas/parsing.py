@@ -101,10 +101,11 @@ class Formula:
         context["_learnt"] = lambda at, value: (
             state.setdefault((expr, at), value) if np.isscalar(value) else value
         )
+        context["_counted"] = lambda value: 1 * value if getattr(value, "dtype", "") == "bool" else value
         namespace = LayeredMapping(LayeredMapping(data, name="data"), context, _FUNCTIONS)
         try:
             with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # such rows are counted
-                return stateful_eval(_with_learnt_calls(expr, namespace), namespace, None, state, None)
+                return stateful_eval(_rewritten(expr, namespace), namespace, None, state, None)
         except NameError as error:
             if f"{error.name}(" in expr:
                 raise robfw.InputError(f"the term {expr} calls {error.name}, which is no function") from None
@@ -152,13 +153,18 @@ def _names_in(factor: Factor) -> list[str]:
     return list(dict.fromkeys(quoted.get(name, name) for name in names))
 
 
-def _with_learnt_calls(expr: str, namespace: LayeredMapping) -> str:
-    """A call that gives one number, as `x.mean()` does, must give new rows that of the fitted ones."""
+def _rewritten(expr: str, namespace: LayeredMapping) -> str:
+    """A call that gives one number, as `x.mean()` does, must give new rows that of the fitted ones.
+
+    And a sum of booleans counts them, as in R, where NumPy would take it for "or".
+    """
     nodes = list(ast.walk(tree := ast.parse(sanitize_variable_names(expr, namespace, {}))))
     has_loop = any(isinstance(node, ast.Lambda | ast.comprehension) for node in nodes)
     for at, node in enumerate(nodes):
         if isinstance(node, ast.Call) and not has_loop:
             node.func, node.args, node.keywords = ast.Name("_learnt"), [ast.Constant(at), copy.copy(node)], []
+        elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub) and not has_loop:
+            node.left = ast.Call(ast.Name("_counted"), [node.left], [])
     return ast.unparse(tree)
 
 
