@@ -41,8 +41,9 @@ _RESULTS = schema.outcomes, schema.values, schema.trial_warnings, schema.contrib
 class Absorber:
     """Its work is part of the caller's transaction, which must be rolled back if the stores disagree."""
 
-    def __init__(self, connection: Connection, part: Path) -> None:
+    def __init__(self, connection: Connection, part: Path, registry: Registry) -> None:
         upgrade(connection)
+        self._registry = registry
         self._connection, self._driver = connection, driver_of(connection)
         self._driver.execute("ATTACH ? AS part", (str(part),))
         self._ids: dict[str, dict[int, int]] = {function: {} for function in _IDS.values()}
@@ -181,7 +182,7 @@ class Absorber:
 
     def _install_views(self) -> None:
         """The installed ones, and those that the part has from its own plugins."""
-        views = Registry().views()
+        views = self._registry.views()
         known = {*CORE_VIEWS, *map(str.lower, views)}
         lacking = "SELECT * FROM part.robfw_views WHERE name NOT IN (SELECT name FROM main.robfw_views)"
         own = {name: sql.partition('" AS ')[2] for name, sql in self._rows(lacking) if name not in known}

@@ -36,9 +36,9 @@ WHERE NOT EXISTS (SELECT * FROM robfw_outcomes WHERE cell_id = s.cell_id)
 GROUP BY s.cell_id"""
 
 
-def combine_built_ins(connection: Connection) -> tuple[int, set[tuple[str, str]]]:
+def combine_built_ins(connection: Connection, registry: Registry) -> tuple[int, set[tuple[str, str]]]:
     """Of the results whose rows are all there: how many it made, and the experiments and measures left."""
-    registry, count, left = Registry(), 0, set()
+    count, left = 0, set()
     measures: dict[tuple[Any, ...], Any] = {}
     writers: dict[int, Writer] = {}
     for slot in connection.exec_driver_sql(_UNCOMBINED).all():

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, select
 
 from robfw.design.shard import Shard, places
 from robfw.plugin.errors import InputError
+from robfw.registry.registry import Registry
 from robfw.runner.plan import WHOLE
 from robfw.runner.task import LIBRARIES
 from robfw.store import schema
@@ -44,10 +45,23 @@ def merge_stores(inputs: Sequence[Path], store: Path) -> Merged:
     """The inputs are pooled in a temporary store first, so that `store` gains all of them or none."""
     if not inputs:
         raise InputError("there are no stores to merge")
-    merged, pooled = Merged(), list[str]()
+    merged, pooled, registry = Merged(), list[str](), Registry()
     is_input = any(each.exists() and store.exists() and each.samefile(store) for each in inputs)
     if not is_input:
         holds_store(store)  # raises if the file is something else
+
+    def absorb(connection: Connection, part: Path, refusal: str) -> bool:
+        absorber = Absorber(connection, part, registry)
+        try:
+            absorber.absorb()
+        except Disagreement as reason:
+            raise InputError(
+                f"{refusal}: {reason}. Nothing was merged. Run the parts from the same files into new "
+                "stores, or keep these results apart."
+            ) from None
+        merged.notices += absorber.notices
+        return absorber.changed
+
     with scratch_store() as pool, contextlib.ExitStack() as stack:
         for each in inputs:
             with snapshot(each) as copy:
@@ -56,7 +70,7 @@ def merge_stores(inputs: Sequence[Path], store: Path) -> Merged:
                     continue
                 with writing(pool) as connection:
                     others = pooled[0] if len(pooled) == 1 else "the stores before it"
-                    _absorb(connection, copy, f"{each} cannot be merged with {others}", merged)
+                    absorb(connection, copy, f"{each} cannot be merged with {others}")
                     connection.commit()
                 pooled.append(str(each))
         if not pooled:
@@ -66,8 +80,8 @@ def merge_stores(inputs: Sequence[Path], store: Path) -> Merged:
         if is_input and not target:
             raise _input_as_target(store)
         with writing(target or store) as connection:
-            merged.changed = _absorb(connection, pool, f"these stores cannot be merged into {store}", merged)
-            combined, merged.uncombined = combine_built_ins(connection)
+            merged.changed = absorb(connection, pool, f"these stores cannot be merged into {store}")
+            combined, merged.uncombined = combine_built_ins(connection, registry)
             merged.changed |= combined > 0
             _take_stock(connection, merged)
             if merged.changed and is_input:
@@ -76,19 +90,6 @@ def merge_stores(inputs: Sequence[Path], store: Path) -> Merged:
                 refresh_summaries(connection)
                 connection.commit()
     return merged
-
-
-def _absorb(connection: Connection, part: Path, refusal: str, merged: Merged) -> bool:
-    absorber = Absorber(connection, part)
-    try:
-        absorber.absorb()
-    except Disagreement as reason:
-        raise InputError(
-            f"{refusal}: {reason}. Nothing was merged. Run the parts from the same files into new stores, "
-            "or keep these results apart."
-        ) from None
-    merged.notices += absorber.notices
-    return absorber.changed
 
 
 def _input_as_target(store: Path) -> InputError:

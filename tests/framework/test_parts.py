@@ -5,12 +5,15 @@ import itertools
 import os
 import shutil
 import sqlite3
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import robfw
 from robfw.design.shard import Shard
+from robfw.runner.outcomes import combined
 from robfw.runner.plan import WHOLE
 from robfw.store.lock import locked
 from robfw.store.watch import Watch
@@ -288,6 +291,21 @@ def test_bad_input_is_refused_and_nothing_is_written(halves, project, command):
         assert "still writing" in command("merge", first)[2]
     assert files(*halves) == before
     assert not list(project.folder.glob("*.sqlite*"))
+
+
+def test_a_merge_that_is_cut_short_leaves_the_target_as_it_was(halves, project, monkeypatch):
+    merge(project, halves[0])
+    before = files(project)
+    monkeypatch.setattr("robfw.store.merge.refresh_summaries", lambda _: sys.exit())
+    with pytest.raises(SystemExit):
+        merge(project, halves[1])
+    assert files(project) == before
+
+
+def test_a_list_of_contributions_is_refused_with_the_remedy():
+    measure = SimpleNamespace(combine=lambda rows: {}, contributions=lambda rows: rows)
+    with pytest.raises(TypeError, match="must return a dict from replicates"):
+        combined(measure, ["1"], str)
 
 
 def test_parts_in_one_folder_have_their_own_stores(project, command):
