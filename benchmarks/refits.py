@@ -69,7 +69,7 @@ def cases() -> Iterator[tuple[str, robfw.DataSource, Any, robfw.Contamination, f
             CLEAN,
             None,
         )
-    for df, name in (5, "least_squares"), (1, "m_regression"):
+    for df, name in (5, "least_squares"), (3, "m_regression"):
         yield f"heavy {name} t{df}", linear[3].replace(df=df), estimator(name), CLEAN, None
     yield (
         "logistic",

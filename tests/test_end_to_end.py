@@ -19,7 +19,7 @@ def test_a_read_only_wheel_runs_an_experiment_and_one_worker_compiles(project):
             "robfw",
             "robfw_builtin",
         }
-        others = "py.typed", "report/document.html", "cli/templates/estimator.py.txt"
+        others = "py.typed", "report/document.html", "cli/templates/clustering.py.txt"
         assert {"robfw_builtin/py.typed", *(f"robfw/{each}" for each in others)} <= set(wheel.namelist())
         wheel.extractall(project.folder / "site")
     for package in (project.folder / "site").rglob("__init__.py"):  # as unwritable as a read-only install

@@ -25,13 +25,12 @@ def save_sample(trial: Trial, path: Path) -> str:
 
 
 def _write(sample: Sample, path: Path) -> None:
-    names = sample.columns.names or [f"x{index}" for index in range(sample.x.shape[1])]
-    of_rows = {"label": sample.labels, "weight": sample.row_weights, "group": sample.groups}
-    columns: dict[str, list[float]] = {}
-    for name, values in *zip(names, sample.x.T, strict=True), *of_rows.items(), ("origin", sample.origin):
-        while name in columns:  # the data may have a column named weight
-            name += "_"
+    columns = {f"x{index}": column.tolist() for index, column in enumerate(sample.x.T)}
+    if sample.labels is not None:
+        columns["label"] = sample.labels.tolist()
+    for name, values in ("weight", sample.row_weights), ("group", sample.groups):
         columns |= {} if values is None else {name: values.tolist()}
+    columns["origin"] = sample.origin.tolist()
     try:
         with path.open("x", encoding="utf-8") as file:  # it must not overwrite someone's data
             file.write(as_csv(list(columns), list(zip(*columns.values(), strict=True))))

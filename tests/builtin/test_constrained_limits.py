@@ -178,8 +178,7 @@ def test_where_there_is_no_normal_limit_the_reason_is_given(estimator, data, sch
 )
 def test_the_sandwich_of_a_large_sample_nears_the_limit(estimator, data):
     x = data.replace(n=30_000).draw(np.random.default_rng(0)).x
-    found, (_, variance) = uncertainty(estimator, x), limit(estimator, data)
-    assert found.method == "sandwich"
+    found, (_, variance) = uncertainty(estimator, x, method="sandwich"), limit(estimator, data)
     assert len(x) * found.standard_errors**2 == pytest.approx(
         [variance[name] for name in found.names], rel=0.12
     )

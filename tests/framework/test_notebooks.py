@@ -216,6 +216,7 @@ def test_a_class_that_format_1_packed_is_replayed(project, notebook, monkeypatch
     """Its pickle is made here, since one holds the bytecode of one version of Python."""
     with monkeypatch.context() as patch:
         patch.setattr(packed, "is_checked", lambda _: False)  # format 1 kept the wrapper of `fit` by value
+        patch.setattr(packed, "is_constant", lambda _: True)  # and withheld nothing
         notebook(CACHING)
     [(key, content)] = project.rows("select hash, content from robfw_blobs")
     old = content.replace(b"__loader__.", b"").replace(
