@@ -2,7 +2,7 @@ PYTHON ?= python3
 NEWEST_PYTHON ?= python3.14
 OLDEST_PYTHON ?= python3.11
 VENV ?= .venv
-TEST_JOBS ?= 2
+TEST_JOBS ?= 3
 BIN := $(VENV)/bin
 
 .PHONY: demo test test-r test-newest test-oldest lint docs reference pictures benchmark
@@ -10,10 +10,11 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.installed
 	$(BIN)/robfw run experiments/quickstart.toml
 
-# The tests start Python hundreds of times, and it may have been told to keep no bytecode.
+# The tests start Python hundreds of times, and it may have been told to keep no bytecode. Many wait for
+# other processes, so three keep two cores busy, and BLAS's own threads would only compete with them.
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m compileall -q robfw plugins/robfw_builtin
-	$(BIN)/python -m pytest --numprocesses $(TEST_JOBS) --dist worksteal $(PYTEST_OPTIONS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses $(TEST_JOBS) --dist worksteal $(PYTEST_OPTIONS)
 
 # The tests that need R. They use the Rscript that RSCRIPT names, or else install one from conda-forge.
 test-r: $(VENV)/.installed-dev
