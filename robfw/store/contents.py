@@ -18,13 +18,13 @@ _PROGRESS = """WITH measures AS (
     FROM robfw_slots WHERE experiment_id = :id
 ), combinations AS (
     SELECT max(CASE WHEN each_id NOT NULL THEN span END) AS trials,
-        min(CASE WHEN each_id NOT NULL THEN nullif(
-            (SELECT count(*) FROM robfw_outcomes WHERE cell_id = m.each_id AND replicate < m.span), m.span
-        ) END) AS done, -- by the unfinished measure that has come least far
+        max(CASE WHEN each_id NOT NULL THEN
+            span - (SELECT count(*) FROM robfw_outcomes WHERE cell_id = m.each_id AND replicate < m.span)
+        END) AS undone, -- by the measure that lacks most, since a part has gaps in its replicates
         max(once AND NOT EXISTS (SELECT * FROM robfw_outcomes WHERE cell_id = m.cell_id)) AS lacking
     FROM measures AS m GROUP BY data_id, contamination_id, estimator_id
 )
-SELECT count(*), coalesce(sum(trials), 0), coalesce(sum(coalesce(done, trials)), 0), max(lacking)
+SELECT count(*), coalesce(sum(trials), 0), coalesce(sum(trials - undone), 0), max(lacking)
 FROM combinations"""
 _UNSETTLED = "SELECT count(*) FROM robfw_goals WHERE experiment_id = :id AND status = 'unfinished'"
 _FAILED = "SELECT count(DISTINCT trial) FROM failures WHERE experiment = :name AND status <> 'skipped'"

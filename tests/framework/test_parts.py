@@ -308,6 +308,12 @@ def test_a_list_of_contributions_is_refused_with_the_remedy():
         combined(measure, ["1"], str)
 
 
+def test_a_part_counts_its_trials_though_one_measure_has_few(tmp_path):
+    part = project_in(tmp_path, SMALL.replace('"estimates"', '"estimates", replicates = 2'))
+    part.run(shard="1/2")
+    assert robfw.Results(part.store).experiments().done.tolist() == [4]
+
+
 def test_parts_in_one_folder_have_their_own_stores(project, command):
     project_in(project.folder, SMALL)
     assert "To compute: 3 trials of 8." in command("run", "study.toml", "--shard", "2/3", "--dry-run")[1]
