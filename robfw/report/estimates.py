@@ -1,5 +1,6 @@
 """Statistics of replicates, with Monte Carlo errors that allow for the samples that they share."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robfw.plugin.arrays import Floats
-from robfw.store.summaries import summarise
+from robfw.store.summaries import quantile_of, summarise
 
 _REACH = 2  # standard errors: of a quantile's interval, and within which a level may be the worst
 _DRAWS = 4000  # for the error of a maximum, which they give to about 1%
@@ -79,12 +80,7 @@ def quantile(values: Floats, share: float) -> Estimate:
     """R's default type. The error is from the width of Woodruff's (1952) distribution-free interval."""
     if not len(ordered := np.sort(values[~np.isnan(values)])):
         return NOTHING
-
-    def at(share: float) -> float:  # np.quantile gives NaN beside an infinity
-        index, rest = divmod(share * (len(ordered) - 1), 1)
-        low, high = float(ordered[int(index)]), float(ordered[int(index) + (rest > 0)])
-        return low if low == high else (1 - rest) * low + rest * high
-
+    at = functools.partial(quantile_of, ordered)
     value, reach = at(share), _REACH * math.sqrt(share * (1 - share) / len(ordered))
     width = at(share + reach) - at(share - reach) if reach < min(share, 1 - share) else math.inf
     influence = average(np.where(np.isnan(values), np.nan, values > value)).influence

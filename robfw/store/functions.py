@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from robfw.store.summaries import summarise
+from robfw.store.summaries import quantile_of, summarise
 
 
 def add_functions(driver: sqlite3.Connection, faults: list[str]) -> None:
@@ -28,7 +28,7 @@ def add_functions(driver: sqlite3.Connection, faults: list[str]) -> None:
                 refuse(f"{type(self).__name__.lower()} takes numbers, not {value!r:.40}")
 
         def finalize(self) -> float | None:
-            return _quantile(self.values, self.level) if self.values else None
+            return quantile_of(sorted(self.values), self.level) if self.values else None
 
     class Quantile(Median):
         def step(self, value: object, level: object = None) -> None:
@@ -47,14 +47,6 @@ def add_functions(driver: sqlite3.Connection, faults: list[str]) -> None:
     for aggregate, arguments in aggregates:
         driver.create_aggregate(aggregate.__name__.lower(), arguments, aggregate)
     driver.create_function("sqrt", 1, _square_root, deterministic=True)  # some builds lack it
-
-
-def _quantile(values: list[float], level: float) -> float:
-    """R's and NumPy's default. NumPy's own would be NaN beside an infinite value, as after a breakdown."""
-    values.sort()
-    position = level * (len(values) - 1)
-    low, high, weight = values[math.floor(position)], values[math.ceil(position)], position % 1
-    return float(low) if low == high else (1 - weight) * low + weight * high
 
 
 def _square_root(value: object) -> float | None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import sqlite3
 from collections.abc import Mapping, Sequence
@@ -34,7 +35,7 @@ _FORMAT = {"user_version", "application_id"}
 _GAP = r"(?:\s|--[^\n]*|/\*.*?\*/)*+"
 _ATTACH = re.compile(
     rf"""{_GAP}attach\b{_GAP}(?:database\b{_GAP})?(['"])(?P<file>(?:(?!\1).|\1\1)*)\1"""
-    rf"""{_GAP}as\b{_GAP}("?)(?P<name>\w+)\3{_GAP}(?:;|$)""",
+    rf"""{_GAP}as\b{_GAP}["'`\[]?(?P<name>\w+)["'`\]]?{_GAP}(?:;|$)""",
     re.IGNORECASE | re.DOTALL,
 )
 
@@ -95,7 +96,8 @@ def run_query(store: Path, sql: str, parameters: Parameters = ()) -> Rows:
     with contextlib.ExitStack() as held:
         others, faults = [], list[str]()
         while found := _ATTACH.match(sql):  # robfw does these itself, since SQLite's own could make a file
-            file = Path(found["file"].replace(found[1] * 2, found[1])).expanduser()
+            file = found["file"].replace(found[1] * 2, found[1])
+            file = Path(os.path.expanduser(file))  # noqa: PTH111 - Path's raises for an unknown user
             others.append((_to_attach(file, held), found["name"]))
             sql = sql[found.end() :]
         connection = held.enter_context(reading(store))

@@ -68,6 +68,13 @@ def _declared(name: str, quantities: str) -> Quantity:
     return declared_for(name, {key: Quantity(**each) for key, each in json.loads(quantities).items()})
 
 
+def quantile_of(ordered: Floats | list[float], share: float) -> float:
+    """R's and NumPy's default. NumPy's own would be NaN beside an infinite value, as after a breakdown."""
+    index, rest = divmod(round(share * (len(ordered) - 1), 11), 1)  # 0.55 * 100 must not reach past 55
+    low, high = float(ordered[int(index)]), float(ordered[int(index) + (rest > 0)])
+    return low if low == high else (1 - rest) * low + rest * high
+
+
 def summarise(sample: Floats) -> dict[str, float | None]:
     """Statistics that are exact for equal values, and do not overflow on those near 1e300."""
     count = len(sample)

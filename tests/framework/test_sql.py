@@ -41,6 +41,7 @@ def test_statistics_of_few_or_infinite_values(stored):
     assert of_values(stored, "median(x), quantile(x, 0.1), stdev(x)", [None]) == (None, None, None)
     assert of_values(stored, "median(x), stdev(x)", [3]) == (3, None)
     assert of_values(stored, "median(x), quantile(x, 0.9), stdev(x)", [1, 2, np.inf]) == (2, np.inf, None)
+    assert of_values(stored, "quantile(x, 0.55)", [*range(56), *[np.inf] * 45]) == (55,)
     assert stored.rows("select median(value), stdev(value) from results where 0") == [(None, None)]
 
 
@@ -66,12 +67,13 @@ def test_an_attached_store_is_read_as_current_and_never_written(stored, command)
         attach + "vacuum old into 'new.sqlite'",
         attach + attach + count,
         "attach 'new.sqlite' as old; select 1",
+        "attach '~no such user/new.sqlite' as old; select 1",
         "attach 'new' || '.sqlite' as old",
     ):
         assert command("query", sql)[0] == 2
     assert {path: path.read_bytes() for path in stored.folder.iterdir()} == before
     with locked(stored.store):
-        assert command("query", "attach 'results.sqlite' as old;" + count)[0] == 0
+        assert command("query", "attach 'results.sqlite' as [old];" + count)[0] == 0
 
 
 def test_latex_has_the_rules_and_numbers_of_a_table():
