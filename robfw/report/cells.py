@@ -102,6 +102,7 @@ def make_sheet(
 
 def lacking_in(mean: Mean) -> str:
     word = "skipped" if mean.quantity is None else mean.levels["measure"].measure.undefined_means
+    word = "missing" if mean.has_unused else word  # the measure's reason would blame the wrong estimator
     return left_out(mean.failed, mean.missing, mean.replicates + mean.failed + mean.missing, word)
 
 

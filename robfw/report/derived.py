@@ -97,6 +97,8 @@ class Summary:
             return declared if is_once or declared.binary else replace(declared, title=f"mean {title}"), ""
         if is_once:
             raise InputError(f"the {title} has one value for each combination, and so no such statistic")
+        if share and declared.binary:
+            raise InputError(f"the {title} is 0 or 1 in each replicate, so use its mean and not a quantile")
         if share:
             name = "median" if share == 0.5 else f"{share:g} quantile of the"
             note = "A quantile's error is from order statistics, and is left out where they are too few."
@@ -154,6 +156,7 @@ def _with(mean: Mean, found: Estimate, used: Floats | None = None, **more: Any) 
     count = mean.replicates if used is None or mean.is_once else int(np.count_nonzero(~np.isnan(used)))
     count *= found.value is not None
     counts: dict[str, Any] = {"replicates": count, "missing": mean.missing + mean.replicates - count}
+    counts["has_unused"] = mean.has_unused or count < mean.replicates
     return replace(mean, mean=found.value, mcse=found.mcse, influence=found.influence, **counts, **more)
 
 
@@ -203,6 +206,7 @@ def _worst_cases(means: Sequence[Mean], factors: Sequence[str], declared: Quanti
 def _worst_of(group: Sequence[Mean], declared: Quantity) -> Mean:
     counted = ("replicates", "failed", "missing", "from_error")
     totals: dict[str, Any] = {name: sum(getattr(each, name) for each in group) for name in counted}
+    totals["has_unused"] = any(each.has_unused for each in group)
     totals["n"] = group[0].n if len({each.n for each in group}) == 1 else None
     if any(each.mean is None or (not declared.better and each.nominal is None) for each in group):
         named = max(group, key=lambda each: bool(each.quantity))

@@ -26,9 +26,15 @@ class StoredLevel:
     def varied(self) -> dict[str, Any]:
         """The settings that the name shows, in its order. A short name stands for its value."""
         if self.short_names is not None:
-            return {key: name or self.params[key] for key, name in self.short_names.items()}
+            return {key: name or self._as_written(key) for key, name in self.short_names.items()}
         shown = re.findall(r"(?:^\(|, )(\w+)=", self.name[len(self.label) :])
         return {key: self.params[key] for key in shown if key in self.params}
+
+    def _as_written(self, key: str) -> Any:
+        """A number that its plugin keeps as a list of one, as `slopes` does, is still a place on an axis."""
+        value = self.params[key]
+        is_wrapped = isinstance(value, list) and len(value) == 1 and f"{key}=[" not in self.name
+        return value[0] if is_wrapped and type(value[0]) in (int, float) else value
 
     def name_without(self, *settings: str) -> str:
         if not self.varied.keys() & settings:

@@ -76,6 +76,7 @@ class Mean:
     nominal: float | None = None  # the value that it should be near
     influence: Floats | None = None  # of each replicate, if `mean` holds another statistic: see derived.py
     note: str = ""  # on that statistic
+    has_unused: bool = False  # whether `missing` counts values that it could not use, as without a baseline's
 
     @property
     def is_once(self) -> bool:

@@ -99,6 +99,27 @@ def test_statistics_are_those_of_the_replicates(results):
     assert row(results, LOSS, statistic=0.99)["exact mcse"] is None
 
 
+def test_a_rate_has_no_median(results):
+    with pytest.raises(robfw.InputError, match="use its mean"):
+        results.table(COVERAGE, statistic="median")
+
+
+@pytest.mark.parametrize("worst", [(), "contamination"])
+def test_an_efficiency_does_not_blame_an_estimator_for_its_baselines_gaps(results, worst):
+    options = {"efficiency": "wide", "where": {"estimator": "exact"}, "worst": worst}
+    text = results.table("length[center[0,0]]", **options).to_markdown()
+    assert "Missing in" in text and "No interval" not in text
+
+
+def test_a_number_that_is_kept_as_a_list_is_chosen_and_drawn_as_a_number(project):
+    data = {"use": "linear_model", "n": 9, "vary": {"slopes": [0, 0.5, 3]}}
+    study = {"replicates": 3, "data": data, "estimator": "least_squares", "measure": "intervals"}
+    results = robfw.run(study, project.store, jobs=1, quiet=True)
+    assert len(results.table("rejection[slope[0]]", where={"data.slopes": [0, 3]}).to_frame()) == 2
+    [panel] = results.figure("rejection[slope[0]]", against="data.slopes").figure.axes
+    assert [0, 0.5, 3] in [list(line.get_xdata()) for line in panel.lines]
+
+
 def test_the_worst_case_is_on_the_side_that_is_worse_and_needs_every_level(results):
     worst = row(results, LOSS, worst="contamination.at")
     assert worst["pulled $x_1$ value"] == pytest.approx(replicates(results, LOSS, "pulled $x_1$", 4).mean())
