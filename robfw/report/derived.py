@@ -42,6 +42,11 @@ class Summary:
         declared = declaration(quantity, means)
         declared = replace(declared, title=declared.title or quantity.partition("[")[0].replace("_", " "))
         shown, note = self._statistic_of(declared, means)
+        if declared.censored and any(each.missing and each.quantity for each in kept):
+            raise InputError(
+                f"in some replicates the {declared.title} lies beyond all that was tried, and a statistic of "
+                "the others would be biased. Search further, or leave those combinations out with --without."
+            )
         with replicate_reader(stored.store) as read:
             finder = _Finder(read, quantity, declared, self.statistic, self._share)
             if self.efficiency:

@@ -203,3 +203,17 @@ def test_what_has_no_meaning_is_refused(results, quantity, options, words):
 
 def test_a_run_does_not_call_theory_a_mean(finished):
     assert "Each figure of limit is from theory." in finished[1]
+
+
+def test_a_median_is_refused_where_a_search_was_censored(project):
+    study = """
+    replicates = 6
+    data = [{use = "normal", n = 9}]
+    contamination = [{use = "outliers"}]
+    estimator = [{use = "mean"}, {use = "median"}]
+    measure = [{use = "breakdown_point", max_count = 2}]
+    """
+    results = project.run(study)
+    with pytest.raises(robfw.InputError, match="beyond all that was tried"):
+        results.table("count", statistic="median")
+    assert "median" in str(results.table("count", statistic="median", without={"estimator": "median"}))
