@@ -243,7 +243,7 @@ def test_a_study_shows_names_stores_numbers_and_takes_a_formula_for_code(project
     assert "slope[0]" in project.call("query", "means", "--format", "csv")[0]
     [(trial,)] = project.rows("select trial from results where quantity = 'slope[2]' limit 1")
     project.call("replay", trial, "--sample", "sample.csv")
-    assert list(pd.read_csv(project.folder / "sample.csv"))[:4] == ["x0", "x1", "x2", "origin"]
+    assert list(pd.read_csv(project.folder / "sample.csv")) == ["x0", "x1", "x2", "x3", "origin"]
     monkeypatch.setenv("XDG_STATE_HOME", str(project.folder / "another user"))
     with pytest.raises(robfw.InputError, match="the setting formula of csv"):
         results.trial(trial)

@@ -28,7 +28,8 @@ from robfw_builtin.theory.rows import at_equal_steps
 _FUNCTIONS = 72  # of all parts together. Each costs a fit.
 _REPEATS = 8  # of tilted samples, to measure the jitter
 _RESHUFFLES = 2  # of the same rows, to measure the estimator's own randomness
-_UNSPANNED = 0.1  # of the design's greatest singular value: a function with less lives on a row or two
+_UNMOVED = 0.1  # of a tilt: a function that moves less lives on a row or two, and its slope would be noise
+_UNSPANNED = 1e-3  # a singular value of the design, relative to the greatest, that no tilt gave it
 
 Weighting = tuple[Floats, list[Floats]]  # the parts' shares, and each part's weights
 
@@ -76,7 +77,8 @@ class Replication:
         widths = [part.count * varies for part, varies in zip(self._parts, self._varies, strict=True)]
         signs = _hadamard(sum(widths) + self._trades.shape[1], self._rng) / math.sqrt(rows)
         tilted, moves = fits(self._tilted(row, widths) for row in signs)
-        inverse = np.linalg.pinv(moves - moves.mean(axis=0), _UNSPANNED)
+        has_moved = moves.std(axis=0) > _UNMOVED / math.sqrt(rows)
+        inverse = np.linalg.pinv((moves - moves.mean(axis=0)) * has_moved, _UNSPANNED)
         slopes = inverse @ (tilted - tilted.mean(axis=0))
         middle = tilted.mean(axis=0) - moves.mean(axis=0) @ slopes
 
