@@ -7,6 +7,7 @@ release = installed_version(project)
 
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 exclude_patterns = ["_build"]
+myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 4  # as on a code host, so that links work in both
 smartquotes = False  # they would make dashes of options such as --jobs
 

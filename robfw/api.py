@@ -50,7 +50,7 @@ class Results:
 
     References
     ----------
-    The manual's pages docs/python.md and docs/queries.md.
+    The manual's pages docs/guides/python.md and docs/guides/queries.md.
     """
 
     def __init__(
@@ -73,7 +73,7 @@ class Results:
 
         Returns
         -------
-        A DataFrame of the rows. The views that it can read are in docs/queries.md.
+        A DataFrame of the rows. The views that it can read are in docs/guides/queries.md.
         """
         return run_query(self.store, resolve_query(self.store, os.fspath(query)), parameters).as_frame()
 
@@ -87,7 +87,7 @@ class Results:
         plugins: Sequence[str] = (),
         quiet: bool = False,
     ) -> None:
-        """Write the HTML report, as `robfw report` does. See docs/reports.md.
+        """Write the HTML report, as `robfw report` does. See docs/guides/reports.md.
 
         Parameters
         ----------
@@ -135,7 +135,7 @@ class Results:
         experiment: str | None = None,
         measure: str | None = None,
     ) -> Table:
-        """A quantity's statistic as a table for a paper, as `robfw table` prints it. See docs/reports.md.
+        """A quantity's statistic as a table for a paper, as in `robfw table`. See docs/guides/reports.md.
 
         Parameters
         ----------
@@ -211,7 +211,7 @@ class Results:
         experiment: str | None = None,
         plugins: Sequence[str] = (),
     ) -> Drawing:
-        """One figure at its printed size, as `robfw figure` draws it. See docs/reports.md.
+        """One figure at its printed size, as `robfw figure` draws it. See docs/guides/reports.md.
 
         Parameters
         ----------
@@ -288,7 +288,7 @@ class Results:
 
         Returns
         -------
-        The replay. Its `measures` has each measure's `outcome`, and `as_stored`. See docs/running.md.
+        The replay. Its `measures` has each measure's `outcome`, and `as_stored`. See docs/guides/running.md.
         """
         replay = Replay(self.store, trial, measure=measure, experiment=experiment, edited=edited, trust=trust)
         replay.run(sample=sample, debug=debug)
@@ -376,7 +376,7 @@ def run(
 
     References
     ----------
-    The manual's pages docs/experiments.md and docs/running.md.
+    The manual's pages docs/guides/experiments.md and docs/guides/running.md.
     """
     path = None if store is None else Path(store).expanduser()
     study = Study(file, path, shard=shard, retry_failed=retry_failed, recompute=_names(recompute))
@@ -391,7 +391,7 @@ def merge(
     *,
     quiet: bool = False,
 ) -> Results:
-    """Join stores, as `robfw merge` does. See docs/running.md.
+    """Join stores, as `robfw merge` does. See docs/guides/running.md.
 
     Parameters
     ----------

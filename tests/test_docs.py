@@ -10,13 +10,17 @@ import pytest
 import reference
 from support.project import ROOT, Project
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), *reference.pages()]
+PAGES = [ROOT / "README.md", *sorted(p for p in (ROOT / "docs").rglob("*.md") if "_build" not in p.parts)]
 USES_R = re.compile(r'use = "r"|estimator\("r"')
 
 
 def examples(language):
     return [
-        pytest.param(block, id=f"{page.stem}-{number}", marks=[pytest.mark.r] * bool(USES_R.search(block)))
+        pytest.param(
+            block,
+            id=f"{page.parent.name * (page != PAGES[0])}/{page.stem}-{number}",
+            marks=[pytest.mark.r] * bool(USES_R.search(block)),
+        )
         for page in PAGES
         for number, block in enumerate(re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.S))
     ]
@@ -75,7 +79,7 @@ def test_links_lead_somewhere():
 
 
 def paper_blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs/paper.md").read_text("utf-8"), re.S)
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs/guides/paper.md").read_text("utf-8"), re.S)
 
 
 def test_the_papers_page_shows_its_experiment_file():

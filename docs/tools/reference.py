@@ -23,22 +23,20 @@ _KINDS = {
     "estimator": (
         "estimators",
         "Estimators",
-        "The guides are [Clustering](../estimators.md), [Location, scatter and regression](../classical.md) "
-        "and [Coming from R](../from-r.md).",
+        "Each has a page under [Methods](../methods/index.md).",
     ),
-    "data": ("data", "Data sources", "The guide is [Data and contamination](../data.md)."),
+    "data": ("data", "Data sources", "The guide is [Data and contamination](../guides/data.md)."),
     "contamination": (
         "contaminations",
         "Contaminations",
-        "The guide is [Data and contamination](../data.md#contamination).",
+        "The guide is [Data and contamination](../guides/data.md#contamination).",
     ),
     "measure": (
         "measures",
         "Measures",
-        "The quantities that they store are in [Measures](../measures.md), [Breakdown](../breakdown.md), "
-        "[Variance](../variance.md) and [Maximum bias](../bias.md).",
+        "Each has a page under [Measures](../measures/index.md), with the quantities that it stores.",
     ),
-    "problem": ("problems", "Problems", "The guide is [Problems](../problems.md)."),
+    "problem": ("problems", "Problems", "The guide is [Problems](../plugins/problem.md)."),
 }
 _LIMITS = {"ge": "at least", "gt": "over", "le": "at most", "lt": "under"}
 _PRACTICAL = 1000  # a greater limit only guards against overflow or a slip

@@ -40,7 +40,7 @@ def data_source(name: str, /, **settings: Any) -> DataSource:
 
     References
     ----------
-    The manual's page docs/data.md.
+    The manual's page docs/guides/data.md.
     """
     plugin: DataSource = _make("data", name, settings)
     return plugin
@@ -63,7 +63,7 @@ def contamination(name: str | Mapping[str, Any], /, **settings: Any) -> Contamin
 
     References
     ----------
-    The manual's page docs/data.md.
+    The manual's page docs/guides/data.md.
     """
     if isinstance(name, Mapping):
         return _scheme_in({**name, **settings})
@@ -122,7 +122,7 @@ def estimator(name: str | Callable[..., Any] | Estimator, /, **settings: Any) ->
 
     References
     ----------
-    The manual's page docs/estimators.md.
+    The manual's page docs/methods/estimators.md.
     """
     if isinstance(name, Estimator):
         return name.replace(**settings) if settings else name
@@ -166,7 +166,7 @@ def measure(name: str, /, **settings: Any) -> Any:
 
     References
     ----------
-    The manual's page docs/measures.md.
+    The manual's page docs/measures/measures.md.
     """
     return _make("measure", name, settings)
 

@@ -27,7 +27,7 @@ class Table:
 
     References
     ----------
-    The manual's page docs/reports.md.
+    The manual's page docs/guides/reports.md.
     """
 
     def __init__(

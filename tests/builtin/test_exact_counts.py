@@ -1,4 +1,4 @@
-"""The theorems of docs/proofs.md. benchmarks/exact_counts.py runs many more problems."""
+"""The theorems of docs/measures/proofs.md. benchmarks/exact_counts.py runs many more problems."""
 
 import itertools
 import math

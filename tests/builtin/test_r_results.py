@@ -143,7 +143,9 @@ def test_regressions_with_no_intercept_no_carrier_or_an_exact_fit(function):
 
 
 def test_the_manuals_script_is_lmrob_with_another_corner(project):
-    text = re.findall(r"```r\n(problem <-.*?)```", (ROOT / "docs/from-r.md").read_text("utf-8"), re.S)[0]
+    text = re.findall(r"```r\n(problem <-.*?)```", (ROOT / "docs/guides/from-r.md").read_text("utf-8"), re.S)[
+        0
+    ]
     script = robfw.estimator("r", script=project.write("mm.R", text), params={"corner": 3.44})
     fit, expected = script.fit(SPOILT), r("lmrob", tuning={"psi": 3.44}).fit(SPOILT)
     assert robfw.problem_of(script).name == "regression" and fit.extras["steps"] > 0

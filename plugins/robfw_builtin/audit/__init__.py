@@ -83,7 +83,7 @@ def audit(
 
     References
     ----------
-    The manual's pages docs/audit.md and docs/regression.md.
+    The manual's pages docs/guides/audit.md and docs/guides/regression.md.
     """
     import pandas as pd
 

@@ -1,4 +1,4 @@
-"""A bound on what deleting up to k more units can do to least squares. docs/deletion.md has the proof.
+"""A bound on what deleting up to k more units can do to least squares. The manual has the proof.
 
 With w and d the half sum and half difference of u and v, an overturned conclusion needs RSS(w) <= RSS(d) on
 the rows that are left. So the deletion must lower RSS(w) by w'w - d'd more than it lowers RSS(d).

@@ -49,7 +49,7 @@ def regress(
 
     References
     ----------
-    The manual's page docs/regression.md.
+    The manual's page docs/guides/regression.md.
     """
     from robfw_builtin.formula.model import Model
     from robfw_builtin.formula.result import Regression

@@ -47,7 +47,7 @@ def profile(
 
     References
     ----------
-    The manual's page docs/profile.md.
+    The manual's page docs/guides/profile.md.
     """
     from robfw_builtin.profile.experiment import prepare_folder
     from robfw_builtin.profile.page import PAGE, Profile

@@ -1,1 +1,1 @@
-"""What is proved of a sample: lower bounds on its optimum, and its breakdown counts. See docs/proofs.md."""
+"""Bounds on a sample's optimum, and its breakdown counts. The proofs are in docs/measures/proofs.md."""

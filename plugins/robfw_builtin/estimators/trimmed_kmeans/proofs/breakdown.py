@@ -1,4 +1,4 @@
-"""How many bad rows break trimmed k-means. docs/proofs.md has the theorems, and this follows its notation."""
+"""How many bad rows break trimmed k-means, in the notation of the theorems in docs/measures/proofs.md."""
 
 import bisect
 import contextlib

@@ -1,7 +1,7 @@
 """The Lagrangian bound on trimmed k-means with so many centres in each of some boxes.
 
 For any prices, the total is at least the sum of the h least prices, less each centre's greatest gain in its
-box (Theorem 5 of docs/proofs.md). The prices are tuned against a pool of centres, which is a heuristic. Only
+box (the manual's Theorem 5). The prices are tuned against a pool of centres, which is a heuristic. Only
 `prove` counts towards the bound, and it holds whatever the prices are.
 
 This is Lagrangian relaxation of "each row is served once", with the prices as its multipliers, solved by
