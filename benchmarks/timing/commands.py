@@ -1,9 +1,11 @@
 """Every measure and command, whole studies beside SimDesign, and first compiles, each in a new process."""
 
+import contextlib
 import json
 import math
 import os
 import shlex
+import sqlite3
 import subprocess
 import sys
 import tempfile
@@ -133,7 +135,7 @@ def on_a_store(replicates: int) -> Iterator[Job]:
         "table scale",
         "figure scale --output figure.pdf",
         "report",
-        "replay 1:0",
+        "replay TRIAL",
         "experiments",
         "merge results.sqlite --store all.sqlite",
         "prune --yes",
@@ -228,7 +230,11 @@ def seconds(job: Job, checkout: Path | None) -> float:
         program = [sys.executable] if job.command.startswith("-c") else [sys.executable, "-m", "robfw"]
         for command in job.before:
             cpu_seconds(program + shlex.split(command), folder, variables)
-        return cpu_seconds(program + shlex.split(job.command), folder, variables, job.until_verdict)
+        command = job.command
+        if "TRIAL" in command:
+            with contextlib.closing(sqlite3.connect(Path(folder, "results.sqlite"))) as store:
+                command = command.replace("TRIAL", store.execute("select trial from results").fetchone()[0])
+        return cpu_seconds(program + shlex.split(command), folder, variables, job.until_verdict)
 
 
 def rows(wanted: Callable[..., bool], baseline: Path | None) -> Iterator[Row]:

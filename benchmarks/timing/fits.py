@@ -34,8 +34,10 @@ class Method(NamedTuple):
     kind: str = "fit"
 
 
-def _usual(tables: list[Table]) -> list[Table]:
-    return [each for each in tables if each.shape == "usual"]
+def _adapter(what: str, peer: str, **settings: Any) -> Method:
+    """Its peer is the call that it wraps."""
+    usual = [each for each in REGRESSIONS if each.shape == "usual"]
+    return Method(what, peer, usual, settings, kind="adapter")
 
 
 _IN_PYTHON = ("GaussianMixture", "HuberRegressor", "RLM", "numpy.median")
@@ -60,16 +62,10 @@ METHODS = [
     Method("logistic", "glm.fit", BINARY),
     Method("regress", "summary(lmrob)", REGRESSIONS, None, kind="call"),
     Method("mixture", "GaussianMixture", _MADE_UP_CLUSTERINGS, tolerance=_EM_TOLERANCE, kind="call"),
-    # An adapter's peer is the call that it wraps.
-    *(
-        Method(what, peer, _usual(REGRESSIONS), settings, kind="adapter")
-        for what, peer, settings in [
-            ("python", "numpy.median", {"function": "numpy:median", "params": {"axis": 0}}),
-            ("sklearn", "HuberRegressor", {"estimator": "sklearn.linear_model.HuberRegressor"}),
-            ("statsmodels", "RLM", {"model": "RLM"}),
-            ("r", "lmrob", {"function": "robustbase::lmrob"}),
-        ]
-    ),
+    _adapter("python", "numpy.median", function="numpy:median", params={"axis": 0}),
+    _adapter("sklearn", "HuberRegressor", estimator="sklearn.linear_model.HuberRegressor"),
+    _adapter("statsmodels", "RLM", model="RLM"),
+    _adapter("r", "lmrob", function="robustbase::lmrob"),
 ]
 
 Fitter = Callable[..., tuple[float, list[float]]]

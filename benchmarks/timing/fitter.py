@@ -81,6 +81,6 @@ if __name__ == "__main__":
     for line in sys.stdin:
         try:
             print(*answer(*line.rstrip("\n").split("\t")), flush=True)
-        except (robfw.InputError, robfw.DefinitionError, ImportError, ValueError) as error:
+        except Exception as error:  # a baseline may lack the method
             print(f"no fit: {error}".splitlines()[0], file=sys.stderr)
             print(math.nan, flush=True)

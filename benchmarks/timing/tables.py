@@ -72,7 +72,7 @@ def linear_rows(rng: np.random.Generator, n: int, columns: int, dummies: int = 0
     y = carriers @ rng.standard_normal(columns - 1) + rng.standard_normal(n)
     y[: n // 10] += 12
     carriers[: n // 20, 0] += 8
-    return rng.permutation(np.c_[carriers, y])
+    return np.column_stack([carriers, y])[rng.permutation(n)]
 
 
 REGRESSIONS = _halves(
@@ -141,7 +141,7 @@ def _real_binary(line: str, half: str) -> Table:
 
 def binary_rows(rng: np.random.Generator, n: int, columns: int) -> Floats:
     carriers = rng.standard_normal((n, columns - 1))
-    return np.c_[carriers, carriers.sum(axis=1) / np.sqrt(columns) + rng.logistic(size=n) > 0]
+    return np.column_stack([carriers, carriers.sum(axis=1) / np.sqrt(columns) + rng.logistic(size=n) > 0])
 
 
 BINARY = _halves(
