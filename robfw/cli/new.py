@@ -34,6 +34,16 @@ class Problem(StrEnum):
     subspace = "subspace"
 
 
+class Dataset(StrEnum):
+    banknotes = "banknotes"
+    state_crime = "state_crime"
+
+
+_CREDITS = {
+    Dataset.banknotes: "Flury and Riedwyl (1988), Multivariate Statistics: A Practical Approach",
+    Dataset.state_crime: "the U.S. Census Bureau",
+}
+
 # For an estimator's study: the data, a contamination that suits them, and the classical estimator
 _STUDIES = {
     Problem.clustering: ('"normal"\nmeans = [[0, 0], [5, 0]]', '"outliers"\ndistance = 30', "kmeans"),
@@ -88,6 +98,14 @@ def plugin(
     print(f"Wrote {path} and {study}. Next: robfw check {path}, and robfw run {study}", file=sys.stderr)
     if any((cls.plugin_kind, cls.name) == (kind, word) for cls, _ in Registry().listing()):
         print(f"Where {path.name} is in plugins, it hides the installed {kind} {word}.", file=sys.stderr)
+
+
+@new.command()
+def dataset(name: Annotated[Dataset, typer.Argument(help="It is written to NAME.csv.")]) -> None:
+    """Write a real data set to try an audit on."""
+    path = Path(f"{name}.csv")
+    _write(path, _template(path.name).template)
+    print(f"Wrote {path}. The data are from {_CREDITS[name]}.", file=sys.stderr)
 
 
 def _study(word: str, kind: Kind, problem: Problem) -> str:
