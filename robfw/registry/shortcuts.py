@@ -166,7 +166,7 @@ def measure(name: str, /, **settings: Any) -> Any:
 
     References
     ----------
-    The manual's page docs/measures/measures.md.
+    The manual's page docs/measures/index.md.
     """
     return _make("measure", name, settings)
 
