@@ -122,7 +122,7 @@ def estimator(name: str | Callable[..., Any] | Estimator, /, **settings: Any) ->
 
     References
     ----------
-    The manual's page docs/methods/estimators.md.
+    The manual's page docs/methods/index.md.
     """
     if isinstance(name, Estimator):
         return name.replace(**settings) if settings else name
