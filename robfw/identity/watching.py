@@ -75,9 +75,10 @@ class _Watcher:
         self._patterns: dict[str, str] = {}  # by folder, from a glob that is about to list it
 
     def hook(self) -> Callable[[str, tuple[Any, ...]], None]:
-        handlers: dict[str, Callable[..., None]] = {
+        handlers: dict[str, Callable[..., object]] = {
             "open": self._opened,
-            "ctypes.dlopen": self._read,
+            # A bare name, such as libc.so.6, is sought among the system's libraries and not in this folder.
+            "ctypes.dlopen": lambda name: os.path.dirname(name) and self._read(name),
             "sqlite3.connect": lambda path: self._read(path, "writable"),
             "os.remove": lambda path, *_: self._written(path),
             "os.rename": lambda _, path, *__: self._written(path),
@@ -99,7 +100,7 @@ class _Watcher:
 
         return hear
 
-    def handle(self, handler: Callable[..., None], *arguments: Any) -> None:
+    def handle(self, handler: Callable[..., object], *arguments: Any) -> None:
         if not getattr(self._thread, "is_busy", False):  # hashing a file opens it too
             self._thread.is_busy = True
             try:

@@ -105,7 +105,7 @@ def test_other_penalties_are_bounded_by_enumeration_on_a_slanted_line(settings):
 
 def test_a_small_budget_leaves_a_gap_that_is_the_same_every_time():
     x = np.random.default_rng(0).normal(size=(200, 3))
-    first, again, none = (estimator(4, 0.1, certify=True, proof_budget=b).fit(x) for b in (0.01, 0.01, 0))
+    first, again, none = (estimator(4, 0.1, certify=True, proof_budget=b).fit(x) for b in (3e-3, 3e-3, 0))
     assert 1e-4 < first.extras["gap"] == again.extras["gap"] < 1
     assert (none.extras["lower_bound"], none.extras["gap"]) == (0, 1)
 
