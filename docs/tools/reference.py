@@ -25,11 +25,11 @@ _KINDS = {
         "Estimators",
         "Each has a page under [Methods](../methods/index.md).",
     ),
-    "data": ("data", "Data sources", "The guide is [Data and contamination](../guides/data.md)."),
+    "data": ("data", "Data sources", "The guide is [Simulate data and contamination](../guides/data.md)."),
     "contamination": (
         "contaminations",
         "Contaminations",
-        "The guide is [Data and contamination](../guides/data.md#contamination).",
+        "The guide is [Simulate data and contamination](../guides/data.md#choose-a-scheme).",
     ),
     "measure": (
         "measures",
