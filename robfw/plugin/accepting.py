@@ -10,6 +10,8 @@ _WORDS = {"missing": "missing cells", "weights": "weights", "groups": "groups of
 def accepted_by(plugin: Plugin) -> Collection[str]:
     """Its `accepts`. That is read from the class, where pydantic leaves no setting of the same name."""
     declared = getattr(type(plugin), "accepts", ())
+    if isinstance(declared, tuple):
+        return declared
     if isinstance(declared, property):
         declared = plugin.accepts  # type: ignore[attr-defined]
     if isinstance(declared, str):

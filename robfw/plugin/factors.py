@@ -1,6 +1,7 @@
 """The three kinds of plugin that an experiment crosses."""
 
 import functools
+import inspect
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Mapping
 from types import FunctionType
@@ -116,7 +117,8 @@ class Estimator(Plugin):
 
     A subclass writes `fit(self, x, rng)`, and gets its own float64 copy of the rows and a Generator.
     Callers may pass any array-like, a DataFrame or a `Sample`, and for `rng` a Generator, a seed or nothing
-    (seed 0). They may add `weights`, `groups` and `columns` by keyword.
+    (seed 0). They may add `weights`, `groups` and `columns` by keyword. A method that draws nothing may write
+    `fit(self, x, _)`, and then no Generator is made from a seed, which takes as long as a small fit.
     """
 
     plugin_kind: ClassVar[str] = "estimator"
@@ -185,6 +187,7 @@ def is_checked(value: object) -> bool:
 
 def checked(fit: Callable[..., Fit]) -> Callable[..., Fit]:
     """An estimator's `fit`, with its input and its result checked."""
+    draws = list(inspect.signature(fit, follow_wrapped=False).parameters)[2:3] != ["_"]
 
     @functools.wraps(fit)
     def checked_fit(
@@ -198,7 +201,8 @@ def checked(fit: Callable[..., Fit]) -> Callable[..., Fit]:
     ) -> Fit:
         handed = Handed(self, x, weights, groups, columns)
         n, p = handed.rows.shape
-        result = handed.to(fit, self, _generator(rng, n))
+        is_seed = rng is None or (type(rng) is int and rng >= 0)
+        result = handed.to(fit, self, rng if is_seed and not draws else _generator(rng, n))
         if not isinstance(result, Fit):
             raise TypeError(f"fit must return a robfw.Fit, not {type(result).__name__}")
         if result.labels is not None and len(result.labels) != n:

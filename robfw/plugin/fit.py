@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from robfw.plugin.arrays import Floats, Ints, as_finite, as_floats, as_indices, as_number, frozen
+from robfw.plugin.arrays import Floats, Ints, as_finite, as_floats, as_indices, as_number, as_numbers, frozen
 from robfw.plugin.errors import InputError, suggest
 from robfw.plugin.values import Parameters, ReadOnly, as_centers, given_once
 
@@ -72,31 +72,29 @@ class Fit(ReadOnly):
                 raise InputError("radius is given twice: by itself and in parameters")
             self._keep(further)
         labels = None if labels is None else frozen(as_indices(labels, "labels"))
-        centers = None if centers is None else as_centers(centers, "p")
+        centers = None if centers is None else as_centers(centers)
         k, p = ("k", "p") if centers is None else centers.shape
-        vars(self).update(
-            labels=labels,
-            centers=centers,
-            scatters=_optional(scatters, "scatters", (k, p, p)),
-            weights=_optional(weights, "weights", (k,)),
-            memberships=_optional(memberships, "memberships", ("n" if labels is None else len(labels), k)),
-            objective=None if objective is None else as_number(objective, "objective"),
-            radius=None if radius is None else as_number(radius, "radius"),
-            converged=None if converged is None else bool(converged),
-            extras={key: as_number(value, f"extras[{key!r}]") for key, value in (extras or {}).items()},
-        )
+        n = "n" if labels is None else len(labels)
+        own = vars(self)
+        own["labels"], own["centers"] = labels, centers
+        own["scatters"] = None if scatters is None else as_finite(scatters, "scatters", (k, p, p))
+        own["weights"] = None if weights is None else as_finite(weights, "weights", (k,))
+        own["memberships"] = None if memberships is None else as_finite(memberships, "memberships", (n, k))
+        own["objective"] = None if objective is None else as_number(objective, "objective")
+        own["radius"] = None if radius is None else as_number(radius, "radius")
+        own["converged"] = None if converged is None else bool(converged)
+        own["extras"] = as_numbers(extras, "extras[{!r}]") if extras else {}
 
-        if labels is None and not self.parameters:
+        if labels is None and centers is None and not (self._further or self.parameters):
             raise InputError("a Fit needs labels or parameters")
         if standard_errors:
-            vars(self)["standard_errors"] = {
+            own["standard_errors"] = {
                 name: _errors_of(name, errors, self.parameters) for name, errors in standard_errors.items()
             }
-        sizes = self._component_counts()
-        if len(sizes) > 1:
+        if centers is None and len(self._component_counts()) > 1:
             raise InputError("scatters, weights and memberships disagree on the number of components")
-        if sizes and labels is not None and self.labels.max(initial=-1) >= self.k:
-            raise InputError(f"labels go up to {self.labels.max()}, with {self.k} components; count from 0")
+        if labels is not None and self._component_counts() and labels.max(initial=-1) >= self.k:
+            raise InputError(f"labels go up to {labels.max()}, with {self.k} components; count from 0")
 
     @property
     def components(self) -> Ints:
@@ -107,7 +105,7 @@ class Fit(ReadOnly):
 
     @property
     def k(self) -> int:
-        return len(self.components)
+        return sizes.pop() if (sizes := self._component_counts()) else len(self.components)
 
     def __repr__(self) -> str:
         """The estimates, with any standard errors in brackets, and then the rest."""
@@ -144,8 +142,11 @@ class Fit(ReadOnly):
         ]
 
     def _component_counts(self) -> set[int]:
-        by_component = None if self.memberships is None else self.memberships.T
-        return {len(a) for a in (self.centers, self.scatters, self.weights, by_component) if a is not None}
+        counts = set() if self.memberships is None else {self.memberships.shape[1]}
+        for array in self.centers, self.scatters, self.weights:
+            if array is not None:
+                counts.add(len(array))
+        return counts
 
 
 def _errors_of(name: str, values: Any, parameters: Parameters) -> Floats:
@@ -160,7 +161,3 @@ def _errors_of(name: str, values: Any, parameters: Parameters) -> Floats:
     if (errors < 0).any():
         raise InputError(f"{what} is negative. Give NaN for one that is undefined.")
     return frozen(np.where(np.isfinite(errors), errors, np.nan))
-
-
-def _optional(values: ArrayLike | None, what: str, shape: tuple[int | str, ...]) -> Floats | None:
-    return None if values is None else frozen(as_finite(values, what, shape, copy=False))

@@ -7,18 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from robfw.plugin import lookup
 from robfw.plugin.accepting import accepted_by, refusal
 from robfw.plugin.arrays import Floats
 from robfw.plugin.base import Plugin
 from robfw.plugin.columns import Columns, unnamed
 from robfw.plugin.errors import InputError
 from robfw.plugin.fit import Fit
-from robfw.plugin.problem import Problem
 from robfw.plugin.sample import Sample
 from robfw.plugin.tables import read_rows
-
-problem_finders: list[Callable[[Any], Problem]] = []
-"""The registry puts `problem_of` here. Only it can find a problem by name, and it imports this package."""
 
 # The rows that the innermost `fit` was handed, and their columns
 _FITTED: ContextVar[tuple[Floats | None, Columns | None]] = ContextVar("fitted", default=(None, None))
@@ -75,7 +72,7 @@ class Handed:
         if columns is None:
             outer_rows, outer_columns = _FITTED.get()  # a wrapper that hands its rows on keeps their names
             columns = outer_columns if x is outer_rows else None
-        elif columns.factor_of(-1) and any(find(estimator).has_response for find in problem_finders):
+        elif columns.factor_of(-1) and lookup.problem_of(estimator).has_response:
             raise InputError(
                 f"the response is the last column, but {columns.describe(-1)} is a dummy of the factor "
                 f"{columns.factor_of(-1)!r}. Put the response last, as numbers or as true and false."
@@ -91,7 +88,7 @@ class Handed:
             }
             self._keywords = {key: value for key, value in offered.items() if key in accepted}
 
-    def to(self, fit: Callable[..., Fit], estimator: Plugin, rng: np.random.Generator) -> Fit:
+    def to(self, fit: Callable[..., Fit], estimator: Plugin, rng: np.random.Generator | int | None) -> Fit:
         token = _FITTED.set((self.rows, self._columns))
         try:
             result = fit(estimator, self.rows, rng, **self._keywords)

@@ -5,9 +5,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from robfw.plugin import lookup
 from robfw.plugin.base import Plugin
 from robfw.plugin.factors import DataSource, Estimator
-from robfw.plugin.fitting import problem_finders
 
 _ENTRY = re.compile(r"([a-z]+)\[([0-9]+(?:,[0-9]+)*)\]")  # also in raw_slope[0] and bias[slope[0]]
 
@@ -18,7 +18,7 @@ def columns_in(plugin: Plugin) -> Any:
         if isinstance(plugin, DataSource):
             return [str(name) for name, _ in plugin.axes() or ()]
         if isinstance(plugin, Estimator):
-            problem = problem_finders[0](plugin)
+            problem = lookup.problem_of(plugin)
             own = {} if problem.has_clusters else {"slope" if problem.has_response else "scale": 0}
             return {"center": 1, "scatter": 1} | own
     return None

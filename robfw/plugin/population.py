@@ -45,7 +45,7 @@ class Distribution(ABC):
         low: ArrayLike = -math.inf,
         high: ArrayLike = math.inf,
     ) -> None:
-        self.center = as_finite(np.atleast_1d(center), "center", ("p",))
+        self.center = as_finite(np.atleast_1d(center), "center", ("p",)).copy()
         p = len(self.center)
         try:
             root = np.linalg.cholesky(as_finite(np.atleast_2d(scatter), "scatter", (p, p)))

@@ -202,7 +202,7 @@ def _as_weights(values: ArrayLike, rows: int) -> Floats:
             f"row {weights.argmin()} (from 0) has the weight {weights.min():g}. Weights must be positive, "
             "or 0 for a row that is to count for nothing."
         )
-    return frozen(weights)
+    return weights
 
 
 def _as_groups(values: ArrayLike, rows: int) -> Ints:

@@ -14,6 +14,7 @@ import numpy as np
 from robfw.identity.probes import Step
 from robfw.isolation.setup_time import Stopwatch
 from robfw.isolation.streams import Isolation, Stream
+from robfw.plugin import lookup
 from robfw.plugin.accepting import accepted_by, refusal
 from robfw.plugin.base import Plugin, stream_key
 from robfw.plugin.errors import NotApplicable, PluginError, describe
@@ -27,9 +28,6 @@ Made = TypeVar("Made")
 _MODE = Role("mode")
 _FIRST_TRIALS = 20
 _PROBED_COUNTS = (1, 2)  # a scheme that works in pairs may refuse 1
-
-estimator_makers: list[Callable[[Any], Estimator]] = []
-"""The registry puts `robfw.estimator` here, for a function that is given as an estimator."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -47,7 +45,7 @@ class Combination:
 
     def __post_init__(self) -> None:
         if not isinstance(self.estimator, Plugin):
-            vars(self)["estimator"] = estimator_makers[0](self.estimator)
+            vars(self)["estimator"] = lookup.estimator(self.estimator)
 
     @property
     def unset(self) -> tuple[str, ...]:

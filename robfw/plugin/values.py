@@ -7,12 +7,13 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from robfw.plugin.arrays import Floats, as_finite, as_floats, frozen
+from robfw.plugin.arrays import Floats, as_finite, as_floats
 from robfw.plugin.errors import InputError
 
 Parameters: TypeAlias = Mapping[str, Floats]
 
-_ENTRY_NAMES = ("center", "scatter", "weight")  # what the entries of centers and its like are stored as
+_ATTRIBUTES = ("centers", "scatters", "weights")
+_ENTRY_NAMES = ("center", "scatter", "weight")  # what their entries are stored as
 
 
 class ReadOnly:
@@ -21,17 +22,19 @@ class ReadOnly:
     @property
     def parameters(self) -> dict[str, Floats]:
         """Every parameter by name, `centers`, `scatters` and `weights` among them."""
-        own = {name: vars(self).get(name) for name in ("centers", "scatters", "weights")}
-        return {name: array for name, array in own.items() if array is not None} | dict(self._further)
+        own = vars(self)
+        return {name: own[name] for name in _ATTRIBUTES if own.get(name) is not None} | dict(self._further)
 
     def _keep(self, further: Mapping[str, ArrayLike]) -> None:
-        for name in further:
+        checked = {}
+        for name, values in further.items():
             if not (isinstance(name, str) and name.isidentifier()):
                 raise InputError(f"a parameter's name must be one word, such as 'slope', not {name!r}")
             if name in _ENTRY_NAMES:
                 raise InputError(f"no parameter may be named {name!r}. Give it as {name}s, or rename it.")
-        if further:
-            vars(self)["_further"] = {name: _parameter(name, values) for name, values in further.items()}
+            checked[name] = as_finite(values, f"parameters[{name!r}]")
+        if checked:
+            vars(self)["_further"] = checked
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"{type(self).__name__} is read-only")
@@ -49,11 +52,8 @@ def given_once(name: str, value: ArrayLike | None, further: dict[str, ArrayLike]
     return further.pop(name, value)
 
 
-def _parameter(name: str, values: ArrayLike) -> Floats:
-    array = as_floats(values, what := f"parameters[{name!r}]")
-    return frozen(as_finite(array, what, array.shape))
-
-
-def as_centers(values: ArrayLike, columns: int | str) -> Floats:
-    centers = as_floats(values, "centers")
-    return frozen(as_finite(centers[:, None] if centers.ndim == 1 else centers, "centers", ("k", columns)))
+def as_centers(values: ArrayLike, columns: int | None = None) -> Floats:
+    centers = as_floats(values, "centers", copy=False)
+    centers = centers[:, None] if centers.ndim == 1 else centers
+    is_right = centers.ndim == 2 and columns in (None, centers.shape[1])
+    return as_finite(centers, "centers", None if is_right else ("k", columns or "p"))

@@ -9,13 +9,12 @@ from weakref import WeakValueDictionary
 from pydantic import BeforeValidator, ValidationInfo
 
 from robfw.identity.ownership import SHIPPED
+from robfw.plugin import lookup
 from robfw.plugin.base import Plugin
 from robfw.plugin.errors import InputError
 from robfw.plugin.factors import Contamination, DataSource, Estimator
 from robfw.plugin.file import FileReader
-from robfw.plugin.fitting import problem_finders
 from robfw.plugin.problem import Problem
-from robfw.plugin.trial import estimator_makers
 from robfw.plugin.trust import Code, settings_with_code
 from robfw.registry.configure import configure
 from robfw.registry.registry import Origin, Registry, local_plugins
@@ -181,8 +180,7 @@ def problem_of(estimator: Estimator) -> Problem:
     return declared_problem(declared, estimator.name)
 
 
-problem_finders.append(problem_of)
-estimator_makers.append(estimator)
+lookup.problem_of, lookup.estimator = problem_of, estimator
 
 
 def declared_problem(declared: object, by: str) -> Problem:

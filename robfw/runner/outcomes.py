@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from robfw.machine.redaction import Redactor
-from robfw.plugin.arrays import as_number
+from robfw.plugin.arrays import as_number, as_numbers
 from robfw.plugin.errors import NotApplicable, PluginError, describe
 from robfw.plugin.measures import AggregateMeasure, PopulationMeasure, Result
 from robfw.plugin.trial import Trial
@@ -81,7 +81,9 @@ def _success(returned: Any, redact: Callable[[str], str]) -> Outcome:
     named, details = (returned.values, returned.details) if isinstance(returned, Result) else (returned, None)
     if not isinstance(named, dict | Mapping) or not all(isinstance(name, str) for name in named):
         raise TypeError(f"a measure must return a dict from names to numbers, not {named!r:.80}")
-    values = {storable(name): as_number(value, f"quantity {name!r}") for name, value in named.items()}
+    values = as_numbers(named, "quantity {!r}")
+    if not "".join(values).isascii():
+        values = {storable(name): value for name, value in values.items()}
     return Outcome("ok", values, None if details is None else redact(_strict_json(details)))
 
 
