@@ -45,6 +45,7 @@ def thorough_likelihood_effort(effort: float) -> float:
     return min(max(7 * effort, 3.0), _MAX_EFFORT)
 
 
+@functools.lru_cache(maxsize=1024)
 def as_fraction(share: float) -> Fraction:
     """The ratio that a float stands for, such as 7/100 for 0.07 and 1/3 for 1/3, to count rows exactly."""
     return Fraction(share).limit_denominator(10**12)

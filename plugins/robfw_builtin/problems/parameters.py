@@ -1,10 +1,12 @@
 """Parameters by name, such as `center[1,0]`, and their clusters' numbers."""
 
+import functools
 import re
 from collections.abc import Collection, Mapping
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 import robfw
 
@@ -20,15 +22,25 @@ def stem_of(name: str) -> str:
     return _STEMS.get(name, name)
 
 
-def entries(parameters: robfw.Parameters) -> dict[str, float]:
+def entries(parameters: Mapping[str, ArrayLike], prefix: str = "") -> dict[str, float]:
     """Each number under the name that is stored: `scale`, `slope[0]`, `center[1,0]` and so on."""
-    values = {}
-    for name, array in parameters.items():
-        for index, value in np.ndenumerate(array):
-            if name != "scatters" or len(index) != 3 or index[1] <= index[2]:
-                place = f"[{','.join(map(str, index))}]" if index else ""
-                values[stem_of(name) + place] = float(value)
+    values: dict[str, float] = {}
+    for name, given in parameters.items():
+        array = np.asarray(given, np.float64)
+        names, places = _layout(name, array.shape, prefix)
+        values.update(zip(names, array.ravel()[places].tolist(), strict=True))
     return values
+
+
+@functools.lru_cache(maxsize=256)
+def _layout(name: str, shape: tuple[int, ...], prefix: str) -> tuple[list[str], robfw.Ints]:
+    """The names of a parameter's entries, and their flat indices. A scatter has only its upper triangle."""
+    places = {
+        prefix + stem_of(name) + (f"[{','.join(map(str, index))}]" if index else ""): place
+        for place, index in enumerate(np.ndindex(shape))
+        if name != "scatters" or len(index) != 3 or index[1] <= index[2]
+    }
+    return list(places), np.array(list(places.values()), np.int64)
 
 
 def named_parameters(fit: robfw.Fit) -> dict[str, float]:

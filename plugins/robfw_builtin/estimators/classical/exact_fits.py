@@ -26,9 +26,9 @@ def warn_of_scatter(x: Floats, on_it: Ints, spanning: Ints) -> None:
     _warn(x, on_it, _listed(causes, "; "), "The scatter is singular", True)
 
 
-def warn_of_ties(x: Floats, d: int, value: float) -> None:
-    cause, tied = f"{robfw.column_name(d)} is {value:g}", np.flatnonzero(x[:, d] == value)
-    _warn(x[:, [d]], tied, cause, "Its MAD is 0, so the estimate is that value", False)
+def warn_of_ties(column: Floats, d: int, value: float) -> None:
+    cause, tied = f"{robfw.column_name(d)} is {value:g}", np.flatnonzero(column == value)
+    _warn(column[:, None], tied, cause, "Its MAD is 0, so the estimate is that value", False)
 
 
 def _relation(rows: Floats, d: int, candidates: Ints) -> str:

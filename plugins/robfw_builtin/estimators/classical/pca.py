@@ -8,7 +8,8 @@ from pydantic import Field
 
 import robfw
 from robfw import Floats
-from robfw_builtin.distributions import oriented, principal_axes
+from robfw_builtin.distributions import oriented
+from robfw_builtin.estimators.classical.moments import lapack, mean_and_covariance
 from robfw_builtin.problems.parameters import entries
 from robfw_builtin.problems.subspace import Subspace
 from robfw_builtin.theory.function import smooth_derivative
@@ -23,6 +24,7 @@ class Pca(robfw.Estimator):
 
     name = "pca"
     problem = Subspace()
+    accepts = ()
 
     components: int = Field(default=1, ge=1, description="the subspace's dimension")
 
@@ -37,49 +39,50 @@ class Pca(robfw.Estimator):
                 f"{rows} by {columns}"
             )
 
-    def fit(self, x: Floats, rng: np.random.Generator) -> robfw.Fit:
+    def prepare(self) -> None:
+        lapack()
+
+    def fit(self, x: Floats, _: object) -> robfw.Fit:
         self.check_shape(*x.shape)
-        sizes, basis = _leading(x, self.components)
+        center, variances, basis = _leading(x, self.components, len(x) - 1)
         return robfw.Fit(
-            centers=[_mean(x)],
-            parameters={"basis": oriented(basis), "eigenvalues": np.square(sizes / math.sqrt(len(x) - 1))},
+            centers=center[None], parameters={"basis": oriented(basis), "eigenvalues": variances}
         )
 
     def estimating_function(self, columns: int) -> robfw.EstimatingFunction:
         return _Equations(self.components, columns)
 
 
-def _mean(x: Floats) -> Floats:
-    """As a product, which is several times quicker than a sum down the columns."""
-    return np.ones(len(x)) @ x / len(x)
-
-
-def _leading(x: Floats, count: int) -> tuple[Floats, Floats]:
-    """The first singular values and vectors of the centred rows.
+def _leading(x: Floats, count: int, divisor: int) -> tuple[Floats, Floats, Floats]:
+    """The mean, and the first eigenvalues and eigenvectors of the covariance with this divisor.
 
     Gross outliers leave only their own axes resolved. Any further ones are those of the other rows,
     at right angles to these.
     """
+    if len(x) > (p := x.shape[1]):
+        center, scatter = mean_and_covariance(x, divisor)
+        values, vectors, found, _, failed = lapack().dsyevr(scatter, range="I", il=p - count + 1, iu=p)
+        if not failed and found == count and values[0] > _RESOLVED * values[count - 1]:
+            return center, values[count - 1 :: -1], vectors.T[::-1]
     offsets = x - x[0]  # so that a constant column is exactly 0
-    offsets -= _mean(offsets)
-    with np.errstate(over="ignore"):
-        squares = offsets.T @ offsets if len(x) > x.shape[1] else np.full(1, np.inf)
-    if np.isfinite(squares).all():
-        values, axes = principal_axes(squares)
-        if values[count - 1] > _RESOLVED * values[0]:
-            return np.sqrt(values[:count]), axes[:count]
+    offsets -= (shift := offsets.mean(axis=0))
     _, sizes, axes = np.linalg.svd(offsets, full_matrices=False)
+    center, variances = x[0] + shift, np.square(sizes / math.sqrt(divisor))
     if (resolved := int(np.sum(sizes[:count] * _GROSS > sizes[0]))) < count:
         near = x - np.median(x, axis=0)
         distances = np.abs(near).max(axis=1)
         near = near[distances * _GROSS <= distances.max()]
         if resolved and len(near) > count and near.any():
             others = np.linalg.svd(axes[:resolved])[2][resolved:]
-            further, within = _leading(near @ others.T, count - resolved)
-            return np.append(sizes[:resolved], further), np.vstack([axes[:resolved], within @ others])
+            _, further, within = _leading(near @ others.T, count - resolved, divisor)
+            return (
+                center,
+                np.append(variances[:resolved], further),
+                np.vstack([axes[:resolved], within @ others]),
+            )
         if sizes[count - 1] <= _FLAT * np.abs(axes[count - 1]) @ np.hypot.reduce(offsets, axis=0):
             raise robfw.InputError(f"the rows vary in too few directions for components = {count}")
-    return sizes[:count], axes[:count]
+    return center, variances[:count], axes[:count]
 
 
 class _Equations(robfw.EstimatingFunction):

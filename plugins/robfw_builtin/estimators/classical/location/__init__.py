@@ -18,6 +18,7 @@ from robfw_builtin.estimators.classical.location.equations import (
 )
 from robfw_builtin.estimators.classical.location.mcd_equations import McdEquations
 from robfw_builtin.estimators.classical.losses import QUARTILE
+from robfw_builtin.estimators.classical.moments import mean_and_covariance
 from robfw_builtin.estimators.classical.sandwich import ErrorKind
 from robfw_builtin.estimators.classical.settings import Trimming, WithLoss, WithMad, require_rows
 from robfw_builtin.estimators.classical.subsets.theorems import (
@@ -32,6 +33,7 @@ from robfw_builtin.settings import as_fraction
 
 class _Location(robfw.Estimator):
     problem = "location"
+    accepts = ()
 
     def sampling_covariance(
         self, x: Floats, fit: robfw.Fit, *, errors: ErrorKind = "auto"
@@ -50,9 +52,9 @@ class Mean(_Location):
     def auxiliary_parameters(self) -> tuple[str, ...]:
         return ("scatters",)
 
-    def fit(self, x: Floats, rng: np.random.Generator) -> robfw.Fit:
-        center, scatter = columnwise.mean_and_covariance(x)
-        return robfw.Fit(centers=[center], scatters=[scatter * (len(x) / max(len(x) - 1, 1))])
+    def fit(self, x: Floats, _: object) -> robfw.Fit:
+        center, scatter = mean_and_covariance(x, len(x) - 1 or 1)
+        return robfw.Fit(centers=center[None], scatters=scatter[None])
 
     def breakdown_bounds(self, question: robfw.BreakdownQuestion, rng: np.random.Generator) -> robfw.Bounds:
         require_criterion(question, "center", "scale")
@@ -68,14 +70,18 @@ class Mean(_Location):
 class _Columnwise(_Location, WithMad):
     """Each column by itself, with its median absolute deviation over 0.6745 as the `scale`."""
 
-    def fit(self, x: Floats, rng: np.random.Generator) -> robfw.Fit:
-        columns = np.ascontiguousarray(x.T)
-        medians = np.median(columns, axis=1)
-        offsets = columns - medians[:, None]
-        known = self.known_scale()
-        scales = np.full(len(medians), known) if known else np.median(np.abs(offsets), axis=1) / QUARTILE
-        shifts, converged = self._shifts(offsets, scales)
-        return robfw.Fit(centers=[medians + shifts], parameters={"scale": scales}, converged=converged)
+    def fit(self, x: Floats, _: object) -> robfw.Fit:
+        offsets = x.T.copy()
+        offsets.sort()  # which is quicker than a partition about two entries
+        medians = columnwise.middles(offsets).copy()
+        offsets -= medians[:, None]
+        if known := self.known_scale():
+            scales = np.full(len(medians), known)
+        else:
+            (sizes := np.abs(offsets)).sort()
+            scales = columnwise.middles(sizes) / QUARTILE
+        centers, converged = self._centers(medians, offsets, scales)
+        return robfw.Fit(centers=centers[None], parameters={"scale": scales}, converged=converged)
 
     def breakdown_bounds(self, question: robfw.BreakdownQuestion, rng: np.random.Generator) -> robfw.Bounds:
         require_criterion(question, "center", *["scale"] * (self.scale == "mad"))
@@ -85,8 +91,8 @@ class _Columnwise(_Location, WithMad):
         return quorum_bounds(question, _majority, "the MAD's count of ties", Coplanar(ties, ties))
 
     @abstractmethod
-    def _shifts(self, offsets: Floats, scales: Floats) -> tuple[Floats, bool | None]:
-        """The centres less the medians, from each column less its median, and whether they converged."""
+    def _centers(self, medians: Floats, offsets: Floats, scales: Floats) -> tuple[Floats, bool | None]:
+        """From each sorted column less its median. They come with whether they converged."""
 
     @abstractmethod
     def _influence(self, offsets: Floats, scale: float, on_scale: Floats) -> covariance.Influence | None:
@@ -107,8 +113,8 @@ class Median(_Columnwise):
     def estimating_function(self, columns: int) -> robfw.EstimatingFunction:
         return ColumnEquations(columns, self.known_scale())
 
-    def _shifts(self, offsets: Floats, scales: Floats) -> tuple[Floats, None]:
-        return np.zeros(len(offsets)), None
+    def _centers(self, medians: Floats, offsets: Floats, scales: Floats) -> tuple[Floats, None]:
+        return medians, None
 
     def _influence(self, offsets: Floats, scale: float, on_scale: Floats) -> covariance.Influence | None:
         return covariance.of_median(offsets)
@@ -125,11 +131,12 @@ class TrimmedMean(_Columnwise):
         return TrimmedMeanEquations(columns, self.known_scale(), self.trim)
 
     def _cut(self, rows: int) -> int:
-        return int(rows * as_fraction(self.trim))
+        share = as_fraction(self.trim)
+        return rows * share.numerator // share.denominator
 
-    def _shifts(self, offsets: Floats, scales: Floats) -> tuple[Floats, None]:
-        n = offsets.shape[1]
-        return np.sort(offsets)[:, self._cut(n) : n - self._cut(n)].mean(axis=1), None
+    def _centers(self, medians: Floats, offsets: Floats, scales: Floats) -> tuple[Floats, None]:
+        n, cut = offsets.shape[1], self._cut(offsets.shape[1])
+        return medians + np.add.reduce(offsets[:, cut : n - cut], axis=1) / (n - 2 * cut), None
 
     def _influence(self, offsets: Floats, scale: float, on_scale: Floats) -> covariance.Influence | None:
         return covariance.of_trimmed_mean(offsets, self._cut(len(offsets)))
@@ -141,7 +148,7 @@ class TrimmedMean(_Columnwise):
 class MLocation(_Columnwise, WithLoss):
     """Each column's M-estimate, with the MAD as its scale (Huber 1964).
 
-    The biweight's is the solution that reweighting reaches from the median.
+    The biweight's is the solution that descent reaches from the median.
     """
 
     name = "m_location"
@@ -150,19 +157,14 @@ class MLocation(_Columnwise, WithLoss):
     def examples(cls) -> list[dict[str, Any]]:
         return [*super().examples(), {"scale": 1.0}]
 
-    def fit(self, x: Floats, rng: np.random.Generator) -> robfw.Fit:
-        found = super().fit(x, rng)
-        for d in np.flatnonzero(found.parameters["scale"] == 0).tolist():
-            warn_of_ties(x, d, found.parameters["centers"][0, d])
-        return found
-
     def estimating_function(self, columns: int) -> robfw.EstimatingFunction:
         return MEquations(columns, self.known_scale(), self.tuned_loss())
 
-    def _shifts(self, offsets: Floats, scales: Floats) -> tuple[Floats, bool]:
-        loss = self.tuned_loss()
-        found = [columnwise.m_estimate(*each, loss) for each in zip(offsets, scales, strict=True)]
-        return np.array([shift for shift, _ in found]), all(converged for _, converged in found)
+    def _centers(self, medians: Floats, offsets: Floats, scales: Floats) -> tuple[Floats, bool]:
+        for d in (scales == 0).nonzero()[0].tolist():
+            warn_of_ties(offsets[d] + medians[d], d, medians[d])
+        shifts, converged = columnwise.m_estimates(offsets, scales, self.tuned_loss())
+        return medians + shifts, converged
 
     def _influence(self, offsets: Floats, scale: float, on_scale: Floats) -> covariance.Influence | None:
         return covariance.of_m_estimate(offsets, scale, on_scale, self.tuned_loss())

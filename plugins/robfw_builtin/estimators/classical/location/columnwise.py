@@ -1,35 +1,46 @@
-"""Means, and the estimates of one column."""
+"""The estimates of one column."""
 
 import numpy as np
 
 from robfw import Floats
 from robfw_builtin.estimators.classical.losses import Flags, Loss
+from robfw_builtin.estimators.classical.moments import ones
 
 _SETTLED = 1e-13  # a step, in scales
-_STEPS = 10_000  # a safeguard, where a few dozen are usual
+_STEPS = 10_000  # a safeguard, where four are usual
+_LONGEST_STEP = 1.8  # times that of a reweighted mean. Any step that is under twice as long lowers the loss.
+_FARTHEST = 1e300  # in scales
 
 
-def mean_and_covariance(x: Floats) -> tuple[Floats, Floats]:
-    """With n as the divisor. Offsets are from a row and not from a rounded mean, so ties have no spread."""
-    offsets = x - x[0]
-    shift = np.ones(len(x)) @ offsets / len(x)
-    return x[0] + shift, offsets.T @ offsets / len(x) - np.outer(shift, shift)
+def middles(ordered: Floats) -> Floats:
+    """The median of each sorted list."""
+    count = ordered.shape[-1]
+    return (
+        ordered[..., count // 2]
+        if count % 2
+        else (ordered[..., count // 2 - 1] + ordered[..., count // 2]) / 2
+    )
 
 
-def m_estimate(offsets: Floats, scale: float, loss: Loss) -> tuple[float, bool]:
-    """Reweighted means from 0, each of which lowers the loss, and whether they settled."""
-    if not scale:
-        return 0.0, True
+def m_estimates(offsets: Floats, scales: Floats, loss: Loss) -> tuple[Floats, bool]:
+    """For each sorted list less its median, the M-estimate, and whether all settled. At a scale of 0 it is 0.
+
+    It takes Newton's steps from 0, cut short where they might raise the loss.
+    """
     with np.errstate(over="ignore"):
-        standard, center = (offsets / scale).clip(-1e300, 1e300), 0.0
+        standard = offsets / np.where(scales, scales, np.inf)[:, None]
+    residuals = standard = np.minimum(np.maximum(standard, -_FARTHEST), _FARTHEST)
+    centers, each = np.zeros(len(offsets)), ones(count := offsets.shape[1])
+    tolerances = _SETTLED * np.maximum(standard[:, count // 2], 1.0)  # the nearest entry may be far
     for _ in range(_STEPS):
-        residuals = standard - center
-        weights = loss.weight(np.abs(residuals))
-        step = weights @ residuals / weights.sum() if weights.any() else 0.0
-        center += step
-        if abs(step) <= _SETTLED * max(1.0, np.abs(residuals).min()):
-            return center * scale, True
-    return center * scale, False
+        weights = loss.weight(sizes := np.abs(residuals))
+        curvatures = np.maximum(loss.slope(sizes).dot(each), weights.dot(each) / _LONGEST_STEP)
+        steps = np.vecdot(weights, residuals) / np.where(curvatures, curvatures, 1.0)
+        centers += steps
+        if not np.count_nonzero(np.abs(steps) > tolerances):
+            return centers * scales, True
+        residuals = standard - centers[:, None]
+    return centers * scales, False
 
 
 def tightest_run(column: Floats, kept: int) -> Flags:

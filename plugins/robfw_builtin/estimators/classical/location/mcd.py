@@ -8,8 +8,8 @@ import numpy as np
 import robfw
 from robfw import Floats, Ints
 from robfw_builtin.estimators.classical.exact_fits import warn_of_scatter
-from robfw_builtin.estimators.classical.location.columnwise import mean_and_covariance
 from robfw_builtin.estimators.classical.losses import FLAG_LEVEL, Flags, consistency, normal_radius
+from robfw_builtin.estimators.classical.moments import mean_and_covariance
 from robfw_builtin.estimators.classical.subsets.candidates import Coverage
 from robfw_builtin.estimators.classical.subsets.correction import CORRECTIONS
 from robfw_builtin.estimators.classical.subsets.design import (
@@ -46,17 +46,17 @@ def fit_mcd(x: Floats, kept: int, reweight: bool, effort: float, rng: np.random.
             if flat.design
             else Ellipsoid(np.zeros(len(inside)), -math.inf, None)
         )
-        center, scatter = (not is_exact and found.moments) or mean_and_covariance(x[flat.members[inside]])
-        count = int(np.count_nonzero(inside))
+        count, moments = int(np.count_nonzero(inside)), not is_exact and found.moments
+        center, scatter = moments or mean_and_covariance(x[flat.members[inside]], count)
         factor = count / (count - 1) * consistency(share, p) * CORRECTIONS["mcd", stage].factor(*shape)
         parameters = {"centers": center[None], "scatters": factor * scatter[None]}
         return parameters, found.distances / math.sqrt(factor), found.log_determinant
 
     parameters, distances, log_determinant = fitted(flat.inside, kept / len(flat.members), "raw")
-    radius, cutoff = distances.max(where=flat.inside, initial=0.0), normal_radius(FLAG_LEVEL, p)
+    radius, cutoff = distances[flat.inside].max(), normal_radius(FLAG_LEVEL, p)
     extras = {"kept": kept, "exact_fit": is_exact, "raw_radius": radius, **flat.counts}
     if reweight:
-        extras |= {f"raw_{name}": value for name, value in entries(parameters).items()}
+        extras |= entries(parameters, "raw_")
         # The raw rows all stay. A few of them may be all that keeps the scatter from being singular.
         share = max(FLAG_LEVEL, kept / len(flat.members))
         parameters, distances, _ = fitted(flat.inside | (distances <= cutoff), share, "reweighted")

@@ -8,6 +8,7 @@ from pydantic import Field
 import robfw
 from robfw import Floats
 from robfw_builtin.estimators.classical.logistic.likelihood import maximise
+from robfw_builtin.estimators.classical.moments import lapack
 from robfw_builtin.estimators.classical.sandwich import ErrorKind, summed_squares
 from robfw_builtin.problems.binary_regression import BinaryRegression
 
@@ -36,11 +37,12 @@ class Logistic(robfw.Estimator):
         if rows <= count:
             raise robfw.InputError(f"too few rows: there are {rows}, for {count} coefficients")
 
-    def fit(
-        self, x: Floats, rng: np.random.Generator, weights: Floats | None, groups: robfw.Ints | None
-    ) -> robfw.Fit:
+    def prepare(self) -> None:
+        lapack()
+
+    def fit(self, x: Floats, _: object, weights: Floats | None, groups: robfw.Ints | None) -> robfw.Fit:
         self.check_shape(*x.shape)
-        if (is_other := (x[:, -1] != 0) & (x[:, -1] != 1)).any():
+        if np.count_nonzero(is_other := x[:, -1] != (x[:, -1] > 0)):
             raise robfw.InputError(
                 f"the response must be 0 or 1, and {robfw.column_name(x.shape[1] - 1)} is "
                 f"{x[is_other.argmax(), -1]:g} in row {is_other.argmax()} (from 0)"

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 import robfw
 from robfw import Floats
+from robfw_builtin.estimators.classical.moments import cholesky, lapack, ones
 
 _GLANCE = 255  # rows that give the columns' rough centres and scales
 # In those scales. A row farther out only holds the slopes to one side of a hyperplane. It does that to eight
@@ -24,6 +25,7 @@ _WELL_POSED = 1e-4  # likewise: above it the normal equations keep half their di
 _SETTLED = 1e-6  # a relative step in the log odds, after which the error is about its square
 _TIED = 1e-8  # of a direction's greatest margin: a row that is so little on the wrong side is on its edge
 _ROUNDING = 1e-12  # of the loss
+_SURE = 600.0  # log odds whose exponential is still in range
 _MOST_STEPS = 200  # a row at _FARTHEST takes 45 steps
 
 
@@ -33,11 +35,9 @@ class SeparationError(robfw.InputError):
 
 def maximise(x: Floats, intercept: bool, weights: Floats | None) -> "Maximum":
     """For rows whose last column is the response."""
-    weights = np.ones(len(x)) if weights is None else weights
     found = Maximum(x, intercept, weights, robust=True)
-    if (
-        found.odds[found.is_far] < _CERTAIN
-    ).any():  # they do more than bound the slopes, so they set the units
+    # Far rows that do more than bound the slopes must set the units.
+    if found.is_far is not None and (found.odds[found.is_far] < _CERTAIN).any():
         with contextlib.suppress(robfw.InputError):
             return Maximum(x, intercept, weights, robust=False)
     return found
@@ -50,76 +50,94 @@ class Maximum:
     is turned if its response is 0. With `robust`, the bulk of the rows sets those units.
     """
 
-    def __init__(self, x: Floats, intercept: bool, weights: Floats, *, robust: bool) -> None:
-        self._x, self._intercept, self._weights = x, intercept, weights
-        self.design = np.ones((x.shape[1] - 1 + intercept, len(x)))
+    def __init__(self, x: Floats, intercept: bool, weights: Floats | None, *, robust: bool) -> None:
+        self._x, self._intercept, self._weights = x, intercept, ones(len(x)) if weights is None else weights
+        self.design = np.empty((x.shape[1] - 1 + intercept, len(x)))
+        self.design[0] = 1.0
         carriers, glance = self.design[intercept:], slice(None, None, 1 + len(x) // _GLANCE)
         carriers[:] = x[:, :-1].T
-        centers = _medians(carriers[:, glance]) * intercept
-        carriers -= centers[:, None]
+        if intercept:
+            self._centers = _medians(carriers[:, glance].copy())
+            carriers -= self._centers[:, None]
         scales = _medians(np.abs(carriers[:, glance])) if robust else np.abs(carriers).max(axis=1)
-        for index in np.flatnonzero(scales == 0):  # as for a dummy
-            scales[index] = np.median(np.abs(each[each != 0])) if (each := carriers[index]).any() else 1.0
+        for index in np.logical_not(scales).nonzero()[0]:  # as for a dummy
+            sizes = np.abs((each := carriers[index])[each != 0])
+            scales[index] = _medians(sizes[None])[0] if len(sizes) else 1.0
         carriers /= scales[:, None]
-        self._to_original = np.diag(np.append(np.ones(int(intercept)), 1 / scales))
-        self._to_original[: int(intercept), intercept:] = -centers / scales
-        sizes = np.abs(self.design).max(axis=0).clip(min=1.0)
-        self._sizes, self.is_far = sizes.clip(max=_FARTHEST), sizes > _FARTHEST
-        self.design *= (2 * x[:, -1] - 1) * (self._sizes / sizes)
+        self._scales, signs = scales, 2.0 * x[:, -1] - 1.0
+        self._sizes = np.maximum.reduce(np.abs(self.design), initial=1.0)
+        self._longest, self.is_far = float(self._sizes[self._sizes.argmax()]), None
+        if self._longest > _FARTHEST:
+            self.is_far, shortened = self._sizes > _FARTHEST, self._sizes.clip(max=_FARTHEST)
+            signs, self._sizes = signs * (shortened / self._sizes), shortened
+        self.design *= signs
         theta, self.odds = self._climb()
-        self.coefficients = self._to_original @ theta
+        self.coefficients = self._in_original_units(theta)
 
     def log_likelihood(self) -> float:
         return -self._loss(self.odds)
 
     def inverse_information(self) -> Floats:
-        root = self._to_original @ np.linalg.inv(self._misses_and_root(self.odds)[1])
+        root = self._in_original_units(np.linalg.inv(self._misses_and_root(self.odds)[1]))
         return np.asarray(root @ root.T)
 
     def influences(self) -> Floats:
         """Each row's score, times the inverse of the information."""
         misses, root = self._misses_and_root(self.odds)
         inverse = np.linalg.inv(root)
-        return np.asarray((self.design * misses).T @ inverse @ (self._to_original @ inverse).T)
+        return np.asarray((self.design * misses).T @ inverse @ self._in_original_units(inverse).T)
+
+    def _in_original_units(self, theta: np.ndarray) -> Floats:
+        """Coefficients, or each column of them."""
+        found = theta.copy()
+        found[self._intercept :].T[:] /= self._scales
+        if self._intercept:
+            found[0] -= self._centers.dot(found[1:])
+        return found
 
     def _climb(self) -> tuple[Floats, Floats]:
         """The coefficients in standard units, and the rows' log odds."""
         theta, odds = np.zeros(len(self.design)), np.zeros(len(self._x))
         loss = math.inf  # the information is greatest at 0, so the first step gains
         for number in range(_MOST_STEPS):
-            misses, root = self._misses_and_root(odds)
-            if not number and _is_dependent(root, _WELL_POSED).any():
-                self._require_full_rank()
-            inverse = np.linalg.inv(root)
-            step = inverse @ (self.design @ misses @ inverse)
-            rises = step @ self.design
-            largest = np.abs(rises).max()
-            if largest < 1 and (np.abs(rises) <= _SETTLED * (1 + np.abs(odds))).all():
+            misses, root = self._misses_and_root(odds, is_first=not number)
+            step = lapack().dpotrs(root, self.design.dot(misses))[0]
+            rises = step.dot(self.design)
+            least, greatest = rises.item(rises.argmin()), rises.item(rises.argmax())
+            largest = max(-least, greatest)
+            if largest <= _SETTLED or (
+                largest < min(_SETTLED * self._longest, 1)
+                and (np.abs(rises) <= _SETTLED * (1 + np.abs(odds))).all()
+            ):
                 return theta + step, odds + rises
-            margins = rises / self._sizes
-            if margins.min() >= -_TIED * margins.max():
-                raise SeparationError(self._separation(step, margins > _TIED * margins.max()))
+            if least >= -_TIED * greatest * self._longest:  # or else no size can excuse the least
+                margins = rises / self._sizes
+                if margins.min() >= -_TIED * margins.max():
+                    raise SeparationError(self._separation(step, margins > _TIED * margins.max()))
             while largest > 1:  # so does one that changes no log odds by more than 1
                 if (after := self._loss(odds + rises)) <= loss * (1 + _ROUNDING):
                     loss = after
                     break
                 step, rises, largest = step / 2, rises / 2, largest / 2
-            theta, odds = theta + step, odds + rises
+            theta += step
+            odds += rises
         raise SeparationError("the responses are separated, or so nearly that the slopes do not settle")
 
     def _loss(self, odds: Floats) -> float:
-        return float(self._weights @ (np.log1p(np.exp(-np.abs(odds))) - odds.clip(max=0)))
+        return float(self._weights.dot(np.log1p(np.exp(-np.abs(odds))) - np.minimum(odds, 0.0)))
 
-    def _misses_and_root(self, odds: Floats) -> tuple[Floats, Floats]:
+    def _misses_and_root(self, odds: Floats, *, is_first: bool = False) -> tuple[Floats, Floats]:
         """Each row's weighted chance of the other response, and the information's triangular root."""
-        against = np.exp(-odds.clip(-600, 600))
-        own = 1 / (1 + against)
-        misses = self._weights * against * own
-        return misses, _triangle(self.design * np.sqrt(misses * own))
+        for_own = np.exp(np.minimum(np.maximum(odds, -_SURE), _SURE))
+        misses = self._weights / (total := for_own + 1.0)
+        root, is_well_posed = _triangle(self.design * np.sqrt(misses * for_own / total))
+        if is_first and not is_well_posed:
+            self._require_full_rank()
+        return misses, root
 
     def _require_full_rank(self) -> None:
         """With the rows at like lengths, since a far one makes any columns look alike."""
-        if (dependent := _is_dependent(_triangle(self.design / self._sizes), _COLLINEAR)).any():
+        if (dependent := _is_dependent(_triangle(self.design / self._sizes)[0], _COLLINEAR)).any():
             name = robfw.column_name(int(dependent.argmax()) - self._intercept)
             raise robfw.InputError(
                 f"the carriers are collinear: {name} is constant, or follows from those before it. Drop it."
@@ -139,7 +157,9 @@ class Maximum:
 
 
 def _medians(rows: Floats) -> Floats:
-    return np.partition(rows, middle := (rows.shape[1] - 1) // 2, axis=1)[:, middle]
+    """It sorts the rows in place."""
+    rows.sort()
+    return rows[:, (rows.shape[1] - 1) // 2]
 
 
 def _is_dependent(root: Floats, share: float) -> NDArray[np.bool_]:
@@ -147,10 +167,7 @@ def _is_dependent(root: Floats, share: float) -> NDArray[np.bool_]:
     return np.asarray(np.square(root.diagonal()) <= share**2 * np.square(root).sum(axis=0))
 
 
-def _triangle(rows: Floats) -> Floats:
-    """An upper triangle R with R'R = rows @ rows.T: by Cholesky, or by QR where that would lose digits."""
-    with contextlib.suppress(np.linalg.LinAlgError):
-        root = np.asarray(np.linalg.cholesky(rows @ rows.T).T, dtype=np.float64)
-        if not _is_dependent(root, _WELL_POSED).any():
-            return root
-    return np.asarray(np.linalg.qr(rows.T, mode="r"))
+def _triangle(rows: Floats) -> tuple[Floats, bool]:
+    """An upper triangle R with R'R = rows @ rows.T, and whether that was well posed. If not, R is from QR."""
+    root = cholesky(rows.dot(rows.T), _WELL_POSED**2)
+    return (np.asarray(np.linalg.qr(rows.T, mode="r")), False) if root is None else (root, True)

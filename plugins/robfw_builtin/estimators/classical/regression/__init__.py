@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 import robfw
 from robfw import Floats, Ints
 from robfw_builtin.estimators.classical.losses import Loss, biweight_with_breakdown, loss_with_efficiency
+from robfw_builtin.estimators.classical.moments import plain_least_squares
 from robfw_builtin.estimators.classical.regression import equations, scores
 from robfw_builtin.estimators.classical.regression.covariance import regression_covariance
 from robfw_builtin.estimators.classical.regression.rows import Residuals
@@ -59,15 +60,6 @@ class _Linear(robfw.Estimator):
         if isinstance(self, MRegression | MmRegression):
             m_estimation.compile_kernel()
 
-    def fit(
-        self, x: Floats, rng: np.random.Generator, weights: Floats | None = None, groups: Ints | None = None
-    ) -> robfw.Fit:
-        """Weights are precisions, as in R's `lm`. Groups change only the errors."""
-        from robfw_builtin.estimators.classical.regression.fitting import Regression
-
-        self.check_shape(len(x) if weights is None else int(np.count_nonzero(weights)), x.shape[1])
-        return self._fit(Regression(x, self.intercept, weights), rng)
-
     def sampling_covariance(
         self,
         x: Floats,
@@ -91,8 +83,12 @@ class _Linear(robfw.Estimator):
     def _coefficients(self, columns: int) -> int:
         return columns - 1 + self.intercept
 
-    @abstractmethod
-    def _fit(self, regression: "Regression", rng: np.random.Generator) -> robfw.Fit: ...
+    def _regression(self, x: Floats, weights: Floats | None) -> "Regression":
+        """Weights are precisions, as in R's `lm`. Groups change only the errors."""
+        from robfw_builtin.estimators.classical.regression.fitting import Regression
+
+        self.check_shape(len(x) if weights is None else int(np.count_nonzero(weights)), x.shape[1])
+        return Regression(x, self.intercept, weights)
 
     @abstractmethod
     def _scores(self, residuals: Residuals) -> scores.Scores: ...
@@ -124,8 +120,18 @@ class LeastSquares(_Linear):
     is_least_squares: ClassVar[bool] = True
     """That the fit is weighted least squares with the usual errors, so deleting rows has exact formulas."""
 
-    def _fit(self, regression: "Regression", rng: np.random.Generator) -> robfw.Fit:
-        return regression.least_squares()
+    def fit(
+        self, x: Floats, _: object, weights: Floats | None = None, groups: Ints | None = None
+    ) -> robfw.Fit:
+        spare = len(x) - x.shape[1]
+        if not (self.intercept and weights is None and spare > 0 and (found := plain_least_squares(x))):
+            return self._regression(x, weights).least_squares()
+        intercept, slopes, squares = found
+        return robfw.Fit(
+            parameters={"intercept": intercept, "slope": slopes, "scale": math.sqrt(squares / spare)},
+            objective=squares,
+            extras={"exact_fit": False},
+        )
 
     def _scores(self, residuals: Residuals) -> scores.Scores:
         return scores.of_least_squares(residuals)
@@ -146,8 +152,10 @@ class MRegression(_Linear, WithLoss):
 
     name = "m_regression"
 
-    def _fit(self, regression: "Regression", rng: np.random.Generator) -> robfw.Fit:
-        return regression.m_estimate(self.tuned_loss(), self.known_scale())
+    def fit(
+        self, x: Floats, _: object, weights: Floats | None = None, groups: Ints | None = None
+    ) -> robfw.Fit:
+        return self._regression(x, weights).m_estimate(self.tuned_loss(), self.known_scale())
 
     def _scores(self, residuals: Residuals) -> scores.Scores:
         return scores.of_m(residuals, self.tuned_loss(), self.known_scale() is None)
@@ -177,7 +185,10 @@ class Lts(_Linear, Trimming):
 
     name = "lts"
 
-    def _fit(self, regression: "Regression", rng: np.random.Generator) -> robfw.Fit:
+    def fit(
+        self, x: Floats, rng: np.random.Generator, weights: Floats | None = None, groups: Ints | None = None
+    ) -> robfw.Fit:
+        regression = self._regression(x, weights)
         kept = self.kept(len(regression.x), regression.design.work.carriers)
         return regression.trimmed(kept, self.reweights(), self.effort, rng)
 
@@ -208,7 +219,10 @@ class SRegression(_Linear, Searching):
     alpha: float = Field(default=0.5, ge=0.001, le=0.5, description="the breakdown point")
     loss: Literal["biweight"] = Field(default="biweight", description="it must be bounded")
 
-    def _fit(self, regression: "Regression", rng: np.random.Generator) -> robfw.Fit:
+    def fit(
+        self, x: Floats, rng: np.random.Generator, weights: Floats | None = None, groups: Ints | None = None
+    ) -> robfw.Fit:
+        regression = self._regression(x, weights)
         coverage = self._coverage(len(regression.x), regression.design.work.carriers)
         scale_loss = biweight_with_breakdown(self.alpha)
         return regression.s_estimate(scale_loss, coverage, self._final_loss(), self.effort, rng)
@@ -226,7 +240,8 @@ class SRegression(_Linear, Searching):
 
     def _coverage(self, rows: int, coefficients: int) -> float:
         """The sum of 1 - rho. That of rho is alpha times the residuals' degrees of freedom."""
-        return float(rows - as_fraction(self.alpha) * (rows - coefficients))
+        part, whole = as_fraction(self.alpha).as_integer_ratio()
+        return (rows * whole - part * (rows - coefficients)) / whole
 
     def _final_loss(self) -> Loss | None:
         return None

@@ -15,6 +15,7 @@ from robfw_builtin.estimators.classical.losses import (
     loss_with_efficiency,
     normal_radius,
 )
+from robfw_builtin.estimators.classical.moments import ones
 from robfw_builtin.estimators.classical.regression.m_estimation import m_estimate
 from robfw_builtin.estimators.classical.regression.rows import scaled_rows, typical_row
 from robfw_builtin.estimators.classical.subsets.candidates import Coverage
@@ -33,20 +34,19 @@ class Regression:
     """
 
     def __init__(self, x: Floats, intercept: bool, weights: Floats | None = None) -> None:
-        self.intercept, self.counted = intercept, np.full(len(x), True) if weights is None else weights > 0
-        self.x = rows = x if self.counted.all() else x[self.counted]
-        self.origin = np.zeros(x.shape[1])
+        self.intercept, self.weights = intercept, weights
+        self.x = self.rows = x
         if weights is not None:
-            if intercept:  # its column is no longer constant, so the design cannot centre the others
-                self.origin = typical_row(rows)
-            rows = scaled_rows(rows, self.origin, intercept, weights[self.counted])
-        self.design = Design(rows, intercept=intercept and weights is None, response=True)
-        self.response = rows[:, -1].copy()
+            self.x = x[weights > 0]
+            # An intercept's column is no longer constant, so the design cannot centre the others.
+            self.origin = typical_row(self.x) * intercept
+            self.rows = scaled_rows(self.x, self.origin, intercept, weights[weights > 0])
+        self.design = Design(self.rows, intercept=intercept and weights is None, response=True)
         if self.design.rank() < self.design.work.carriers:
             raise robfw.InputError(_collinearity(self.x[:, :-1], intercept))
 
     def least_squares(self) -> robfw.Fit:
-        plane = self.design.regression(np.ones(len(self.x)))
+        plane = self.design.regression(ones(len(self.x)))
         norm = _norm(plane.abs_residuals)
         scale = norm / math.sqrt(len(self.x) - self.design.work.carriers)
         return self._fit(plane, scale, objective=norm * norm)
@@ -54,9 +54,9 @@ class Regression:
     def m_estimate(self, loss: Loss, known_scale: float | None) -> robfw.Fit:
         huber = loss_with_efficiency("huber", _START_EFFICIENCY) if isinstance(loss, Biweight) else loss
         if known_scale:  # there is one minimum, and least squares may be very far from it
-            start = np.abs(self.response - self.design.intercept * np.median(self.response))
+            start = np.abs(self.rows[:, -1] - self.design.intercept * np.median(self.rows[:, -1]))
         else:
-            start = self.design.regression(np.ones(len(self.x))).abs_residuals
+            start = self.design.regression(ones(len(self.x))).abs_residuals
         plane, scale, converged = m_estimate(self.design, huber, start, known_scale)
         if loss is not huber and scale:
             plane, scale, converged = m_estimate(self.design, loss, plane.abs_residuals, known_scale)
@@ -76,7 +76,7 @@ class Regression:
         scale, norm = scale_of(nearest, kept / n, "raw"), _norm(nearest)
         extras = {"kept": kept, "raw_radius": nearest[-1], **optimum.counts}
         if reweight:
-            extras |= _raw(self._parameters(plane, scale))
+            extras |= entries(self._parameters(plane, scale), "raw_")
             # The raw rows all stay. A few of them may be all that holds the hyperplane in place.
             inside = plane.abs_residuals <= max(nearest[-1], normal_radius(FLAG_LEVEL, 1) * scale)
             plane = self.design.regression(inside) if scale else plane
@@ -97,7 +97,7 @@ class Regression:
         scale = math.exp(optimum.objective / 2) * self.design.units[-1] / loss.corner
         extras, converged = optimum.counts, None
         if final_loss is not None:
-            extras, converged = extras | _raw(self._parameters(plane, scale)), True
+            extras, converged = extras | entries(self._parameters(plane, scale), "raw_"), True
             if scale:
                 plane, _, converged = m_estimate(self.design, final_loss, plane.abs_residuals, scale)
         return self._fit(plane, scale, flags=True, objective=scale, extras=extras, converged=converged)
@@ -107,19 +107,16 @@ class Regression:
             return self.design.exact_regression(optimum.weights > 0)
         return self.design.regression(optimum.weights)
 
-    def _parameters(self, plane: Hyperplane, scale: float) -> dict[str, Floats]:
+    def _parameters(self, plane: Hyperplane, scale: float) -> dict[str, Floats | float]:
         height, slopes = plane.intercept, plane.slopes
         if self.intercept and not self.design.intercept:
             height, slopes = slopes[0] + (self.origin[-1] - slopes[1:] @ self.origin[:-1]), slopes[1:]
-        parameters = {"intercept": height} if self.intercept else {}
-        arrays = {
-            name: np.asarray(each) for name, each in {**parameters, "slope": slopes, "scale": scale}.items()
-        }
-        if not all(np.isfinite(each).all() for each in arrays.values()):
+        if not all(map(math.isfinite, [height, scale, *slopes.tolist()])):
             raise robfw.InputError(
                 "the hyperplane is so steep that a coefficient is beyond the range of float64"
             )
-        return arrays
+        first: dict[str, Floats | float] = {"intercept": height} if self.intercept else {}
+        return first | {"slope": slopes, "scale": scale}
 
     def _fit(
         self,
@@ -134,25 +131,28 @@ class Regression:
         parameters = self._parameters(plane, scale)
         if not scale:
             warn_of_regression(self.x, np.flatnonzero(plane.abs_residuals == 0), flags=flags)
-        labels = np.zeros(len(self.counted), dtype=np.int64)
-        labels[self.counted] = np.where(plane.abs_residuals <= normal_radius(FLAG_LEVEL, 1) * scale, 0, -1)
         return robfw.Fit(
-            labels=labels if flags else None,
+            labels=self._labels(plane, scale) if flags else None,
             parameters=parameters,
             objective=objective,
             extras={"exact_fit": not scale, **(extras or {})},
             converged=converged,
         )
 
-
-def _raw(parameters: dict[str, Floats]) -> dict[str, float]:
-    return {f"raw_{name}": value for name, value in entries(parameters).items()}
+    def _labels(self, plane: Hyperplane, scale: float) -> robfw.Ints:
+        """A row of weight 0 is never flagged."""
+        found: robfw.Ints = (plane.abs_residuals <= normal_radius(FLAG_LEVEL, 1) * scale).astype(np.int64) - 1
+        if self.weights is None:
+            return found
+        labels = np.zeros(len(self.weights), dtype=np.int64)
+        labels[self.weights > 0] = found
+        return labels
 
 
 def _norm(sizes: Floats) -> float:
     """The root of the sum of squares, which neither overflows nor underflows."""
-    largest = float(sizes.max())
-    return largest * float(np.linalg.norm(sizes / largest)) if 0 < largest < math.inf else largest
+    largest = float(sizes[sizes.argmax()])
+    return largest * math.sqrt((shares := sizes / largest).dot(shares)) if 0 < largest < math.inf else largest
 
 
 def _collinearity(carriers: Floats, intercept: bool) -> str:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robfw import Floats
+from robfw_builtin.estimators.classical.location.columnwise import middles
 from robfw_builtin.estimators.classical.losses import QUARTILE, Biweight, Loss
 from robfw_builtin.estimators.classical.regression.irls import reweight
 from robfw_builtin.estimators.classical.subsets.design import Design, Hyperplane
@@ -44,7 +45,7 @@ def m_estimate(design: Design, loss: Loss, start: Floats, known_scale: float | N
 def _reweighted(
     design: Design, loss: Loss, abs_residuals: Floats, known_scale: float | None, steps: int
 ) -> Solution:
-    unit, weights = design.units[-1], zero_weights(design.work, 1)[0]
+    unit, weights = float(design.units[-1]), zero_weights(design.work, 1)[0]
     weights[: len(abs_residuals)] = abs_residuals == 0  # these stay if the start is an exact fit
     scale = max(known_scale / unit, math.ulp(0.0)) if known_scale else 0.0
     settled = reweight(
@@ -93,7 +94,7 @@ def _collapsed(design: Design, plane: Hyperplane) -> Solution | None:
 
 
 def _mad(abs_residuals: Floats) -> float:
-    return float(np.median(abs_residuals)) / QUARTILE
+    return float(middles(np.sort(abs_residuals))) / QUARTILE
 
 
 def compile_kernel() -> None:

@@ -2,6 +2,7 @@
 
 import bisect
 import copy
+import functools
 import math
 from typing import NamedTuple
 
@@ -9,12 +10,13 @@ import numpy as np
 
 from robfw import Floats, Ints
 from robfw_builtin.estimators.classical.losses import Flags
+from robfw_builtin.estimators.classical.moments import MIN_PIVOT_RATIO, ones
 from robfw_builtin.estimators.classical.subsets.least_squares import solve
+from robfw_builtin.estimators.classical.subsets.units import GROSS, standardise
 from robfw_builtin.estimators.classical.subsets.workspace import (
     make_workspace,
     padded,
     workspace_like,
-    zero_weights,
 )
 
 ROUNDING = 64 * np.finfo(np.float64).eps
@@ -23,13 +25,7 @@ ROUNDING = 64 * np.finfo(np.float64).eps
 LOOSE_ROUNDING = 16 * ROUNDING
 """For the rows of an exact fit. If half of them pass the first test only just, the rest still pass this."""
 
-_MIN_PIVOT_RATIO = 1e-6  # the normal equations may lose six digits, which leaves a fit ten
 _PROBES = 128  # rows from which a column's unit is chosen; its order of magnitude is enough
-_MAX_ENTRY = 1e140  # in those units, so that sums of squares stay in range
-_MIN_UNIT = 1e-300  # its reciprocal must be finite
-_ORIGIN_SHARE = 1 / 16  # a datum is rounded once, whereas ROUNDING allows for many operations
-_GROSS = 1000.0  # an entry over its column's median size: far beyond any tail, and well short of rounding
-_PROBE_MARGIN = 8.0  # the factor by which the probes' median may be off
 
 
 class Hyperplane(NamedTuple):
@@ -54,51 +50,43 @@ class Basis(NamedTuple):
 class Design:
     """The columns of x, after one of ones if there is an `intercept`. The last may be a `response`.
 
-    Each is centred on its entry nearest to 0 and divided by a power of 2. Neither costs any row a digit, as
-    a mean or a median could. But where that entry is a gross outlier, as a code for "missing" among dates
-    is, the centre is the median.
+    They are in the standard units that `units.standardise` chooses.
     """
 
     def __init__(self, x: Floats, *, intercept: bool, response: bool, rounding: float = ROUNDING) -> None:
         n, p = x.shape
-        self.intercept, columns = intercept, padded(p + intercept, n)
-        columns[0, :n] = 1.0
+        columns, origin_sizes, found = padded(p + intercept, n), np.zeros(p + intercept), np.empty((3, p))
         own = columns[int(intercept) :, :n]
         own[:] = x.T
-        self.origin, largest = np.zeros(p), np.empty(p)
-        for d, column in enumerate(own):
-            sizes = np.abs(column)
-            largest[d], self.origin[d] = sizes.max(), column[sizes.argmin()] * intercept
-            column -= self.origin[d]
-        probes = np.sort(np.abs(own[:, :: -(-n // _PROBES)]))
-        for d in np.flatnonzero(_are_far_from_0(probes) & intercept).tolist():
-            self.origin[d] = np.partition(x[:, d], n // 2)[n // 2]
-            own[d] = x[:, d] - self.origin[d]
-            probes[d] = np.sort(np.abs(own[d, :: -(-n // _PROBES)]))
-        self.units, self.has_ties = _units(probes, largest), bool((probes[:, 1:] == probes[:, :-1]).any())
+        probes = own[:, :: -(-n // _PROBES)].copy()
+        probes.sort()
+        self.has_ties, may_be_gross = standardise(
+            columns, n, probes, origin_sizes, found, np.empty(probes.shape[1])
+        )
+        self.intercept, self.origin, self.units = intercept, found[0], found[1]
         self.gross = np.zeros(n, dtype=bool)  # the rows with an entry that is orders beyond most
-        for d in np.flatnonzero(largest > _GROSS / _PROBE_MARGIN * _median_sizes(probes)).tolist():
-            self.gross |= np.abs(own[d]) > _GROSS * _median_sizes(np.sort(np.abs(own[[d]])))
-        own *= 1 / self.units[:, None]
-        origin_sizes = np.append([0.0] * intercept, _ORIGIN_SHARE * np.abs(self.origin) / self.units)
+        for d in np.flatnonzero(found[2]) if may_be_gross else ():
+            sizes = np.abs(own[d])
+            middle = (2 * n - np.count_nonzero(sizes) - 1) // 2  # of those that are not 0
+            self.gross |= sizes > GROSS * np.partition(sizes, middle)[middle]
         carriers = len(columns) - response
-        self.work = make_workspace(columns, n, carriers, _MIN_PIVOT_RATIO, rounding, origin_sizes)
+        self.work = make_workspace(columns, n, carriers, MIN_PIVOT_RATIO, rounding, origin_sizes)
 
     def in_order(self, order: Ints) -> "Design":
         """The same design, with its rows in this order."""
         other = copy.copy(self)
-        other.work = workspace_like(self.work, self.work.columns.take(order, axis=1), _MIN_PIVOT_RATIO)
+        other.work = workspace_like(self.work, self.work.columns.take(order, axis=1), MIN_PIVOT_RATIO)
         other.gross = self.gross[order]
         return other
 
     def regression(self, weights: Floats | Flags) -> Hyperplane:
         """Weighted least squares. A row that lies on it to within rounding has the residual 0."""
         coefficients = np.zeros(self.work.carriers)
-        unit = math.exp(self._solve(weights, True, coefficients)[0] / 2) * self.units[-1]
+        log_unit, unit = self._solve(weights, True, coefficients)[0], float(self.units[-1])
         with np.errstate(over="ignore", invalid="ignore"):
-            slopes = coefficients[int(self.intercept) :] * (self.units[-1] / self.units[:-1])
-            height = self.origin[-1] - slopes @ self.origin[:-1] + coefficients[0] * self.units[-1]
-            abs_residuals = np.sqrt(self.work.costs[: self.work.n]) * unit
+            slopes = coefficients[int(self.intercept) :] * (unit / self.units[:-1])
+            height = self.origin[-1] - slopes.dot(self.origin[:-1]) + coefficients[0] * unit
+            abs_residuals = np.sqrt(self.work.costs[: self.work.n]) * (math.exp(log_unit / 2) * unit)
         return Hyperplane(height if self.intercept else 0.0, slopes, abs_residuals)
 
     def exact_regression(self, on_it: Flags) -> Hyperplane:
@@ -113,11 +101,12 @@ class Design:
         log_unit, is_reduced = self._solve(weights, False, np.zeros(0))
         distances, moments = np.sqrt(self.work.costs[: self.work.n]), None
         if not is_reduced:
-            means = self.work.gram / self.work.gram[0, 0]
-            center, products = means[1:, 0], np.tril(means[1:, 1:]) + np.tril(means[1:, 1:], -1).T
-            scatter = (products - np.outer(center, center)) * np.outer(self.units, self.units)
+            gram, below = self.work.gram, _lower_triangle(len(self.work.gram))
+            means = np.where(below, gram, gram.T) / gram[0, 0]
+            center = means[0, 1:]
+            scatter = (means[1:, 1:] - center[:, None] * center) * (self.units[:, None] * self.units)
             moments = self.origin + center * self.units, scatter
-        return Ellipsoid(distances, log_unit + 2 * float(np.log(self.units).sum()), moments)
+        return Ellipsoid(distances, log_unit + 2 * sum(map(math.log, self.units.tolist())), moments)
 
     def is_nearly_singular(self, weights: Floats | Flags) -> bool:
         """Whether the weighted rows are so near to a hyperplane that their Gram matrix loses digits."""
@@ -141,17 +130,22 @@ class Design:
 
     def rank(self) -> int:
         """Of the carriers, with the column of ones."""
-        self._solve(np.ones(self.work.n), False, np.zeros(0))
+        self._solve(ones(self.work.n), False, np.zeros(0))
         return int(np.count_nonzero(self.work.diagonal[: self.work.carriers]))
 
     def _solve(self, weights: Floats | Flags, completing: bool, coefficients: Floats) -> tuple[float, bool]:
         all_weights = self._padded(weights)
-        return solve(self.work, all_weights, float(all_weights.sum()), completing, coefficients)
+        return solve(self.work, all_weights, np.add.reduce(all_weights), completing, coefficients)
 
     def _padded(self, weights: Floats | Flags) -> Floats:
-        all_weights: Floats = zero_weights(self.work, 1)[0]
+        all_weights = np.zeros(len(self.work.costs))
         all_weights[: len(weights)] = weights
         return all_weights
+
+
+@functools.lru_cache(maxsize=16)
+def _lower_triangle(width: int) -> Flags:
+    return np.tri(width, dtype=bool)
 
 
 def independent_columns(x: Floats, *, intercept: bool, rounding: float = ROUNDING) -> list[int]:
@@ -167,29 +161,3 @@ def independent_columns(x: Floats, *, intercept: bool, rounding: float = ROUNDIN
             bisect.bisect_left(range(len(chosen)), True, key=lambda last: are_dependent(chosen[: last + 1]))
         ]
     return chosen
-
-
-def _are_far_from_0(sizes: Floats) -> Flags:
-    """For each list of sorted sizes, whether over half of them differ by little but do not all tie."""
-    half = sizes.shape[1] // 2
-    lows = sizes[:, : sizes.shape[1] - half]
-    widths = sizes[:, half:] - lows
-    return np.asarray((_GROSS * widths < lows).any(axis=1) & widths.all(axis=1))
-
-
-def _median_sizes(sizes: Floats) -> Floats:
-    """For each list of sorted sizes, the median of those that are not 0, if any."""
-    middles = ((sizes == 0).sum(axis=1) + sizes.shape[1] - 1) // 2
-    return np.asarray(sizes[np.arange(len(sizes)), middles])
-
-
-def _units(sizes: Floats, largest: Floats) -> Floats:
-    """For each list of sorted sizes, a power of 2 near the lower quartile of the distinct ones but the least.
-
-    Ties count once, so that no point mass can set it.
-    """
-    ranks = np.zeros(sizes.shape, dtype=np.int64)
-    np.cumsum(sizes[:, 1:] > sizes[:, :-1], axis=1, out=ranks[:, 1:])
-    quartiles = sizes[np.arange(len(sizes)), (ranks > ranks[:, -1:] // 4).argmax(axis=1)]
-    typical = np.where(ranks[:, -1] > 0, quartiles, largest)
-    return np.asarray(np.ldexp(1.0, np.frexp(np.maximum(typical, largest / _MAX_ENTRY) + _MIN_UNIT)[1]))

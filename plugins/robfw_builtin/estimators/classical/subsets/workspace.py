@@ -42,7 +42,6 @@ def make_workspace(
     width = len(columns)
     memory = np.empty((2 * width + 3) * columns.shape[1] + CACHE_LINE)  # most fits never touch most of it
     by_row = on_cache_line(memory).reshape(-1, columns.shape[1])
-    pivots, gram, inverse = np.zeros((3, width, width))
     return Workspace(
         n,
         carriers,
@@ -51,12 +50,12 @@ def make_workspace(
         columns,
         origin_sizes,
         costs=by_row[-1],
-        gram=gram,
-        inverse=inverse,
+        gram=np.zeros((width, width)),
+        inverse=np.zeros((width, width)),
         diagonal=np.zeros(width),
         reduced=by_row[:width],
         magnitudes=by_row[width:-3],
-        pivots=pivots,
+        pivots=np.zeros((width, width)),
         basis=np.arange(width),
         order=np.arange(width),
         layer=by_row[-3:-1],

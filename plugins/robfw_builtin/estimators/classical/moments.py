@@ -1,0 +1,73 @@
+"""Means, covariances and least squares in a few calls of BLAS and LAPACK, with nothing to compile.
+
+Offsets are taken from the first row and not from a rounded mean, so that ties have no spread.
+"""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from robfw import Floats
+
+MIN_PIVOT_RATIO = 1e-6
+"""The normal equations may lose six digits, which leaves a fit ten."""
+
+_MIN_PIVOT = 1e-200  # well above underflow
+_BLOCK = 2**15  # cells that stay in the cache together
+_ONES = np.frombuffer(np.ones(_BLOCK).tobytes())
+
+
+def mean_and_covariance(x: Floats, divisor: float) -> tuple[Floats, Floats]:
+    """The covariance is the sum of the centred rows' products over the `divisor`."""
+    first, step = x[0], max(_BLOCK // x.shape[1], 8 * x.shape[1])
+    shift, products = _moments(x[:step] - first)
+    for start in range(step, len(x), step):  # merging blocks one by one
+        own_shift, own_products = _moments(block := x[start : start + step] - first)
+        gap, share = own_shift - shift, len(block) / (start + len(block))
+        shift += share * gap
+        products += own_products + np.outer(gap, gap) * (share * start)
+    return first + shift, products / divisor
+
+
+def _moments(rows: Floats) -> tuple[Floats, Floats]:
+    """Their mean, and the sum of their products once it is taken from them in place."""
+    rows -= (mean := ones(len(rows)).dot(rows) / float(len(rows)))
+    return mean, rows.T.dot(rows)
+
+
+def ones(count: int) -> Floats:
+    """Read-only. A product with them is several times as quick as a sum down the columns."""
+    return _ONES[:count] if count <= _BLOCK else np.ones(count)
+
+
+@functools.cache
+def lapack() -> Any:
+    """SciPy's bare routines. On a small matrix, NumPy's wrappers take several times as long as the work."""
+    import scipy.linalg
+
+    return scipy.linalg.lapack
+
+
+def cholesky(gram: Floats, min_pivot_ratio: float) -> Floats | None:
+    """The upper triangle R with R'R = gram, unless a squared pivot is a smaller share of its entry there."""
+    root, failed = lapack().dpotrf(gram)
+    for pivot, squares in zip(root.diagonal().tolist(), gram.diagonal().tolist(), strict=True):
+        if failed or not pivot * pivot > min_pivot_ratio * squares > _MIN_PIVOT:
+            return None
+    return root  # type: ignore[no-any-return]
+
+
+def plain_least_squares(x: Floats) -> tuple[float, Floats, float] | None:
+    """The intercept, slopes and residual sum of squares of the last column, by Cholesky's method.
+
+    It is None if that would lose digits, as it does beside collinear columns, exact fits and far rows.
+    """
+    z = np.empty((x.shape[1] + 1, len(x)))
+    z[0] = 1.0
+    np.subtract(x.T, x[0, :, None], out=z[1:])
+    if (root := cholesky(z.dot(z.T), MIN_PIVOT_RATIO)) is None:
+        return None
+    coefficients = lapack().dtrtrs(root[:, :-1], root[:, -1])[0][:-1]
+    residuals, slopes = z[-1] - coefficients.dot(z[:-1]), coefficients[1:]
+    return x[0, -1] - slopes.dot(x[0, :-1]) + coefficients[0], slopes, residuals.dot(residuals)
