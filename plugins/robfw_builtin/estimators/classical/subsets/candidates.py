@@ -23,8 +23,7 @@ FINAL_TOLERANCE = 1e-15
 ROUGH_PIVOT_RATIO = 1e-10
 """Where fits only guide the search, the normal equations may lose ten digits."""
 
-MAX_STEPS = 2000
-"""A safeguard: C-steps end within dozens, and I-steps within hundreds."""
+_MAX_STEPS = 2000  # a safeguard: C-steps end within dozens, and I-steps within hundreds
 
 
 class Coverage(NamedTuple):
@@ -104,23 +103,24 @@ class SearchSample:
         return factors[:, None] * work.inverse, work.reduced if is_reduced else work.columns
 
     def improve(
-        self, weights: Floats, *, steps: int = MAX_STEPS, tolerance: float = TOLERANCE
+        self, weights: Floats, *, steps: int = _MAX_STEPS, tolerance: float = TOLERANCE, swaps: bool = False
     ) -> Floats:
         """Concentrate these candidates in place, and give their objectives."""
         h, biweight = self.coverage
-        return concentrate(self.work, weights, float(h), biweight, steps, tolerance)
+        return concentrate(self.work, weights, float(h), biweight, steps, tolerance, swaps and not biweight)
 
     def best(
         self,
         starts: list[Floats],
         count: int,
         *,
-        steps: int = MAX_STEPS,
+        steps: int = _MAX_STEPS,
         tolerance: float = TOLERANCE,
+        swaps: bool = False,
     ) -> Candidates:
         """The `count` best and distinct candidates that these lead to. They may be overwritten."""
         weights = starts[0] if len(starts) == 1 else np.concatenate(starts)
-        objectives = self.improve(weights, steps=steps, tolerance=tolerance)
+        objectives = self.improve(weights, steps=steps, tolerance=tolerance, swaps=swaps)
         if len(weights) == 1:
             return Candidates(weights, objectives)
         # Rounding must not choose among equals, or the search would not be equivariant.

@@ -5,16 +5,15 @@ import math
 import numpy as np
 
 from robfw_builtin.estimators.classical.losses import Flags
-from robfw_builtin.estimators.classical.subsets import many_rows
+from robfw_builtin.estimators.classical.subsets import many_rows, starts
 from robfw_builtin.estimators.classical.subsets.candidates import (
     FINAL_TOLERANCE,
     SAME,
     Candidates,
     SearchSample,
 )
-from robfw_builtin.estimators.classical.subsets.multistart import GROUPS, SHORT_STEPS, group_rows
-from robfw_builtin.estimators.classical.subsets.restarts import with_restarts
-from robfw_builtin.estimators.classical.subsets.workspace import zero_weights
+from robfw_builtin.estimators.classical.subsets.multistart import SHORT_STEPS, group_rows
+from robfw_builtin.estimators.classical.subsets.restarts import GROUPS, with_restarts
 from robfw_builtin.search import Best, stratified_rows
 
 _GROSS_STARTS = 32  # they only decide whether a whole search with the gross rows is needed
@@ -47,9 +46,8 @@ def _gross_rows_may_win(
         gross = gross[sample.indices]
     if not gross.any():
         return False
-    trials, each = zero_weights(sample.work, _GROSS_STARTS), np.arange(_GROSS_STARTS)
-    trials[each[:, None], rng.integers(sample.n, size=(_GROSS_STARTS, sample.width))] = 1.0
-    trials[each, rng.choice(np.flatnonzero(gross), _GROSS_STARTS)] = 1.0
+    trials = starts.elemental(sample, _GROSS_STARTS, rng)
+    trials[np.arange(_GROSS_STARTS), rng.choice(np.flatnonzero(gross), _GROSS_STARTS)] = 1.0
     trials[0, : sample.n] = gross
     objectives = sample.improve(trials, steps=SHORT_STEPS)
     is_near = objectives < objective + many_rows.MAX_CHANCE_LAG * sample.sampling_error

@@ -15,7 +15,6 @@ from robfw_builtin.estimators.classical.subsets import exact
 from robfw_builtin.estimators.classical.subsets.candidates import Candidates, Coverage, SearchSample
 from robfw_builtin.estimators.classical.subsets.design import Design
 from robfw_builtin.estimators.classical.subsets.gross_rows import beside_gross_rows
-from robfw_builtin.estimators.classical.subsets.lockstep import Lockstep, Plan
 from robfw_builtin.estimators.classical.subsets.restarts import with_restarts
 from robfw_builtin.estimators.classical.subsets.workspace import zero_weights
 from robfw_builtin.numerics.compiled import compiling
@@ -79,4 +78,3 @@ def compile_kernels(searching: bool) -> None:
         design.rank()
         if searching:
             (sample := SearchSample(design.work, Coverage(3))).improve(sample.all_rows())
-            (lanes := Lockstep(sample, np.random.default_rng(0))).search(lanes.blank_starts(1), Plan(1))

@@ -4,28 +4,22 @@ import numpy as np
 
 from robfw import Floats
 from robfw_builtin.estimators.classical.subsets.candidates import SearchSample
-from robfw_builtin.estimators.classical.subsets.lockstep import Lockstep
 from robfw_builtin.estimators.classical.subsets.workspace import zero_weights
-from robfw_builtin.numerics.lanes import NARROW
 
-_LEAST_PART = 1.3  # rows for each column
-_GREATEST_SHARE = 0.6  # of a candidate's rows in a part. More seldom lead out of its optimum.
 _DIRECTIONS = 4  # of skewness and of kurtosis each, since one iteration finds only a local extreme
 _PURSUIT_STEPS = 6  # the iteration converges at least quadratically, and a start need not be exact
 _NORMAL_KURTOSIS = 3
 _BLOCK_ENTRIES = 100_000  # of the columns that are copied at once, so that a large sample is not held thrice
 
 
-def elemental(lanes: Lockstep, count: int, rng: np.random.Generator) -> Floats:
-    """For each lane, so many random sets of just enough rows to determine a fit (Rousseeuw 1984).
+def elemental(sample: SearchSample, count: int, rng: np.random.Generator) -> Floats:
+    """Random sets of as many rows as z has entries (Rousseeuw 1984).
 
-    They are cut from shuffles of the rows. A set that is singular is completed when it is fitted.
+    For a regression that is one more than the papers draw, which also determines a scale. Rows are drawn with
+    replacement. A set that is singular is completed by the next rows in order that lie outside its span.
     """
-    n, size, sets = lanes.sample.n, lanes.sample.work.carriers, count * NARROW
-    shuffles = rng.random((-(-sets // (n // size)), n)).argsort()[:, : n - n % size]
-    rows = shuffles.ravel()[: sets * size].reshape(count, size * NARROW)
-    starts = lanes.blank_starts(count)
-    starts[np.arange(count)[:, None], rows, np.arange(size * NARROW) // size] = 1.0
+    starts = zero_weights(sample.work, count)
+    starts[np.arange(count)[:, None], rng.integers(sample.n, size=(count, sample.width))] = 1.0
     return starts
 
 
@@ -36,13 +30,12 @@ def complements(sample: SearchSample, weights: Floats) -> Floats:
     return starts
 
 
-def random_parts(lanes: Lockstep, weights: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """Parts of a candidate's rows, from most of them to an elemental set. They lead to nearby optima."""
-    n, starts = lanes.sample.n, lanes.blank_starts(count)
-    least = min(_LEAST_PART * lanes.sample.width / lanes.sample.coverage.h, _GREATEST_SHARE)
-    shares = _GREATEST_SHARE * (least / _GREATEST_SHARE) ** rng.random((1, 1, NARROW))
-    starts[:] = weights[: starts.shape[1], None]
-    starts[:, :n] *= rng.random((count, n, NARROW)) < shares
+def random_parts(sample: SearchSample, weights: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """Parts of a candidate's rows, from half of them to an elemental set. They lead to nearby optima."""
+    kept = np.flatnonzero(weights)
+    shares = 0.5 * min(2 * sample.width / len(kept), 1.0) ** ((np.arange(count) + 0.5) / count)
+    starts = zero_weights(sample.work, count)
+    starts[:, kept] = rng.random((count, len(kept)), dtype=np.float32) < shares[:, None]
     return starts
 
 
