@@ -73,6 +73,7 @@ class _Watcher:
         self._usage = usage
         self._thread = threading.local()
         self._patterns: dict[str, str] = {}  # by folder, from a glob that is about to list it
+        self._makers: set[tuple[Hashable, type]] = set()  # code, and a plugin that it is known to make
 
     def hook(self) -> Callable[[str, tuple[Any, ...]], None]:
         handlers: dict[str, Callable[..., object]] = {
@@ -123,7 +124,8 @@ class _Watcher:
         self._usage.code(self._user(_DISCOVERY), name, Path(file).absolute())
 
     def _made(self, cls: type) -> None:
-        if user := self._user(()):
+        if (user := self._user(())) and (user, cls) not in self._makers:
+            self._makers.add((user, cls))
             for base in cls.__mro__:
                 self._usage.module(user, sys.modules.get(base.__module__))
 

@@ -45,27 +45,28 @@ class Covariance:
         freedom, count = as_floats(degrees_of_freedom, "degrees_of_freedom"), len(self.names)
         if entries.shape != (count, count):
             raise InputError(f"a covariance of the shape {entries.shape} has {count} names")
-        if freedom.shape not in ((), (count,)) or not (freedom > 0).all():
+        if freedom.shape not in ((), (count,)) or not all(each > 0 for each in freedom.ravel().tolist()):
             raise InputError(f"degrees_of_freedom must be positive, for all names or for each, not {freedom}")
-        lacking = ~np.isfinite(np.diag(entries)) | [name in reasons for name in self.names]
-        self.matrix: Floats = frozen(np.where(lacking | lacking[:, None], np.nan, entries))
-        if (np.diag(self.matrix) < 0).any():
-            raise InputError("a covariance has a negative variance. Give NaN for one that is undefined.")
-        self.degrees_of_freedom: Floats = frozen(np.full(count, freedom))
-        self.undefined = {
-            name: reasons.get(name, "The estimator gives no error for this term.")
-            for name, lacks in zip(self.names, lacking, strict=True)
-            if lacks
-        }
+        self.undefined: dict[str, str] = {}
+        for place, (name, variance) in enumerate(zip(self.names, entries.diagonal().tolist(), strict=True)):
+            if name in reasons or not math.isfinite(variance):
+                self.undefined[name] = reasons.get(name, "The estimator gives no error for this term.")
+                entries[place] = entries[:, place] = np.nan
+            elif variance < 0:
+                raise InputError("a covariance has a negative variance. Give NaN for one that is undefined.")
+        self.matrix: Floats = frozen(entries)
+        self.degrees_of_freedom: Floats = frozen(freedom if freedom.ndim else np.full(count, freedom))
 
     @property
     def standard_errors(self) -> Floats:
-        return np.sqrt(np.diag(self.matrix))
+        return np.sqrt(self.matrix.diagonal())
 
     def select(self, names: Sequence[str]) -> "Covariance":
         """That of these estimates, in this order. Any that it lacks is undefined."""
         index = {name: place for place, name in enumerate(self.names)}
-        places = [index.get(name, -1) for name in names]
-        matrix = np.pad(self.matrix, (0, 1), constant_values=np.nan)[np.ix_(places, places)]
-        freedom = np.append(self.degrees_of_freedom, math.inf)[places]
-        return Covariance(names, matrix, freedom, undefined=self.undefined, method=self.method)
+        places = np.array([index.get(name, -1) for name in names], np.int64)
+        matrix, freedom = self.matrix, self.degrees_of_freedom
+        if not all(map(index.__contains__, names)):
+            matrix, freedom = np.pad(matrix, (0, 1), constant_values=np.nan), np.append(freedom, math.inf)
+        matrix = matrix.take(places, 0).take(places, 1)
+        return Covariance(names, matrix, freedom[places], undefined=self.undefined, method=self.method)

@@ -39,7 +39,7 @@ def columns_of(rows: Floats, names: Sequence[str], declared: Mapping[str, str]) 
         raise InputError(
             f"a kind is given for {unknown[0]!r}, which is no column. {suggest(unknown[0], names)}"
         )
-    is_binary = np.isin(rows[0], (0, 1)) | np.isnan(rows[0])  # the first row rules most columns out
+    is_binary = (rows[0] == 0) | (rows[0] == 1) | np.isnan(rows[0])  # the first row rules most columns out
     ones, zeros, gaps = (cells := rows[:, is_binary]) == 1, cells == 0, np.isnan(cells)
     is_binary[is_binary.copy()] = (ones | zeros | gaps).all(axis=0) & ones.any(axis=0) & zeros.any(axis=0)
     kinds = [declared.get(name, "binary" if is_binary[d] else "real") for d, name in enumerate(names)]
@@ -73,7 +73,7 @@ def dummies(name: str, codes: Floats, levels: Sequence[object]) -> tuple[Floats,
 def _of_data_frame(frame: Any) -> tuple[Any, list[str], dict[str, str]]:
     """Its values, their columns' names, and the kinds of those that stand for categorical ones."""
     if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes):
-        return frame, list(map(str, frame.columns)), {}
+        return frame.to_numpy(), list(map(str, frame.columns.tolist())), {}
     blocks, names, kinds = [], list[str](), dict[str, str]()
     for label, column in frame.items():
         if column.dtype.name == "category":

@@ -207,6 +207,12 @@ def _make(
     cls = local or _installed().plugin(kind, name)
     sys.audit("robfw.plugin", cls)  # a worker notes that the calling plugin depends on this one
     try:
-        return configure(cls, settings, read)
+        return configure(cls, settings, read) if settings or kind != "problem" else _plain_problem(cls)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
+
+
+@functools.lru_cache(maxsize=64)
+def _plain_problem(cls: type[Plugin]) -> Plugin:
+    """Measures ask for it several times in each trial."""
+    return configure(cls, {})

@@ -28,9 +28,12 @@ class Model:
         self.table = as_table(data).copy(deep=False)
         self.weights, self.cluster = self.named(weights, "weights"), self.named(cluster, "cluster")
         if isinstance(formula, str):
-            formula = Formula(formula, list(map(str, self.table)), (self.weights, self.cluster), context)
+            formula = Formula(
+                formula, list(map(str, self.table.columns.tolist())), (self.weights, self.cluster), context
+            )
         self.terms = Terms(formula, self.table, self.weights, self.cluster)
-        self.sample, self.index = self.terms.sample, self.table.index[self.terms.rows]
+        self.sample = self.terms.sample
+        self.index = self.table.index[self.terms.rows] if self.terms.left_out else self.table.index
         *carriers, self.response = self.sample.columns.names or ()
         self.stored_names = {"Intercept": "intercept"} if formula.has_intercept else {}
         """What a fit calls each term."""

@@ -6,16 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr, stdtrit, xlogy
+from scipy.special import stdtr, xlogy
 
 import robfw
 from robfw import Floats
+from robfw_builtin.estimators.classical.location.columnwise import middles
 from robfw_builtin.estimators.classical.losses import FLAG_LEVEL, QUARTILE, normal_radius
 from robfw_builtin.formula.breakdown import Breakdown
 from robfw_builtin.formula.model import Model, as_table
 from robfw_builtin.formula.plot import draw_residuals
 from robfw_builtin.formula.summary import Summary, summarise
 from robfw_builtin.inference import covariance_of
+from robfw_builtin.inference.regions import t_margins
 from robfw_builtin.problems.parameters import entries
 
 if TYPE_CHECKING:
@@ -62,21 +64,22 @@ class Regression:
         self.dropped = model.terms.dropped
         self.left_out = {why: model.table.index[rows] for why, rows in model.terms.left_out.items()}
 
-        terms, names = pd.Index(list(model.stored_names)), list(model.stored_names.values())
-        self.covariance = covariance = self._covariance(names)
-        reasons, estimates = covariance.undefined, entries(self.fit.parameters)
+        self.covariance = self._covariance(names := list(model.stored_names.values()))
+        reasons, estimates = self.covariance.undefined, entries(self.fit.parameters)
         self.undefined = {term: reasons[name] for term, name in model.stored_names.items() if name in reasons}
-        self.params = pd.Series([estimates[name] for name in names], terms)
-        self.bse = pd.Series(covariance.standard_errors, terms)
-        self.tvalues = pd.Series(t := self.params.to_numpy() / self.bse.to_numpy(), terms)
-        self.pvalues = pd.Series(2 * stdtr(covariance.degrees_of_freedom, -np.abs(t)), terms)
+        self._estimates = np.array([estimates[name] for name in names])
+        self._t = self._estimates / self.covariance.standard_errors
+        self._p = 2 * stdtr(self.covariance.degrees_of_freedom, -np.abs(self._t))
+
+    # Each Series is made when it is asked for, since together they take as long as a small fit.
+    params = functools.cached_property(lambda self: self._by_term(self._estimates))
+    bse = functools.cached_property(lambda self: self._by_term(self.covariance.standard_errors))
+    tvalues = functools.cached_property(lambda self: self._by_term(self._t))
+    pvalues = functools.cached_property(lambda self: self._by_term(self._p))
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Each term's interval of level 1 - `alpha`, with its ends in the columns 0 and 1."""
-        if not 0 < alpha < 1:
-            raise robfw.InputError(f"alpha must be between 0 and 1, as 0.05 is for 95%, not {alpha}")
-        reach = stdtrit(self.covariance.degrees_of_freedom, 1 - alpha / 2) * self.bse.to_numpy()
-        return pd.DataFrame(self.params.to_numpy()[:, None] + np.outer(reach, (-1, 1)), self.params.index)
+        return pd.DataFrame(np.column_stack(self._ends(alpha)), self.params.index)
 
     def cov_params(self) -> pd.DataFrame:
         """The covariance matrix of the estimates."""
@@ -139,7 +142,8 @@ class Regression:
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """The table of terms, with intervals of level 1 - `alpha`, as text that a notebook shows as HTML."""
-        return summarise(self, alpha)
+        columns = self._estimates, self.covariance.standard_errors, self._t, self._p, *self._ends(alpha)
+        return summarise(self, np.array(columns).T, alpha)
 
     def plot(self, ax: "Axes | None" = None) -> "Figure":
         """Draw the standardized residuals against the robust leverage, on these axes or a new figure."""
@@ -186,6 +190,15 @@ class Regression:
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
 
+    def _by_term(self, values: Floats) -> "pd.Series[float]":
+        return pd.Series(values, pd.Index(list(self.model.stored_names)), copy=True)
+
+    def _ends(self, alpha: float) -> tuple[Floats, Floats]:
+        if not 0 < alpha < 1:
+            raise robfw.InputError(f"alpha must be between 0 and 1, as 0.05 is for 95%, not {alpha}")
+        margins = t_margins(self.covariance.standard_errors, self.covariance.degrees_of_freedom, alpha)
+        return self._estimates - margins, self._estimates + margins
+
     def _fitted(self) -> robfw.Fit:
         sample = self.sample
         if sample.groups is not None and "groups" not in robfw.accepted_by(self.estimator):
@@ -221,7 +234,7 @@ class Regression:
 
     def _is_exact(self) -> bool:
         """Whether the scale is 0, or the fit has all but settled on responses of which most are tied."""
-        gaps = np.abs((y := self.sample.x[:, -1]) - np.median(y))
+        gaps = np.abs((y := self.sample.x[:, -1]) - middles(np.sort(y)))
         if not self.is_linear or 2 * np.count_nonzero(gaps) >= len(y):
             return self.scale == 0
         scale = self.resid.abs().median() if self.scale is None else self.scale

@@ -46,14 +46,15 @@ class Summary(str):
         )
 
 
-def summarise(result: Any, alpha: float) -> Summary:
-    """Of a `Regression`. What casts doubt on the table stands above it."""
-    freedom = result.covariance.degrees_of_freedom[result.bse.notna().to_numpy()]
+def summarise(result: Any, numbers: robfw.Floats, alpha: float) -> Summary:
+    """Of a `Regression`, with a row of `numbers` for each term. What casts doubt on them stands above."""
+    freedom = result.covariance.degrees_of_freedom[~np.isnan(numbers[:, 1])]
     statistic = "t" if np.isfinite(freedom).any() else "z"
     ends = (f"{100 * each:.4g}%" for each in (alpha / 2, 1 - alpha / 2))
     cells = [["", "estimate", "std. error", statistic, "p-value", *ends]]
-    columns = result.params, result.bse, result.tvalues, result.pvalues, *result.conf_int(alpha).to_numpy().T
-    for term, estimate, error, t, p, low, high in zip(result.params.index, *columns, strict=True):
+    for term, (estimate, error, t, p, low, high) in zip(
+        result.model.stored_names, numbers.tolist(), strict=True
+    ):
         if math.isnan(error):
             cells.append([term, number(estimate), "undefined", "", "", "", ""])
         else:
@@ -72,7 +73,7 @@ def summarise(result: Any, alpha: float) -> Summary:
         degrees = f", with {span} degree{'s' * (span != '1')} of freedom" * (statistic == "t")
         below.append(f"Standard errors: {result.covariance.method}{degrees}.{clusters}")
     if result.scale:
-        flagged = int(result.outliers.sum())
+        flagged = np.count_nonzero(result.outliers if result.fit.labels is None else result.fit.labels < 0)
         below.append(f"Scale: {number(result.scale)}. Outliers: {flagged:,} ({flagged / result.nobs:.1%}).")
     below += about_dropped(result)
     parts = Parts(
@@ -117,7 +118,9 @@ def about_dropped(result: Any) -> list[str]:
 
 
 def doubts(result: Any) -> list[str]:
-    is_all = len(result.undefined) == len(result.params) and len(set(result.undefined.values())) == 1
+    is_all = (
+        len(result.undefined) == len(result.model.stored_names) and len(set(result.undefined.values())) == 1
+    )
     reasons = _by_reason(result.undefined).items()
     lines = ["The fit did not converge, so its estimates may be inexact."] * (result.fit.converged is False)
     return lines + [
@@ -156,4 +159,6 @@ def _listed(names: Sequence[str]) -> str:
 
 def _wrapped(text: str) -> str:
     text = robfw.Canvas.text(text)
+    if len(text) <= _WIDTH:
+        return text
     return textwrap.fill(text, _WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)

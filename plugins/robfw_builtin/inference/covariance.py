@@ -1,7 +1,8 @@
 """The covariance of any estimator's fit, with the kind of errors that is asked for."""
 
+import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, get_args
 
 import numpy as np
@@ -103,8 +104,13 @@ def _method(estimator: robfw.Estimator, name: str, **keywords: Any) -> Callable[
     """
     method = getattr(type(estimator), name, None)
     given = {key: value for key, value in keywords.items() if value is not None}
-    if not callable(method) or given.keys() - (taken := inspect.signature(method).parameters).keys():
+    if not callable(method) or given.keys() - (taken := _parameters(method)).keys():
         return None
     required = {key: None for key in keywords if key in taken and taken[key].default is taken[key].empty}
     defaults = required | ({"errors": "auto"} if "errors" in taken else {})
     return lambda x, fit: method(estimator, x, fit, **defaults | given)
+
+
+@functools.lru_cache(maxsize=64)
+def _parameters(method: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(method).parameters

@@ -11,6 +11,15 @@ import robfw
 from robfw import Floats
 from robfw_builtin.inference.inputs import as_points, require_probability
 
+_NORMAL_FREEDOM = 1e12  # stands for infinity, at which older SciPy has no t quantile
+
+
+def t_margins(standard_errors: Floats, freedom: Floats, alpha: float) -> Floats:
+    """Half the length of each t interval of level 1 - alpha."""
+    from scipy.special import stdtrit
+
+    return np.asarray(-stdtrit(np.minimum(freedom, _NORMAL_FREEDOM), alpha / 2) * standard_errors)
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ConfidenceRegion:
@@ -63,10 +72,8 @@ class Uncertainty:
         -------
         The two ends, as an array of shape (names, 2).
         """
-        from scipy import special
-
         require_probability(level=level)
-        margins = special.stdtrit(self.freedom, (1 + level) / 2) * self.standard_errors
+        margins = t_margins(self.standard_errors, self.freedom, 1 - level)
         return np.column_stack([self.estimates - margins, self.estimates + margins])
 
     def region(self, cluster: int | None = None, level: float = 0.95) -> ConfidenceRegion:

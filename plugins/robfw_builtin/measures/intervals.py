@@ -9,13 +9,12 @@ from pydantic import Field
 import robfw
 from robfw_builtin.inference.bootstrap import RESAMPLES, bootstrap_covariance
 from robfw_builtin.inference.covariance import covariance_of, own_covariance
+from robfw_builtin.inference.regions import t_margins
 from robfw_builtin.measures.base import MatchingMeasure
 from robfw_builtin.problems.alignment import stored_entries, true_entries
 from robfw_builtin.problems.numbering import cluster_numbers
 from robfw_builtin.problems.parameters import cluster_stems, named_parameters, renamed, require_of_interest
 from robfw_builtin.settings import Number
-
-_NORMAL_FREEDOM = 1e12  # stands for infinity, at which older SciPy has no t quantile
 
 
 class Intervals(MatchingMeasure):
@@ -69,34 +68,37 @@ class Intervals(MatchingMeasure):
         return robfw.Declaration(role="intervals")
 
     def evaluate(self, trial: robfw.Trial) -> dict[str, float | None]:
-        from scipy.special import stdtrit
-
-        fit = trial.fit
-        names, truth = self._names(trial), true_entries(trial, fit)
-        covariance, estimates = self._covariance(trial, names).select(names), _as_stored(trial)
-        critical = -stdtrit(covariance.degrees_of_freedom.clip(max=_NORMAL_FREEDOM), (1 - self.level) / 2)
+        fit, problem = trial.fit, robfw.problem_of(trial.estimator)
+        estimates = _as_stored(trial, fit, problem)
+        names, truth = self._names(estimates, fit, problem), true_entries(trial, fit)
+        covariance = self._covariance(trial, names).select(names)
+        errors = covariance.standard_errors
+        margins = t_margins(errors, covariance.degrees_of_freedom, 1 - self.level)
         values: dict[str, float | None] = {"nominal_coverage": self.level}
-        for own, error, factor in zip(names, covariance.standard_errors, critical, strict=True):
-            (name, estimate), reach = estimates[own], factor * error
+        for own, error, margin in zip(names, errors.tolist(), margins.tolist(), strict=True):
+            name, estimate = estimates[own]
             found = {
                 "standard_error": error,
-                "length": 2 * reach,
-                "rejection": abs(estimate - self.null) > reach,
+                "length": 2 * margin,
+                "rejection": abs(estimate - self.null) > margin,
             }
             if name in truth:
-                found |= {"error": estimate - truth[name], "coverage": abs(estimate - truth[name]) <= reach}
+                found["error"] = estimate - truth[name]
+                found["coverage"] = abs(found["error"]) <= margin
                 # The ideal rate is the test's level under the null, and 1 anywhere else.
                 values[f"nominal_rejection[{name}]"] = 1 - self.level if truth[name] == self.null else 1.0
-            is_defined = math.isfinite(reach) and math.isfinite(estimate)
-            values |= {f"{stem}[{name}]": float(each) if is_defined else None for stem, each in found.items()}
+            is_defined = math.isfinite(margin) and math.isfinite(estimate)
+            for stem, each in found.items():
+                values[f"{stem}[{name}]"] = float(each) if is_defined else None
         return values
 
-    def _names(self, trial: robfw.Trial) -> list[str]:
-        own = list(named_parameters(trial.fit))
+    def _names(
+        self, stored: dict[str, tuple[str, float]], fit: robfw.Fit, problem: robfw.Problem
+    ) -> list[str]:
+        own = list(stored)
         if self.parameters is None:
-            interest = require_of_interest(robfw.problem_of(trial.estimator), trial.fit)
+            interest = require_of_interest(problem, fit)
             return [name for name in own if name in interest or name == "intercept"]
-        stored = _as_stored(trial)
         asked = {name: {stored[name][0], name.partition("[")[0]} for name in own}
         if lacking := set(self.parameters).difference(*asked.values()):
             raise robfw.NotApplicable(f"the fit has no {min(lacking)}. {robfw.suggest(min(lacking), own)}")
@@ -118,10 +120,10 @@ class Intervals(MatchingMeasure):
             ) from None
 
 
-def _as_stored(trial: robfw.Trial) -> dict[str, tuple[str, float]]:
+def _as_stored(trial: robfw.Trial, fit: robfw.Fit, problem: robfw.Problem) -> dict[str, tuple[str, float]]:
     """By the fit's own names, the stored name and value. It is NaN if aligning changed more than its sign."""
-    fit, own = trial.fit, named_parameters(trial.fit)
-    if robfw.problem_of(trial.estimator).has_clusters:
+    own = named_parameters(fit)
+    if problem.has_clusters:
         numbers = cluster_numbers(trial, fit, trial.sample.x)
         return {name: (renamed(name, numbers, cluster_stems(fit)), value) for name, value in own.items()}
     aligned = stored_entries(trial, fit)

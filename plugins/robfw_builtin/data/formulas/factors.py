@@ -17,6 +17,8 @@ _MOST_NUMERALS = 10  # levels of a text column that are numbers. With more, it i
 
 def normalised(expr: str, values: Any, rows: int) -> Any:
     """From whatever the expression gave."""
+    if type(values) is pd.Series and values.dtype == float and len(values) == rows:  # by far the commonest
+        return values.to_numpy()
     inner, metadata = getattr(values, "__wrapped__", values), getattr(values, "__formulaic_metadata__", None)
     if metadata and isinstance(inner, dict):  # a spline's basis
         return FactorValues(np.column_stack([*inner.values()]), metadata.replace(column_names=tuple(inner)))

@@ -6,6 +6,7 @@ integers overflow, and cannot say which rows it left out for what reason.
 
 import ast
 import copy
+import functools
 import keyword
 import re
 import warnings
@@ -59,9 +60,8 @@ class Formula:
             r"`1`|[~+ ]\.($|[ +-])", text
         ):  # formulaic would drop it as a repeat of the intercept
             raise robfw.InputError("a column named 1 would pass for the intercept. Write Q('1'), and no dot.")
-        others = {"__formulaic_variables_available__": [c for c in columns if c and c not in reserved]}
         try:
-            parsed: Any = formulaic.Formula.from_spec(text, ordering="none", context=others)
+            parsed = _parsed(text, tuple(each for each in columns if each and each not in reserved))
         except Exception as error:  # also Python's SyntaxError, and the tokenizer's own
             cause = str(error).partition("\n")[0].rstrip(".")
             raise robfw.InputError(f"the formula {text!r} cannot be parsed: {cause}.{self._hint()}") from None
@@ -89,9 +89,13 @@ class Formula:
             if token.kind is token.Kind.NAME and token.token not in self._columns:
                 raise self._unknown(token.token, pd.DataFrame())
 
+    def is_lookup(self, expr: str) -> bool:
+        """Whether this factor is just a column's name."""
+        return bool(self.factors[expr].eval_method.value == "lookup")
+
     def evaluate(self, expr: str, frame: pd.DataFrame, state: dict[Any, Any]) -> Any:
         """A factor's values. A transformation such as `center` keeps what it learns in `state`."""
-        is_lookup = self.factors[expr].eval_method.value == "lookup"
+        is_lookup = self.is_lookup(expr)
         names = [expr] if is_lookup else self.variables[expr]
         data = {name: _plain(self.column(frame, name), is_categorised(expr)) for name in names}
         if is_lookup:
@@ -134,6 +138,13 @@ class Formula:
             return f" Inside a function, write Q({words[0]!r}), since Python reserves that word."
         odd = [name for name in self._columns if name.strip() and not name.isidentifier() and name in bare]
         return f" A name such as `{max(odd, key=len)}` goes between backticks." if odd else ""
+
+
+@functools.lru_cache(maxsize=64)
+def _parsed(text: str, available: tuple[str, ...]) -> Any:
+    """Parsing takes longer than a small fit, and a simulation repeats one formula."""
+    context = {"__formulaic_variables_available__": list(available)}
+    return formulaic.Formula.from_spec(text, ordering="none", context=context)
 
 
 def is_categorised(expr: str) -> bool:

@@ -1,7 +1,7 @@
 """From a formula and a table to a sample, with a column for each term and the response last."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import formulaic
@@ -20,6 +20,16 @@ from robfw_builtin.data.formulas.factors import is_factor, like, normalised, tak
 from robfw_builtin.data.formulas.parsing import Formula
 
 Flags: TypeAlias = NDArray[np.bool_]
+
+
+class _NamedRows:
+    """All that `Sample` needs of a table. A DataFrame takes longer to make than a small fit."""
+
+    def __init__(self, x: Floats, columns: list[str]) -> None:
+        self._x, self.columns = x, columns
+
+    def __array__(self, dtype: object = None, copy: object = None) -> Floats:
+        return self._x
 
 
 class Terms:
@@ -64,23 +74,22 @@ class Terms:
         rows = self.rows if self.left_out else slice(None)
 
         values = {expr: self._with_levels_in_use(expr, each, rows) for expr, each in values.items()}
-        terms = [Term(map(_looked_up, term.factors)) for term in formula.terms]
-        x, self._spec = _encoded(formulaic.ModelSpec(formulaic.SimpleFormula(terms)), values, len(self.rows))
-        x, names = x[:, int(formula.has_intercept) :], self._spec.column_names[int(formula.has_intercept) :]
+        x, written = self._learn_matrix(values)
+        x, names = x[:, int(formula.has_intercept) :], [name for own in written.values() for name in own]
+        names = names[int(formula.has_intercept) :]
         self._aliases = Aliases(x, formula.has_intercept)
         for d in sorted({*range(len(names))} - {*(kept := self._aliases.kept)}):
             self.dropped[names[d]] = "collinear with the terms before it" if x[:, d].any() else "always 0"
-        written = {str(each.term): each.columns for each in self._spec.structure}
-        self.columns = {str(t): [c for c in written[str(t)] if c not in self.dropped] for t in terms}
+        self.columns = {t: [c for c in written[t] if c not in self.dropped] for t in map(str, formula.terms)}
         x = np.column_stack([x if len(kept) == len(names) else x[:, kept], values[formula.response]])
         names = [*(names[d] for d in kept), formula.response]
         if formula.has_intercept and "Intercept" in names[:-1]:
             raise robfw.InputError("a column named Intercept would pass for the intercept. Rename it.")
         given = {name: kind for name, kind in (kinds or {}).items() if name in names and kind != "factor"}
-        if formula.response not in given and np.isin(x[:, -1], (0, 1)).all():
+        if formula.response not in given and (x[:, -1] == (x[:, -1] > 0)).all():
             given[formula.response] = "binary"  # even if it is named like its neighbour's fellow dummy
         self.sample = robfw.Sample(
-            x=pd.DataFrame(x, columns=names, copy=False),
+            x=_NamedRows(x, names),
             columns=self._kinds(x, names, values) | given,
             row_weights=None if row_weights is None else row_weights[rows],
             groups=None if cluster is None else pd.factorize(of_rows[cluster].iloc[rows])[0],
@@ -96,15 +105,39 @@ class Terms:
         x, unknown = np.full((len(table), len(self._aliases.kept)), np.nan), np.zeros(len(table), dtype=bool)
         if len(rows):
             values = {expr: self._with_known_levels(expr, taken(each, rows)) for expr, each in values.items()}
-            whole = _encoded(self._spec, values, len(rows))[0][:, int(self.formula.has_intercept) :]
+            whole = self._matrix(values, len(rows))[:, int(self.formula.has_intercept) :]
             x[rows], unknown[rows] = whole[:, self._aliases.kept], self._aliases.are_broken_by(whole)
         return x, unknown
+
+    def _learn_matrix(self, values: dict[str, Any]) -> tuple[Floats, dict[str, Sequence[str]]]:
+        """The model matrix, and the names of its columns by term.
+
+        Terms that are each one column of numbers need no encoding, which takes longer than a small fit.
+        """
+        self._spec: Any = None
+        terms = sorted(self.formula.terms, key=lambda term: term.degree)
+        are_numbers = all(type(each) is np.ndarray and each.ndim == 1 for each in values.values())
+        if are_numbers and all(len(term.factors) == 1 for term in terms):
+            written = {str(term): [term.factors[0].expr if term.degree else "Intercept"] for term in terms}
+            return self._matrix(values, len(self.rows)), dict(written)
+        looked_up = formulaic.SimpleFormula([Term(map(_looked_up, term.factors)) for term in terms])
+        x, self._spec = _encoded(formulaic.ModelSpec(looked_up), values, len(self.rows))
+        return x, {str(each.term): each.columns for each in self._spec.structure}
+
+    def _matrix(self, values: dict[str, Any], rows: int) -> Floats:
+        if self._spec is not None:
+            return _encoded(self._spec, values, rows)[0]
+        columns = [values[term.factors[0].expr] for term in self.formula.terms if term.degree]
+        return np.array([np.ones(rows)] * self.formula.has_intercept + columns).T
 
     def _evaluated(self, exprs: list[str], frame: pd.DataFrame) -> tuple[dict[str, Any], dict[str, Flags]]:
         """The factors' values in every row, and for each reason the rows that it makes unusable."""
         values = {e: normalised(e, self.formula.evaluate(e, frame, self._state), len(frame)) for e in exprs}
         variables = dict.fromkeys(name for expr in exprs for name in self.formula.variables[expr])
-        reasons = {f"{name} is missing": pd.isna(frame[name].array) for name in variables}
+        reasons = {}
+        for name in variables:
+            is_at_hand = type(values.get(name)) is np.ndarray and self.formula.is_lookup(name)
+            reasons[f"{name} is missing"] = pd.isna(values[name] if is_at_hand else frame[name].array)
         for expr, each in values.items():
             if is_factor(each):
                 reasons.setdefault(f"{expr} is missing", each.isna().to_numpy())
@@ -129,7 +162,7 @@ class Terms:
         return values if counts.all() else like(values, values.cat.remove_categories(levels[counts == 0]))
 
     def _with_known_levels(self, expr: str, values: Any) -> Any:
-        levels = self._spec.encoder_state.get(expr, (None, {}))[1].get("categories")
+        levels = self._spec and self._spec.encoder_state.get(expr, (None, {}))[1].get("categories")
         if levels is None:
             if is_factor(values):
                 raise robfw.InputError(f"{expr} held numbers in the fitted rows, and here it does not")
@@ -155,7 +188,9 @@ class Terms:
 def _renumbered(table: pd.DataFrame) -> pd.DataFrame:
     """pandas aligns by labels, which may repeat."""
     frame = table.copy(deep=False)
-    frame.index, frame.columns = pd.RangeIndex(len(table)), pd.Index([str(each) for each in table.columns])
+    frame.index = pd.RangeIndex(len(table))
+    if not all(type(each) is str for each in table.columns.tolist()):
+        frame.columns = pd.Index([str(each) for each in table.columns])
     return frame
 
 

@@ -7,11 +7,13 @@ import numpy as np
 
 import robfw
 from robfw import Floats, Ints
+from robfw_builtin.estimators.classical.moments import lapack
 
 ErrorKind: TypeAlias = Literal["auto", "sandwich", "hc1", "hc3"]
 
 _BANDWIDTH = 1.5  # in scales, for one row. A wide one costs no bias at the Normal.
 _FAR = 1e50  # in scales: rejected by any loss, and with a finite fourth power
+_SINGULAR = 1e-14  # a Jacobian's singular value over its greatest
 
 
 def in_scales(residuals: Floats, scale: Floats | float) -> Floats:
@@ -26,6 +28,14 @@ def centered(values: Floats) -> Floats:
 
 def mad_scores(residuals: Floats) -> Floats:
     return centered(1.0 * (np.abs(residuals) > np.median(np.abs(residuals))))
+
+
+def pseudo_inverse(jacobian: Floats) -> Floats:
+    """That is the inverse, which is far quicker to find, unless the two norms leave the rank in doubt."""
+    inverse, failed = lapack().dgetri(*lapack().dgetrf(jacobian)[:2])
+    if failed or not float(np.vdot(jacobian, jacobian)) * float(np.vdot(inverse, inverse)) < _SINGULAR**-2:
+        inverse = np.linalg.pinv(jacobian, rcond=_SINGULAR)
+    return np.asarray(inverse)
 
 
 def group_sums(values: Floats, groups: Ints) -> Floats:

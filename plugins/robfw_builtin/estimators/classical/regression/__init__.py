@@ -1,5 +1,6 @@
 """Linear regression of the last column on the others, with a scale consistent at the Normal."""
 
+import functools
 import math
 from abc import abstractmethod
 from collections.abc import Callable
@@ -32,6 +33,14 @@ from robfw_builtin.settings import as_fraction
 
 if TYPE_CHECKING:
     from robfw_builtin.estimators.classical.regression.fitting import Regression
+
+
+@functools.cache
+def _regression_class() -> "type[Regression]":
+    """It loads Numba. A worker traces each import statement, so this one is run only once."""
+    from robfw_builtin.estimators.classical.regression.fitting import Regression
+
+    return Regression
 
 
 class _Linear(robfw.Estimator):
@@ -85,10 +94,8 @@ class _Linear(robfw.Estimator):
 
     def _regression(self, x: Floats, weights: Floats | None) -> "Regression":
         """Weights are precisions, as in R's `lm`. Groups change only the errors."""
-        from robfw_builtin.estimators.classical.regression.fitting import Regression
-
         self.check_shape(len(x) if weights is None else int(np.count_nonzero(weights)), x.shape[1])
-        return Regression(x, self.intercept, weights)
+        return _regression_class()(x, self.intercept, weights)
 
     @abstractmethod
     def _scores(self, residuals: Residuals) -> scores.Scores: ...

@@ -6,12 +6,12 @@ import numpy as np
 
 import robfw
 from robfw import Floats, Ints
-from robfw_builtin.estimators.classical.losses import Flags
+from robfw_builtin.estimators.classical.moments import ones
 from robfw_builtin.estimators.classical.regression import small_samples
 from robfw_builtin.estimators.classical.regression.rows import Residuals
 from robfw_builtin.estimators.classical.regression.scores import COEFFICIENTS, Scores
 from robfw_builtin.estimators.classical.regression.support import Support, degeneracy
-from robfw_builtin.estimators.classical.sandwich import ErrorKind, group_sums, summed_squares
+from robfw_builtin.estimators.classical.sandwich import ErrorKind, group_sums, pseudo_inverse, summed_squares
 
 _MOST_UNSEEN = 0.1  # the share of a variance that may lie where the fit leaves no residual
 _ROUNDING = 1e-12  # a sandwich over the classical variance: its terms cancel only to about 1e-16 of that
@@ -39,32 +39,37 @@ def regression_covariance(
     support, is_adjusted = Support(residuals, scores.weights), scores.is_robust and errors == "auto"
     names, q = residuals.names + ["scale"] * ("scale" in scores.values), len(residuals.names)
     count = None if groups is None else len(np.unique(groups))
-    freedom = np.full(len(names), float(len(support.z) - q if count is None else count - 1))
-    matrix, is_unseen = _sandwich(scores, support, residuals.scale, errors, groups)
+    freedom = [float(len(support.z) - q if count is None else count - 1)] * len(names)
+    matrix, unseen = _sandwich(scores, support, residuals.scale, errors, groups)
 
-    if errors == "auto" and groups is None:
-        is_unseen[:] = False  # one variance is seen in all the rows
+    reasons = {}
+    if errors != "auto" or groups is not None:  # or else one variance is seen in all the rows
+        is_rounding = np.abs(matrix.diagonal()[:q]) < _ROUNDING * np.square(support.to_terms).sum(axis=1)
+        for j in np.flatnonzero((unseen > _MOST_UNSEEN) | is_rounding):
+            reasons[names[j]] = _UNSEEN.format("group" if count else "row")
         if is_adjusted:
-            matrix, freedom = small_samples.blended(matrix, scores, support)
-        else:
-            matrix[:q], matrix[:, :q] = 0.0, 0.0
-            matrix[:q, :q] = support.to_terms @ support.to_terms.T
+            freedom[:q] = (small_samples.effective_counts(support, groups) - 1).tolist()
     elif is_adjusted:
-        freedom[:q] = small_samples.effective_counts(support, groups) - 1
+        matrix, freedom = small_samples.blended(matrix, scores, support)
+    else:
+        matrix[:q], matrix[:, :q] = 0.0, 0.0
+        matrix[:q, :q] = support.to_terms @ support.to_terms.T
     if is_adjusted:
-        factors = np.sqrt(np.append([scores.correction] * q, [1.0] * (len(names) - q)))
-        matrix *= np.outer(factors, factors)
+        factors = np.sqrt([scores.correction] * q + [1.0] * (len(names) - q))
+        matrix *= factors * factors[:, None]
 
-    reasons = {names[j]: _NO_SANDWICH for j in np.flatnonzero(~(np.diag(matrix) >= 0))}
-    reasons |= {names[j]: _UNSEEN.format("group" if count else "row") for j in np.flatnonzero(is_unseen)}
-    method, undefined = _description(errors, scores.is_robust, count), reasons | support.undefined
-    return robfw.Covariance(names, matrix, freedom.clip(min=1), undefined=undefined, method=method)
+    variances = zip(names, matrix.diagonal().tolist(), strict=True)
+    undefined = (
+        {name: _NO_SANDWICH for name, each in variances if not each >= 0} | reasons | support.undefined
+    )
+    method = _description(errors, scores.is_robust, count)
+    return robfw.Covariance(names, matrix, np.maximum(freedom, 1.0), undefined=undefined, method=method)
 
 
 def _sandwich(
     scores: Scores, support: Support, scale: float, errors: ErrorKind, groups: Ints | None
-) -> tuple[Floats, Flags]:
-    """Of the coefficients and any scale, and for each coefficient whether the residuals cannot show it."""
+) -> tuple[Floats, Floats]:
+    """Of the coefficients and any scale, and each coefficient's share that the residuals cannot show."""
     (q, rank), n, is_adjusted = support.to_terms.shape, len(support.z), scores.is_robust and errors == "auto"
     scores = small_samples.pooled(scores, support) if is_adjusted else scores
     (influence, of_scale), unseen = _influence(scores, support.z), np.zeros(q)
@@ -72,7 +77,7 @@ def _sandwich(
         influence = influence if groups is None else group_sums(influence, groups)
         power = 0.5 if is_adjusted else 1.0
         unseen = small_samples.correct_for_leverage(influence[:, :rank], support, groups, power)
-        middle = influence.T @ influence
+        middle = influence.T.dot(influence)
     else:
         if scores.is_robust and groups is not None:  # the scale's part would pass for such a term's error
             unseen = small_samples.correct_for_leverage(group_sums(support.z, groups), support, groups, 0.0)
@@ -82,29 +87,22 @@ def _sandwich(
             middle += scores.scale_excess * np.outer(of_scale, of_scale)
     to_names = np.zeros((len(middle) - rank + q, len(middle)))  # any scale comes last in both
     to_names[:q, :rank], to_names[q:, rank:] = support.to_terms, scale
-    matrix = to_names @ middle @ to_names.T
-    is_rounding = np.abs(np.diag(matrix)[:q]) < _ROUNDING * np.square(support.to_terms).sum(axis=1)
-    return matrix, (unseen > _MOST_UNSEEN) | is_rounding
+    return to_names.dot(middle).dot(to_names.T), unseen
 
 
 def _influence(scores: Scores, z: Floats) -> tuple[Floats, Floats]:
     """What each row adds to the coefficients and any scale, and what a unit of the scale's score adds."""
-    unknowns = sorted(scores.values, key=lambda name: (name != "fit", name != "scale"))
-    factors = {name: z if name in COEFFICIENTS else np.ones((len(z), 1)) for name in unknowns}
-    ends = np.cumsum([each.shape[1] for each in factors.values()])
-    places = {
-        name: slice(end - factors[name].shape[1], end) for name, end in zip(unknowns, ends, strict=True)
-    }
-    jacobian = np.zeros((ends[-1], ends[-1]))
+    factors, places, end = {}, {}, 0
+    for name in sorted(scores.values, key=lambda name: (name != "fit", name != "scale")):
+        factors[name] = z.T if name in COEFFICIENTS else ones(len(z))[None]
+        places[name] = slice(end, end := end + len(factors[name]))
+    jacobian = np.zeros((end, end))
     for (equation, unknown), slope in scores.slopes.items():
-        jacobian[places[equation], places[unknown]] = factors[equation].T @ (
-            slope[:, None] * factors[unknown]
-        )
-    count = z.shape[1] + ("scale" in unknowns)
-    response = np.linalg.pinv(jacobian, rcond=1e-14)[:count]
-    influence = np.zeros((count, len(z)))
-    for name in unknowns:
-        influence += response[:, places[name]] @ (scores.values[name][:, None] * factors[name]).T
+        jacobian[places[equation], places[unknown]] = factors[equation].dot((slope * factors[unknown]).T)
+    count = z.shape[1] + ("scale" in places)
+    response, influence = pseudo_inverse(jacobian)[:count], np.zeros((count, len(z)))
+    for name, place in places.items():
+        influence += response[:, place].dot(scores.values[name] * factors[name])
     return influence.T, response[:, count - 1]
 
 

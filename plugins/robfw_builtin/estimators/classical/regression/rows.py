@@ -13,13 +13,15 @@ _EXACT = 1e-10  # the same for a row of an exact fit, whose coefficients are rou
 
 def typical_row(x: Floats) -> Floats:
     """An entry from the middle of each column, so that a tie less it is exactly 0."""
-    probes = x[:: len(x) // _PROBES + 1]
-    return np.asarray(np.sort(probes, axis=0)[len(probes) // 2])
+    probes = x[:: len(x) // _PROBES + 1].T.copy()
+    probes.sort()
+    return probes[:, probes.shape[1] // 2]
 
 
 def scaled_rows(x: Floats, origin: Floats, intercept: bool, weights: Floats | None) -> Floats:
     """The columns less their origin, after one of ones if there is an intercept."""
-    rows = np.ones((len(x), x.shape[1] + intercept), order="F")
+    rows = np.empty((len(x), x.shape[1] + intercept), order="F")
+    rows[:, : int(intercept)] = 1.0
     np.subtract(x, origin, out=rows[:, int(intercept) :])
     if weights is not None:
         rows *= np.sqrt(weights)[:, None]
@@ -30,14 +32,15 @@ class Residuals:
     """Of a fit of x, in its scales unless the scale is 0. Rows of weight 0 are left out."""
 
     def __init__(self, x: Floats, fit: robfw.Fit, weights: Floats | None) -> None:
-        self.counted = np.full(len(x), True) if weights is None else weights > 0
-        if weights is not None and not self.counted.all():
+        self.counted = slice(None) if weights is None or weights.all() else weights > 0
+        if weights is not None:
             x, weights = x[self.counted], weights[self.counted]
-        self.x, self.fit, self.weights, self.scale = x, fit, weights, float(fit.parameters["scale"])
-        self.intercept = "intercept" in fit.parameters
+        parameters = fit.parameters
+        self.x, self.fit, self.weights, self.scale = x, fit, weights, float(parameters["scale"])
+        self.intercept = "intercept" in parameters
         self.names = ["intercept"] * self.intercept + [f"slope[{d}]" for d in range(x.shape[1] - 1)]
         self.crowding = len(self.names) / max(len(x) - len(self.names), 1)
-        self.of_fit = self._from(float(fit.parameters.get("intercept", 0.0)), fit.parameters["slope"])
+        self.of_fit = self._from(float(parameters.get("intercept", 0.0)), parameters["slope"])
 
     def of_first_stage(self) -> Floats:
         """From the fit's `raw_` coefficients, or from its own if it has one stage."""
@@ -58,5 +61,6 @@ class Residuals:
         with np.errstate(over="ignore", invalid="ignore"):
             residuals = self.x[:, -1] - intercept - self.x[:, :-1] @ slopes
             residuals[np.abs(residuals) <= _ROUNDING * (np.abs(self.x[:, -1]) + abs(intercept))] = 0.0
-            residuals *= 1.0 if self.weights is None else np.sqrt(self.weights)
+            if self.weights is not None:
+                residuals *= np.sqrt(self.weights)
         return in_scales(residuals, self.scale or 1.0)

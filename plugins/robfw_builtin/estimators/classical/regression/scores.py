@@ -5,6 +5,7 @@ of its scores is 0, and for `COEFFICIENTS` the sum of the scores times the carri
 in scales, and a scale by its logarithm. A derivative that sums to 0 at the fit is left out.
 """
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,9 @@ COEFFICIENTS = ("fit", "raw")
 # What a variance gains for each coefficient per spare row, from benchmarks/regression_intervals.py
 _OVERFITTING = 3.5  # times the square of the loss's excess variance, so it is nothing for the default MM
 _LTS_OVERFITTING = 2.0
+
+_mean_rho = functools.cache(Biweight.mean_rho)
+_efficiency = functools.cache(lambda loss: loss.efficiency())
 
 
 class Scores(NamedTuple):
@@ -57,15 +61,18 @@ def of_m(residuals: Residuals, loss: Loss, has_mad: bool) -> Scores:
 def of_s(residuals: Residuals, scale_loss: Biweight, final_loss: Loss | None) -> Scores:
     """The S-estimate minimises the scale, so MM depends on it only through that."""
     u, raw, loss = residuals.of_fit, residuals.of_first_stage(), final_loss or scale_loss
-    weights, slope = loss.weight(np.abs(u)), loss.slope(np.abs(u))
-    rho, share = scale_loss.rho(raw, np.abs(raw) > scale_loss.corner), scale_loss.mean_rho()
+    weights, slope = loss.weight(sizes := np.abs(u)), loss.slope(sizes)
+    squares, share = np.minimum(np.square(raw / scale_loss.corner), 1.0), _mean_rho(scale_loss)
+    raw_weights = np.square(rest := 1.0 - squares)  # and rho is 1 less the cube
     slopes = {
         ("fit", "fit"): slope,
         ("fit", "scale"): u * slope,
-        ("scale", "scale"): 6 * np.square(raw / scale_loss.corner) * scale_loss.weight(np.abs(raw)),
+        ("scale", "scale"): 6.0 * squares * raw_weights,
     }
-    excess = 2 * share * float(np.sum(rho - share))  # it takes rho's variance as its mean square less share^2
-    values = {"fit": u * weights, "scale": rho - share}
+    values = {"fit": u * weights, "scale": (1 - share) - raw_weights * rest}
+    excess = (
+        2 * share * float(values["scale"].sum())
+    )  # it takes rho's variance as its mean square less share^2
     return Scores(values, slopes, weights, _overfitting(residuals, loss), scale_excess=excess)
 
 
@@ -108,4 +115,4 @@ def of_lts(residuals: Residuals, reweight: bool) -> Scores:
 
 def _overfitting(residuals: Residuals, loss: Loss) -> float:
     """An inefficient loss picks rows that happen to agree, so its residuals look too tight."""
-    return 1 + _OVERFITTING * (1 / loss.efficiency() - 1) ** 2 * residuals.crowding
+    return 1 + _OVERFITTING * (1 / _efficiency(loss) - 1) ** 2 * residuals.crowding

@@ -12,7 +12,7 @@ import numpy as np
 from robfw import Floats, Ints
 from robfw_builtin.estimators.classical.regression.scores import COEFFICIENTS, Scores
 from robfw_builtin.estimators.classical.regression.support import WHOLE_LEVERAGE, Support
-from robfw_builtin.estimators.classical.sandwich import group_sums
+from robfw_builtin.estimators.classical.sandwich import group_sums, pseudo_inverse
 
 _HALF_TRUST = 10.0  # the sandwich's degrees of freedom at which it counts as much as one variance
 _POOLING = 5.0  # times a row's leverage and the slopes' relative variance: the root of the odds on their mean
@@ -24,47 +24,59 @@ _SLIGHT_LEVERAGE = 1e-3  # of a group, below which its correction is not worth a
 
 def pooled(scores: Scores, support: Support) -> Scores:
     """With each row's slopes drawn towards their means, so that a few rows leave no Jacobian singular."""
-    shares = support.weights / support.weights.sum()
-    own = [scores.slopes[name, name] for name in COEFFICIENTS if name in scores.values]
-    noise = max(np.sum(np.square(each / each.sum() - shares)) for each in own) * support.weights.sum()
+    shares = support.weights / support.total
+    noise = 0.0
+    for own in (scores.slopes[name, name] for name in COEFFICIENTS if name in scores.values):
+        gaps = own / own.sum() - shares
+        noise = max(noise, float(gaps.dot(gaps)) * support.total)
     with np.errstate(over="ignore"):
-        trust = 1 / (1 + np.square(_POOLING * noise * support.squares))
-    slopes = {key: trust * each + (1 - trust) * shares * each.sum() for key, each in scores.slopes.items()}
-    return scores._replace(slopes=slopes)
+        trust = 1.0 / (1.0 + np.square(_POOLING * noise * support.squares))
+    doubt = (1.0 - trust) * shares
+    return scores._replace(
+        slopes={key: trust * each + doubt * each.sum() for key, each in scores.slopes.items()}
+    )
 
 
-def blended(sandwich: Floats, scores: Scores, support: Support) -> tuple[Floats, Floats]:
+def blended(sandwich: Floats, scores: Scores, support: Support) -> tuple[Floats, list[float]]:
     """The covariance of the coefficients and any scale, and its degrees of freedom."""
-    (q, rank), counts = support.to_terms.shape, effective_counts(support, None)
-    spare = max(np.count_nonzero(support.weights) - rank, 1)
-    crowding, freedom = rank / spare, (counts - 1).clip(min=1)
-    trust = freedom**2 / (freedom**2 + _HALF_TRUST**2)
-
-    on_sandwich = np.ones(len(sandwich))
-    on_sandwich[:q] = np.sqrt(trust / (1 + _JACOBIAN_NOISE * min(crowding, _MOST_CROWDED) ** 2))
-    matrix = sandwich * np.outer(on_sandwich, on_sandwich)
-    variance = _one_variance(scores, support) * (1 + crowding) * (1 + _FEW_ROWS * (crowding + 1 / counts))
-    roots = np.sqrt((1 - trust) * variance)[:, None] * support.to_terms
-    matrix[:q, :q] += roots @ roots.T
-    satterthwaite = 1 / (trust**2 / freedom + (1 - trust**2) / spare)
-    return matrix, np.append(satterthwaite, [spare] * (len(matrix) - q))
+    q, rank = support.to_terms.shape
+    spare = max(int(np.count_nonzero(support.weights)) - rank, 1)
+    crowding, variance = rank / spare, _one_variance(scores, support)
+    inflation = 1 + _JACOBIAN_NOISE * min(crowding, _MOST_CROWDED) ** 2
+    on_sandwich, on_variance, freedom = (
+        np.ones(len(sandwich)),
+        np.empty((q, 1)),
+        [float(spare)] * len(sandwich),
+    )
+    for j, count in enumerate(effective_counts(support, None).tolist()):
+        own_freedom = max(count - 1, 1)
+        trust = own_freedom**2 / (own_freedom**2 + _HALF_TRUST**2)
+        widening = (1 + crowding) * (1 + _FEW_ROWS * (crowding + 1 / count))
+        on_sandwich[j], on_variance[j, 0] = trust / inflation, (1 - trust) * variance * widening
+        freedom[j] = 1 / (trust**2 / own_freedom + (1 - trust**2) / spare)  # Satterthwaite's
+    factors, roots = np.sqrt(on_sandwich), np.sqrt(on_variance) * support.to_terms
+    matrix = sandwich * (factors * factors[:, None])
+    matrix[:q, :q] += roots.dot(roots.T)
+    return matrix, freedom
 
 
 def _one_variance(scores: Scores, support: Support) -> float:
     """That of a coordinate, if all the errors have one distribution."""
     stages = [name for name in COEFFICIENTS if name in scores.values]
-    jacobian = [[np.sum(scores.slopes.get((first, second), 0.0)) for second in stages] for first in stages]
-    influence = np.linalg.pinv(jacobian)[0] @ [scores.values[name] for name in stages]
-    return float(influence @ influence * support.weights.sum())
+    jacobian = np.zeros((len(stages), len(stages)))
+    for (first, second), slopes in scores.slopes.items():
+        if first in stages and second in stages:
+            jacobian[stages.index(first), stages.index(second)] = slopes.sum()
+    influence = pseudo_inverse(jacobian)[0].dot([scores.values[name] for name in stages])
+    return float(influence.dot(influence)) * support.total
 
 
 def effective_counts(support: Support, groups: Ints | None) -> Floats:
     """For each coefficient, how many equal rows or groups would give its sandwich the same noise."""
     unit_terms = support.to_terms / np.hypot.reduce(support.to_terms, axis=1, keepdims=True, initial=1e-300)
-    shares = ((unit_terms @ support.z.T) * np.sqrt(support.weights)).T
-    shares *= shares
+    shares = (np.square(unit_terms.dot(support.z.T) * np.sqrt(support.weights))).T
     shares = shares if groups is None else group_sums(shares, groups)
-    return np.asarray(1 / np.einsum("ij,ij->j", shares, shares).clip(min=1 / len(shares)))
+    return np.asarray(1.0 / np.maximum(np.einsum("ij,ij->j", shares, shares), 1 / len(shares)))
 
 
 def correct_for_leverage(influence: Floats, support: Support, groups: Ints | None, power: float) -> Floats:
@@ -75,9 +87,12 @@ def correct_for_leverage(influence: Floats, support: Support, groups: Ints | Non
     """
     roots = np.sqrt(support.weights)[:, None]
     if groups is None:
-        is_whole = support.leverages > WHOLE_LEVERAGE
-        influence /= np.where(is_whole, np.inf, 1 - support.leverages)[:, None] ** power
-        unseen = [support.z[is_whole] * roots[is_whole]]
+        rest = 1.0 - support.leverages
+        rest[support.whole] = np.inf
+        influence /= (rest**power)[:, None]
+        if not len(support.whole):
+            return np.zeros(len(support.to_terms))
+        unseen = [support.z[support.whole] * roots[support.whole]]
     else:
         counts, order, unseen = np.bincount(groups), np.argsort(groups), [influence[:0]]
         ends, counts = np.cumsum(counts[counts > 0]), counts[counts > 0]

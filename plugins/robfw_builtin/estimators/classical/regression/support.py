@@ -4,6 +4,7 @@ import numpy as np
 
 from robfw import Floats
 from robfw_builtin.estimators.classical.losses import Flags
+from robfw_builtin.estimators.classical.moments import cholesky, lapack, ones
 from robfw_builtin.estimators.classical.regression.rows import Residuals, scaled_rows, typical_row
 
 WHOLE_LEVERAGE = 1 - 1e-8
@@ -11,6 +12,7 @@ WHOLE_LEVERAGE = 1 - 1e-8
 
 _REJECTED = 0.1  # a robustness weight: 3.9 scales out for the usual biweight, and 13 for Huber's loss
 _BLOCK = 8192  # rows that are decomposed at once, which keeps their copies in the cache
+_WELL_POSED = 1e-3  # a pivot ratio from which Cholesky's method leaves a leverage good to 1e-8
 _SINGULAR = 1e-12  # a singular value of columns of length 1
 _INVOLVED = 1e-4  # the cosine from which a coefficient or a row has a part in a direction
 
@@ -31,9 +33,10 @@ def degeneracy(residuals: Residuals, weights: Floats) -> str | None:
     """Why no coefficient has an error, if the fit with these robustness weights is exact or all but exact."""
     y, n = residuals.x[:, -1], len(weights)
     kept = y[weights >= _REJECTED]
-    value = np.partition(kept, len(kept) // 2)[len(kept) // 2] if len(kept) else np.nan
+    kept.partition(len(kept) // 2)
+    value = kept[len(kept) // 2] if len(kept) else np.nan
     tied = y == value
-    if 2 * weights[tied].sum() > weights.sum() and 2 * weights[~tied].sum() < n - tied.sum():
+    if 2 * weights.dot(tied) > weights.sum() and 2 * weights[~tied].sum() < n - tied.sum():
         return (
             f"The response is {value:g} in {tied.sum()} of the {n} rows. The fit follows those and rejects "
             f"most others, so it says nothing of the predictors. {_USE_INSTEAD}"
@@ -59,34 +62,46 @@ class Support:
     def __init__(self, residuals: Residuals, weights: Floats) -> None:
         x, intercept, kept = residuals.x[:, :-1], residuals.intercept, weights >= _REJECTED
         self.weights = weights * kept
-        origin = typical_row(x[np.flatnonzero(kept)[:: len(x) // 1000 + 1]]) * intercept
+        self.total = float(self.weights.sum())
+        origin = (
+            typical_row(x[kept.nonzero()[0][:: len(x) // 1000 + 1]]) if intercept else np.zeros(x.shape[1])
+        )
         rows = scaled_rows(x, origin, intercept, residuals.weights)
-        triangle, roots = rows[:0], np.sqrt(self.weights)[:, None]
-        for block in (slice(first, first + _BLOCK) for first in range(0, len(rows), _BLOCK)):
-            triangle = np.asarray(np.linalg.qr(np.vstack([triangle, rows[block] * roots[block]]), mode="r"))
-        lengths = np.hypot.reduce(triangle, axis=0)
-        lengths[lengths == 0] = 1.0
-        _, singular_values, axes = np.linalg.svd(triangle / lengths)
-        rank = np.count_nonzero(singular_values > _SINGULAR)
-        directions = axes.T / lengths[:, None]
-        self.z = (directions[:, :rank].T / singular_values[:rank, None] @ rows.T).T
+        directions, lengths = _orthogonal_directions(rows, self.weights)
+        self.z = (directions[:, : (rank := len(lengths))] / lengths).T.dot(rows.T).T
         if intercept:
-            directions[0] -= origin @ directions[1:]
-        self.to_terms = directions[:, :rank] / singular_values[:rank] * residuals.scale
+            directions[0] -= origin.dot(directions[1:])
+        self.to_terms = directions[:, :rank] / lengths * residuals.scale
         with np.errstate(over="ignore"):
-            self.squares = np.einsum("ij,ij->i", self.z, self.z).clip(max=1e300)
+            self.squares = np.minimum(np.einsum("ij,ij->i", self.z, self.z), 1e300)
         self.leverages = self.weights * self.squares
+        self.whole = (self.leverages > WHOLE_LEVERAGE).nonzero()[0]  # the rows that the fit must pass through
 
-        lone = self.z[self.leverages > WHOLE_LEVERAGE]
-        if len(lone):  # a level with one row is no fault of the fit
-            lone = lone[_has_part(self.z[~kept], _unit_rows(lone).T).any(axis=0)]
-        on_one_row = _has_part(self.to_terms, _unit_rows(lone).T).any(axis=1)
-        on_no_row = np.asarray(_has_part(directions, np.eye(len(axes))[:, rank:]).any(axis=1))
-        no_row = _COLLINEAR if kept.all() else _ALL_REJECTED
-        self.undefined = {
-            residuals.names[j]: no_row if on_no_row[j] else _ONE_ROW
-            for j in np.flatnonzero(on_one_row | on_no_row)
-        }
+        reasons = {}
+        if len(self.whole):
+            lone = _unit_rows(self.z[self.whole])
+            lone = lone[
+                _has_part(self.z[~kept], lone.T).any(axis=0)
+            ]  # a level with one row is no fault of the fit
+            reasons |= dict.fromkeys(np.flatnonzero(_has_part(self.to_terms, lone.T).any(axis=1)), _ONE_ROW)
+        if rank < len(directions):
+            on_no_row = _has_part(directions, np.eye(len(directions))[:, rank:]).any(axis=1)
+            reasons |= dict.fromkeys(np.flatnonzero(on_no_row), _COLLINEAR if kept.all() else _ALL_REJECTED)
+        self.undefined = {residuals.names[j]: reasons[j] for j in sorted(reasons)}
+
+
+def _orthogonal_directions(rows: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """As columns, for the weighted rows. Those that the rows span come first, and have their lengths given."""
+    weighted = rows * np.sqrt(weights)[:, None]
+    if (root := cholesky(weighted.T.dot(weighted), _WELL_POSED)) is not None:
+        return lapack().dtrtri(root)[0], ones(len(root))
+    triangle = rows[:0]
+    for first in range(0, len(rows), _BLOCK):
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, weighted[first : first + _BLOCK]]), mode="r"))
+    lengths = np.hypot.reduce(triangle, axis=0)
+    lengths[lengths == 0] = 1.0
+    _, singular_values, axes = np.linalg.svd(triangle / lengths)
+    return axes.T / lengths[:, None], singular_values[singular_values > _SINGULAR]
 
 
 def _unit_rows(vectors: Floats) -> Floats:
