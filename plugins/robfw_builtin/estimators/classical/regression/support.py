@@ -91,7 +91,7 @@ class Support:
 
 
 def _orthogonal_directions(rows: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """As columns, for the weighted rows. Those that the rows span come first, and have their lengths given."""
+    """As columns. Those that the weighted rows span come first, and the lengths along them follow."""
     weighted = rows * np.sqrt(weights)[:, None]
     if (root := cholesky(weighted.T.dot(weighted), _WELL_POSED)) is not None:
         return lapack().dtrtri(root)[0], ones(len(root))
