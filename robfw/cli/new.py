@@ -135,7 +135,7 @@ def _template(name: str) -> string.Template:
 
 def _require_free(path: Path) -> None:
     if path.exists():
-        raise InputError(f"{path} exists already. Choose another name.")
+        raise InputError(f"{path} exists already. Move it, or choose another name.")
 
 
 def _write(path: Path, text: str) -> None:

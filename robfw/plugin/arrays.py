@@ -1,6 +1,7 @@
 """Turning what users and plugins hand over into checked arrays."""
 
 import math
+import struct
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
@@ -24,8 +25,6 @@ def as_floats(values: ArrayLike, what: str, *, copy: bool = True) -> Floats:
     """`values` as float64. Without `copy`, they may be the very array."""
     if type(values) is np.ndarray and values.dtype == _FLOAT64:
         return values.copy() if copy or not values.flags.c_contiguous else values
-    if isinstance(values, float):
-        return np.array(values, _FLOAT64)
     if np.ma.isMaskedArray(values) and np.ma.getmaskarray(values).any():
         raise InputError(f"{what} has masked values")
     try:
@@ -81,6 +80,8 @@ def as_indices(values: ArrayLike, what: str, length: int | None = None) -> Ints:
 
 def as_finite(values: ArrayLike, what: str, shape: tuple[Any, ...] | None = None) -> Floats:
     """A read-only copy, which is finite. In any `shape` that it must have, a name stands for any length."""
+    if isinstance(values, float) and not shape and math.isfinite(values):
+        return np.ndarray((), _FLOAT64, struct.pack("d", values))
     array = as_floats(values, what, copy=False)
     if shape is not None and shape != array.shape and not _has_shape(array, shape):
         raise InputError(f"{what} must have the shape ({', '.join(map(str, shape))}), not {array.shape}")

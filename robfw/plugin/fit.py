@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from robfw.plugin.arrays import Floats, Ints, as_finite, as_floats, as_indices, as_number, as_numbers, frozen
 from robfw.plugin.errors import InputError, suggest
-from robfw.plugin.values import Parameters, ReadOnly, as_centers, given_once
+from robfw.plugin.values import ATTRIBUTES, Parameters, ReadOnly, as_centers, given_once
 
 _MOST_PRINTED = 60  # entries of one parameter
 
@@ -65,9 +65,10 @@ class Fit(ReadOnly):
     ) -> None:
         if parameters:
             further = dict(parameters)
-            centers = given_once("centers", centers, further)
-            scatters = given_once("scatters", scatters, further)
-            weights = given_once("weights", weights, further)
+            if not further.keys().isdisjoint(ATTRIBUTES):
+                centers = given_once("centers", centers, further)
+                scatters = given_once("scatters", scatters, further)
+                weights = given_once("weights", weights, further)
             if radius is not None and "radius" in further:
                 raise InputError("radius is given twice: by itself and in parameters")
             self._keep(further)
@@ -91,7 +92,7 @@ class Fit(ReadOnly):
             own["standard_errors"] = {
                 name: _errors_of(name, errors, self.parameters) for name, errors in standard_errors.items()
             }
-        if centers is None and len(self._component_counts()) > 1:
+        if centers is None and not (weights is memberships is None) and len(self._component_counts()) > 1:
             raise InputError("scatters, weights and memberships disagree on the number of components")
         if labels is not None and self._component_counts() and labels.max(initial=-1) >= self.k:
             raise InputError(f"labels go up to {labels.max()}, with {self.k} components; count from 0")

@@ -79,14 +79,14 @@ class Handed:
             )
         self.rows, self._columns = rows.copy(), columns
         self._keywords: dict[str, Any] = {}
-        if accepted:
-            weights, groups = (None, None) if sample is None else (sample.row_weights, sample.groups)
-            offered = {
-                "weights": None if weights is None else weights.copy(),
-                "groups": None if groups is None else groups.copy(),
-                "columns": columns or unnamed(rows.shape[1]),
-            }
-            self._keywords = {key: value for key, value in offered.items() if key in accepted}
+        if "weights" in accepted:
+            weights = None if sample is None else sample.row_weights
+            self._keywords["weights"] = None if weights is None else weights.copy()
+        if "groups" in accepted:
+            groups = None if sample is None else sample.groups
+            self._keywords["groups"] = None if groups is None else groups.copy()
+        if "columns" in accepted:
+            self._keywords["columns"] = columns or unnamed(rows.shape[1])
 
     def to(self, fit: Callable[..., Fit], estimator: Plugin, rng: np.random.Generator | int | None) -> Fit:
         token = _FITTED.set((self.rows, self._columns))

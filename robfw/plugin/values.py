@@ -12,7 +12,7 @@ from robfw.plugin.errors import InputError
 
 Parameters: TypeAlias = Mapping[str, Floats]
 
-_ATTRIBUTES = ("centers", "scatters", "weights")
+ATTRIBUTES = ("centers", "scatters", "weights")
 _ENTRY_NAMES = ("center", "scatter", "weight")  # what their entries are stored as
 
 
@@ -23,7 +23,7 @@ class ReadOnly:
     def parameters(self) -> dict[str, Floats]:
         """Every parameter by name, `centers`, `scatters` and `weights` among them."""
         own = vars(self)
-        return {name: own[name] for name in _ATTRIBUTES if own.get(name) is not None} | dict(self._further)
+        return {name: own[name] for name in ATTRIBUTES if own.get(name) is not None} | dict(self._further)
 
     def _keep(self, further: Mapping[str, ArrayLike]) -> None:
         checked = {}

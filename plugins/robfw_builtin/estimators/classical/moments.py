@@ -70,4 +70,5 @@ def plain_least_squares(x: Floats) -> tuple[float, Floats, float] | None:
         return None
     coefficients = lapack().dtrtrs(root[:, :-1], root[:, -1])[0][:-1]
     residuals, slopes = z[-1] - coefficients.dot(z[:-1]), coefficients[1:]
-    return x[0, -1] - slopes.dot(x[0, :-1]) + coefficients[0], slopes, residuals.dot(residuals)
+    height = x.item(0, -1) - float(slopes.dot(x[0, :-1])) + coefficients.item(0)
+    return height, slopes, float(np.vdot(residuals, residuals))

@@ -26,6 +26,7 @@ _SETTLED = 1e-6  # a relative step in the log odds, after which the error is abo
 _TIED = 1e-8  # of a direction's greatest margin: a row that is so little on the wrong side is on its edge
 _ROUNDING = 1e-12  # of the loss
 _SURE = 600.0  # log odds whose exponential is still in range
+_LONGEST_FIRST_STEP = 1.8  # in Newton's. The information is greatest at 0, so any under 2 gains.
 _MOST_STEPS = 200  # a row at _FARTHEST takes 45 steps
 
 
@@ -98,15 +99,17 @@ class Maximum:
     def _climb(self) -> tuple[Floats, Floats]:
         """The coefficients in standard units, and the rows' log odds."""
         theta, odds = np.zeros(len(self.design)), np.zeros(len(self._x))
-        loss = math.inf  # the information is greatest at 0, so the first step gains
+        loss, reach = math.inf, 0.0  # no log odds are greater than the reach
         for number in range(_MOST_STEPS):
-            misses, root = self._misses_and_root(odds, is_first=not number)
-            step = lapack().dpotrs(root, self.design.dot(misses))[0]
+            misses, root = self._misses_and_root(odds, reach, is_first=not number)
+            step = lapack().dpotrs(root, gradient := self.design.dot(misses))[0]
+            if not number:  # as in discriminant analysis, it is divided by 1 - R^2 of the responses' signs
+                step /= max(1 - float(step.dot(gradient) / misses.sum()) / 2, 1 / _LONGEST_FIRST_STEP)
             rises = step.dot(self.design)
             least, greatest = rises.item(rises.argmin()), rises.item(rises.argmax())
             largest = max(-least, greatest)
             if largest <= _SETTLED or (
-                largest < min(_SETTLED * self._longest, 1)
+                largest < min(_SETTLED * (1 + reach), 1)
                 and (np.abs(rises) <= _SETTLED * (1 + np.abs(odds))).all()
             ):
                 return theta + step, odds + rises
@@ -114,21 +117,24 @@ class Maximum:
                 margins = rises / self._sizes
                 if margins.min() >= -_TIED * margins.max():
                     raise SeparationError(self._separation(step, margins > _TIED * margins.max()))
-            while largest > 1:  # so does one that changes no log odds by more than 1
+            while largest > 1:  # a step that changes no log odds by more is sure to gain
                 if (after := self._loss(odds + rises)) <= loss * (1 + _ROUNDING):
                     loss = after
                     break
                 step, rises, largest = step / 2, rises / 2, largest / 2
             theta += step
             odds += rises
+            reach += largest
         raise SeparationError("the responses are separated, or so nearly that the slopes do not settle")
 
     def _loss(self, odds: Floats) -> float:
-        return float(self._weights.dot(np.log1p(np.exp(-np.abs(odds))) - np.minimum(odds, 0.0)))
+        return float(self._weights.dot(np.logaddexp(0.0, -odds)))
 
-    def _misses_and_root(self, odds: Floats, *, is_first: bool = False) -> tuple[Floats, Floats]:
+    def _misses_and_root(
+        self, odds: Floats, reach: float = math.inf, *, is_first: bool = False
+    ) -> tuple[Floats, Floats]:
         """Each row's weighted chance of the other response, and the information's triangular root."""
-        for_own = np.exp(np.minimum(np.maximum(odds, -_SURE), _SURE))
+        for_own = np.exp(odds if reach < _SURE else odds.clip(-_SURE, _SURE))
         misses = self._weights / (total := for_own + 1.0)
         root, is_well_posed = _triangle(self.design * np.sqrt(misses * for_own / total))
         if is_first and not is_well_posed:

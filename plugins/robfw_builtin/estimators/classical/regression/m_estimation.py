@@ -16,11 +16,10 @@ from robfw_builtin.estimators.classical.losses import QUARTILE, Biweight, Loss
 from robfw_builtin.estimators.classical.regression.irls import reweight
 from robfw_builtin.estimators.classical.subsets.design import Design, Hyperplane
 from robfw_builtin.estimators.classical.subsets.exact import rows_on_hyperplane
-from robfw_builtin.estimators.classical.subsets.workspace import zero_weights
 from robfw_builtin.numerics.compiled import compiling
 
 _STEPS = 2000  # at a fixed scale: a safeguard, where a few dozen are usual
-_JOINT_STEPS = 500  # with a new MAD at each. Most samples need about 20.
+_JOINT_STEPS = 500  # with a new MAD at each. Most samples need under 20.
 _COLLAPSED = 1e-6  # a MAD, over the least residual off a hyperplane, from which it can only go on falling
 _LARGEST_LOG = 700.0  # of a scale, either way
 _ROOT_ERROR = 1e-10  # in the log of the scale
@@ -45,11 +44,12 @@ def m_estimate(design: Design, loss: Loss, start: Floats, known_scale: float | N
 def _reweighted(
     design: Design, loss: Loss, abs_residuals: Floats, known_scale: float | None, steps: int
 ) -> Solution:
-    unit, weights = float(design.units[-1]), zero_weights(design.work, 1)[0]
+    unit, weights = float(design.units[-1]), np.zeros(len(design.work.costs))
     weights[: len(abs_residuals)] = abs_residuals == 0  # these stay if the start is an exact fit
     scale = max(known_scale / unit, math.ulp(0.0)) if known_scale else 0.0
+    is_biweight, memory = isinstance(loss, Biweight), np.full((3, len(abs_residuals)), np.nan)
     settled = reweight(
-        design.work, abs_residuals / unit, loss.corner, isinstance(loss, Biweight), scale, steps, weights
+        design.work, abs_residuals / unit, loss.corner, is_biweight, scale, steps, weights, memory
     )
     plane = design.regression(weights)
     return Solution(plane, known_scale or _mad(plane.abs_residuals), settled)
