@@ -21,6 +21,7 @@ _TESTED = (
     "those that a paired t test does not tell from it (two-sided at 5%, with Bonferroni's correction for the "
     "number of rivals)"
 )
+_TESTED_UNPAIRED = _TESTED.replace("a paired", "an unpaired")
 _CLOSE = "any within 1% of it, for values from theory"
 _UNRANKED = {
     "censored": "Estimators are not ranked where a replicate is censored.",
@@ -103,7 +104,8 @@ def _rank_scenario(ranking: Ranking, rivals: list[Mean], better: str | None, val
         if not better:  # the best may truly lie on either side of the nominal value, and must win on both
             mirror = np.where(np.arange(len(rivals)) == merits.argmax(), -1, 1)
             chances = np.maximum(chances, test(mirror * merits, mirror[:, None] * values))
-        rule, is_best = _TESTED, np.isfinite(merits) & (chances >= _LEVEL / (len(rivals) - 1))
+        rule = _TESTED if is_average or not np.isnan(values).all() else _TESTED_UNPAIRED
+        is_best = np.isfinite(merits) & (chances >= _LEVEL / (len(rivals) - 1))
     ranking.rules[rule] = None
     ranking.ranked.update(rivals)
     ranking.best.update(each for each, keep in zip(rivals, is_best, strict=True) if keep)

@@ -223,3 +223,20 @@ def test_a_count_of_replicates_cannot_pass_for_a_value():
 def test_a_declaration_is_checked():
     with pytest.raises(robfw.InputError, match='"higher", "lower" or None'):
         robfw.Quantity(better="high")
+
+
+class Spread(robfw.AggregateMeasure):
+    name = "spread"
+    declared_quantities = {"spread": robfw.Quantity(better="lower", error_suffix="_se")}
+
+    def collect(self, trial):
+        return float(trial.fit.centers[0, 0])
+
+    def combine(self, rows):
+        return {"spread": np.std(rows), "spread_se": np.std(rows) / np.sqrt(2 * len(rows))}
+
+
+def test_a_caption_calls_no_test_paired_that_had_nothing_to_pair(tmp_path):
+    study = {"replicates": 5, "data": {"use": "normal", "n": 9}, "estimator": ["mean", "median"]}
+    results = robfw.run(study | {"measure": Spread}, tmp_path / "store.sqlite", jobs=1, quiet=True)
+    assert "an unpaired t test" in results.table("spread", columns="estimator").to_latex()
