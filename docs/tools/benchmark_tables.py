@@ -31,12 +31,14 @@ def _percent(value: float) -> str:
 
 
 def fits(rows: pd.DataFrame) -> str:
+    def cells(each: pd.DataFrame) -> list[str]:
+        return list(map(_short, [*each.groupby("shape").ratio.median().reindex(SHAPES), each.ratio.min()]))
+
     own = rows.query("kind == 'fit'")
     table = _table(
         ["estimator", "in R", *SHAPES, "worst"],
         (
-            [f"`{what}`", f"`{peer}`", *map(_short, [*each.groupby("shape").ratio.median().reindex(SHAPES)])]
-            + [_short(each.ratio.min())]
+            [f"`{what}`", f"`{peer}`", *cells(each)]
             for (what, peer), each in own.groupby(["what", "peer"], sort=False)
         ),
     )

@@ -161,8 +161,9 @@ def _precision_lines(design: Design) -> list[str]:
 
 
 def _work(design: Design, computed: Computed) -> str:
-    wholes = f" and {counted(computed.wholes, 'whole-combination result')}" if computed.wholes else ""
-    return f"{counted(computed.trials, 'trial')} of {design.trials:,}{wholes}"
+    trials = f"{counted(computed.trials, 'trial')} of {design.trials:,}"
+    wholes = counted(computed.wholes, "whole-combination result")
+    return wholes if not design.trials else f"{trials} and {wholes}" if computed.wholes else trials
 
 
 def _section(title: str, items: list[str]) -> list[str]:

@@ -227,7 +227,7 @@ def test_a_declaration_is_checked():
 
 class Spread(robfw.AggregateMeasure):
     name = "spread"
-    declared_quantities = {"spread": robfw.Quantity(better="lower", error_suffix="_se")}
+    declared_quantities = {"spread": robfw.Quantity(better="lower", error_suffix="_se")}  # noqa: RUF012
 
     def collect(self, trial):
         return float(trial.fit.centers[0, 0])

@@ -182,8 +182,15 @@ def about_methods(findings: Findings) -> Iterator[str]:
     if findings.found.k == 1:
         return
     fitted = {METHODS[name]: each for name, each in findings.opinions.items() if not isinstance(each, str)}
+    if (
+        findings.estimators.get("trimmed_kmeans", {}).get("alpha") == 0
+    ):  # it is k-means, and no second witness
+        fitted.pop(METHODS["trimmed_kmeans"], None)
     if agreeing := [name for name, each in fitted.items() if agrees(each)]:
-        yield capitalised(f"{listing(agreeing)} find{'s' * (len(agreeing) == 1)} the same clusters.")
+        # Units that are taken from the clusters favour them, so this is no independent confirmation.
+        favoured = findings.found.units is None and findings.settings.scale == "within"
+        how = ", once each column is scaled by its spread within them" * favoured
+        yield capitalised(f"{listing(agreeing)} find{'s' * (len(agreeing) == 1)} the same clusters{how}.")
     differing: dict[str, list[str]] = {}
     for name, each in fitted.items():
         if not agrees(each):

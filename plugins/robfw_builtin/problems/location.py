@@ -98,7 +98,7 @@ class Location(robfw.Problem):
 
         return {
             "shifted by 1e9": lambda: require(
-                follows(SHIFT, 1.0), "the fit did not move with the rows. Take differences before squares."
+                follows(SHIFT, 1.0), "the fit did not move with the rows. Centre the columns first."
             ),
             "scaled by 1e-9": rescaled,
         }

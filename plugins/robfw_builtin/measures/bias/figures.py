@@ -20,7 +20,7 @@ _MARK_SPACING, _MARKS_ROOM = 0.06, 0.6  # of a panel's height: between the cross
 _CAPTION = (
     "The greatest bias found for each share of contamination, which bounds the supremum from below. A thin "
     "line from the origin is what a finite gross-error sensitivity predicts, if the file measures influence. "
-    "A cross above the curves marks the least share tried at which the estimator has broken down."
+    "A cross in the band at the top marks the least share tried at which the estimator has broken down."
 )
 
 
@@ -46,6 +46,8 @@ def draw_curves(canvas: robfw.Canvas) -> None:
         axes.set_xlim(0, 1.04 * panel["fraction"].max())
         axes.set_ylim(0, _HEADROOM * highest / (1 - len(breakdowns) * spacing))
         axes.set(xlabel="share of contamination", ylabel="maximum bias")
+        if breakdowns:
+            _draw_band(axes, 1 - spacing * (len(breakdowns) + 0.3))
         for rank, (name, (share, raised)) in enumerate(breakdowns.items()):
             _mark_breakdown(canvas, axes, name, share, 1 - spacing * (rank + 0.7), raised=raised)
 
@@ -60,6 +62,14 @@ def _draw_curve(canvas: robfw.Canvas, axes: "Axes", estimator: str, curve: "Data
         ends = np.array([0, min(broken, curve.index[-1])])
         axes.plot(ends, slope * ends, color=style["color"], linewidth=0.6, alpha=0.7)
     return float(broken)
+
+
+def _draw_band(axes: "Axes", bottom: float) -> None:
+    """The crosses' part of the panel, above this share of its height, where the axis has no numbers."""
+    top = axes.get_ylim()[1]
+    axes.axhspan(bottom * top, top, color="0.94", linewidth=0, zorder=0)
+    ticks = [each for each in axes.get_yticks() if 0 <= each < bottom * top]
+    axes.set_yticks([*ticks, (1 + bottom) / 2 * top], [*(f"{each:g}" for each in ticks), "∞"])
 
 
 def _mark_breakdown(

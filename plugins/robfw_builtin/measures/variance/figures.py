@@ -112,8 +112,9 @@ def draw_influences(canvas: robfw.Canvas) -> None:
         names = [f"center[{j},{column}]" for j in range(_MAX_CURVES)]
         if not any(line.has(names[0]) for line in lines):  # another problem's parameters
             names = list(dict.fromkeys(name for line in lines for name in line.details[0]["curves"]))
-        elif not trims and not any(line.has(names[1]) for line in lines):  # a lone centre, and its spread
-            names[1:] = f"scale[{column}]", f"scatter[0,{column},{column}]"
+        elif not trims and not any(line.has(names[1]) for line in lines):  # a lone centre
+            spreads = f"scale[{column}]", f"scatter[0,{column},{column}]"
+            names[1:] = spreads if all(any(map(line.has, spreads)) for line in lines) else ()
         for name in dict.fromkeys([*names[:_MAX_CURVES], "radius"]):
             having = [
                 each for each in lines if each.has(name) and (name != "radius" or each.estimator in trims)

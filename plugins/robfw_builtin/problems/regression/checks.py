@@ -45,7 +45,7 @@ def equivariance_checks(fit: robfw.Fitter, plain: Callable[[], Floats]) -> dict[
         if "intercept" not in fit(plain()).parameters:
             fit(plain() + SHIFT)  # a hyperplane through the origin cannot follow
             return
-        require(follows(shift=SHIFT), "the fit did not move with the rows. Take differences before squares.")
+        require(follows(shift=SHIFT), "the fit did not move with the rows. Centre the columns first.")
 
     def note_unless(holds: bool, excuse: str) -> None:
         if not holds:
