@@ -117,7 +117,8 @@ def test_a_strangers_estimator_reaches_the_enumerated_optimum_in_any_order():
     ("name", "settings"),
     [("mcd", {}), ("lts", {}), ("mm_regression", {}), ("trimmed_kmeans", {"k": 2}), ("tclust", {"k": 2})],
 )
-def test_effort_is_the_same_number_of_recurrences_for_every_built_in_search(name, settings):
+def test_every_built_in_search_goes_on_until_the_best_has_recurred(name, settings):
     x = np.random.default_rng(0).normal(size=(24, 2)) + 30 * (np.arange(24) % 3 == 0)[:, None]
-    extras = robfw.estimator(name, **settings).fit(x).extras
-    assert extras["times_reached"] == 4 <= extras["searches"]
+    for effort in 1, 3:  # the subset searches are made eight at a time
+        extras = robfw.estimator(name, effort=effort, **settings).fit(x).extras
+        assert 4 * effort <= extras["times_reached"] <= min(extras["searches"], 4 * effort + 7)

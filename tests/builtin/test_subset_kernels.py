@@ -1,6 +1,7 @@
 """Each kernel of the classical estimators, against a few plain lines of NumPy."""
 
 import itertools
+import math
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from robfw_builtin.estimators.classical.losses import Biweight, Huber
 from robfw_builtin.estimators.classical.regression.irls import reweight
 from robfw_builtin.estimators.classical.subsets.candidates import Coverage, SearchSample
 from robfw_builtin.estimators.classical.subsets.design import Design
+from robfw_builtin.estimators.classical.subsets.lockstep import Plan, in_lockstep
 from robfw_builtin.estimators.classical.subsets.workspace import zero_weights
 
 pytestmark = pytest.mark.parametrize("seed", range(3))
@@ -71,16 +73,70 @@ def test_an_i_step_gives_the_biweights_at_the_m_scale(seed):
     assert found == pytest.approx((1 - (r / scale) ** 2).clip(0) ** 2, abs=1e-6)
 
 
-@pytest.mark.parametrize("response", [False, True], ids=["mcd", "lts"])
-def test_after_swaps_no_exchange_of_two_rows_gains(seed, response):
-    def objective(kept):
-        return np.sum(kept * residuals(x, kept) ** 2) if response else np.linalg.det(np.cov(x[kept > 0].T))
+KINDS = {
+    "mcd": (False, Coverage(27)),
+    "lts": (True, Coverage(27)),
+    "s": (True, Coverage(27.5, biweight=True)),
+}
 
-    x, start = rows(seed, 22), 1.0 * (np.arange(22) < 12)  # so few that the shortlists hold them all
-    plain, kept = (stepped(x, start, Coverage(12), response, swaps=each) for each in (False, True))
-    pairs = itertools.product(np.eye(22)[kept > 0], np.eye(22)[kept == 0])
-    assert objective(kept) <= min(objective(kept - out + into) for out, into in pairs)
-    assert objective(kept) <= objective(plain)
+
+def sample_and_starts(x, response, coverage, rng):
+    sample = SearchSample(Design(x, intercept=True, response=response).work, coverage)
+    starts = zero_weights(sample.work, 8)
+    starts[:, : len(x)] = rng.random((8, len(x))) < 0.7
+    return sample, starts
+
+
+@pytest.mark.parametrize("n", [49, 50])
+@pytest.mark.parametrize("dummies", [False, True])
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_step_in_lockstep_is_that_of_each_candidate_by_itself(seed, kind, dummies, n):
+    x, rng = rows(seed, n), np.random.default_rng(seed)
+    x = np.column_stack([np.eye(3)[np.arange(n) % 3, 1:], x]) if dummies else x
+    sample, starts = sample_and_starts(x, *KINDS[kind], rng)
+    ends = in_lockstep(sample, starts, Plan(0, False, 1), rng)
+    assert ends.objectives == pytest.approx(sample.improve(starts, steps=1), abs=2e-3)  # it is a rough step
+    assert np.abs(ends.weights - starts).mean() < 0.005
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_searches_in_lockstep_end_at_local_optima(seed, kind):
+    rng = np.random.default_rng(seed)
+    sample, starts = sample_and_starts(rows(seed), *KINDS[kind], rng)
+    ends = in_lockstep(sample, starts, Plan(2, True, 2, 1e-10), rng)
+    assert ends.objectives == pytest.approx(sample.improve(ends.weights), abs=1e-8)
+
+
+def test_a_singular_start_is_completed_by_the_other_rows(seed):
+    x, rng = rows(seed), np.random.default_rng(seed)
+    x[:, 0] = np.arange(50) == 0
+    x[0, -1] = 1000
+    sample, starts = sample_and_starts(x, True, Coverage(27), rng)
+    starts[:, 0] = 0
+    assert in_lockstep(sample, starts, Plan(0, False, 1), rng).weights[:, 0].all()
+
+
+@pytest.mark.parametrize("response", [False, True], ids=["mcd", "lts"])
+def test_swaps_reach_the_best_of_all_subsets_where_c_steps_stall(seed, response):
+    x, rng = rows(seed, 13), np.random.default_rng(seed)
+    z = np.column_stack([np.ones(13), x])[list(itertools.combinations(range(13), 8))]
+    grams = z.swapaxes(1, 2) @ z
+    values = np.linalg.det(grams) / (np.linalg.det(grams[:, :-1, :-1]) if response else 1)
+    best = set(list(itertools.combinations(range(13), 8))[values.argmin()])
+    sample, starts = sample_and_starts(x, response, Coverage(8), rng)
+    plain, swapped = (in_lockstep(sample, starts, Plan(0, False, 1, 1e-9, each, 3), rng) for each in (0, 20))
+    hits = [sum(set(np.flatnonzero(each)) == best for each in ends.weights) for ends in (plain, swapped)]
+    assert hits[0] < hits[1] >= 5
+    assert np.all(np.subtract(swapped.objectives, plain.objectives) < 1e-9)
+
+
+def test_informed_starts_find_the_clean_rows_with_no_random_one(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(300, 15))
+    x[:120] += 30
+    sample = SearchSample(Design(x, intercept=True, response=False).work, Coverage(158))
+    ends = in_lockstep(sample, zero_weights(sample.work, 0), Plan(0, True, 3, math.inf), rng)
+    assert not ends.best()[0, :120].any()
 
 
 @pytest.mark.parametrize("loss", [Huber(1.3), Biweight(4.0)], ids=["huber", "biweight"])

@@ -6,10 +6,11 @@ gives that of the covariance. With the response last, its last pivot is the resi
 | file | job |
 |---|---|
 | search | The whole search. Begin here. |
-| restarts, multistart, starts | The independent searches, one of them, and where its local searches begin. |
-| many_rows, annealing, gross_rows, exact | Large samples, tight clusters, far rows and exact fits. |
-| candidates | Weights, improved and ranked on a sample or a subsample. |
-| concentration, exchange | The kernels of the local search. |
+| restarts, multistart | How many rounds of eight independent searches are made, and one such round. |
+| lockstep | The kernel of a round, which makes its searches side by side in vector lanes. |
+| batch_starts, batch_steps, exchange, batch_fits | Its starts, steps, swaps and least squares. |
+| many_rows, gross_rows, exact | Large samples, far rows and exact fits. |
+| candidates, starts, concentration | Single candidates, concentrated accurately. Every result ends so. |
 | design, workspace, least_squares, elimination | Weighted least squares, accurate beside rows of any size. |
 | correction, theorems | The finite-sample factors, and the breakdown counts. |
 

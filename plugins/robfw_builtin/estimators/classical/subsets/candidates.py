@@ -23,7 +23,8 @@ FINAL_TOLERANCE = 1e-15
 ROUGH_PIVOT_RATIO = 1e-10
 """Where fits only guide the search, the normal equations may lose ten digits."""
 
-_MAX_STEPS = 2000  # a safeguard: C-steps end within dozens, and I-steps within hundreds
+MAX_STEPS = 2000
+"""A safeguard: C-steps end within dozens, and I-steps within hundreds."""
 
 
 class Coverage(NamedTuple):
@@ -50,10 +51,15 @@ class Candidates(NamedTuple):
 
 
 class SearchSample:
-    """`indices` are those of its rows in the sample that it was taken from."""
+    """`indices` are those of its rows in the sample that it was taken from.
 
-    def __init__(self, work: Workspace, coverage: Coverage, indices: Ints | None = None) -> None:
-        self.work, self.coverage, self.indices = work, coverage, indices
+    The `fixed_rows` come after the n rows to choose from, and keep their weights.
+    """
+
+    def __init__(
+        self, work: Workspace, coverage: Coverage, indices: Ints | None = None, fixed_rows: int = 0
+    ) -> None:
+        self.work, self.coverage, self.indices, self.fixed_rows = work, coverage, indices, fixed_rows
         self.n, self.width = work.n, len(work.columns)
         self.sampling_error = math.sqrt(self.width / self.n)  # the order of a fit's, and of its objective's
 
@@ -102,25 +108,22 @@ class SearchSample:
         factors = np.sqrt(total / np.where(work.diagonal > 0, work.diagonal, np.inf))
         return factors[:, None] * work.inverse, work.reduced if is_reduced else work.columns
 
-    def improve(
-        self, weights: Floats, *, steps: int = _MAX_STEPS, tolerance: float = TOLERANCE, swaps: bool = False
-    ) -> Floats:
+    def improve(self, weights: Floats, *, steps: int = MAX_STEPS, tolerance: float = TOLERANCE) -> Floats:
         """Concentrate these candidates in place, and give their objectives."""
         h, biweight = self.coverage
-        return concentrate(self.work, weights, float(h), biweight, steps, tolerance, swaps and not biweight)
+        return concentrate(self.work, weights, float(h), biweight, steps, tolerance)
 
     def best(
         self,
         starts: list[Floats],
         count: int,
         *,
-        steps: int = _MAX_STEPS,
+        steps: int = MAX_STEPS,
         tolerance: float = TOLERANCE,
-        swaps: bool = False,
     ) -> Candidates:
         """The `count` best and distinct candidates that these lead to. They may be overwritten."""
         weights = starts[0] if len(starts) == 1 else np.concatenate(starts)
-        objectives = self.improve(weights, steps=steps, tolerance=tolerance, swaps=swaps)
+        objectives = self.improve(weights, steps=steps, tolerance=tolerance)
         if len(weights) == 1:
             return Candidates(weights, objectives)
         # Rounding must not choose among equals, or the search would not be equivariant.

@@ -8,8 +8,6 @@ weights.
 - The I-step of Fast-S (Salibian-Barrera and Yohai 2006) solves sum(1 - rho(d_i / s)) = h for the M-scale s,
   and sets the biweight's w_i = (1 - (d_i / s)^2)^2 where d_i < s. Here s is in units in which rho's corner
   is 1, and h = n - alpha (n - q). The paper makes one iteration towards s in each step, and we solve for it.
-
-Where C-steps stall, `exchange` may go on.
 """
 
 import math
@@ -18,7 +16,6 @@ import numpy as np
 
 from robfw import Floats, Ints
 from robfw_builtin.estimators.classical.subsets.elimination import from_bits, to_bits
-from robfw_builtin.estimators.classical.subsets.exchange import exchange
 from robfw_builtin.estimators.classical.subsets.least_squares import fit_weighted
 from robfw_builtin.estimators.classical.subsets.workspace import Workspace
 from robfw_builtin.numerics.compiled import helper, kernel, reduction
@@ -29,7 +26,6 @@ _NEWTON_STEPS = 200  # a safeguard: about five are usual
 _MAX_RISE = 4.0  # of the squared scale in one Newton step, which from below the root could overshoot to < 0
 _SUM_ROUNDING = 1e-15  # relative
 _MIN_COST = 1e-300  # the reciprocal of a smaller one could overflow
-_SHORTLIST = 12  # rows on either side of the cutoff whose swaps are tried: 144 pairs cost about one step
 
 
 @reduction
@@ -109,8 +105,8 @@ def _m_scale(costs: Floats, h: float, least: float, weights: Floats) -> float:
 @helper
 def _concentration_step(
     work: Workspace, weights: Floats, h: float, biweight: bool, guess: int
-) -> tuple[float, int, bool]:
-    """Returns the objective, the next guess at the cutoff, and whether elimination was needed."""
+) -> tuple[float, int]:
+    """Returns the objective, and the next guess at the cutoff."""
     costs, dimension = work.costs[: work.n], len(work.columns) - 1
     is_regression, kept = work.carriers == dimension, int(h) + biweight
     # If the h least costs are 0, those rows are fitted once more, to tell an exact fit from a cancellation.
@@ -118,7 +114,7 @@ def _concentration_step(
         total = _sum(weights)
         log_unit, is_reduced = fit_weighted(work, weights, total, is_regression or total < kept)
         if log_unit == -math.inf and total >= kept:
-            return log_unit, guess, is_reduced
+            return log_unit, guess
         guess, surplus = find_cutoff(costs.view(np.int64), kept, guess)
         if biweight:
             size = _m_scale(costs, h, greatest_up_to(costs.view(np.int64), guess), weights)
@@ -129,8 +125,8 @@ def _concentration_step(
             # For the MCD, whose costs' unit is det(S), this is the determinant of S rescaled so that the
             # kept rows' mean cost is p. It lies between det(S) and that of their own covariance.
             growth = math.log(size) if is_regression else dimension * math.log(size / dimension)
-            return math.inf if log_unit == -math.inf else log_unit + growth, guess, is_reduced
-    return math.inf, guess, is_reduced
+            return math.inf if log_unit == -math.inf else log_unit + growth, guess
+    return math.inf, guess
 
 
 @kernel
@@ -141,27 +137,18 @@ def concentrate(
     biweight: bool,
     steps: int,
     tolerance: float,
-    swaps: bool,
 ) -> Floats:
     """Improve each candidate's weights until a step gains less than `tolerance`, and give its objective.
 
     Candidates after an exact fit are left as they are, with an infinite objective.
     """
     objectives, guess = np.full(len(candidates), math.inf), to_bits(float(work.carriers))
-    shortlists, scores = np.empty((2, _SHORTLIST), np.int64), np.empty(_SHORTLIST)
     for index in range(len(candidates)):
-        weights, stalled_at = candidates[index], math.inf
-        for steps_left in range(steps - 1, -1, -1):
+        for _ in range(steps):
             before = objectives[index]
-            objectives[index], guess, is_reduced = _concentration_step(work, weights, h, biweight, guess)
+            objectives[index], guess = _concentration_step(work, candidates[index], h, biweight, guess)
             if objectives[index] == -math.inf:
                 return objectives
             if before - objectives[index] < tolerance:
-                if not (swaps and steps_left and objectives[index] < stalled_at - tolerance):
-                    break
-                stalled_at = objectives[index]
-                if not exchange(
-                    work, work.reduced if is_reduced else work.columns, weights, shortlists, scores
-                ):
-                    break
+                break
     return objectives

@@ -12,6 +12,7 @@ from robfw_builtin.estimators.classical.losses import Flags
 from robfw_builtin.estimators.classical.subsets.design import ROUNDING, Basis, Design
 
 _TRIES = 12  # random bases in a row that gain nothing. A regression seldom needs 4, but a scatter often does.
+_PLAIN_TRIES = 2  # for rows in general position, where a fuller hyperplane must hold nearly all the others
 _TIED = 1e-5  # the relative difference of numbers that count as equal in a proposal, which is then checked
 _LIGHT = 1e-6  # the weight of a row that enters a basis only if the others do not span it
 
@@ -40,13 +41,25 @@ def rows_on_hyperplane(design: Design, weights: Floats | Flags, needed: int) -> 
 
 def fullest_hyperplane(design: Design, on_it: Flags, rng: np.random.Generator) -> Flags:
     """The most rows found on one hyperplane, beginning with these."""
-    failures = 0
-    while failures < _TRIES and not on_it.all():
+    failures, tries = 0, _TRIES if design.has_ties or _is_degenerate(design, on_it) else _PLAIN_TRIES
+    while failures < tries and not on_it.all():
         # A fuller hyperplane shares many rows with this one, or else holds most of the others.
         weights = on_it if failures % 2 == 0 else np.where(on_it, _LIGHT, 1.0)
         found = _local_search(design, weights, rng)
         on_it, failures = (found, 0) if found.sum() > on_it.sum() else (on_it, failures + 1)
     return on_it
+
+
+def _is_degenerate(design: Design, on_it: Flags) -> bool:
+    """Whether, beside the basis itself, one of the rows lies in the span of only part of the basis."""
+    moved = _moved(design.basis(on_it))[:, on_it]
+    return int(np.count_nonzero(~moved.all(axis=0))) > len(moved)
+
+
+def _moved(basis: Basis) -> Flags:
+    """For each basis row, the rows that move with the hyperplane when it is dropped."""
+    sizes = np.abs(basis.coordinates)
+    return np.asarray(sizes > _TIED * sizes.max(axis=0))
 
 
 def _local_search(design: Design, weights: Floats | Flags, rng: np.random.Generator) -> Flags:
@@ -69,9 +82,7 @@ def _best_turn(basis: Basis, has_response: bool) -> Flags | None:
     Dropping basis row k leaves a pencil of hyperplanes, with one parameter. Row i lies on the one at
     coordinates[k, i] / offsets[i], so the best has the most frequent of those ratios.
     """
-    sizes = np.abs(basis.coordinates)
-    moved = sizes > _TIED * sizes.max(axis=0)  # by dropping each basis row
-    on_it, off = basis.offsets == 0, np.flatnonzero(basis.offsets)
+    moved, on_it, off = _moved(basis), basis.offsets == 0, np.flatnonzero(basis.offsets)
     best, best_gain = None, 0
     for k, lost in enumerate(np.count_nonzero(moved & on_it, axis=1)):
         # A row that does not move is met only by a vertical hyperplane.

@@ -1,91 +1,102 @@
-"""The swap of the feasible solution algorithm (Hawkins 1994): one kept row i for one trimmed row j.
+"""Swaps of a kept row for a trimmed one, for eight candidates in lockstep.
 
-With h_ij = z_i' inv(G) z_j over the carriers, the swap multiplies det(G), and so the MCD's objective, by
+A C-step judges rows by a fit that the kept rows have pulled towards them, so it stops too soon. With the
+leverage h_i = z_i' inv(G) z_i and the residual e_i, adding row i (s = 1) or dropping it (s = -1)
 
-    r = (1 - h_ii) (1 + h_jj) + h_ij^2.
+- multiplies det(G), and so the MCD's objective, by 1 + s h_i;
+- adds s e_i^2 / (1 + s h_i) to the residual sum of squares.
 
-With residuals e, it changes the residual sum of squares by
-
-    (e_j^2 (1 - h_ii) - e_i^2 (1 + h_jj) + 2 e_i e_j h_ij) / r.
-
-Hawkins tries all pairs. We try those between two shortlists, of the rows that would do most good by
-themselves. A C-step judges rows by a fit that the kept rows have pulled towards them, so it stops sooner.
+A swap adds the best row and then drops the best, each by a rank-one update. It is a tabu search: the swap is
+made even if it loses, and a row that has moved stays for some turns. So it climbs out of shallow optima.
 """
 
 import math
 
-from robfw import Floats, Ints
-from robfw_builtin.estimators.classical.subsets.workspace import Workspace
+from robfw import Floats
+from robfw_builtin.estimators.classical.subsets.batch_fits import (
+    Batch,
+    copy_where,
+    fit,
+    is_any,
+    project_solution,
+    subtract_outer,
+    write_leverages,
+)
+from robfw_builtin.estimators.classical.subsets.batch_steps import write_residuals
 from robfw_builtin.numerics.compiled import helper, vectorised
+from robfw_builtin.numerics.lanes import NARROW, Lanes, get, if_less, lesser, narrow, put
 
-_MIN_COMPLEMENT = 1e-6  # of a leverage. A row that alone spans a direction leaves only rounding behind.
-_MIN_GAIN = 1e-10  # relative; a smaller one may be rounding
-
-
-@vectorised
-def _whiten(work: Workspace, columns: Floats) -> None:
-    """Put in `magnitudes`, which is free by now, the coordinates in which G is the identity."""
-    for j in range(len(columns)):
-        whitened = work.magnitudes[j]
-        factor = 1 / math.sqrt(work.diagonal[j]) if work.diagonal[j] > 0 else 0.0
-        whitened[:] = 0.0
-        for k in range(j + 1):
-            column, weight = columns[k], work.inverse[j, k] * factor
-            for i in range(len(whitened)):
-                whitened[i] += weight * column[i]
+_MIN_COMPLEMENT = 1e-4  # of a leverage. A row that alone spans a direction leaves only rounding behind.
+_MIN_GAIN = 1e-9  # relative; a smaller one may be rounding, which must not choose between rows
+_MAX_TURNS = 500  # after which the updates' rounding may have added up
 
 
 @vectorised
-def _write_leverages(work: Workspace) -> None:
-    leverages = work.costs
-    leverages[:] = 0.0
-    for j in range(work.carriers):
-        whitened = work.magnitudes[j]
-        for i in range(len(leverages)):
-            leverages[i] += whitened[i] * whitened[i]
+def _best_row(batch: Batch, sign: float, free_from: Floats, turn: float) -> Lanes:
+    """The row that is best to add or to drop, or -1 if none may move."""
+    has_response = batch.carriers < len(batch.columns)
+    least, best = narrow(math.inf), narrow(-1.0)
+    for i in range(batch.n):
+        score = ratio = get(batch.costs, i) * sign + 1.0
+        if has_response:
+            score = get(batch.residuals, i) * get(batch.residuals, i) * sign / ratio
+        score = if_less(get(batch.weights, i) * sign, 0.5 * sign, score, math.inf)
+        score = if_less(_MIN_COMPLEMENT, ratio, if_less(turn, get(free_from, i), math.inf, score), math.inf)
+        best = if_less(score * (1 + (sign if has_response else 1.0) * _MIN_GAIN), least, float(i), best)
+        least = lesser(score, least)
+    return best
+
+
+@vectorised
+def _move(batch: Batch, sign: float, free_from: Floats, turn: float, tenure: int) -> tuple[Lanes, Lanes]:
+    """Add or drop the best row. Returns the factor for det(G), and the change in the sum of squares."""
+    carriers, matrix, row, direction = batch.carriers, batch.matrix, batch.plane, batch.vector
+    leverages, residuals, products = batch.costs, batch.residuals, batch.scratch
+    chosen = _best_row(batch, sign, free_from, turn)
+    put(direction, 0, chosen)
+    for lane in range(NARROW):
+        i = max(int(direction[0, lane]), 0)
+        for j in range(carriers):
+            row[j, lane] = batch.columns[j, i]
+        row[carriers, lane], row[carriers + 1, lane] = leverages[i, lane], residuals[i, lane]
+        if direction[0, lane] >= 0:
+            batch.weights[i, lane], free_from[i, lane] = (1 + sign) / 2, turn + 1 + (lane + turn) % tenure
+    project_solution(batch, products)
+    ratio, residual = get(row, carriers) * sign + 1.0, get(row, carriers + 1)
+    factor = if_less(chosen, 0.0, math.nan, narrow(sign) / ratio)  # a lane with no move is out of the search
+    subtract_outer(matrix, carriers, direction, if_less(chosen, 0.0, 0.0, factor * -1.0))
+    for i in range(batch.n):
+        shift = get(products, i) * factor
+        put(leverages, i, get(leverages, i) - shift * get(products, i))
+        put(residuals, i, get(residuals, i) + shift * residual)
+    return factor * ratio * ratio * sign, residual * residual * factor
 
 
 @helper
-def _shortlist(work: Workspace, weights: Floats, weight: float, rows: Ints, scores: Floats) -> int:
-    """Of the rows with this weight, those that would do most good on the other side, each by itself."""
-    count, sign, has_response = 0, 2 * weight - 1, work.carriers < len(work.columns)
-    leverages, residuals = work.costs, work.magnitudes[-1]
-    least = -math.inf
-    for i in range(work.n):
-        score = sign * (residuals[i] ** 2 / (1 - sign * leverages[i]) if has_response else leverages[i])
-        if (score > least) & (weights[i] == weight):
-            count = min(count + 1, len(rows))
-            place = count - 1
-            while place and scores[place - 1] < score:
-                rows[place], scores[place] = rows[place - 1], scores[place - 1]
-                place -= 1
-            rows[place], scores[place] = i, score
-            least = scores[-1] if count == len(rows) else least
-    return count
+def exchange(batch: Batch, patience: int, tenure: int, best: Floats, free_from: Floats) -> None:
+    """Swap until no lane has gained for `patience` turns, and leave each with the best weights that it met.
 
-
-@helper
-def exchange(work: Workspace, columns: Floats, weights: Floats, shortlists: Ints, scores: Floats) -> bool:
-    """Make the best swap between the shortlists, if any helps. The workspace must hold the weights' fit."""
-    _whiten(work, columns)
-    _write_leverages(work)
-    leaving = _shortlist(work, weights, 1.0, shortlists[0], scores)
-    entering = _shortlist(work, weights, 0.0, shortlists[1], scores)
-    whitened, best, out, into = work.magnitudes, 1 - _MIN_GAIN, -1, -1
-    for i in shortlists[0, :leaving]:
-        for j in shortlists[1, :entering]:
-            cross, without, added = 0.0, 1 - work.costs[i], 1 + work.costs[j]
-            if without < _MIN_COMPLEMENT:
-                break
-            for k in range(work.carriers):
-                cross += whitened[k, i] * whitened[k, j]
-            ratio = without * added + cross * cross  # of the carriers' determinants
-            if work.carriers < len(columns):
-                lost, new = whitened[-1, i], whitened[-1, j]
-                change = new * new * without - lost * lost * added + 2 * lost * new * cross
-                ratio = 1 + change / ratio
-            if ratio < best:
-                best, out, into = ratio, i, j
-    if out >= 0:
-        weights[out], weights[into] = 0.0, 1.0
-    return out >= 0
+    A row that has moved stays for up to `tenure` turns. The last two arrays are written by row.
+    """
+    has_response, everywhere = batch.carriers < len(batch.columns), narrow(1.0)
+    copy_where(everywhere, batch.weights, best)
+    fit(batch)
+    objectives = narrow(0.0 if has_response else 1.0)
+    if has_response:
+        write_residuals(batch, everywhere)
+    for i in range(len(best)):
+        put(free_from, i, 0.0)
+        objectives += get(best, i) * get(batch.costs, i) if has_response else narrow(0.0)
+    write_leverages(batch, batch.costs)
+    least, last_gain = objectives, 0
+    for turn in range(_MAX_TURNS):
+        for sign in 1.0, -1.0:
+            ratio, change = _move(batch, sign, free_from, float(turn), tenure)
+            objectives = objectives + change if has_response else objectives * ratio
+        gains = if_less(objectives, least * (1 - _MIN_GAIN), 1.0, 0.0)
+        if is_any(gains):
+            least, last_gain = lesser(objectives, least), turn
+            copy_where(gains, batch.weights, best)
+        elif turn - last_gain >= patience:
+            break
+    copy_where(everywhere, best, batch.weights)

@@ -12,8 +12,8 @@ from robfw_builtin.estimators.classical.subsets.candidates import (
     Candidates,
     SearchSample,
 )
-from robfw_builtin.estimators.classical.subsets.multistart import SHORT_STEPS, group_rows
-from robfw_builtin.estimators.classical.subsets.restarts import GROUPS, with_restarts
+from robfw_builtin.estimators.classical.subsets.multistart import GROUPS, SHORT_STEPS, group_rows
+from robfw_builtin.estimators.classical.subsets.restarts import with_restarts
 from robfw_builtin.search import Best, stratified_rows
 
 _GROSS_STARTS = 32  # they only decide whether a whole search with the gross rows is needed

@@ -14,33 +14,59 @@ import math
 from robfw import Floats
 from robfw_builtin.estimators.classical.subsets.elimination import back_substitute, eliminate
 from robfw_builtin.estimators.classical.subsets.workspace import Workspace
-from robfw_builtin.numerics.compiled import helper, kernel, vectorised
-from robfw_builtin.numerics.lanes import WIDTH, filled, if_less, load, store, summed
+from robfw_builtin.numerics.compiled import helper, kernel, reduction, vectorised
+from robfw_builtin.numerics.lanes import (
+    NARROW,
+    WIDTH,
+    filled,
+    first_lane,
+    get,
+    if_less,
+    load,
+    narrow,
+    put,
+    store,
+    summed,
+    with_sign,
+)
 
-_BLOCK = 16 * WIDTH  # rows whose columns stay in the fastest cache together
+_BLOCK = 60  # runs of rows whose columns stay in the fastest cache together. Each is a bit of one integer.
+_MIN_SPARSE_WIDTH = 16  # with fewer columns, looking for zeros costs more than it saves
 _MIN_PIVOT = 1e-200  # well above underflow
 _MIN_DISTANCE = 1e-12  # squared; a smaller one is lost in the rounding of a leverage
 
 
 @vectorised
-def _accumulate(columns: Floats, weights: Floats, gram: Floats) -> None:
-    """The lower triangle of the Gram matrix, two entries at a time."""
-    width, length = columns.shape
-    gram[:] = 0.0
-    for first in range(0, length, _BLOCK):
+def _accumulate(columns: Floats, weights: Floats, gram: Floats, products: Floats) -> None:
+    """The lower triangle of the Gram matrix, four entries at a time. Runs of eight zeros are skipped."""
+    width, runs = len(columns), columns.shape[1] // NARROW
+    for j in range(width):
+        for k in range(width):
+            gram[j, k] = 0.0
+    for first in range(0, runs, _BLOCK):
         for j in range(width):
-            for k in range(0, j + 1, 2):
-                beside = min(k + 1, j)
-                one, other = filled(0.0), filled(0.0)
-                for i in range(first, min(first + _BLOCK, length), WIDTH):
-                    weighted = load(weights, i, WIDTH) * load(columns, j * length + i, WIDTH)
-                    one += weighted * load(columns, k * length + i, WIDTH)
-                    other += weighted * load(columns, beside * length + i, WIDTH)
-                gram[j, k] += summed(one)
-                gram[j, beside] += summed(other) if beside > k else 0.0
+            nonzero = 0  # a bit for each run
+            for run in range(min(_BLOCK, runs - first)):
+                product = get(weights, first + run) * get(columns, j * runs + first + run)
+                put(products, run, product)
+                nonzero |= int(width < _MIN_SPARSE_WIDTH or summed(with_sign(product, 1.0)) != 0) << run
+            for k in range(0, j + 1, 4):
+                a = b = c = d = narrow(0.0)
+                second, third, fourth, left = min(k + 1, j), min(k + 2, j), min(k + 3, j), nonzero
+                while left:
+                    run, left = first_lane(left), left & (left - 1)
+                    product = get(products, run)
+                    a += product * get(columns, k * runs + first + run)
+                    b += product * get(columns, second * runs + first + run)
+                    c += product * get(columns, third * runs + first + run)
+                    d += product * get(columns, fourth * runs + first + run)
+                gram[j, k] += summed(a)
+                gram[j, second] += summed(b) if second > k else 0.0
+                gram[j, third] += summed(c) if third > second else 0.0
+                gram[j, fourth] += summed(d) if fourth > third else 0.0
 
 
-@vectorised
+@reduction
 def _factor(gram: Floats, inverse: Floats, diagonal: Floats, min_pivot_ratio: float) -> bool:
     """Make inverse @ gram @ inverse.T the diagonal `diagonal`. Returns whether few digits were lost."""
     is_accurate = True
@@ -87,10 +113,11 @@ def fit_weighted(work: Workspace, weights: Floats, total: float, completing: boo
     """
     width, log_unit, columns, is_reduced = len(work.columns), 0.0, work.columns, False
     while True:
-        _accumulate(columns, weights, work.gram)
+        _accumulate(columns, weights, work.gram, work.costs)
         if _factor(work.gram, work.inverse, work.diagonal, work.min_pivot_ratio) or is_reduced:
             break
-        log_unit, columns, is_reduced = 2 * eliminate(work, weights, completing), work.reduced, True
+        log_unit = 2 * eliminate(work, weights, bool(completing))  # not compiled anew for a caller's constant
+        columns, is_reduced = work.reduced, True
     _write_costs(work, columns, total)
     if work.carriers < width:
         return 2 * math.log(abs(work.pivots[-1, -1])) if is_reduced else 0.0, is_reduced

@@ -1,10 +1,11 @@
 """Carrying a subsample's candidates up to more rows, with few passes over them."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from robfw import Floats
+from robfw import Floats, Ints
 from robfw_builtin.estimators.classical.subsets import starts
 from robfw_builtin.estimators.classical.subsets.candidates import (
     ROUGH_PIVOT_RATIO,
@@ -30,7 +31,9 @@ _MAX_LATER_GAIN = 10.0  # in squared sampling errors: what further steps on the 
 # Of the rows on either side of the cutoff. The first is about a subsample's sampling error, and the second
 # follows once most of that is gone.
 _BAND_SHARES = (0.06, 0.02)
-_MAX_BAND_RATIO = 10.0  # of a band's greatest cost to its least, which keeps gross outliers out of it
+_MAX_BAND_RATIO = 10.0  # of a band's greatest cost to the cutoff, which keeps gross outliers out of it
+_SWAP_ROWS = 500  # on either side of the cutoff. Local optima differ in about as many rows whatever n is.
+_MAX_SWAP_RATIO = 1e4  # a small sample's optima can be far apart
 _PROBES = 2000  # costs from which a band's edges are read, to about 0.01 in their ranks
 
 
@@ -65,28 +68,49 @@ def _rivals(found: Candidates, part: SearchSample) -> Floats:
     return np.array(chosen)
 
 
-def _concentrate_near_cutoff(sample: SearchSample, weights: Floats, share: float) -> None:
-    """C-steps, in place, that move only a band of rows: this share on either side of the h-th least cost.
+class Band(NamedTuple):
+    """The rows on either side of a candidate's cutoff, in coordinates in which its G is a multiple of I.
 
-    The other kept rows enter through a few fixed rows that have the same Gram matrix.
+    The other kept rows enter through a few fixed rows after these, which have the same Gram matrix.
     """
+
+    rows: Ints
+    sample: SearchSample
+    weights: Floats
+
+
+def band_for_swaps(sample: SearchSample, weights: Floats) -> Band | None:
+    """It has no far rows, so the plain normal equations are accurate in it."""
+    return _band(sample, weights, _SWAP_ROWS / sample.n, _MAX_SWAP_RATIO)
+
+
+def _concentrate_near_cutoff(sample: SearchSample, weights: Floats, share: float) -> None:
+    """C-steps, in place, that move only a band of rows."""
+    if band := _band(sample, weights, share, _MAX_BAND_RATIO):
+        band.sample.improve(band.weights[None])
+        weights[band.rows] = band.weights[: len(band.rows)]
+
+
+def _band(sample: SearchSample, weights: Floats, share: float, max_ratio: float) -> Band | None:
+    """This share of the rows on either side of the h-th least cost, up to `max_ratio` times that cost."""
     n, width = sample.n, sample.width
     matrix, columns = sample.whitening(weights)
     if not sample.work.diagonal.all():
-        return
+        return None
     costs, is_kept = sample.work.costs[:n], weights[:n] > 0
     probes, cutoff = np.sort(costs[:: n // _PROBES + 1]), sample.coverage.h / n
-    low, high = (probes[int((len(probes) - 1) * min(cutoff + side * share, 1))] for side in (-1, 1))
-    band = np.flatnonzero(np.where(is_kept, costs >= low, costs <= min(high, _MAX_BAND_RATIO * low)))
-    kept, kept_in_band = np.count_nonzero(is_kept), np.count_nonzero(is_kept[band])
-    if not 0 < kept_in_band < kept:
-        return
-    z = matrix @ columns.take(band, axis=1)  # whitened, so that G is `kept` times the identity
-    values, axes = np.linalg.eigh(kept * np.eye(width) - z * weights[band] @ z.T)
+    ranks = np.clip([cutoff - share, cutoff, cutoff + share], 0, 1) * (len(probes) - 1)
+    low, middle, high = probes[ranks.astype(np.int64)]
+    rows = np.flatnonzero(np.where(is_kept, costs >= low, costs <= min(high, max_ratio * middle)))
+    kept, kept_in_band = np.count_nonzero(is_kept), np.count_nonzero(is_kept[rows])
+    if not 0 < kept_in_band < len(rows):
+        return None
+    z = matrix @ columns.take(rows, axis=1)
+    values, axes = np.linalg.eigh(kept * np.eye(width) - z * weights[rows] @ z.T)
     fixed_weight = (kept - kept_in_band) / width
-    fixed = axes * np.sqrt(values.clip(min=0) / fixed_weight)
+    fixed = axes * np.sqrt(values.clip(min=0) / (fixed_weight or 1.0))
     work = workspace_like(sample.work, np.hstack([z, fixed]), ROUGH_PIVOT_RATIO)
-    start = zero_weights(work, 1)
-    start[0, : work.n] = np.append(weights[band], [fixed_weight] * width)
-    SearchSample(work._replace(n=len(band)), Coverage(int(kept_in_band))).improve(start)
-    weights[band] = start[0, : len(band)]
+    start = zero_weights(work, 1)[0]
+    start[: work.n] = np.append(weights[rows], [fixed_weight] * width)
+    band = SearchSample(work._replace(n=len(rows)), Coverage(int(kept_in_band)), fixed_rows=width)
+    return Band(rows, band, start)

@@ -1,25 +1,27 @@
-"""One search from many starts, as in FAST-MCD (Rousseeuw and Van Driessen 1999, section 5).
+"""One round of eight searches from many starts, on a sample of any kind.
 
-1. Draw elemental starts, and give each a few concentration steps. With many rows, do so in groups of rows.
-2. Give the best of each group a few steps on all the rows.
-3. Concentrate the best of those until they converge.
-
-An *informed* search adds starts that use the data: all the rows, halves along projections, the rows that the
-best candidates reject, and the rows nearest to the medians. They find the clean part of a sample with so many
-columns and outliers that no random start does.
+With many rows, the elemental starts get their first steps in groups of rows, as in FAST-MCD. Where the plain
+normal equations of `lockstep` fail, as beside far rows, the searches are made `one_by_one`.
 """
 
 import math
+from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 
 from robfw import Floats
 from robfw_builtin.estimators.classical.subsets import starts
-from robfw_builtin.estimators.classical.subsets.candidates import Candidates, SearchSample
+from robfw_builtin.estimators.classical.subsets.candidates import TOLERANCE, Candidates, SearchSample
+from robfw_builtin.estimators.classical.subsets.lockstep import Ends, Plan, in_lockstep
+from robfw_builtin.estimators.classical.subsets.workspace import workspace_like, zero_weights
+from robfw_builtin.numerics.lanes import NARROW
 from robfw_builtin.search import stratified_rows
 
+Searcher: TypeAlias = Callable[[SearchSample, Floats, Plan, np.random.Generator], Ends]
+
 KEPT = 10
-"""The candidates that go on from one stage to the next, as in the paper."""
+"""The candidates that go on from a subsample, as in the paper."""
 
 SHORT_STEPS = 3
 """The start's own fit and the paper's two C-steps."""
@@ -27,41 +29,58 @@ SHORT_STEPS = 3
 ROUGH_TOLERANCE = 1e-4
 """The gain at which to stop, where a finer stage follows."""
 
-_STARTS = 64  # in a group. An effort of 1 has four groups or more, where the paper has 500 starts.
-_KEPT_OF_GROUP = 3  # so that four groups give about the paper's ten
+GROUPS = 4
+"""Of rows in an informed round, since any one group may have most of the outliers. Others have half."""
+
 _MIN_GROUP_ROWS = 128  # fewer than the paper's 300, since stratifying them fixes the outliers' share
 _GROUP_ROWS_PER_COLUMN = 16  # so that half of a group still determines a fit well
 _CLEAR_LEAD = 0.01  # what a start that is not equivariant must win by, so that it seldom has any effect
+_MAX_ENTRY = 1e6  # in the design's units. Beside a greater one the normal equations may lose every digit.
 
 
 def group_rows(sample: SearchSample) -> int:
     return max(_MIN_GROUP_ROWS, _GROUP_ROWS_PER_COLUMN * sample.width)
 
 
-def multistart(sample: SearchSample, groups: int, rng: np.random.Generator, *, informed: bool) -> Candidates:
-    """The best local optima, each converged roughly."""
-    found = [_best_of_group(sample, rng) for _ in range(groups)]
-    if not informed:
-        return sample.best(found, 1, tolerance=ROUGH_TOLERANCE)
-    halves = starts.projected_halves(sample, sample.all_rows()[0], rng)
-    best = sample.best([*found, sample.all_rows(), halves], _KEPT_OF_GROUP * groups, steps=SHORT_STEPS)
-    if best.objective > -math.inf:
-        halves = starts.projected_halves(sample, best.weights[0], rng)
-        best = sample.best([best.weights, halves], _KEPT_OF_GROUP * groups, steps=SHORT_STEPS)
-    # These may all have taken in a tight cluster, or all have left it out. Two more starts do the opposite.
-    others = [starts.complements(sample, best.weights[:1]), sample.all_rows()]
-    return or_from_medians(
-        sample, sample.best([best.weights, *others], KEPT + len(others), tolerance=ROUGH_TOLERANCE)
-    )
+def searcher_for(sample: SearchSample) -> Searcher:
+    return in_lockstep if np.abs(sample.work.columns).max() <= _MAX_ENTRY else one_by_one
+
+
+def multistart(sample: SearchSample, searcher: Searcher, plan: Plan, rng: np.random.Generator) -> Ends:
+    size = group_rows(sample)
+    if sample.n <= 2 * size:
+        return searcher(sample, zero_weights(sample.work, 0), plan, rng)
+    found, groups = [], GROUPS if plan.informed else GROUPS // 2
+    brief = Plan(math.ceil(plan.elemental / groups), False, plan.short_steps)
+    for _ in range(groups):
+        group = sample.subsample(stratified_rows(sample.n, size, rng))
+        found.append(group.weights_in(sample, multistart(group, searcher, brief, rng).weights))
+    plan = plan._replace(elemental=0, short_steps=min(plan.short_steps, SHORT_STEPS))
+    return searcher(sample, np.concatenate(found), plan, rng)
+
+
+def one_by_one(sample: SearchSample, given: Floats, plan: Plan, rng: np.random.Generator) -> Ends:
+    """The searches of `in_lockstep`, by the steps of `concentration`, which are accurate beside any rows.
+
+    One more start for each is the end of a search in lockstep on the whitened rows. Whitening mends nearly
+    collinear columns, and shows a far cluster as such, though it blurs the other rows.
+    """
+    weights = [given, starts.elemental(sample, plan.elemental * NARROW, rng)]
+    if goes_on := plan.tolerance < math.inf:
+        matrix, columns = sample.whitening(sample.all_rows()[0])
+        whitened = workspace_like(sample.work, matrix @ columns[:, : sample.n], 0.0)
+        weights.append(in_lockstep(SearchSample(whitened, sample.coverage), given, plan, rng).weights)
+    trials = np.concatenate(weights)
+    found = sample.improve(trials, steps=max(plan.short_steps, SHORT_STEPS)).reshape(-1, NARROW)
+    leaders = trials[np.rint(found / TOLERANCE).argmin(axis=0) * NARROW + np.arange(NARROW)]
+    if goes_on and found.min() > -math.inf:
+        return Ends(leaders, sample.improve(leaders, tolerance=plan.tolerance).tolist())
+    return Ends(leaders, found.min(axis=0).tolist())
 
 
 def or_from_medians(sample: SearchSample, best: Candidates) -> Candidates:
-    other = sample.best([starts.nearest_to_medians(sample)], 1, tolerance=ROUGH_TOLERANCE)
-    return other if other.objective < best.objective - _CLEAR_LEAD else best
-
-
-def _best_of_group(sample: SearchSample, rng: np.random.Generator) -> Floats:
-    size = group_rows(sample)
-    group = sample.subsample(stratified_rows(sample.n, size, rng)) if sample.n > 2 * size else sample
-    weights = group.best([starts.elemental(group, _STARTS, rng)], _KEPT_OF_GROUP, steps=SHORT_STEPS).weights
-    return weights if group is sample else group.weights_in(sample, weights)
+    """The local optimum from the rows nearest to the medians, if a few steps show that to be better."""
+    other = sample.best([starts.nearest_to_medians(sample)], 1, steps=2 * SHORT_STEPS)
+    if other.objective < best.objective - _CLEAR_LEAD:
+        return sample.best([other.weights], 1, tolerance=ROUGH_TOLERANCE)
+    return best

@@ -1,108 +1,175 @@
-"""Independent `multistart` searches, until the best recurs.
+"""Rounds of independent `multistart` searches, for as long as the landscape shows itself to be hard.
 
-The winner of each pair is improved by restarts from random parts of it, and by `annealing` if a cluster has
-captured it. Beyond a few thousand rows the searches are made on a subsample, and `many_rows` carries them up.
+If all eight searches of the first round agree, that is the end. The more of them miss the best value, the
+likelier is a better one that few starts lead to, and the more rounds follow. A best value that has not
+recurred is improved by restarts near it. Beyond a few thousand rows the searches are made on
+a subsample, and `many_rows` carries them up.
 """
 
 import itertools
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
 from robfw_builtin.estimators.classical.subsets import many_rows, starts
-from robfw_builtin.estimators.classical.subsets.annealing import annealed, is_captured
 from robfw_builtin.estimators.classical.subsets.candidates import (
     FINAL_TOLERANCE,
     SAME,
     Candidates,
     SearchSample,
 )
-from robfw_builtin.estimators.classical.subsets.multistart import group_rows, multistart
+from robfw_builtin.estimators.classical.subsets.lockstep import Plan, in_lockstep
+from robfw_builtin.estimators.classical.subsets.multistart import (
+    KEPT,
+    ROUGH_TOLERANCE,
+    SHORT_STEPS,
+    group_rows,
+    multistart,
+    one_by_one,
+    or_from_medians,
+    searcher_for,
+)
+from robfw_builtin.numerics.lanes import NARROW
 from robfw_builtin.search import Best, restart, through_subsamples
+from robfw_builtin.search.restarts import RECURRENCES
 
-GROUPS = 4  # of starts at the least, since any one group of rows may have most of the outliers
-_MAX_SEARCHES = 12  # at effort 1, where the best does not recur
-_SEARCH_BUDGET = 120_000  # searches times the products in a step, n (p + 1)^2: about 10 ms
+_MAX_ROUNDS = 12  # at effort 1, where the best does not recur
+_FULL_ROUNDS_WORK = 20_000  # products in a step up to which that many are made. More get fewer, as its root.
+_ROW_OVERHEAD = 100  # what selecting and swapping cost for each row, in products
+_DOUBT = 0.5  # the share of the most rounds that is made, for each share of the searches that miss the best
+_CROWDING = 50  # the fewest rounds over (columns / rows)^2, since few rows a column can hide a narrow optimum
 _SUBSAMPLE_GROUPS = 12  # a subsample's size in groups: 1,536 rows or more, where the paper has 1,500
-_FINALISTS = 3  # of a search that get swaps, which can change the order of the first few
-_NEIGHBOURS = 10  # restarts from parts of a candidate, about one for each halving of a large subset
-_NEIGHBOUR_STEPS = 30  # nearly all have converged by then, and the best go on
-_NEIGHBOUR_BUDGET = 400_000  # restarts times the sample's entries. With more, local optima barely differ.
+
+_CLEAN_STARTS = 7  # expected in the first round at the breakdown point, so that one in 1,000 has none
+_MIN_STARTS = 8  # of a search. Beyond that, more searches do more good than more starts.
+_MAX_STARTS = 16  # where no number would be enough, the informed starts must do
+_I_STEPS = 5  # of a start. They converge slowly, and after fewer the best start is seldom ahead.
+_SCALE_TOLERANCE = 1e-7  # the gain at which a search's I-steps stop
+_SAME_SCALE = 1e-5  # objectives that they have left this close are one optimum
+_MAX_ERROR = 1e-4  # of a search's objective. More shows that the normal equations have lost their digits.
+_PATIENCE = 20  # swaps without a gain. More find less than a new search would.
+_TENURES = (7, 5, 12)  # by round, since the best one differs between samples
+
+_NEIGHBOURS = 3  # starts near the best, for each lane
+_LONG_TENURE = 16  # for the swaps from those. A subset that a tight cluster has captured needs many in a row.
+_MAX_IMPROVED_ENTRIES = 400_000  # of a sample. With more, local optima barely differ.
 
 
 def with_restarts(given: SearchSample, effort: float, rng: np.random.Generator) -> Best[Candidates]:
+    if given.coverage.h == given.n:
+        return Best(found := given.best([given.all_rows()], 1, steps=1), found.objective)
     sample = given.in_standard_order()
-    subsample_rows = _SUBSAMPLE_GROUPS * group_rows(sample)
-    is_large = sample.n > 2 * subsample_rows
+    if sample.n > 2 * (smallest := _SUBSAMPLE_GROUPS * group_rows(sample)):
+        searches = (_by_subsamples(sample, smallest, rng) for _ in itertools.count())
+        best = restart(searches, lambda each: each.objective, effort=effort, max_searches=1, tolerance=SAME)
+    else:
+        best = _Rounds(sample, rng).until_settled(effort)
+    weights, objectives = best.solution
+    return Best(Candidates(sample.weights_in(given, weights[:1]), objectives[:1]), *best[1:])
 
-    def searches() -> Iterator[Candidates]:
-        for number in itertools.count():
-            if is_large:
-                found = _by_subsamples(sample, subsample_rows, rng)
-            else:
-                found = _converged(sample, multistart(sample, 1, rng, informed=number % GROUPS == 0))
-            yield found
-            if found.objective == -math.inf:
-                return
 
-    def perturb_winner(better: Candidates, _: Candidates, round_number: int) -> Candidates:
-        """Iterated local search. The winner of four searches or more may be annealed too."""
-        return _improved(sample, better, rng, anneal=2**round_number >= GROUPS)
+class _Rounds:
+    def __init__(self, sample: SearchSample, rng: np.random.Generator) -> None:
+        self.sample, self.rng, self.searcher = sample, rng, searcher_for(sample)
+        self.same = _SAME_SCALE if sample.coverage.biweight else SAME
+        clean_share = (sample.coverage.h / sample.n) ** sample.work.carriers
+        self.starts_needed = math.ceil(_CLEAN_STARTS / NARROW / max(clean_share, SAME))
 
-    affordable = _SEARCH_BUDGET // (sample.n * sample.width**2)
-    most = 1 if is_large else min(max(affordable, GROUPS), _MAX_SEARCHES)
-    best = restart(
-        searches(),
-        lambda each: each.objective,
-        effort=effort,
-        max_searches=most,
-        tolerance=SAME,
-        recombine=perturb_winner,
-    )
-    weights = best.solution.weights[:1]
-    objectives = best.solution.objectives[:1]
+    def until_settled(self, effort: float) -> Best[Candidates]:
+        sample, improved, best, rounds = self.sample, math.inf, None, 0
+        work = sample.n * (sample.width**2 + _ROW_OVERHEAD)
+        most = max(_MAX_ROUNDS * math.sqrt(min(_FULL_ROUNDS_WORK / work, 1)), 1)
+        fewest = _CROWDING * (sample.width / sample.n) ** 2 if self.starts_needed > _MAX_STARTS else 0
+        while True:
+            best, rounds = self._with_round(best, rounds), rounds + 1
+            if best.times_reached < (RECURRENCES if best.loss < improved else 2):
+                child = _improved(sample, best.solution, self.rng, in_band=self.searcher is one_by_one)
+                if child.objective < best.loss - self.same:
+                    best = Best(child, child.objective, best.searches)
+                improved = best.loss
+            wanted = max(fewest, _DOUBT * most * (1 - best.times_reached / best.searches))
+            has_recurred = best.times_reached >= effort * RECURRENCES
+            if (
+                rounds >= round(effort * (min(wanted, most) if has_recurred else most))
+                or best.loss == -math.inf
+            ):
+                return best
+
+    def _with_round(self, best: Best[Candidates] | None, number: int) -> Best[Candidates]:
+        """Only a new best is fitted accurately, which also shows whether the searcher can be trusted."""
+        sample, count = self.sample, max(0 if best else min(self.starts_needed, _MAX_STARTS), _MIN_STARTS)
+        plan = _plan(sample, count, not best or best.times_reached == 1, _TENURES[number % len(_TENURES)])
+        ends = multistart(sample, self.searcher, plan, self.rng)
+        least = min(ends.objectives)
+        reached = sum(each <= least + self.same for each in ends.objectives)
+        if best and least >= best.loss - self.same:
+            return best.joined(Best(best.solution, least, NARROW, reached), self.same)
+        found = sample.best([ends.best()], 1, tolerance=FINAL_TOLERANCE)
+        if found.objective == -math.inf:
+            return Best(found, -math.inf)
+        if self.searcher is in_lockstep and not abs(found.objective - least) <= _MAX_ERROR:
+            self.searcher = one_by_one
+            return self._with_round(best, number)
+        may_lack_clean_start = not best and self.starts_needed > _CLEAN_STARTS * _MAX_STARTS
+        if may_lack_clean_start and (other := or_from_medians(sample, found)) is not found:
+            found, reached = sample.best([other.weights], 1, tolerance=FINAL_TOLERANCE), 1
+        new = Best(found, found.objective, NARROW, reached)
+        return best.joined(new, self.same) if best else new
+
+
+def _plan(sample: SearchSample, count: int, informed: bool, tenure: int) -> Plan:
     if sample.coverage.biweight:
-        objectives = sample.improve(weights, tolerance=FINAL_TOLERANCE)
-    return best._replace(solution=Candidates(sample.weights_in(given, weights), objectives))
+        return Plan(count, informed, _I_STEPS, _SCALE_TOLERANCE)
+    h = int(sample.coverage.h)
+    movable = max(min(sample.n - h, h - sample.work.carriers), 0)  # if all were barred, the swaps would end
+    tenure = min(tenure, movable // 2 + 1)
+    return Plan(count, informed, SHORT_STEPS, SAME, max(_PATIENCE, 2 * tenure) if movable else 0, tenure)
+
+
+def _improved(
+    sample: SearchSample, best: Candidates, rng: np.random.Generator, *, in_band: bool
+) -> Candidates:
+    """By restarts near it, for as long as they gain. `in_band`, only rows near its cutoff move."""
+    while best.objective > -math.inf:
+        weights = best.weights[:1].copy()
+        if not in_band:
+            rows, near, start = np.arange(sample.n), sample, weights[0]
+        elif not sample.coverage.biweight and (band := many_rows.band_for_swaps(sample, weights[0])):
+            rows, near, start = band
+        else:
+            break
+        parts = starts.neighbours(near, start, _NEIGHBOURS * NARROW, rng)
+        weights[:, rows] = in_lockstep(near, parts, _plan(near, 0, False, _LONG_TENURE), rng).best()[
+            :, : near.n
+        ]
+        found = sample.best([weights], 1, tolerance=FINAL_TOLERANCE)
+        if not found.objective < best.objective - SAME:
+            break
+        best = found
+    return best
 
 
 def _by_subsamples(sample: SearchSample, smallest: int, rng: np.random.Generator) -> Candidates:
-    """One search of a large sample. It does the work of `GROUPS` searches of a small one."""
+    """One search of a large sample."""
     found = through_subsamples(
         sample,
         sample.n,
         smallest,
         take=SearchSample.subsample,
-        solve=lambda part: multistart(part, GROUPS, rng, informed=True),
+        solve=lambda part: _rough_optima(part, rng),
         refine=many_rows.refine,
         rng=rng,
     )
-    if sample.coverage.biweight or _neighbours(sample):
-        found = _converged(sample, found)
-    for left in reversed(range(GROUPS - 1)):  # as many perturbations as the winners of so many searches get
-        found = _improved(sample, found, rng, anneal=not left)
-    return found
+    if sample.coverage.biweight:
+        return sample.best([found.weights[:1]], 1, tolerance=FINAL_TOLERANCE)
+    is_crowded = sample.n * sample.width <= _MAX_IMPROVED_ENTRIES
+    return _improved(sample, found, rng, in_band=True) if is_crowded else found
 
 
-def _converged(sample: SearchSample, found: Candidates) -> Candidates:
-    return sample.best([found.weights[: 1 if sample.coverage.biweight else _FINALISTS]], 1, swaps=True)
-
-
-def _neighbours(sample: SearchSample) -> int:
-    return min(_NEIGHBOURS, _NEIGHBOUR_BUDGET // (sample.n * sample.width))
-
-
-def _improved(
-    sample: SearchSample, best: Candidates, rng: np.random.Generator, *, anneal: bool
-) -> Candidates:
-    """By restarts near it. An M-scale is smooth, and has no such crowd of local optima."""
-    if sample.coverage.biweight or best.objective == -math.inf or not (count := _neighbours(sample)):
-        return best
-    near = sample.best(
-        [starts.random_parts(sample, best.weights[0], count, rng)], _FINALISTS - 1, steps=_NEIGHBOUR_STEPS
-    )
-    best = sample.best([best.weights[:1], near.weights], 1, swaps=True)
-    if anneal and best.objective > -math.inf and is_captured(sample, best.weights[0]):
-        return annealed(sample, best, count, rng)
-    return best
+def _rough_optima(sample: SearchSample, rng: np.random.Generator) -> Candidates:
+    """Those of a subsample, of which more rows will show the best."""
+    plan = Plan(2 * _MAX_STARTS, True, SHORT_STEPS, ROUGH_TOLERANCE)
+    ends = multistart(sample, searcher_for(sample), plan, rng)
+    # These may all have taken in a tight cluster, or all have left it out. Two more starts do the opposite.
+    others = [starts.complements(sample, ends.best()), sample.all_rows()]
+    return or_from_medians(sample, sample.best([ends.weights, *others], KEPT, tolerance=ROUGH_TOLERANCE))

@@ -15,11 +15,13 @@ from robfw_builtin.estimators.classical.subsets import exact
 from robfw_builtin.estimators.classical.subsets.candidates import Candidates, Coverage, SearchSample
 from robfw_builtin.estimators.classical.subsets.design import Design
 from robfw_builtin.estimators.classical.subsets.gross_rows import beside_gross_rows
+from robfw_builtin.estimators.classical.subsets.lockstep import Plan, in_lockstep
 from robfw_builtin.estimators.classical.subsets.restarts import with_restarts
 from robfw_builtin.estimators.classical.subsets.workspace import zero_weights
 from robfw_builtin.numerics.compiled import compiling
 from robfw_builtin.search import Best, StandardForm
 
+_TIED_COSTS = 1e-7  # relative, and above the rounding of a rough fit
 _MAX_SORTED_ROWS = 4096  # among more, optima seldom tie, and sorting would take as long as the search
 
 
@@ -37,22 +39,32 @@ class Optimum(NamedTuple):
 
 def search(design: Design, coverage: Coverage, effort: float, rng: np.random.Generator) -> Optimum:
     """The best weights found. Of several exact fits, it is the one that holds most rows."""
-    n = design.work.n
-    if not design.has_ties or n > _MAX_SORTED_ROWS:
-        return _search(design, coverage, effort, rng)
+    sample = SearchSample(design.work, coverage)
+    if not (
+        design.has_ties and sample.n <= _MAX_SORTED_ROWS and (design.gross.any() or _has_tied_costs(sample))
+    ):
+        return _search(design, sample, effort, rng)
     # Tied rows can be equally far from every fit, and then their order would choose between equal optima.
-    form = StandardForm(design.work.columns[int(design.intercept) :, :n].T)
-    found = _search(design.in_order(form.row_order), coverage, effort, rng)
+    form = StandardForm(design.work.columns[int(design.intercept) :, : sample.n].T)
+    design = design.in_order(form.row_order)
+    found = _search(design, SearchSample(design.work, coverage), effort, rng)
     return found._replace(weights=form.original_rows(found.weights))
 
 
-def _search(design: Design, coverage: Coverage, effort: float, rng: np.random.Generator) -> Optimum:
-    sample, needed = SearchSample(design.work, coverage), coverage.exact_fit_rows()
+def _has_tied_costs(sample: SearchSample) -> bool:
+    """Whether `by_cost` leaves the order of some rows to rounding."""
+    order = sample.by_cost
+    costs = sample.work.costs[order]
+    return bool((costs[1:] - costs[:-1] <= _TIED_COSTS * (costs[1:] + costs[len(costs) // 2])).any())
+
+
+def _search(design: Design, sample: SearchSample, effort: float, rng: np.random.Generator) -> Optimum:
+    needed = sample.coverage.exact_fit_rows()
     counts: dict[str, float] = {"searches": 1, "times_reached": 1}
-    if (on_it := exact.majority_tie(design, needed)) is None:
-        if design.intercept and sample.width == 2 and not coverage.biweight:
+    if (on_it := exact.majority_tie(design, needed) if design.has_ties else None) is None:
+        if design.intercept and sample.width == 2 and not sample.coverage.biweight:
             best = _in_one_column(sample)
-        elif design.gross.any() and np.count_nonzero(~design.gross) >= needed:
+        elif 0 < np.count_nonzero(design.gross) <= sample.n - needed:
             best = beside_gross_rows(sample, design.gross, effort, rng)
         else:
             best = with_restarts(sample, effort, rng)
@@ -60,7 +72,9 @@ def _search(design: Design, coverage: Coverage, effort: float, rng: np.random.Ge
         needed = needed if best.loss > -math.inf else 0  # the kernel has counted them
         if (on_it := exact.rows_on_hyperplane(design, weights, needed)) is None:
             return Optimum(weights, best.solution.objective, counts)
-    return Optimum(exact.fullest_hyperplane(design, on_it, rng).astype(np.float64), -math.inf, counts)
+    order, weights = sample.by_cost, np.empty(sample.n)
+    weights[order] = exact.fullest_hyperplane(design.in_order(order), on_it[order], rng)
+    return Optimum(weights, -math.inf, counts)
 
 
 def _in_one_column(sample: SearchSample) -> Best[Candidates]:
@@ -78,3 +92,4 @@ def compile_kernels(searching: bool) -> None:
         design.rank()
         if searching:
             (sample := SearchSample(design.work, Coverage(3))).improve(sample.all_rows())
+            in_lockstep(sample, zero_weights(sample.work, 0), Plan(1, False, 1), np.random.default_rng(0))

@@ -1,4 +1,4 @@
-"""Weights for local searches to start from. Every kind but `nearest_to_medians` is affine equivariant."""
+"""Starts for single local searches, beside `batch_starts`. All but `nearest_to_medians` are equivariant."""
 
 import numpy as np
 
@@ -6,9 +6,10 @@ from robfw import Floats
 from robfw_builtin.estimators.classical.subsets.candidates import SearchSample
 from robfw_builtin.estimators.classical.subsets.workspace import zero_weights
 
-_DIRECTIONS = 4  # of skewness and of kurtosis each, since one iteration finds only a local extreme
-_PURSUIT_STEPS = 6  # the iteration converges at least quadratically, and a start need not be exact
-_NORMAL_KURTOSIS = 3
+_LEAST_PART = 1.3  # rows for each column
+_GREATEST_PART = 0.6  # of a candidate's rows. More seldom lead out of its optimum,
+_MOST = 0.8  # unless others are added
+_ADDED = 1.5  # rejected rows on average, since several seldom suit one fit
 _BLOCK_ENTRIES = 100_000  # of the columns that are copied at once, so that a large sample is not held thrice
 
 
@@ -30,37 +31,18 @@ def complements(sample: SearchSample, weights: Floats) -> Floats:
     return starts
 
 
-def random_parts(sample: SearchSample, weights: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """Parts of a candidate's rows, from half of them to an elemental set. They lead to nearby optima."""
-    kept = np.flatnonzero(weights)
-    shares = 0.5 * min(2 * sample.width / len(kept), 1.0) ** ((np.arange(count) + 0.5) / count)
-    starts = zero_weights(sample.work, count)
-    starts[:, kept] = rng.random((count, len(kept)), dtype=np.float32) < shares[:, None]
-    return starts
+def neighbours(sample: SearchSample, weights: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """Starts that lead to optima near a candidate.
 
-
-def projected_halves(sample: SearchSample, weights: Floats, rng: np.random.Generator) -> Floats:
-    """Halves of a candidate's rows along directions of extreme skewness or kurtosis.
-
-    A large cluster of outliers shows in those (Peña and Prieto 2001), and in many columns hardly any random
-    start avoids it. For whitened rows z, the directions u come from the fixed-point steps of FastICA
-    (Hyvärinen 1999): u = sum of z (u'z)^2 for skewness, and of z ((u'z)^3 - 3 u'z) for kurtosis.
+    Every other one is a part of its rows, from over half of them to an elemental set. The rest have most of
+    its rows and a few of those that it rejects, to which the fit jumps if they have leverage.
     """
-    kept, count = np.flatnonzero(weights), _DIRECTIONS
-    matrix, columns = sample.whitening(np.sign(weights))
-    z = matrix @ columns.take(kept, axis=1)
-    z -= z.mean(axis=1, keepdims=True)
-    directions = z[:, rng.integers(len(kept), size=2 * count)].T
-    directions[0] = z @ np.square(z).sum(axis=0)  # the vector of skewness, beside random rows
-    for _ in range(_PURSUIT_STEPS):
-        directions /= np.hypot.reduce(directions, axis=1, keepdims=True) + np.finfo(np.float64).tiny
-        projections = directions @ z
-        powers = np.square(projections)
-        powers[count:] = (powers[count:] - _NORMAL_KURTOSIS) * projections[count:]
-        directions = powers @ z.T
-    scores = np.concatenate([projections, -projections])
-    starts = zero_weights(sample.work, len(scores))
-    starts[:, kept] = scores < _medians(scores)
+    least = min(_LEAST_PART * sample.width / sample.coverage.h / _GREATEST_PART, 1.0)
+    shares, is_kept = _GREATEST_PART * least ** rng.random((count, 1)), weights[: sample.n] > 0
+    chances = np.where(is_kept, shares, 0.0)
+    chances[1::2] = np.where(is_kept, _MOST, _ADDED / max(sample.n - np.count_nonzero(is_kept), 1))
+    starts = weights[None].repeat(count, axis=0)
+    starts[:, : sample.n] = rng.random((count, sample.n)) < chances
     return starts
 
 
