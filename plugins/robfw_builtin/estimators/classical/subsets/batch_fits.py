@@ -128,7 +128,7 @@ def _sweep(batch: Batch) -> tuple[Lanes, Lanes]:
     for j in range(width):
         put(least_pivots, j, get(matrix, entry(matrix, j, j)) * _MIN_PIVOT_RATIO + _MIN_PIVOT)
     for place in range(batch.carriers):
-        j = np.int64(batch.lists[2, place])
+        j = int(np.int64(batch.lists[2, place]))
         for k in range(width):
             put(vector, k, get(matrix, entry(matrix, j, k)))
         is_singular = if_less(get(least_pivots, j), get(vector, j), is_singular, 1.0)

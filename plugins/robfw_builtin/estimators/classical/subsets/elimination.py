@@ -168,7 +168,7 @@ def eliminate(work: Workspace, weights: Floats, completing: bool) -> float:
         for i in range(len(roots)):
             column[i], sizes[i] = given[i], abs(given[i]) + origin_size
 
-    log_volume, row = 0.0, np.int64(0)  # a plain 0 would have `_row_outside` compiled twice
+    log_volume, row = 0.0, int(np.int64(0))  # a plain 0 would have `_row_outside` compiled twice
     for step in range(work.carriers):
         greatest, place = 0.0, -1
         for each in range(step, work.carriers):

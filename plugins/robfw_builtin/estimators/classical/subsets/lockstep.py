@@ -43,6 +43,7 @@ class Plan(NamedTuple):
     tolerance: float = math.inf  # the gain down to which the best start goes on
     patience: int = 0  # turns without a gain at which its swaps stop, or 0 for no swaps
     tenure: int = 1  # the most turns for which a swapped row stays
+    max_steps: int = MAX_STEPS
 
 
 class Ends(NamedTuple):
@@ -115,10 +116,10 @@ def search_lanes(
 
     copy_where(everywhere, leaders, batch.weights)
     if plan.tolerance < math.inf and not is_exact:
-        least = concentrate_batch(batch, h, biweight, np.int64(MAX_STEPS), plan.tolerance)
+        least = concentrate_batch(batch, h, biweight, plan.max_steps, plan.tolerance)
         if plan.patience:
             exchange(batch, plan.patience, plan.tenure, leaders, spare)
-            least = concentrate_batch(batch, h, biweight, np.int64(MAX_STEPS), plan.tolerance)
+            least = concentrate_batch(batch, h, biweight, plan.max_steps, plan.tolerance)
     put(objectives, 0, if_less(least, math.inf, least, math.inf))  # a lane that has failed gives no NaN
     for lane in range(NARROW):
         for i in range(rows):

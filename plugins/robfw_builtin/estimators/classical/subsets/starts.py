@@ -40,7 +40,7 @@ def neighbours(sample: SearchSample, weights: Floats, count: int, rng: np.random
     least = min(_LEAST_PART * sample.width / sample.coverage.h / _GREATEST_PART, 1.0)
     shares, is_kept = _GREATEST_PART * least ** rng.random((count, 1)), weights[: sample.n] > 0
     chances = np.where(is_kept, shares, 0.0)
-    chances[1::2] = np.where(is_kept, _MOST, _ADDED / max(sample.n - np.count_nonzero(is_kept), 1))
+    chances[1::2] = np.where(is_kept, _MOST, _ADDED / max(sample.n - int(is_kept.sum()), 1))
     starts = weights[None].repeat(count, axis=0)
     starts[:, : sample.n] = rng.random((count, sample.n)) < chances
     return starts
