@@ -28,6 +28,8 @@ def digest(*parts: object) -> str:
 def module_file(folder: Path, module: str) -> Path | None:
     """The file of a dotted module below `folder`."""
     location = folder.joinpath(*module.split("."))
+    if not location.parent.is_dir():  # as for most imported names, which are a module's members
+        return None
     for path in location / "__init__.py", location.parent / f"{location.name}.py":
         if path.is_file():
             return path

@@ -8,7 +8,6 @@ import inspect
 import os
 import sys
 import threading
-import traceback
 from collections.abc import Callable, Hashable
 from pathlib import Path
 from types import ModuleType
@@ -174,7 +173,8 @@ class _Watcher:
 
     def _user(self, exempt: tuple[str, ...] = _BOOKKEEPERS) -> Hashable | None:
         """The innermost tracked code that is running."""
-        for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        frame = inspect.currentframe()
+        while frame := frame and frame.f_back:  # `traceback.walk_stack` would work out every line's number
             name = frame.f_globals.get("__name__")
             if f"{name}.{frame.f_code.co_name}".startswith(exempt):
                 return None

@@ -1,6 +1,7 @@
 """Taking one measure of one trial, and turning what it returns, raises or warns of into plain data."""
 
 import inspect
+import itertools
 import json
 import traceback
 import warnings
@@ -79,7 +80,7 @@ def storable(text: str) -> str:
 
 def _success(returned: Any, redact: Callable[[str], str]) -> Outcome:
     named, details = (returned.values, returned.details) if isinstance(returned, Result) else (returned, None)
-    if not isinstance(named, dict | Mapping) or not all(isinstance(name, str) for name in named):
+    if not isinstance(named, dict | Mapping) or not all(map(isinstance, named, itertools.repeat(str))):
         raise TypeError(f"a measure must return a dict from names to numbers, not {named!r:.80}")
     values = as_numbers(named, "quantity {!r}")
     if not "".join(values).isascii():

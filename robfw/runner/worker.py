@@ -9,6 +9,7 @@ Whatever is no pickle is its last words: a traceback, as text. It also ends afte
 """
 
 import faulthandler
+import gc
 import logging.handlers
 import os
 import pickle
@@ -24,6 +25,8 @@ from robfw.runner.execute import Executor
 from robfw.runner.task import Discover, Repeat, Task, Untimed
 
 _LONGEST_TASK_SECONDS = 1.0  # results are stored when their task ends, so this bounds what a kill can lose
+_OBJECTS_PER_COLLECTION = 20_000  # during set-up, whose imports would spend a sixth of their time on garbage
+_USUAL_THRESHOLDS = gc.get_threshold()
 
 
 class _Outbox:
@@ -38,6 +41,7 @@ class _Outbox:
 def serve(inbox: BinaryIO, outbox: _Outbox) -> None:
     setup_time.listeners.append(lambda begins: outbox.put_nowait(Untimed(begins)))
     programs.listeners.extend([outbox.put_nowait, lambda _: os._exit(1)])
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     executor = Executor(pickle.load(inbox), outbox.put_nowait)
     outbox.put_nowait(None)
     while inbox.peek():  # type: ignore[attr-defined]
@@ -55,6 +59,7 @@ def serve(inbox: BinaryIO, outbox: _Outbox) -> None:
 
 def _run(executor: Executor, task: Task, outbox: _Outbox) -> None:
     trials = executor.trials(task)
+    gc.set_threshold(*_USUAL_THRESHOLDS)
     outbox.put_nowait(None)
     deadline = time.monotonic() + _LONGEST_TASK_SECONDS
     for report in trials:

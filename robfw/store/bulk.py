@@ -12,6 +12,7 @@ from sqlalchemy.dialects import sqlite
 Item = TypeVar("Item")
 
 _BATCH = 10_000  # well below any build's limit on bound variables
+_JOINED = 50  # rows in one statement, which then takes half as long for each
 
 
 def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
@@ -29,7 +30,13 @@ def insert_new(connection: Connection, table: Table, rows: Iterable[dict[str, An
 def insert_tuples(connection: Connection, table: Table, rows: Iterable[tuple[Any, ...]]) -> None:
     """Like `insert_new` and several times as quick, for rows with every column in the table's order."""
     for batch in batches(rows):
-        connection.exec_driver_sql(_insertion(table), batch)
+        rest = len(batch) - len(batch) % _JOINED
+        joined = [
+            tuple(itertools.chain(*batch[first : first + _JOINED])) for first in range(0, rest, _JOINED)
+        ]
+        for count, parameters in (_JOINED, joined), (1, batch[rest:]):
+            if parameters:
+                connection.exec_driver_sql(_insertion(table, count), parameters)
 
 
 def replace_tuples(connection: Connection, table: Table, rows: Iterable[tuple[Any, ...]]) -> None:
@@ -46,5 +53,7 @@ def driver_of(connection: Connection) -> sqlite3.Connection:
 
 
 @functools.cache
-def _insertion(table: Table) -> str:
-    return str(sqlite.insert(table).on_conflict_do_nothing().compile(dialect=sqlite.dialect()))
+def _insertion(table: Table, rows: int) -> str:
+    places = f"({', '.join('?' * len(table.c))})"
+    single = str(sqlite.insert(table).on_conflict_do_nothing().compile(dialect=sqlite.dialect()))
+    return single.replace(places, ", ".join([places] * rows))

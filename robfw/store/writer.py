@@ -86,7 +86,7 @@ class Writer:
         values: list[tuple[Any, ...]] = []
         warnings: list[tuple[Any, ...]] = []
         contributions: list[tuple[Any, ...]] = []
-        modes = set()
+        modes, known = set(), self._quantity_ids
         for replicate, report in zip(replicates, reports, strict=False):
             n, seconds, measured, messages, fit_seconds, mode = report
             modes.add(mode)
@@ -98,7 +98,7 @@ class Writer:
                 if contributed:
                     contributions += [(cell_id, *each) for each in contributed.items()]
                 for name, value in named.items():  # SQLite stores NaN as NULL
-                    values.append((cell_id, replicate, self._quantity_id(name), value))
+                    values.append((cell_id, replicate, known.get(name) or self._quantity_id(name), value))
             for position, message in messages:
                 warnings.append((cell_ids[position], replicate, message))
         insert_tuples(self._connection, schema.outcomes, outcomes)

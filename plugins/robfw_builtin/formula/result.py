@@ -10,8 +10,8 @@ from scipy.special import stdtr, xlogy
 
 import robfw
 from robfw import Floats
-from robfw_builtin.estimators.classical.location.columnwise import middles
 from robfw_builtin.estimators.classical.losses import FLAG_LEVEL, QUARTILE, normal_radius
+from robfw_builtin.estimators.classical.moments import middles
 from robfw_builtin.formula.breakdown import Breakdown
 from robfw_builtin.formula.model import Model, as_table
 from robfw_builtin.formula.plot import draw_residuals

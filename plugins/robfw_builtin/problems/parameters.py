@@ -28,7 +28,7 @@ def entries(parameters: Mapping[str, ArrayLike], prefix: str = "") -> dict[str, 
     for name, given in parameters.items():
         array = np.asarray(given, np.float64)
         names, places = _layout(name, array.shape, prefix)
-        values.update(zip(names, array.ravel()[places].tolist(), strict=True))
+        values.update(zip(names, array.take(places).tolist(), strict=True))
     return values
 
 

@@ -1,4 +1,4 @@
-"""Means, covariances and least squares in a few calls of BLAS and LAPACK, with nothing to compile.
+"""Means, medians, covariances and their roots in a few calls of NumPy and LAPACK, with nothing to compile.
 
 Offsets are taken from the first row and not from a rounded mean, so that ties have no spread.
 """
@@ -39,6 +39,12 @@ def _moments(rows: Floats) -> tuple[Floats, Floats]:
 def ones(count: int) -> Floats:
     """Read-only. A product with them is several times as quick as a sum down the columns."""
     return _ONES[:count] if count <= _BLOCK else np.ones(count)
+
+
+def middles(ordered: Floats) -> Floats:
+    """The median of each sorted list. Sorting first is several times as quick as `np.median`."""
+    half, is_odd = divmod(ordered.shape[-1], 2)
+    return ordered[..., half] if is_odd else (ordered[..., half - 1] + ordered[..., half]) / 2
 
 
 @functools.cache

@@ -7,7 +7,7 @@ import numpy as np
 
 import robfw
 from robfw import Floats, Ints
-from robfw_builtin.estimators.classical.moments import lapack
+from robfw_builtin.estimators.classical.moments import lapack, middles
 
 ErrorKind: TypeAlias = Literal["auto", "sandwich", "hc1", "hc3"]
 
@@ -27,7 +27,8 @@ def centered(values: Floats) -> Floats:
 
 
 def mad_scores(residuals: Floats) -> Floats:
-    return centered(1.0 * (np.abs(residuals) > np.median(np.abs(residuals))))
+    is_beyond = (sizes := np.abs(residuals)) > middles(np.sort(sizes))
+    return np.asarray(is_beyond - np.count_nonzero(is_beyond) / len(sizes))
 
 
 def pseudo_inverse(jacobian: Floats) -> Floats:

@@ -18,7 +18,7 @@ from robfw_builtin.estimators.classical.location.equations import (
 )
 from robfw_builtin.estimators.classical.location.mcd_equations import McdEquations
 from robfw_builtin.estimators.classical.losses import QUARTILE
-from robfw_builtin.estimators.classical.moments import mean_and_covariance
+from robfw_builtin.estimators.classical.moments import mean_and_covariance, middles
 from robfw_builtin.estimators.classical.sandwich import ErrorKind
 from robfw_builtin.estimators.classical.settings import Trimming, WithLoss, WithMad, require_rows
 from robfw_builtin.estimators.classical.subsets.theorems import (
@@ -73,13 +73,13 @@ class _Columnwise(_Location, WithMad):
     def fit(self, x: Floats, _: object) -> robfw.Fit:
         offsets = x.T.copy()
         offsets.sort()  # which is quicker than a partition about two entries
-        medians = columnwise.middles(offsets).copy()
+        medians = middles(offsets).copy()
         offsets -= medians[:, None]
         if known := self.known_scale():
             scales = np.full(len(medians), known)
         else:
             (sizes := np.abs(offsets)).sort()
-            scales = columnwise.middles(sizes) / QUARTILE
+            scales = middles(sizes) / QUARTILE
         centers, converged = self._centers(medians, offsets, scales)
         return robfw.Fit(centers=centers[None], parameters={"scale": scales}, converged=converged)
 

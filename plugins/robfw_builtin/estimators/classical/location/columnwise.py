@@ -12,16 +12,6 @@ _LONGEST_STEP = 1.8  # times that of a reweighted mean. Any step that is under t
 _FARTHEST = 1e300  # in scales
 
 
-def middles(ordered: Floats) -> Floats:
-    """The median of each sorted list."""
-    count = ordered.shape[-1]
-    return (
-        ordered[..., count // 2]
-        if count % 2
-        else (ordered[..., count // 2 - 1] + ordered[..., count // 2]) / 2
-    )
-
-
 def m_estimates(offsets: Floats, scales: Floats, loss: Loss) -> tuple[Floats, bool]:
     """For each sorted list less its median, the M-estimate, and whether all settled. At a scale of 0 it is 0.
 

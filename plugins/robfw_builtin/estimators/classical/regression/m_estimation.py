@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from robfw import Floats
-from robfw_builtin.estimators.classical.location.columnwise import middles
 from robfw_builtin.estimators.classical.losses import QUARTILE, Biweight, Loss
+from robfw_builtin.estimators.classical.moments import middles
 from robfw_builtin.estimators.classical.regression.irls import reweight
 from robfw_builtin.estimators.classical.subsets.design import Design, Hyperplane
 from robfw_builtin.estimators.classical.subsets.exact import rows_on_hyperplane

@@ -10,6 +10,7 @@ The constants were settled on the designs `SETTLED_ON` of benchmarks/regression_
 import numpy as np
 
 from robfw import Floats, Ints
+from robfw_builtin.estimators.classical.moments import ones
 from robfw_builtin.estimators.classical.regression.scores import COEFFICIENTS, Scores
 from robfw_builtin.estimators.classical.regression.support import WHOLE_LEVERAGE, Support
 from robfw_builtin.estimators.classical.sandwich import group_sums, pseudo_inverse
@@ -25,15 +26,14 @@ _SLIGHT_LEVERAGE = 1e-3  # of a group, below which its correction is not worth a
 def pooled(scores: Scores, support: Support) -> Scores:
     """With each row's slopes drawn towards their means, so that a few rows leave no Jacobian singular."""
     shares = support.weights / support.total
-    noise = 0.0
-    for own in (scores.slopes[name, name] for name in COEFFICIENTS if name in scores.values):
-        gaps = own / own.sum() - shares
+    sums, noise = {key: each.dot(ones(len(each))) for key, each in scores.slopes.items()}, 0.0
+    for name in scores.values.keys() & COEFFICIENTS:
+        gaps = scores.slopes[name, name] / sums[name, name] - shares
         noise = max(noise, float(gaps.dot(gaps)) * support.total)
-    with np.errstate(over="ignore"):
-        trust = 1.0 / (1.0 + np.square(_POOLING * noise * support.squares))
+    trust = 1.0 / (1.0 + np.square(_POOLING * noise * support.squares))
     doubt = (1.0 - trust) * shares
     return scores._replace(
-        slopes={key: trust * each + doubt * each.sum() for key, each in scores.slopes.items()}
+        slopes={key: trust * each + doubt * sums[key] for key, each in scores.slopes.items()}
     )
 
 
@@ -43,18 +43,14 @@ def blended(sandwich: Floats, scores: Scores, support: Support) -> tuple[Floats,
     spare = max(int(np.count_nonzero(support.weights)) - rank, 1)
     crowding, variance = rank / spare, _one_variance(scores, support)
     inflation = 1 + _JACOBIAN_NOISE * min(crowding, _MOST_CROWDED) ** 2
-    on_sandwich, on_variance, freedom = (
-        np.ones(len(sandwich)),
-        np.empty((q, 1)),
-        [float(spare)] * len(sandwich),
-    )
+    on_sandwich, on_variance, freedom = [1.0] * len(sandwich), [0.0] * q, [float(spare)] * len(sandwich)
     for j, count in enumerate(effective_counts(support, None).tolist()):
         own_freedom = max(count - 1, 1)
         trust = own_freedom**2 / (own_freedom**2 + _HALF_TRUST**2)
         widening = (1 + crowding) * (1 + _FEW_ROWS * (crowding + 1 / count))
-        on_sandwich[j], on_variance[j, 0] = trust / inflation, (1 - trust) * variance * widening
+        on_sandwich[j], on_variance[j] = trust / inflation, (1 - trust) * variance * widening
         freedom[j] = 1 / (trust**2 / own_freedom + (1 - trust**2) / spare)  # Satterthwaite's
-    factors, roots = np.sqrt(on_sandwich), np.sqrt(on_variance) * support.to_terms
+    factors, roots = np.sqrt(on_sandwich), np.sqrt(on_variance)[:, None] * support.to_terms
     matrix = sandwich * (factors * factors[:, None])
     matrix[:q, :q] += roots.dot(roots.T)
     return matrix, freedom
@@ -66,7 +62,7 @@ def _one_variance(scores: Scores, support: Support) -> float:
     jacobian = np.zeros((len(stages), len(stages)))
     for (first, second), slopes in scores.slopes.items():
         if first in stages and second in stages:
-            jacobian[stages.index(first), stages.index(second)] = slopes.sum()
+            jacobian[stages.index(first), stages.index(second)] = slopes.dot(ones(len(slopes)))
     influence = pseudo_inverse(jacobian)[0].dot([scores.values[name] for name in stages])
     return float(influence.dot(influence)) * support.total
 
@@ -74,9 +70,9 @@ def _one_variance(scores: Scores, support: Support) -> float:
 def effective_counts(support: Support, groups: Ints | None) -> Floats:
     """For each coefficient, how many equal rows or groups would give its sandwich the same noise."""
     unit_terms = support.to_terms / np.hypot.reduce(support.to_terms, axis=1, keepdims=True, initial=1e-300)
-    shares = (np.square(unit_terms.dot(support.z.T) * np.sqrt(support.weights))).T
+    shares = np.square(unit_terms.dot(support.z.T) * support.roots).T
     shares = shares if groups is None else group_sums(shares, groups)
-    return np.asarray(1.0 / np.maximum(np.einsum("ij,ij->j", shares, shares), 1 / len(shares)))
+    return np.asarray(1.0 / np.maximum(np.vecdot(shares.T, shares.T), 1 / len(shares)))
 
 
 def correct_for_leverage(influence: Floats, support: Support, groups: Ints | None, power: float) -> Floats:
@@ -85,7 +81,7 @@ def correct_for_leverage(influence: Floats, support: Support, groups: Ints | Non
     That is HC2 or HC3, and for groups their forms in Bell and McCaffrey (2002). Returns the share of each
     coefficient's variance that lies where I - H is 0.
     """
-    roots = np.sqrt(support.weights)[:, None]
+    roots = support.roots[:, None]
     if groups is None:
         rest = 1.0 - support.leverages
         rest[support.whole] = np.inf

@@ -36,7 +36,7 @@ def degeneracy(residuals: Residuals, weights: Floats) -> str | None:
     kept.partition(len(kept) // 2)
     value = kept[len(kept) // 2] if len(kept) else np.nan
     tied = y == value
-    if 2 * weights.dot(tied) > weights.sum() and 2 * weights[~tied].sum() < n - tied.sum():
+    if 2 * weights.dot(tied) > weights.dot(ones(n)) and 2 * weights[~tied].sum() < n - tied.sum():
         return (
             f"The response is {value:g} in {tied.sum()} of the {n} rows. The fit follows those and rejects "
             f"most others, so it says nothing of the predictors. {_USE_INSTEAD}"
@@ -62,18 +62,17 @@ class Support:
     def __init__(self, residuals: Residuals, weights: Floats) -> None:
         x, intercept, kept = residuals.x[:, :-1], residuals.intercept, weights >= _REJECTED
         self.weights = weights * kept
-        self.total = float(self.weights.sum())
+        self.roots, self.total = np.sqrt(self.weights), float(self.weights.dot(ones(len(x))))
         origin = (
             typical_row(x[kept.nonzero()[0][:: len(x) // 1000 + 1]]) if intercept else np.zeros(x.shape[1])
         )
         rows = scaled_rows(x, origin, intercept, residuals.weights)
-        directions, lengths = _orthogonal_directions(rows, self.weights)
+        directions, lengths = _orthogonal_directions(rows * self.roots[:, None])
         self.z = (directions[:, : (rank := len(lengths))] / lengths).T.dot(rows.T).T
         if intercept:
             directions[0] -= origin.dot(directions[1:])
         self.to_terms = directions[:, :rank] / lengths * residuals.scale
-        with np.errstate(over="ignore"):
-            self.squares = np.minimum(np.einsum("ij,ij->i", self.z, self.z), 1e300)
+        self.squares = np.minimum(np.square(self.z).dot(ones(rank)), 1e300)
         self.leverages = self.weights * self.squares
         self.whole = (self.leverages > WHOLE_LEVERAGE).nonzero()[0]  # the rows that the fit must pass through
 
@@ -90,14 +89,13 @@ class Support:
         self.undefined = {residuals.names[j]: reasons[j] for j in sorted(reasons)}
 
 
-def _orthogonal_directions(rows: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """As columns. Those that the weighted rows span come first, and the lengths along them follow."""
-    weighted = rows * np.sqrt(weights)[:, None]
-    if (root := cholesky(weighted.T.dot(weighted), _WELL_POSED)) is not None:
+def _orthogonal_directions(rows: Floats) -> tuple[Floats, Floats]:
+    """As columns. Those that the rows span come first, and the lengths along them follow."""
+    if (root := cholesky(rows.T.dot(rows), _WELL_POSED)) is not None:
         return lapack().dtrtri(root)[0], ones(len(root))
     triangle = rows[:0]
     for first in range(0, len(rows), _BLOCK):
-        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, weighted[first : first + _BLOCK]]), mode="r"))
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, rows[first : first + _BLOCK]]), mode="r"))
     lengths = np.hypot.reduce(triangle, axis=0)
     lengths[lengths == 0] = 1.0
     _, singular_values, axes = np.linalg.svd(triangle / lengths)
