@@ -58,6 +58,18 @@ def test_a_gross_outlier_leaves_the_second_axis_where_a_far_one_does(count):
     )
 
 
+def test_columns_of_very_different_sizes_are_the_axes_in_order():
+    x = np.random.default_rng(0).normal(size=(50, 5))
+    one_far = np.vstack([x, 1e150 * np.eye(5)[0]])
+    np.testing.assert_allclose(
+        PLANE.replace(components=1).fit(one_far).parameters["basis"], np.eye(1, 5), atol=1e-12
+    )
+    found = PLANE.fit(x[:, :3] * [1e-60, 1e60, 1e90]).parameters
+    np.testing.assert_allclose(found["basis"], np.eye(3)[:0:-1], atol=1e-12)
+    variances = np.diag(np.linalg.cholesky(np.cov(x[:, 2:0:-1].T))) ** 2
+    np.testing.assert_allclose(found["eigenvalues"], variances * [1e180, 1e120])
+
+
 def test_the_discrepancy_is_the_greatest_principal_angle():
     for one, other in np.random.default_rng(0).normal(size=(5, 2, 3, 7)):
         found = SUBSPACE.discrepancy({"basis": one}, {"basis": other})

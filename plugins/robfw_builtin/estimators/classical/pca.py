@@ -59,14 +59,16 @@ def _leading(x: Floats, count: int, divisor: int) -> tuple[Floats, Floats, Float
     Gross outliers leave only their own axes resolved. Any further ones are those of the other rows,
     at right angles to these.
     """
-    if len(x) > (p := x.shape[1]):
+    if len(x) > x.shape[1]:
         center, scatter = mean_and_covariance(x, divisor)
-        values, vectors, found, _, failed = lapack().dsyevr(scatter, range="I", il=p - count + 1, iu=p)
-        if not failed and found == count and values[0] > _RESOLVED * values[count - 1]:
-            return center, values[count - 1 :: -1], vectors.T[::-1]
+        values, vectors, failed = lapack().dsyevd(scatter, lower=True)
+        if not failed and values[-count] > _RESOLVED * values[-1]:
+            return center, values[::-1][:count], vectors.T[::-1][:count]
     offsets = x - x[0]  # so that a constant column is exactly 0
     offsets -= (shift := offsets.mean(axis=0))
-    _, sizes, axes = np.linalg.svd(offsets, full_matrices=False)
+    order = np.argsort(-np.abs(offsets).max(axis=0))  # a column in small units keeps its digits if it is last
+    _, sizes, axes = np.linalg.svd(offsets[:, order], full_matrices=False)
+    axes = axes[:, np.argsort(order)]
     center, variances = x[0] + shift, np.square(sizes / math.sqrt(divisor))
     if (resolved := int(np.sum(sizes[:count] * _GROSS > sizes[0]))) < count:
         near = x - np.median(x, axis=0)
