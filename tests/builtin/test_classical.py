@@ -126,6 +126,25 @@ def test_the_columnwise_estimators_and_the_mean_agree_with_scipy():
     assert fit("m_location", x).centers[0, 0] == pytest.approx(huber, rel=1e-5)
 
 
+def test_a_mean_of_many_blocks_is_numpys_even_from_a_far_first_row():
+    x = rows(30_000, 3) + np.linspace(0, 5, 30_000)[:, None]
+    x[0, 0] = 1e9
+    found = fit("mean", x)
+    np.testing.assert_allclose(found.centers[0], x.mean(axis=0), rtol=1e-9)
+    np.testing.assert_allclose(found.scatters[0], np.cov(x.T), rtol=1e-9)
+
+
+@pytest.mark.parametrize("gap", [1, 1e-4, 1e-7])
+def test_small_least_squares_is_lstsq_however_nearly_collinear(gap):
+    x = rows(30, 4)
+    x[:, 1] = x[:, 0] + gap * x[:, 1]
+    expected, [squares], *_ = np.linalg.lstsq(np.column_stack([np.ones(30), x[:, :-1]]), x[:, -1])
+    found = fit("least_squares", x)
+    np.testing.assert_allclose(
+        [*coefficients(found), found.objective], [*expected, squares], rtol=1e-13 / gap
+    )
+
+
 def test_the_tuning_constants_are_the_published_ones():
     corners = [
         loss_with_efficiency(*each).corner

@@ -204,12 +204,30 @@ def test_settings_are_frozen_validated_and_hashed_by_value(project):
         ({"labels": [1], "centers": [[0.0]]}, "count from 0"),
         ({"labels": [0], "centers": [[np.nan]]}, "finite"),
         ({"labels": [0], "centers": [[0.0]], "weights": [0.5, 0.5]}, "weights must have the shape"),
+        ({"parameters": {"scale": np.inf}}, "finite"),
+        ({"centers": np.zeros((1, 1, 1))}, "centers must have the shape"),
+        ({"scatters": np.ones((1, 1, 1)), "weights": [0.5, 0.5]}, "disagree"),
+        ({"centers": [0], "parameters": {"centers": [0]}}, "twice"),
         ({"labels": [0], "extras": {"note": "text"}}, "must be a number"),
     ],
 )
 def test_a_nonsensical_fit_is_refused(parts, cause):
     with pytest.raises(ValueError, match=cause):
         robfw.Fit(**parts)
+
+
+def test_a_fit_that_draws_nothing_still_checks_and_passes_on_its_seed():
+    class Drawing(robfw.Estimator):
+        def fit(self, x, rng):
+            return robfw.Fit(parameters={"drawn": rng.random(), "huge": np.full(2, 1e300)})
+
+    class Wrapper(robfw.Estimator):
+        def fit(self, x, _):
+            return Drawing().fit(x, _)
+
+    assert Wrapper().fit([1, 2, 3], 5).parameters["drawn"] == np.random.default_rng(5).random()
+    with pytest.raises(robfw.InputError, match="second argument"):
+        Wrapper().fit([1, 2, 3], [0, 1, 0])
 
 
 def test_samples_cannot_be_written_to():

@@ -10,9 +10,6 @@ import numpy as np
 
 from robfw import Floats
 
-MIN_PIVOT_RATIO = 1e-6
-"""The normal equations may lose six digits, which leaves a fit ten."""
-
 _MIN_PIVOT = 1e-200  # well above underflow
 _BLOCK = 2**15  # cells that stay in the cache together
 _ONES = np.frombuffer(np.ones(_BLOCK).tobytes())
@@ -62,19 +59,3 @@ def cholesky(gram: Floats, min_pivot_ratio: float) -> Floats | None:
         if failed or not pivot * pivot > min_pivot_ratio * squares > _MIN_PIVOT:
             return None
     return root  # type: ignore[no-any-return]
-
-
-def plain_least_squares(x: Floats) -> tuple[float, Floats, float] | None:
-    """The intercept, slopes and residual sum of squares of the last column, by Cholesky's method.
-
-    It is None if that would lose digits, as it does beside collinear columns, exact fits and far rows.
-    """
-    z = np.empty((x.shape[1] + 1, len(x)))
-    z[0] = 1.0
-    np.subtract(x.T, x[0, :, None], out=z[1:])
-    if (root := cholesky(z.dot(z.T), MIN_PIVOT_RATIO)) is None:
-        return None
-    coefficients = lapack().dtrtrs(root[:, :-1], root[:, -1])[0][:-1]
-    residuals, slopes = z[-1] - coefficients.dot(z[:-1]), coefficients[1:]
-    height = x.item(0, -1) - float(slopes.dot(x[0, :-1])) + coefficients.item(0)
-    return height, slopes, float(np.vdot(residuals, residuals))

@@ -12,7 +12,6 @@ from pydantic import Field, model_validator
 import robfw
 from robfw import Floats, Ints
 from robfw_builtin.estimators.classical.losses import Loss, biweight_with_breakdown, loss_with_efficiency
-from robfw_builtin.estimators.classical.moments import plain_least_squares
 from robfw_builtin.estimators.classical.regression import equations, scores
 from robfw_builtin.estimators.classical.regression.covariance import regression_covariance
 from robfw_builtin.estimators.classical.regression.rows import Residuals
@@ -36,11 +35,11 @@ if TYPE_CHECKING:
 
 
 @functools.cache
-def _regression_class() -> "type[Regression]":
-    """It loads Numba. A worker traces each import statement, so this one is run only once."""
-    from robfw_builtin.estimators.classical.regression.fitting import Regression
+def _fitting() -> Any:
+    """That module loads Numba. An import statement in each fit would be slow, above all in a worker."""
+    from robfw_builtin.estimators.classical.regression import fitting
 
-    return Regression
+    return fitting
 
 
 class _Linear(robfw.Estimator):
@@ -95,7 +94,7 @@ class _Linear(robfw.Estimator):
     def _regression(self, x: Floats, weights: Floats | None) -> "Regression":
         """Weights are precisions, as in R's `lm`. Groups change only the errors."""
         self.check_shape(len(x) if weights is None else int(np.count_nonzero(weights)), x.shape[1])
-        return _regression_class()(x, self.intercept, weights)
+        return _fitting().Regression(x, self.intercept, weights)  # type: ignore[no-any-return]
 
     @abstractmethod
     def _scores(self, residuals: Residuals) -> scores.Scores: ...
@@ -130,15 +129,14 @@ class LeastSquares(_Linear):
     def fit(
         self, x: Floats, _: object, weights: Floats | None = None, groups: Ints | None = None
     ) -> robfw.Fit:
-        spare = len(x) - x.shape[1]
-        if not (self.intercept and weights is None and spare > 0 and (found := plain_least_squares(x))):
-            return self._regression(x, weights).least_squares()
-        intercept, slopes, squares = found
-        return robfw.Fit(
-            parameters={"intercept": intercept, "slope": slopes, "scale": math.sqrt(squares / spare)},
-            objective=squares,
-            extras={"exact_fit": False},
-        )
+        is_plain = self.intercept and weights is None
+        return (is_plain and _fitting().small_least_squares(x)) or self._regression(
+            x, weights
+        ).least_squares()
+
+    def prepare(self) -> None:
+        super().prepare()
+        _fitting().compile_least_squares()
 
     def _scores(self, residuals: Residuals) -> scores.Scores:
         return scores.of_least_squares(residuals)

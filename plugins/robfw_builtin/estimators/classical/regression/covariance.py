@@ -25,7 +25,7 @@ _UNSEEN = (
 )
 
 
-@np.errstate(over="ignore")  # of a rejected row's leverage
+@np.errstate(over="ignore", invalid="ignore")  # of a rejected row's leverage
 def regression_covariance(
     residuals: Residuals, scores_of: Callable[[Residuals], Scores], errors: ErrorKind, groups: Ints | None
 ) -> robfw.Covariance:

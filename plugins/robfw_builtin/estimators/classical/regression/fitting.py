@@ -16,15 +16,38 @@ from robfw_builtin.estimators.classical.losses import (
     normal_radius,
 )
 from robfw_builtin.estimators.classical.moments import ones
+from robfw_builtin.estimators.classical.regression.gram_schmidt import MOST_CELLS, orthogonalise
 from robfw_builtin.estimators.classical.regression.m_estimation import m_estimate
 from robfw_builtin.estimators.classical.regression.rows import scaled_rows, typical_row
 from robfw_builtin.estimators.classical.subsets.candidates import Coverage
 from robfw_builtin.estimators.classical.subsets.correction import CORRECTIONS
 from robfw_builtin.estimators.classical.subsets.design import Design, Hyperplane, independent_columns
 from robfw_builtin.estimators.classical.subsets.search import Optimum, search
+from robfw_builtin.numerics.compiled import compiling
 from robfw_builtin.problems.parameters import entries
 
 _START_EFFICIENCY = 0.95  # of the Huber estimate that a biweight starts from
+
+
+def small_least_squares(x: Floats) -> robfw.Fit | None:
+    """With an intercept and no weights. It is None if the sample needs the care that `Regression` takes."""
+    n, p = x.shape
+    if n <= p or x.size > MOST_CELLS or not (squares := orthogonalise(x, z := np.zeros((p + 1, n + p + 1)))):
+        return None
+    return robfw.Fit(
+        parameters={
+            "intercept": z.item(p, n),
+            "slope": z[p, n + 1 : -1],
+            "scale": math.sqrt(squares / (n - p)),
+        },
+        objective=squares,
+        extras={"exact_fit": False},
+    )
+
+
+def compile_least_squares() -> None:
+    with compiling("least squares", orthogonalise):
+        small_least_squares(np.eye(2, 1))
 
 
 class Regression:

@@ -70,9 +70,8 @@ def of_s(residuals: Residuals, scale_loss: Biweight, final_loss: Loss | None) ->
         ("scale", "scale"): 6.0 * squares * raw_weights,
     }
     values = {"fit": u * weights, "scale": (1 - share) - raw_weights * rest}
-    excess = (
-        2 * share * float(values["scale"].sum())
-    )  # it takes rho's variance as its mean square less share^2
+    # `lmrob` takes rho's variance as its mean square less share^2.
+    excess = 2 * share * float(values["scale"].sum())
     return Scores(values, slopes, weights, _overfitting(residuals, loss), scale_excess=excess)
 
 

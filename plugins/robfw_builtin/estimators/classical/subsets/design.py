@@ -10,7 +10,7 @@ import numpy as np
 
 from robfw import Floats, Ints
 from robfw_builtin.estimators.classical.losses import Flags
-from robfw_builtin.estimators.classical.moments import MIN_PIVOT_RATIO, ones
+from robfw_builtin.estimators.classical.moments import ones
 from robfw_builtin.estimators.classical.subsets.least_squares import solve
 from robfw_builtin.estimators.classical.subsets.units import GROSS, standardise
 from robfw_builtin.estimators.classical.subsets.workspace import (
@@ -25,6 +25,7 @@ ROUNDING = 64 * np.finfo(np.float64).eps
 LOOSE_ROUNDING = 16 * ROUNDING
 """For the rows of an exact fit. If half of them pass the first test only just, the rest still pass this."""
 
+_MIN_PIVOT_RATIO = 1e-6  # the normal equations may lose six digits, which leaves a fit ten
 _PROBES = 128  # rows from which a column's unit is chosen; its order of magnitude is enough
 
 
@@ -70,12 +71,12 @@ class Design:
             middle = (2 * n - np.count_nonzero(sizes) - 1) // 2  # of those that are not 0
             self.gross |= sizes > GROSS * np.partition(sizes, middle)[middle]
         carriers = len(columns) - response
-        self.work = make_workspace(columns, n, carriers, MIN_PIVOT_RATIO, rounding, origin_sizes)
+        self.work = make_workspace(columns, n, carriers, _MIN_PIVOT_RATIO, rounding, origin_sizes)
 
     def in_order(self, order: Ints) -> "Design":
         """The same design, with its rows in this order."""
         other = copy.copy(self)
-        other.work = workspace_like(self.work, self.work.columns.take(order, axis=1), MIN_PIVOT_RATIO)
+        other.work = workspace_like(self.work, self.work.columns.take(order, axis=1), _MIN_PIVOT_RATIO)
         other.gross = self.gross[order]
         return other
 
