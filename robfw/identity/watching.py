@@ -78,7 +78,7 @@ class _Watcher:
         handlers: dict[str, Callable[..., object]] = {
             "open": self._opened,
             # A bare name, such as libc.so.6, is sought among the system's libraries and not in this folder.
-            "ctypes.dlopen": lambda name: Path(name).name != str(name) and self._read(name),
+            "ctypes.dlopen": lambda name: self._read(name) if Path(name).name != str(name) else None,
             "sqlite3.connect": lambda path: self._read(path, "writable"),
             "os.remove": lambda path, *_: self._written(path),
             "os.rename": lambda _, path, *__: self._written(path),

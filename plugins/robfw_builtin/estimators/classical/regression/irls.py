@@ -13,6 +13,7 @@ We depart from that in two ways.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -101,7 +102,8 @@ def reweight(
     Leaves the last `weights`, and returns whether they have settled or led to a MAD of 0. `memory` is
     three rows of NaN, each as long as the residuals.
     """
-    before, guess, current = memory[2], np.int64(0), scale
+    guess: Any = np.int64(0)  # a plain 0 would have `_mad` compiled twice
+    before, current = memory[2], scale
     before_fall, is_accelerating = 0.0, False
     for _ in range(steps):
         if not scale:

@@ -6,6 +6,7 @@ in scales, and a scale by its logarithm. A derivative that sums to 0 at the fit 
 """
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ _OVERFITTING = 3.5  # times the square of the loss's excess variance, so it is n
 _LTS_OVERFITTING = 2.0
 
 _mean_rho = functools.cache(Biweight.mean_rho)
-_efficiency = functools.cache(lambda loss: loss.efficiency())
+_efficiency: Callable[[Loss], float] = functools.cache(lambda loss: loss.efficiency())
 
 
 class Scores(NamedTuple):

@@ -76,7 +76,7 @@ class Support:
         self.leverages = self.weights * self.squares
         self.whole = (self.leverages > WHOLE_LEVERAGE).nonzero()[0]  # the rows that the fit must pass through
 
-        reasons = {}
+        reasons: dict[np.intp, str] = {}
         if len(self.whole):
             lone = _unit_rows(self.z[self.whole])
             lone = lone[
