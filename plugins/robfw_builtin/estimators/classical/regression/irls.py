@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from robfw import Floats
+from robfw import Floats, Ints
 from robfw_builtin.estimators.classical.losses import QUARTILE
 from robfw_builtin.estimators.classical.subsets.elimination import from_bits
 from robfw_builtin.estimators.classical.subsets.least_squares import fit_weighted
@@ -34,9 +34,8 @@ _INFINITY_BITS = 0x7FF0000000000000
 
 
 @helper
-def _mad(abs_residuals: Floats, guess: int) -> tuple[float, int]:
+def _mad(bits: Ints, guess: int) -> tuple[float, int]:
     """It comes with the next guess at the median's bits."""
-    bits = abs_residuals.view(np.int64)
     cutoff, ties = find_cutoff(bits, (len(bits) + 1) // 2, guess)
     below, above = 0, _INFINITY_BITS
     for i in range(len(bits)):
@@ -90,6 +89,7 @@ def _advance(
 def reweight(
     work: Workspace,
     abs_residuals: Floats,
+    bits: Ints,
     corner: float,
     is_biweight: bool,
     scale: float,
@@ -100,14 +100,15 @@ def reweight(
     """Iterate from these absolute residuals, with the MAD if `scale` is 0. Both are in the table's units.
 
     Leaves the last `weights`, and returns whether they have settled or led to a MAD of 0. `memory` is
-    three rows of NaN, each as long as the residuals.
+    three rows of NaN, each as long as the residuals. `bits` views the residuals as integers, which would take
+    Numba most of a second to compile.
     """
     guess: Any = np.int64(0)  # a plain 0 would have `_mad` compiled twice
     before, current = memory[2], scale
     before_fall, is_accelerating = 0.0, False
     for _ in range(steps):
         if not scale:
-            current, guess = _mad(abs_residuals, guess)
+            current, guess = _mad(bits, guess)
         was_accelerating, is_accelerating = is_accelerating, current < _LONG_FALL * before_fall
         if is_accelerating or not before_fall:
             before_fall = current

@@ -47,10 +47,9 @@ def _reweighted(
     unit, weights = float(design.units[-1]), np.zeros(len(design.work.costs))
     weights[: len(abs_residuals)] = abs_residuals == 0  # these stay if the start is an exact fit
     scale = max(known_scale / unit, math.ulp(0.0)) if known_scale else 0.0
-    is_biweight, memory = isinstance(loss, Biweight), np.full((3, len(abs_residuals)), np.nan)
-    settled = reweight(
-        design.work, abs_residuals / unit, loss.corner, is_biweight, scale, steps, weights, memory
-    )
+    sizes, memory = abs_residuals / unit, np.full((3, len(abs_residuals)), np.nan)
+    settings = loss.corner, isinstance(loss, Biweight), scale, steps
+    settled = reweight(design.work, sizes, sizes.view(np.int64), *settings, weights, memory)
     plane = design.regression(weights)
     return Solution(plane, known_scale or _mad(plane.abs_residuals), settled)
 
