@@ -145,9 +145,8 @@ def test_irls_takes_the_textbooks_steps(seed, loss, n):
     x = rows(seed, n)
     design, expected = Design(x, intercept=True, response=True), np.ones(n)
     found, start = zero_weights(design.work, 1)[0], np.abs(residuals(x, expected)) / design.units[-1]
-    reweight(
-        design.work, start, loss.corner, isinstance(loss, Biweight), 0.0, 3, found, np.full((3, n), np.nan)
-    )
+    settings = loss.corner, isinstance(loss, Biweight), 0.0, 3
+    reweight(design.work, start, start.view(np.int64), *settings, found, np.full((3, n), np.nan))
     for _ in range(3):
         sizes = np.abs(residuals(x, expected))
         expected = loss.weight(sizes / (np.median(sizes) / 0.6744897501960817))
