@@ -9,6 +9,7 @@ gives that of the covariance. With the response last, its last pivot is the resi
 | restarts, multistart | How many rounds of eight independent searches are made, and one such round. |
 | lockstep | The kernel of a round, which makes its searches side by side in vector lanes. |
 | batch_starts, batch_steps, exchange, batch_fits | Its starts, steps, swaps and least squares. |
+| improvement | Restarts near the best candidate. |
 | many_rows, gross_rows, exact | Large samples, far rows and exact fits. |
 | candidates, starts, concentration | Single candidates, concentrated accurately. Every result ends so. |
 | design, workspace, least_squares, elimination | Weighted least squares, accurate beside rows of any size. |

@@ -12,7 +12,10 @@ from robfw_builtin.estimators.classical.losses import Flags
 from robfw_builtin.estimators.classical.subsets.design import ROUNDING, Basis, Design
 
 _TRIES = 12  # random bases in a row that gain nothing. A regression seldom needs 4, but a scatter often does.
-_PLAIN_TRIES = 2  # for rows in general position, where a fuller hyperplane must hold nearly all the others
+_PLAIN_TRIES = (
+    2  # where too few of the rows seem to lie in a smaller flat for another hyperplane to share them
+)
+_FLAT_MARGIN = 3  # the factor by which such a flat may be fuller than any that is seen
 _TIED = 1e-5  # the relative difference of numbers that count as equal in a proposal, which is then checked
 _LIGHT = 1e-6  # the weight of a row that enters a basis only if the others do not span it
 
@@ -41,7 +44,8 @@ def rows_on_hyperplane(design: Design, weights: Floats | Flags, needed: int) -> 
 
 def fullest_hyperplane(design: Design, on_it: Flags, rng: np.random.Generator) -> Flags:
     """The most rows found on one hyperplane, beginning with these."""
-    failures, tries = 0, _TRIES if design.has_ties or _is_degenerate(design, on_it) else _PLAIN_TRIES
+    shared = 2 * int(np.count_nonzero(on_it)) - len(on_it)  # a fuller hyperplane has more of them than this
+    failures, tries = 0, _TRIES if _FLAT_MARGIN * _fullest_flat(design, on_it) > shared else _PLAIN_TRIES
     while failures < tries and not on_it.all():
         # A fuller hyperplane shares many rows with this one, or else holds most of the others.
         weights = on_it if failures % 2 == 0 else np.where(on_it, _LIGHT, 1.0)
@@ -50,10 +54,12 @@ def fullest_hyperplane(design: Design, on_it: Flags, rng: np.random.Generator) -
     return on_it
 
 
-def _is_degenerate(design: Design, on_it: Flags) -> bool:
-    """Whether, beside the basis itself, one of the rows lies in the span of only part of the basis."""
-    moved = _moved(design.basis(on_it))[:, on_it]
-    return int(np.count_nonzero(~moved.all(axis=0))) > len(moved)
+def _fullest_flat(design: Design, on_it: Flags) -> int:
+    """The most of these rows that tie in a column, or that lie in the span of all but one row of a basis."""
+    columns = np.sort(design.work.columns[int(design.intercept) :, np.flatnonzero(on_it)])
+    rises = np.flatnonzero(np.diff(columns, prepend=-np.inf, append=np.inf))
+    unmoved = np.count_nonzero(~_moved(design.basis(on_it))[:, on_it], axis=1)
+    return int(max(np.diff(rises).max(), unmoved.max(initial=0)))
 
 
 def _moved(basis: Basis) -> Flags:

@@ -31,9 +31,8 @@ _MAX_LATER_GAIN = 10.0  # in squared sampling errors: what further steps on the 
 # Of the rows on either side of the cutoff. The first is about a subsample's sampling error, and the second
 # follows once most of that is gone.
 _BAND_SHARES = (0.06, 0.02)
-_MAX_BAND_RATIO = 10.0  # of a band's greatest cost to the cutoff, which keeps gross outliers out of it
-_SWAP_ROWS = 500  # on either side of the cutoff. Local optima differ in about as many rows whatever n is.
-_MAX_SWAP_RATIO = 1e4  # a small sample's optima can be far apart
+_MAX_BAND_RATIO = 10.0  # of a band's greatest cost to its least, which keeps gross outliers out of it
+_MAX_SWAPPED_ENTRY = 1e4  # whitened. Beside its square the normal equations keep half of their digits.
 _PROBES = 2000  # costs from which a band's edges are read, to about 0.01 in their ranks
 
 
@@ -79,33 +78,41 @@ class Band(NamedTuple):
     weights: Floats
 
 
-def band_for_swaps(sample: SearchSample, weights: Floats) -> Band | None:
-    """It has no far rows, so the plain normal equations are accurate in it."""
-    return _band(sample, weights, _SWAP_ROWS / sample.n, _MAX_SWAP_RATIO)
+def band_for_swaps(sample: SearchSample, weights: Floats, count: int) -> Band | None:
+    """The rows that the least change of the fit takes across the cutoff, but for any far ones.
+
+    So the plain normal equations are accurate in it, whatever the sample holds.
+    """
+    matrix, columns = sample.whitening(weights)
+    z, is_kept = matrix @ columns[:, : sample.n], weights[: sample.n] > 0
+    sizes = np.sqrt(sample.work.costs[: sample.n])
+    with np.errstate(all="ignore"):
+        reach = np.sqrt(np.square(z[: sample.work.carriers]).sum(axis=0))  # the root of the leverage
+        changes = np.abs(sizes - sizes[is_kept].max()) / reach
+    rows = np.flatnonzero(np.abs(z).max(axis=0) <= _MAX_SWAPPED_ENTRY)
+    if len(rows) > count:
+        rows = np.sort(rows[changes[rows].argpartition(count)[:count]])
+    return _band(sample, weights, rows, z[:, rows])
 
 
 def _concentrate_near_cutoff(sample: SearchSample, weights: Floats, share: float) -> None:
-    """C-steps, in place, that move only a band of rows."""
-    if band := _band(sample, weights, share, _MAX_BAND_RATIO):
-        band.sample.improve(band.weights[None])
-        weights[band.rows] = band.weights[: len(band.rows)]
-
-
-def _band(sample: SearchSample, weights: Floats, share: float, max_ratio: float) -> Band | None:
-    """This share of the rows on either side of the h-th least cost, up to `max_ratio` times that cost."""
-    n, width = sample.n, sample.width
-    matrix, columns = sample.whitening(weights)
-    if not sample.work.diagonal.all():
-        return None
+    """C-steps, in place, that move only a band of rows: this share on either side of the h-th least cost."""
+    n, (matrix, columns) = sample.n, sample.whitening(weights)
     costs, is_kept = sample.work.costs[:n], weights[:n] > 0
     probes, cutoff = np.sort(costs[:: n // _PROBES + 1]), sample.coverage.h / n
-    ranks = np.clip([cutoff - share, cutoff, cutoff + share], 0, 1) * (len(probes) - 1)
-    low, middle, high = probes[ranks.astype(np.int64)]
-    rows = np.flatnonzero(np.where(is_kept, costs >= low, costs <= min(high, max_ratio * middle)))
-    kept, kept_in_band = np.count_nonzero(is_kept), np.count_nonzero(is_kept[rows])
-    if not 0 < kept_in_band < len(rows):
+    low, high = (probes[int((len(probes) - 1) * min(cutoff + side * share, 1))] for side in (-1, 1))
+    rows = np.flatnonzero(np.where(is_kept, costs >= low, costs <= min(high, _MAX_BAND_RATIO * low)))
+    if band := _band(sample, weights, rows, matrix @ columns.take(rows, axis=1)):
+        band.sample.improve(band.weights[None])
+        weights[rows] = band.weights[: len(rows)]
+
+
+def _band(sample: SearchSample, weights: Floats, rows: Ints, z: Floats) -> Band | None:
+    """`z` has these rows, as the sample's last `whitening` gives them. There is none for a singular fit."""
+    width = sample.width
+    kept, kept_in_band = np.count_nonzero(weights), np.count_nonzero(weights[rows])
+    if not (sample.work.diagonal.all() and 0 < kept_in_band < len(rows)):
         return None
-    z = matrix @ columns.take(rows, axis=1)
     values, axes = np.linalg.eigh(kept * np.eye(width) - z * weights[rows] @ z.T)
     fixed_weight = (kept - kept_in_band) / width
     fixed = axes * np.sqrt(values.clip(min=0) / (fixed_weight or 1.0))

@@ -12,7 +12,7 @@ import numpy as np
 
 from robfw import Floats
 from robfw_builtin.estimators.classical.subsets import starts
-from robfw_builtin.estimators.classical.subsets.candidates import TOLERANCE, Candidates, SearchSample
+from robfw_builtin.estimators.classical.subsets.candidates import SAME, TOLERANCE, Candidates, SearchSample
 from robfw_builtin.estimators.classical.subsets.lockstep import Ends, Plan, in_lockstep
 from robfw_builtin.estimators.classical.subsets.workspace import workspace_like, zero_weights
 from robfw_builtin.numerics.lanes import NARROW
@@ -30,8 +30,12 @@ ROUGH_TOLERANCE = 1e-4
 """The gain at which to stop, where a finer stage follows."""
 
 GROUPS = 4
-"""Of rows in an informed round, since any one group may have most of the outliers. Others have half."""
+"""Of rows at most, since any one group may have most of the outliers."""
 
+_I_STEPS = 5  # of a start. They converge slowly, and after fewer the best start is seldom ahead.
+_SCALE_TOLERANCE = 1e-7  # the gain at which a search's I-steps stop
+_PATIENCE = 20  # swaps without a gain. More find less than a new search would.
+_MIN_GROUP_STARTS = 4  # for each lane, since a group's best then gets steps on all the rows
 _MIN_GROUP_ROWS = 128  # fewer than the paper's 300, since stratifying them fixes the outliers' share
 _GROUP_ROWS_PER_COLUMN = 16  # so that half of a group still determines a fit well
 _CLEAR_LEAD = 0.01  # what a start that is not equivariant must win by, so that it seldom has any effect
@@ -46,11 +50,21 @@ def searcher_for(sample: SearchSample) -> Searcher:
     return in_lockstep if np.abs(sample.work.columns).max() <= _MAX_ENTRY else one_by_one
 
 
+def plan_for(sample: SearchSample, count: int, tenure: int) -> Plan:
+    """For searches from so many elemental starts and the informed ones, or with 0 from given starts alone."""
+    if sample.coverage.biweight:
+        return Plan(count, count > 0, _I_STEPS, _SCALE_TOLERANCE)
+    h = int(sample.coverage.h)
+    movable = max(min(sample.n - h, h - sample.work.carriers), 0)  # if all were barred, the swaps would end
+    tenure = min(tenure, movable // 2 + 1)
+    return Plan(count, count > 0, SHORT_STEPS, SAME, max(_PATIENCE, 2 * tenure) if movable else 0, tenure)
+
+
 def multistart(sample: SearchSample, searcher: Searcher, plan: Plan, rng: np.random.Generator) -> Ends:
     size = group_rows(sample)
     if sample.n <= 2 * size:
         return searcher(sample, zero_weights(sample.work, 0), plan, rng)
-    found, groups = [], GROUPS if plan.informed else GROUPS // 2
+    found, groups = [], min(GROUPS, math.ceil(plan.elemental / _MIN_GROUP_STARTS))
     brief = Plan(math.ceil(plan.elemental / groups), False, plan.short_steps)
     for _ in range(groups):
         group = sample.subsample(stratified_rows(sample.n, size, rng))

@@ -2,7 +2,7 @@
 
 If all eight searches of the first round agree, that is the end. The more of them miss the best value, the
 likelier is a better one that few starts lead to, and the more rounds follow. A best value that has not
-recurred is improved by restarts near it. Beyond a few thousand rows the searches are made on
+recurred goes to `improvement`. Beyond a thousand rows or so the searches are made on
 a subsample, and `many_rows` carries them up.
 """
 
@@ -18,6 +18,7 @@ from robfw_builtin.estimators.classical.subsets.candidates import (
     Candidates,
     SearchSample,
 )
+from robfw_builtin.estimators.classical.subsets.improvement import improved
 from robfw_builtin.estimators.classical.subsets.lockstep import Plan, in_lockstep
 from robfw_builtin.estimators.classical.subsets.multistart import (
     KEPT,
@@ -27,6 +28,7 @@ from robfw_builtin.estimators.classical.subsets.multistart import (
     multistart,
     one_by_one,
     or_from_medians,
+    plan_for,
     searcher_for,
 )
 from robfw_builtin.numerics.lanes import NARROW
@@ -36,22 +38,18 @@ from robfw_builtin.search.restarts import RECURRENCES
 _MAX_ROUNDS = 12  # at effort 1, where the best does not recur
 _FULL_ROUNDS_WORK = 20_000  # products in a step up to which that many are made. More get fewer, as its root.
 _ROW_OVERHEAD = 100  # what selecting and swapping cost for each row, in products
-_DOUBT = 0.5  # the share of the most rounds that is made, for each share of the searches that miss the best
+_DOUBT = 0.35  # the share of the most rounds that is added if nearly all the searches miss the best
 _CROWDING = 50  # the fewest rounds over (columns / rows)^2, since few rows a column can hide a narrow optimum
 _SUBSAMPLE_GROUPS = 12  # a subsample's size in groups: 1,536 rows or more, where the paper has 1,500
+_SWAPPED_GROUPS = 10  # the most rows among which the rounds make swaps, in groups. More get them in a band.
 
 _CLEAN_STARTS = 7  # expected in the first round at the breakdown point, so that one in 1,000 has none
 _MIN_STARTS = 8  # of a search. Beyond that, more searches do more good than more starts.
 _MAX_STARTS = 16  # where no number would be enough, the informed starts must do
-_I_STEPS = 5  # of a start. They converge slowly, and after fewer the best start is seldom ahead.
-_SCALE_TOLERANCE = 1e-7  # the gain at which a search's I-steps stop
-_SAME_SCALE = 1e-5  # objectives that they have left this close are one optimum
+_SAME_SCALE = 1e-5  # objectives that the searches' I-steps have left this close are one optimum
 _MAX_ERROR = 1e-4  # of a search's objective. More shows that the normal equations have lost their digits.
-_PATIENCE = 20  # swaps without a gain. More find less than a new search would.
-_TENURES = (7, 5, 12)  # by round, since the best one differs between samples
-
-_NEIGHBOURS = 3  # starts near the best, for each lane
-_LONG_TENURE = 16  # for the swaps from those. A subset that a tight cluster has captured needs many in a row.
+_TENURES = (7, 5, 12)  # of the swaps, by round, since the best one differs between samples
+_ANNEALING_ROUND = 2  # the one after which a best that has not recurred may be annealed
 _MAX_IMPROVED_ENTRIES = 400_000  # of a sample. With more, local optima barely differ.
 
 
@@ -59,8 +57,10 @@ def with_restarts(given: SearchSample, effort: float, rng: np.random.Generator) 
     if given.coverage.h == given.n:
         return Best(found := given.best([given.all_rows()], 1, steps=1), found.objective)
     sample = given.in_standard_order()
-    if sample.n > 2 * (smallest := _SUBSAMPLE_GROUPS * group_rows(sample)):
-        searches = (_by_subsamples(sample, smallest, rng) for _ in itertools.count())
+    if sample.n > (2 * _SUBSAMPLE_GROUPS if sample.coverage.biweight else _SWAPPED_GROUPS) * group_rows(
+        sample
+    ):
+        searches = (_by_subsamples(sample, rng) for _ in itertools.count())
         best = restart(searches, lambda each: each.objective, effort=effort, max_searches=1, tolerance=SAME)
     else:
         best = _Rounds(sample, rng).until_settled(effort)
@@ -76,29 +76,32 @@ class _Rounds:
         self.starts_needed = math.ceil(_CLEAN_STARTS / NARROW / max(clean_share, SAME))
 
     def until_settled(self, effort: float) -> Best[Candidates]:
-        sample, improved, best, rounds = self.sample, math.inf, None, 0
+        sample, best, rounds, last_improved = self.sample, None, 0, math.inf
         work = sample.n * (sample.width**2 + _ROW_OVERHEAD)
         most = max(_MAX_ROUNDS * math.sqrt(min(_FULL_ROUNDS_WORK / work, 1)), 1)
-        fewest = _CROWDING * (sample.width / sample.n) ** 2 if self.starts_needed > _MAX_STARTS else 0
+        crowding = (sample.width / sample.n) ** 2 if self.starts_needed > _MAX_STARTS else 0
+        fewest = min(_CROWDING * crowding, _MAX_ROUNDS * _DOUBT)
         while True:
             best, rounds = self._with_round(best, rounds), rounds + 1
-            if best.times_reached < (RECURRENCES if best.loss < improved else 2):
-                child = _improved(sample, best.solution, self.rng, in_band=self.searcher is one_by_one)
-                if child.objective < best.loss - self.same:
-                    best = Best(child, child.objective, best.searches)
-                improved = best.loss
-            wanted = max(fewest, _DOUBT * most * (1 - best.times_reached / best.searches))
-            has_recurred = best.times_reached >= effort * RECURRENCES
-            if (
-                rounds >= round(effort * (min(wanted, most) if has_recurred else most))
-                or best.loss == -math.inf
-            ):
+            if best.times_reached < (RECURRENCES if best.loss < last_improved else 2):
+                best = self._improved(best, may_anneal=rounds == min(_ANNEALING_ROUND, round(most)))
+                last_improved = best.loss
+            doubt = 1 + _DOUBT * most * (1 - best.times_reached / best.searches)
+            wanted = min(max(fewest, doubt), most) if best.times_reached >= effort * RECURRENCES else most
+            if rounds >= round(effort * wanted) or best.loss == -math.inf:
                 return best
+
+    def _improved(self, best: Best[Candidates], *, may_anneal: bool) -> Best[Candidates]:
+        in_band = self.searcher is one_by_one
+        found = improved(self.sample, best.solution, self.rng, in_band=in_band, may_anneal=may_anneal)
+        return (
+            Best(found, found.objective, best.searches) if found.objective < best.loss - self.same else best
+        )
 
     def _with_round(self, best: Best[Candidates] | None, number: int) -> Best[Candidates]:
         """Only a new best is fitted accurately, which also shows whether the searcher can be trusted."""
         sample, count = self.sample, max(0 if best else min(self.starts_needed, _MAX_STARTS), _MIN_STARTS)
-        plan = _plan(sample, count, not best or best.times_reached == 1, _TENURES[number % len(_TENURES)])
+        plan = plan_for(sample, count, _TENURES[number % len(_TENURES)])
         ends = multistart(sample, self.searcher, plan, self.rng)
         least = min(ends.objectives)
         reached = sum(each <= least + self.same for each in ends.objectives)
@@ -117,44 +120,12 @@ class _Rounds:
         return best.joined(new, self.same) if best else new
 
 
-def _plan(sample: SearchSample, count: int, informed: bool, tenure: int) -> Plan:
-    if sample.coverage.biweight:
-        return Plan(count, informed, _I_STEPS, _SCALE_TOLERANCE)
-    h = int(sample.coverage.h)
-    movable = max(min(sample.n - h, h - sample.work.carriers), 0)  # if all were barred, the swaps would end
-    tenure = min(tenure, movable // 2 + 1)
-    return Plan(count, informed, SHORT_STEPS, SAME, max(_PATIENCE, 2 * tenure) if movable else 0, tenure)
-
-
-def _improved(
-    sample: SearchSample, best: Candidates, rng: np.random.Generator, *, in_band: bool
-) -> Candidates:
-    """By restarts near it, for as long as they gain. `in_band`, only rows near its cutoff move."""
-    while best.objective > -math.inf:
-        weights = best.weights[:1].copy()
-        if not in_band:
-            rows, near, start = np.arange(sample.n), sample, weights[0]
-        elif not sample.coverage.biweight and (band := many_rows.band_for_swaps(sample, weights[0])):
-            rows, near, start = band
-        else:
-            break
-        parts = starts.neighbours(near, start, _NEIGHBOURS * NARROW, rng)
-        weights[:, rows] = in_lockstep(near, parts, _plan(near, 0, False, _LONG_TENURE), rng).best()[
-            :, : near.n
-        ]
-        found = sample.best([weights], 1, tolerance=FINAL_TOLERANCE)
-        if not found.objective < best.objective - SAME:
-            break
-        best = found
-    return best
-
-
-def _by_subsamples(sample: SearchSample, smallest: int, rng: np.random.Generator) -> Candidates:
+def _by_subsamples(sample: SearchSample, rng: np.random.Generator) -> Candidates:
     """One search of a large sample."""
     found = through_subsamples(
         sample,
         sample.n,
-        smallest,
+        _SUBSAMPLE_GROUPS * group_rows(sample),
         take=SearchSample.subsample,
         solve=lambda part: _rough_optima(part, rng),
         refine=many_rows.refine,
@@ -162,8 +133,9 @@ def _by_subsamples(sample: SearchSample, smallest: int, rng: np.random.Generator
     )
     if sample.coverage.biweight:
         return sample.best([found.weights[:1]], 1, tolerance=FINAL_TOLERANCE)
-    is_crowded = sample.n * sample.width <= _MAX_IMPROVED_ENTRIES
-    return _improved(sample, found, rng, in_band=True) if is_crowded else found
+    if sample.n * sample.width > _MAX_IMPROVED_ENTRIES:
+        return found
+    return improved(sample, sample.best([found.weights[:1]], 1), rng, in_band=True, may_anneal=True)
 
 
 def _rough_optima(sample: SearchSample, rng: np.random.Generator) -> Candidates:

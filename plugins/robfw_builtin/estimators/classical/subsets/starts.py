@@ -6,10 +6,6 @@ from robfw import Floats
 from robfw_builtin.estimators.classical.subsets.candidates import SearchSample
 from robfw_builtin.estimators.classical.subsets.workspace import zero_weights
 
-_LEAST_PART = 1.3  # rows for each column
-_GREATEST_PART = 0.6  # of a candidate's rows. More seldom lead out of its optimum,
-_MOST = 0.8  # unless others are added
-_ADDED = 1.5  # rejected rows on average, since several seldom suit one fit
 _BLOCK_ENTRIES = 100_000  # of the columns that are copied at once, so that a large sample is not held thrice
 
 
@@ -28,21 +24,6 @@ def complements(sample: SearchSample, weights: Floats) -> Floats:
     """The rows that each candidate rejects. If it has taken in the outliers, these are clean."""
     starts = zero_weights(sample.work, len(weights))
     starts[:, : sample.n] = weights[:, : sample.n] == 0
-    return starts
-
-
-def neighbours(sample: SearchSample, weights: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """Starts that lead to optima near a candidate.
-
-    Every other one is a part of its rows, from over half of them to an elemental set. The rest have most of
-    its rows and a few of those that it rejects, to which the fit jumps if they have leverage.
-    """
-    least = min(_LEAST_PART * sample.width / sample.coverage.h / _GREATEST_PART, 1.0)
-    shares, is_kept = _GREATEST_PART * least ** rng.random((count, 1)), weights[: sample.n] > 0
-    chances = np.where(is_kept, shares, 0.0)
-    chances[1::2] = np.where(is_kept, _MOST, _ADDED / max(sample.n - int(is_kept.sum()), 1))
-    starts = weights[None].repeat(count, axis=0)
-    starts[:, : sample.n] = rng.random((count, sample.n)) < chances
     return starts
 
 
