@@ -300,6 +300,19 @@ def test_a_large_cluster_is_left_out_where_random_starts_would_not_avoid_it(name
     assert (found.labels[bad] == -1).all() and np.mean(found.labels[~bad] == -1) < 0.1
 
 
+@pytest.mark.parametrize("n", [80, 3500])
+@pytest.mark.parametrize("name", ["mcd", "lts", "s_regression"])
+def test_carriers_too_collinear_for_the_normal_equations_give_the_fit_of_better_ones(name, n):
+    x, bad = rows(n, 4), np.arange(n) < 0.4 * n
+    x[bad] += [5, -5, 5, 500]
+    nearly_collinear = x.copy()
+    nearly_collinear[:, 1:3] = x[:, [0]] + 1e-8 * x[:, 1:3]
+    plain, found = fit(name, x), fit(name, nearly_collinear)
+    assert (found.labels[bad] == -1).all()
+    shift = 4 * math.log(1e-8) if name == "mcd" else 0
+    assert found.objective - shift == pytest.approx(plain.objective, rel=1e-3)
+
+
 @pytest.mark.parametrize("name", ["mcd", "lts"])
 def test_a_large_sample_ends_on_the_rows_that_its_own_fit_would_keep(name):
     x = np.random.default_rng(0).standard_t(4, (120_000, 3))

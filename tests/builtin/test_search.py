@@ -121,4 +121,4 @@ def test_every_built_in_search_goes_on_until_the_best_has_recurred(name, setting
     x = np.random.default_rng(0).normal(size=(24, 2)) + 30 * (np.arange(24) % 3 == 0)[:, None]
     for effort in 1, 3:  # the subset searches are made eight at a time
         extras = robfw.estimator(name, effort=effort, **settings).fit(x).extras
-        assert 4 * effort <= extras["times_reached"] <= min(extras["searches"], 4 * effort + 7)
+        assert 4 * effort <= extras["times_reached"] <= min(extras["searches"], 8 * effort)

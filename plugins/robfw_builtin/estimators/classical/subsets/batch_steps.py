@@ -1,7 +1,7 @@
 """The C-steps and I-steps of `concentration`, for eight candidates in lockstep.
 
-I-steps converge slowly, so each goes further than its least-squares fit. Any factor below 2 still lowers the
-weighted sum of squares, and with it the M-scale.
+I-steps converge slowly, so the later ones go further than their least-squares fits. Any factor below 2 still
+lowers the weighted sum of squares, and with it the M-scale.
 """
 
 import math

@@ -9,7 +9,12 @@ import numpy as np
 from robfw import Floats, Ints
 from robfw_builtin.estimators.classical.subsets.concentration import concentrate
 from robfw_builtin.estimators.classical.subsets.least_squares import solve
-from robfw_builtin.estimators.classical.subsets.workspace import Workspace, workspace_like, zero_weights
+from robfw_builtin.estimators.classical.subsets.workspace import (
+    Workspace,
+    padded,
+    workspace_like,
+    zero_weights,
+)
 
 TOLERANCE = 1e-11
 """Objectives this close are one. It is about what the normal equations lose."""
@@ -64,8 +69,13 @@ class SearchSample:
         self.sampling_error = math.sqrt(self.width / self.n)  # the order of a fit's, and of its objective's
 
     def in_standard_order(self) -> "SearchSample":
-        """Sorted by `by_cost`. Unlike that of `StandardForm`, this order is the same in any coordinates."""
-        ordered = self.only(self.by_cost)
+        """Sorted by `by_cost`. Unlike that of `StandardForm`, this order is the same in any coordinates.
+
+        The two samples write their fits to the same arrays.
+        """
+        columns = padded(self.width, self.n)
+        columns[:, : self.n] = self.work.columns.take(self.by_cost, axis=1)
+        ordered = SearchSample(self.work._replace(columns=columns), self.coverage, self.by_cost)
         ordered.by_cost = np.arange(self.n)
         return ordered
 
@@ -74,7 +84,7 @@ class SearchSample:
         """The rows in the order of their costs under the fit to all of them."""
         rough = self.work._replace(min_pivot_ratio=ROUGH_PIVOT_RATIO)
         solve(rough, self.all_rows()[0], float(self.n), False, np.zeros(0))
-        return np.argsort(self.work.costs[: self.n])
+        return self.work.costs[: self.n].argsort()
 
     def only(self, indices: Ints) -> "SearchSample":
         """These rows, with the same h. Any others count as rejected."""
@@ -110,8 +120,9 @@ class SearchSample:
 
     def improve(self, weights: Floats, *, steps: int = MAX_STEPS, tolerance: float = TOLERANCE) -> Floats:
         """Concentrate these candidates in place, and give their objectives."""
-        h, biweight = self.coverage
-        return concentrate(self.work, weights, float(h), biweight, steps, tolerance)
+        (h, biweight), objectives = self.coverage, np.array([math.inf] * len(weights))
+        concentrate(self.work, weights, float(h), biweight, steps, tolerance, objectives)
+        return objectives
 
     def best(
         self,

@@ -12,8 +12,6 @@ weights.
 
 import math
 
-import numpy as np
-
 from robfw import Floats, Ints
 from robfw_builtin.estimators.classical.subsets.elimination import from_bits, to_bits
 from robfw_builtin.estimators.classical.subsets.least_squares import fit_weighted
@@ -107,7 +105,7 @@ def _concentration_step(
     work: Workspace, weights: Floats, h: float, biweight: bool, guess: int
 ) -> tuple[float, int]:
     """Returns the objective, and the next guess at the cutoff."""
-    costs, dimension = work.costs[: work.n], len(work.columns) - 1
+    costs, bits, dimension = work.costs[: work.n], work.cost_bits[: work.n], len(work.columns) - 1
     is_regression, kept = work.carriers == dimension, int(h) + biweight
     # If the h least costs are 0, those rows are fitted once more, to tell an exact fit from a cancellation.
     for _ in range(2):
@@ -115,9 +113,9 @@ def _concentration_step(
         log_unit, is_reduced = fit_weighted(work, weights, total, is_regression or total < kept)
         if log_unit == -math.inf and total >= kept:
             return log_unit, guess
-        guess, surplus = find_cutoff(costs.view(np.int64), kept, guess)
+        guess, surplus = find_cutoff(bits, kept, guess)
         if biweight:
-            size = _m_scale(costs, h, greatest_up_to(costs.view(np.int64), guess), weights)
+            size = _m_scale(costs, h, greatest_up_to(bits, guess), weights)
         else:
             size = _trim(work, kept, from_bits(guess), surplus, weights)
         response_is_spanned = is_reduced and work.basis[-1] < 0
@@ -137,18 +135,18 @@ def concentrate(
     biweight: bool,
     steps: int,
     tolerance: float,
-) -> Floats:
-    """Improve each candidate's weights until a step gains less than `tolerance`, and give its objective.
+    objectives: Floats,
+) -> None:
+    """Improve each candidate's weights until a step gains less than `tolerance`, and write its objective.
 
-    Candidates after an exact fit are left as they are, with an infinite objective.
+    The objectives must begin infinite. Candidates after an exact fit are left as they are.
     """
-    objectives, guess = np.full(len(candidates), math.inf), to_bits(float(work.carriers))
+    guess = to_bits(float(work.carriers))
     for index in range(len(candidates)):
         for _ in range(steps):
             before = objectives[index]
             objectives[index], guess = _concentration_step(work, candidates[index], h, biweight, guess)
             if objectives[index] == -math.inf:
-                return objectives
+                return
             if before - objectives[index] < tolerance:
                 break
-    return objectives

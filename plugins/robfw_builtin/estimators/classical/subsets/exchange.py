@@ -1,13 +1,15 @@
 """Swaps of a kept row for a trimmed one, for eight candidates in lockstep.
 
-A C-step judges rows by a fit that the kept rows have pulled towards them, so it stops too soon. With the
-leverage h_i = z_i' inv(G) z_i and the residual e_i, adding row i (s = 1) or dropping it (s = -1)
+A C-step judges rows by a fit that the kept rows have pulled towards them, so it stops sooner than the swaps
+of Hawkins (1994) do. With the leverage h_i = z_i' inv(G) z_i and the residual e_i, adding row i (s = 1) or
+dropping it (s = -1)
 
 - multiplies det(G), and so the MCD's objective, by 1 + s h_i;
 - adds s e_i^2 / (1 + s h_i) to the residual sum of squares.
 
-A swap adds the best row and then drops the best, each by a rank-one update. It is a tabu search: the swap is
-made even if it loses, and a row that has moved stays for some turns. So it climbs out of shallow optima.
+Hawkins tries all pairs. We add the best row and then drop the best, each by a rank-one update, in a tabu
+search: the swap is made even if it loses, and a row that has moved stays for some turns. So it climbs out of
+shallow optima.
 """
 
 import math

@@ -2,8 +2,8 @@
 
 If all eight searches of the first round agree, that is the end. The more of them miss the best value, the
 likelier is a better one that few starts lead to, and the more rounds follow. A best value that has not
-recurred goes to `improvement`. Beyond a thousand rows or so the searches are made on
-a subsample, and `many_rows` carries them up.
+recurred goes to `improvement`. Beyond a thousand rows or so, one round is made on a subsample, and
+`many_rows` carries it up.
 """
 
 import itertools
@@ -48,6 +48,7 @@ _MIN_STARTS = 8  # of a search. Beyond that, more searches do more good than mor
 _MAX_STARTS = 16  # where no number would be enough, the informed starts must do
 _SAME_SCALE = 1e-5  # objectives that the searches' I-steps have left this close are one optimum
 _MAX_ERROR = 1e-4  # of a search's objective. More shows that the normal equations have lost their digits.
+_MAX_ROUGH_ERROR = 10 * ROUGH_TOLERANCE  # the same, for a search that has not quite converged
 _TENURES = (7, 5, 12)  # of the swaps, by round, since the best one differs between samples
 _ANNEALING_ROUND = 2  # the one after which a best that has not recurred may be annealed
 _MAX_IMPROVED_ENTRIES = 400_000  # of a sample. With more, local optima barely differ.
@@ -57,9 +58,8 @@ def with_restarts(given: SearchSample, effort: float, rng: np.random.Generator) 
     if given.coverage.h == given.n:
         return Best(found := given.best([given.all_rows()], 1, steps=1), found.objective)
     sample = given.in_standard_order()
-    if sample.n > (2 * _SUBSAMPLE_GROUPS if sample.coverage.biweight else _SWAPPED_GROUPS) * group_rows(
-        sample
-    ):
+    most_groups = 2 * _SUBSAMPLE_GROUPS if sample.coverage.biweight else _SWAPPED_GROUPS
+    if sample.n > most_groups * group_rows(sample):
         searches = (_by_subsamples(sample, rng) for _ in itertools.count())
         best = restart(searches, lambda each: each.objective, effort=effort, max_searches=1, tolerance=SAME)
     else:
@@ -69,34 +69,42 @@ def with_restarts(given: SearchSample, effort: float, rng: np.random.Generator) 
 
 
 class _Rounds:
+    """`most` is the limit on the rounds at effort 1, and `starts_needed` is for each search of the first."""
+
     def __init__(self, sample: SearchSample, rng: np.random.Generator) -> None:
         self.sample, self.rng, self.searcher = sample, rng, searcher_for(sample)
         self.same = _SAME_SCALE if sample.coverage.biweight else SAME
+        work = sample.n * (sample.width**2 + _ROW_OVERHEAD)
+        self.most = max(_MAX_ROUNDS * math.sqrt(min(_FULL_ROUNDS_WORK / work, 1)), 1)
         clean_share = (sample.coverage.h / sample.n) ** sample.work.carriers
         self.starts_needed = math.ceil(_CLEAN_STARTS / NARROW / max(clean_share, SAME))
 
     def until_settled(self, effort: float) -> Best[Candidates]:
-        sample, best, rounds, last_improved = self.sample, None, 0, math.inf
-        work = sample.n * (sample.width**2 + _ROW_OVERHEAD)
-        most = max(_MAX_ROUNDS * math.sqrt(min(_FULL_ROUNDS_WORK / work, 1)), 1)
-        crowding = (sample.width / sample.n) ** 2 if self.starts_needed > _MAX_STARTS else 0
-        fewest = min(_CROWDING * crowding, _MAX_ROUNDS * _DOUBT)
-        while True:
-            best, rounds = self._with_round(best, rounds), rounds + 1
+        best, rounds, last_improved = self._with_round(None, 0), 1, math.inf
+        while best.loss > -math.inf:
             if best.times_reached < (RECURRENCES if best.loss < last_improved else 2):
-                best = self._improved(best, may_anneal=rounds == min(_ANNEALING_ROUND, round(most)))
+                best = self._improved(best, may_anneal=rounds == min(_ANNEALING_ROUND, round(self.most)))
                 last_improved = best.loss
-            doubt = 1 + _DOUBT * most * (1 - best.times_reached / best.searches)
-            wanted = min(max(fewest, doubt), most) if best.times_reached >= effort * RECURRENCES else most
-            if rounds >= round(effort * wanted) or best.loss == -math.inf:
-                return best
+            if rounds >= round(effort * self._rounds_wanted(best, effort)) or best.loss == -math.inf:
+                break
+            best, rounds = self._with_round(best, rounds), rounds + 1
+        return best
+
+    def _rounds_wanted(self, best: Best[Candidates], effort: float) -> float:
+        """For each unit of effort."""
+        if best.times_reached < effort * RECURRENCES:
+            return self.most
+        missed = 1 - best.times_reached / best.searches
+        crowding = (self.sample.width / self.sample.n) ** 2 if self.starts_needed > _MAX_STARTS else 0
+        fewest = min(_CROWDING * crowding, _DOUBT * _MAX_ROUNDS)
+        return min(max(fewest, 1 + _DOUBT * self.most * missed), self.most)
 
     def _improved(self, best: Best[Candidates], *, may_anneal: bool) -> Best[Candidates]:
         in_band = self.searcher is one_by_one
         found = improved(self.sample, best.solution, self.rng, in_band=in_band, may_anneal=may_anneal)
-        return (
-            Best(found, found.objective, best.searches) if found.objective < best.loss - self.same else best
-        )
+        if found.objective < best.loss - self.same:
+            return Best(found, found.objective, best.searches)
+        return best
 
     def _with_round(self, best: Best[Candidates] | None, number: int) -> Best[Candidates]:
         """Only a new best is fitted accurately, which also shows whether the searcher can be trusted."""
@@ -141,7 +149,14 @@ def _by_subsamples(sample: SearchSample, rng: np.random.Generator) -> Candidates
 def _rough_optima(sample: SearchSample, rng: np.random.Generator) -> Candidates:
     """Those of a subsample, of which more rows will show the best."""
     plan = Plan(2 * _MAX_STARTS, True, SHORT_STEPS, ROUGH_TOLERANCE)
-    ends = multistart(sample, searcher_for(sample), plan, rng)
+    ends = multistart(sample, searcher := searcher_for(sample), plan, rng)
+    checked = sample.best([ends.best()], 1, steps=1).objective
+    if (
+        searcher is in_lockstep
+        and checked > -math.inf
+        and not abs(checked - min(ends.objectives)) <= _MAX_ROUGH_ERROR
+    ):
+        ends = multistart(sample, one_by_one, plan, rng)
     # These may all have taken in a tight cluster, or all have left it out. Two more starts do the opposite.
     others = [starts.complements(sample, ends.best()), sample.all_rows()]
     return or_from_medians(sample, sample.best([ends.weights, *others], KEPT, tolerance=ROUGH_TOLERANCE))

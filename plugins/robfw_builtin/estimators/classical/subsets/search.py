@@ -40,9 +40,8 @@ class Optimum(NamedTuple):
 def search(design: Design, coverage: Coverage, effort: float, rng: np.random.Generator) -> Optimum:
     """The best weights found. Of several exact fits, it is the one that holds most rows."""
     sample = SearchSample(design.work, coverage)
-    if not (
-        design.has_ties and sample.n <= _MAX_SORTED_ROWS and (design.gross.any() or _has_tied_costs(sample))
-    ):
+    may_tie = design.has_ties and sample.n <= _MAX_SORTED_ROWS
+    if not (may_tie and (design.gross.any() or _has_tied_costs(sample))):
         return _search(design, sample, effort, rng)
     # Tied rows can be equally far from every fit, and then their order would choose between equal optima.
     form = StandardForm(design.work.columns[int(design.intercept) :, : sample.n].T)

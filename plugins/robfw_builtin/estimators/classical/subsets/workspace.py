@@ -1,5 +1,6 @@
 """The rows as the kernels take them, with the arrays that a weighted fit writes."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from robfw import Floats, Ints
 from robfw_builtin.numerics.arrays import aligned, on_cache_line, padded_length
 from robfw_builtin.numerics.lanes import CACHE_LINE
+
+_MIN_ALIGNED_ROWS = 200  # for fewer, finding a cache line takes longer than it saves
 
 
 class Workspace(NamedTuple):
@@ -19,6 +22,7 @@ class Workspace(NamedTuple):
     columns: Floats
     origin_sizes: Floats  # by column: what centring took off, whose rounding is still in the entries
     costs: Floats  # by row
+    cost_bits: Ints  # the same as integers, which sort alike. Numba takes most of a second to compile a view.
 
     # The normal equations, as inverse @ gram @ inverse.T = diag(diagonal).
     gram: Floats
@@ -40,8 +44,9 @@ def make_workspace(
 ) -> Workspace:
     """`columns` must come from `padded`."""
     width = len(columns)
-    memory = np.empty((2 * width + 3) * columns.shape[1] + CACHE_LINE)  # most fits never touch most of it
-    by_row = on_cache_line(memory).reshape(-1, columns.shape[1])
+    length = columns.shape[1]
+    memory = np.empty((2 * width + 3) * length + CACHE_LINE)  # most fits never touch most of it
+    by_row = (on_cache_line(memory) if n >= _MIN_ALIGNED_ROWS else memory[CACHE_LINE:]).reshape(-1, length)
     return Workspace(
         n,
         carriers,
@@ -50,6 +55,7 @@ def make_workspace(
         columns,
         origin_sizes,
         costs=by_row[-1],
+        cost_bits=by_row[-1].view(np.int64),
         gram=np.zeros((width, width)),
         inverse=np.zeros((width, width)),
         diagonal=np.zeros(width),
@@ -77,4 +83,5 @@ def zero_weights(work: Workspace, count: int) -> Floats:
 
 def padded(width: int, n: int) -> Floats:
     """Columns of zeros for n rows."""
-    return aligned(width * padded_length(n)).reshape(width, -1)
+    shape = width, padded_length(n)
+    return aligned(math.prod(shape)).reshape(shape) if n >= _MIN_ALIGNED_ROWS else np.zeros(shape)
