@@ -12,6 +12,7 @@ from robfw import Floats
 
 _MIN_PIVOT = 1e-200  # well above underflow
 _BLOCK = 2**15  # cells that stay in the cache together
+_SMALL = 32  # columns. With more, SciPy's BLAS might start threads, which would contend with NumPy's.
 _ONES = np.frombuffer(np.ones(_BLOCK).tobytes())
 
 
@@ -54,8 +55,25 @@ def lapack() -> Any:
 
 def cholesky(gram: Floats, min_pivot_ratio: float) -> Floats | None:
     """The upper triangle R with R'R = gram, unless a squared pivot is a smaller share of its entry there."""
-    root, failed = lapack().dpotrf(gram)
+    try:
+        root, failed = lapack().dpotrf(gram) if len(gram) <= _SMALL else (np.linalg.cholesky(gram).T, False)
+    except np.linalg.LinAlgError:
+        return None
     for pivot, squares in zip(root.diagonal().tolist(), gram.diagonal().tolist(), strict=True):
         if failed or not pivot * pivot > min_pivot_ratio * squares > _MIN_PIVOT:
             return None
     return root  # type: ignore[no-any-return]
+
+
+def inverse(matrix: Floats) -> Floats:
+    """As `np.linalg.inv`."""
+    found, failed = (
+        lapack().dgetri(*lapack().dgetrf(matrix)[:2]) if 0 < len(matrix) <= _SMALL else (None, True)
+    )
+    return np.asarray(np.linalg.inv(matrix) if failed else found)
+
+
+def eigenpairs(scatter: Floats) -> tuple[Floats, Floats]:
+    """As `np.linalg.eigh`."""
+    values, vectors, failed = lapack().dsyevd(scatter, lower=True) if len(scatter) <= _SMALL else (0, 0, True)
+    return np.linalg.eigh(scatter) if failed else (values, vectors)

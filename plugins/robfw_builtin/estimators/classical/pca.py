@@ -9,7 +9,7 @@ from pydantic import Field
 import robfw
 from robfw import Floats
 from robfw_builtin.distributions import oriented
-from robfw_builtin.estimators.classical.moments import lapack, mean_and_covariance
+from robfw_builtin.estimators.classical.moments import eigenpairs, lapack, mean_and_covariance
 from robfw_builtin.problems.parameters import entries
 from robfw_builtin.problems.subspace import Subspace
 from robfw_builtin.theory.function import smooth_derivative
@@ -61,8 +61,8 @@ def _leading(x: Floats, count: int, divisor: int) -> tuple[Floats, Floats, Float
     """
     if len(x) > x.shape[1]:
         center, scatter = mean_and_covariance(x, divisor)
-        values, vectors, failed = lapack().dsyevd(scatter, lower=True)
-        if not failed and values[-count] > _RESOLVED * values[-1]:
+        values, vectors = eigenpairs(scatter)
+        if values[-count] > _RESOLVED * values[-1]:
             return center, values[::-1][:count], vectors.T[::-1][:count]
     offsets = x - x[0]  # so that a constant column is exactly 0
     offsets -= (shift := offsets.mean(axis=0))

@@ -1,5 +1,6 @@
 """What the classical estimators' covariances share: sums of influences, and the density where psi jumps."""
 
+import contextlib
 import math
 from typing import Literal, TypeAlias
 
@@ -7,7 +8,7 @@ import numpy as np
 
 import robfw
 from robfw import Floats, Ints
-from robfw_builtin.estimators.classical.moments import lapack, middles
+from robfw_builtin.estimators.classical.moments import inverse, middles
 
 ErrorKind: TypeAlias = Literal["auto", "sandwich", "hc1", "hc3"]
 
@@ -33,10 +34,11 @@ def mad_scores(residuals: Floats) -> Floats:
 
 def pseudo_inverse(jacobian: Floats) -> Floats:
     """That is the inverse, which is far quicker to find, unless the two norms leave the rank in doubt."""
-    inverse, failed = lapack().dgetri(*lapack().dgetrf(jacobian)[:2])
-    if failed or not float(np.vdot(jacobian, jacobian)) * float(np.vdot(inverse, inverse)) < _SINGULAR**-2:
-        inverse = np.linalg.pinv(jacobian, rcond=_SINGULAR)
-    return np.asarray(inverse)
+    with contextlib.suppress(np.linalg.LinAlgError):
+        found = inverse(jacobian)
+        if float(np.vdot(jacobian, jacobian)) * float(np.vdot(found, found)) < _SINGULAR**-2:
+            return found
+    return np.asarray(np.linalg.pinv(jacobian, rcond=_SINGULAR))
 
 
 def group_sums(values: Floats, groups: Ints) -> Floats:

@@ -4,7 +4,7 @@ import numpy as np
 
 from robfw import Floats
 from robfw_builtin.estimators.classical.losses import Flags
-from robfw_builtin.estimators.classical.moments import cholesky, lapack, ones
+from robfw_builtin.estimators.classical.moments import cholesky, inverse, ones
 from robfw_builtin.estimators.classical.regression.rows import Residuals, scaled_rows, typical_row
 
 WHOLE_LEVERAGE = 1 - 1e-8
@@ -92,7 +92,7 @@ class Support:
 def _orthogonal_directions(rows: Floats) -> tuple[Floats, Floats]:
     """As columns. Those that the rows span come first, and the lengths along them follow."""
     if (root := cholesky(rows.T.dot(rows), _WELL_POSED)) is not None:
-        return lapack().dtrtri(root)[0], ones(len(root))
+        return inverse(root), ones(len(root))
     triangle = rows[:0]
     for first in range(0, len(rows), _BLOCK):
         triangle = np.asarray(np.linalg.qr(np.vstack([triangle, rows[first : first + _BLOCK]]), mode="r"))
