@@ -94,6 +94,8 @@ class Model:
 
 
 def as_table(data: Any) -> pd.DataFrame:
+    if type(data) is pd.DataFrame:
+        return data
     if not isinstance(data, pd.DataFrame | Mapping):
         raise robfw.InputError(f"the data must be a pandas DataFrame, not {type(data).__name__}")
     is_one_row = isinstance(data, Mapping) and not any(map(np.ndim, data.values()))

@@ -187,10 +187,15 @@ class Terms:
 
 def _renumbered(table: pd.DataFrame) -> pd.DataFrame:
     """pandas aligns by labels, which may repeat."""
+    names, numbers = table.columns.tolist(), pd.RangeIndex(len(table))
+    if (
+        isinstance(table.index, pd.RangeIndex)
+        and table.index.equals(numbers)
+        and set(map(type, names)) == {str}
+    ):
+        return table
     frame = table.copy(deep=False)
-    frame.index = pd.RangeIndex(len(table))
-    if not all(type(each) is str for each in table.columns.tolist()):
-        frame.columns = pd.Index([str(each) for each in table.columns])
+    frame.index, frame.columns = numbers, pd.Index(list(map(str, names)))
     return frame
 
 
