@@ -17,10 +17,11 @@ from robfw_builtin.estimators.classical.subsets.batch_fits import (
 )
 from robfw_builtin.numerics.compiled import helper, vectorised
 from robfw_builtin.numerics.elementary import logarithm
-from robfw_builtin.numerics.lanes import Lanes, get, greater, if_less, lesser, narrow, put, root
+from robfw_builtin.numerics.lanes import NARROW, Lanes, get, greater, if_less, lesser, narrow, put, root
 
 _OVER_RELAXATION = 1.7  # at the Normal an I-step goes a third of the way, and in some directions all of it
 _SLOW_GAIN = 0.01  # of a step, from which on that is done. Earlier it would throw off rows of high leverage.
+_MAX_LATER_GAINS = 300  # what all the I-steps to come may gain, as a multiple of the last one's gain
 _MAX_PASSES = 60  # over the costs, for a cutoff or a scale. Under ten are usual, unless costs tie.
 _FIRST_STRIDE = 1.5  # the factor from a guess at the cutoff to the next probe. It is squared each time.
 _MAX_STRIDE = 1e6
@@ -105,6 +106,16 @@ def write_residuals(batch: Batch, relaxation: Lanes) -> Lanes:
 
 
 @helper
+def _hopeless_gain(objectives: Lanes, scratch: Floats) -> Lanes:
+    """The gain of a step below which a lane will not catch up with the best."""
+    put(scratch, 0, objectives)
+    least = math.inf
+    for lane in range(NARROW):
+        least = min(least, scratch[0, lane])
+    return (objectives - least) * (1 / _MAX_LATER_GAINS)
+
+
+@helper
 def concentrate_batch(batch: Batch, h: float, biweight: bool, steps: int, tolerance: float) -> Lanes:
     """Improve the weights until no lane gains `tolerance` in a step, and return their objectives."""
     width = float(len(batch.columns))
@@ -128,6 +139,7 @@ def concentrate_batch(batch: Batch, h: float, biweight: bool, steps: int, tolera
         else:
             distance = greater((size * total - 1.0) * (1 / (width - 1)), _TINY)
             objectives = log_determinant - logarithm(total) * width + logarithm(distance) * (width - 1)
-        if not is_any(if_less(objectives, before - tolerance, 1.0, 0.0)):
+        enough = _hopeless_gain(objectives, batch.vector) if biweight else narrow(0.0)
+        if not is_any(if_less(objectives, before - greater(enough, tolerance), 1.0, 0.0)):
             break
     return objectives
