@@ -23,9 +23,8 @@ from robfw_builtin.estimators.classical.subsets.multistart import plan_for
 from robfw_builtin.numerics.lanes import NARROW
 
 _BAND_ROWS = 1000  # neighbouring optima differ in about as many rows, whatever n is
-_TENURE = 16  # longer than in a new search, since these swaps must get further
+_TENURE = 12  # the longest that a new search has, since these swaps must get further
 
-_NEIGHBOURS = 3 * NARROW  # three for each lane
 _LEAST_PART = 1.3  # rows for each column
 _GREATEST_PART = 0.6  # of a candidate's rows. With more, a step seldom leaves its optimum,
 _MOST = 0.8  # unless other rows are added
@@ -74,10 +73,10 @@ def _neighbours(sample: SearchSample, weights: Floats, rng: np.random.Generator)
     The rest have most of its rows and a few that it rejects, to which the fit jumps if they have leverage.
     """
     least = min(_LEAST_PART * sample.width / sample.coverage.h / _GREATEST_PART, 1.0)
-    shares, is_kept = _GREATEST_PART * least ** rng.random((_NEIGHBOURS, 1)), weights[: sample.n] > 0
+    shares, is_kept = _GREATEST_PART * least ** rng.random((NARROW, 1)), weights[: sample.n] > 0
     chances = shares * is_kept
     chances[1::2] = np.where(is_kept, _MOST, _ADDED / max(sample.n - int(is_kept.sum()), 1))
-    starts = weights[None].repeat(_NEIGHBOURS, axis=0)
+    starts = weights[None].repeat(NARROW, axis=0)
     starts[:, : sample.n] = rng.random(chances.shape) < chances
     return starts
 

@@ -39,6 +39,8 @@ _MAX_ROUNDS = 12  # at effort 1, where the best does not recur
 _FULL_ROUNDS_WORK = 20_000  # products in a step up to which that many are made. More get fewer, as its root.
 _ROW_OVERHEAD = 100  # what selecting and swapping cost for each row, in products
 _DOUBT = 0.35  # the share of the most rounds that is added if nearly all the searches miss the best
+_RUGGED = 0.6  # the share of misses beyond which the best subset may be one that a search in 15 finds
+_RUGGED_ROUNDS = 6  # which then miss it once in 30 fits
 _CROWDING = 50  # the fewest rounds over (columns / rows)^2, since few rows a column can hide a narrow optimum
 _SUBSAMPLE_GROUPS = 12  # a subsample's size in groups: 1,536 rows or more, where the paper has 1,500
 _SWAPPED_GROUPS = 10  # the most rows among which the rounds make swaps, in groups. More get them in a band.
@@ -97,6 +99,8 @@ class _Rounds:
         missed = 1 - best.times_reached / best.searches
         crowding = (self.sample.width / self.sample.n) ** 2 if self.starts_needed > _MAX_STARTS else 0
         fewest = min(_CROWDING * crowding, _DOUBT * _MAX_ROUNDS)
+        if missed > _RUGGED and not self.sample.coverage.biweight:
+            fewest = _RUGGED_ROUNDS
         return min(max(fewest, 1 + _DOUBT * self.most * missed), self.most)
 
     def _improved(self, best: Best[Candidates], *, may_anneal: bool) -> Best[Candidates]:
