@@ -27,11 +27,15 @@ from robfw_builtin.estimators.classical.subsets.candidates import MAX_STEPS, SAM
 from robfw_builtin.estimators.classical.subsets.exchange import exchange
 from robfw_builtin.estimators.classical.subsets.workspace import zero_weights
 from robfw_builtin.numerics.compiled import kernel
-from robfw_builtin.numerics.lanes import NARROW, if_less, narrow, put
+from robfw_builtin.numerics.lanes import NARROW, get, if_less, narrow, put
 
 _EXACT = math.log(1e-24)  # a mean squared residual that is only rounding, in the design's units
 _SHORT_RESOLUTION = 0.3  # over n: costs this close may count as tied in the short steps
 _INFORMED_STARTS = 5  # two pairs of halves, and the rejected rows
+
+# What an informed start must win by, in each lane. These starts are alike and converge sooner than random
+# ones, so with no such lead all the lanes could agree on an optimum that is not the best.
+_INFORMED_LEADS = np.array([SAME, 0.15, 0.15, 0.15] * (NARROW // 4))
 
 
 class Plan(NamedTuple):
@@ -107,7 +111,8 @@ def search_lanes(
             if informed_turn % 2 == 0:
                 batch_starts.split(whole, spare)
         found = concentrate_batch(batch, h, biweight, plan.short_steps, _SHORT_RESOLUTION / n)
-        gains = if_less(found, least - SAME, 1.0, 0.0)
+        lead = get(_INFORMED_LEADS, 0) if informed_turn >= 0 else narrow(SAME)
+        gains = if_less(found, least - lead, 1.0, 0.0)
         least = if_less(0.0, gains, found, least)
         copy_where(gains, batch.weights, leaders)
         is_exact = is_any(if_less(_EXACT if carriers < width else -math.inf, least, 0.0, 1.0))
