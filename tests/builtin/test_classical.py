@@ -350,9 +350,9 @@ def test_seeds_agree_on_lts_where_a_tight_cluster_captures_it():
 @pytest.mark.parametrize("name", ["mcd", "lts", "s_regression"])
 def test_more_effort_is_never_worse_and_the_order_of_the_data_does_not_matter(name):
     """The local optima here are so many that a different path would end at another."""
-    x, rng = np.random.default_rng(1).uniform(-1, 1, (250, 14)), np.random.default_rng(2)
-    x[:100] *= 0.01 if name == "mcd" else 30
-    mixed, found = x[rng.permutation(250)][:, [*rng.permutation(13), 13]], set()
+    x, rng = np.random.default_rng(1).uniform(-1, 1, (250, 20)), np.random.default_rng(2)
+    x[:100] = 0.01 * x[:100] + 1 if name == "mcd" else 30 * x[:100]
+    mixed, found = x[rng.permutation(250)][:, [*rng.permutation(19), 19]], set()
     for seed in range(3):
         estimators = [robfw.estimator(name, effort=each) for each in (0.1, 1, 1.5)]
         objectives = [each.fit(x, seed).objective for each in estimators]

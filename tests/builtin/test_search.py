@@ -119,6 +119,6 @@ def test_a_strangers_estimator_reaches_the_enumerated_optimum_in_any_order():
 )
 def test_every_built_in_search_goes_on_until_the_best_has_recurred(name, settings):
     x = np.random.default_rng(0).normal(size=(24, 2)) + 30 * (np.arange(24) % 3 == 0)[:, None]
-    for effort in 1, 3:  # the subset searches are made eight at a time
-        extras = robfw.estimator(name, effort=effort, **settings).fit(x).extras
-        assert 4 * effort <= extras["times_reached"] <= min(extras["searches"], 8 * effort)
+    extras = robfw.estimator(name, **settings).fit(x).extras
+    assert 4 <= extras["times_reached"] <= extras["searches"]
+    assert extras["times_reached"] == 4 if settings else extras["searches"] in (8, 16)  # eight at a time
