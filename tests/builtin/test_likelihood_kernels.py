@@ -13,7 +13,14 @@ from scipy import optimize, stats
 from robfw_builtin.estimators.model_based.em.constraints import constrain
 from robfw_builtin.estimators.model_based.em.expectation import expect, make_workspace
 from robfw_builtin.estimators.model_based.em.maximisation import maximise
-from robfw_builtin.estimators.model_based.em.model import CENTER, EIGENVALUES, SCATTER, WEIGHT
+from robfw_builtin.estimators.model_based.em.model import (
+    CENTER,
+    EIGENVALUES,
+    NORMAL,
+    SCATTER,
+    WEIGHT,
+    Problem,
+)
 from robfw_builtin.estimators.model_based.em.squarem import Stopping, evaluate, local_maximum, run_em
 from robfw_builtin.estimators.model_based.equations.restriction import Restriction
 from robfw_builtin.estimators.model_based.families import Family
@@ -111,6 +118,37 @@ def test_the_e_step_and_an_iteration_of_squarem_equal_numpys(p, settings):
         np.testing.assert_allclose(one, other, rtol=1e-8)
 
 
+@pytest.mark.parametrize("apart", [0.0, 30.0, 1e4, 1e100])
+@pytest.mark.parametrize("p", [1, 2, 5])
+def test_a_tied_step_equals_numpys_however_far_a_point_mass_lies(p, apart):
+    _, x, (_, centers, scatters) = two_clusters(p)
+    x, centers = np.vstack([x, np.full((2, p), apart)]), np.vstack([centers, np.full(p, apart)])
+    weights, scatters = np.array([0.4, 0.5, 0.1, 0.0]), scatters[[0, 0, 0]]
+    problem = Problem(x.T.copy(), NORMAL, 0.0, Family("normal", 0.0, p).log_peak, 1e-6, tied=True)
+    joint = joint_densities(problem, x, weights, centers, scatters)
+    start = model_of(weights, centers, scatters)
+    assert evaluate(problem, start).value == pytest.approx(np.log(joint.sum(axis=0)).sum(), rel=1e-12)
+    weights, centers, free = em_step(problem, x, weights, centers, scatters)
+    expected = weights, centers, [np.tensordot(weights[:-1], free, 1)] * 3
+    one_step = Stopping(1, np.inf)  # every gain is within this tolerance, so nothing is extrapolated
+    for one, other in zip(parts_of(local_maximum(problem, start, one_step).model), expected, strict=True):
+        np.testing.assert_allclose(one, other, rtol=1e-10)
+
+
+@pytest.mark.parametrize(("floor", "ceiling"), [(1e-9, np.inf), (0.5, np.inf), (1e-9, 2.0), (0.5, 2.0)])
+def test_the_quick_factorisations_of_many_scatters_clip_as_numpy_does(floor, ceiling):
+    rng, k, p = np.random.default_rng(0), 11, 4
+    x, roots = rng.normal(size=(40, p)), rng.normal(size=(k, p, 6)) / 2
+    weights, centers, scatters = np.append(np.full(k, 1 / k), 0.0), x[:k], roots @ roots.mT
+    problem = Problem(x.T.copy(), NORMAL, 0.0, Family("normal", 0.0, p).log_peak, floor, ceiling=ceiling)
+    values, axes = np.linalg.eigh(scatters)
+    clipped = axes * values.clip(floor, ceiling)[:, None] @ axes.mT
+    models = model_of(weights, centers, scatters)[None]
+    value = np.log(joint_densities(problem, x, weights, centers, clipped).sum(axis=0)).sum()
+    assert run_em(problem, models, Stopping(0, 0.0))[0] == pytest.approx(value, rel=1e-12)
+    np.testing.assert_allclose(parts_of(models[0])[2], clipped, atol=1e-12)
+
+
 @pytest.mark.parametrize("p", [1, 2, 5])
 def test_a_concentration_step_equals_numpys(p):
     problem, x, (weights, centers, _) = two_clusters(p, ratio=1.5, kept=60)
@@ -135,9 +173,8 @@ def test_splits_and_merges_keep_the_mixtures_mean_and_covariance():
 
     problem, _, theta = two_clusters(3)
     model = evaluate(problem, model_of(*theta)).model
-    splits = moves.grown(
-        model, np.empty((0, *model.shape[1:])), np.array([[0, 0], [1, 1], [1, 2]]), np.random.default_rng(0)
-    )
+    draws = np.random.default_rng(0).random((3, 4))
+    splits = moves.grown(model, np.empty((0, *model.shape[1:])), np.array([[0, 0], [1, 1], [1, 2]]), draws)
     assert all(not np.allclose(each[j], each[2]) for each, j in zip(splits, [0, 1, 1], strict=True))
     for start in [*splits, *moves.shrunk(model, np.array([[1, 0]]))]:
         np.testing.assert_allclose(moments(start), moments(model))

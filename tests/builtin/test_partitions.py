@@ -2,6 +2,7 @@
 
 import itertools
 
+import numba
 import numpy as np
 import pytest
 from scipy import optimize
@@ -11,7 +12,6 @@ from robfw_builtin.estimators.model_based.em.model import NORMAL, Problem
 from robfw_builtin.estimators.model_based.partitions.clusters import fit_clusters
 from robfw_builtin.estimators.model_based.partitions.gains import fill_gains
 from robfw_builtin.estimators.model_based.partitions.search import PartitionSearch
-from robfw_builtin.numerics.compiled import kernel
 
 
 def log_likelihood(x, labels, ratio=np.inf, floor=0.0):
@@ -33,7 +33,7 @@ def search_of(x, k, kept, floor, ratio, rng):
     return PartitionSearch(Problem(x.T.copy(), NORMAL, 0.0, 0.0, floor, ratio=ratio, kept=kept), k, kept, rng)
 
 
-@kernel
+@numba.njit
 def gains_of(work, labels, k):
     fit_clusters(work.clusters, work.rows, labels, k)
     fill_gains(work.clusters, work.gains, work.columns, labels, k)

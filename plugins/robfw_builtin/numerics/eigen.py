@@ -61,11 +61,13 @@ def _ql_step(axes: Floats, values: Floats, beside: Floats, top: int) -> None:
         entry, diagonal = get(beside, i), get(values, i) - shift
         coupled, carried = cosine * entry, cosine * pivot
         square = pivot * pivot + entry * entry
-        length = root(square)
+        length, inverse = root(square), narrow(1.0) / square  # neither waits for the other
         put(beside, i + 1, sine * length)
-        cosine = if_less(square, _NEGLIGIBLE, 1.0, pivot / length)
-        sine = if_less(square, _NEGLIGIBLE, 0.0, entry / length)
-        pivot = cosine * diagonal - sine * coupled
+        cosine = if_less(square, _NEGLIGIBLE, 1.0, pivot * inverse * length)
+        sine = if_less(square, _NEGLIGIBLE, 0.0, entry * inverse * length)
+        pivot = if_less(
+            square, _NEGLIGIBLE, diagonal, (pivot * diagonal - entry * coupled) * inverse * length
+        )
         put(values, i + 1, carried + sine * (cosine * coupled + sine * diagonal) + shift)
         for d in range(i * p, (i + 1) * p):
             upper, lower = get(axes, d), get(axes, d + p)
@@ -76,8 +78,11 @@ def _ql_step(axes: Floats, values: Floats, beside: Floats, top: int) -> None:
 
 
 @vectorised
-def diagonalise(matrix: Floats, axes: Floats, values: Floats, beside: Floats) -> None:
-    """Set `values` (p, 8) and the rows of `axes` (p, p, 8). `matrix` and `beside` (p, 8) are overwritten."""
+def diagonalise(matrix: Floats, axes: Floats, values: Floats, beside: Floats, tolerance: float) -> None:
+    """Set `values` (p, 8) and the rows of `axes` (p, p, 8). `matrix` and `beside` (p, 8) are overwritten.
+
+    An entry off the diagonal is ignored if it is within `tolerance` times the eigenvalue next to it.
+    """
     p, trace = len(values), narrow(_LEAST_TRACE)
     for d in range(p):
         trace += get(matrix, d * p + d)
@@ -92,7 +97,8 @@ def diagonalise(matrix: Floats, axes: Floats, values: Floats, beside: Floats) ->
         put(values, d, get(matrix, d * p + d))
     for top in range(p - 1):
         for _ in range(_MAX_STEPS):
-            if summed(get(beside, top) * get(beside, top)) < _CONVERGED:
+            entry, allowed = get(beside, top), get(values, top) * tolerance
+            if summed(greater(entry * entry - allowed * allowed, 0.0)) < _CONVERGED:
                 break
             _ql_step(axes, values, beside, top)
     for d in range(p):

@@ -13,6 +13,7 @@ _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
 _ATANH_SERIES = tuple(2 / power for power in range(21, 0, -2))
 _SHORT_ATANH_SERIES = _ATANH_SERIES[3:]
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
+_ROUNDER = 1.5 * 2**52 + 1023  # adding it leaves a whole number, as a float64's exponent, in the last bits
 _LEAST_EXPONENT = -700.0  # just above where subnormal numbers begin
 
 
@@ -20,12 +21,13 @@ _LEAST_EXPONENT = -700.0  # just above where subnormal numbers begin
 def exp_nonpositive(x: float) -> float:
     """exp(x) for x <= 0. Below -700 it is exactly 0, so that no slow subnormal number arises."""
     clipped = x if x > _LEAST_EXPONENT else _LEAST_EXPONENT
-    twos = np.int32(clipped * (1 / math.log(2)) - 0.5)
+    rounded = clipped * (1 / math.log(2)) + _ROUNDER
+    twos = rounded - _ROUNDER
     rest = clipped - twos * _LN2_HIGH - twos * _LN2_LOW
-    series = 0.0
-    for coefficient in _EXP_SERIES:
-        series = series * rest + coefficient
-    value = series * np.int64((np.int64(twos) + 1023) << 52).view(np.float64)
+    square, odd, even = rest * rest, _EXP_SERIES[0], _EXP_SERIES[1]
+    for term in range(2, len(_EXP_SERIES), 2):  # two short chains of products run side by side
+        odd, even = odd * square + _EXP_SERIES[term], even * square + _EXP_SERIES[term + 1]
+    value = (odd * rest + even) * np.int64(np.float64(rounded).view(np.int64) << 52).view(np.float64)
     return float(value) if x > _LEAST_EXPONENT else 0.0
 
 

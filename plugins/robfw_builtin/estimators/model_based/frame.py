@@ -114,7 +114,7 @@ class Frame:
     def fit(self, maximum: Maximum, extras: dict[str, float]) -> robfw.Fit:
         """A classification's empty clusters are dropped."""
         problem, (p, n) = self.problem, self.problem.columns.shape
-        used = np.flatnonzero(maximum.model[:-1, WEIGHT, 0] > (0 if problem.kept else -1))
+        (used,) = (maximum.model[:-1, WEIGHT, 0] > (0 if problem.kept else -1)).nonzero()
         blocks, shares = maximum.model[used], maximum.memberships
         numbers = np.full(len(maximum.model), -1)
         numbers[used] = np.arange(len(used))

@@ -28,7 +28,7 @@ def original_fit(
     assert fit.weights is not None and fit.memberships is not None
     rows, centers = form.row_places, form.original_columns(fit.centers)
     order, columns = np.lexsort(centers.T[::-1]), form.column_order.argsort()
-    numbers, memberships = np.argsort(order), fit.memberships
+    numbers, memberships = order.argsort(), fit.memberships
     named: dict[str, Any] = {**fit.extras, **extras}
     return robfw.Fit(
         labels=np.append(numbers, -1)[(fit.labels if labels is None else labels)[rows]],
@@ -44,7 +44,7 @@ def original_fit(
 
 def copies_of_rows(x: Floats) -> Ints:
     """How often each distinct one of these sorted rows occurs, the most frequent first."""
-    if np.diff(x[:, 0]).all():
+    if (x[1:, 0] != x[:-1, 0]).all():
         return np.ones(len(x), np.int64)
     firsts = np.flatnonzero(np.append(True, (x[1:] != x[:-1]).any(axis=1)))
     return np.sort(np.diff(firsts, append=len(x)))[::-1]

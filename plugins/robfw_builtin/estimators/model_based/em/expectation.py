@@ -52,6 +52,7 @@ from robfw_builtin.numerics.team import own_share, pooled
 BLOCK = 8 * WIDTH  # rows that stay in the first-level cache
 _SHRINK = 2.0**-400  # applied before squaring a distance, which may be 1e150 over a scale of 1e-50
 _FARTHEST = 1e290  # a distance that can still be summed, for Huber's density, which is linear in it
+_NEAR = 100.0  # standard deviations: offsets from a centre this near to their own lose only two digits
 _CAP_ROUNDING = 1e-9  # relative: a lowered noise weight meets the cap only to this
 
 
@@ -66,9 +67,10 @@ class Workspace(NamedTuple):
     cutoff: Ints  # (1,)
     cell: Floats  # (1,) for a number that is pooled
     block: Floats  # ((p + 2) * BLOCK,) offsets from a centre, by column
-    whitening: Floats  # (k, p + 1, p) from offsets to shrunken standard units, with a row of zeros
+    whitening: Floats  # (k, p, p) from offsets to shrunken standard units
     log_peaks: Floats  # (k,) each component's weighted log density at its centre
     gram: Floats  # (p + 2, p + 2)
+    total_gram: Floats  # the same for all rows together, once a tied scatter has needed it
     eigen_scratch: Floats  # (2 p + 2, p, 8) for finding eigenvalues
 
 
@@ -87,49 +89,95 @@ def make_workspace(problem: Problem, k: int) -> Workspace:
         cutoff,
         np.empty(1),
         aligned((p + 2) * BLOCK),
-        aligned(k * (p + 1) * p).reshape(k, p + 1, p),
+        aligned(k * p * p).reshape(k, p, p),
         np.empty(k),
         np.empty((p + 2, p + 2)),
+        aligned((p + 2) * (p + 2)).reshape(p + 2, p + 2),
         aligned(sides * p * NARROW).reshape(sides, p, NARROW),
     )
 
 
 @inlined
-def _prepare(problem: Problem, model: Floats, work: Workspace) -> bool:
-    """Set the whitening and the peaks. Returns whether every whitening is a lower triangle."""
-    p, triangular = model.shape[2], True
+def _whiten_centers(model: Floats, whitening: Floats) -> bool:
+    """Put each later centre, in the first component's units, in its own first row. False if any is far."""
+    p, are_near = model.shape[2], True
+    for j in range(1, len(whitening)):
+        for a in range(p):
+            score = 0.0
+            for d in range(p):
+                score += (model[j, CENTER, d] - model[0, CENTER, d]) * whitening[0, a, d]
+            whitening[j, 0, a] = score
+            are_near &= abs(score) < _NEAR * _SHRINK
+    return are_near
+
+
+@inlined
+def _prepare(problem: Problem, model: Floats, work: Workspace) -> tuple[bool, bool]:
+    """Set the whitening and the peaks.
+
+    Returns whether every whitening is a lower triangle, and whether the first serves for all components.
+    """
+    p, is_full, triangular, is_shared, log_volume = model.shape[2], problem.form == FULL, True, False, 0.0
     for j in range(len(model) - 1):
-        work.log_peaks[j] = np.log(model[j, WEIGHT, 0]) + problem.log_peak
+        if not is_shared:
+            log_volume, volume = 0.0, 1.0
+            for a in range(p):
+                scale = math.sqrt(model[j, EIGENVALUES, a])
+                volume, inverse = volume * scale, _SHRINK / scale
+                if a == p - 1 or not 1 / FAR < volume < FAR:  # one logarithm serves many scales
+                    log_volume, volume = log_volume + math.log(volume), 1.0
+                for d in range(0 if is_full else a, p if is_full else a + 1):
+                    work.whitening[j, a, d] = model[j, SCATTER + p + a, d] * inverse
+                    triangular &= d <= a or model[j, SCATTER + p + a, d] == 0
+            is_shared = j == 0 and problem.tied and is_full and _whiten_centers(model, work.whitening)
+        work.log_peaks[j] = np.log(model[j, WEIGHT, 0]) + problem.log_peak - log_volume
         if problem.family == FREE_T:
             work.log_peaks[j] += t_excess(degrees_of_freedom(model[j, TAIL, 0]), p)
-        for a in range(p):
-            work.log_peaks[j] -= 0.5 * math.log(model[j, EIGENVALUES, a])
-            inverse = _SHRINK / math.sqrt(model[j, EIGENVALUES, a])
-            for d in range(p):
-                work.whitening[j, a, d] = model[j, SCATTER + p + a, d] * inverse
-                triangular &= d <= a or model[j, SCATTER + p + a, d] == 0
-    return triangular
+    return triangular, is_shared
+
+
+@inlined
+def _whiten_rows(
+    columns: Floats, first: int, center: Floats, whitening: Floats, triangular: bool, tile: Floats
+) -> None:
+    """Fill the tile with p offsets from the centre, and then p scores, for a lane's width of rows."""
+    p, n = columns.shape
+    for d in range(p):
+        store(tile, d * WIDTH, WIDTH, load(columns, d * n + first, n - first) - center[d])
+    for a in range(p):
+        score = filled(0.0)
+        for d in range(a + 1 if triangular else p):
+            score += load(tile, d * WIDTH, WIDTH) * whitening[a, d]
+        store(tile, (p + a) * WIDTH, WIDTH, score)
 
 
 @inlined
 def distances(
-    problem: Problem, model: Floats, work: Workspace, triangular: bool, start: int, end: int
+    problem: Problem, model: Floats, work: Workspace, triangular: bool, is_shared: bool, start: int, end: int
 ) -> None:
-    """Put these rows' squared Mahalanobis distances, shrunken, in the memberships."""
+    """Put these rows' squared Mahalanobis distances, shrunken, in the memberships.
+
+    Each inner loop has one running sum, since a second would not fit in the registers of AVX2.
+    """
     columns, tile, whitening = problem.columns, work.block, work.whitening
     p, n = columns.shape
     for first in range(start, end, WIDTH):
         for j in range(len(whitening)):
-            for d in range(p):
-                store(tile, d * WIDTH, WIDTH, load(columns, d * n + first, n - first) - model[j, CENTER, d])
             square = filled(0.0)
-            for a in range(0, p, 2):  # two axes at a time share each load
-                one = other = filled(0.0)
-                for d in range(0 if problem.form == FULL else a, min(a + 2, p) if triangular else p):
-                    offset = load(tile, d * WIDTH, WIDTH)
-                    one += offset * whitening[j, a, d]
-                    other += offset * whitening[j, a + 1, d]
-                square += one * one + other * other
+            if problem.form != FULL:
+                for d in range(p):
+                    score = (load(columns, d * n + first, n - first) - model[j, CENTER, d]) * whitening[
+                        j, d, d
+                    ]
+                    square += score * score
+            else:
+                if not (j and is_shared):
+                    _whiten_rows(columns, first, model[j, CENTER], whitening[j], triangular, tile)
+                for a in range(p):
+                    score = load(tile, (p + a) * WIDTH, WIDTH) - (
+                        whitening[j, 0, a] if j and is_shared else 0.0
+                    )
+                    square += score * score
             store(work.memberships, j * len(work.best) + first, WIDTH, square)
 
 
@@ -234,11 +282,12 @@ def _classify(problem: Problem, work: Workspace, n: int) -> float:
 @inlined
 def _expect(problem: Problem, model: Floats, work: Workspace) -> float:
     k, n, padded = len(model) - 1, problem.columns.shape[1], len(work.best)
-    triangular, has_noise, result = _prepare(problem, model, work), problem.log_noise > -np.inf, 0.0
+    triangular, is_shared = _prepare(problem, model, work)
+    has_noise, result = problem.log_noise > -np.inf, 0.0
     level = np.log(model[k, WEIGHT, 0]) + problem.log_noise if has_noise else 0.0
     for start in range(0, padded, BLOCK):
         end = min(start + BLOCK, padded)
-        distances(problem, model, work, triangular, start, end)
+        distances(problem, model, work, triangular, is_shared, start, end)
         for j in range(k):
             _log_densities(problem, model, work, j, start, end)
         for first in range(start, end if has_noise else start, WIDTH):

@@ -25,14 +25,14 @@ from robfw_builtin.estimators.model_based.em.expectation import Workspace, expec
 from robfw_builtin.estimators.model_based.em.maximisation import maximise
 from robfw_builtin.estimators.model_based.em.model import (
     CENTER,
-    EIGENVALUES,
     FREE_T,
+    FULL,
     SCATTER,
     WEIGHT,
     Problem,
 )
 from robfw_builtin.numerics.arrays import copy_into
-from robfw_builtin.numerics.compiled import helper, kernel
+from robfw_builtin.numerics.compiled import helper, inlined, kernel
 from robfw_builtin.numerics.elementary import log_one_plus
 from robfw_builtin.numerics.team import as_team
 from robfw_builtin.numerics.threads import HUGE_ROWS, by_parts, in_parallel, is_large, parts_of, thread_count
@@ -40,6 +40,7 @@ from robfw_builtin.numerics.threads import HUGE_ROWS, by_parts, in_parallel, is_
 # A run is abandoned if so many more iterations, each with the last one's gain, would not reach its target.
 # There are more after the first and the second, since EM often speeds up as it leaves a saddle.
 _ITERATIONS_AHEAD = (360.0, 120.0, 40.0)
+_STEPS_AHEAD = 60.0  # likewise after one step of EM, times the last step length, which says how slow EM is
 _FIRST_MAX_LENGTH = 2.0  # of a step, where 1 is plain EM
 _LENGTH_FACTOR = 4  # by which that bound grows or shrinks, as in R's SQUAREM
 _GREATEST_LENGTH = 1e6  # whose square would magnify the rounding in v to the size of r
@@ -75,12 +76,21 @@ class Maximum(NamedTuple):
 
     def labels(self) -> Ints:
         """Each row's likeliest component, or -1."""
-        numbers = np.append(np.arange(self.k), -1)
+        numbers = np.array([*range(self.k), -1])
         return by_parts(lambda rows: numbers[self.memberships[:, rows].argmax(axis=0)], len(self.densities))
 
 
+@inlined
+def _entries(row: int, p: int, form: int) -> tuple[int, int]:
+    """The range of a block's row that holds free parameters."""
+    if row < SCATTER:
+        return 0, (1 if row < CENTER else p if row == CENTER else 0)
+    diagonal = row - SCATTER
+    return (0 if form == FULL else diagonal), diagonal + 1
+
+
 @helper
-def _step_length(start: Floats, first: Floats, second: Floats) -> float:
+def _step_length(start: Floats, first: Floats, second: Floats, form: int) -> float:
     """|r| / |v|, with each component counting by its weight and in units of its own scale."""
     k, p = len(start) - 1, start.shape[2]
     r_squared = v_squared = 0.0
@@ -91,26 +101,27 @@ def _step_length(start: Floats, first: Floats, second: Floats) -> float:
         for a in range(p):
             variance += second[j, SCATTER + a, a] / p
         for row in range(SCATTER + p if j < k else 1):
-            if WEIGHT < row < CENTER and first[j, row, 0] == start[j, row, 0] == second[j, row, 0]:
-                continue  # the tails are not being estimated
             unit = math.sqrt(variance) if row == CENTER else variance
-            unit = weight if row == WEIGHT else _TAIL_UNIT if row < CENTER else unit
-            for d in range(1 if row < CENTER else 0 if row == EIGENVALUES else p):
+            inverse = 1 / (weight if row == WEIGHT else _TAIL_UNIT if row < CENTER else unit)
+            for d in range(*_entries(row, p, form)):
                 one, two = first[j, row, d] - start[j, row, d], second[j, row, d] - first[j, row, d]
-                r_squared += weight * (one / unit) ** 2
-                v_squared += weight * ((two - one) / unit) ** 2
+                share = 2 * weight if SCATTER + d < row else weight  # for the entry across the diagonal too
+                r_squared += share * (one * inverse) ** 2
+                v_squared += share * ((two - one) * inverse) ** 2
     return math.sqrt(r_squared / v_squared) if 0 < v_squared < np.inf and r_squared < np.inf else 1.0
 
 
 @helper
-def _extrapolate(start: Floats, first: Floats, second: Floats, length: float) -> None:
+def _extrapolate(start: Floats, first: Floats, second: Floats, form: int, length: float) -> None:
     """Overwrite `first` with θ'."""
     total = 0.0
     for j in range(len(start)):
         for row in range(SCATTER + start.shape[2]):
-            for d in range(start.shape[2]):
+            for d in range(*_entries(row, start.shape[2], form)):
                 one, two = first[j, row, d] - start[j, row, d], second[j, row, d] - first[j, row, d]
                 first[j, row, d] = start[j, row, d] + length * (2 * one + length * (two - one))
+                if row >= SCATTER:
+                    first[j, SCATTER + d, row - SCATTER] = first[j, row, d]
         first[j, WEIGHT, 0] = max(first[j, WEIGHT, 0], _LEAST_WEIGHT_KEPT * second[j, WEIGHT, 0])
         total += first[j, WEIGHT, 0]
     for j in range(len(start)):
@@ -148,19 +159,23 @@ def _iterate(
 ) -> tuple[float, bool]:
     """Improve the model in place. Returns its log-likelihood, which never falls, and whether it converged."""
     first, second, tolerance = spare[0], spare[1], stopping.tolerance
-    value, max_length = expect(problem, model, work), _FIRST_MAX_LENGTH
+    value, length, max_length = expect(problem, model, work), 1.0, _FIRST_MAX_LENGTH
     for iteration in range(stopping.iterations):
         copy_into(first, model)
         maximise(problem, first, work)
         reached = expect(problem, first, work)
         latest = first
+        within_reach = reached + _STEPS_AHEAD * max(length, 1.0) * (reached - value)
+        if not problem.kept and reached < within_reach < target:
+            copy_into(model, first)
+            return reached, False
         if not problem.kept and not 0 < reached - value < _IDLE * tolerance:
             copy_into(second, first)
             maximise(problem, second, work)
             latest = second
-            length = min(_step_length(model, first, second), max_length)
+            length = min(_step_length(model, first, second, problem.form), max_length)
             if length > 1:
-                _extrapolate(model, first, second, length)
+                _extrapolate(model, first, second, problem.form, length)
                 constrain(problem, first, work.gram, work.eigen_scratch, False)
                 if expect(problem, first, work) >= reached:
                     maximise(problem, first, work)

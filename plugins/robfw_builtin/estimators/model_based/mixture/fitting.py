@@ -145,7 +145,7 @@ class MixtureFitting:
             return too_few
         if covariance != "full" or settings.has_constraint() or are_ample(n, fit.k, p):
             return None
-        sizes = (len(np.unique(self._x[fit.labels == j], axis=0)) for j in range(fit.k))
+        sizes = (len(copies_of_rows(self._x[fit.labels == j])) for j in range(fit.k))
         if flat := [size for size in sizes if 1 < size <= p]:
             return (
                 f"too few rows: a component has {min(flat)} in {p} columns, so it may be a chance pattern "

@@ -16,7 +16,7 @@ from robfw_builtin.estimators.model_based.frame import Frame
 from robfw_builtin.estimators.model_based.limits import MAX_CONDITION
 from robfw_builtin.estimators.model_based.search.choice import Criterion, classification_cost
 from robfw_builtin.estimators.model_based.search.maxima import LONG_RUN, ROUGH_RUN
-from robfw_builtin.estimators.model_based.search.optimum import Task, maximise, maximise_roughly
+from robfw_builtin.estimators.model_based.search.optimum import Task, maximise, maximise_roughly, screen
 from robfw_builtin.estimators.model_based.tuning.spread import Spread
 from robfw_builtin.search import Best
 
@@ -67,6 +67,11 @@ class Likelihood:
     ) -> robfw.Fit:
         frame = self.frame(x)
         return self._as_fit(frame, maximise_roughly(self._task(frame, start), breadth, rng), {})
+
+    def screen(self, x: Floats, breadth: float, rng: np.random.Generator) -> robfw.Fit:
+        """A quick fit for a given k, from random starts alone."""
+        frame = self.frame(x)
+        return self._as_fit(frame, screen(self._task(frame, None), breadth, rng), {})
 
     def refit(self, x: Floats, start: robfw.Fit, *, rough: bool = False) -> robfw.Fit | None:
         """The local maximum that a start leads to."""

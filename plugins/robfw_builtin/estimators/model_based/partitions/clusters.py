@@ -22,6 +22,7 @@ from robfw_builtin.numerics.elementary import logarithm
 from robfw_builtin.numerics.lanes import NARROW, Lanes, get, greater, lesser, narrow, put, root, summed
 
 LOW, HIGH = range(2)
+_AXES_TOLERANCE = 1e-6  # the axes only propose moves, and the log-likelihood's error is of its square
 
 
 class Bounds(NamedTuple):
@@ -41,7 +42,7 @@ class Clusters(NamedTuple):
     centers: Floats  # (8 groups, p rounded up to a multiple of 8)
     sums: Floats  # (8 groups, p + 2, the same) of the offsets' products, of the offsets, and a spare row
     matrix: Floats  # (p, p, 8) one group's covariances
-    axes: Floats  # (groups, p + 1, p, 8) the eigenvectors, and a row of zeros
+    axes: Floats  # (groups, p, p, 8) the eigenvectors
     values: Floats  # (groups, p, 8) d_jl
     values_by_cluster: Floats  # (8 groups, p) the same
     scratch: Floats  # (p, 8)
@@ -88,7 +89,7 @@ def _decompose(clusters: Clusters, group: int) -> None:
     for d in range(p):
         for e in range(d):
             put(matrix, d * p + e, get(matrix, e * p + d))
-    diagonalise(matrix, clusters.axes[group], clusters.values[group], clusters.scratch)
+    diagonalise(matrix, clusters.axes[group], clusters.values[group], clusters.scratch, _AXES_TOLERANCE)
 
 
 @vectorised

@@ -26,10 +26,10 @@ from robfw_builtin.numerics.lanes import (
     NARROW,
     WIDTH,
     Lanes,
-    by_label,
     filled,
     get,
     greater,
+    if_label,
     if_less,
     lesser,
     load,
@@ -46,9 +46,9 @@ _TIED = 1e-9  # of the least eigenvalue: closer ones get the clipping's derivati
 
 class Gains(NamedTuple):
     table: Floats  # (clusters, padded rows)
-    factors: Floats  # (2, p + 2, 8) for joining and for leaving: 1 / λ, then 0, then the gain at the centre
-    coupling: Floats  # (p + 1, p + 1, 8) C's lower triangle, doubled off the diagonal
-    tile: Floats  # (2 (p + 1) WIDTH,)
+    factors: Floats  # (2, p + 1, 8) for joining and for leaving: 1 / λ, and then the gain at the centre
+    coupling: Floats  # (p, p, 8) C's lower triangle, doubled off the diagonal
+    tile: Floats  # ((2 p + 1) WIDTH,) offsets, u, and 1 for the cluster's own rows
 
 
 @vectorised
@@ -58,9 +58,9 @@ def _prepare(clusters: Clusters, gains: Gains, group: int) -> None:
         change = 1.0 - 2 * side
         factor = sizes / greater(sizes + change, 1.0)
         for a in range(p):
-            put(gains.factors, side * (p + 2) + a, narrow(1.0) / clipped(clusters, get(values, a) * factor))
+            put(gains.factors, side * (p + 1) + a, narrow(1.0) / clipped(clusters, get(values, a) * factor))
         gain = (terms_at(clusters, group, sizes + change) - get(clusters.terms, group)) * change
-        put(gains.factors, side * (p + 2) + p + 1, gain)
+        put(gains.factors, side * (p + 1) + p, gain)
     tiny = _TIED * clusters.interval[LOW]
     for a in range(p):
         value = get(values, a)
@@ -69,7 +69,7 @@ def _prepare(clusters: Clusters, gains: Gains, group: int) -> None:
         for b in range(a + 1):
             rise = with_sign(allowed - clipped(clusters, get(values, b)), 1.0) + slope
             run = with_sign(value - get(values, b), 1.0) + tiny
-            put(gains.coupling, a * (p + 1) + b, rise / run * (1.0 if a == b else 2.0))
+            put(gains.coupling, a * p + b, rise / run * (1.0 if a == b else 2.0))
 
 
 @inlined
@@ -95,45 +95,45 @@ def _loose_change(linear: Lanes, floored: Lanes, step: Lanes) -> Lanes:
     return logarithm(greater(free, if_less(step, 0.0, lesser(lifted, 1.0), lifted))) + below
 
 
+@inlined
+def _either(tile: Floats, is_own: int, leaving: float, joining: float) -> Lanes:
+    """The first for a cluster's own rows, and the second for others. A product is quicker than a choice."""
+    return load(tile, is_own, WIDTH) * (leaving - joining) + joining
+
+
 @vectorised
 def _fill_row(clusters: Clusters, gains: Gains, columns: Floats, labels: Ints, j: int) -> None:
     (p, n), size, lane = columns.shape, clusters.sizes[j], j % NARROW
     axes, factors, coupling, tile = clusters.axes[j // NARROW], gains.factors, gains.coupling, gains.tile
-    squares, padded, low = (p + 1) * WIDTH, gains.table.shape[1], clusters.interval[LOW]
+    squares, is_own, padded, low = p * WIDTH, 2 * p * WIDTH, gains.table.shape[1], clusters.interval[LOW]
     is_tight = clusters.interval[HIGH] <= TIGHT_RATIO * low or clusters.bounds.by_determinant
+    # Each inner loop has one running sum, since a second would not fit in the registers of AVX2.
     for first in range(0, n, WIDTH):
-        own = load(labels, first, WIDTH)
+        store(tile, is_own, WIDTH, if_label(load(labels, first, WIDTH), j, 1.0))
         for d in range(p):
             store(tile, d * WIDTH, WIDTH, load(columns, d * n + first, n - first) - clusters.centers[j, d])
         linear = further = filled(0.0)  # Q, and R or L
-        for a in range(0, p, 2):  # two axes at a time share each load
-            one = other = filled(0.0)
+        for a in range(p):
+            score = filled(0.0)
             for d in range(p):
-                offset = load(tile, d * WIDTH, WIDTH)
-                one += offset * axes[a, d, lane]
-                other += offset * axes[a + 1, d, lane]
-            upper = by_label(own, j, factors[1, a, lane], factors[0, a, lane])
-            lower = by_label(own, j, factors[1, a + 1, lane], factors[0, a + 1, lane])
-            one, other = one * one * upper, other * other * lower
-            linear += one + other
-            one, other = lesser(one, _FAR), lesser(other, _FAR)
-            if not is_tight:
-                further += one * (upper * low) + other * (lower * low)
-                continue
-            store(tile, squares + a * WIDTH, WIDTH, one)
-            store(tile, squares + (a + 1) * WIDTH, WIDTH, other)
-            upper = one * coupling[a, a, lane]
-            lower = one * coupling[a + 1, a, lane] + other * coupling[a + 1, a + 1, lane]
-            for b in range(a):
-                square = load(tile, squares + b * WIDTH, WIDTH)
-                upper += square * coupling[a, b, lane]
-                lower += square * coupling[a + 1, b, lane]
-            further += upper * one + lower * other
+                score += load(tile, d * WIDTH, WIDTH) * axes[a, d, lane]
+            inverse = _either(tile, is_own, factors[1, a, lane], factors[0, a, lane])
+            square = score * score * inverse
+            linear += square
+            store(tile, squares + a * WIDTH, WIDTH, lesser(square, _FAR))
+        for a in range(p):
+            weight = filled(0.0)
+            if is_tight:
+                for b in range(a + 1):
+                    weight += load(tile, squares + b * WIDTH, WIDTH) * coupling[a, b, lane]
+            else:
+                weight = _either(tile, is_own, factors[1, a, lane] * low, factors[0, a, lane] * low)
+            further += weight * load(tile, squares + a * WIDTH, WIDTH)
         linear = lesser(linear, HUGE)
-        step = by_label(own, j, -size / max(size - 1, 1) ** 2, size / (size + 1) ** 2)
+        step = _either(tile, is_own, -size / max(size - 1, 1) ** 2, size / (size + 1) ** 2)
         change = _tight_change(linear, further, step) if is_tight else _loose_change(linear, further, step)
-        gain = by_label(own, j, factors[1, p + 1, lane], factors[0, p + 1, lane])
-        gain = gain - change * by_label(own, j, (1 - size) / 2, (size + 1) / 2)
+        gain = _either(tile, is_own, factors[1, p, lane], factors[0, p, lane])
+        gain = gain - change * _either(tile, is_own, (1 - size) / 2, (size + 1) / 2)
         store(gains.table, j * padded + first, WIDTH, gain)
 
 

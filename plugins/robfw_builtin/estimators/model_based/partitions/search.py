@@ -86,7 +86,7 @@ def _workspace(problem: Problem, most: int, kept: int, rng: np.random.Generator)
         centers=_zeros(slots, wide),
         sums=_zeros(slots, p + 2, wide),
         matrix=_zeros(p, p, NARROW),
-        axes=_zeros(groups, p + 1, p, NARROW),
+        axes=_zeros(groups, p, p, NARROW),
         values=_zeros(groups, p, NARROW),
         values_by_cluster=np.zeros((slots, p)),
         scratch=_zeros(p, NARROW),
@@ -94,9 +94,9 @@ def _workspace(problem: Problem, most: int, kept: int, rng: np.random.Generator)
     )
     gains = Gains(
         table=_zeros(most, padded),
-        factors=_zeros(2, p + 2, NARROW),
-        coupling=_zeros(p + 1, p + 1, NARROW),
-        tile=_zeros(2 * (p + 1) * WIDTH),
+        factors=_zeros(2, p + 1, NARROW),
+        coupling=_zeros(p, p, NARROW),
+        tile=_zeros((2 * p + 1) * WIDTH),
     )
     gumbels = rng.gumbel(size=padded + most * GUMBEL_STRIDE + GUMBEL_OFFSETS)
     scratch = _zeros(padded), np.full(padded, -1), np.full(1, -1)

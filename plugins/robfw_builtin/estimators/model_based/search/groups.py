@@ -8,7 +8,8 @@ from robfw import Floats, Ints
 from robfw_builtin.estimators.model_based.em.model import CENTER, SCATTER, WEIGHT
 from robfw_builtin.estimators.model_based.limits import MAX_CONDITION
 from robfw_builtin.numerics.compiled import helper, kernel, vectorised
-from robfw_builtin.numerics.lanes import WIDTH, filled, load, store
+from robfw_builtin.numerics.elementary import logarithm
+from robfw_builtin.numerics.lanes import NARROW, WIDTH, Lanes, filled, get, greater, load, narrow, put, store
 
 _MAX_NEIGHBOURS = 48  # larger groups are reached by splits
 _SPIKE_ROWS = 4  # groups of so few get every other start, or they would take all of them or none
@@ -44,22 +45,25 @@ def _include(block: Floats, columns: Floats, row: int, offset: Floats) -> None:
             block[SCATTER + d, e] = (block[SCATTER + d, e] + pull * offset[e]) * (1 - share)
 
 
-@helper
-def _log_volume(block: Floats, floor: float, root: Floats) -> float:
-    """log det(e S + floor I) / 2, for the group's covariance S, by Cholesky's method.
+@vectorised
+def _log_volumes(scatters: Floats, floor: float, factors: Floats) -> Lanes:
+    """log det(e S + floor I) / 2, for eight groups' covariances S, from its factors L D L'.
 
     It is about minus their mean log density, less the peak: exactly so far above the floor, and far below it.
     """
-    total = 0.0
-    for d in range(len(root)):
+    p, total = len(scatters), narrow(0.0)
+    for d in range(p):
         for e in range(d + 1):
-            value = math.e * block[SCATTER + d, e] + (floor if d == e else 0.0)
+            value = get(scatters, d * p + e) * math.e + (floor if d == e else 0.0)
             for a in range(e):
-                value -= root[d, a] * root[e, a]
-            least = max(floor, block[SCATTER + d, d] / MAX_CONDITION)
-            root[d, e] = value / root[e, e] if d > e else math.sqrt(max(value, least))
-        total += math.log(root[d, d])
-    return total
+                value = value - get(factors, d * p + a) * get(factors, a * p + e)
+            if e < d:
+                put(factors, e * p + d, value)  # the upper triangle holds D L'
+                put(factors, d * p + e, value * get(factors, e * p + e))
+        pivot = greater(value, greater(get(scatters, d * p + d) * (1 / MAX_CONDITION), floor))
+        put(factors, d * p + d, narrow(1.0) / pivot)
+        total += logarithm(pivot)
+    return total * 0.5
 
 
 @kernel
@@ -97,16 +101,28 @@ def neighbours(columns: Floats, seeds: Ints) -> Ints:
 def log_volumes(columns: Floats, rows: Ints, floor: float) -> Floats:
     """Of the leading parts of each list of rows. Those not worth scoring are infinite."""
     p, length = len(columns), rows.shape[1]
-    volumes, block = np.empty(rows.shape), np.empty((SCATTER + 2 * p, p))
-    offset, root = np.empty(p), np.empty((p, p))
-    for index in range(len(rows)):
-        block[:] = 0.0
+    volumes, scatters, factors = np.empty(rows.shape), np.empty((p, p, NARROW)), np.empty((p, p, NARROW))
+    centers, offsets = np.empty((p, NARROW)), np.empty((p, NARROW))
+    for first in range(0, len(rows), NARROW):  # eight lists at a time, by Welford's updates
+        scatters[:] = centers[:] = 0.0
         for place in range(length):
-            _include(block, columns, rows[index, place], offset)
-            size = place + 1
+            size, share = place + 1, 1 / (place + 1)
+            for lane in range(NARROW):
+                row = rows[min(first + lane, len(rows) - 1), place]
+                for d in range(p):
+                    offsets[d, lane] = columns[d, row] - centers[d, lane]
+            for d in range(p):
+                pull = get(offsets, d) * share
+                put(centers, d, get(centers, d) + pull)
+                for e in range(d + 1):
+                    put(
+                        scatters, d * p + e, (get(scatters, d * p + e) + pull * get(offsets, e)) * (1 - share)
+                    )
             stride = 1 if size <= _SCORED_SIZES else 2 if size <= 2 * _SCORED_SIZES else 4
             is_scored = size % stride == 0 or size == length
-            volumes[index, place] = _log_volume(block, floor, root) if is_scored else np.inf
+            put(offsets, 0, _log_volumes(scatters, floor, factors) if is_scored else narrow(np.inf))
+            for lane in range(min(NARROW, len(rows) - first)):
+                volumes[first + lane, place] = offsets[0, lane]
     return volumes
 
 
@@ -119,6 +135,9 @@ def promising_groups(rows: Ints, volumes: Floats, densities: Floats, wanted: int
     """
     n, seeds = len(densities), len(rows)
     gains, sizes = np.empty((2, seeds)), np.empty((2, seeds), np.int64)
+    log_shares = np.empty(rows.shape[1])
+    for place in range(rows.shape[1]):
+        log_shares[place] = math.log((place + 1) / n)
     for index in range(seeds):
         gains[0, index] = gains[1, index] = -np.inf
         total = 0.0
@@ -128,11 +147,11 @@ def promising_groups(rows: Ints, volumes: Floats, densities: Floats, wanted: int
             if volumes[index, place] == np.inf:
                 continue
             advantage = -volumes[index, place] - total / size
-            gain = surplus = advantage + math.log(size / n)
-            if surplus > 0:
+            gain = surplus = advantage + log_shares[place]
+            kind = int(size > _SPIKE_ROWS)
+            if surplus > 0 and size * surplus > gains[kind, index]:  # the other rows can only lose
                 rest = (n - size) * math.log((1 - size / n) / -math.expm1(-advantage)) if size < n else 0.0
                 gain = size * surplus + rest
-            kind = int(size > _SPIKE_ROWS)
             if gain > gains[kind, index]:
                 gains[kind, index], sizes[kind, index] = gain, size
 

@@ -6,6 +6,7 @@ the best few get a long one. We add a final run to the last digits, for the winn
 
 import math
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 import numpy as np
 
@@ -81,7 +82,7 @@ class Maxima:
         if len(known) == self.width:
             target = max(target, known[-1].value - _LONG_GAIN)
         if leaders := self._leaders(first_values, target, known):
-            models = starts[leaders]
+            models = starts.take(leaders, axis=0)
             values = (
                 run_em(self.problem, models, self._long_run, within_reach)
                 if converge
@@ -119,8 +120,7 @@ class Maxima:
     def _leaders(self, values: Floats, target: float, known: list[LocalMaximum]) -> list[int]:
         """The best starts above the target, one for each value that is not yet known."""
         leaders, previous = list[int](), math.inf
-        order = np.argsort(-values, kind="stable")
-        for index, value in zip(order.tolist(), values[order].tolist(), strict=True):
+        for index, value in sorted(enumerate(values.tolist()), key=itemgetter(1), reverse=True):
             if len(leaders) > self.width or not value > target:
                 break
             if previous - value > self.resolution:

@@ -46,8 +46,11 @@ def _scale_scatter(block: Floats, factor: float) -> None:
 
 
 @kernel
-def grown(model: Floats, additions: Floats, splits: Ints, rng: np.random.Generator) -> Floats:
-    """A start for each of the blocks `additions`, and one for each (component, kind) in `splits`."""
+def grown(model: Floats, additions: Floats, splits: Ints, draws: Floats) -> Floats:
+    """A start for each of the blocks `additions`, and one for each (component, kind) in `splits`.
+
+    `draws` has p + 1 uniform numbers for each split. A generator would take longer to pass than this to run.
+    """
     k, p = len(model) - 1, model.shape[2]
     starts = _stack(model, len(additions) + len(splits), 1)
     for index in range(len(additions)):
@@ -60,7 +63,7 @@ def grown(model: Floats, additions: Floats, splits: Ints, rng: np.random.Generat
     for index in range(len(splits)):
         j, kind = splits[index, 0], splits[index, 1]
         old, new, parent = starts[len(additions) + index, j], starts[len(additions) + index, k], model[j]
-        share = 0.5 if kind <= _CONCENTRIC else _LEAST_PART + (1 - 2 * _LEAST_PART) * rng.random()
+        share = 0.5 if kind <= _CONCENTRIC else _LEAST_PART + (1 - 2 * _LEAST_PART) * draws[index, p]
         _copy(old, parent, 1 - share)
         _copy(new, parent, share)
         if kind == _CONCENTRIC:
@@ -72,7 +75,7 @@ def grown(model: Floats, additions: Floats, splits: Ints, rng: np.random.Generat
             direction[a] = 0.0
             longest = a if parent[EIGENVALUES, a] > parent[EIGENVALUES, longest] else longest
         for a in range(p):
-            along = 1.0 * (a == longest) if kind == _ALONG_AXIS else 2 * rng.random() - 1
+            along = 1.0 * (a == longest) if kind == _ALONG_AXIS else 2 * draws[index, a] - 1
             length += along * along
             for d in range(p):
                 direction[d] += along * math.sqrt(parent[EIGENVALUES, a]) * parent[SCATTER + p + a, d]
@@ -123,20 +126,21 @@ def shrunk(model: Floats, removals: Ints) -> Floats:
 
 
 @kernel
-def perturbed(model: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """Starts with one component, or all of them, moved and rescaled by about their own size or less."""
+def perturbed(model: Floats, draws: Floats) -> Floats:
+    """Starts with one component, or all of them, moved and rescaled by about their own size or less.
+
+    `draws` is (starts, k + 1, p + 1) uniform numbers.
+    """
     k, p = len(model) - 1, model.shape[2]
-    starts = _stack(model, count, 0)
-    for index in range(count):
-        only, size = (
-            int(rng.random() * k) if index % 2 else -1,
-            _MOST_PERTURBED * _PERTURBED_RANGE ** rng.random(),
-        )
+    starts = _stack(model, len(draws), 0)
+    for index in range(len(draws)):
+        only = int(draws[index, k, 0] * k) if index % 2 else -1
+        size = _MOST_PERTURBED * _PERTURBED_RANGE ** draws[index, k, 1]
         for j in range(k):
             if only in (-1, j):
-                _scale_scatter(starts[index, j], math.exp(2 * size * (2 * rng.random() - 1)))
+                _scale_scatter(starts[index, j], math.exp(2 * size * (2 * draws[index, j, p] - 1)))
                 for a in range(p):
-                    step = size * (2 * rng.random() - 1) * math.sqrt(model[j, EIGENVALUES, a] / p)
+                    step = size * (2 * draws[index, j, a] - 1) * math.sqrt(model[j, EIGENVALUES, a] / p)
                     for d in range(p):
                         starts[index, j, CENTER, d] += step * model[j, SCATTER + p + a, d]
     return starts

@@ -80,6 +80,14 @@ def maximise_roughly(task: Task, breadth: float, rng: np.random.Generator) -> Ma
     return found.solution if found else task.complete(search).maximum
 
 
+def screen(task: Task, breadth: float, rng: np.random.Generator) -> Maximum:
+    """A rough first search for a given k that neither grows fits nor makes moves, unless it finds none."""
+    assert isinstance(task.k, int)
+    search = task.first_search(breadth, rng, rough=True)
+    search.explore(task.k)
+    return search.maxima.finish(task.k) if search.maxima[task.k] else search.for_k(task.k)
+
+
 def _rounds(effort: float) -> Iterator[tuple[int, float]]:
     """Each round's breadth and effort. The efforts add up to the whole, and more only extends the last."""
     breadth = 1

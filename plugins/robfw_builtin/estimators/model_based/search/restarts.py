@@ -113,11 +113,16 @@ def _from_labels(problem: Problem, labels: Ints) -> Maximum:
 
 
 class _MixtureSearch:
-    """A search that finds no maximum within the constraints gives the value -inf."""
+    """A search that finds no maximum within the constraints gives the value -inf.
+
+    The same maxima come up again and again. So moves that draw no random numbers are not repeated from a
+    maximum, or a pair of them, that they have once failed to improve.
+    """
 
     def __init__(self, problem: Problem, first: Maximum, rng: np.random.Generator) -> None:
         self._k, self._rng, self._record = first.k, rng, first
         self._search = SplitMerge(problem, _BREADTH, rng)
+        self._settled = {self._key(first.value)}
         kept = int(np.count_nonzero(first.labels() >= 0))
         is_free = problem.form == FULL and not problem.tied and len(problem.columns) > 1 and kept > self._k
         self._partitions = PartitionSearch(problem, self._k, kept, rng) if is_free else None
@@ -143,7 +148,7 @@ class _MixtureSearch:
             near = partitions.near(better.labels())
             for _ in range(round_number):
                 self._try(partitions.improve(near, _HOPPING_ROUNDS))
-        return self._after_moves(better)
+        return self._after_moves(better, better.value)
 
     def _crossover(self, better: Maximum, other: Maximum) -> Maximum:
         """Each takes a component of the other's, and gives one up."""
@@ -152,18 +157,31 @@ class _MixtureSearch:
         search.skip_moves(self._k)  # `recombine` makes them next
         if partitions := self._partitions:
             self._try(partitions.crossover(partitions.near(better.labels()), partitions.near(other.labels())))
-        for taker, giver in (better, other), (other, better):
-            search.try_starts(search.starts.with_each_of(taker.model, giver.model[:-1]))
-        return self._after_moves(better)
+        if self._key(better.value, other.value) not in self._settled:
+            for taker, giver in (better, other), (other, better):
+                search.try_starts(search.starts.with_each_of(taker.model, giver.model[:-1]))
+        return self._after_moves(better, better.value, other.value)
 
     def _try(self, partition: Partition) -> None:
         if partition.labels.max() == self._k - 1:
             self._search.try_partition(partition.labels)
 
-    def _after_moves(self, known: Maximum) -> Maximum:
-        while self._search.move(self._k):
-            pass
-        return known if self._search.maxima.best_value(self._k) <= known.value else self._best()
+    def _after_moves(self, known: Maximum, *sources: float) -> Maximum:
+        """`sources` are the values of the maxima that the starts came from."""
+        search, k = self._search, self._k
+        while True:
+            if self._key(search.maxima.best_value(k)) in self._settled:
+                search.skip_moves(k, but_perturb=True)
+            if not search.move(k):
+                break
+        if search.maxima.best_value(k) > known.value:
+            return self._best()
+        self._settled.add(self._key(*sources))
+        return known
+
+    def _key(self, *values: float) -> tuple[float, ...]:
+        """Maxima are known by their values."""
+        return tuple(value // self._search.maxima.resolution for value in values)
 
     def _best(self) -> Maximum:
         """Only a maximum that could be the best of all is run to its last digits."""

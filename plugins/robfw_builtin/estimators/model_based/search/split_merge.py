@@ -129,15 +129,15 @@ class SplitMerge:
         self._wanted = k
         self.maxima.keep_only(known)
 
-    def skip_moves(self, k: int) -> None:
+    def skip_moves(self, k: int, *, but_perturb: bool = False) -> None:
         """Make no move from the maxima with k components that are known so far."""
         for each in self.maxima[k]:
-            each.tried.update(move.make.__name__ for move in self._moves(k))
+            each.tried.update(move.make.__name__ for move in self._moves(k)[but_perturb:])
 
     def counted(self, maximum: Maximum) -> Best[Maximum]:
         """With the moves as one search, and each random partition as another."""
         values = self._random_values.get(maximum.k, np.empty(0))
-        reached = int(np.sum(values > self.maxima.best_value(maximum.k) - FINAL_GAIN))
+        reached = int(np.count_nonzero(values > self.maxima.best_value(maximum.k) - FINAL_GAIN))
         return Best(maximum, -maximum.value, len(values) + 1, max(1, reached))
 
     def _moves(self, k: int) -> list[Move]:

@@ -21,12 +21,13 @@ _MOST_SPLITS = 4  # times the starts asked for: up to there, every component is 
 _MERGE_PARTNERS = 3  # nearest components, since no far pair merges well
 _MANY_COMPONENTS = 10  # from which only the nearest is tried, to save time
 _LEAST_NOISE = 0.01  # EM cannot leave a noise weight of 0
-_NO_SPLITS = np.empty((0, 2), np.int64)
+_AT_FLOOR = 1e-12  # a priority that is only the rounding of 0
+_NO_SPLITS, _NO_DRAWS = np.empty((0, 2), np.int64), np.empty((0, 0))
 
 
 def from_partition(columns: Floats, labels: Ints) -> Floats:
     """A start with a component for each label. Rows labelled -1 are left out."""
-    rows = np.flatnonzero(labels >= 0)
+    (rows,) = (labels >= 0).nonzero()
     start = groups.group_moments(columns, rows, labels[rows], int(labels.max()) + 2)
     start[:, WEIGHT, 0] *= len(labels) / len(rows)
     return start
@@ -52,23 +53,26 @@ class Starts:
 
     def perturb(self, model: Floats, count: int) -> Floats:
         model = evaluate(self._problem, model).model
-        return self._with_noise(moves.perturbed(model, self._scaled(count), self._rng))
+        draws = self._rng.random((self._scaled(count), len(model), model.shape[2] + 1))
+        return self._with_noise(moves.perturbed(model, draws))
 
     def grow(self, model: Floats, count: int) -> Floats:
         """Starts that add a component where rows are fitted badly, and about as many that split one."""
         current = evaluate(self._problem, model)
         model, count = current.model, self._scaled(count)
         # Splitting a spike gains nothing, so wide and heavy components go first.
-        widths = np.log(model[:-1, EIGENVALUES].max(axis=1)) - np.log(self._problem.floor)
-        priorities = model[:-1, WEIGHT, 0] * widths
-        wide = np.argsort(-priorities, kind="stable")[: max(1, np.count_nonzero(priorities > 0))]
-        turns = np.arange(max(count, min(len(wide), _MOST_SPLITS * count)))
-        splits = np.column_stack([wide[turns % len(wide)], turns // len(wide)])
-        return self._with_noise(moves.grown(model, self._additions(current, count), splits, self._rng))
+        widths = np.log(model[:-1, EIGENVALUES].max(axis=1)) - math.log(self._problem.floor)
+        priorities = (model[:-1, WEIGHT, 0] * widths).tolist()
+        ranked = sorted(range(current.k), key=priorities.__getitem__, reverse=True)
+        wide = [j for j in ranked if priorities[j] > _AT_FLOOR] or ranked[:1]
+        turns = range(max(count, min(len(wide), _MOST_SPLITS * count)))
+        splits = np.array([(wide[turn % len(wide)], turn // len(wide)) for turn in turns])
+        draws = self._rng.random((len(splits), model.shape[2] + 1))
+        return self._with_noise(moves.grown(model, self._additions(current, count), splits, draws))
 
     def with_each_of(self, model: Floats, blocks: Floats) -> Floats:
         """Starts that each add one of these components."""
-        return moves.grown(model, blocks, _NO_SPLITS, self._rng)
+        return moves.grown(model, blocks, _NO_SPLITS, _NO_DRAWS)
 
     def from_noise(self, count: int) -> Floats:
         """Starts with one component, on a tight group, and all other rows as noise."""
@@ -83,22 +87,22 @@ class Starts:
         k = len(model) - 1
         centers = model[:k, CENTER]
         apart = np.square(centers[:, None] - centers).sum(axis=2)
-        np.fill_diagonal(apart, np.inf)
+        apart.flat[:: k + 1] = np.inf
         partners = min(k - 1, _MERGE_PARTNERS if k < _MANY_COMPONENTS else 1)
-        neighbours = np.argsort(apart, axis=1)[:, :partners].tolist()
+        neighbours = apart.argsort(axis=1)[:, :partners].tolist()
         pairs = {(max(j, other), min(j, other)) for j in range(k) for other in neighbours[j]}
         deletions = [(j, k if self._has_noise else -1) for j in range(k)]
         starts = self._with_noise(moves.shrunk(model, np.array([*sorted(pairs), *deletions])))
         if len(starts) <= (count := self._scaled(count)):
             return starts
-        return np.asarray(starts[np.argsort(-run_em(self._problem, starts, NO_ITERATIONS))[:count]])
+        return starts.take((-run_em(self._problem, starts, NO_ITERATIONS)).argsort()[:count], axis=0)
 
     def _additions(self, current: Maximum, count: int) -> Floats:
         """Blocks for new components."""
         problem, densities, n = self._problem, current.densities, self._problem.rows
         wanted = min(n, max(_WORST_SEEDS, math.isqrt(n)))
-        worst = np.flatnonzero(densities <= np.partition(densities, wanted - 1)[wanted - 1])
-        worst = worst[np.argsort(densities[worst], kind="stable")]
+        (worst,) = (densities <= np.partition(densities, wanted - 1)[wanted - 1]).nonzero()
+        worst = worst[densities[worst].argsort(kind="stable")]
         if problem.kept:  # a trimmed row costs no more than the worst that is kept
             densities = np.maximum(densities, densities[current.memberships[-1] == 0].min())
 
@@ -110,7 +114,7 @@ class Starts:
         members = [rows[seed, :size] for seed, size in chosen.tolist()]
         # The worst-fitted rows: alone, and together as a wide component for scattered outliers.
         members += [worst[:size] for size in dict.fromkeys([1, min(2, n), math.isqrt(n)])]
-        labels = np.repeat(np.arange(len(members)), [len(each) for each in members])
+        labels = np.arange(len(members)).repeat([len(each) for each in members])
         return groups.group_moments(problem.columns, np.concatenate(members), labels, len(members))
 
     @cached_property

@@ -18,6 +18,8 @@ from robfw_builtin.estimators.model_based.tuning.pilot import Pilot, tuning_rng
 from robfw_builtin.estimators.model_based.tuning.rounding import unround
 
 _BREADTH = 0.5  # of the search for each covariance that is compared
+_MOST_MISSED = 2.5  # of the BIC by a screening, for each parameter: what a spurious maximum can gain
+_MOST_SCREENED = 2000  # rows: the search on more begins with a subsample, which is as quick
 _ROUGH_ERROR = 2.0  # about what such a search misses of the BIC, for each component after the second
 _EFFORT = 0.2  # of a second search, which then restarts only if its maximum seems spurious
 _MANY = 10  # clusters: rows that are ample for so many are taken to be ample for a k that is yet to be chosen
@@ -43,23 +45,43 @@ class Tuned:
 
 
 def choose_covariance(x: Floats, likelihood: Likelihood, covariances: Sequence[Covariance]) -> Tuned:
-    """The best by the criterion that chooses k, or else by the BIC. A close choice gets a second search."""
+    """The best by the criterion that chooses k, or else by the BIC.
+
+    Where k is given, all are first screened, and only those that could win are searched. A close choice gets
+    a second search.
+    """
     criterion, rng = likelihood.k if isinstance(likelihood.k, str) else "bic", tuning_rng()
+    rivals = {each: replace(likelihood, covariance=each) for each in covariances}
     fits: dict[Covariance, robfw.Fit] = {}
+    if isinstance(likelihood.k, int) and likelihood.k > 1 and len(x) <= _MOST_SCREENED:
+        fits = {each: rival.screen(x, _BREADTH, rng) for each, rival in rivals.items()}
 
     def score(fit: robfw.Fit) -> float:
         return fit.extras[criterion]
 
-    for each in covariances:
-        start = max(fits.values(), key=score, default=None)
-        fits[each] = replace(likelihood, covariance=each).maximise_roughly(x, _BREADTH, rng, start)
+    def could_win(each: Covariance) -> bool:
+        """Unless neither its screening nor the leader's clusters bring it near the leader."""
+        if each not in fits:
+            return True
+        leader = max(fits.values(), key=score)
+        needed = score(leader) - _MOST_MISSED * fits[each].extras["parameters"]
+        if score(fits[each]) > needed:
+            return True
+        near = rivals[each].refit(x, leader, rough=True)
+        return near is None or score(near) > needed
+
+    contenders = list(filter(could_win, covariances))
+    for each in contenders if len(contenders) > 1 or not fits else ():
+        start = max((fit for other, fit in fits.items() if other != each), key=score, default=None)
+        found = rivals[each].maximise_roughly(x, _BREADTH, rng, start)
+        fits[each] = max(found, fits.get(each, found), key=score)
     best = max(map(score, fits.values()))
     close = [each for each, fit in fits.items() if best - score(fit) <= _ROUGH_ERROR * max(fit.k - 2, 0)]
     for each in close if len(close) > 1 else ():
-        second, _ = replace(likelihood, covariance=each, k=fits[each].k).maximise(x, _EFFORT, rng, fits[each])
+        second, _ = replace(rivals[each], k=fits[each].k).maximise(x, _EFFORT, rng, fits[each])
         fits[each] = max(fits[each], second, key=score)
     chosen = max(fits, key=lambda each: score(fits[each]))
-    return Tuned(replace(likelihood, covariance=chosen), fits[chosen])
+    return Tuned(rivals[chosen], fits[chosen])
 
 
 def default_covariance(x: Floats, likelihood: Likelihood) -> Tuned:

@@ -102,8 +102,7 @@ def measure_rows(x: Floats, clusters: int = 1, *, rough: bool = False) -> Spread
     """`measure_spread`, from every row however many they are."""
     exponents = _TOP_EXPONENT - np.frexp(np.abs(x).max(axis=0))[1]
     columns = np.ascontiguousarray(np.ldexp(x, exponents).T)
-    order = np.argsort(columns, axis=1)
-    ordered = np.take_along_axis(columns, order, axis=1)
+    order, ordered = columns.argsort(), np.sort(columns)
     rounding = _rounding(ordered)
     groups = separate_groups(columns, order.copy(), rounding)
 
@@ -136,12 +135,12 @@ def _rounding(ordered: Floats) -> Floats:
         if is_new.all() or not is_new.any():
             varies |= bool(is_new.any())
             continue
-        firsts = np.flatnonzero(np.append(True, is_new))
-        values, rows = column[firsts], np.diff(firsts, append=len(column))
+        (edges,) = np.concatenate([[True], is_new, [True]]).nonzero()
+        values, rows = column[edges[:-1]], edges[1:] - edges[:-1]
         # A few rows off the grid would hide it, so the common values are also taken alone.
         common = rows >= max(2, _COMMON * _weighted_quantile(rows.astype(np.float64), rows, 0.5))
         steps[d] = _grid_step(values, rows)
-        if rows[common].sum() >= _ON_COMMON * len(column):
+        if not common.all() and rows[common].sum() >= _ON_COMMON * len(column):
             steps[d] = max(steps[d], _grid_step(values[common], rows[common]))
         first, second = np.argsort(-rows, kind="stable")[:2]
         is_pair = rows[first] + rows[second] >= _BOTH_CODES * len(column)
@@ -157,7 +156,7 @@ def _grid_step(values: Floats, rows: Ints) -> float:
     """From distinct values and the rows that have each."""
     if len(values) < _LEAST_GRID:
         return 0.0
-    padded = np.concatenate([[np.inf], np.diff(values), [np.inf]])
+    padded = np.concatenate([[np.inf], values[1:] - values[:-1], [np.inf]])
     nearest = np.minimum(padded[:-1], padded[1:])
     step = _weighted_quantile(nearest, rows, 0.5)
     on_grid = np.abs(nearest - step) <= _GRID_TOLERANCE * step
@@ -167,8 +166,8 @@ def _grid_step(values: Floats, rows: Ints) -> float:
 
 def _quartiles(ordered: Floats, groups: Ints, sizes: Ints) -> Floats:
     """(p, 3, groups), from the sorted columns and the group of each of their entries."""
-    grouped = np.take_along_axis(ordered, np.argsort(groups.astype(np.uint16), axis=1, kind="stable"), axis=1)
-    places = np.cumsum(sizes) - sizes + np.array([[0.25], [0.5], [0.75]]) * (sizes - 1)
+    grouped = ordered[np.arange(len(ordered))[:, None], groups.astype(np.uint16).argsort(kind="stable")]
+    places = sizes.cumsum() - sizes + np.array([[0.25], [0.5], [0.75]]) * (sizes - 1)
     below = grouped[:, places.astype(np.int64)]
     return np.asarray(below + (places % 1) * (grouped[:, np.ceil(places).astype(np.int64)] - below))
 
@@ -195,6 +194,6 @@ def _unexplained(residuals: Floats, typical: Floats) -> Floats:
 
 
 def _weighted_quantile(values: Floats, weights: Ints, level: float) -> float:
-    order = np.argsort(values)
-    cumulative = np.cumsum(weights[order])
-    return float(values[order[np.searchsorted(cumulative, level * cumulative[-1])]])
+    order = values.argsort()
+    cumulative = weights[order].cumsum()
+    return float(values[order[cumulative.searchsorted(level * cumulative[-1])]])

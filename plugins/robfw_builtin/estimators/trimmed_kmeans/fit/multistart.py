@@ -21,6 +21,7 @@ from robfw_builtin.search.restarts import RECURRENCES
 _TOLERANCE = 1e-11  # relative: totals that are closer differ by rounding
 _MAX_SEARCHES = 12  # at effort 1, which bounds the time where nothing recurs
 _MAX_NO_IMPROVEMENT = 20  # perturbations; with so many, most searches reach the best
+_IF_UNTRIMMED = 8  # in their place if a small sample keeps all its rows, since it has far fewer optima
 _PER_CENTER = 3  # perturbations at least, so that each centre has its turn in a swap
 _HEAVY_TRIMMING = 0.3  # a greater share multiplies the local optima, and so the perturbations
 
@@ -92,8 +93,9 @@ def _log_total(solution: Solution) -> float:
 
 
 def search(sample: Sample, effort: float, rng: np.random.Generator) -> Best[Solution]:
-    alpha = 1 - sample.kept / sample.columns.shape[1]
-    length = round(max(_MAX_NO_IMPROVEMENT, _PER_CENTER * sample.k) * max(1.0, alpha / _HEAVY_TRIMMING))
+    n = sample.columns.shape[1]
+    least = _IF_UNTRIMMED if sample.kept == n < _MIN_SUBSAMPLE else _MAX_NO_IMPROVEMENT
+    length = round(max(least, _PER_CENTER * sample.k) * max(1.0, (1 - sample.kept / n) / _HEAVY_TRIMMING))
     batches = (sample.local_searches(count, length, _TOLERANCE, rng) for count in _batches(effort, 1))
     searches = itertools.chain.from_iterable(batches)
     return restart(searches, _log_total, effort=effort, max_searches=_MAX_SEARCHES, tolerance=_TOLERANCE)
