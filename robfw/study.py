@@ -180,6 +180,10 @@ class Study:
             most = plan.trial_count + len(plan.once) + self.design.trials_in_reserve
             if left is None:
                 display.expect(left := most)
+                if plan.once:
+                    display.count_as("trials and whole-combination results")
+                if experiment.most_replicates == 1:
+                    display.omit_time_left()
             display.advance(left - most)
             compute(plan.trials)
             trials, left = trials + plan.trial_count, most - plan.trial_count

@@ -19,7 +19,7 @@ class Display:
     """Where no bar can be drawn, as in a batch job's log, it prints a line now and then."""
 
     def __init__(self, *, quiet: bool, unit: str = "trials", log_seconds: float = 30) -> None:
-        self._unit, self._log_seconds = unit, log_seconds
+        self._log_seconds, self._tells_time_left = log_seconds, True
         self._console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False)
         self._live = (
             bool(find_spec("ipywidgets")) if self._console.is_jupyter else self._console.is_terminal
@@ -27,7 +27,7 @@ class Display:
         self._progress = Progress(
             BarColumn(),
             MofNCompleteColumn(),
-            TextColumn(f"{unit} in"),
+            TextColumn("{task.description} in"),
             TimeElapsedColumn(),
             TextColumn("and"),
             TimeRemainingColumn(),
@@ -37,7 +37,7 @@ class Display:
             disable=quiet or not self._live,
             speed_estimate_period=600,
         )
-        self._task = self._progress.add_task("")
+        self._task = self._progress.add_task(unit)
         self._total = 0
         self._said: set[str] = set()
         self._logged = time.monotonic()
@@ -53,6 +53,13 @@ class Display:
         self._total += count
         self._progress.update(self._task, total=self._total)
 
+    def count_as(self, unit: str) -> None:
+        self._progress.update(self._task, description=unit)
+
+    def omit_time_left(self) -> None:
+        """For work whose parts are so unlike that the finished ones say nothing of the rest."""
+        self._tells_time_left, self._progress.columns = False, self._progress.columns[:4]
+
     def __enter__(self) -> Self:
         self._progress.start()
         return self
@@ -66,6 +73,10 @@ class Display:
         if not self._live and time.monotonic() - self._logged > self._log_seconds:
             self._logged = time.monotonic()
             task = self._progress.tasks[0]
-            left = f", {TimeRemainingColumn().render(task)} left" if task.time_remaining else ""
+            left = (
+                f", {TimeRemainingColumn().render(task)} left"
+                if task.time_remaining and self._tells_time_left
+                else ""
+            )
             elapsed = TimeElapsedColumn().render(task)
-            self.say(f"{task.completed:,}/{task.total:,} {self._unit} in {elapsed}{left}")
+            self.say(f"{task.completed:,}/{task.total:,} {task.description} in {elapsed}{left}")
