@@ -1,15 +1,19 @@
 """What the audit concludes, through its Python interface."""
 
+import logging
+import threading
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import robfw
 from audit_verdicts import KINDS, normal_clusters, planted
-from robfw_builtin.audit import audit, experiment
+from robfw_builtin.audit import audit, experiment, progress
 from robfw_builtin.audit.outliers import DistanceLaw
 from robfw_builtin.audit.recommendation import recommend
 from robfw_builtin.estimators.model_based.components import mahalanobis
+from robfw_builtin.estimators.model_based.tuning import pilot
 from robfw_builtin.problems.partitions import adjusted_rand
 
 SECOND_FORGER = np.array([111, 116, 138, 148, 160, 161, 162, 167, 168, 171, 180, 182, 187, 192, 194]) - 1
@@ -67,6 +71,47 @@ def test_one_cloud_has_no_clusters_and_forced_ones_are_not_called_stable(few_res
     forced = said(audit(x, 2, budget=1, jobs=1, quiet=True))
     assert "No clear gap parts cluster 0 from 1" in forced and "One cloud fits better" in forced
     assert "Highly stable" not in forced and "Stable" not in forced
+
+
+@pytest.mark.parametrize(("correlation", "given"), [(0, None), (0.9, None), (0, 2)])
+def test_steps_from_the_fit_at_hand_give_the_verdict_of_searches_from_scratch(
+    monkeypatch, correlation, given
+):
+    scatter = correlation + (1 - correlation) * np.eye(4)
+    x = np.random.default_rng(0).multivariate_normal(np.zeros(4), scatter, 150)
+    x += np.repeat([[0, 0, 0, 0], [6, -6, 0, 0], [0, 0, 25, -25]], 50, axis=0)
+    searched = recommend(x, given)
+    monkeypatch.setattr(pilot, "_COSTLY", 0)
+    stepped = recommend(x, given)
+    assert stepped.k == (given or 3) and adjusted_rand(stepped.labels, searched.labels) == 1
+    for found in searched, stepped:
+        assert max(found.evidence.alternatives, key=lambda each: each.lead).k == 3
+
+
+@pytest.mark.parametrize(
+    ("shape", "words"),
+    [((20, 201), "201 columns .* at most 200. Choose"), ((100_001, 100), "100,001 rows, .* at most 100,000")],
+)
+def test_a_table_past_the_limits_is_refused(shape, words):
+    with pytest.raises(robfw.InputError, match=words):
+        quick(np.random.default_rng(0).random(shape), columns=range(shape[1]))
+
+
+def test_a_long_step_is_named_and_notices_are_shown(monkeypatch):
+    lines, is_named = [], threading.Event()
+
+    def record(text, **_):
+        lines.append(text)
+        if text.endswith("s: weighing."):
+            is_named.set()
+
+    monkeypatch.setattr(progress, "print", record, raising=False)
+    monkeypatch.setattr(progress, "_LONGEST_SILENCE", 0.01)
+    with progress.showing_progress(quiet=False):
+        logging.getLogger("robfw").info("Compiling.")
+        progress.note_step("weighing")
+        assert is_named.wait(60)
+    assert "Compiling." in lines and not logging.getLogger("robfw").handlers
 
 
 def test_a_cluster_that_lumps_two_kinds_is_pointed_out():

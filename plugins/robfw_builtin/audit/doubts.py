@@ -16,6 +16,7 @@ from robfw_builtin.problems.partitions import Similarity
 _MOST_RIVALS = 2
 _MOST_ROWS = 1000  # in more, any real cluster is shown not to be Normal
 _ROWS_PER_COLUMN = 8  # in fewer, a second Normal can win by a chance pattern
+_TOTAL_EFFORT = 3.0  # that the clusters share in their searches for a second Normal, so that many are quick
 _LEAST_PART = 0.1  # a second Normal with fewer of the rows is a tail
 
 
@@ -38,7 +39,8 @@ def doubts_about(found: Clustering) -> Doubts:
     passed_over = next((each for each in ranked if each.fault and each.k > found.k and each.lead > bar), None)
     weighed = found.labels[~found.set_aside][evidence.rows]
     split_by = {j: each.k for each in reversed(rivals) for j in split_clusters(weighed, each.labels)}
-    parts = {j: _second_normal(found.unrounded[found.labels == j]) for j in range(found.k)}
+    effort = min(1.0, _TOTAL_EFFORT / found.k)
+    parts = {j: _second_normal(found.unrounded[found.labels == j], effort) for j in range(found.k)}
     return Doubts(
         rivals,
         passed_over,
@@ -54,7 +56,7 @@ def split_clusters(labels: Ints, others: Ints) -> list[int]:
     return [int(np.bincount(labels[np.isin(others, parts) & (labels >= 0)]).argmax()) for parts in merged]
 
 
-def _second_normal(x: Floats) -> float:
+def _second_normal(x: Floats, effort: float) -> float:
     """The share of these rows that a second Normal takes, if it fits them decisively better, or else 0."""
     if len(x) > _MOST_ROWS:
         x = x[row_order(x)[evenly_spread(len(x), _MOST_ROWS)]]
@@ -63,8 +65,8 @@ def _second_normal(x: Floats) -> float:
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of few rows: the BIC allows for it
         models = (
             Mixture(k=1, covariance="full"),
-            Mixture(k=2, covariance="tied"),
-            Mixture(k=2, covariance="full"),
+            Mixture(k=2, covariance="tied", effort=effort),
+            Mixture(k=2, covariance="full", effort=effort),
         )
         one, *twos = (each.fit(x, np.random.default_rng(0)) for each in models)
     two = max(twos, key=lambda each: each.extras["bic"])

@@ -7,10 +7,11 @@ from typing import Self
 import numpy as np
 
 from robfw import Floats, Ints
+from robfw_builtin.audit.progress import note_step
 from robfw_builtin.estimators.model_based.covariances import scatter_parameters, trusted
 from robfw_builtin.estimators.model_based.mixture.fitting import MixtureFitting
 from robfw_builtin.estimators.model_based.tuning.overlap import are_distinct
-from robfw_builtin.estimators.model_based.tuning.pilot import Pilot, fit_pilot
+from robfw_builtin.estimators.model_based.tuning.pilot import Pilot, fit_pilot, is_costly, pilots_near
 from robfw_builtin.problems.partitions import clusters_in
 
 DECISIVE = 10.0
@@ -76,10 +77,18 @@ def weigh(x: Floats, fitting: MixtureFitting, favourite: int) -> Evidence:
     covariances = list(dict.fromkeys([own.covariance, *richer]))
     near = (range(max(k - _FEWER, 1), k + _MORE + 1) for k in (own.fit.k, favourite))
     pilots: dict[int, Pilot] = {own.fit.k: own}
-    for k in sorted({1}.union(*near)):
-        pilot = fit_pilot(fitting.form.x, fitting.given.spread, k, k, covariances, False)
-        if pilot and pilot.fit.k == k and (k not in pilots or pilot.merit > pilots[k].merit):
-            pilots[k] = pilot
+    counts = sorted({1}.union(*near))
+    note_step("weighing other numbers of clusters")
+    if is_costly(own.x, own.fit.k):
+        others = pilots_near(own, counts, covariances)
+    else:
+        searched = {
+            k: fit_pilot(fitting.form.x, fitting.given.spread, k, k, covariances, False) for k in counts
+        }
+        others = [each for k, each in searched.items() if each and each.fit.k == k]
+    for each in others:
+        if each.fit.k not in pilots or each.merit > pilots[each.fit.k].merit:
+            pilots[each.fit.k] = each
     alternatives = tuple(
         Alternative(
             k,

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import tomllib
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ from robfw_builtin.audit.clustering import Clustering
 from robfw_builtin.audit.findings import Findings
 from robfw_builtin.audit.folders import PREPARED
 from robfw_builtin.audit.labelled import unused_names
+from robfw_builtin.audit.progress import note_step
 from robfw_builtin.estimators.model_based.mixture import Mixture
 from robfw_builtin.problems.partitions import cross_table
 
@@ -77,13 +79,19 @@ class Experiment:
     @functools.cached_property
     def trial(self) -> robfw.Trial:
         """The recommended estimator on the clean rows, as a run of the file has it."""
-        file = robfw.File(PREPARED, self.prepared.encode())
-        return robfw.Combination(
-            data=robfw.data_source("csv", **_settings(self.tables["data"][0]) | {"path": file}),
-            contamination=robfw.contamination("none"),
-            estimator=robfw.estimator(self.found.method, **_settings(self.tables["estimator"][-1])),
-            seed=self.tables["seed"],
-        ).trial()
+        return _clean_trial(self.prepared, self.text())
+
+
+@functools.lru_cache(len(_EFFORTS))  # the fit that checked the recommendation is the experiment's too
+def _clean_trial(prepared: str, text: str) -> robfw.Trial:
+    tables, file = tomllib.loads(text), robfw.File(PREPARED, prepared.encode())
+    estimator = tables["estimator"][-1]
+    return robfw.Combination(
+        data=robfw.data_source("csv", **_settings(tables["data"][0]) | {"path": file}),
+        contamination=robfw.contamination("none"),
+        estimator=robfw.estimator(estimator["use"], **_settings(estimator)),
+        seed=tables["seed"],
+    ).trial()
 
 
 def most_points(rows: int) -> int:
@@ -100,6 +108,7 @@ def design(findings: Findings) -> Experiment:
 
 def second_fit(findings: Findings) -> tuple[int, ...]:
     """The recommended clusters that the experiment's own fit would lack."""
+    note_step("checking the clusters by a second fit")
     return design(findings).lacking
 
 

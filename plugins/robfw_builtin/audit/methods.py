@@ -12,9 +12,13 @@ import robfw
 from robfw import Floats, Ints
 from robfw_builtin.audit.clustering import Clustering
 from robfw_builtin.audit.doubts import split_clusters
+from robfw_builtin.audit.phrases import METHODS
+from robfw_builtin.audit.progress import note_step
+from robfw_builtin.estimators.model_based.tuning.pilot import is_costly
 from robfw_builtin.problems.partitions import Similarity, cross_table
 
 _USUAL_RATIO = 12.0  # tclust's default
+_COSTLY_EFFORT = 0.5  # of tclust on a costly table: its best value must be reached twice, not four times
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,8 @@ def estimator_settings(found: Clustering, units: Floats, alpha: float) -> dict[s
             "k": found.k,
             "alpha": alpha,
             "eigenvalue_ratio": max(_USUAL_RATIO, float(f"{needed:.2g}")),
-        },
+        }
+        | ({"effort": _COSTLY_EFFORT} if is_costly(found.x, found.k) else {}),
     }
 
 
@@ -53,6 +58,7 @@ def outlier_share(found: Clustering) -> float:
 
 def opinion(name: str, settings: dict[str, Any], x: Floats, labels: Ints, seed: int) -> Opinion | str:
     """Or why the method cannot be fitted."""
+    note_step(f"comparing the clusters with those of {METHODS[name]}")
     try:
         with warnings.catch_warnings(
             action="ignore", category=UserWarning

@@ -14,6 +14,8 @@ from robfw_builtin.audit import skew
 from robfw_builtin.audit.clustering import Clustering, renumbered
 from robfw_builtin.audit.evidence import Evidence, least_cluster, weigh
 from robfw_builtin.audit.outliers import FALSE_ALARMS, DistanceLaw, critical_tail
+from robfw_builtin.audit.phrases import count
+from robfw_builtin.audit.progress import note_step
 from robfw_builtin.audit.settings import MAX_K
 from robfw_builtin.estimators.model_based.components import log_densities, mahalanobis
 from robfw_builtin.estimators.model_based.families import Family
@@ -34,6 +36,7 @@ class _Tuned:
     @classmethod
     def to(cls, x: Floats, k: int | None) -> "_Tuned":
         estimator = Mixture(noise="improper", k=k) if k else Mixture(noise="improper", max_k=MAX_K)
+        note_step(f"fitting {count(k, 'cluster')}" if k else "choosing the number of clusters")
         fitting = estimator.fitting(x)
         with warnings.catch_warnings(record=True, action="always") as raised:
             fit = fitting.fit(np.random.default_rng(0))

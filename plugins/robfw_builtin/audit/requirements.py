@@ -11,9 +11,12 @@ from robfw_builtin.audit.settings import Settings
 from robfw_builtin.data.scaling import column_units
 
 _ROWS_PER_CLUSTER, _ROWS_TO_CHOOSE = 3, 10
+_MOST_COLUMNS = 200  # the time grows as their cube
+_MOST_ROWS, _MOST_CELLS = 1_000_000, 10_000_000  # past which the verdict takes many minutes
 
 
 def require_auditable(data: Measurements, settings: Settings) -> None:
+    _require_within_limits(data)
     _require_enough_rows(data, settings.k)
     varying = data.without_constants()
     given_powers(varying, settings)
@@ -45,6 +48,20 @@ def given_units(data: Measurements, x: Floats, scale: str) -> Floats:
             f"Leave out {data.option('scale')}."
         )
     return units
+
+
+def _require_within_limits(data: Measurements) -> None:
+    n, p = data.x.shape
+    if p > _MOST_COLUMNS:
+        raise robfw.InputError(
+            f"{data.title} has {p:,} columns to cluster, and an audit takes at most {_MOST_COLUMNS}. "
+            f"Choose some with {data.option('columns')}, or audit their first principal components."
+        )
+    if n > (most := min(_MOST_ROWS, _MOST_CELLS // p)):
+        raise robfw.InputError(
+            f"{data.title} has {n:,} rows, and with {count(p, 'column')} an audit takes at most {most:,}. "
+            "Audit a random sample of them."
+        )
 
 
 def _require_enough_rows(data: Measurements, k: int | None) -> None:

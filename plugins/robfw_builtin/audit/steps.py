@@ -9,10 +9,13 @@ from robfw_builtin.audit.experiment import design, second_fit
 from robfw_builtin.audit.findings import Findings, examine
 from robfw_builtin.audit.folders import Folder
 from robfw_builtin.audit.measurements import Measurements
+from robfw_builtin.audit.progress import note_step, showing_progress
 from robfw_builtin.audit.requirements import require_auditable
 from robfw_builtin.audit.result import Audit
 from robfw_builtin.audit.robustness import read_robustness
 from robfw_builtin.audit.settings import Settings
+from robfw_builtin.estimators.model_based.mixture import Mixture
+from robfw_builtin.estimators.trimmed_kmeans import KMeans
 
 
 def run_audit(
@@ -32,17 +35,22 @@ def run_audit(
     require_auditable(data, settings)
     folder.require_free()
     tell(f"Looking for clusters and outliers in {len(data.x):,} rows.")
-    findings = examine(data.without_constants(), settings, second_fit)
-    experiment = design(findings)
-    result = Audit(findings, experiment)
-    if not quiet:
-        print(f"\n{result.verdict()}\n", flush=True)
+    with showing_progress(quiet=quiet):
+        note_step("compiling")
+        Mixture().prepare()  # a fit would compile too, but with no notice
+        KMeans(k=2).prepare()
+        findings = examine(data.without_constants(), settings, second_fit)
+        experiment = design(findings)
+        result = Audit(findings, experiment)
+        if not quiet:
+            print(f"\n{result.verdict()}\n", flush=True)
 
-    folder.write(folders.PREPARED, experiment.prepared)
-    folder.write(folders.EXPERIMENT, experiment.text())
-    if labelled:
-        folder.write(folders.ROWS, labelled(findings, result))
-        folder.write(folders.REPORT, result.page())
+        note_step("writing the files")
+        folder.write(folders.PREPARED, experiment.prepared)
+        folder.write(folders.EXPERIMENT, experiment.text())
+        if labelled:
+            folder.write(folders.ROWS, labelled(findings, result))
+            folder.write(folders.REPORT, result.page())
     if not settings.searches:
         return result
 

@@ -51,6 +51,7 @@ class Report:
         fits: dict[str, Regression | str] = {names.get(own.estimator.name, own.estimator.name): own}
         robust = "mm_regression" if self._robust == "MM" else robfw.estimator("m_regression", loss="biweight")
         for name, method in [("least squares", "least_squares"), (self._robust, robust)] * own.is_linear:
+            robfw.estimator(method).prepare()
             try:
                 fits[name] = fits.get(name) or Regression(own.model, method, "auto", own.seed)
             except robfw.InputError as error:
@@ -115,7 +116,7 @@ class Report:
         scores = (each.iloc[rows].round(1) for each in (self.judge.standardized_resid, self.judge.leverage))
         columns = self._result.model.index[rows], *scores, *(c.iloc[rows] for c in self._variables.values())
         return [
-            [f"{cell:.6g}".replace("nan", "") if isinstance(cell, float) else str(cell) for cell in row]
+            [f"{cell:z.6g}".replace("nan", "") if isinstance(cell, float) else str(cell) for cell in row]
             for row in zip(*columns, strict=True)
         ]
 

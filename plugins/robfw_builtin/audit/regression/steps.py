@@ -12,6 +12,7 @@ import pandas as pd
 import robfw
 from robfw_builtin.audit import folders
 from robfw_builtin.audit.phrases import wrapped
+from robfw_builtin.audit.progress import note_step, showing_progress
 from robfw_builtin.audit.regression.report import Report
 from robfw_builtin.audit.regression.verdict import TermAudit, chosen_terms
 from robfw_builtin.formula.model import Model
@@ -103,17 +104,26 @@ def audit_regression(
 
     if folder:
         folder.require_free()
-    result, by = Regression(model, method or "least_squares", errors or "auto", seed), model.named(by, "by")
-    terms = chosen_terms(result, [term] if isinstance(term, str) else list(term or ()))
-    if not term and len(terms) > _MOST_TERMS:
-        tell(f"The first term has {len(terms):,} columns. These are the first {_MOST_TERMS}; name any other.")
-        del terms[_MOST_TERMS:]
-    audit = RegressionAudit(result, title, row_word, by)
-    tell(f"{audit.verdict()}\n", sys.stdout)
-    for name in terms:
-        audit.terms[name] = TermAudit(result, name, by, row_word)
-        tell(f"{_in_words(audit.terms[name])}\n", sys.stdout)
-    write()
+    with showing_progress(quiet=quiet):
+        note_step("fitting the regression")
+        (estimator := model.estimator(method or "least_squares")).prepare()  # with a notice, if it compiles
+        result, by = (
+            Regression(model, estimator, errors or "auto", seed),
+            model.named(by, "by"),
+        )
+        terms = chosen_terms(result, [term] if isinstance(term, str) else list(term or ()))
+        if not term and len(terms) > _MOST_TERMS:
+            shown = f"These are the first {_MOST_TERMS}; name any other."
+            tell(f"The first term has {len(terms):,} columns. {shown}")
+            del terms[_MOST_TERMS:]
+        audit = RegressionAudit(result, title, row_word, by)
+        tell(f"{audit.verdict()}\n", sys.stdout)
+        for name in terms:
+            note_step(f"searching for the rows that overturn {name}")
+            audit.terms[name] = TermAudit(result, name, by, row_word)
+            tell(f"{_in_words(audit.terms[name])}\n", sys.stdout)
+        note_step("finding the outliers, and writing the report")
+        write()
 
     for each in audit.terms.values() if prove else ():
         if (found := each.sign) is None:

@@ -30,7 +30,7 @@ class BreakdownBound(BreakdownMeasure):
     def check(self, combination: robfw.Combination) -> None:
         super().check(combination)
         if type(combination.estimator).breakdown_bounds is robfw.Estimator.breakdown_bounds:
-            raise robfw.NotApplicable(f"{combination.estimator.name} offers no theorem on its breakdown")
+            raise robfw.NotApplicable("no theorem is known on this estimator's breakdown")
 
     def evaluate_frozen(self, trial: robfw.Trial, unfrozen: robfw.Trial) -> robfw.Result:
         if (mode := trial.mode) == "other":

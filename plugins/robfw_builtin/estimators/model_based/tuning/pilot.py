@@ -3,12 +3,15 @@
 Likelihoods with different improper densities cannot be compared, so they cannot choose one. The
 pilot's can: it is a t mixture with free degrees of freedom and a fitted density for the noise. Heavy or
 skewed tails go to the t, so only rows that are spread apart from the clusters count as noise.
+
+Each covariance, and each change of the noise, gets a search from scratch. In a costly sample it first gets a
+few steps from the fit at hand, and the search is spared if those show that it would change nothing.
 """
 
 import contextlib
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -32,6 +35,7 @@ from robfw_builtin.estimators.model_based.frame import Frame
 from robfw_builtin.estimators.model_based.search.choice import Criterion, classification_cost
 from robfw_builtin.estimators.model_based.search.maxima import ROUGH_RUN, NoMaximum
 from robfw_builtin.estimators.model_based.search.optimum import Task
+from robfw_builtin.estimators.model_based.search.split_merge import GROWN, SplitMerge
 from robfw_builtin.estimators.model_based.tuning.background import Background, Noise
 from robfw_builtin.estimators.model_based.tuning.overlap import are_distinct, envelops
 from robfw_builtin.estimators.model_based.tuning.rounding import unround
@@ -45,6 +49,10 @@ from robfw_builtin.estimators.model_based.tuning.spread import (
 
 _MOST_ROWS = 2000  # so that tuning takes no longer for more
 _BREADTH = 0.4  # of each search, since there are many and none needs the very best maximum
+_COSTLY = 1e6  # rows times (columns times clusters)²: from here, each search takes about half a second
+_HOPELESS = 0.5  # in merit for each row: no other maximum makes up so much
+_STEPS = 2  # components more and fewer that are tried near a fit, since one alone may gain nothing
+_CORRELATED = "tied", "full"
 _MAX_NOISE = 0.6  # a sample with 40% noise must not meet it
 _LEAST_ROWS = 4  # in a component, beside the p that a free scatter uses up
 _REFITS = 3  # of the noise's density, at most
@@ -71,6 +79,8 @@ class Pilot(NamedTuple):
     log_noise: float  # the mean over the inner noise rows; -inf if there are none
     cut_short: bool  # whether more components than were allowed would do better
     merit: float  # its log-likelihood less the criterion's penalty
+    background: Background
+    noise: Noise
 
 
 @dataclass(frozen=True)
@@ -110,11 +120,20 @@ def fit_pilot(
         spread = replace(spread, groups=measure_rows(x, rough=True).groups)
     x, spread = unround(x, spread, tuning_rng())
     search = _PilotSearch(x, spread, Background(x, spread), k, most, tuning_rng())
-    if not (best := search.best_of(covariances, prefers_full)):
-        return None
-    noise = best.noise_memberships * search.background.is_inner
-    level = float(noise @ best.noise.log_densities / noise.sum()) if noise.sum() >= 1 else -math.inf
-    return Pilot(rows, x, spread, best.fit, best.covariance, level, best.cut_short, best.merit)
+    best = search.best_of(covariances, prefers_full)
+    return best and search.as_pilot(rows, best)
+
+
+def is_costly(x: Floats, k: int) -> bool:
+    """By a rule and not by the clock, so that a fit is the same on any machine."""
+    return len(x) * (x.shape[1] * k) ** 2 > _COSTLY
+
+
+def pilots_near(own: Pilot, counts: Sequence[int], covariances: Sequence[Covariance]) -> list[Pilot]:
+    """For these numbers of components, by adding to those of `own` or taking from them, one at a time."""
+    search = _PilotSearch(own.x, own.spread, own.background, own.fit.k, max(counts), tuning_rng(), False)
+    found = search.for_counts(own, counts, covariances)
+    return [search.as_pilot(own.rows, each) for each in found]
 
 
 def _best(*candidates: _Candidate | None) -> _Candidate:
@@ -129,6 +148,30 @@ class _PilotSearch:
     k: Count
     most: int
     rng: np.random.Generator
+    searches_again: bool = True  # after a change of the noise. If not, EM only goes on from the fit at hand
+
+    def as_pilot(self, rows: Ints, best: _Candidate) -> Pilot:
+        noise = best.noise_memberships * self.background.is_inner
+        level = float(noise @ best.noise.log_densities / noise.sum()) if noise.sum() >= 1 else -math.inf
+        fitted = best.fit, best.covariance, level, best.cut_short, best.merit
+        return Pilot(rows, self.x, self.spread, *fitted, self.background, best.noise)
+
+    def for_counts(
+        self, own: Pilot, counts: Sequence[int], covariances: Sequence[Covariance]
+    ) -> list[_Candidate]:
+        found = list[_Candidate]()
+        noise = own.noise if own.noise.parameters else self.background.first_guess()
+        for covariance in covariances:
+            fewer = self._steps_from(own.fit, covariance, noise, min(counts), own.fit.k)
+            found += fewer
+            if covariance == own.covariance or not self._are_hopeless(fewer, own.merit):
+                found += self._steps_from(own.fit, covariance, noise, own.fit.k, max(counts))
+        by_count = {k: [each for each in found if each.maximum.k == k] for k in counts}
+        return [
+            replace(self, k=k)._settle_noise(self._refit_noise(_best(*candidates)))
+            for k, candidates in by_count.items()
+            if candidates
+        ]
 
     def best_of(self, covariances: Sequence[Covariance], prefers_full: bool) -> _Candidate | None:
         """Each covariance is searched once, and the noise is settled for those that could then win."""
@@ -148,23 +191,44 @@ class _PilotSearch:
             covariances = [each for each in covariances if each != "tied_diagonal"]
         for covariance in covariances:
             leader = _best(*found) if found else None
+            if leader and self._cannot_lead(covariance, leader):
+                continue
             with contextlib.suppress(NoMaximum):
-                found.append(self._search(covariance, leader.noise if leader else noise, leader))
+                # Clusters that only correlations show may lie far from any that diagonal scatters find.
+                sees_more = covariance in _CORRELATED and not any(c.covariance in _CORRELATED for c in found)
+                if leader and not sees_more:
+                    found.append(self._search_again(leader, covariance))
+                else:
+                    found.append(self._search(covariance, leader.noise if leader else noise, leader))
                 # The price of a free scatter can hide a cluster, so a choice of k needs rows to spare.
                 largest = self.k if isinstance(self.k, int) else 2 * (found[-1].fit.k + 1)
                 if prefers_full and covariance == "full" and are_ample(n, largest, p):
                     return found[-1:]
         return found
 
+    def _cannot_lead(self, covariance: Covariance, leader: _Candidate) -> bool:
+        """Whether it is far behind with the leader's clusters, and with any fewer that it might prefer."""
+        k = leader.maximum.k
+        if not is_costly(self.x, k):
+            return False
+        for least in [k] if isinstance(self.k, int) else [k, 1]:
+            near = self._steps_from(leader.fit, covariance, leader.noise, least, k)
+            if not self._are_hopeless(near, leader.merit):
+                return False
+        return bool(near)
+
+    def _are_hopeless(self, candidates: Iterable[_Candidate], merit: float) -> bool:
+        return all(each.merit < merit - _HOPELESS * len(self.x) for each in candidates)
+
     def _settle_noise(self, noisy: _Candidate) -> _Candidate:
         """Search again with the noise as it was fitted, and then decide if the inner rows have any."""
         covariance = noisy.covariance
         if noisy.noise_gain > _WORTH_SEARCHING:
-            noisy = _best(noisy, self._search(covariance, noisy.noise, noisy))
+            noisy = _best(noisy, self._search_again(noisy))
         if noisy.fit.k > 1 and not is_tied(covariance):
             fewer = self._widest_as_noise(noisy)
             if fewer.merit > noisy.merit:
-                noisy = _best(noisy, self._search(covariance, fewer.noise, fewer))
+                noisy = _best(noisy, self._search_again(fewer))
         bare = self._with_noise(noisy, self.background.only_remote())
         return bare if bare.merit >= noisy.merit else self._judge_noise(noisy, bare)
 
@@ -174,7 +238,7 @@ class _PilotSearch:
         # If it is a cluster and k is given, that cluster's component has gone to split another.
         is_fringe = is_small and self.background.shows_shape.any()
         may_be_cluster = not (are_distinct(self.x, noisy.fit) if isinstance(self.k, int) else is_fringe)
-        without = functools.cache(functools.partial(self._search, bare.covariance, bare.noise, bare))
+        without = functools.cache(functools.partial(self._search_again, bare))
         if may_be_cluster and not noisy.noise.has_flat_column:
             return without()
         if not is_small and noisy.merit < bare.merit + _CLOSE:
@@ -212,6 +276,40 @@ class _PilotSearch:
         noise = self.background.only_remote()
         frame = self._frame(noisy.covariance, noise)
         return replace(noisy, noise=noise, frame=frame, maximum=evaluate(frame.problem, noisy.maximum.model))
+
+    def _search_again(self, start: _Candidate, covariance: Covariance | None = None) -> _Candidate:
+        """With its noise. In a costly sample, distinct clusters stand if no near number beats them."""
+        covariance, noise, k = covariance or start.covariance, start.noise, start.maximum.k
+        if not self.searches_again:
+            return self._refit_noise(start)
+        if is_costly(self.x, k):
+            near = self._steps_from(start.fit, covariance, noise, k - _STEPS, k + _STEPS)
+            allowed = (each for each in near if each.maximum.k == k or not isinstance(self.k, int))
+            ranked = sorted(allowed, key=lambda each: -each.merit)
+            best = next((each for each in ranked if are_distinct(self.x, each.fit)), None)
+            if best and best.maximum.k == k:
+                return self._refit_noise(replace(best, cut_short=start.cut_short))
+        return self._search(covariance, noise, start)
+
+    def _steps_from(
+        self, fit: robfw.Fit, covariance: Covariance, noise: Noise, least: int, most: int
+    ) -> list[_Candidate]:
+        """The maxima that are met by adding components up to `most`, and merging them down to `least`."""
+        frame = self._frame(covariance, noise)
+        search = SplitMerge(frame.problem, _BREADTH, self.rng, rough=True)
+        maxima, starts, model = search.maxima, search.starts, frame.start_from(fit)
+        search.try_starts(model[None].copy())
+        for k in range(fit.k, most):
+            if maxima[k]:
+                search.try_starts(starts.grow(maxima[k][0].model, GROWN))
+        for k in range(most, max(least, 1), -1):
+            if k <= fit.k or maxima[k]:
+                # A component that is too small for this covariance leaves no maximum, until it is merged.
+                merged = starts.shrink(maxima[k][0].model if maxima[k] else model, GROWN)
+                search.try_starts(merged)
+                model = merged[0] if k <= fit.k else model
+        best = (evaluate(frame.problem, maxima[k][0].model) for k in maxima.counts())
+        return [self._judged(covariance, noise, frame, each, False) for each in best]
 
     def _search(self, covariance: Covariance, noise: Noise, start: _Candidate | None) -> _Candidate:
         frame = self._frame(covariance, noise)
