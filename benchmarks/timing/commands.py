@@ -132,8 +132,8 @@ def on_a_store(replicates: int) -> Iterator[Job]:
     for command in [
         RUN,
         "query 'select * from summary'",
-        "table scale",
-        "figure scale --output figure.pdf",
+        "table slope_squared_error",
+        "figure slope_squared_error --output figure.pdf",
         "report",
         "replay TRIAL",
         "experiments",

@@ -23,6 +23,7 @@ ALPHA = 0.1
 SEEDS = 20
 LEAST_SECONDS, MOST_SECONDS = 0.1, 1.0  # on each side of a case. R's clock ticks in milliseconds.
 DEEP_EFFORT = 7
+SEARCHES = ("kmeans", "trimmed_kmeans", "tclust", "mixture", "mcd", "lts", "s_regression", "mm_regression")
 
 
 class Method(NamedTuple):
@@ -126,7 +127,7 @@ def rows(wanted: Callable[..., bool], baseline: Path | None, *, deepen: bool = F
                     request = [file, n, p, k, kept_count(n, ALPHA), SEEDS, LEAST_SECONDS, MOST_SECONDS]
                     settings, case = {"use": method.what} | (method.settings or {}), f"{method.what}: {data}"
                     if deepen:
-                        if case in json.loads(BEST_KNOWN.read_text()) and method.kind == "fit":
+                        if method.what in SEARCHES and method.kind == "fit":
                             deep = json.dumps(settings | {"effort": DEEP_EFFORT})
                             best_known(case, ours(deep, *request[:-3], 1, 0, 1)[1], method.tolerance)
                         continue

@@ -63,7 +63,8 @@ def objective(method: str, fit: Any) -> float:
 def answer(method: str, file: str, *numbers: str) -> list[float]:
     rows, columns, k, _, seeds, least, most = map(json.loads, numbers)
     call = caller(method, np.fromfile(file).reshape(rows, columns), k)
-    call(seeds)  # to load any kernels that only such a table needs
+    if least:
+        call(seeds)  # to load any kernels that only such a table needs
     clock = time.perf_counter if '"use": "r"' in method else time.process_time  # R works in another process
     fits: list[Any] = []
     started = clock()
