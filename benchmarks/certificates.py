@@ -12,8 +12,8 @@ import numpy as np
 from sklearn.datasets import load_iris, load_wine
 
 import robfw
-from cases import rows
 from labelled_sets import Design
+from peers import HERE
 from robfw import Floats
 from robfw_builtin.estimators.penalties import power_penalty
 from robfw_builtin.estimators.trimmed_kmeans.fit.multistart import Sample
@@ -94,10 +94,15 @@ def main() -> None:
     notes = np.loadtxt("experiments/data/banknotes.csv", delimiter=",", skiprows=1, usecols=range(6))
     wine = load_wine().data
     for name, x, k, alpha in [
-        ("lagged geyser", rows("geyser"), 3, 0.082),
+        (
+            "lagged geyser",
+            np.loadtxt(HERE.parent / "experiments/data/faithful_lagged.csv", delimiter=",", skiprows=1),
+            3,
+            0.082,
+        ),
         ("iris", load_iris().data, 3, 0.1),
         ("banknotes", notes, 2, 0.1),
-        ("M5", rows("M5"), 3, 0.1),
+        ("M5", robfw.data_source("m5").draw(np.random.default_rng(0)).x, 3, 0.1),
         ("wine, standardised", wine / wine.std(axis=0), 3, 0.1),
     ]:
         gap, seconds, _ = _certified(x, k, alpha)

@@ -18,7 +18,7 @@ import numpy as np
 
 import robfw
 from labelled_sets import HELD_OUT, TUNING, Labelled, is_made_up
-from peers import HERE, rscript
+from peers import HERE, bridge_rscript
 from robfw import Floats, Ints
 from robfw_builtin.problems.partitions import best_agreement
 
@@ -44,7 +44,7 @@ def error(truth: Ints, labels: Ints) -> float:
 def peers_labels(x: Floats, k: int) -> list[Ints]:
     with tempfile.TemporaryDirectory() as folder:
         np.savetxt(data := Path(folder) / "x.csv", x, delimiter=",", fmt="%.17g")
-        command = [rscript("peers", "r-tclust", "r-mclust"), str(HERE / "classify.R"), str(data), str(k)]
+        command = [bridge_rscript(), str(HERE / "classify.R"), str(data), str(k)]
         lines = subprocess.check_output(command, text=True).splitlines()
     return [np.array(line.split(), np.int64) for line in lines]
 

@@ -13,7 +13,6 @@ import numba
 import numpy as np
 
 import robfw
-from cases import clusters_with_noise
 from robfw_builtin.estimators.model_based.search import optimum
 from robfw_builtin.estimators.trimmed_kmeans.fit import problem as kmeans_problem
 
@@ -23,6 +22,13 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "mixture": {},
 }
 PROBLEMS = 40
+
+
+def clusters_with_noise(n: int) -> robfw.Floats:
+    """Five unit Normal clusters in ten columns, with a twentieth of the rows in uniform noise."""
+    means, rng = np.random.default_rng(0).normal(0, 3, (5, 10)), np.random.default_rng(1)
+    clean = robfw.data_source("normal", n=n - n // 20, means=means).draw(rng)
+    return robfw.contamination("uniform_noise", count=n // 20).apply(clean, rng).x
 
 
 def awkward_problem(seed: int, n: int) -> tuple[robfw.Floats, int]:

@@ -1,6 +1,6 @@
-"""The runner and the store at scale: against SimDesign, against a bare joblib loop, and at a million trials.
+"""The runner and the store at scale: against a bare joblib loop, and at a million trials.
 
-It takes about seven minutes. Name parts to run only those: simdesign, joblib, million, merge, wide.
+It takes about five minutes. Name parts to run only those: joblib, million, merge, wide.
 A run that got much less than two cores shared them with something else, and its time says little.
 """
 
@@ -19,7 +19,6 @@ import timeit
 from pathlib import Path
 from typing import NamedTuple
 
-from peers import rscript
 from trivial import spin
 
 HERE = Path(__file__).parent.absolute()
@@ -69,9 +68,8 @@ def command(folder: Path, *arguments: str) -> Cost:
     return Cost(seconds, parent, workers, peak / (2**20 if sys.platform == "darwin" else 2**10))
 
 
-def write_study(folder: Path, replicates: int, combinations: int, steps: int = 0, header: str = "") -> None:
+def write_study(folder: Path, replicates: int, combinations: int, steps: int = 0) -> None:
     (folder / "study.toml").write_text(f"""
-        {header}
         replicates = {replicates}
         plugins = [{json.dumps(str(HERE / "trivial.py"))}]
         data = [{{use = "draws"}}]
@@ -80,33 +78,18 @@ def write_study(folder: Path, replicates: int, combinations: int, steps: int = 0
     """)
 
 
-def fresh_run(
-    folder: Path, trials: int, *, combinations: int = COMBINATIONS, steps: int = 0, header: str = ""
-) -> Cost:
+def fresh_run(folder: Path, trials: int, *, combinations: int = COMBINATIONS, steps: int = 0) -> Cost:
     (folder / "results.sqlite").unlink(missing_ok=True)
-    write_study(folder, trials // combinations, combinations, steps, header)
+    write_study(folder, trials // combinations, combinations, steps)
     cost = command(folder, "run", "study.toml", "--jobs", "2")
     print(
-        f"  robfw, {trials:,} trials in {combinations:,} combinations{header and ', '}{header}: "
+        f"  robfw, {trials:,} trials in {combinations:,} combinations: "
         f"{cost.seconds:.1f} s, {trials / cost.seconds:,.0f} a second on "
         f"{cost.cpu_seconds / cost.seconds:.2f} cores; CPU for each "
         f"{cost.parent_seconds / trials * 1e6:.0f} us in the parent and "
         f"{cost.worker_seconds / trials * 1e6:.0f} us in a worker; parent's peak {cost.megabytes:.0f} MB"
     )
     return cost
-
-
-def against_simdesign(folder: Path) -> None:
-    trials = 200_000
-    sizes = map(str, (COMBINATIONS, trials // COMBINATIONS))
-    peer = float(
-        subprocess.check_output(
-            [rscript("simdesign", "r-simdesign"), str(HERE / "simdesign.R"), *sizes], cwd=folder
-        )
-    )
-    print(f"  SimDesign, without R's start-up: {peer:,.0f} a second")
-    for header in "", "timeout = 60":
-        print(f"  ratio of rates: {trials / fresh_run(folder, trials, header=header).seconds / peer:.2f}")
 
 
 def children_seconds() -> float:
@@ -188,7 +171,6 @@ def with_many_combinations(folder: Path) -> None:
 
 
 PARTS = {
-    "simdesign": against_simdesign,
     "joblib": against_joblib,
     "million": at_a_million,
     "merge": merging,

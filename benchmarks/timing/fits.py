@@ -110,6 +110,7 @@ def _share(objectives: list[float], bar: float) -> float:
 
 def rows(wanted: Callable[..., bool], baseline: Path | None, *, deepen: bool = False) -> Iterator[Row]:
     """With `deepen`, a long search in each case may improve the best known, and nothing is timed."""
+    (HERE / ".sets").mkdir(exist_ok=True)
     python = [sys.executable, str(HERE / "timing/fitter.py")]
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
