@@ -1,6 +1,6 @@
 """The fewest deletions, on published regressions and on simulated ones.
 
-python benchmarks/deletion.py studies FOLDER [NAME ...]   the replication files of recorded/breakdown-and-bias.md
+python benchmarks/deletion.py studies FOLDER [NAME ...]   published regressions, from their replication files
 python benchmarks/deletion.py random [SEED] [PROBLEMS]    how often the count is exact
 python benchmarks/deletion.py fragile [SEED] [SAMPLES]    how often a finding is called fragile
 python benchmarks/deletion.py large                       100,000 rows and 20 predictors
