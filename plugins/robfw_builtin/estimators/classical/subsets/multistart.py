@@ -64,13 +64,17 @@ def multistart(sample: SearchSample, searcher: Searcher, plan: Plan, rng: np.ran
     size = group_rows(sample)
     if sample.n <= 2 * size:
         return searcher(sample, zero_weights(sample.work, 0), plan, rng)
-    found, groups = [], min(GROUPS, math.ceil(plan.elemental / _MIN_GROUP_STARTS))
+    # With no swaps to follow, a group decides where its searches end. So for biweights each has its own.
+    few = min(GROUPS, math.ceil(plan.elemental / _MIN_GROUP_STARTS))
+    found, groups = [], min(NARROW, plan.elemental // 2) if sample.coverage.biweight else few
     brief = Plan(math.ceil(plan.elemental / groups), False, plan.short_steps)
     for _ in range(groups):
         group = sample.subsample(stratified_rows(sample.n, size, rng))
         found.append(group.weights_in(sample, multistart(group, searcher, brief, rng).weights))
-    plan = plan._replace(elemental=0, short_steps=min(plan.short_steps, SHORT_STEPS))
-    return searcher(sample, np.concatenate(found), plan, rng)
+    plan = plan._replace(elemental=0)
+    # Each search goes on from one group. If all chose among the same groups, they would agree too readily.
+    by_search = np.concatenate(found).reshape(NARROW, groups, -1)
+    return searcher(sample, by_search.swapaxes(0, 1).reshape(NARROW * groups, -1), plan, rng)
 
 
 def one_by_one(sample: SearchSample, given: Floats, plan: Plan, rng: np.random.Generator) -> Ends:
