@@ -62,7 +62,7 @@ def cholesky(gram: Floats, min_pivot_ratio: float) -> Floats | None:
     for pivot, squares in zip(root.diagonal().tolist(), gram.diagonal().tolist(), strict=True):
         if failed or not pivot * pivot > min_pivot_ratio * squares > _MIN_PIVOT:
             return None
-    return root  # type: ignore[no-any-return]
+    return np.asarray(root)
 
 
 def inverse(matrix: Floats) -> Floats:
@@ -75,5 +75,9 @@ def inverse(matrix: Floats) -> Floats:
 
 def eigenpairs(scatter: Floats) -> tuple[Floats, Floats]:
     """As `np.linalg.eigh`."""
-    values, vectors, failed = lapack().dsyevd(scatter, lower=True) if len(scatter) <= _SMALL else (0, 0, True)
-    return np.linalg.eigh(scatter) if failed else (values, vectors)
+    if len(scatter) <= _SMALL:
+        values, vectors, failed = lapack().dsyevd(scatter, lower=True)
+        if not failed:
+            return values, vectors
+    values, vectors = np.linalg.eigh(scatter)
+    return np.asarray(values), np.asarray(vectors)
