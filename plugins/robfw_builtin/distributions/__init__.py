@@ -42,9 +42,10 @@ class Elliptical(robfw.Distribution):
         return self.at_squares(np.square((x - self.center) @ self._whitening).sum(axis=1))
 
     def log_density_along(self, origin: Floats, directions: Floats, distances: Floats) -> Floats:
+        """Each direction may have an origin of its own."""
         start, velocity = (origin - self.center) @ self._whitening, directions @ self._whitening
         speed = np.linalg.norm(velocity, axis=1, keepdims=True)
-        along = velocity @ start[:, None] / speed
+        along = np.vecdot(velocity, start)[:, None] / speed
         missed = np.square(start - along * velocity / speed).sum(axis=1, keepdims=True)
         return self.at_squares(np.square(distances * speed + along) + missed)
 
@@ -58,8 +59,9 @@ class Elliptical(robfw.Distribution):
         if self.df is None:
             squares = special.chdtri(p, beyond)
         else:
-            inverse = special.betaincinv(self.df / 2, p / 2, beyond)
-            squares = self.df * (1 - inverse) / np.maximum(inverse, FARTHEST**-2)
+            # SciPy gives NaN for some shares below 1e-90, which count as being farthest out.
+            inverse = np.fmax(special.betaincinv(self.df / 2, p / 2, beyond), FARTHEST**-2)
+            squares = self.df * (1 - inverse) / inverse
         weights = np.where((depth < 600) & (squares < FARTHEST**2 / 2), beyond / (1 - share) ** 2, 0.0)
         towards = _directions(uniform[:, 1:], weights * squares.clip(max=10 * p))
         offsets = np.sqrt(squares)[:, None] * towards @ self.root.T

@@ -10,8 +10,9 @@ import numpy as np
 
 import robfw
 from robfw import Floats
-from robfw_builtin.theory.function import surface_term
+from robfw_builtin.theory.function import smooth_derivative, surface_term
 from robfw_builtin.theory.nodes import nodes, nodes_by_column
+from robfw_builtin.theory.polynomials import Polynomial, condensed
 from robfw_builtin.theory.rays import REMOTE, Rays
 from robfw_builtin.theory.sweep import Sweep, lines_along, quadratic_roots, rays_from
 
@@ -21,6 +22,7 @@ _PARALLEL = 0.9  # the least cosine between planes that one family of lines serv
 _FEWER_PATHS = 4  # than the rule's size, since psi is evaluated at each of a path's many nodes
 _MORE_POINTS = 16  # than the rule's size, where no paths serve
 _NO_MASS = 1e-17  # under light tails
+_PROBES = 4  # random rows, which show what parameters move each boundary
 
 
 class Boundaries:
@@ -48,17 +50,27 @@ class Boundaries:
             return nodes_by_column(part, _MORE_POINTS * rule.size, rule.seed)
         paths, weights, by_mass = self._paths_across(int(curved[0] if len(curved) else near[0]))
         sweep = Sweep(paths, weights, by_mass, self._cuts(paths, near)[0].reshape(len(weights), -1))
-        piece, node = np.nonzero(sweep.masses > (_NO_MASS if part.reach < np.inf else 0.0))
-        return paths.points(sweep.path[piece], sweep.places[piece, node]), sweep.masses[piece, node]
+        places, masses, function = sweep.places, sweep.masses, self._function
+        # With fewer parameters, finding the shorter rules costs more than they save.
+        if isinstance(function, Polynomial) and len(self._theta) > 2 * (function.degree + 1):
+            places, masses = condensed(places, masses, function.degree + 1)
+        piece, node = np.nonzero(masses > (_NO_MASS if part.reach < np.inf else 0.0))
+        return paths.points(sweep.path[piece], places[piece, node]), masses[piece, node]
 
     def surface_terms(self, units: Floats) -> Floats:
-        total = np.zeros((len(self._theta), len(self._theta)))
+        function, part, theta = self._function, self._part, self._theta
+        probes = part.center + np.random.default_rng(0).normal(size=(_PROBES, len(part.center))) @ part.root.T
+        motions = smooth_derivative(lambda at: function.boundaries(probes, at), theta, units)
+        total = np.zeros((len(theta), len(theta)))
         for index in self._near.tolist():
             paths, weights, by_mass = self._paths_across(index)
             cuts, slopes = (each[:, 0] for each in self._cuts(paths, np.array([index])))
             path, column, density = Sweep(paths, weights, by_mass, cuts).crossings(cuts)
-            points = paths.points(path, cuts[path, column])
-            total += surface_term(self._function, index, points, density / slopes[path], self._theta, units)
+            points, moving = (
+                paths.points(path, cuts[path, column]),
+                np.flatnonzero(motions[:, index].any(axis=0)),
+            )
+            total += surface_term(function, index, points, density / slopes[path], theta, units, moving)
         return total
 
     def _paths_across(self, index: int) -> tuple[Rays, Floats, bool]:

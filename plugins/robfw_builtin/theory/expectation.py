@@ -11,10 +11,14 @@ from robfw_builtin.numerics.newton import moved
 from robfw_builtin.theory.boundaries import Boundaries
 from robfw_builtin.theory.function import checked_psi, volume_term
 from robfw_builtin.theory.nodes import nodes, nodes_in_shells
+from robfw_builtin.theory.polynomials import Polynomial, nodes_for_quadratic
+from robfw_builtin.theory.progress import Progress
 
 _WIDE_STEP = 0.08  # in units, at level 0: wide enough for many nodes to cross a jump in psi
 _NARROW_STEP = 1e-6
-_CHUNK = 1 << 14
+_CHUNK = 1 << 18  # values of psi at a time, so that they stay in the processor's cache
+_CHUNK_ROWS = 1 << 11, 1 << 14  # the fewest and the most: each chunk adds to square matrices
+_FEW_COLUMNS = 3  # up to which the general rules are cheap
 _NODES_PER_RAY = 4  # a point costs far less than a ray
 
 
@@ -37,11 +41,10 @@ class Equations:
         units: Floats,
         columns: robfw.Columns | None = None,
     ) -> None:
+        self.progress = Progress("a solution")
         self.function, self.population, self._units, self.work = function, population, units, 0.0
         self.columns = columns or robfw.Columns(None, ("real",) * population.columns)
         self._share_covariance = share_covariance(population)
-        is_smooth = type(function).slope is not robfw.EstimatingFunction.slope
-        self._nodes = nodes_in_shells if is_smooth else nodes
         self._latest: tuple[tuple[bytes, robfw.Rule], Moments] | None = None
 
     def units(self, theta: Floats) -> Floats:
@@ -104,17 +107,16 @@ class Equations:
         boundaries = None
         if isinstance(function, robfw.PiecewiseFunction) and part.has_density:
             boundaries = Boundaries(function, part, theta, rule)
-        points, weights = (
-            boundaries.nodes() if boundaries else self._nodes(part, _NODES_PER_RAY * rule.size, rule.seed)
-        )
+        points, weights = boundaries.nodes() if boundaries else self._nodes(part, rule)
         mean, second_moment, derivative, loss = (
             np.zeros(size),
             np.zeros((size, size)),
             np.zeros((size, size)),
             0.0,
         )
-        for first in range(0, len(points), _CHUNK):
-            x, mass = points[first : first + _CHUNK], weights[first : first + _CHUNK]
+        rows = int(np.clip(_CHUNK // size, *_CHUNK_ROWS))
+        for first in range(0, len(points), rows):
+            x, mass = points[first : first + rows], weights[first : first + rows]
             psi, losses = self._psi(x, theta), function.loss(x, theta)
             rooted = psi * np.sqrt(mass)[:, None]
             mean, second_moment = mean + mass @ psi, second_moment + rooted.T @ rooted
@@ -129,6 +131,18 @@ class Equations:
             loss=None if losses is None else loss,
             jacobian=derivative if jacobian else None,
         )
+
+    def _nodes(self, part: robfw.Distribution, rule: robfw.Rule) -> tuple[Floats, Floats]:
+        function = self.function
+        is_quadratic = isinstance(function, Polynomial) and function.degree <= 2
+        if (
+            is_quadratic
+            and len(part.center) > _FEW_COLUMNS
+            and (exact := nodes_for_quadratic(part, rule.seed))
+        ):
+            return exact
+        is_smooth = type(function).slope is not robfw.EstimatingFunction.slope
+        return (nodes_in_shells if is_smooth else nodes)(part, _NODES_PER_RAY * rule.size, rule.seed)
 
     def _jacobian(
         self, x: Floats, mass: Floats, theta: Floats, part: robfw.Distribution, level: int

@@ -10,7 +10,7 @@ from robfw import Floats
 from robfw_builtin.numerics.newton import moved
 from robfw_builtin.problems.parameters import named_parameters
 
-_SMOOTH_STEP = 1e-6  # in units, for differences of what has no jumps
+SMOOTH_STEP = 1e-6  # in units, for differences of what has no jumps
 _ROUNDING = 1e-8  # a derivative below this, from one parameter's unit to another's, is 0
 
 
@@ -35,13 +35,16 @@ def checked_psi(function: robfw.EstimatingFunction, x: Floats, theta: Floats) ->
     return psi
 
 
-def smooth_derivative(values: Callable[[Floats], Floats], theta: Floats, units: Floats) -> Floats:
-    """By forward differences, with the parameters along a new last axis."""
-    here, columns = values(theta), []
-    for index, unit in enumerate(units):
-        ahead = moved(theta, index, _SMOOTH_STEP * unit)
-        columns.append((values(ahead) - here) / (ahead[index] - theta[index]))
-    return np.stack(columns, axis=-1)
+def smooth_derivative(
+    values: Callable[[Floats], Floats], theta: Floats, units: Floats, among: robfw.Ints | None = None
+) -> Floats:
+    """By forward differences, with the parameters along a new last axis. It is 0 for those not `among`."""
+    here = values(theta)
+    derivative = np.zeros((*here.shape, len(theta)))
+    for index in range(len(theta)) if among is None else among.tolist():
+        ahead = moved(theta, index, SMOOTH_STEP * units[index])
+        derivative[..., index] = (values(ahead) - here) / (ahead[index] - theta[index])
+    return derivative
 
 
 def volume_term(
@@ -67,16 +70,23 @@ def jumps(function: robfw.PiecewiseFunction, index: int, x: Floats, theta: Float
 
 
 def surface_term(
-    function: robfw.PiecewiseFunction, index: int, x: Floats, density: Floats, theta: Floats, units: Floats
+    function: robfw.PiecewiseFunction,
+    index: int,
+    x: Floats,
+    density: Floats,
+    theta: Floats,
+    units: Floats,
+    moving: robfw.Ints | None = None,
 ) -> Floats:
     """What one boundary adds to the Jacobian. `density` is the mass at x for each unit of its value.
 
-    Any leading axes of the density are kept.
+    Any leading axes of the density are kept. If only some parameters move the boundary, `moving` lists them.
     """
     rises = jumps(function, index, x, theta) if len(x) else np.zeros((0, len(theta)))
     if not (used := rises.any(axis=1)).any():
         return np.zeros((len(theta), len(theta)))
-    motion = smooth_derivative(lambda at: function.boundaries(x[used], at)[:, index], theta, units)
+    x = x[used]
+    motion = smooth_derivative(lambda at: function.boundaries(x, at)[:, index], theta, units, moving)
     return np.asarray(rises[used].T * density[..., None, used] @ motion)
 
 

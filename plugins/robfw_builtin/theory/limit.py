@@ -119,7 +119,8 @@ def _refined(rule: robfw.Rule, random: float, systematic: float) -> robfw.Rule:
 
 def _repeat(equations: Equations, root: Root, rules: list[robfw.Rule]) -> tuple[Floats, list[Moments]]:
     thetas, moments = [], []
-    for rule in rules:
+    for number, rule in enumerate(rules, 1):
+        equations.progress.at(f"integration {number} of {len(rules)}, under a rule of size {rule.size:,}")
         thetas.append(solve(equations, root.theta, rule, root.jacobian)[0])
         moments.append(equations.moments(thetas[-1], rule, jacobian=True))
     return np.array(thetas), moments

@@ -10,7 +10,7 @@ import numpy as np
 
 import robfw
 from robfw import Floats, Ints
-from robfw_builtin.distributions import FARTHEST
+from robfw_builtin.distributions import FARTHEST, Elliptical
 from robfw_builtin.numerics.quadrature import around_circle, gauss_legendre, inverse_sinh_sinh, sinh_sinh
 from robfw_builtin.numerics.sphere import MOST_DIMENSIONS, over_sphere
 from robfw_builtin.theory.nodes import nodes
@@ -64,8 +64,11 @@ class Rays:
         ahead = (velocity * self._width * ((part.center - origin) @ whitening)).sum(axis=1, keepdims=True)
         self._peak: Floats = ahead * self._width
         reach = min(part.reach, FARTHEST) * self._width
+        walled = np.isfinite(part.low) | np.isfinite(part.high)
         with np.errstate(divide="ignore", invalid="ignore"):
-            walls = np.array([(part.low - origin) / towards, (part.high - origin) / towards])
+            walls = np.array(
+                [(side - origin)[..., walled] / towards[:, walled] for side in (part.low, part.high)]
+            )
         enter = np.fmax.reduce(walls.min(axis=0), axis=1, initial=self._first)[:, None]
         leave = np.fmin.reduce(walls.max(axis=0), axis=1, initial=np.inf)[:, None]
         far = np.maximum(self._peak, self._first) + reach
@@ -123,5 +126,7 @@ class Lines(Rays):
     _first = -np.inf
 
     def log_mass(self, distances: Floats) -> Floats:
+        if isinstance(self._part, Elliptical):
+            return self._part.log_density_along(self.origin, self.towards, distances)
         points = self.origin[:, None] + distances[:, :, None] * self.towards[:, None]
         return self._part.log_density(points.reshape(-1, self._columns)).reshape(distances.shape)

@@ -18,6 +18,7 @@ from robfw_builtin.problems.parameters import as_fit, cluster_stems, entries, re
 from robfw_builtin.theory.expectation import Equations
 from robfw_builtin.theory.function import checked_psi, reported_at, theta_of
 from robfw_builtin.theory.nodes import pilot_samples
+from robfw_builtin.theory.progress import Progress
 from robfw_builtin.theory.solver import solve
 
 _PILOTS = 14
@@ -50,15 +51,20 @@ def find_roots(
     rows = max(2000, 400 * population.columns)
     samples = pilot_samples(population, rows, math.ceil(_PILOTS * max(effort, 1.0)))
     _require_moments(population, function.moments, "the estimator")
-    fits = [estimator.fit(robfw.Sample(x=x, columns=columns), seed) for seed, x in enumerate(samples)]
+    progress, fits = Progress(f"the limit of {estimator.name} in {population.columns} columns"), []
+    for seed, x in enumerate(samples):
+        progress.at(f"fitting sample {seed + 1} of {len(samples)}")
+        fits.append(estimator.fit(robfw.Sample(x=x, columns=columns), seed))
     if not problem.has_clusters:
         first = problem.align(fits[0].parameters, anchor or fits[0].parameters)
         fits = [_with_parameters(fit, problem.align(fit.parameters, first)) for fit in fits]
     equations, starts = _equations_and_starts(function, population, samples, fits, columns)
+    equations.progress = progress
 
     roots: list[Root] = []
     failures: list[tuple[float | None, robfw.NotApplicable]] = []
-    for x, fit, start in zip(samples, fits, starts, strict=True):
+    for number, (x, fit, start) in enumerate(zip(samples, fits, starts, strict=True), 1):
+        progress.at(f"solving from sample {number} of {len(samples)}")
         loss = equations.moments(start, rule, jacobian=False).loss
         known = functools.partial(_known_root, equations, roots, fit if problem.has_clusters else None)
         try:

@@ -13,6 +13,7 @@ from robfw_builtin.estimators.classical.moments import eigenpairs, lapack, mean_
 from robfw_builtin.problems.parameters import entries
 from robfw_builtin.problems.subspace import Subspace
 from robfw_builtin.theory.function import smooth_derivative
+from robfw_builtin.theory.polynomials import Polynomial
 
 _RESOLVED = 1e-6  # of the first eigenvalue: the axis of a greater one keeps ten digits in a covariance
 _GROSS = 1e7  # a ratio of two rows' distances, past which the nearer are lost in the other's rounding
@@ -87,7 +88,7 @@ def _leading(x: Floats, count: int, divisor: int) -> tuple[Floats, Floats, Float
     return center, variances[:count], axes[:count]
 
 
-class _Equations(robfw.EstimatingFunction):
+class _Equations(Polynomial, robfw.EstimatingFunction):
     """Oja's subspace rule: for scores z = B (x - m) and residuals r = x - m - B'z, the mean of z r' is 0.
 
     Every rotation of the basis B solves that. A further term is 0 only for the one that is aligned with the

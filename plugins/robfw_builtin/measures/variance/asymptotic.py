@@ -7,12 +7,19 @@ import numpy as np
 
 import robfw
 from robfw_builtin.measures.variance.base import LimitMeasure
-from robfw_builtin.measures.variance.quantities import by_own_name, of_each, of_pairs, of_problem, of_total
+from robfw_builtin.measures.variance.quantities import (
+    Pairs,
+    by_own_name,
+    of_each,
+    of_pairs,
+    of_problem,
+    of_total,
+)
 from robfw_builtin.problems.alignment import true_entries
 from robfw_builtin.theory.population import is_contaminated
 
 
-class AsymptoticVariance(LimitMeasure):
+class AsymptoticVariance(LimitMeasure, Pairs):
     """What the estimator converges to, and the limit of its covariance times the number of rows.
 
     This is Theorem 4.1 of García-Escudero, Gordaliza and Matrán (1999), for any estimator that gives its
@@ -45,10 +52,9 @@ class AsymptoticVariance(LimitMeasure):
             values |= of_total(chosen, {"variance": float(np.diag(limit.covariance)[interest].sum())})
             truth = true_entries(combination.trial(0), limit.fit)
             values |= of_problem(names, chosen, truth)
-        return (
-            values
-            | of_each("estimand", names, limit.estimand)
-            | of_each("estimand_error", names, limit.estimand_error)
-            | of_pairs("asymptotic", names, limit.covariance)
-            | of_pairs("asymptotic_error", names, limit.covariance_error)
-        )
+        values |= of_each("estimand", names, limit.estimand)
+        values |= of_each("estimand_error", names, limit.estimand_error)
+        for kind, matrix in ("asymptotic", limit.covariance), ("asymptotic_error", limit.covariance_error):
+            for block in self.blocks(len(names), interest):
+                values |= of_pairs(kind, [names[index] for index in block], matrix[np.ix_(block, block)])
+        return values

@@ -17,6 +17,9 @@ from robfw_builtin.theory.limit import Law, limit_law
 from robfw_builtin.theory.population import columns_of, function_of, population_of
 from robfw_builtin.theory.refits.variance import RefittedLaw, law_by_refits
 
+_MOST_COLUMNS = 100  # the samples that are searched have 400 rows for each
+_MOST_EQUATIONS = 500  # the work grows as their cube
+_UNLIMITED = "Use fewer columns, or simulate with monte_carlo_variance or sensitivity_curve."
 _REMEMBERED = 16
 _laws: dict[Hashable, tuple[Law | str, object]] = {}  # or the reason why there is none
 
@@ -72,12 +75,23 @@ class LimitMeasure(robfw.PopulationMeasure):
         return {"by_refits": float(isinstance(limit, RefittedLaw))} if self.refits else {}
 
     def _needs_refits(self, estimator: robfw.Estimator, population: robfw.Population) -> bool:
+        """Raises NotApplicable if there is no way to the law, or it is past the limits."""
+        if population.columns > _MOST_COLUMNS:
+            raise robfw.NotApplicable(
+                f"{self.name} takes at most {_MOST_COLUMNS} columns, and the data have {population.columns}. "
+                f"{_UNLIMITED}"
+            )
         try:
-            function_of(estimator, population)
+            count = len(function_of(estimator, population).names)
         except robfw.NotApplicable:
             if not self.refits:
                 raise
             return True
+        if count > _MOST_EQUATIONS:
+            raise robfw.NotApplicable(
+                f"{self.name} solves at most {_MOST_EQUATIONS:,} equations, and {estimator.name} has "
+                f"{count:,} in {population.columns} columns. {_UNLIMITED}"
+            )
         return False
 
     def _remembered_law(self, combination: robfw.Combination) -> Law:

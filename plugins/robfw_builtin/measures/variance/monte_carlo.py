@@ -11,7 +11,14 @@ import numpy as np
 
 import robfw
 from robfw import Floats
-from robfw_builtin.measures.variance.quantities import by_own_name, of_each, of_pairs, of_problem, of_total
+from robfw_builtin.measures.variance.quantities import (
+    Pairs,
+    by_own_name,
+    of_each,
+    of_pairs,
+    of_problem,
+    of_total,
+)
 from robfw_builtin.problems.alignment import stored_entries, true_entries
 from robfw_builtin.problems.consensus import consensus_of, settled_numbers
 from robfw_builtin.problems.matching import places
@@ -22,7 +29,7 @@ _FEW = 30
 _ROUNDING = 1e-12
 
 
-class MonteCarloVariance(robfw.AggregateMeasure):
+class MonteCarloVariance(robfw.AggregateMeasure, Pairs):
     """The covariance of the estimates across replicates, times the number of rows, with its standard error.
 
     The fits are aligned first. If the number of clusters varies, the commonest is taken.
@@ -78,15 +85,17 @@ class MonteCarloVariance(robfw.AggregateMeasure):
         mean, deviations, units = _standardised(estimates)
         if any(row["swamped"] for row in used) and (units <= 64 * np.spacing(np.abs(mean)))[interest].any():
             raise robfw.NotApplicable("outliers drag an estimate so far that rounding hides how it varies")
-        covariance, error = _covariance(deviations)
+        pairs: dict[str, float] = {}
         with np.errstate(over="ignore"):
-            scales = size * np.outer(units, units)
             widest = units[interest].max()
             lengths = _lengths(deviations[:, interest], units[interest])
             total, total_error = (size * each.item() * widest * widest for each in _covariance(lengths))
-            covariance, error = (
-                np.where(each == 0, 0.0, each * scales.clip(max=1e308)) for each in (covariance, error)
-            )
+            for block in self.blocks(len(names), np.flatnonzero(interest).tolist()):
+                scales = (size * np.outer(units[block], units[block])).clip(max=1e308)
+                found = _covariance(deviations[:, block])
+                for kind, each in zip(("monte_carlo", "monte_carlo_se"), found, strict=True):
+                    matrix = np.where(each == 0, 0.0, each * scales)
+                    pairs |= of_pairs(kind, [names[index] for index in block], matrix)
         # A source that draws its parameters anew for each sample has no one truth.
         truth = used[0]["truth"] if all(row["truth"] == used[0]["truth"] for row in used) else {}
         return (
@@ -95,8 +104,7 @@ class MonteCarloVariance(robfw.AggregateMeasure):
             | {"other_k": len(rows) - len(used), "contaminated": any(row["contaminated"] for row in rows)}
             | of_problem(names, used[0]["of_interest"], truth)
             | of_each("monte_carlo_mean", names, mean)
-            | of_pairs("monte_carlo", names, covariance)
-            | of_pairs("monte_carlo_se", names, error)
+            | pairs
         )
 
     def contributions(self, rows: list[Any]) -> dict[int, float]:

@@ -2,7 +2,27 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
+from pydantic import BaseModel, Field
+
 import robfw
+
+_MOST_PAIRED = 100  # parameters, which have 5,050 covariances
+
+
+class Pairs(BaseModel):
+    """A setting for a measure that stores a covariance matrix."""
+
+    all_pairs: bool = Field(
+        default=False,
+        description=f"whether to store every covariance, even of more than {_MOST_PAIRED} parameters",
+    )
+
+    def blocks(self, count: int, interest: Sequence[int]) -> list[list[int]]:
+        """The groups of parameters, by index, within which covariances are stored. Each is in one group."""
+        if self.all_pairs or count <= _MOST_PAIRED:
+            return [list(range(count))]
+        paired = list(interest) if 0 < len(interest) <= _MOST_PAIRED else [0]
+        return [paired] + [[index] for index in range(count) if index not in paired]
 
 
 def of_each(kind: str, names: Sequence[str], values: robfw.Floats) -> dict[str, float]:

@@ -8,6 +8,7 @@ import robfw
 from robfw import Floats
 from robfw_builtin.problems.alignment import aligned_entries
 from robfw_builtin.problems.parameters import require_of_interest
+from robfw_builtin.theory.progress import Progress
 
 
 class Refitter:
@@ -22,6 +23,7 @@ class Refitter:
             columns,
             x,
         )
+        self._progress, self._count = Progress(f"the limit of {estimator.name} by refits"), 0
         self.fit = self._fit(x, 0)
         self.interest = require_of_interest(self.problem, self.fit)
         self._reference = self.problem.align(self.fit.parameters, anchor or self.fit.parameters)
@@ -36,5 +38,7 @@ class Refitter:
         return np.array([found.get(name, np.nan) for name in self.names])
 
     def _fit(self, x: Floats, seed: int | np.random.Generator) -> robfw.Fit:
+        self._count += 1
+        self._progress.at(f"fit {self._count:,}, of {len(x):,} rows")
         with warnings.catch_warnings(action="ignore"):  # of rows that the user never sees
             return self.estimator.fit(robfw.Sample(x=x, columns=self.columns), seed)

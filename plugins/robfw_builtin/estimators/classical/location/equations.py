@@ -1,6 +1,7 @@
 """The estimating functions of the mean, and of the estimators that take each column by itself."""
 
 import copy
+import functools
 from typing import Self
 
 import numpy as np
@@ -8,7 +9,12 @@ import numpy as np
 import robfw
 from robfw import Floats
 from robfw_builtin.estimators.classical.losses import QUARTILE, Flags, Loss
+from robfw_builtin.numerics.newton import moved
 from robfw_builtin.problems.parameters import entries
+from robfw_builtin.theory.function import SMOOTH_STEP
+from robfw_builtin.theory.polynomials import Polynomial
+
+_upper = functools.cache(np.triu_indices)
 
 
 def moment_names(columns: int) -> list[str]:
@@ -18,7 +24,7 @@ def moment_names(columns: int) -> list[str]:
 
 def center_and_scatter(theta: Floats, columns: int) -> tuple[Floats, Floats]:
     """From the leading entries of theta, which are in the order of `moment_names`."""
-    first, second = np.triu_indices(columns)
+    first, second = _upper(columns)
     scatter = np.empty((columns, columns))
     scatter[first, second] = scatter[second, first] = theta[columns : columns + len(first)]
     return theta[:columns], scatter
@@ -27,13 +33,23 @@ def center_and_scatter(theta: Floats, columns: int) -> tuple[Floats, Floats]:
 def moment_psi(x: Floats, theta: Floats, factor: float = 1.0) -> Floats:
     """Its mean is 0 at the rows' mean, and at `factor` times their covariance."""
     columns = x.shape[1]
-    offsets, (first, second) = x - theta[:columns], np.triu_indices(columns)
-    products = factor * offsets[:, first] * offsets[:, second]
-    return np.column_stack([offsets, products - theta[columns : columns + len(first)]])
+    offsets, (first, second) = np.ascontiguousarray((x - theta[:columns]).T), _upper(columns)
+    products = (factor * offsets)[first]
+    products *= offsets[second]
+    products -= theta[columns : columns + len(first), None]
+    return np.concatenate([offsets, products]).T
+
+
+def moment_slope(x: Floats, weights: Floats, theta: Floats, factor: float = 1.0) -> Floats:
+    """The weighted sum of the Jacobians of `moment_psi`."""
+    p, (first, second) = x.shape[1], _upper(x.shape[1])
+    jacobian, offsets = -weights.sum() * np.eye(p + len(first)), factor * weights @ (x - theta[:p])
+    jacobian[p:, :p] = -(np.eye(p)[first] * offsets[second, None] + np.eye(p)[second] * offsets[first, None])
+    return np.asarray(jacobian)
 
 
 def moment_units(spreads: Floats) -> Floats:
-    return np.append(spreads, np.outer(spreads, spreads)[np.triu_indices(len(spreads))])
+    return np.append(spreads, np.outer(spreads, spreads)[_upper(len(spreads))])
 
 
 def _excess(marked: Flags, share: float) -> Floats:
@@ -51,7 +67,7 @@ class CenterEquations(robfw.EstimatingFunction):
         return x - theta
 
 
-class MeanEquations(robfw.EstimatingFunction):
+class MeanEquations(Polynomial, robfw.EstimatingFunction):
     def __init__(self, columns: int) -> None:
         self.names, self.columns = moment_names(columns), columns
 
@@ -62,12 +78,7 @@ class MeanEquations(robfw.EstimatingFunction):
         return moment_psi(x, theta)
 
     def slope(self, x: Floats, weights: Floats, theta: Floats) -> Floats:
-        p, (first, second) = self.columns, np.triu_indices(self.columns)
-        jacobian, offsets = -weights.sum() * np.eye(len(theta)), weights @ (x - theta[:p])
-        jacobian[p:, :p] = -(
-            np.eye(p)[first] * offsets[second, None] + np.eye(p)[second] * offsets[first, None]
-        )
-        return np.asarray(jacobian)
+        return moment_slope(x, weights, theta)
 
     def units(self, theta: Floats) -> Floats:
         return moment_units(np.sqrt(np.diag(center_and_scatter(theta, self.columns)[1])))
@@ -110,7 +121,7 @@ class ColumnEquations(robfw.PiecewiseFunction):
         if not self.scale:
             median, mad = named[self.median], QUARTILE * named["scale"]
             edges += [median] * (self.median != "center") + [median - mad, median + mad]
-        return np.column_stack([x - edge for edge in edges])
+        return (x[:, None] - np.array(edges)).reshape(len(x), len(edges) * self.columns)
 
     def piece(self, x: Floats, theta: Floats, above: Flags) -> Floats:
         sides = np.hsplit(above, above.shape[1] // self.columns)
@@ -118,6 +129,19 @@ class ColumnEquations(robfw.PiecewiseFunction):
         if not self.scale:
             psi |= {self.median: _excess(sides[-3], 0.5), "scale": _excess(sides[-1] | ~sides[-2], 0.5)}
         return np.column_stack([psi[stem] for stem in self.stems])
+
+    def slope(self, x: Floats, weights: Floats, theta: Floats) -> Floats:
+        """By forward differences. A column's parameters bear on no other, so a whole block moves at once."""
+        above, blocks = self.boundaries(x, theta) > 0, []
+        here, own = self.piece(x, theta, above), np.tile(np.eye(self.columns), (len(self.stems), 1))
+        units = self.units(theta)
+        for is_moved in np.repeat(np.eye(len(self.stems), dtype=np.bool_), self.columns, axis=1):
+            ahead = theta
+            for index in np.flatnonzero(is_moved).tolist():
+                ahead = moved(ahead, index, SMOOTH_STEP * units[index])
+            rises = weights @ (self.piece(x, ahead, above) - here)
+            blocks.append(own * rises[:, None] / (ahead - theta)[is_moved])
+        return np.hstack(blocks)
 
     def tuned_to(self, x: Floats) -> Self:
         tuned = copy.copy(self)

@@ -8,12 +8,14 @@ from robfw_builtin.estimators.classical.location.equations import (
     center_and_scatter,
     moment_names,
     moment_psi,
+    moment_slope,
     moment_units,
 )
 from robfw_builtin.estimators.classical.losses import FLAG_LEVEL, Flags, consistency, normal_radius
+from robfw_builtin.theory.polynomials import Polynomial
 
 
-class McdEquations(robfw.PiecewiseFunction):
+class McdEquations(Polynomial, robfw.PiecewiseFunction):
     """theta has any reweighted centre and scatter, then the raw ones, and the radius of the rows kept."""
 
     def __init__(self, columns: int, alpha: float, reweight: bool) -> None:
@@ -32,10 +34,19 @@ class McdEquations(robfw.PiecewiseFunction):
     def piece(self, x: Floats, theta: Floats, above: Flags) -> Floats:
         if not self.alpha:
             return moment_psi(x, theta)
-        stages = [(theta, consistency(FLAG_LEVEL, self.columns), above[:, -1:])] * self.reweight
-        stages.append((theta[self._raw :], self._factor, above[:, :1]))
-        moments = [np.where(trimmed, 0.0, moment_psi(x, own, factor)) for own, factor, trimmed in stages]
-        return np.column_stack([*moments, above[:, 0] - self.alpha])
+        psi = np.empty((len(x), len(theta)), order="F")
+        for own, factor, trimmed in self._stages(above):
+            psi[:, own] = np.where(trimmed[:, None], 0.0, moment_psi(x, theta[own], factor))
+        psi[:, -1] = above[:, 0] - self.alpha
+        return psi
+
+    def slope(self, x: Floats, weights: Floats, theta: Floats) -> Floats:
+        if not self.alpha:
+            return moment_slope(x, weights, theta)
+        jacobian = np.zeros((len(theta), len(theta)))
+        for own, factor, trimmed in self._stages(self.boundaries(x, theta) > 0):
+            jacobian[own, own] = moment_slope(x[~trimmed], weights[~trimmed], theta[own], factor)
+        return jacobian
 
     def loss(self, x: Floats, theta: Floats) -> Floats:
         """The kept rows' Normal deviance. At a root, its mean is the log determinant and a constant."""
@@ -58,6 +69,11 @@ class McdEquations(robfw.PiecewiseFunction):
 
     def report(self, theta: Floats) -> dict[str, float]:
         return dict(zip(self._reported, theta.tolist(), strict=False))
+
+    def _stages(self, above: Flags) -> list[tuple[slice, float, Flags]]:
+        """For the raw moments and any reweighted: their place in theta, their factor and the rows trimmed."""
+        final = slice(self._raw), consistency(FLAG_LEVEL, self.columns), above[:, -1]
+        return [(slice(self._raw, -1), self._factor, above[:, 0])] + [final] * self.reweight
 
     def _whitening(self, theta: Floats) -> Floats:
         try:

@@ -22,9 +22,12 @@ from robfw_builtin.estimators.classical.losses import (
     consistency,
     normal_radius,
 )
+from robfw_builtin.theory.polynomials import Polynomial
+
+_BIWEIGHT_DEGREE = 6  # of its rho, and of its psi times a carrier
 
 
-class _Equations(robfw.PiecewiseFunction):
+class _Equations(Polynomial, robfw.PiecewiseFunction):
     def __init__(self, columns: int, intercept: bool, known_scale: float | None = None) -> None:
         self.intercept, self.known_scale = intercept, known_scale
         self.coefficients = ["intercept"] * intercept + [f"slope[{d}]" for d in range(columns - 1)]
@@ -128,6 +131,8 @@ class MEquations(_Equations):
     def __init__(self, columns: int, intercept: bool, loss: Loss, known_scale: float | None) -> None:
         super().__init__(columns, intercept, known_scale)
         self._loss = loss
+        if isinstance(loss, Biweight):
+            self.degree = _BIWEIGHT_DEGREE
 
     def bands(self, theta: Floats) -> list[tuple[int, float]]:
         widths = [self._loss.corner] + [QUARTILE] * (self.known_scale is None)
@@ -140,6 +145,8 @@ class MEquations(_Equations):
 
 class SEquations(_Equations):
     """An S-estimate solves the M-estimate's equations and its scale's. A `final_loss` adds those of MM."""
+
+    degree = _BIWEIGHT_DEGREE
 
     def __init__(self, columns: int, intercept: bool, loss: Biweight, final_loss: Loss | None) -> None:
         super().__init__(columns, intercept)
