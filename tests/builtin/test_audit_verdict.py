@@ -124,7 +124,7 @@ def test_the_scaling_does_not_hide_a_gap_in_one_column():
     x, truth = blobs([[0, 0], [50, 0]], 100)
     for scale, agrees in ("within", True), ("mad", False):
         labels = (result := quick(x, 2, scale=scale)).labels
-        assert ("disagree: each moves" in said(result)) != agrees
+        assert ("k-means disagrees: it moves" in said(result)) != agrees
         assert adjusted_rand(labels.cluster, truth) == 1
         assert labels.filter(like="cluster").nunique(axis=1).eq(1).all() == agrees
 
