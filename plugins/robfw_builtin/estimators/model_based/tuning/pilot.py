@@ -121,12 +121,12 @@ def fit_pilot(
     x, spread = unround(x, spread, tuning_rng())
     search = _PilotSearch(x, spread, Background(x, spread), k, most, tuning_rng())
     best = search.best_of(covariances, prefers_full)
-    return best and search.as_pilot(rows, best)
+    return search.as_pilot(rows, best) if best else None
 
 
 def is_costly(x: Floats, k: int) -> bool:
     """By a rule and not by the clock, so that a fit is the same on any machine."""
-    return len(x) * (x.shape[1] * k) ** 2 > _COSTLY
+    return bool(len(x) * (x.shape[1] * k) ** 2 > _COSTLY)
 
 
 def pilots_near(own: Pilot, counts: Sequence[int], covariances: Sequence[Covariance]) -> list[Pilot]:
