@@ -199,20 +199,15 @@ def greater(_: Any, one: Any, other: Any) -> Any:
     return _operation(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b), one, other)
 
 
-def _if_same(builder: Any, labels: Any, label: Any, then: Any, otherwise: Any = None) -> Any:
+def _if_same(builder: Any, labels: Any, label: Any, then: Any) -> Any:
     same = builder.icmp_signed("==", builder.bitcast(labels, _BITS), builder.bitcast(label, _BITS))
-    return builder.select(same, then, otherwise or _DOUBLES(None))
+    return builder.select(same, then, _DOUBLES(None))
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def if_label(_: Any, labels: Any, label: Any, then: Any) -> Any:
     """`then` in the lanes that have this label, and 0 in the others."""
     return _operation(_if_same, labels, label, then)
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def by_label(_: Any, labels: Any, label: Any, then: Any, otherwise: Any) -> Any:
-    return _operation(_if_same, labels, label, then, otherwise)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
