@@ -52,7 +52,8 @@ pictures: $(VENV)/.installed-dev
 # It takes about half an hour, and rewrites the tables of docs/benchmarks.md.
 benchmark: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/speed.py held-out fit/call/adapter --csv benchmarks/recorded/speed-fits.csv
-	$(BIN)/python benchmarks/speed.py held-out study/measure/command/compile --csv benchmarks/recorded/speed-processes.csv
+	$(BIN)/python benchmarks/speed.py held-out study/measure/command/compile \
+		--csv benchmarks/recorded/speed-processes.csv
 	$(BIN)/python docs/tools/benchmark_tables.py
 
 $(BIN)/python:
