@@ -123,9 +123,7 @@ def compiling(what: str, main_kernel: Any) -> Iterator[None]:
                     stack.enter_context(lock)
                 except Timeout:  # where there is no flock, a killed process leaves its marker behind
                     Path(lock.lock_file).unlink()
-        if (
-            gc.isenabled()
-        ):  # its passes over Numba's many new objects would take a tenth of the time
+        if gc.isenabled():  # its passes over Numba's many new objects would take a tenth of the time
             gc.disable()
             stack.callback(gc.enable)
         stack.enter_context(event.install_listener("numba:compile", Announcer()))
