@@ -6,6 +6,7 @@ import math
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,6 +23,7 @@ BEST_KNOWN = HERE / "timing/best_known.json"
 ALPHA = 0.1
 SEEDS = 20
 LEAST_SECONDS, MOST_SECONDS = 0.1, 1.0  # on each side of a case. R's clock ticks in milliseconds.
+TIMEOUT = 120  # seconds, with any compiling. `ltsReg` never ends on some tables with many dummies.
 DEEP_EFFORT = 7
 SEARCHES = ("kmeans", "trimmed_kmeans", "tclust", "mixture", "mcd", "lts", "s_regression", "mm_regression")
 
@@ -74,18 +76,26 @@ Fitter = Callable[..., tuple[float, list[float]]]
 
 @contextlib.contextmanager
 def fitter(command: list[str], checkout: Path | None = None) -> Iterator[Fitter]:
-    """A process that times one fit after another. See fitter.py."""
+    """A process that times one fit after another. See fitter.py. One that hangs is replaced."""
     variables = environment(checkout) | {"RSCRIPT": bridge_rscript()}
-    with subprocess.Popen(
-        command, env=variables, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as it:
+    process: subprocess.Popen[str] | None = None
 
-        def ask(*request: object) -> tuple[float, list[float]]:
-            assert it.stdin and it.stdout
-            print(*request, sep="\t", file=it.stdin, flush=True)
-            seconds, *objectives = map(float, it.stdout.readline().split())
-            return seconds, objectives
+    def ask(*request: object) -> tuple[float, list[float]]:
+        nonlocal process
+        process = process or stack.enter_context(
+            subprocess.Popen(command, env=variables, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        )
+        assert process.stdin and process.stdout
+        (timer := threading.Timer(TIMEOUT, process.kill)).start()
+        print(*request, sep="\t", file=process.stdin, flush=True)
+        answer = process.stdout.readline()
+        timer.cancel()
+        if not answer:
+            process = None
+        seconds, *objectives = map(float, answer.split() or ["nan"])
+        return seconds, objectives
 
+    with contextlib.ExitStack() as stack:
         yield ask
 
 
