@@ -223,6 +223,13 @@ def cpu_seconds(
 
 
 def seconds(job: Job, checkout: Path | None) -> float:
+    """A job that has had to compile a kernel is timed again."""
+    plugins = (checkout or HERE.parent) / "plugins"
+    kernels, taken = set(plugins.rglob("*.nbc")), _seconds(job, checkout)
+    return taken if set(plugins.rglob("*.nbc")) == kernels else _seconds(job, checkout)
+
+
+def _seconds(job: Job, checkout: Path | None) -> float:
     with tempfile.TemporaryDirectory() as folder:
         for name, text in job.files.items():
             Path(folder, name).write_text(text())
@@ -238,7 +245,6 @@ def seconds(job: Job, checkout: Path | None) -> float:
 
 
 def rows(wanted: Callable[..., bool], baseline: Path | None) -> Iterator[Row]:
-    """The kernels must be compiled already, in both checkouts. Timing the fits sees to that."""
     for half, jobs in halves().items():
         for job in jobs:
             if wanted(*job[:4], half):
