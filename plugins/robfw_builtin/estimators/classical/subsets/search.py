@@ -86,9 +86,8 @@ def _in_one_column(sample: SearchSample) -> Best[Candidates]:
 def compile_kernels(searching: bool) -> None:
     from robfw_builtin.estimators.classical.subsets.concentration import concentrate
 
-    design = Design(np.eye(3), intercept=False, response=True)
     with compiling("least squares and its robust forms", concentrate):
-        design.rank()
+        (design := Design(np.eye(3), intercept=False, response=True)).rank()
         if searching:
             (sample := SearchSample(design.work, Coverage(3))).improve(sample.all_rows())
             in_lockstep(sample, zero_weights(sample.work, 0), Plan(1, False, 1), np.random.default_rng(0))
