@@ -10,6 +10,7 @@ from importlib.metadata import version
 import pytest
 import typer
 
+import benchmark_tables
 import reference
 from robfw import cli
 from support.project import ROOT, Project
@@ -197,6 +198,10 @@ def test_the_papers_commands_make_its_table_and_figures(project, command):
 def test_the_reference_is_current():
     for path, text in reference.pages().items():
         assert path.read_text("utf-8") == text, "run: make reference"
+
+
+def test_the_benchmarks_tables_are_the_recorded_ones():
+    assert benchmark_tables.PAGE.read_text("utf-8") == benchmark_tables.page()
 
 
 def test_the_citation_has_this_version():

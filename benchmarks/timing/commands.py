@@ -133,7 +133,7 @@ def on_a_store(replicates: int) -> Iterator[Job]:
         RUN,
         "query 'select * from summary'",
         "table slope_squared_error",
-        "figure slope_squared_error --output figure.pdf",
+        "figure slope_squared_error --against data.n --output figure.pdf",
         "report",
         "replay TRIAL",
         "experiments",
